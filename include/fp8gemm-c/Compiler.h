@@ -1,0 +1,77 @@
+/*===- Compiler.h - Compile MLIR to a cubin from C ----------------*- C -*-===*\
+|*                                                                            *|
+|* SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception                    *|
+|*                                                                            *|
+|* Every function here may be called from several threads at once.            *|
+|*                                                                            *|
+\*===----------------------------------------------------------------------===*/
+
+#ifndef FP8GEMM_C_COMPILER_H
+#define FP8GEMM_C_COMPILER_H
+
+#include "fp8gemm-c/Common.h"
+
+typedef enum Fp8gemmSeverity {
+  FP8GEMM_REMARK = 0,
+  FP8GEMM_WARNING = 1,
+  FP8GEMM_ERROR = 2
+} Fp8gemmSeverity;
+
+typedef void (*Fp8gemmDiagnosticHandler)(Fp8gemmSeverity severity,
+                                         const char *message, void *userData);
+
+typedef enum Fp8gemmImageKind {
+  FP8GEMM_CUBIN = 0,
+  FP8GEMM_PTX = 1
+} Fp8gemmImageKind;
+
+/** A field that is zero takes its default. */
+typedef struct Fp8gemmCompileOptions {
+  /** sizeof(Fp8gemmCompileOptions), so that later versions can add fields. */
+  size_t structSize;
+  /** Such as "sm_90a", the default, or "9.0". */
+  const char *target;
+  Fp8gemmImageKind imageKind;
+  /** The SM count that the cost model assumes; the code is right for any. */
+  int32_t smCount;
+  /** Of the variants for a dynamic M, compile only the one for this M. */
+  int64_t onlyM;
+  /** The path of ptxas. By default it is searched for. */
+  const char *ptxas;
+  /** Non-zero asks for a remark on each schedule that is picked. */
+  int32_t explainSchedule;
+  Fp8gemmDiagnosticHandler onDiagnostic;
+  void *userData;
+} Fp8gemmCompileOptions;
+
+/** A cubin or PTX text, with its launch description. */
+typedef struct Fp8gemmArtifact Fp8gemmArtifact;
+
+/** Compiles MLIR text or bytecode. The diagnostics say why it failed. */
+FP8GEMM_API Fp8gemmStatus fp8gemmCompile(Fp8gemmBytes source,
+                                         const Fp8gemmCompileOptions *options,
+                                         Fp8gemmArtifact **artifact);
+
+FP8GEMM_API Fp8gemmBytes fp8gemmArtifactImage(const Fp8gemmArtifact *artifact);
+FP8GEMM_API Fp8gemmBytes
+fp8gemmArtifactDescription(const Fp8gemmArtifact *artifact);
+FP8GEMM_API void fp8gemmArtifactDestroy(Fp8gemmArtifact *artifact);
+
+typedef void (*Fp8gemmScheduleVisitor)(const char *schedule,
+                                       double estimatedMicroseconds,
+                                       void *userData);
+
+/** Visits every schedule that the selector weighs for the first matmul of
+ *  `source`, best first, as text such as "#fp8gemm.schedule<...>". A dynamic M
+ *  is taken to be `onlyM`. */
+FP8GEMM_API Fp8gemmStatus
+fp8gemmListSchedules(Fp8gemmBytes source, const Fp8gemmCompileOptions *options,
+                     Fp8gemmScheduleVisitor visit, void *userData);
+
+/** Visits text that identifies the ptxas that `options` would run: its path
+ *  and version. Caches make it part of their keys. */
+FP8GEMM_API Fp8gemmStatus fp8gemmIdentifyAssembler(
+    const Fp8gemmCompileOptions *options,
+    void (*visit)(const char *identity, void *userData), void *userData);
+
+#endif /* FP8GEMM_C_COMPILER_H */

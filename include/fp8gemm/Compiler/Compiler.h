@@ -1,0 +1,47 @@
+//===- Compiler.h - From a module to a loadable image -----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_COMPILER_COMPILER_H
+#define FP8GEMM_COMPILER_COMPILER_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+#include <string>
+
+namespace mlir::fp8gemm {
+
+enum class ImageKind : uint8_t { Cubin, Ptx };
+
+struct CompileOptions {
+  /// Empty for the default target.
+  std::string target;
+  ImageKind imageKind = ImageKind::Cubin;
+  /// The SM count that the cost model assumes; 0 for the target's usual one.
+  int smCount = 0;
+  /// If positive, a dynamic M gets only the variant that serves this M.
+  int64_t onlyM = 0;
+  /// The path of ptxas; empty to search for it.
+  std::string ptxas;
+  bool explainSchedule = false;
+};
+
+struct Artifact {
+  /// A cubin or PTX text.
+  std::string image;
+  /// The launch description, in JSON.
+  std::string description;
+};
+
+/// Registers all that parsing and compiling a module takes.
+void registerCompilerDialects(DialectRegistry &registry);
+
+/// Lowers `module` in place and serializes its kernels. Failures are reported
+/// as diagnostics.
+FailureOr<Artifact> compile(ModuleOp module, const CompileOptions &options);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_COMPILER_COMPILER_H

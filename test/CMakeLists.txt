@@ -1,0 +1,3 @@
+find_package(GTest REQUIRED)
+add_subdirectory(unit/Runtime)
+add_subdirectory(unit/Simulator)
