@@ -1,0 +1,16 @@
+find_package(nlohmann_json 3.9 REQUIRED)
+
+add_library(FP8GemmRuntime STATIC
+  ArgumentChecks.cpp
+  CudaDevice.cpp
+  CudaDriver.cpp
+  CudaStream.cpp
+  Expression.cpp
+  JsonReader.cpp
+  LaunchDescription.cpp
+  Launcher.cpp
+  Overlap.cpp
+  Program.cpp
+  Tensor.cpp
+)
+target_link_libraries(FP8GemmRuntime PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

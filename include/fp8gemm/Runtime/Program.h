@@ -1,0 +1,82 @@
+//===- Program.h - A loaded image and its functions -------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_RUNTIME_PROGRAM_H
+#define FP8GEMM_RUNTIME_PROGRAM_H
+
+#include "fp8gemm/Runtime/Device.h"
+#include "fp8gemm/Runtime/LaunchDescription.h"
+
+#include <memory>
+#include <vector>
+
+namespace fp8gemm::runtime {
+
+class Program;
+
+constexpr int kWorkspaceAlignment = 16;
+
+/// Scratch memory on the device, which a call may overwrite.
+struct Workspace {
+  void *data = nullptr;
+  size_t bytes = 0;
+};
+
+/// The launcher of one function. Several threads may use it at once.
+class Function {
+public:
+  Function(const Program &program, const FunctionDescription &description)
+      : program(program), function(description) {}
+
+  const FunctionDescription &description() const { return function; }
+
+  /// Of the addresses, only the alignment matters, and they may be null.
+  Status getWorkspaceBytes(const Tensor *arguments, size_t numArguments,
+                           size_t &bytes) const;
+
+  /// Launches nothing unless all of the call is sound. When it succeeds, it
+  /// has neither allocated nor synchronized.
+  Status launch(const Tensor *arguments, size_t numArguments,
+                Workspace workspace, void *stream) const;
+
+private:
+  Status run(const Tensor *arguments, size_t numArguments, Workspace workspace,
+             void *stream) const;
+  Status withName(Status status) const;
+
+  const Program &program;
+  const FunctionDescription &function;
+};
+
+/// A cubin or PTX text on a device, which it keeps open.
+class Program {
+public:
+  static Status load(std::shared_ptr<Device> device, std::string_view image,
+                     std::string_view description,
+                     std::unique_ptr<Program> &program);
+
+  Program(const Program &) = delete;
+  Program &operator=(const Program &) = delete;
+
+  /// The function lives as long as the program.
+  Status getFunction(std::string_view name, const Function *&function) const;
+
+private:
+  friend class Function;
+
+  Program() = default;
+
+  std::shared_ptr<Device> device;
+  std::unique_ptr<Module> module;
+  LaunchDescription description;
+  /// In the order of `description.kernels`.
+  std::vector<Module::Kernel> kernels;
+  std::vector<Function> functions;
+};
+
+} // namespace fp8gemm::runtime
+
+#endif // FP8GEMM_RUNTIME_PROGRAM_H

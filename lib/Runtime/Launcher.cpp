@@ -1,0 +1,214 @@
+//===- Launcher.cpp - Turn a call into kernel launches --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ArgumentChecks.h"
+#include "fp8gemm/Runtime/Failure.h"
+#include "fp8gemm/Runtime/InlineVector.h"
+#include "fp8gemm/Runtime/Program.h"
+
+#include <limits>
+
+namespace fp8gemm::runtime {
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+              "an i32 parameter is read from the start of an int64_t");
+
+static constexpr int64_t kInt32Min = std::numeric_limits<int32_t>::min();
+static constexpr int64_t kInt32Max = std::numeric_limits<int32_t>::max();
+static constexpr int64_t kInt64Min = std::numeric_limits<int64_t>::min();
+static constexpr int64_t kInt64Max = std::numeric_limits<int64_t>::max();
+
+namespace {
+
+/// Evaluates the expressions of one call and remembers the first that fails.
+/// Values are meaningless from then on, so check `status` before acting on any.
+class Evaluator {
+public:
+  explicit Evaluator(const Bindings &bindings) : bindings(bindings) {}
+
+  int64_t evaluate(const Expression &expression, int64_t min = kInt64Min,
+                   int64_t max = kInt64Max) {
+    bool undefined = false;
+    int64_t value = expression.evaluate(bindings, undefined);
+    if ((undefined || value < min || value > max) && failure.ok())
+      failure = undefined
+                    ? invalidArgument(
+                          "'", expression.text(),
+                          "' overflows or divides by zero for these arguments")
+                    : invalidArgument("'", expression.text(), "' is ", value,
+                                      " for these arguments, but must be from ",
+                                      min, " to ", max);
+    return value;
+  }
+
+  bool holds(const Expression &condition) { return evaluate(condition) != 0; }
+  Status status() const { return failure.ok() ? Status() : failure; }
+
+private:
+  Bindings bindings;
+  Status failure;
+};
+
+struct Selection {
+  const Variant *variant = nullptr;
+  int64_t workspaceBytes = 0;
+};
+
+struct PreparedLaunch {
+  size_t kernel = 0;
+  LaunchConfig config;
+};
+
+/// The launches of one call with all of their values. The parser's limits on a
+/// variant keep it within the capacities here.
+class PreparedCall {
+public:
+  PreparedCall(Device &device, Evaluator &evaluator)
+      : device(device), evaluator(evaluator) {}
+
+  Status add(const Launch &launch) {
+    int64_t grid = evaluator.holds(launch.when)
+                       ? evaluator.evaluate(launch.grid, 0, kInt32Max)
+                       : 0;
+    FP8GEMM_TRY(evaluator.status());
+    if (grid == 0)
+      return {};
+    if (grid % launch.cluster != 0)
+      return invalidArgument("the grid '", launch.grid.text(), "' is ", grid,
+                             ", which is no multiple of the cluster size ",
+                             launch.cluster);
+
+    PreparedLaunch &prepared = launches.append();
+    prepared.kernel = launch.kernel;
+    LaunchConfig &config = prepared.config;
+    config.grid = static_cast<uint32_t>(grid);
+    config.block = launch.block;
+    config.cluster = launch.cluster;
+    config.sharedBytes = launch.sharedBytes;
+    config.dependent = launch.dependent;
+    config.parameters = pointers.end();
+    config.parameterBytes = sizes.end();
+    config.numParameters = launch.parameters.size();
+    for (const Parameter &parameter : launch.parameters) {
+      if (const auto *scalar = std::get_if<ScalarParameter>(&parameter))
+        addScalar(*scalar);
+      else
+        FP8GEMM_TRY(addTensorMap(*std::get_if<TensorMapParameter>(&parameter)));
+    }
+    return evaluator.status();
+  }
+
+  PreparedLaunch *begin() { return launches.begin(); }
+  PreparedLaunch *end() { return launches.end(); }
+
+private:
+  void addScalar(const ScalarParameter &scalar) {
+    int64_t value = scalar.bytes == sizeof(int32_t)
+                        ? evaluator.evaluate(scalar.value, kInt32Min, kInt32Max)
+                        : evaluator.evaluate(scalar.value);
+    pointers.append(&scalars.append(value));
+    sizes.append(scalar.bytes);
+  }
+
+  Status addTensorMap(const TensorMapParameter &parameter) {
+    TensorMap &map = tensorMaps.append();
+    pointers.append(&map);
+    sizes.append(sizeof(TensorMap));
+    if (!evaluator.holds(parameter.when))
+      return {};
+
+    TensorMapSpec spec = parameter.spec;
+    spec.address = evaluator.evaluate(parameter.address);
+    for (size_t d = 0; d < parameter.sizes.size(); ++d)
+      spec.sizes[d] = evaluator.evaluate(parameter.sizes[d], 0);
+    for (size_t d = 0; d < parameter.byteStrides.size(); ++d)
+      spec.byteStrides[d] = evaluator.evaluate(parameter.byteStrides[d], 0);
+    FP8GEMM_TRY(evaluator.status());
+    return device.encodeTensorMap(spec, map);
+  }
+
+  InlineVector<TensorMap, kMaxTensorMaps> tensorMaps;
+  InlineVector<int64_t, kMaxParameters> scalars;
+  InlineVector<void *, kMaxParameters> pointers;
+  InlineVector<uint32_t, kMaxParameters> sizes;
+  InlineVector<PreparedLaunch, kMaxLaunches> launches;
+  Device &device;
+  Evaluator &evaluator;
+};
+
+} // namespace
+
+static Status selectVariant(const FunctionDescription &function,
+                            const Device &device, Evaluator &evaluator,
+                            Selection &selection) {
+  for (const Precondition &precondition : function.preconditions) {
+    if (!evaluator.holds(precondition.holds)) {
+      FP8GEMM_TRY(evaluator.status());
+      return invalidArgument(precondition.message);
+    }
+  }
+  int64_t operations = evaluator.evaluate(function.operations, 0);
+  FP8GEMM_TRY(evaluator.status());
+  FP8GEMM_TRY(device.admit(operations));
+
+  for (const Variant &variant : function.variants) {
+    if (evaluator.holds(variant.when)) {
+      selection = {&variant, evaluator.evaluate(variant.workspaceBytes, 0)};
+      return evaluator.status();
+    }
+  }
+  FP8GEMM_TRY(evaluator.status());
+  return fail(StatusCode::NoVariant, "it was compiled for other sizes only");
+}
+
+Status Function::getWorkspaceBytes(const Tensor *arguments, size_t numArguments,
+                                   size_t &bytes) const {
+  FP8GEMM_TRY(withName(checkShapes(function, arguments, numArguments)));
+  Evaluator evaluator({arguments, program.device->smCount()});
+  Selection selection;
+  FP8GEMM_TRY(
+      withName(selectVariant(function, *program.device, evaluator, selection)));
+  bytes = selection.workspaceBytes;
+  return {};
+}
+
+Status Function::launch(const Tensor *arguments, size_t numArguments,
+                        Workspace workspace, void *stream) const {
+  return withName(run(arguments, numArguments, workspace, stream));
+}
+
+Status Function::run(const Tensor *arguments, size_t numArguments,
+                     Workspace workspace, void *stream) const {
+  Device &device = *program.device;
+  FP8GEMM_TRY(checkShapes(function, arguments, numArguments));
+  Evaluator evaluator({arguments, device.smCount(),
+                       reinterpret_cast<intptr_t>(workspace.data)});
+  Selection selection;
+  FP8GEMM_TRY(selectVariant(function, device, evaluator, selection));
+  MemoryRegions regions;
+  FP8GEMM_TRY(checkMemory(function, arguments, workspace,
+                          selection.workspaceBytes, regions));
+
+  PreparedCall call(device, evaluator);
+  for (const Launch &launch : selection.variant->launches)
+    FP8GEMM_TRY(call.add(launch));
+
+  for (auto &[kernel, config] : call) {
+    config.regions = regions.begin();
+    config.numRegions = regions.size();
+    config.stream = stream;
+    FP8GEMM_TRY(program.module->launch(program.kernels[kernel], config));
+  }
+  return {};
+}
+
+Status Function::withName(Status status) const {
+  if (status.ok())
+    return status;
+  return fail(status.code(), function.name, ": ", status.message());
+}
+
+} // namespace fp8gemm::runtime

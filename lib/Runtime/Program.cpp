@@ -1,0 +1,76 @@
+//===- Program.cpp - Load an image with its launch description ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Runtime/Program.h"
+
+#include "fp8gemm/Runtime/Failure.h"
+
+namespace fp8gemm::runtime {
+
+static bool isCubin(std::string_view image) {
+  return image.substr(0, 4) == "\177ELF";
+}
+
+/// NVIDIA's rules: an "a" target runs on its own chip alone; an "f" target or
+/// a cubin also on later chips of its major version; other PTX on all later
+/// ones.
+static bool runsOn(const LaunchDescription &description, std::string_view image,
+                   int computeCapability) {
+  int compiledFor = description.computeCapability;
+  char suffix = description.target.back();
+  if (suffix == 'a')
+    return computeCapability == compiledFor;
+  if ((suffix == 'f' || isCubin(image)) &&
+      computeCapability / 10 != compiledFor / 10)
+    return false;
+  return computeCapability >= compiledFor;
+}
+
+Status Program::load(std::shared_ptr<Device> device, std::string_view image,
+                     std::string_view description,
+                     std::unique_ptr<Program> &program) {
+  std::unique_ptr<Program> loaded(new Program);
+  LaunchDescription &parsed = loaded->description;
+  FP8GEMM_TRY(parseLaunchDescription(description, parsed));
+
+  if (std::string hash = hashImage(image); hash != parsed.imageHash)
+    return invalidArgument("the launch description does not belong to this "
+                           "image: it expects the hash ",
+                           parsed.imageHash, ", but the image's is ", hash);
+  if (int capability = device->computeCapability();
+      !runsOn(parsed, image, capability))
+    return invalidArgument("the program was compiled for ", parsed.target,
+                           " and cannot run on ", device->name(),
+                           ", which has compute capability ", capability / 10,
+                           ".", capability % 10);
+
+  loaded->device = std::move(device);
+  FP8GEMM_TRY(loaded->device->load(image, loaded->module));
+  for (const KernelDescription &kernel : parsed.kernels)
+    FP8GEMM_TRY(loaded->module->getKernel(kernel.symbol, kernel.sharedBytes,
+                                          loaded->kernels.emplace_back()));
+  for (const FunctionDescription &function : parsed.functions)
+    loaded->functions.emplace_back(*loaded, function);
+  program = std::move(loaded);
+  return {};
+}
+
+Status Program::getFunction(std::string_view name,
+                            const Function *&function) const {
+  for (const Function &candidate : functions) {
+    if (candidate.description().name == name) {
+      function = &candidate;
+      return {};
+    }
+  }
+  std::string names;
+  for (const Function &other : functions)
+    names += (names.empty() ? "'" : ", '") + other.description().name + "'";
+  return invalidArgument("the program has no function '", name, "'; it has ",
+                         names.empty() ? "none" : names);
+}
+
+} // namespace fp8gemm::runtime
