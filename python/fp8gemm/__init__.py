@@ -1,0 +1,7 @@
+"""FP8 matmuls on PyTorch tensors, compiled on first use. See docs/python.md."""
+
+from fp8gemm._devices import simulator
+from fp8gemm._matmul import matmul
+from fp8gemm._scaled import Scaled
+
+__all__ = ["Scaled", "matmul", "simulator"]

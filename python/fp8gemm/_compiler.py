@@ -1,0 +1,119 @@
+"""Calls the compiler: MLIR text in, an image and its launch description out."""
+
+import ctypes
+import functools
+import importlib.util
+import os
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from fp8gemm import _capi
+
+
+class Options(NamedTuple):
+    """What to compile for."""
+
+    target: str
+    image_kind: int
+    sm_count: int
+
+
+class Artifact(NamedTuple):
+    image: bytes
+    description: bytes
+
+
+class Candidate(NamedTuple):
+    """A schedule that the selector weighs."""
+
+    schedule: str
+    estimated_us: float
+
+
+class Assembler(NamedTuple):
+    path: Path | None  # None lets the compiler search.
+    identity: str
+
+
+def compile_variant(source: str, options: Options, m: int) -> Artifact:
+    """Compiles the one variant of `source` that serves `m` rows."""
+    library = _capi.library()
+    text = _capi.Bytes.borrow(source.encode())
+    handle = ctypes.c_void_p()
+    c_options = _to_c(options, m)
+    if options.image_kind == _capi.CUBIN and (ptxas := find_assembler(options.target).path):
+        c_options.ptxas = os.fsencode(ptxas)
+    _call(c_options, lambda: library.fp8gemmCompile(text, c_options, handle))
+    try:
+        return Artifact(
+            library.fp8gemmArtifactImage(handle).copy(),
+            library.fp8gemmArtifactDescription(handle).copy(),
+        )
+    finally:
+        library.fp8gemmArtifactDestroy(handle)
+
+
+def list_schedules(source: str, options: Options, m: int) -> list[Candidate]:
+    """The selector's candidates for `m` rows, best first."""
+    candidates: list[Candidate] = []
+    visit = _capi.ScheduleVisitor(
+        lambda schedule, estimate, _: candidates.append(Candidate(schedule.decode(), estimate))
+    )
+    text = _capi.Bytes.borrow(source.encode())
+    c_options = _to_c(options, m)
+    _call(c_options, lambda: _capi.library().fp8gemmListSchedules(text, c_options, visit, None))
+    return candidates
+
+
+@functools.cache
+def find_assembler(target: str) -> Assembler:
+    """The ptxas that the compiler finds, or else the one in NVIDIA's wheel."""
+    try:
+        return _identify_assembler(target, None)
+    except RuntimeError:
+        if (path := _ptxas_in_wheel()) is None:
+            raise
+        return _identify_assembler(target, path)
+
+
+def _identify_assembler(target: str, path: Path | None) -> Assembler:
+    identities: list[bytes] = []
+    visit = _capi.IdentityVisitor(lambda identity, _: identities.append(identity))
+    c_options = _to_c(Options(target, _capi.CUBIN, sm_count=0), m=0)
+    c_options.ptxas = os.fsencode(path) if path else None
+    _call(c_options, lambda: _capi.library().fp8gemmIdentifyAssembler(c_options, visit, None))
+    return Assembler(path, os.fsdecode(identities[0]))
+
+
+def _ptxas_in_wheel() -> Path | None:
+    namespace = importlib.util.find_spec("nvidia")
+    roots = (namespace and namespace.submodule_search_locations) or []
+    # The wheels of CUDA 13 and of CUDA 12 unpack into different folders.
+    paths = (Path(root, wheel, "bin/ptxas") for wheel in ("cu13", "cuda_nvcc") for root in roots)
+    return next((path for path in paths if path.is_file()), None)
+
+
+def _to_c(options: Options, m: int) -> _capi.CompileOptions:
+    return _capi.CompileOptions(
+        structSize=ctypes.sizeof(_capi.CompileOptions),
+        target=options.target.encode(),
+        imageKind=options.image_kind,
+        smCount=options.sm_count,
+        onlyM=m,
+    )
+
+
+def _call(options: _capi.CompileOptions, entry_point: Callable[[], int]) -> None:
+    """Calls the compiler, turning its diagnostics into warnings and an exception."""
+    diagnostics: list[tuple[int, str]] = []
+    options.onDiagnostic = _capi.DiagnosticHandler(
+        lambda severity, text, _: diagnostics.append((severity, text.decode(errors="replace")))
+    )
+    status = entry_point()
+    if status != _capi.OK:
+        raise _capi.error_for(status, "\n".join(text for _, text in diagnostics))
+    for severity, text in diagnostics:
+        if severity == _capi.WARNING:
+            warnings.warn(text, RuntimeWarning, stacklevel=2)

@@ -1,0 +1,94 @@
+"""The two places where kernels run: a GPU for CUDA tensors, the simulator for CPU tensors."""
+
+import contextlib
+import functools
+import json
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import NamedTuple
+
+import torch
+
+from fp8gemm import _capi, _runtime
+from fp8gemm._compiler import Artifact, Options
+
+
+class Gpu:
+    def __init__(self, ordinal: int) -> None:
+        self._ordinal = ordinal
+        self._handle = _runtime.open_gpu(ordinal)
+
+    def options(self, target: str | None) -> Options:
+        if target is None:
+            major, minor = divmod(_runtime.compute_capability(self._handle), 10)
+            target = f"{major}.{minor}"
+        return Options(target, _capi.CUBIN, _runtime.sm_count(self._handle))
+
+    def load(self, artifact: Artifact, name: str) -> _runtime.Function:
+        return _runtime.Function(self._handle, artifact, name)
+
+    def current_stream(self) -> int:
+        # torch.cuda.current_stream() spends microseconds on building a Python object.
+        return torch._C._cuda_getCurrentRawStream(self._ordinal)
+
+
+class Simulator(NamedTuple):
+    sm_count: int
+    seed: int
+
+    def options(self, target: str | None) -> Options:
+        return Options("sm_90a" if target is None else target, _capi.PTX, self.sm_count)
+
+    def load(self, artifact: Artifact, name: str) -> _runtime.Function:
+        capability = json.loads(artifact.description)["compute_capability"]
+        return _runtime.Function(_open_simulator(capability, *self), artifact, name)
+
+    def current_stream(self) -> int:
+        return 0
+
+
+Device = Gpu | Simulator
+
+_DEFAULT_SIMULATOR = Simulator(sm_count=132, seed=0)
+_current_simulator = ContextVar("fp8gemm.simulator", default=_DEFAULT_SIMULATOR)
+_open_simulator = functools.cache(_runtime.open_simulator)
+_open_gpu = functools.cache(Gpu)
+
+
+def device_for(location: torch.device) -> Device:
+    """Where to run a matmul whose tensors are on `location`."""
+    kind = location.type
+    if kind == "cuda":
+        return _open_gpu(location.index)
+    if kind == "cpu":
+        return _current_simulator.get()
+    raise ValueError(f"tensors must be on a CUDA device or the CPU, not on {location}")
+
+
+@contextlib.contextmanager
+def simulator(*, sm_count: int | None = None, seed: int | None = None) -> Iterator[None]:
+    """Configures the simulator that runs this thread's matmuls of CPU tensors.
+
+    Args:
+        sm_count: How many SMs it has; 132 by default, like an H100. With a few, even a small
+            problem gives each CTA several tiles.
+        seed: Picks the order in which warps run and asynchronous work completes; 0 by default.
+    """
+    outer = _current_simulator.get()
+    inner = Simulator(
+        outer.sm_count if sm_count is None else _checked("sm_count", sm_count, range(1, 2**31)),
+        outer.seed if seed is None else _checked("seed", seed, range(2**64)),
+    )
+    token = _current_simulator.set(inner)
+    try:
+        yield
+    finally:
+        _current_simulator.reset(token)
+
+
+def _checked(name: str, value: int, legal: range) -> int:
+    if type(value) is not int:
+        raise TypeError(f"{name} must be an int, not {type(value).__name__}")
+    if value not in legal:
+        raise ValueError(f"{name} must be from {legal.start} to {legal.stop - 1}, not {value}")
+    return value

@@ -1,0 +1,79 @@
+"""Finds the kernel for a call: in memory, else on disk, else by compiling it."""
+
+import threading
+from collections.abc import Iterator
+
+from fp8gemm import _compiler
+from fp8gemm._cache import DiskCache
+from fp8gemm._compiler import Artifact, Candidate
+from fp8gemm._devices import Device
+from fp8gemm._problem import FUNCTION_NAME, Problem
+from fp8gemm._runtime import Function
+
+
+class Kernels:
+    """The variants of one problem on one device, each of which serves a range of M.
+
+    Only the launcher knows those ranges, so each variant is asked in turn.
+    """
+
+    def __init__(self, problem: Problem, device: Device, target: str | None = None) -> None:
+        self._device = device
+        self._source = problem.to_mlir()
+        self._options = device.options(target)
+        self._disk = DiskCache(self._source, self._options)
+        self._lock = threading.Lock()
+        # By the M that each was compiled for. Replaced and never changed, so readers need no lock.
+        self._loaded: dict[int, Function] = {}
+
+    def select(self, arguments: bytes, m: int) -> tuple[Function, int]:
+        """The variant that serves `arguments`, and the bytes of workspace that it needs."""
+        if selection := self._select_loaded(arguments):
+            return selection
+        with self._lock:
+            if selection := self._select_loaded(arguments):
+                return selection
+            for compiled_m, artifact in self._unloaded(m):
+                function = self._device.load(artifact, FUNCTION_NAME)
+                self._loaded = self._loaded | {compiled_m: function}
+                if selection := self._select_loaded(arguments):
+                    return selection
+        raise RuntimeError(f"the kernel that was compiled for M={m} does not serve it")
+
+    def build(self, m: int) -> Artifact:
+        """Makes sure that the disk cache holds the variant for `m`. It leaves the device alone."""
+        artifact = self._disk.read(m)
+        if artifact is None:
+            artifact = _compiler.compile_variant(self._source, self._options, m)
+            self._disk.write(m, artifact)
+        return artifact
+
+    def schedules(self, m: int) -> list[Candidate]:
+        """The schedules that the selector weighs for `m` rows, best first."""
+        return _compiler.list_schedules(self._source, self._options, m)
+
+    def _select_loaded(self, arguments: bytes) -> tuple[Function, int] | None:
+        for function in self._loaded.values():
+            workspace_bytes = function.workspace_bytes(arguments)
+            if workspace_bytes is not None:
+                return function, workspace_bytes
+        return None
+
+    def _unloaded(self, m: int) -> Iterator[tuple[int, Artifact]]:
+        """Variants that may serve `m`: its stored neighbours on either side, then a new one."""
+        stored = [size for size in self._disk.stored_sizes() if size not in self._loaded]
+        below = sorted((size for size in stored if size <= m), reverse=True)
+        above = sorted(size for size in stored if size > m)
+        for size in below[:1] + above[:1]:
+            if artifact := self._disk.read(size):
+                yield size, artifact
+        yield m, self.build(m)
+
+
+_known: dict[tuple[Problem, Device, str | None], Kernels] = {}
+
+
+def kernels_for(problem: Problem, device: Device, target: str | None) -> Kernels:
+    key = (problem, device, target)
+    # setdefault is atomic, so threads that race here share one object and compile once.
+    return _known.get(key) or _known.setdefault(key, Kernels(problem, device, target))
