@@ -130,7 +130,8 @@ private:
     return device.encodeTensorMap(spec, map);
   }
 
-  InlineVector<TensorMap, kMaxTensorMaps> tensorMaps;
+  /// CUDA 13 declares its tensor maps with this alignment.
+  alignas(128) InlineVector<TensorMap, kMaxTensorMaps> tensorMaps;
   InlineVector<int64_t, kMaxParameters> scalars;
   InlineVector<void *, kMaxParameters> pointers;
   InlineVector<uint32_t, kMaxParameters> sizes;

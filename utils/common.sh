@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+#
+# What the scripts in this folder share. They source it.
+# shellcheck shell=bash disable=SC2034
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+build_dir=$(realpath -m "${FP8GEMM_BUILD_DIR:-$root/build}")
+venv=$root/.venv
+python=$venv/bin/python
+jobs=${FP8GEMM_JOBS:-$(nproc)}
+
+say() {
+  echo "==> $*" >&2
+}
+
+die() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+# Whether the ptxas that the tools would find first is 12.9 or newer.
+has_ptxas() {
+  local ptxas=${CUDA_HOME:-}/bin/ptxas
+  [[ -n ${CUDA_HOME:-} && -x $ptxas ]] || ptxas=ptxas
+  [[ $("$ptxas" --version 2>/dev/null) =~ release\ ([0-9]+)\.([0-9]+) ]] &&
+    ((BASH_REMATCH[1] * 100 + BASH_REMATCH[2] >= 1209))
+}
+
+# Points the tools at the ptxas in .venv, unless the machine has one that will do.
+# Fails if there is neither.
+select_ptxas() {
+  has_ptxas && return
+  local wheel=("$venv"/lib/python3*/site-packages/nvidia/cu13)
+  CUDA_HOME=${wheel[0]} has_ptxas && export CUDA_HOME=${wheel[0]}
+}

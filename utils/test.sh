@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+#
+# Installs what is missing, builds, and runs every test and linter that this machine can. Tests that
+# need a GPU are skipped, visibly, where there is none.
+
+set -euo pipefail
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+(($# == 0)) || die "usage: utils/test.sh"
+"$root/utils/build.sh"
+select_ptxas
+export FP8GEMM_BUILD_DIR=$build_dir FP8GEMM_LIBRARY=$build_dir/lib/libfp8gemm.so
+cd "$root"
+
+# A failure does not stop the run, so that one run reports them all.
+failed=()
+say "Running the C++ and lit tests"
+ctest --test-dir "$build_dir" --parallel "$jobs" --output-on-failure --no-tests=error ||
+  failed+=(ctest)
+say "Running the Python tests"
+"$python" -m pytest test/python -rfEs || failed+=(pytest)
+utils/lint.sh || failed+=(lint)
+
+((${#failed[@]} == 0)) || die "these failed: ${failed[*]}"
+say "All tests and linters passed"
