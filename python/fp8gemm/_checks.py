@@ -1,11 +1,11 @@
-"""Checks of the caller's tensors, each raising an error that names the argument."""
+"""Checks of the caller's tensors, each raising an error that names the argument.
 
-import math
+Addresses, strides and overlaps are the launcher's to check.
+"""
+
 from collections.abc import Collection, Iterable
 
 import torch
-
-from fp8gemm._runtime import Matrix
 
 
 def check_dtype(name: str, dtype: object, legal: Collection[torch.dtype]) -> None:
@@ -40,25 +40,3 @@ def check_usable_on(device: torch.device, tensors: Iterable[torch.Tensor]) -> No
                 "a tensor requires grad, and matmul has no backward; "
                 "detach it or call matmul under torch.no_grad()"
             )
-
-
-def check_writable(out: Matrix, inputs: Iterable[Matrix]) -> None:
-    """Checks that no element of `out` shares memory with another or with an input."""
-    start, rows, columns, row_stride, column_stride, _ = out
-    # The shortest step that returns to the same element goes column_stride / divisor rows down
-    # and row_stride / divisor columns back.
-    divisor = math.gcd(row_stride, column_stride) or 1
-    if rows * columns > 1 and column_stride // divisor < rows and row_stride // divisor < columns:
-        raise ValueError(f"out overlaps itself: its strides are {row_stride} and {column_stride}")
-    end = _end_address(out)
-    for matrix in inputs:
-        if matrix[0] < end and start < _end_address(matrix):
-            raise ValueError("out overlaps an operand or a scale")
-
-
-def _end_address(matrix: Matrix) -> int:
-    """The address past the last element; for an empty matrix, one that nothing comes before."""
-    start, rows, columns, row_stride, column_stride, element_bytes = matrix
-    if rows == 0 or columns == 0:
-        return 0
-    return start + ((rows - 1) * row_stride + (columns - 1) * column_stride + 1) * element_bytes

@@ -51,25 +51,21 @@ def matmul(
     inputs = a_tensors + b_tensors
     _checks.check_usable_on(location, inputs)
     device = device_for(location)
-    matrices = [_runtime.as_matrix(tensor) for tensor in inputs]
 
     if out is None:
         if accumulate:
             raise ValueError("accumulate=True needs out, the tensor to add to")
         out = _allocate_result(m, n, out_dtype, location)
-        destination = _runtime.as_matrix(out)
     else:
         _check_destination(out, m, n, out_dtype)
         _checks.check_usable_on(location, (out,))
-        destination = _runtime.as_matrix(out)
-        _checks.check_writable(destination, matrices)
         # Lets autograd notice that a tensor which it saved has been overwritten.
         torch.autograd.graph.increment_version(out)
     if m == 0 or n == 0:
         return out
 
     problem = Problem(a_format, b_format, n, k, out.dtype, accumulate, fast_accumulation, schedule)
-    arguments = _runtime.pack([*matrices, destination])
+    arguments = _runtime.pack((*inputs, out))
     function, scratch = kernels_for(problem, device, target).select(arguments, m)
     # PyTorch's allocator reuses memory in stream order, so this may be freed while the kernel runs.
     workspace = torch.empty(scratch, dtype=torch.uint8, device=location) if scratch else None

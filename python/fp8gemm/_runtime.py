@@ -5,7 +5,7 @@ Nothing here is ever closed or unloaded, because a captured CUDA graph may repla
 
 import ctypes
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NewType
 
 import torch
@@ -14,10 +14,6 @@ from fp8gemm import _capi
 from fp8gemm._compiler import Artifact
 
 DeviceHandle = NewType("DeviceHandle", ctypes.c_void_p)
-
-# A strided matrix: address, rows, columns, row stride, column stride, bytes of an element.
-# It is a plain tuple because every call builds several.
-Matrix = tuple[int, int, int, int, int, int]
 
 # Fp8gemmTensor, with its third size and stride left zero.
 _TENSOR = struct.Struct("Pq qq8x qq8x")
@@ -44,18 +40,17 @@ def sm_count(device: DeviceHandle) -> int:
     return int(_capi.library().fp8gemmDeviceSmCount(device))
 
 
-def as_matrix(tensor: torch.Tensor) -> Matrix:
-    """Describes `tensor`; a vector or a single value becomes one column."""
-    strides = tensor.stride()
-    if len(strides) == 2:
-        rows, columns = tensor.shape
-        return tensor.data_ptr(), rows, columns, strides[0], strides[1], tensor.itemsize
-    return tensor.data_ptr(), tensor.numel(), 1, strides[0] if strides else 1, 1, tensor.itemsize
-
-
-def pack(matrices: Sequence[Matrix]) -> bytes:
-    """The array of Fp8gemmTensor that `Function` takes as its arguments."""
-    return b"".join([_TENSOR.pack(m[0], 2, m[1], m[2], m[3], m[4]) for m in matrices])
+def pack(tensors: Iterable[torch.Tensor]) -> bytes:
+    """The arguments of a `Function`, as matrices: a vector or a single value is one column."""
+    packed = b""
+    for tensor in tensors:
+        strides = tensor.stride()
+        if len(strides) == 2:
+            packed += _TENSOR.pack(tensor.data_ptr(), 2, *tensor.shape, *strides)
+        else:
+            row_stride = strides[0] if strides else 1
+            packed += _TENSOR.pack(tensor.data_ptr(), 2, tensor.numel(), 1, row_stride, 1)
+    return packed
 
 
 class Function:

@@ -1,0 +1,57 @@
+"""The sweep's CSV file, which grows a row at a time and lets a later sweep resume."""
+
+import csv
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.cases import Case
+from bench.race import Outcome
+from bench.suites import Comparison
+
+_COLUMNS = "suite case m n k schedule rank estimated_us us error failure".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One schedule on one case. Only the selector's candidates have a rank and an estimate."""
+
+    case: Case
+    comparison: Comparison
+    schedule: str
+    rank: int | None = None
+    estimated_us: float | None = None
+
+
+class SweepLog:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        if not path.exists() or path.stat().st_size == 0:
+            self._append(_COLUMNS)
+        with path.open(newline="", encoding="utf-8") as file:
+            rows = csv.DictReader(file)
+            self._done = {(row["suite"], row["case"], row["schedule"]) for row in rows}
+
+    def __contains__(self, trial: Trial) -> bool:
+        return (trial.comparison.name, trial.case.name, trial.schedule) in self._done
+
+    def record(self, trial: Trial, outcome: Outcome) -> None:
+        case = trial.case
+        self._append(
+            [
+                *(trial.comparison.name, case.name, str(case.m), str(case.n), str(case.k)),
+                trial.schedule,
+                _optional(trial.rank, "d"),
+                _optional(trial.estimated_us, ".2f"),
+                _optional(outcome.us, ".2f"),
+                _optional(outcome.error, ".2e"),
+                outcome.failure,
+            ]
+        )
+
+    def _append(self, cells: list[str]) -> None:
+        with self._path.open("a", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerow(cells)
+
+
+def _optional(value: float | None, style: str) -> str:
+    return "" if value is None else format(value, style)

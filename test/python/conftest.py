@@ -1,0 +1,66 @@
+"""Runs each numerical test on the simulator and, where there is one, on the GPU."""
+
+import pytest
+import torch
+
+from fp8gemm import _compiler, _kernels
+
+pytest.register_assert_rewrite("support")
+
+
+def pytest_configure():
+    # The tensors are small, and pytest-xdist's workers share the cores.
+    torch.set_num_threads(1)
+
+
+def pytest_collection_modifyitems(items):
+    if torch.cuda.is_available() and torch.cuda.get_device_capability() == (9, 0):
+        return
+    for item in items:
+        if item.get_closest_marker("gpu"):
+            item.add_marker(pytest.mark.skip(reason="needs a GPU of compute capability 9.0"))
+
+
+@pytest.fixture(
+    params=[pytest.param("cpu", id="sim"), pytest.param("cuda", id="gpu", marks=pytest.mark.gpu)]
+)
+def device(request):
+    return torch.empty(0, device=request.param).device
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _private_cache(tmp_path_factory, request):
+    """One disk cache for the run, which its workers share, in place of the user's."""
+    folder = tmp_path_factory.getbasetemp()
+    if hasattr(request.config, "workerinput"):
+        folder = folder.parent
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FP8GEMM_CACHE_DIR", str(folder / "kernels"))
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    """Starts with no kernel in memory or on disk, and gives the cache's folder."""
+    monkeypatch.setattr(_kernels, "_known", {})
+    monkeypatch.setenv("FP8GEMM_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def compilations(monkeypatch):
+    """The M of each compilation so far."""
+    sizes = []
+    compile_variant = _compiler.compile_variant
+
+    def record(source, options, m):
+        sizes.append(m)
+        return compile_variant(source, options, m)
+
+    monkeypatch.setattr(_compiler, "compile_variant", record)
+    return sizes

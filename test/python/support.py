@@ -1,0 +1,101 @@
+"""Operands, views and assertions that the tests share."""
+
+import math
+
+import torch
+
+import fp8gemm
+from fp8gemm import Scaled, testing
+
+E4M3, E5M2, E8M0 = torch.float8_e4m3fn, torch.float8_e5m2, torch.float8_e8m0fnu
+TOKENS, WEIGHTS, PER_ROW, PER_TENSOR = (1, 128), (128, 128), (1, None), (None, None)
+
+# Every bit set is NaN in each type that an operand, a scale or a result may have.
+NAN_BYTE = 0xFF
+GUARD_BYTES = 4096
+
+
+def scale_shape(rows, k, block):
+    return [1 if b is None else math.ceil(n / b) for n, b in zip((rows, k), block, strict=True)]
+
+
+def ones(rows, k, block, device, dtype=E4M3, scale_dtype=torch.float32):
+    scale = testing.encode_scale(torch.ones(scale_shape(rows, k, block)), scale_dtype)
+    return Scaled(torch.ones(rows, k).to(dtype).to(device), scale.to(device), block)
+
+
+def integers(rows, k, block, device, dtype=E4M3, scale_dtype=torch.float32):
+    """Random operands whose product is exact in any order; a block of None gives no scale.
+
+    Sums of products of -2 to 2 fit Hopper's 13-bit accumulator for a K of up to 2048, and with
+    scales of 1/4 to 4 they fit float32 for a K of up to 16384.
+    """
+    data = torch.randint(-2, 3, (rows, k), dtype=torch.float32).to(dtype).to(device)
+    if block is None:
+        return data
+    exponents = torch.randint(-2, 3, scale_shape(rows, k, block), dtype=torch.float32)
+    return Scaled(data, testing.encode_scale(2**exponents, scale_dtype).to(device), block)
+
+
+def gaussian(rows, k, block, device, dtype=E4M3, scale_dtype=torch.float32):
+    """Quantized Gaussian data; a block of None gives no scale."""
+    values = torch.randn(rows, k).to(device)
+    return (
+        values.to(dtype) if block is None else testing.quantize(values, block, dtype, scale_dtype)
+    )
+
+
+def exact_pair(m, n, k, device):
+    return integers(m, k, TOKENS, device), integers(n, k, WEIGHTS, device)
+
+
+def moved(operand, device):
+    if isinstance(operand, torch.Tensor):
+        return operand.to(device)
+    return Scaled(operand.data.to(device), operand.scale.to(device), operand.block)
+
+
+def among_nans(shape, strides, dtype, device, offset=0):
+    """A view of NaNs, `offset` elements past an aligned address, and all the bytes around it."""
+    span = 1 + sum(max(size - 1, 0) * stride for size, stride in zip(shape, strides, strict=True))
+    size = 2 * GUARD_BYTES + (offset + span) * dtype.itemsize
+    memory = torch.full((size,), NAN_BYTE, dtype=torch.uint8, device=device)
+    start = GUARD_BYTES // dtype.itemsize + offset
+    return memory.view(dtype).as_strided(shape, strides, start), memory
+
+
+def restrided(tensor, strides, offset=0):
+    """A copy of `tensor` that has these strides, and NaN in every gap."""
+    view, _ = among_nans(tensor.shape, strides, tensor.dtype, tensor.device, offset)
+    bits(view).copy_(bits(tensor))
+    return view
+
+
+def bits(tensor):
+    return tensor.view({1: torch.int8, 2: torch.int16, 4: torch.int32}[tensor.itemsize])
+
+
+def guarded_matmul(a, b, dtype=torch.bfloat16, *, initial=None, strides=None, offset=0, **options):
+    """Multiplies into NaNs, or adds to `initial`, and checks that no byte around them changes."""
+    m, n, device = len(a.data), len(b.data), a.data.device
+    out, memory = among_nans((m, n), strides or (n, 1), dtype, device, offset)
+    if initial is not None:
+        out.copy_(initial)
+    assert fp8gemm.matmul(a, b, out=out, accumulate=initial is not None, **options) is out
+    result = out.clone(memory_format=torch.contiguous_format)
+    bits(out).fill_(-1)
+    assert bool((memory == NAN_BYTE).all()), "the kernel wrote outside its result"
+    return result
+
+
+def assert_equal(result, expected):
+    """`result` is the float64 `expected`, rounded once."""
+    torch.testing.assert_close(result, expected.to(result.dtype), rtol=0, atol=0)
+
+
+def assert_exact(a, b, dtype=torch.bfloat16, *, initial=None, **options):
+    """Multiplies operands whose product is exact, checks every element and returns them."""
+    result = guarded_matmul(a, b, dtype, initial=initial, **options)
+    expected = testing.reference(a, b)
+    assert_equal(result, expected if initial is None else expected + initial)
+    return result

@@ -1,0 +1,186 @@
+"""Kernels are compiled once, and no state of the disk cache can break a call."""
+
+import errno
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import fp8gemm
+from fp8gemm import Scaled, _cache, _capi, _compiler, _kernels
+from fp8gemm._devices import device_for
+from fp8gemm._problem import Format, Problem
+from support import E4M3, TOKENS, WEIGHTS, assert_exact, exact_pair, restrided
+
+N, K = 256, 640
+
+# Forks as serving engines do, after importing, and prints how many kernels each child compiled.
+FORKING_CALLER = """
+import multiprocessing, sys, torch, fp8gemm
+from fp8gemm import _compiler
+
+def multiply(_):
+    compiled, compile_variant = [], _compiler.compile_variant
+    _compiler.compile_variant = lambda *args: compiled.append(args) or compile_variant(*args)
+    x = torch.ones(8, 128).to(torch.float8_e4m3fn).to(sys.argv[1])
+    assert (fp8gemm.matmul(x, x) == 128).all()
+    return len(compiled)
+
+count = int(sys.argv[2])
+with multiprocessing.get_context("fork").Pool(count, maxtasksperchild=1) as pool:
+    print(*pool.map(multiply, range(count), chunksize=1))
+"""
+
+
+def compilations_in_processes(device, count):
+    command = [sys.executable, "-c", FORKING_CALLER, device.type, str(count)]
+    package_parent = Path(fp8gemm.__file__).parent.parent
+    output = subprocess.run(command, cwd=package_parent, check=True, stdout=subprocess.PIPE).stdout
+    return [int(word) for word in output.split()]
+
+
+def multiply(device="cpu", m=8):
+    assert_exact(*exact_pair(m, N, K, device))
+
+
+def forget_loaded_kernels():
+    _kernels._known.clear()
+
+
+def files_in(folder):
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def test_processes_race_and_a_later_one_compiles_nothing(device, empty_cache):
+    assert max(compilations_in_processes(device, 8)) == 1
+    assert len(files_in(empty_cache)) == 1
+    assert compilations_in_processes(device, 1) == [0]
+
+
+def test_strides_are_no_part_of_the_key(device, empty_cache, compilations):
+    a, b = exact_pair(8, N, K, device)
+    assert_exact(a, b)
+    assert_exact(a, Scaled(restrided(b.data, (1, N)), restrided(b.scale, (1, 3)), WEIGHTS))
+    assert compilations == [8]
+
+
+def test_stored_variants_serve_other_sizes(device, empty_cache, compilations):
+    sizes = [1, 2, 3, 4, 40, 41, 42, 300, 301]
+    for m in sizes:
+        multiply(device, m)
+    assert 0 < len(compilations) <= 3
+    compilations.clear()
+    forget_loaded_kernels()
+    for m in reversed(sizes):
+        multiply(device, m)
+    assert compilations == []
+
+
+def test_the_variant_for_an_m_does_not_depend_on_earlier_calls(empty_cache, compilations):
+    formats = (Format(E4M3, torch.float32, block) for block in (TOKENS, WEIGHTS))
+    problem = Problem(*formats, 128, 256, torch.bfloat16)
+    sizes = sorted({2**power + step for power in range(15) for step in (0, 1)})
+
+    def first_size_of_each_variant(order):
+        kernels = _kernels.Kernels(problem, device_for(torch.device("cpu")))
+        groups = {}
+        for m in order:
+            shapes = [(m, 256), (m, 2), (128, 256), (1, 2), (m, 128)]
+            arguments = fp8gemm._runtime.pack(torch.empty(shape, device="meta") for shape in shapes)
+            groups.setdefault(kernels.select(arguments, m)[0], []).append(m)
+        return sorted(min(group) for group in groups.values())
+
+    assert first_size_of_each_variant(sizes) == first_size_of_each_variant(sizes[::-1])
+    assert len(compilations) <= 12
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda entry: b"", lambda entry: entry[: len(entry) // 2], lambda entry: entry[:-1] + b"?"],
+    ids=["empty", "truncated", "altered"],
+)
+def test_a_damaged_entry_is_replaced(empty_cache, compilations, damage):
+    multiply()
+    (entry,) = files_in(empty_cache)
+    intact = entry.read_bytes()
+    entry.write_bytes(damage(intact))
+    forget_loaded_kernels()
+    multiply()
+    assert compilations == [8, 8]
+    assert entry.read_bytes() == intact
+
+
+def test_a_writer_killed_midway_publishes_nothing(empty_cache, compilations, monkeypatch):
+    write_bytes = Path.write_bytes
+
+    def die(path, content):
+        write_bytes(path, content[:100])
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", die)
+        with pytest.raises(KeyboardInterrupt):
+            multiply()
+    assert [path.suffix for path in files_in(empty_cache)] == [".partial"]
+    multiply()
+    assert compilations == [8, 8]
+
+
+@pytest.mark.parametrize("failing", ["mkdir", "write_bytes", "replace"])
+def test_a_read_only_disk_is_read_and_left_alone(empty_cache, compilations, monkeypatch, failing):
+    """Permissions do not bind root, so this makes the file system calls fail."""
+    multiply()
+    stored = files_in(empty_cache)
+    forget_loaded_kernels()
+
+    def refuse(*args, **kwargs):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr(Path, failing, refuse)
+    for _ in range(2):
+        multiply()
+        assert_exact(*exact_pair(9, N, K, "cpu"), torch.float32)
+    assert compilations == [8, 9]
+    assert files_in(empty_cache) == stored
+
+
+def test_a_file_in_place_of_the_folder(empty_cache, compilations):
+    empty_cache.touch()
+    multiply()
+    multiply()
+    assert compilations == [8]
+
+
+def test_the_key_covers_all_that_affects_the_code(monkeypatch):
+    def key(source="a", target="sm_90a", kind=_capi.CUBIN, sm_count=132, library="1", ptxas="1"):
+        monkeypatch.setattr(_cache, "_library_identity", lambda: library)
+        monkeypatch.setattr(_compiler, "find_assembler", lambda _: _compiler.Assembler(None, ptxas))
+        return _cache._key(source, _compiler.Options(target, kind, sm_count))
+
+    changes = {
+        "source": "b",
+        "target": "sm_100a",
+        "kind": _capi.PTX,
+        "sm_count": 114,
+        "library": "2",
+        "ptxas": "2",
+    }
+    assert key() == key()
+    assert len({key(), *(key(**{name: value}) for name, value in changes.items())}) == 7
+
+
+@pytest.mark.parametrize(
+    ("variables", "folder"),
+    [
+        ({"FP8GEMM_CACHE_DIR": "/kernels", "XDG_CACHE_HOME": "/xdg"}, "/kernels"),
+        ({"XDG_CACHE_HOME": "/xdg"}, "/xdg/fp8gemm"),
+        ({"XDG_CACHE_HOME": "relative"}, "/home/user/.cache/fp8gemm"),
+    ],
+)
+def test_where_the_cache_is(monkeypatch, variables, folder):
+    monkeypatch.delenv("FP8GEMM_CACHE_DIR")
+    for name, value in {"HOME": "/home/user", **variables}.items():
+        monkeypatch.setenv(name, value)
+    assert _cache.cache_root() == Path(folder)
