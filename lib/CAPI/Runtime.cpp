@@ -22,8 +22,6 @@ static_assert(FP8GEMM_OK == int(StatusCode::Ok) &&
               FP8GEMM_UNAVAILABLE == int(StatusCode::Unavailable) &&
               FP8GEMM_DEVICE_ERROR == int(StatusCode::DeviceError));
 
-static constexpr int kMaxSimulatedSms = 1024;
-
 struct Fp8gemmDevice {
   std::shared_ptr<Device> device;
 };
@@ -94,9 +92,9 @@ Fp8gemmStatus fp8gemmOpenSimulator(int32_t computeCapability, int32_t smCount,
       return invalidArgument(
           "a compute capability is major * 10 + minor, such as 90, but got ",
           computeCapability);
-    if (smCount < 1 || smCount > kMaxSimulatedSms)
-      return invalidArgument("the SM count must be from 1 to ",
-                             kMaxSimulatedSms, ", but is ", smCount);
+    if (smCount < 1 || smCount > kMaxSmCount)
+      return invalidArgument("the SM count must be from 1 to ", kMaxSmCount,
+                             ", but is ", smCount);
     *device =
         new Fp8gemmDevice{createSimulator({computeCapability, smCount, seed})};
     return {};

@@ -18,6 +18,8 @@
 namespace fp8gemm::runtime {
 
 constexpr int kMaxRank = 5;
+/// The most SMs that a user may ask a simulator or the cost model for.
+constexpr int kMaxSmCount = 1024;
 
 enum class TensorMapElement : std::uint8_t { U8, F16, BF16, F32, I32 };
 
