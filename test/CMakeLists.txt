@@ -1,3 +1,6 @@
 find_package(GTest REQUIRED)
 add_subdirectory(unit/Runtime)
 add_subdirectory(unit/Simulator)
+if(TARGET FP8GemmRun)
+  add_subdirectory(unit/Run)
+endif()

@@ -1,0 +1,38 @@
+// RUN: split-file %s %t
+
+// RUN: not fp8-run %t/empty.mlir --device=sim 2>&1 | FileCheck %s --check-prefix=EMPTY
+// EMPTY: fp8-run: error: there is no function to run
+
+// RUN: not fp8-run %t/no-matmul.mlir --device=sim 2>&1 | FileCheck %s --check-prefix=NO-MATMUL
+// NO-MATMUL: no-matmul.mlir:1:1: error: fp8-run needs one fp8gemm.matmul in each function, but @f has 0
+
+// RUN: not fp8-run %t/computed.mlir --device=sim 2>&1 | FileCheck %s --check-prefix=COMPUTED
+// COMPUTED: computed.mlir:3:8: error: fp8-run needs B to be an argument of the function
+
+// RUN: not fp8-run %t/static.mlir --device=sim --n=9 2>&1 | FileCheck %s --check-prefix=STATIC
+// STATIC: fp8-run: error: --n=9 has no effect, because the file fixes N at another size
+
+// RUN: not fp8-run %t/static.mlir --device=sim --k=129 2>&1 | FileCheck %s --check-prefix=SCALES
+// SCALES: fp8-run: error: f: argument 1 must have size 1 in dimension 1, but has size 2
+
+//--- empty.mlir
+//--- no-matmul.mlir
+func.func @f() {
+  return
+}
+
+//--- computed.mlir
+func.func @f(%a: tensor<8x16xf8E4M3FN>, %init: tensor<8x8xf32>) -> tensor<8x8xf32> {
+  %b = arith.constant dense<1.0> : tensor<8x16xf8E4M3FN>
+  %d = fp8gemm.matmul %a, %b outs(%init)
+     : tensor<8x16xf8E4M3FN>, tensor<8x16xf8E4M3FN> -> tensor<8x8xf32>
+  return %d : tensor<8x8xf32>
+}
+
+//--- static.mlir
+func.func @f(%a: tensor<8x?xf8E4M3FN>, %sa: tensor<8x1xf32>, %b: tensor<8x?xf8E4M3FN>,
+             %init: tensor<8x8xf32>) -> tensor<8x8xf32> {
+  %d = fp8gemm.matmul %a scale(%sa, block = [1, 128]), %b outs(%init)
+     : tensor<8x?xf8E4M3FN>, tensor<8x1xf32>, tensor<8x?xf8E4M3FN> -> tensor<8x8xf32>
+  return %d : tensor<8x8xf32>
+}

@@ -1,0 +1,99 @@
+//===- Numbers.cpp - The values of floating-point encodings ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Numbers.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace fp8gemm::run {
+
+namespace {
+
+struct Format {
+  int exponentBits;
+  int mantissaBits;
+  /// The encoding of the largest finite value.
+  uint32_t largest;
+  bool hasInfinity;
+
+  int bias() const { return (1 << (exponentBits - 1)) - 1; }
+  uint32_t signBit() const { return 1U << (exponentBits + mantissaBits); }
+
+  /// The exponent of a value's leading bit; for a subnormal, the smallest one.
+  int exponentOf(double value) const {
+    return std::max(std::ilogb(value), 1 - bias());
+  }
+};
+
+} // namespace
+
+static constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+static constexpr uint32_t kE8M0NaN = 0xff;
+
+static Format getFormat(ElementType type) {
+  switch (type) {
+  case ElementType::E4M3:
+    return {4, 3, 0x7e, false};
+  case ElementType::E5M2:
+    return {5, 2, 0x7b, true};
+  case ElementType::E8M0:
+    return {8, 0, 0xfe, false};
+  case ElementType::BF16:
+    return {8, 7, 0x7f7f, true};
+  case ElementType::F16:
+    return {5, 10, 0x7bff, true};
+  case ElementType::F32:
+    break;
+  }
+  return {8, 23, 0x7f7fffff, true};
+}
+
+double decode(ElementType type, uint32_t bits) {
+  Format format = getFormat(type);
+  if (type == ElementType::E8M0)
+    return bits == kE8M0NaN
+               ? kNaN
+               : std::ldexp(1.0, static_cast<int>(bits) - format.bias());
+
+  double sign = bits & format.signBit() ? -1 : 1;
+  uint32_t magnitude = bits & (format.signBit() - 1);
+  if (magnitude > format.largest)
+    return format.hasInfinity && magnitude == format.largest + 1
+               ? sign * std::numeric_limits<double>::infinity()
+               : kNaN;
+
+  uint32_t leadingBit = 1U << format.mantissaBits;
+  int exponent = static_cast<int>(magnitude >> format.mantissaBits);
+  uint32_t significand = magnitude % leadingBit + (exponent ? leadingBit : 0);
+  return sign * std::ldexp(significand, std::max(exponent, 1) - format.bias() -
+                                            format.mantissaBits);
+}
+
+uint32_t encode(ElementType type, double value) {
+  Format format = getFormat(type);
+  if (std::isnan(value))
+    return format.signBit() - 1;
+  if (type == ElementType::E8M0)
+    return std::ilogb(value) + format.bias();
+
+  double magnitude = std::min(std::abs(value), decode(type, format.largest));
+  int exponent = format.exponentOf(magnitude);
+  auto significand = static_cast<uint32_t>(
+      std::nearbyint(std::ldexp(magnitude, format.mantissaBits - exponent)));
+  // The leading bit adds one to the exponent field, and so does a carry.
+  uint32_t exponentField = exponent + format.bias() - 1;
+  return (std::signbit(value) ? format.signBit() : 0) |
+         ((exponentField << format.mantissaBits) + significand);
+}
+
+double getHalfUlp(ElementType type, double value) {
+  Format format = getFormat(type);
+  return std::ldexp(0.5, format.exponentOf(value) - format.mantissaBits);
+}
+
+} // namespace fp8gemm::run

@@ -1,0 +1,30 @@
+//===- Numbers.h - The values of floating-point encodings -------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+// Written from the formats' definitions, so that the reference shares no
+// conversion with the compiler or the simulator.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_TOOLS_FP8_RUN_NUMBERS_H
+#define FP8GEMM_TOOLS_FP8_RUN_NUMBERS_H
+
+#include "fp8gemm/Runtime/Tensor.h"
+
+namespace fp8gemm::run {
+
+using runtime::ElementType;
+
+double decode(ElementType type, uint32_t bits);
+
+/// Rounds to the nearest finite value, with ties to even. For E8M0, `value`
+/// must be a power of two in its range, or NaN.
+uint32_t encode(ElementType type, double value);
+
+/// The most by which rounding to `type` changes `value`.
+double getHalfUlp(ElementType type, double value);
+
+} // namespace fp8gemm::run
+
+#endif // FP8GEMM_TOOLS_FP8_RUN_NUMBERS_H

@@ -1,0 +1,131 @@
+//===- ReadWorkload.cpp - Learn from the IR what to run -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ReadWorkload.h"
+
+#include "fp8gemm/IR/Ops.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using mlir::BlockArgument;
+using mlir::failure;
+using mlir::FailureOr;
+using mlir::ShapedType;
+using mlir::fp8gemm::Factor;
+using mlir::fp8gemm::kWholeExtent;
+using mlir::fp8gemm::MatmulOp;
+
+namespace fp8gemm::run {
+
+namespace {
+
+/// What the types say about one of M, N and K.
+class Extent {
+public:
+  void addSize(int64_t size) {
+    if (ShapedType::isStatic(size))
+      exact = size;
+  }
+
+  /// A static count of scales confines a dynamic size to its last block.
+  void addScales(int64_t count, int64_t block) {
+    if (ShapedType::isStatic(count) && block != kWholeExtent)
+      covered = std::min(count * block, covered.value_or(INT64_MAX));
+  }
+
+  int64_t choose(SizeRequest &request) const {
+    int64_t size = exact.value_or(
+        request.given.value_or(covered.value_or(request.fallback)));
+    request.met |= size == request.given;
+    return size;
+  }
+
+private:
+  std::optional<int64_t> exact, covered;
+};
+
+} // namespace
+
+static FailureOr<size_t> getArgumentIndex(MatmulOp op, mlir::Value value,
+                                          const llvm::Twine &name) {
+  auto argument = llvm::dyn_cast<BlockArgument>(value);
+  if (!argument || !argument.getOwner()->isEntryBlock())
+    return op.emitError() << "fp8-run needs " << name
+                          << " to be an argument of the function";
+  return argument.getArgNumber();
+}
+
+static FailureOr<Operand> readOperand(MatmulOp op, const Factor &factor,
+                                      Extent &rows, Extent &k) {
+  FailureOr<size_t> data = getArgumentIndex(op, factor.data, factor.name);
+  if (failed(data))
+    return failure();
+  Operand operand;
+  operand.data = *data;
+  rows.addSize(factor.data.getType().getDimSize(0));
+  k.addSize(factor.data.getType().getDimSize(1));
+  if (!factor.scale)
+    return operand;
+
+  FailureOr<size_t> scale =
+      getArgumentIndex(op, factor.scale, "the scale of " + factor.name);
+  if (failed(scale))
+    return failure();
+  auto convert = [](int64_t block) {
+    return block == kWholeExtent ? kWholeBlock : block;
+  };
+  operand.scale = *scale;
+  operand.blockRows = convert(factor.block.getRows());
+  operand.blockK = convert(factor.block.getK());
+  rows.addScales(factor.scale.getType().getDimSize(0), factor.block.getRows());
+  k.addScales(factor.scale.getType().getDimSize(1), factor.block.getK());
+  return operand;
+}
+
+FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
+                                 std::array<SizeRequest, 3> &sizes) {
+  auto matmuls = llvm::to_vector(function.getOps<MatmulOp>());
+  if (matmuls.size() != 1)
+    return function.emitError()
+           << "fp8-run needs one fp8gemm.matmul in each function, but @"
+           << function.getName() << " has " << matmuls.size();
+  MatmulOp op = matmuls.front();
+
+  // A matrix times its own transpose has one size for both M and N.
+  bool square = op.getA() == op.getB();
+  Extent m, separateN, k;
+  Extent &n = square ? m : separateN;
+  auto [aFactor, bFactor] = op.getFactors();
+  FailureOr<Operand> a = readOperand(op, aFactor, m, k);
+  if (failed(a))
+    return failure();
+  FailureOr<Operand> b = readOperand(op, bFactor, n, k);
+  if (failed(b))
+    return failure();
+  // A result that starts from tensor.empty is passed after the other arguments.
+  FailureOr<size_t> result =
+      op.getInit().getDefiningOp<mlir::tensor::EmptyOp>()
+          ? FailureOr<size_t>(function.getNumArguments())
+          : getArgumentIndex(op, op.getInit(), "the destination");
+  if (failed(result))
+    return failure();
+  m.addSize(op.getType().getDimSize(0));
+  n.addSize(op.getType().getDimSize(1));
+
+  Workload workload;
+  workload.m = m.choose(sizes[0]);
+  if (square)
+    n.addSize(workload.m);
+  workload.n = n.choose(sizes[1]);
+  workload.k = k.choose(sizes[2]);
+  workload.a = *a;
+  workload.b = *b;
+  workload.result = *result;
+  workload.accumulate = op.getAccumulate();
+  workload.fastAccumulation = op.getFastAccumulation();
+  return workload;
+}
+
+} // namespace fp8gemm::run

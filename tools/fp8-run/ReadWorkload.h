@@ -1,0 +1,34 @@
+//===- ReadWorkload.h - Learn from the IR what to run -----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_TOOLS_FP8_RUN_READWORKLOAD_H
+#define FP8GEMM_TOOLS_FP8_RUN_READWORKLOAD_H
+
+#include "Workload.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include <array>
+#include <string>
+
+namespace fp8gemm::run {
+
+/// What the command line says about one of M, N and K.
+struct SizeRequest {
+  std::optional<int64_t> given;
+  /// For a dynamic size that is not given.
+  int64_t fallback = 0;
+  /// Set once some function has the given size.
+  bool met = false;
+};
+
+/// Reads a function's one matmul. `sizes` are for M, N and K. Failures are
+/// reported as diagnostics.
+llvm::FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
+                                       std::array<SizeRequest, 3> &sizes);
+
+} // namespace fp8gemm::run
+
+#endif // FP8GEMM_TOOLS_FP8_RUN_READWORKLOAD_H

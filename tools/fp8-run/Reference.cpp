@@ -1,0 +1,115 @@
+//===- Reference.cpp - The product in float64 -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Reference.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <thread>
+
+namespace fp8gemm::run {
+
+/// The sides of the pieces that a thread works on, which stay in its cache.
+static constexpr int64_t kPiece = 64;
+
+namespace {
+
+/// The values of an operand with its scales applied.
+class Dequantizer {
+public:
+  Dequantizer(const Operand &operand, const std::vector<Matrix> &arguments)
+      : operand(operand), data(arguments[operand.data]),
+        scale(operand.scale ? &arguments[*operand.scale] : nullptr) {
+    for (uint32_t bits = 0; bits < values.size(); ++bits)
+      values[bits] = decode(data.type, bits);
+  }
+
+  /// Writes `count` values from (row, firstK) to every `step`th place of `out`.
+  void read(int64_t row, int64_t firstK, int64_t count, double *out,
+            int64_t step) const {
+    const uint8_t *bytes = &data.bytes[row * data.shape.strides[0]];
+    for (int64_t k = firstK, end = firstK + count; k < end;) {
+      double factor =
+          scale ? scale->get(row / operand.blockRows, k / operand.blockK) : 1;
+      int64_t blockEnd =
+          k + std::min(end - k, operand.blockK - k % operand.blockK);
+      for (; k < blockEnd; ++k, out += step)
+        *out = values[bytes[k * data.shape.strides[1]]] * factor;
+    }
+  }
+
+private:
+  const Operand &operand;
+  const Matrix &data;
+  const Matrix *scale;
+  std::array<double, 256> values;
+};
+
+} // namespace
+
+template <typename Task>
+static void runInParallel(int64_t numTasks, const Task &task) {
+  std::atomic<int64_t> next = 0;
+  auto work = [&] {
+    for (int64_t index = next++; index < numTasks; index = next++)
+      task(index);
+  };
+  std::vector<std::thread> helpers;
+  for (int64_t i = 1;
+       i < std::min<int64_t>(std::thread::hardware_concurrency(), numTasks);
+       ++i)
+    helpers.emplace_back(work);
+  work();
+  for (std::thread &helper : helpers)
+    helper.join();
+}
+
+static int64_t countPieces(int64_t extent) {
+  return (extent + kPiece - 1) / kPiece;
+}
+
+std::vector<Expected> computeReference(const Workload &workload,
+                                       const std::vector<Matrix> &arguments,
+                                       const std::vector<int64_t> &rows) {
+  auto numRows = static_cast<int64_t>(rows.size());
+  int64_t n = workload.n;
+  std::vector<Expected> reference(numRows * n);
+  if (workload.accumulate) {
+    for (int64_t i = 0; i < numRows * n; ++i) {
+      double old = arguments[workload.result].get(rows[i / n], i % n);
+      reference[i] = {old, old * old};
+    }
+  }
+
+  Dequantizer a(workload.a, arguments), b(workload.b, arguments);
+  runInParallel(countPieces(numRows) * countPieces(n), [&](int64_t piece) {
+    int64_t firstRow = piece / countPieces(n) * kPiece;
+    int64_t firstColumn = piece % countPieces(n) * kPiece;
+    int64_t endRow = std::min(firstRow + kPiece, numRows);
+    int64_t width = std::min(kPiece, n - firstColumn);
+    double aValues[kPiece], bValues[kPiece][kPiece];
+    for (int64_t firstK = 0; firstK < workload.k; firstK += kPiece) {
+      int64_t depth = std::min(kPiece, workload.k - firstK);
+      for (int64_t j = 0; j < width; ++j)
+        b.read(firstColumn + j, firstK, depth, &bValues[0][0] + j, kPiece);
+      for (int64_t i = firstRow; i < endRow; ++i) {
+        a.read(rows[i], firstK, depth, aValues, 1);
+        Expected *sums = &reference[i * n + firstColumn];
+        for (int64_t k = 0; k < depth; ++k) {
+          for (int64_t j = 0; j < width; ++j) {
+            double term = aValues[k] * bValues[k][j];
+            sums[j].value += term;
+            sums[j].squaredTerms += term * term;
+          }
+        }
+      }
+    }
+  });
+  return reference;
+}
+
+} // namespace fp8gemm::run

@@ -1,0 +1,28 @@
+//===- Reference.h - The product in float64 ---------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_TOOLS_FP8_RUN_REFERENCE_H
+#define FP8GEMM_TOOLS_FP8_RUN_REFERENCE_H
+
+#include "Workload.h"
+
+namespace fp8gemm::run {
+
+struct Expected {
+  double value = 0;
+  /// The sum of the squares of the terms. Errors in a sum grow with its root,
+  /// even where the terms cancel.
+  double squaredTerms = 0;
+};
+
+/// Gives the N elements of each of `rows` in turn, using every core.
+std::vector<Expected> computeReference(const Workload &workload,
+                                       const std::vector<Matrix> &arguments,
+                                       const std::vector<int64_t> &rows);
+
+} // namespace fp8gemm::run
+
+#endif // FP8GEMM_TOOLS_FP8_RUN_REFERENCE_H

@@ -1,0 +1,113 @@
+//===- Workload.cpp - One matmul with its sizes and data ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Workload.h"
+
+#include "Random.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace fp8gemm::run {
+
+uint64_t Matrix::getByteSize() const {
+  uint64_t size = getElementBytes(type);
+  for (int64_t d = 0; d < shape.rank; ++d)
+    if (__builtin_mul_overflow(size, shape.sizes[d], &size))
+      size = std::numeric_limits<uint64_t>::max();
+  return size;
+}
+
+static int64_t countBlocks(int64_t extent, int64_t block) {
+  return block == kWholeBlock ? 1 : (extent + block - 1) / block;
+}
+
+static void setTightStrides(runtime::Tensor &shape, runtime::Layout layout) {
+  // Unsigned, because a matrix that is too large is refused only later.
+  uint64_t stride = 1;
+  for (int64_t i = 0; i < shape.rank; ++i) {
+    int64_t d = layout == runtime::Layout::Rows ? shape.rank - 1 - i : i;
+    shape.strides[d] = static_cast<int64_t>(stride);
+    stride *= std::max<int64_t>(shape.sizes[d], 1);
+  }
+}
+
+std::vector<Matrix>
+layOutArguments(const Workload &workload,
+                const std::vector<runtime::Argument> &arguments) {
+  std::vector<Matrix> matrices(arguments.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    matrices[i].type = arguments[i].type;
+    runtime::Tensor &shape = matrices[i].shape;
+    for (std::optional<int64_t> size : arguments[i].shape)
+      shape.sizes[shape.rank++] = size.value_or(0);
+  }
+
+  auto setSizes = [&](size_t index, int64_t rows, int64_t columns) {
+    matrices.at(index).shape = {nullptr, 2, {rows, columns}, {}};
+  };
+  for (const auto &[operand, rows] :
+       {std::pair(workload.a, workload.m), std::pair(workload.b, workload.n)}) {
+    setSizes(operand.data, rows, workload.k);
+    if (operand.scale)
+      setSizes(*operand.scale, countBlocks(rows, operand.blockRows),
+               countBlocks(workload.k, operand.blockK));
+  }
+  setSizes(workload.result, workload.m, workload.n);
+
+  for (size_t i = 0; i < arguments.size(); ++i)
+    setTightStrides(matrices[i].shape, arguments[i].layout);
+  return matrices;
+}
+
+/// Drawing and encoding each of 10^8 elements would take seconds, so each one
+/// is picked from a pool of values from `draw`.
+template <typename Draw>
+static void fill(Matrix &matrix, Random &random, Draw draw) {
+  constexpr size_t kPoolSize = 1 << 16;
+  std::vector<uint32_t> pool(kPoolSize);
+  for (uint32_t &bits : pool)
+    bits = encode(matrix.type, draw());
+
+  size_t elementBytes = getElementBytes(matrix.type);
+  uint64_t choices = 0;
+  for (size_t i = 0, count = matrix.bytes.size() / elementBytes; i < count;
+       ++i) {
+    choices = i % 4 == 0 ? random.bits() : choices / kPoolSize;
+    for (size_t byte = 0; byte < elementBytes; ++byte)
+      matrix.bytes[i * elementBytes + byte] =
+          pool[choices % kPoolSize] >> (8 * byte);
+  }
+}
+
+void fillArguments(const Workload &workload, uint64_t seed,
+                   std::vector<Matrix> &arguments) {
+  for (Matrix &matrix : arguments)
+    matrix.bytes.resize(matrix.getByteSize());
+
+  Random random(seed);
+  for (const Operand &operand : {workload.a, workload.b}) {
+    fill(arguments[operand.data], random, [&] { return random.gaussian(); });
+    if (!operand.scale)
+      continue;
+    // From 1/2 to 2: far enough apart that a wrong one shows, and no f16
+    // overflows.
+    Matrix &scale = arguments[*operand.scale];
+    fill(scale, random, [&] {
+      double exponent = 2 * random.uniform() - 1;
+      return std::exp2(scale.type == ElementType::E8M0 ? std::round(exponent)
+                                                       : exponent);
+    });
+  }
+
+  double deviation = std::sqrt(std::max(static_cast<double>(workload.k), 1.0));
+  fill(arguments[workload.result], random, [&] {
+    return workload.accumulate ? deviation * random.gaussian()
+                               : std::numeric_limits<double>::quiet_NaN();
+  });
+}
+
+} // namespace fp8gemm::run

@@ -1,0 +1,325 @@
+//===- fp8-run.cpp - Compile a file, run it, check it and time it ---------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Comparison.h"
+#include "Execution.h"
+#include "ReadWorkload.h"
+#include "fp8gemm/Compiler/Compiler.h"
+#include "fp8gemm/Runtime/Failure.h"
+#include "fp8gemm/Runtime/Simulator.h"
+#include "fp8gemm/Target/Target.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Support/FileUtilities.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/Format.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/WithColor.h"
+
+namespace cl = llvm::cl;
+namespace compiler = mlir::fp8gemm;
+using namespace fp8gemm::run;
+using namespace fp8gemm::runtime;
+using llvm::FailureOr;
+using llvm::LogicalResult;
+using llvm::outs;
+using mlir::ModuleOp;
+using mlir::func::FuncOp;
+
+namespace {
+
+enum class DeviceKind : uint8_t { Any, Gpu, Simulator };
+
+/// Where the kernels run.
+struct Machine {
+  const compiler::Target *target = nullptr;
+  std::shared_ptr<Device> device;
+  /// The same device, or null if it is the simulator.
+  std::shared_ptr<CudaDevice> gpu;
+};
+
+} // namespace
+
+static cl::OptionCategory category("fp8-run options");
+static cl::opt<std::string> inputFlag(cl::Positional, cl::desc("<input file>"),
+                                      cl::init("-"), cl::cat(category));
+static cl::opt<std::string> targetFlag(
+    "target", cl::value_desc("chip"),
+    cl::desc("The chip to compile for (default: the file's, else the GPU's)"),
+    cl::cat(category));
+static cl::opt<DeviceKind> deviceFlag(
+    "device",
+    cl::desc("Where to run (default: a GPU if one can, else the simulator)"),
+    cl::values(clEnumValN(DeviceKind::Gpu, "gpu", "The first GPU"),
+               clEnumValN(DeviceKind::Simulator, "sim", "The PTX simulator")),
+    cl::init(DeviceKind::Any), cl::cat(category));
+static cl::opt<int64_t> mFlag("m", cl::desc("M, where it is dynamic"),
+                              cl::cat(category));
+static cl::opt<int64_t> nFlag("n", cl::desc("N, where it is dynamic"),
+                              cl::cat(category));
+static cl::opt<int64_t> kFlag("k", cl::desc("K, where it is dynamic"),
+                              cl::cat(category));
+static cl::opt<uint64_t>
+    seedFlag("seed",
+             cl::desc("Decides the data and the simulator's order of events"),
+             cl::cat(category));
+static cl::opt<int> smCountFlag(
+    "sm-count",
+    cl::desc("The SMs that the cost model assumes and the simulator has"),
+    cl::cat(category));
+static cl::opt<std::string>
+    ptxasFlag("ptxas", cl::value_desc("path"),
+              cl::desc("The assembler (default: search for it)"),
+              cl::cat(category));
+
+static const std::array<cl::opt<int64_t> *, 3> kSizeFlags = {&mFlag, &nFlag,
+                                                             &kFlag};
+/// The simulator's are small, and leave partial tiles and partial scale blocks.
+static constexpr std::array<int64_t, 3> kSimulatedSizes = {83, 200, 400};
+static constexpr int64_t kGpuSize = 4096;
+
+static LogicalResult reportError(const llvm::Twine &message) {
+  outs().flush();
+  llvm::WithColor::error(llvm::errs(), "fp8-run") << message << "\n";
+  return llvm::failure();
+}
+
+static LogicalResult report(const Status &status) {
+  return status.ok() ? llvm::success() : reportError(status.message());
+}
+
+template <typename Integer>
+static LogicalResult checkRange(const cl::opt<Integer> &flag, int64_t min,
+                                int64_t max) {
+  if (!flag.getNumOccurrences() || (flag >= min && flag <= max))
+    return llvm::success();
+  return reportError("--" + flag.ArgStr + " must be from " + llvm::Twine(min) +
+                     " to " + llvm::Twine(max) + ", but is " +
+                     llvm::Twine(flag.getValue()));
+}
+
+/// Opens the first GPU if it can run the target. Unless the flag or the file
+/// names one, the GPU's own chip becomes the target.
+static Status openGpu(ModuleOp module, Machine &machine) {
+  std::shared_ptr<CudaDevice> gpu;
+  FP8GEMM_TRY(CudaDevice::open(0, gpu));
+  const compiler::Target *own = nullptr;
+  {
+    mlir::ScopedDiagnosticHandler silence(
+        module.getContext(),
+        [](mlir::Diagnostic &) { return llvm::success(); });
+    own = compiler::lookupTarget(std::to_string(gpu->computeCapability()),
+                                 module.getLoc());
+  }
+  bool named =
+      !targetFlag.empty() ||
+      module->hasAttr(compiler::FP8GemmDialect::TargetAttrHelper::getNameStr());
+  if (!own || (named && own != machine.target))
+    return fail(StatusCode::Unavailable, gpu->name(), " cannot run code for ",
+                machine.target->name.data());
+  machine = {own, gpu, gpu};
+  return {};
+}
+
+static FailureOr<Machine> openMachine(ModuleOp module) {
+  Machine machine;
+  machine.target =
+      targetFlag.empty()
+          ? compiler::getTarget(module)
+          : compiler::lookupTarget(targetFlag,
+                                   mlir::UnknownLoc::get(module.getContext()));
+  if (!machine.target)
+    return llvm::failure();
+
+  if (deviceFlag != DeviceKind::Simulator) {
+    Status status = openGpu(module, machine);
+    if (status.ok())
+      return machine;
+    if (deviceFlag == DeviceKind::Gpu ||
+        status.code() != StatusCode::Unavailable)
+      return report(status);
+    outs() << "Using the simulator, for want of a GPU: " << status.message()
+           << "\n";
+  }
+  int smCount = smCountFlag ? smCountFlag
+                            : static_cast<int>(machine.target->usualSmCount);
+  machine.device =
+      createSimulator({machine.target->computeCapability, smCount, seedFlag});
+  return machine;
+}
+
+/// Reads every function first, so that what cannot run is refused at once.
+static FailureOr<std::vector<std::pair<FuncOp, Workload>>>
+readWorkloads(ModuleOp module, const Machine &machine) {
+  std::array<SizeRequest, 3> sizes;
+  for (auto [size, flag, simulated] :
+       llvm::zip_equal(sizes, kSizeFlags, kSimulatedSizes)) {
+    size.fallback = machine.gpu ? kGpuSize : simulated;
+    if (flag->getNumOccurrences())
+      size.given = flag->getValue();
+  }
+
+  std::vector<std::pair<FuncOp, Workload>> workloads;
+  for (FuncOp function : module.getOps<FuncOp>()) {
+    if (function.isExternal())
+      continue;
+    FailureOr<Workload> workload = readWorkload(function, sizes);
+    if (failed(workload))
+      return llvm::failure();
+    // The cap only keeps the conversion defined; no simulator comes near it.
+    Status status = machine.device->admit(
+        static_cast<int64_t>(std::min(workload->getOperations(), 0x1p62)));
+    if (!status.ok())
+      return reportError(function.getName() + ": " + status.message());
+    workloads.emplace_back(function, *workload);
+  }
+
+  if (workloads.empty())
+    return reportError("there is no function to run in '" + inputFlag + "'");
+  for (auto [size, flag] : llvm::zip_equal(sizes, kSizeFlags))
+    if (size.given && !size.met)
+      return reportError("--" + flag->ArgStr + "=" + llvm::Twine(*size.given) +
+                         " has no effect, because the file fixes " +
+                         flag->ArgStr.upper() + " at another size");
+  return workloads;
+}
+
+/// Compiles a function alone, and only the variant that this M needs.
+static FailureOr<compiler::Artifact> compile(FuncOp function, int64_t m,
+                                             const Machine &machine) {
+  mlir::OwningOpRef<ModuleOp> module = ModuleOp::create(function.getLoc());
+  module->push_back(function.clone());
+  compiler::CompileOptions options;
+  options.target = machine.target->name.str();
+  options.imageKind =
+      machine.gpu ? compiler::ImageKind::Cubin : compiler::ImageKind::Ptx;
+  options.smCount = smCountFlag ? smCountFlag : machine.device->smCount();
+  options.onlyM = m;
+  options.ptxas = ptxasFlag;
+  return compiler::compile(*module, options);
+}
+
+static void printAccuracy(const Workload &workload,
+                          const Comparison &comparison) {
+  outs() << llvm::format("  correct: relative error %.2e", comparison.error);
+  if (comparison.bound)
+    outs() << llvm::format(" (bound %.2e)", *comparison.bound);
+  else
+    outs()
+        << " (too few outputs to bound it; each one is within its own bound)";
+  if (static_cast<int64_t>(comparison.rows.size()) == workload.m)
+    outs() << " over all rows\n";
+  else
+    outs() << " over a sample of " << comparison.rows.size()
+           << " rows, with the first and the last (seed " << seedFlag
+           << "); all rows are finite\n";
+}
+
+static void printSpeed(const Workload &workload,
+                       const std::vector<Matrix> &arguments,
+                       double microseconds) {
+  uint64_t bytes =
+      arguments[workload.result].getByteSize() * (workload.accumulate ? 2 : 1);
+  for (const Operand &operand : {workload.a, workload.b})
+    bytes += arguments[operand.data].getByteSize() +
+             (operand.scale ? arguments[*operand.scale].getByteSize() : 0);
+  outs() << llvm::format("  %.2f µs, %.1f TFLOPS, %.0f GB/s\n", microseconds,
+                         workload.getOperations() / microseconds / 1e6,
+                         static_cast<double>(bytes) / microseconds / 1e3);
+}
+
+static Status runAndCheck(const compiler::Artifact &artifact,
+                          const std::string &name, const Workload &workload,
+                          const Machine &machine) {
+  std::unique_ptr<Program> program;
+  const Function *function = nullptr;
+  FP8GEMM_TRY(Program::load(machine.device, artifact.image,
+                            artifact.description, program));
+  FP8GEMM_TRY(program->getFunction(name, function));
+
+  std::vector<Matrix> arguments =
+      layOutArguments(workload, function->description().arguments);
+  Execution execution(*function, arguments, workload.result);
+  FP8GEMM_TRY(execution.check());
+  outs() << name << ": M=" << workload.m << " N=" << workload.n
+         << " K=" << workload.k << ", " << machine.target->name << " on "
+         << machine.device->name() << "\n";
+  outs().flush();
+  fillArguments(workload, seedFlag, arguments);
+
+  Matrix result;
+  std::unique_ptr<CudaStream> stream;
+  if (machine.gpu)
+    FP8GEMM_TRY(CudaStream::create(machine.gpu, stream));
+  FP8GEMM_TRY(stream ? execution.run(*stream, result)
+                     : execution.simulate(result));
+
+  Comparison comparison = compare(workload, arguments, result, {seedFlag});
+  if (!comparison.mismatch.empty())
+    return fail(StatusCode::DeviceError, name,
+                " does not match the reference: ", comparison.mismatch);
+  printAccuracy(workload, comparison);
+
+  // The simulator's time says nothing about a GPU's.
+  if (stream && !result.bytes.empty()) {
+    double microseconds = 0;
+    FP8GEMM_TRY(execution.time(*stream, microseconds));
+    printSpeed(workload, arguments, microseconds);
+  }
+  return {};
+}
+
+static LogicalResult runFile() {
+  for (cl::opt<int64_t> *flag : kSizeFlags)
+    if (failed(checkRange(*flag, 0, compiler::kMaxExtent)))
+      return llvm::failure();
+  if (failed(checkRange(smCountFlag, 1, kMaxSmCount)))
+    return llvm::failure();
+
+  std::string error;
+  std::unique_ptr<llvm::MemoryBuffer> file =
+      mlir::openInputFile(inputFlag, &error);
+  if (!file)
+    return reportError(error);
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(std::move(file), llvm::SMLoc());
+
+  mlir::DialectRegistry registry;
+  compiler::registerCompilerDialects(registry);
+  mlir::MLIRContext context(registry);
+  context.printOpOnDiagnostic(false);
+  mlir::SourceMgrDiagnosticHandler diagnostics(sources, &context);
+  auto module = mlir::parseSourceFile<ModuleOp>(sources, &context);
+  if (!module)
+    return llvm::failure();
+
+  FailureOr<Machine> machine = openMachine(*module);
+  if (failed(machine))
+    return llvm::failure();
+  auto workloads = readWorkloads(*module, *machine);
+  if (failed(workloads))
+    return llvm::failure();
+  for (auto &[function, workload] : *workloads) {
+    outs().flush();
+    FailureOr<compiler::Artifact> artifact =
+        compile(function, workload.m, *machine);
+    if (failed(artifact) ||
+        failed(report(runAndCheck(*artifact, function.getName().str(), workload,
+                                  *machine))))
+      return llvm::failure();
+  }
+  return llvm::success();
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  cl::HideUnrelatedOptions(category);
+  cl::ParseCommandLineOptions(
+      argc, argv,
+      "Compiles each function of a file, runs it on random data, compares the\n"
+      "result with a float64 reference and, on a GPU, times it.\n");
+  return failed(runFile()) ? 1 : 0;
+}
