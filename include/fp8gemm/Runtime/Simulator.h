@@ -16,6 +16,9 @@ struct SimulatorOptions {
   int smCount = 132;
   /// Decides the order of warps and of asynchronous completions.
   uint64_t seed = 0;
+  /// A launch that does more work is taken to loop forever. A step is about
+  /// one simple instruction of one warp.
+  uint64_t stepLimit = uint64_t{1} << 32;
 };
 
 /// Its addresses are host addresses, and a launch returns when it has ended.

@@ -1,0 +1,311 @@
+//===- Wgmma.cpp - Hopper's warp-group MMA --------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Each of the four warps multiplies its 16 rows of A by all of B when it issues
+// the instruction. Its registers and the shared memory that it read then stay
+// claimed until wgmma.wait_group.
+//
+// Of every 8 columns of the result, lane l holds four elements in consecutive
+// registers: columns 2 (l % 4) and the next, of row l / 4 and then of row
+// l / 4 + 8.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Cluster.h"
+#include "InstructionSet.h"
+
+#include <charconv>
+
+using namespace fp8gemm::sim;
+
+constexpr unsigned kK = 32;
+constexpr unsigned kRowsPerWarp = 16;
+/// The rows of a core matrix, and the columns of one block of the result.
+constexpr unsigned kBlock = 8;
+
+namespace {
+
+/// A K-major matrix in shared memory.
+class Descriptor {
+public:
+  explicit Descriptor(uint64_t bits)
+      : start(field(bits, 0)), leadingOffset(field(bits, 16)),
+        strideOffset(field(bits, 32)),
+        swizzleBytes(bits >> 62 == 0 ? 0 : 256 >> (bits >> 62)) {
+    constexpr uint64_t kSupportedBits = 0xc000'3fff'3fff'3fff;
+    if ((bits & ~kSupportedBits) != 0)
+      fail("the descriptor ", Hex{bits},
+           " has a base offset or reserved bits, which are not supported");
+  }
+
+  /// Calls `fn` with the row, the first k and the address of each chunk in
+  /// `count` rows from `first`. Rows are counted from `first`.
+  template <typename Fn>
+  void forEachChunk(unsigned first, unsigned count, Fn fn) const {
+    uint32_t rowPitch = swizzleBytes != 0 ? swizzleBytes : kChunkBytes;
+    uint32_t chunkPitch = swizzleBytes != 0 ? kChunkBytes : leadingOffset;
+    for (unsigned row = first; row < first + count; ++row) {
+      uint32_t at =
+          start + row / kBlock * strideOffset + row % kBlock * rowPitch;
+      for (unsigned k = 0; k < kK; k += kChunkBytes, at += chunkPitch)
+        fn(row - first, k, swizzle(at, swizzleBytes));
+    }
+  }
+
+private:
+  static uint32_t field(uint64_t bits, unsigned position) {
+    return (bits >> position & 0x3fff) * kChunkBytes;
+  }
+
+  uint32_t start, leadingOffset, strideOffset, swizzleBytes;
+};
+
+/// Four lanes that hold one row: a vector that both SSE2 and NEON have.
+using Quad = float __attribute__((vector_size(16)));
+
+/// A warp's rows of A, as [k][row], each element repeated for a quad.
+using FragmentA = std::array<std::array<Quad, kRowsPerWarp>, kK>;
+/// A block of B, as [column % 2][k], with column / 2 across the quad.
+using FragmentB = std::array<std::array<Quad, kK>, 2>;
+
+/// The value of each byte, with the operand's sign applied.
+using ValueTable = std::array<float, 256>;
+
+class Mma {
+public:
+  explicit Mma(Decoder &decoder);
+  void operator()(Warp &warp, LaneMask lanes) const;
+
+private:
+  void loadA(Warp &warp, const std::optional<Descriptor> &descriptor,
+             FragmentA &a) const;
+
+  unsigned n = 0;
+  std::vector<Register> accumulators;
+  /// Either A's fragments or its descriptor.
+  std::vector<Register> registersA;
+  std::optional<Reg<uint64_t>> descriptorA;
+  Reg<uint64_t> descriptorB;
+  Reg<bool> accumulate;
+  const ValueTable *valuesA, *valuesB;
+};
+
+} // namespace
+
+static ValueTable tabulate(const FloatFormat &format, float sign) {
+  ValueTable table;
+  for (unsigned byte = 0; byte < table.size(); ++byte)
+    table[byte] = sign * static_cast<float>(format.decode(byte));
+  return table;
+}
+
+static const ValueTable *decodeValues(Decoder &decoder, unsigned signOperand) {
+  static const ValueTable tables[2][2] = {
+      {tabulate(kE4M3, 1), tabulate(kE4M3, -1)},
+      {tabulate(kE5M2, 1), tabulate(kE5M2, -1)}};
+  unsigned format = decoder.requireOneOf({"e4m3", "e5m2"});
+  int64_t sign = decoder.immediate(signOperand, -1, 1);
+  if (sign == 0)
+    fail("operand ", signOperand + 1, " must be 1 or -1");
+  return &tables[format][sign < 0];
+}
+
+static void requireWarpGroupForm(Decoder &decoder) {
+  decoder.requireTarget("sm_90a");
+  decoder.require("sync");
+  decoder.require("aligned");
+}
+
+Mma::Mma(Decoder &decoder) {
+  requireWarpGroupForm(decoder);
+  decoder.setKind(Instruction::Mma);
+  std::string_view shape = decoder.acceptPrefix("m64n").value_or("");
+  const char *end = shape.data() + shape.size();
+  const char *rest = std::from_chars(shape.data(), end, n).ptr;
+  if (std::string_view(rest, end - rest) != "k32" || n == 0 || n > 256 ||
+      n % kBlock != 0)
+    fail("the shape must be m64nNk32, with N a multiple of 8 up to 256");
+  decoder.require("f32");
+
+  accumulators = decoder.defs(0, n / 2, 32);
+  if (decoder.numTerms(1) > 1)
+    registersA = decoder.uses(1, 4, 32);
+  else
+    descriptorA = decoder.use<uint64_t>(1);
+  descriptorB = decoder.use<uint64_t>(2);
+  accumulate = decoder.use<bool>(3);
+  valuesA = decodeValues(decoder, 4);
+  valuesB = decodeValues(decoder, 5);
+}
+
+static unsigned firstRow(const Warp &warp) {
+  return warp.index % kWarpsPerGroup * kRowsPerWarp;
+}
+
+static unsigned firstWarpOfGroup(const Warp &warp) {
+  unsigned first = warp.index - warp.index % kWarpsPerGroup;
+  if (first + kWarpsPerGroup > warp.cta.warps.size())
+    fail("needs a whole warp group of 128 threads");
+  return first;
+}
+
+/// Fails unless the group's other warps issued the same MMA at this point.
+static void checkAgainstGroup(Warp &warp, std::array<uint64_t, 2> descriptors) {
+  MmaLog &log = warp.cta.mmaLogs[firstWarpOfGroup(warp) / kWarpsPerGroup];
+  uint64_t position = warp.mmas.numIssued() - log.numRetired;
+  unsigned line = warp.instruction().line;
+  if (position == log.entries.size())
+    log.entries.push_back({line, descriptors, 0});
+  MmaLog::Entry &entry = log.entries[position];
+  if (entry.line != line)
+    fail("another warp of the group issued the MMA of line ", entry.line,
+         " instead");
+  if (entry.descriptors != descriptors)
+    fail("the warps of the group disagree on a descriptor");
+  if (++entry.numWarps == kWarpsPerGroup) {
+    log.entries.pop_front();
+    ++log.numRetired;
+  }
+}
+
+void Mma::loadA(Warp &warp, const std::optional<Descriptor> &descriptor,
+                FragmentA &a) const {
+  auto set = [&](unsigned row, unsigned k, uint8_t byte) {
+    float value = (*valuesA)[byte];
+    a[k][row] = Quad{value, value, value, value};
+  };
+  if (descriptor) {
+    Accessor who = warp.accessor();
+    return descriptor->forEachChunk(firstRow(warp), kRowsPerWarp,
+                                    [&](unsigned row, unsigned k, uint32_t at) {
+                                      const uint8_t *bytes =
+                                          warp.cta.shared.beginAsyncRead(
+                                              at, kChunkBytes, who);
+                                      for (unsigned i = 0; i < kChunkBytes; ++i)
+                                        set(row, k + i, bytes[i]);
+                                    });
+  }
+  // Odd registers hold the lower 8 rows, and the last two the second half of K.
+  for (unsigned r = 0; r < registersA.size(); ++r)
+    for (unsigned lane = 0; lane < kWarpSize; ++lane)
+      for (unsigned i = 0; i < 4; ++i)
+        set(r % 2 * kBlock + lane / 4, r / 2 * 16 + lane % 4 * 4 + i,
+            warp.registers.getBits(registersA[r], lane) >> 8 * i);
+}
+
+/// Computes one accumulator register: 8 rows of `a` from `first`, by one column
+/// of B for each lane of a quad. Products of FP8 values are exact, and they are
+/// summed in the order of k from +0, so a result of zero is always +0.
+static Lanes<float> multiply(const FragmentA &a, unsigned first,
+                             const std::array<Quad, kK> &b) {
+  std::array<Quad, kBlock> sums{};
+  for (unsigned k = 0; k < kK; ++k)
+#pragma GCC unroll 8
+    for (unsigned row = 0; row < kBlock; ++row)
+      sums[row] += a[k][first + row] * b[k];
+  return bitCast<Lanes<float>>(sums);
+}
+
+void Mma::operator()(Warp &warp, LaneMask lanes) const {
+  if (!warp.convergeWholeWarp(lanes))
+    return;
+  uint64_t bitsA =
+      descriptorA ? warp.getUniform(*descriptorA, lanes, "A's descriptor") : 0;
+  uint64_t bitsB = warp.getUniform(descriptorB, lanes, "B's descriptor");
+  bool addToOld = warp.getUniform(accumulate, lanes, "whether to accumulate");
+  checkAgainstGroup(warp, {bitsA, bitsB});
+  for (const std::vector<Register> *claimed : {&accumulators, &registersA})
+    for (Register reg : *claimed)
+      warp.mmaRegisters.claim(reg, warp.mmas.numCommitted());
+
+  std::optional<Descriptor> matrixA;
+  if (descriptorA)
+    matrixA.emplace(bitsA);
+  Descriptor matrixB(bitsB);
+  FragmentA a;
+  loadA(warp, matrixA, a);
+
+  SharedMemory &shared = warp.cta.shared;
+  RegisterFile registers = warp.registers;
+  Accessor who = warp.accessor();
+  for (unsigned block = 0; block < n / kBlock; ++block) {
+    FragmentB b;
+    matrixB.forEachChunk(
+        block * kBlock, kBlock, [&](unsigned column, unsigned k, uint32_t at) {
+          const uint8_t *bytes = shared.beginAsyncRead(at, kChunkBytes, who);
+          for (unsigned i = 0; i < kChunkBytes; ++i)
+            b[column % 2][k + i][column / 2] = (*valuesB)[bytes[i]];
+        });
+    for (unsigned r = 0; r < 4; ++r) {
+      Lanes<float> product = multiply(a, r / 2 * kBlock, b[r % 2]);
+      Reg<float> accumulator{accumulators[4 * block + r]};
+      registers.assign(accumulator, kAllLanes, [&](unsigned lane) {
+        float old = registers.get(accumulator, lane);
+        return product[lane] + (addToOld ? old : 0);
+      });
+    }
+  }
+  warp.cta.cluster.launch.steps += n * uint64_t{2};
+
+  warp.mmas.push([&shared, matrixA, matrixB, first = firstRow(warp), n = n] {
+    auto release = [&](unsigned, unsigned, uint32_t at) {
+      shared.endAsyncRead(at, kChunkBytes);
+    };
+    if (matrixA)
+      matrixA->forEachChunk(first, kRowsPerWarp, release);
+    matrixB.forEachChunk(0, n, release);
+  });
+}
+
+static Action decodeFence(Decoder &decoder) {
+  requireWarpGroupForm(decoder);
+  return [](Warp &warp, LaneMask lanes) {
+    if (warp.convergeWholeWarp(lanes))
+      warp.mmaRegisters.fence();
+  };
+}
+
+static Action decodeCommit(Decoder &decoder) {
+  requireWarpGroupForm(decoder);
+  return [](Warp &warp, LaneMask lanes) {
+    if (!warp.convergeWholeWarp(lanes))
+      return;
+    warp.mmas.commit();
+    for (unsigned i = 0; i < kWarpsPerGroup; ++i)
+      warp.cta.warps[firstWarpOfGroup(warp) + i].wake();
+  };
+}
+
+/// An MMA is one operation of the whole group: when any warp has awaited it, it
+/// reads shared memory no more. Kernels rely on that when one thread releases a
+/// buffer for its group.
+static Action decodeWait(Decoder &decoder) {
+  requireWarpGroupForm(decoder);
+  int64_t newest = decoder.immediate(0, 0, INT32_MAX);
+  return [=](Warp &warp, LaneMask lanes) {
+    if (!warp.convergeWholeWarp(lanes))
+      return;
+    uint64_t numGroups = warp.mmas.groupsBefore(newest);
+    unsigned first = firstWarpOfGroup(warp);
+    for (unsigned i = first; i < first + kWarpsPerGroup; ++i)
+      if (warp.cta.warps[i].mmas.numCommitted() < numGroups)
+        return warp.park(lanes, [i] {
+          return concat("for warp ", i, " to commit the same MMAs");
+        });
+    for (unsigned i = first; i < first + kWarpsPerGroup; ++i)
+      warp.cta.warps[i].mmas.completeGroups(numGroups);
+    warp.mmaRegisters.awaitGroups(numGroups);
+  };
+}
+
+void fp8gemm::sim::addWgmmaInstructions(InstructionSet &set) {
+  set.opcodes.insert({
+      {"wgmma.mma_async", [](Decoder &d) -> Action { return Mma(d); }},
+      {"wgmma.fence", decodeFence},
+      {"wgmma.commit_group", decodeCommit},
+      {"wgmma.wait_group", decodeWait},
+  });
+}
