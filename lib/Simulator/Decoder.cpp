@@ -217,7 +217,7 @@ int64_t Decoder::immediate(unsigned index, int64_t min, int64_t max) {
 
 Address Decoder::resolveAddress(const Term &term, Space space) {
   if (term.kind != Term::Name)
-    return {space, symbols.getConstant(term.value, 64), 0};
+    fail("an address must start with a register or a variable");
   if (auto variable = symbols.findVariable(term.name, statement.scope)) {
     if (space != Space::Generic && windowOf(space) != windowOf(variable->space))
       fail("'", term.name, "' is in another state space");

@@ -1,0 +1,220 @@
+//===- WgmmaTest.cpp - Hopper's warp-group MMA ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "KernelTest.h"
+
+#include <cmath>
+#include <random>
+
+using namespace fp8gemm::test;
+
+namespace {
+
+/// The integers 0 to 4.
+constexpr uint8_t kE4M3[] = {0x00, 0x38, 0x40, 0x44, 0x48};
+constexpr uint8_t kE5M2[] = {0x00, 0x3c, 0x40, 0x42, 0x44};
+constexpr int kK = 128;
+/// B's place, both in `in` and in shared memory. A is at 0.
+constexpr int kOffsetOfB = 64 * kK;
+
+/// Multiplies 64 rows of e4m3 by N rows of e5m2 over a K of 128.
+class WgmmaTest : public KernelTest {
+protected:
+  WgmmaTest() {
+    config.block = 128;
+    std::mt19937 random(1);
+    for (size_t i = 0; i < values.size(); ++i) {
+      int magnitude = random() % 5;
+      bool negative = random() % 2;
+      values[i] = negative ? -magnitude : magnitude;
+      in.bytes[i] = (i < kOffsetOfB ? kE4M3 : kE5M2)[magnitude] | negative << 7;
+    }
+  }
+
+  /// The MMA for the `step`th 32 of K.
+  std::string mma(int step) const {
+    // TMA lays out K in slabs as wide as the swizzle, or 16 bytes without one.
+    auto descriptor = [&](int offset, int rows) {
+      int k = 32 * step;
+      uint64_t start = offset + k / width * rows * width + k % width;
+      uint64_t mode = width == 128 ? 1 : width == 64 ? 2 : width == 32 ? 3 : 0;
+      return std::to_string(start / 16 | uint64_t(rows) << 16 |
+                            uint64_t(8 * width / 16) << 32 | mode << 62);
+    };
+    std::string accumulators;
+    for (int i = 0; i < n / 2; ++i)
+      accumulators += (i == 0 ? "{%r" : ", %r") + std::to_string(10 + i);
+    return "add.s64 %d1, %d0, " + descriptor(0, 64) + ";\nadd.s64 %d2, %d0, " +
+           descriptor(kOffsetOfB, n) + ";\nwgmma.mma_async.sync.aligned.m64n" +
+           std::to_string(n) + "k32.f32.e4m3.e5m2 " + accumulators +
+           "}, %d1, %d2, " + (step == 0 ? "0" : "1") + ", 1, 1;\n";
+  }
+
+  /// A kernel that loads both operands, runs `mmas` and stores row `%thread` of
+  /// accumulators.
+  std::string kernelAround(const std::string &mmas) {
+    for (int i = 0; i < 2; ++i) {
+      uint32_t rows = i == 0 ? 64 : n;
+      maps[i] = {TensorMapElement::U8,
+                 3,
+                 in.address() + i * kOffsetOfB,
+                 {width, rows, kK / width},
+                 {kK, width},
+                 {width, rows, kK / width},
+                 width == 16 ? 0 : static_cast<int>(width)};
+    }
+    std::string text = R"(
+      @%first mbarrier.init.shared.b64 [smem+40960], 1;
+      bar.sync 0;
+      @%first mbarrier.arrive.expect_tx.shared.b64 _, [smem+40960], )" +
+                       std::to_string((64 + n) * kK) + R"(;
+      @%first cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes
+          [smem], [%map0, {0, 0, 0}], [smem+40960];
+      @%first cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes
+          [smem+8192], [%map1, {0, 0, 0}], [smem+40960];
+    WAIT:
+      mbarrier.try_wait.parity.shared.b64 %p0, [smem+40960], 0;
+      @!%p0 bra WAIT;
+      bfe.u32 %r0, %smem, 4, 14;
+      cvt.u64.u32 %d0, %r0;
+      mad.wide.u32 %d3, %thread, 512, %out;
+    )" + mmas;
+    for (int i = 0; i < n / 2; ++i)
+      text += "st.global.b32 [%d3+" + std::to_string(4 * i) + "], %r" +
+              std::to_string(10 + i) + ";\n";
+    return text;
+  }
+
+  /// Two groups in flight.
+  std::string kernel() {
+    return kernelAround("wgmma.fence.sync.aligned;\n" + mma(0) + mma(1) +
+                        "wgmma.commit_group.sync.aligned;\n" + mma(2) + mma(3) +
+                        "wgmma.commit_group.sync.aligned; /* issued */\n"
+                        "wgmma.wait_group.sync.aligned 0; /* awaited */\n");
+  }
+
+  void expectProduct(int kEnd = kK, int sign = 1) {
+    for (int row = 0; row < 64; ++row) {
+      for (int column = 0; column < n; ++column) {
+        int sum = 0;
+        for (int k = 0; k < kEnd; ++k)
+          sum += values[row * kK + k] * values[kOffsetOfB + column * kK + k];
+        int thread = row / 16 * 32 + row % 8 * 4 + column % 8 / 2;
+        int element = column / 8 * 4 + row % 16 / 8 * 2 + column % 2;
+        auto result = out.get<float>(thread * 128 + element);
+        ASSERT_EQ(result, sign * sum) << "row " << row << ", column " << column;
+        ASSERT_EQ(std::signbit(result), sign * sum < 0);
+      }
+    }
+  }
+
+  int n = 16;
+  uint32_t width = 128;
+  std::array<int8_t, (64 + 256) * kK> values;
+};
+
+} // namespace
+
+TEST_F(WgmmaTest, EveryWidthOfResult) {
+  for (n = 8; n <= 256; n += 8) {
+    ASSERT_TRUE(succeeds(run(kernel()))) << n;
+    expectProduct();
+  }
+}
+
+TEST_F(WgmmaTest, EverySwizzle) {
+  for (width = 16; width <= 128; width *= 2)
+    expectCorrect(kernel(), [&] { expectProduct(); });
+}
+
+TEST_F(WgmmaTest, NegatesAnOperand) {
+  ASSERT_TRUE(succeeds(run(replaced(kernel(), ", 1, 1;", ", 1, -1;"))));
+  expectProduct(kK, -1);
+}
+
+TEST_F(WgmmaTest, TakesAFromRegisters) {
+  std::string body =
+      kernelAround(R"(
+      bfe.u32 %r1, %thread, 2, 3;
+      shr.u32 %r2, %thread, 5;
+      mad.lo.u32 %r1, %r2, 16, %r1; // the row
+      and.b32 %r2, %thread, 3;
+      mad.lo.u32 %r1, %r1, 32, %r2;
+      mad.wide.u32 %d4, %r1, 4, %in;
+      ld.global.b32 %r1, [%d4];
+      ld.global.b32 %r2, [%d4+1024];
+      ld.global.b32 %r3, [%d4+16];
+      ld.global.b32 %r4, [%d4+1040];
+      wgmma.fence.sync.aligned;)" +
+                   replaced(mma(0), "}, %d1", "}, {%r1, %r2, %r3, %r4}") +
+                   R"(
+      wgmma.commit_group.sync.aligned; /* issued */
+      wgmma.wait_group.sync.aligned 0;)");
+  expectCorrect(body, [&] { expectProduct(32); });
+  expectReport(body, "/* issued */", "add.s32 %r1, %r0, 1;",
+               "that no wgmma.wait_group has awaited");
+}
+
+TEST_F(WgmmaTest, NaNReachesOnlyItsRow) {
+  in.bytes[kK] = 0xff;
+  ASSERT_TRUE(succeeds(run(kernel())));
+  EXPECT_EQ(word(4 * 128), 0x7fffffffu);
+  EXPECT_FALSE(std::isnan(out.get<float>(0)));
+}
+
+TEST_F(WgmmaTest, ReportsAccumulatorsThatAreReadEarly) {
+  const char *message = "that no wgmma.wait_group has awaited";
+  expectReport(kernel(), "aligned 0;", "aligned 1;", message);
+  expectReport(kernel(), "wgmma.commit_group.sync.aligned; /* issued */", "",
+               message);
+  // A copy is allowed, but using it is not.
+  expectReport(replaced(kernel(), "/* issued */", "mov.b32 %r1, %r10; /**/"),
+               "/**/", "st.global.b32 [%slot], %r1;", message);
+}
+
+TEST_F(WgmmaTest, ReportsMissingFences) {
+  expectReport(kernel(), "wgmma.fence.sync.aligned;", "",
+               "no wgmma.fence precedes");
+  expectReport(kernel(), "wgmma.fence.sync.aligned;",
+               "wgmma.fence.sync.aligned; add.f32 %r10, %r0, %r0;",
+               "accessed after the last wgmma.fence");
+  expectReport(replaced(kernel(), "wgmma.fence",
+                        "st.shared.b32 [smem+8192], 0; fence.proxy.async;"
+                        "bar.sync 0; wgmma.fence"),
+               "fence.proxy.async;", "", "no fence.proxy.async");
+}
+
+TEST_F(WgmmaTest, ReportsOperandsThatAreNotReadyOrNotFree) {
+  expectReport(kernel(), "@!%p0 bra WAIT;", "", "is still writing it");
+  // One thread's wait frees the buffer for the whole group.
+  const char *overwrite = "@%first st.shared.b32 [smem+8192], 0; bar.sync 0;";
+  std::string body = replaced(kernel(), "/* awaited */", overwrite);
+  expectReport(body, "aligned 0;", "aligned 2;",
+               "overwrites smem+8192 while the MMA");
+  expectReport(kernel(), "/* issued */", "ret;", "exits while an MMA of warp");
+}
+
+TEST_F(WgmmaTest, ReportsAGroupThatDoesNotActAsOne) {
+  const char *base = "cvt.u64.u32 %d0, %r0;";
+  expectReport(kernel(), base, "cvt.u64.u32 %d0, %thread;",
+               "the lanes disagree on A's descriptor");
+  expectReport(kernel(), base,
+               "and.b32 %r1, %thread, 64; add.s32 %r0, %r0, %r1;"
+               "cvt.u64.u32 %d0, %r0;",
+               "the warps of the group disagree on a descriptor");
+  expectReport(kernel(),
+               "WAIT:", "setp.ge.u32 %p1, %thread, 96; @%p1 ret; WAIT:",
+               "waits for warp 3 to commit");
+  config.block = 96;
+  EXPECT_TRUE(failsWith(run(kernel()), "needs a whole warp group"));
+}
+
+TEST_F(WgmmaTest, ReportsBadDescriptors) {
+  expectReport(kernel(), "bfe.u32 %r0, %smem, 4, 14;", "mov.b32 %r0, 0xfa0;",
+               "out of bounds");
+  expectReport(kernel(), "bfe.u32 %r0, %smem, 4, 14;", "mov.b32 %r0, 0x4040;",
+               "reserved bits");
+}
