@@ -91,6 +91,13 @@ static Action decodeFunnelShift(Decoder &decoder) {
       });
 }
 
+/// Keeps `length` bits, and extends them as T's sign asks.
+template <typename T>
+static T extendLowBits(T a, uint32_t length) {
+  uint32_t unused = kBitsOf<T> - std::min(length, kBitsOf<T>);
+  return shiftRight(shiftLeft(a, unused), unused);
+}
+
 /// A field's position and length count modulo 256.
 constexpr uint32_t kFieldOperandMask = 0xff;
 
@@ -99,10 +106,8 @@ static Action decodeBfe(Decoder &decoder) {
     using T = decltype(tag);
     return lanewise<T, T, uint32_t, uint32_t>(
         decoder, [](T a, uint32_t position, uint32_t length) {
-          length = std::min(length & kFieldOperandMask, kBitsOf<T>);
-          uint32_t unused = kBitsOf<T> - length;
-          T field = shiftRight(a, position & kFieldOperandMask);
-          return shiftRight(shiftLeft(field, unused), unused);
+          return extendLowBits(shiftRight(a, position & kFieldOperandMask),
+                               length & kFieldOperandMask);
         });
   });
 }
@@ -117,6 +122,16 @@ static Action decodeBfi(Decoder &decoder) {
           T mask = shiftLeft(ones, position);
           return (shiftLeft(field, position) & mask) | (base & ~mask);
         });
+  });
+}
+
+static Action decodeSzext(Decoder &decoder) {
+  bool clamp = decoder.requireOneOf({"clamp", "wrap"}) == 0;
+  return withInteger(decoder.type(), [&](auto tag) {
+    using T = decltype(tag);
+    return lanewise<T, T, uint32_t>(decoder, [=](T a, uint32_t length) {
+      return extendLowBits(a, clamp ? length : length % kBitsOf<T>);
+    });
   });
 }
 
@@ -189,6 +204,7 @@ void fp8gemm::sim::addBitInstructions(InstructionSet &set) {
       {"shf", decodeFunnelShift},
       {"bfe", decodeBfe},
       {"bfi", decodeBfi},
+      {"szext", decodeSzext},
       {"prmt", decodePrmt},
       {"popc", decodePopc},
       {"clz", decodeClz},

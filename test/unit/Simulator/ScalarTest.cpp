@@ -92,6 +92,8 @@ TEST_F(ScalarTest, Bits) {
       {"bfe.s32 %r0, -1, 4, 0", 0},
       {"bfi.b32 %r0, 0x123, 0xffffffff, 8, 8", 0xffff23ff},
       {"bfi.b32 %r0, 5, 0xffffffff, 0, 32", 5},
+      {"szext.wrap.s32 %r0, 0x1a, 36", 0xfffffffa},
+      {"szext.clamp.u32 %r0, 0x1a, 36", 0x1a},
       {"prmt.b32 %r0, 0x33221100, 0x77669944, 0xd570", 0xff997700},
       {"popc.b64 %r0, 0xf0000000f", 8},
       {"clz.b32 %r0, 0", 32},
