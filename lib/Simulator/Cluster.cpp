@@ -71,8 +71,8 @@ Cluster::Cluster(Launch &launch, uint32_t firstCta, Row *rows)
     for (Warp &warp : cta.warps)
       warps.push_back(&warp);
     // Even an empty kernel must reach the step limit in a huge grid.
-    launch.steps += rowsPerCta + uint64_t{100} * launch.warpsPerCta() +
-                    launch.config.sharedBytes / 64;
+    launch.steps += rowsPerCta + launch.config.sharedBytes / 64 +
+                    launch.warpsPerCta() * (100 + launch.kernel.localBytes / 4);
   }
 }
 

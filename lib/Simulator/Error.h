@@ -39,7 +39,7 @@ std::string concat(const Parts &...parts) {
 }
 
 template <typename... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(Parts... parts) {
+[[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts &...parts) {
   throw Error(concat(parts...));
 }
 

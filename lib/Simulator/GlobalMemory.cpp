@@ -44,11 +44,14 @@ uint64_t GlobalMemory::Region::bytesFrom(uint64_t offset,
     return offset < runBytes ? runBytes - offset : 0;
   // Unless slices interleave, only the last one that starts in time can match.
   const Dimension &outer = dimensions[numDimensions - 1];
-  for (uint64_t i = std::min(offset / outer.stride, outer.size - 1) + 1;
-       i-- > 0 && offset - i * outer.stride < outer.sliceExtent;)
-    if (uint64_t bytes =
-            bytesFrom(offset - i * outer.stride, numDimensions - 1))
+  uint64_t numStarted = std::min(offset / outer.stride + 1, outer.size);
+  for (uint64_t i = numStarted; i > 0; --i) {
+    uint64_t inSlice = offset - (i - 1) * outer.stride;
+    if (inSlice >= outer.sliceExtent)
+      break;
+    if (uint64_t bytes = bytesFrom(inSlice, numDimensions - 1))
       return bytes;
+  }
   return 0;
 }
 

@@ -46,6 +46,8 @@ static const InstructionSet::Table::value_type &
 findOpcode(std::string_view opcode) {
   const InstructionSet &set = instructionSet();
   bool isFloat = hasFloatType(opcode);
+  // No known one is longer, and each step below costs the length that is left.
+  opcode = opcode.substr(0, 64);
   while (true) {
     if (isFloat)
       if (auto it = set.floatOpcodes.find(opcode); it != set.floatOpcodes.end())

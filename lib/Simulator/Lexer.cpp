@@ -9,6 +9,7 @@
 #include "Error.h"
 
 #include <algorithm>
+#include <charconv>
 
 using namespace fp8gemm::sim;
 
@@ -76,4 +77,15 @@ Token::Kind Lexer::scan() {
     fail("line ", line, ": unexpected byte ",
          Hex{static_cast<unsigned char>(first)});
   return Token::Punctuation;
+}
+
+std::optional<uint64_t> fp8gemm::sim::consumeNumber(std::string_view &text,
+                                                    int base) {
+  uint64_t value = 0;
+  auto [end, error] =
+      std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (error != std::errc())
+    return std::nullopt;
+  text.remove_prefix(end - text.data());
+  return value;
 }

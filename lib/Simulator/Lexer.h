@@ -8,6 +8,7 @@
 #define FP8GEMM_LIB_SIMULATOR_LEXER_H
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace fp8gemm::sim {
@@ -47,6 +48,9 @@ private:
   size_t position = 0;
   unsigned line = 1;
 };
+
+/// Takes digits off the front of `text`, unless there are none or too many.
+std::optional<uint64_t> consumeNumber(std::string_view &text, int base = 10);
 
 } // namespace fp8gemm::sim
 

@@ -9,7 +9,7 @@
 #include "Lexer.h"
 #include "Syntax.h"
 
-#include <charconv>
+#include <algorithm>
 
 using namespace fp8gemm::sim;
 using namespace fp8gemm::sim::syntax;
@@ -44,12 +44,10 @@ static std::optional<Term> toLiteral(std::string_view text) {
 
   if (base == 2 || base == 16)
     text.remove_prefix(2);
-  if (text.back() == 'U')
-    text.remove_suffix(1);
-  const char *end = text.data() + text.size();
-  auto result = std::from_chars(text.data(), end, term.value, base);
-  if (result.ec != std::errc() || result.ptr != end)
+  std::optional<uint64_t> value = consumeNumber(text, base);
+  if (!value || (!text.empty() && text != "U"))
     return std::nullopt;
+  term.value = *value;
   return term;
 }
 

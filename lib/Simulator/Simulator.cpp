@@ -7,10 +7,10 @@
 #include "fp8gemm/Runtime/Simulator.h"
 
 #include "Cluster.h"
+#include "Lexer.h"
 #include "TensorMap.h"
 
 #include <cfenv>
-#include <charconv>
 #include <mutex>
 
 using namespace fp8gemm;
@@ -46,13 +46,9 @@ static uint32_t maxSharedBytes(int computeCapability) {
 
 /// PTX for sm_90 runs on later chips too, for sm_100f on the rest of its
 /// family, and for sm_90a on that chip alone.
-static void checkTarget(std::string_view target, int computeCapability) {
-  int number = 0;
-  const char *end = target.data() + target.size();
-  const char *suffix = end;
-  if (target.substr(0, 3) == "sm_")
-    suffix = std::from_chars(target.data() + 3, end, number).ptr;
-  std::string_view kind(suffix, end - suffix);
+static void checkTarget(std::string_view target, uint64_t computeCapability) {
+  std::string_view kind = target.substr(0, 3) == "sm_" ? target.substr(3) : "";
+  uint64_t number = sim::consumeNumber(kind).value_or(0);
   if (number == 0 || (!kind.empty() && kind != "a" && kind != "f"))
     fail("unknown target '", target, "'");
   if (number > computeCapability ||

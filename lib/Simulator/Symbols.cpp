@@ -7,19 +7,18 @@
 #include "Symbols.h"
 
 #include "Error.h"
+#include "Lexer.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 using namespace fp8gemm::sim;
 
-/// The hardware's limits.
 constexpr uint32_t kMaxParameterBytes = 32764;
-constexpr uint32_t kMaxLocalBytes = 512 * 1024;
+/// These keep a cluster's state to a size that the host can hold.
+constexpr uint32_t kMaxLocalBytes = 32 * 1024;
 constexpr uint32_t kMaxStaticSharedEnd = 256 * 1024;
-/// 16 MB for each warp.
-constexpr uint32_t kMaxRows = 1 << 17;
+constexpr uint32_t kMaxRows = 1 << 16;
 
 namespace {
 
@@ -77,10 +76,9 @@ static const Type *declaredType(const syntax::Scope &scope,
   auto range = scope.registerRanges.find(name.substr(0, prefixSize));
   if (range == scope.registerRanges.end())
     return nullptr;
-  uint64_t index = 0;
-  auto parsed = std::from_chars(name.data() + prefixSize,
-                                name.data() + name.size(), index);
-  bool inRange = parsed.ec == std::errc() && index < range->second.count;
+  name.remove_prefix(prefixSize);
+  std::optional<uint64_t> index = consumeNumber(name);
+  bool inRange = index && *index < range->second.count;
   return inRange ? range->second.type : nullptr;
 }
 

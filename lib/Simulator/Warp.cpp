@@ -9,6 +9,7 @@
 #include "Cluster.h"
 
 #include <algorithm>
+#include <utility>
 
 using namespace fp8gemm::sim;
 
@@ -80,7 +81,8 @@ void Warp::run(unsigned budget, uint64_t choice) {
   } catch (const Error &error) {
     fail(locate(instruction()), error.what());
   }
-  cta.cluster.launch.steps += executed;
+  // Going through the lanes one by one costs several steps.
+  cta.cluster.launch.steps += executed + std::exchange(laneVisits, 0) / 4;
 }
 
 /// Runs a path until it branches, parks, exits or catches up with the next.

@@ -73,6 +73,7 @@ public:
   void forEachLane(LaneMask lanes, Fn fn) {
     for (; lanes != 0; lanes &= lanes - 1) {
       currentLane = firstLane(lanes);
+      ++laneVisits;
       fn(*currentLane);
     }
     currentLane.reset();
@@ -135,6 +136,8 @@ private:
   LaneMask active = 0;
   bool branched = false;
   std::optional<unsigned> currentLane;
+  /// Of `forEachLane`, in this time slice.
+  uint64_t laneVisits = 0;
 };
 
 } // namespace fp8gemm::sim

@@ -16,32 +16,25 @@
 
 using namespace fp8gemm::sim;
 
-namespace {
-
 template <typename T, size_t>
 using Repeat = T;
 
 /// A result and as many sources as there are indices, all of one type.
 template <typename T, typename Fn, size_t... I>
-Action ofOneType(Decoder &decoder, Fn fn, std::index_sequence<I...>) {
+static Action ofOneType(Decoder &decoder, Fn fn, std::index_sequence<I...>) {
   return lanewise<T, Repeat<T, I>...>(decoder, fn);
 }
 
-struct Modifiers {
-  bool flush, saturate;
-};
-
-} // namespace
-
 template <size_t Arity, typename Fn>
-static Action onF32(Decoder &decoder, Modifiers modifiers, Fn fn) {
+static Action onF32(Decoder &decoder, Fn fn) {
+  bool flushes = decoder.accept("ftz"), saturates = decoder.accept("sat");
   auto sources = std::make_index_sequence<Arity>();
-  if (!modifiers.flush && !modifiers.saturate)
+  if (!flushes && !saturates)
     return ofOneType<float>(decoder, fn, sources);
-  auto flush = [=](float x) { return modifiers.flush ? flushSubnormal(x) : x; };
+  auto flush = [=](float x) { return flushes ? flushSubnormal(x) : x; };
   auto modified = [=](auto... x) {
     float result = flush(fn(flush(x)...));
-    return modifiers.saturate ? clampToUnit(result) : result;
+    return saturates ? clampToUnit(result) : result;
   };
   return ofOneType<float>(decoder, modified, sources);
 }
@@ -64,8 +57,7 @@ template <size_t Arity, typename Fn, typename HalfFn>
 static Action decodeOperation(Decoder &decoder, Fn fn, HalfFn onHalf) {
   const Type &type = decoder.type();
   if (type.format == &kF32)
-    return onF32<Arity>(decoder, {decoder.accept("ftz"), decoder.accept("sat")},
-                        fn);
+    return onF32<Arity>(decoder, fn);
   if (type.format == &kF64)
     return ofOneType<double>(decoder, fn, std::make_index_sequence<Arity>());
   if (type.format == &kF16 || type.format == &kBF16)

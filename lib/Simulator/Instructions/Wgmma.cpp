@@ -16,8 +16,7 @@
 
 #include "Cluster.h"
 #include "InstructionSet.h"
-
-#include <charconv>
+#include "Lexer.h"
 
 using namespace fp8gemm::sim;
 
@@ -123,10 +122,8 @@ Mma::Mma(Decoder &decoder) {
   requireWarpGroupForm(decoder);
   decoder.setKind(Instruction::Mma);
   std::string_view shape = decoder.acceptPrefix("m64n").value_or("");
-  const char *end = shape.data() + shape.size();
-  const char *rest = std::from_chars(shape.data(), end, n).ptr;
-  if (std::string_view(rest, end - rest) != "k32" || n == 0 || n > 256 ||
-      n % kBlock != 0)
+  n = std::min<uint64_t>(consumeNumber(shape).value_or(0), UINT32_MAX);
+  if (shape != "k32" || n == 0 || n > 256 || n % kBlock != 0)
     fail("the shape must be m64nNk32, with N a multiple of 8 up to 256");
   decoder.require("f32");
 
