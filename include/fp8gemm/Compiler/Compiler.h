@@ -8,6 +8,7 @@
 #define FP8GEMM_COMPILER_COMPILER_H
 
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassManager.h"
 
 #include <string>
 
@@ -37,6 +38,11 @@ struct Artifact {
 
 /// Registers all that parsing and compiling a module takes.
 void registerCompilerDialects(DialectRegistry &registry);
+
+/// The first half of `compile`.
+void addLoweringPasses(OpPassManager &pm, const CompileOptions &options);
+/// The second half of `compile`.
+FailureOr<Artifact> serialize(ModuleOp module, const CompileOptions &options);
 
 /// Lowers `module` in place and serializes its kernels. Failures are reported
 /// as diagnostics.

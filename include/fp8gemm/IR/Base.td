@@ -1,0 +1,144 @@
+//===- Base.td - The dialect, its types and attributes -----*- tablegen -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_IR_BASE_TD
+#define FP8GEMM_IR_BASE_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def FP8Gemm_Dialect : Dialect {
+  let name = "fp8gemm";
+  let cppNamespace = "::mlir::fp8gemm";
+  let summary = "Low-precision matmuls for NVIDIA GPUs";
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect"];
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+  let hasConstantMaterializer = 1;
+  let discardableAttrs = (ins
+    "::mlir::StringAttr":$target,
+    "::mlir::StringAttr":$layout,
+    "::mlir::ArrayAttr":$functions);
+}
+
+class FP8Gemm_Op<string mnemonic, list<Trait> traits = []>
+    : Op<FP8Gemm_Dialect, mnemonic, traits>;
+
+//===----------------------------------------------------------------------===//
+// Attributes
+//===----------------------------------------------------------------------===//
+
+def Layout : I32EnumAttr<"Layout", "how a matrix is stored", [
+    I32EnumAttrCase<"Rows", 0, "rows">,
+    I32EnumAttrCase<"Columns", 1, "columns">]> {
+  let cppNamespace = "::mlir::fp8gemm";
+}
+
+def Axis : I32EnumAttr<"Axis", "an axis of a tile", [
+    I32EnumAttrCase<"Rows", 0, "rows">,
+    I32EnumAttrCase<"Columns", 1, "columns">]> {
+  let cppNamespace = "::mlir::fp8gemm";
+}
+
+def ScheduleAttr : AttrDef<FP8Gemm_Dialect, "Schedule"> {
+  let mnemonic = "schedule";
+  let summary = "How a matmul is mapped to the GPU";
+  let parameters = (ins AttrParameter<"::mlir::fp8gemm::Schedule", "">:$value);
+  let hasCustomAssemblyFormat = 1;
+  let returnType = "::mlir::fp8gemm::Schedule";
+  let convertFromStorage = "$_self.getValue()";
+}
+
+def BlockAttr : AttrDef<FP8Gemm_Dialect, "Block"> {
+  let mnemonic = "block";
+  let summary = "The rows and the K that one scale covers; `*` is all of them";
+  let parameters = (ins "int64_t":$rows, "int64_t":$k);
+  let assemblyFormat = "`[` `` custom<Extent>($rows) `,` ` ` `` custom<Extent>($k) `]`";
+  let genVerifyDecl = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Types
+//===----------------------------------------------------------------------===//
+
+class FP8Gemm_Type<string name, string typeMnemonic> : TypeDef<FP8Gemm_Dialect, name> {
+  let mnemonic = typeMnemonic;
+}
+
+class ArrayType<string name, string typeMnemonic> : FP8Gemm_Type<name, typeMnemonic> {
+  let parameters = (ins ArrayRefParameter<"int64_t">:$shape, "::mlir::Type":$elementType);
+  let assemblyFormat = "`<` custom<Shape>($shape, $elementType) `>`";
+  let genVerifyDecl = 1;
+}
+
+def MatrixType : ArrayType<"Matrix", "matrix"> {
+  let summary = "matrix in global memory, with run-time strides";
+}
+
+def TileType : ArrayType<"Tile", "tile"> {
+  let summary = "tile in shared memory";
+  let description = [{
+    A tile of rank 2 holds an operand, in swizzled rows of 128 bytes. A tile of
+    rank 1 holds f32 scales.
+  }];
+  let extraClassDeclaration = [{
+    int64_t getBytes() const;
+  }];
+}
+
+def PendingType : FP8Gemm_Type<"Pending", "pending"> {
+  let summary = "result of an MMA that may still be running";
+  let parameters = (ins "::mlir::VectorType":$value);
+  let assemblyFormat = "`<` $value `>`";
+}
+
+def ChannelType : FP8Gemm_Type<"Channel", "channel"> {
+  let summary = "ring of slots, each of which holds these tiles";
+  let parameters = (ins ArrayRefParameter<"::mlir::fp8gemm::TileType">:$tiles);
+  let assemblyFormat = "`<` $tiles `>`";
+}
+
+def SlotType : FP8Gemm_Type<"Slot", "slot"> {
+  let summary = "right to use one slot of a channel";
+}
+
+class TileOfRank<int rank, string what> : ConfinedType<TileType,
+    [CPred<"::llvm::cast<::mlir::fp8gemm::TileType>($_self).getShape().size() == " # rank>],
+    what, "::mlir::fp8gemm::TileType">;
+def OperandTile : TileOfRank<2, "operand tile">;
+def ScaleTile : TileOfRank<1, "scale tile">;
+
+def RegisterTile : Type<And<[FixedVectorOfAnyRank<[F32, BF16, F16]>.predicate,
+                             VectorOfRank<[2]>.predicate]>,
+                        "tile in registers", "::mlir::VectorType">;
+def Accumulator : ConfinedType<RegisterTile, [VectorOfAnyRankOf<[F32]>.predicate],
+                               "f32 tile in registers", "::mlir::VectorType">;
+
+class Pointer<int space, string what> : Type<
+    And<[CPred<"::llvm::isa<::mlir::LLVM::LLVMPointerType>($_self)">,
+         CPred<"::llvm::cast<::mlir::LLVM::LLVMPointerType>($_self).getAddressSpace() == " # space>]>,
+    what>, BuildableType<"::mlir::LLVM::LLVMPointerType::get($_builder.getContext(), " # space # ")">;
+def GenericPointer : Pointer<0, "generic pointer">;
+def GlobalPointer : Pointer<1, "pointer to global memory">;
+def SharedPointer : Pointer<3, "pointer to shared memory">;
+
+def Tensor2D : RankedTensorOf<[AnyType], [HasAnyRankOfPred<[2]>], "tensor of rank 2">;
+
+/// AllTypesMatch would also infer the result, and miscounts variadic operands.
+def ResultIsLikeInit : AllMatchSameOperatorTrait<["init", "result"], "$_self.getType()", "type">;
+
+/// A count that keeps the passes' arithmetic far from overflow.
+class BoundedAttr<int low, int high>
+    : ConfinedAttr<I64Attr, [IntMinValue<low>, IntMaxValue<high>]> {
+  let returnType = "int64_t";
+  let convertFromStorage = "$_self.getInt()";
+}
+
+#endif // FP8GEMM_IR_BASE_TD

@@ -1,0 +1,38 @@
+//===- Dialect.h - The dialect, its types and attributes --------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_IR_DIALECT_H
+#define FP8GEMM_IR_DIALECT_H
+
+#include "fp8gemm/IR/Schedule.h"
+#include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+
+namespace mlir::fp8gemm {
+
+/// A block's `*`: one scale covers the whole extent.
+constexpr int64_t kWholeExtent = -1;
+/// The largest M, N or K. Kernels index in 32 bits, a little past the edges.
+constexpr int64_t kMaxExtent = int64_t{1} << 30;
+
+/// The size of a byte-sized scalar type.
+inline int64_t getByteWidth(Type type) {
+  return type.getIntOrFloatBitWidth() / 8;
+}
+
+} // namespace mlir::fp8gemm
+
+#include "fp8gemm/IR/Dialect.h.inc"
+#include "fp8gemm/IR/Enums.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "fp8gemm/IR/Attributes.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "fp8gemm/IR/Types.h.inc"
+
+#endif // FP8GEMM_IR_DIALECT_H

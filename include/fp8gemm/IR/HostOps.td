@@ -1,0 +1,100 @@
+//===- HostOps.td - What happens around the kernels --------*- tablegen -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_IR_HOSTOPS_TD
+#define FP8GEMM_IR_HOSTOPS_TD
+
+include "fp8gemm/IR/Base.td"
+
+def KernelOp : FP8Gemm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBlock,
+    AttrSizedOperandSegments, ResultIsLikeInit]> {
+  let summary = "One launch";
+  let description = [{
+    Runs the body on the GPU, where `inputs` and then `init` are matrices. The
+    result is `init` with what the body wrote. Passes fill in the grid (in CTAs),
+    the arithmetic operations, the threads of a CTA and its shared memory as they
+    come to know them.
+  }];
+  let arguments = (ins Variadic<Tensor2D>:$inputs, Tensor2D:$init, Optional<Index>:$grid,
+    Optional<Index>:$operations,
+    StrAttr:$label, OptionalAttr<ScheduleAttr>:$schedule,
+    OptionalAttr<I64Attr>:$threads, OptionalAttr<I64Attr>:$shared_bytes);
+  let results = (outs Tensor2D:$result);
+  let regions = (region SizedRegion<1>:$body_region);
+  let assemblyFormat = [{
+    $label `ins` `(` $inputs `:` type($inputs) `)` `outs` `(` $init `:` type($init) `)`
+    (`grid` `(` $grid^ `)`)? (`operations` `(` $operations^ `)`)?
+    `->` type($result) attr-dict-with-keyword $body_region
+  }];
+  let builders = [OpBuilder<(ins "StringRef":$label, "ValueRange":$inputs, "Value":$init)>];
+  let extraClassDeclaration = [{
+    /// The tensor that a matrix of the body stands for.
+    Value getTensor(BlockArgument matrix) { return getOperand(matrix.getArgNumber()); }
+    int64_t getClusterSize();
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def DispatchOp : FP8Gemm_Op<"dispatch", [SingleBlock, NoRegionArguments, RecursiveMemoryEffects]> {
+  let summary = "Choose a variant by a run-time size";
+  let description = [{
+    Runs region i if `bounds[i] <= size < bounds[i + 1]`. A call with a size
+    outside the bounds is refused.
+  }];
+  let arguments = (ins Index:$size, DenseI64ArrayAttr:$bounds);
+  let results = (outs Tensor2D:$result);
+  let regions = (region VariadicRegion<SizedRegion<1>>:$variants);
+  let assemblyFormat = "$size `bounds` $bounds attr-dict-with-keyword `->` type($result) $variants";
+  let hasRegionVerifier = 1;
+}
+
+def YieldOp : FP8Gemm_Op<"yield", [Pure, Terminator, HasParent<"DispatchOp">]> {
+  let summary = "The result of a variant";
+  let arguments = (ins Tensor2D:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+def TransposedOp : FP8Gemm_Op<"transposed", [Pure,
+    TypesMatchWith<"the result is the transpose", "source", "result",
+                   "::mlir::fp8gemm::transposeType($_self)">]> {
+  let summary = "The same memory with the sizes and strides exchanged";
+  let arguments = (ins Tensor2D:$source);
+  let results = (outs Tensor2D:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source)";
+}
+
+def IsAlignedOp : FP8Gemm_Op<"is_aligned", [Pure]> {
+  let summary = "Whether the copy engine can address a tensor or a matrix";
+  let description = [{
+    True if the rows are contiguous, do not overlap and start on multiples of
+    16 bytes.
+  }];
+  let arguments = (ins AnyTypeOf<[Tensor2D, MatrixType]>:$source);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source)";
+}
+
+def AlignOp : FP8Gemm_Op<"align", [Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "Copy an operand to where the copy engine can address it";
+  let arguments = (ins 2DTensorOf<[F8E4M3FN, F8E5M2]>:$source);
+  let results = (outs Tensor2D:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source)";
+}
+
+def WorkspaceOp : FP8Gemm_Op<"workspace", [AllTypesMatch<["like", "result"]>]> {
+  let summary = "Scratch memory of another tensor's sizes, with aligned rows";
+  let arguments = (ins Tensor2D:$like);
+  let results = (outs Res<Tensor2D, "", [MemAlloc]>:$result);
+  let assemblyFormat = "`like` $like attr-dict `:` type($like)";
+}
+
+def SmCountOp : FP8Gemm_Op<"sm_count", [Pure]> {
+  let summary = "How many SMs the launch may use";
+  let results = (outs Index:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+#endif // FP8GEMM_IR_HOSTOPS_TD

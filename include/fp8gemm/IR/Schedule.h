@@ -1,0 +1,73 @@
+//===- Schedule.h - How a matmul is mapped to the GPU -----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_IR_SCHEDULE_H
+#define FP8GEMM_IR_SCHEDULE_H
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/ADT/Hashing.h"
+#include "llvm/Support/raw_ostream.h"
+
+#include <cstdint>
+
+namespace mlir {
+class AsmParser;
+} // namespace mlir
+
+namespace mlir::fp8gemm {
+
+constexpr int64_t kWarpSize = 32;
+constexpr int64_t kWarpsPerGroup = 4;
+/// The rows of one MMA, of which each warp of the group holds 16.
+constexpr int64_t kMmaRows = 64;
+constexpr int64_t kWarpRows = kMmaRows / kWarpsPerGroup;
+/// The K of one MMA instruction.
+constexpr int64_t kMmaDepth = 32;
+/// The K of a tile: one row of the widest swizzle.
+constexpr int64_t kTileDepth = 128;
+/// The widest swizzle, and the bytes after which its pattern repeats.
+constexpr int64_t kSwizzleBytes = 128;
+constexpr int64_t kSwizzlePeriod = 8 * kSwizzleBytes;
+/// What the copy engine asks of addresses and pitches.
+constexpr int64_t kCopyAlignment = 16;
+
+/// The contents of `#fp8gemm.schedule`; docs/schedules.md explains the fields.
+/// M and N are the MMA's axes, so `swap` exchanges their meaning.
+struct Schedule {
+  /// A field that the compiler is to choose.
+  static constexpr int64_t kAuto = -1;
+
+  int64_t tileM = kAuto, tileN = kAuto;
+  int64_t swap = kAuto;
+  int64_t mathGroups = kAuto;
+  int64_t mmaN = kAuto;
+  int64_t stages = kAuto;
+  int64_t clusterM = kAuto, clusterN = kAuto;
+  int64_t splitK = kAuto;
+  int64_t raster = kAuto;
+  int64_t unroll = kAuto;
+  int64_t overlap = kAuto;
+  int64_t storeBuffers = kAuto;
+  int64_t ctasPerSm = kAuto;
+  int64_t evictA = kAuto, evictB = kAuto;
+
+  /// Whether no field is `kAuto`.
+  bool isComplete() const;
+  int64_t getClusterSize() const { return clusterM * clusterN * splitK; }
+  int64_t getGroupRows() const { return tileM / mathGroups; }
+  int64_t getMathWarps() const { return mathGroups * kWarpsPerGroup; }
+
+  /// Parses `<tile = [128, 256], ...>`.
+  static ParseResult parse(AsmParser &parser, Schedule &schedule);
+};
+
+bool operator==(const Schedule &lhs, const Schedule &rhs);
+llvm::hash_code hash_value(const Schedule &schedule); // NOLINT: LLVM's name.
+llvm::raw_ostream &operator<<(llvm::raw_ostream &os, const Schedule &schedule);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_IR_SCHEDULE_H

@@ -1,0 +1,161 @@
+//===- TileOps.td - The sequential tiled program -----------*- tablegen -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_IR_TILEOPS_TD
+#define FP8GEMM_IR_TILEOPS_TD
+
+include "fp8gemm/IR/Base.td"
+
+def ForEachTileOp : FP8Gemm_Op<"for_each_tile", [NoTerminator, SingleBlock]> {
+  let summary = "Iterate over the tiles of the result";
+  let description = [{
+    Runs the body once for each tile, in any order and on any CTA. Its arguments
+    are the tile's first row and first column, and the range of K to sum. The
+    kernel's schedule gives the size of a tile. A tile may reach past the
+    result, or lie wholly outside it to complete a cluster.
+  }];
+  let arguments = (ins I32:$rows, I32:$columns, I32:$depth);
+  let regions = (region SizedRegion<1>:$body_region);
+  let assemblyFormat = "`in` `[` $rows `,` $columns `,` $depth `]` attr-dict-with-keyword $body_region";
+  let hasRegionVerifier = 1;
+}
+
+def LoadOp : FP8Gemm_Op<"tile.load"> {
+  let summary = "Read a tile of an operand into shared memory";
+  let description = [{
+    What lies outside the matrix reads as zero. `multicast` CTAs of the cluster,
+    whose ranks are `rank_stride` apart, load the same tile. `evict_first` says
+    that it will not be loaded again.
+  }];
+  let arguments = (ins Arg<MatrixType, "", [MemRead]>:$source, I32:$row, I32:$k,
+    DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$multicast,
+    DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$rank_stride,
+    UnitAttr:$evict_first);
+  let results = (outs OperandTile:$result);
+  let assemblyFormat = "$source `[` $row `,` $k `]` attr-dict `:` type($source) `->` type($result)";
+}
+
+def LoadScalesOp : FP8Gemm_Op<"tile.load_scales"> {
+  let summary = "Read scales into shared memory, as f32";
+  let description = [{
+    Entry i is the scale of the operand's element `[row + i * step, k]`. Past an
+    edge of the operand it is that of the nearest element.
+  }];
+  let arguments = (ins Arg<MatrixType, "", [MemRead]>:$source, I32:$row, I32:$k,
+    BlockAttr:$block, BoundedAttr<1, 1024>:$step);
+  let results = (outs ScaleTile:$result);
+  let assemblyFormat = [{
+    $source `[` $row `,` $k `]` `block` $block `step` $step attr-dict
+    `:` type($source) `->` type($result)
+  }];
+}
+
+def SliceOp : FP8Gemm_Op<"tile.slice", [Pure]> {
+  let summary = "A part of an operand tile";
+  let description = [{ `row` is a multiple of 8, and `k` of 32. }];
+  let arguments = (ins OperandTile:$source, I32:$row, BoundedAttr<0, 127>:$k);
+  let results = (outs OperandTile:$result);
+  let assemblyFormat = "$source `[` $row `,` $k `]` attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def ScaledMmaOp : FP8Gemm_Op<"tile.scaled_mma", [AttrSizedOperandSegments,
+    AllTypesMatch<["sum", "result"]>]> {
+  let summary = "Add the scaled product of two tiles to a sum";
+  let description = [{
+    The tiles start at `[row, k]` of A and `[column, k]` of B, which locates
+    their scales. This op does not say when the scales are applied.
+  }];
+  let arguments = (ins OperandTile:$a, OperandTile:$b, Accumulator:$sum,
+    I32:$row, I32:$column, I32:$k,
+    Optional<MatrixType>:$a_scale, Optional<MatrixType>:$b_scale,
+    OptionalAttr<BlockAttr>:$a_block, OptionalAttr<BlockAttr>:$b_block,
+    UnitAttr:$fast_accumulation);
+  let results = (outs Accumulator:$result);
+  let assemblyFormat = [{
+    $a (`scale` `(` $a_scale^ `:` type($a_scale) `,` $a_block `)`)? `,`
+    $b (`scale` `(` $b_scale^ `:` type($b_scale) `,` $b_block `)`)? `,` $sum
+    `at` `[` $row `,` $column `,` $k `]` attr-dict `:` type($a) `,` type($b) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def MmaOp : FP8Gemm_Op<"tile.mma", [MemoryEffects<[MemRead]>,
+    OptionalTypesMatchWith<"the sum is like the result", "result", "sum", "$_self">]> {
+  let summary = "Multiply two tiles on the tensor cores";
+  let description = [{ `a` times the transpose of `b`, plus `sum`, at the tensor cores' precision. }];
+  let arguments = (ins OperandTile:$a, OperandTile:$b, Optional<Accumulator>:$sum);
+  let results = (outs Accumulator:$result);
+  let assemblyFormat = "$a `,` $b (`,` $sum^)? attr-dict `:` type($a) `,` type($b) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def BroadcastOp : FP8Gemm_Op<"tile.broadcast", [MemoryEffects<[MemRead]>]> {
+  let summary = "Give each element of a tile its row's or its column's scale";
+  let description = [{
+    Row or column i gets `scales[(first + i) / step]`. A step is 1 or a multiple
+    of 8. `first` is a multiple of 16 rows or of 8 columns.
+  }];
+  let arguments = (ins ScaleTile:$scales, I32:$first, Axis:$axis, BoundedAttr<1, 1024>:$step);
+  let results = (outs Accumulator:$result);
+  let assemblyFormat = [{
+    $scales `[` $first `]` `over` $axis `step` $step attr-dict `:` type($scales) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def PromoteOp : FP8Gemm_Op<"tile.promote", [Pure, SameOperandsAndResultType]> {
+  let summary = "Scale a partial sum and add it in f32";
+  let description = [{ `sum + partial * (the product of the scales)`. }];
+  let arguments = (ins Accumulator:$sum, Accumulator:$partial, Variadic<Accumulator>:$scales);
+  let results = (outs Accumulator:$result);
+  let assemblyFormat = "$sum `,` $partial (`scale` `(` $scales^ `)`)? attr-dict `:` type($result)";
+}
+
+def SumSplitsOp : FP8Gemm_Op<"tile.sum_splits", [SameOperandsAndResultType]> {
+  let summary = "Add up the parts of a sum that a cluster split along K";
+  let description = [{
+    Each row is summed, in a fixed order, by one CTA of the cluster. The threads
+    that hand their rows to another CTA end here, so a CTA computes one tile only.
+  }];
+  let arguments = (ins Variadic<Accumulator>:$parts, BoundedAttr<2, 8>:$splits);
+  let results = (outs Variadic<Accumulator>:$sums);
+  let assemblyFormat = "$parts `over` $splits attr-dict `:` functional-type($parts, $sums)";
+  let hasVerifier = 1;
+}
+
+def ExtractOp : FP8Gemm_Op<"tile.extract", [Pure, SameOperandsAndResultElementType]> {
+  let summary = "Some columns of a tile in registers";
+  let arguments = (ins RegisterTile:$source, BoundedAttr<0, 1024>:$column);
+  let results = (outs RegisterTile:$result);
+  let assemblyFormat = "$source `[` $column `]` attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def ReadOp : FP8Gemm_Op<"tile.read"> {
+  let summary = "Read a tile from global memory into registers";
+  let description = [{ What lies outside the matrix is unspecified. }];
+  let arguments = (ins Arg<MatrixType, "", [MemRead]>:$source, I32:$row, I32:$column);
+  let results = (outs RegisterTile:$result);
+  let assemblyFormat = "$source `[` $row `,` $column `]` attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def StoreOp : FP8Gemm_Op<"tile.store"> {
+  let summary = "Write a tile from registers to global memory";
+  let description = [{
+    What lies outside the matrix is dropped. `add` adds an f32 tile to what is there.
+  }];
+  let arguments = (ins RegisterTile:$value, Arg<MatrixType, "", [MemRead, MemWrite]>:$destination,
+    I32:$row, I32:$column, UnitAttr:$add);
+  let assemblyFormat = [{
+    (`add` $add^)? $value `,` $destination `[` $row `,` $column `]` attr-dict
+    `:` type($value) `,` type($destination)
+  }];
+  let hasVerifier = 1;
+}
+
+#endif // FP8GEMM_IR_TILEOPS_TD

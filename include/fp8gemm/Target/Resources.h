@@ -1,0 +1,45 @@
+//===- Resources.h - What a schedule takes from an SM -----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_TARGET_RESOURCES_H
+#define FP8GEMM_TARGET_RESOURCES_H
+
+#include "fp8gemm/Target/Problem.h"
+#include "fp8gemm/Target/Target.h"
+
+namespace mlir::fp8gemm {
+
+/// The warps that fetch operands and scales.
+constexpr int64_t kProducerWarps = 2;
+/// The slots of a channel that is used once for each tile: this one and the
+/// next.
+constexpr int64_t kPerTileDepth = 2;
+
+/// The registers of one thread.
+struct RegisterBudget {
+  int64_t math;
+  /// Set if the producers hand registers to the math groups (setmaxnreg).
+  std::optional<int64_t> producer;
+};
+
+RegisterBudget getRegisterBudget(const Schedule &schedule,
+                                 const Target &target);
+
+/// The columns of each store that a fragment is written with.
+SmallVector<int64_t> getStoreWidths(int64_t columns, int64_t elementBytes);
+
+// These take the problem as the schedule orients it.
+
+/// The stores with which one warp writes its part of a tile.
+int64_t countStores(const Problem &problem, const Schedule &schedule);
+/// An estimate of the registers that a math thread needs.
+int64_t estimateRegisters(const Problem &problem, const Schedule &schedule);
+/// An upper bound on a CTA's shared memory.
+int64_t countSharedBytes(const Problem &problem, const Schedule &schedule);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_TARGET_RESOURCES_H

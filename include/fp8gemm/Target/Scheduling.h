@@ -1,0 +1,47 @@
+//===- Scheduling.h - Legal schedules, and the best -------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_TARGET_SCHEDULING_H
+#define FP8GEMM_TARGET_SCHEDULING_H
+
+#include "fp8gemm/Target/Resources.h"
+
+namespace mlir::fp8gemm {
+
+/// Chooses each field that `schedule` leaves open. The result may be illegal.
+Schedule completeSchedule(const Problem &problem, Schedule schedule,
+                          const Target &target);
+
+/// Why a complete schedule cannot be compiled, in words that a user can act
+/// on; nothing if it can.
+std::optional<std::string> explainIllegal(const Problem &problem,
+                                          const Schedule &schedule,
+                                          const Target &target);
+
+struct Cost {
+  double microseconds;
+  /// What the main loop waits for most.
+  StringRef limit;
+  /// The tiles that the busiest CTA computes.
+  int64_t waves;
+};
+
+Cost estimateCost(const Problem &problem, const Schedule &schedule,
+                  int64_t smCount);
+
+struct Candidate {
+  Schedule schedule;
+  Cost cost;
+};
+
+/// The legal schedules worth weighing, fastest first. There is at least one.
+/// An `smCount` of 0 stands for the target's usual one.
+SmallVector<Candidate> rankSchedules(const Problem &problem,
+                                     const Target &target, int64_t smCount);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_TARGET_SCHEDULING_H

@@ -1,0 +1,92 @@
+//===- Passes.td - Passes within the dialect ---------------*- tablegen -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_TRANSFORMS_PASSES_TD
+#define FP8GEMM_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class FP8Gemm_Pass<string name> : Pass<"fp8gemm-" # name, "::mlir::ModuleOp"> {
+  let dependentDialects = ["::mlir::fp8gemm::FP8GemmDialect", "::mlir::arith::ArithDialect",
+    "::mlir::cf::ControlFlowDialect", "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"];
+}
+
+def SetTargetPass : FP8Gemm_Pass<"set-target"> {
+  let summary = "Record the chip to compile for";
+  let description = [{
+    Sets the module's `fp8gemm.target`, which later passes read. Without the
+    option it keeps the module's own, or takes the default.
+  }];
+  let options = [Option<"target", "target", "std::string", "", "The chip, such as sm_90a or 9.0">];
+}
+
+def NormalizePass : FP8Gemm_Pass<"normalize"> {
+  let summary = "Make what a matmul assumes explicit";
+  let description = [{
+    Asserts each relation among dynamic sizes that the verifier checks among
+    static ones. Routes each operand through `fp8gemm.align` when, at run time,
+    the copy engine cannot read it.
+  }];
+}
+
+def SelectSchedulePass : FP8Gemm_Pass<"select-schedule"> {
+  let summary = "Give each matmul a complete, legal schedule";
+  let description = [{
+    A matmul that has a schedule gets the missing fields, or an error. For the
+    others the cost model picks one. A dynamic M gets a variant for each range
+    of M that has another best schedule.
+  }];
+  let options = [
+    Option<"smCount", "sm-count", "int64_t", "0", "The SMs to assume; 0 for the target's usual count">,
+    Option<"onlyM", "only-m", "int64_t", "0", "Keep only the variant that serves this M">,
+    Option<"explain", "explain", "bool", "false", "Say in a remark what was picked and why">];
+}
+
+def SwapOperandsPass : FP8Gemm_Pass<"swap-operands"> {
+  let summary = "Compute the transposed result where the schedule says so";
+  let description = [{
+    An MMA always has 64 rows but as few as 8 columns. So for a small M,
+    B times the transpose of A wastes less, and gives the result's transpose.
+  }];
+}
+
+def TilePass : FP8Gemm_Pass<"tile"> {
+  let summary = "Turn each matmul into a kernel that loops over tiles";
+}
+
+def PlaceScalesPass : FP8Gemm_Pass<"place-scales"> {
+  let summary = "Decide where each scale is applied";
+  let description = [{
+    A scale that changes along K multiplies each partial sum as it is promoted.
+    Any other multiplies the finished sum, once.
+  }];
+}
+
+def SpecializeWarpsPass : FP8Gemm_Pass<"specialize-warps"> {
+  let summary = "Split a kernel into producers and math groups";
+  let description = [{
+    Each role gets a copy of the loops. The loads of one block become one
+    channel, which the producers fill and the math groups read.
+  }];
+}
+
+def SplitFragmentsPass : FP8Gemm_Pass<"split-fragments"> {
+  let summary = "Cut each tile into the fragments that one MMA or one store takes";
+  let description = [{
+    Each math group takes its share of the rows, and finishes one fragment
+    before it starts the next, which bounds the registers in use.
+  }];
+}
+
+def PipelinePass : FP8Gemm_Pass<"pipeline"> {
+  let summary = "Overlap copies, MMAs, promotion and stores";
+  let description = [{
+    Deepens the channels, separates the start of each MMA and store from the
+    wait for it, and releases each slot right after its last use.
+  }];
+}
+
+#endif // FP8GEMM_TRANSFORMS_PASSES_TD

@@ -1,0 +1,175 @@
+//===- Compiler.cpp - The C API of the compiler ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm-c/Compiler.h"
+
+#include "fp8gemm/Compiler/Compiler.h"
+#include "fp8gemm/Compiler/Ptxas.h"
+#include "fp8gemm/Target/Scheduling.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <cstring>
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+struct Fp8gemmArtifact {
+  Artifact value;
+};
+
+namespace {
+/// The state of one call. Calls share nothing, so they may run side by side.
+class Call {
+public:
+  explicit Call(const Fp8gemmCompileOptions *given);
+
+  OwningOpRef<ModuleOp> parse(Fp8gemmBytes source);
+  const Target *findTarget() { return lookupTarget(options.target, nowhere()); }
+  Location nowhere() { return UnknownLoc::get(&context); }
+
+  Fp8gemmStatus refuse(const Twine &message) {
+    emitError(nowhere(), message);
+    return FP8GEMM_INVALID_ARGUMENT;
+  }
+
+  CompileOptions options;
+
+private:
+  void report(Diagnostic &diagnostic) const;
+
+  Fp8gemmCompileOptions raw = {};
+  MLIRContext context{MLIRContext::Threading::DISABLED};
+};
+} // namespace
+
+Call::Call(const Fp8gemmCompileOptions *given) {
+  // A caller that was built against an older header has fewer fields.
+  if (given)
+    std::memcpy(&raw, given, std::min(given->structSize, sizeof(raw)));
+  options.target = raw.target ? raw.target : "";
+  options.imageKind =
+      raw.imageKind == FP8GEMM_PTX ? ImageKind::Ptx : ImageKind::Cubin;
+  options.smCount = raw.smCount;
+  options.onlyM = raw.onlyM;
+  options.ptxas = raw.ptxas ? raw.ptxas : "";
+  options.explainSchedule = raw.explainSchedule != 0;
+
+  DialectRegistry registry;
+  registerCompilerDialects(registry);
+  context.appendDialectRegistry(registry);
+  context.printOpOnDiagnostic(false);
+  context.getDiagEngine().registerHandler(
+      [this](Diagnostic &diagnostic) { report(diagnostic); });
+}
+
+void Call::report(Diagnostic &diagnostic) const {
+  if (!raw.onDiagnostic)
+    return;
+  std::string message = diagnostic.str();
+  if (auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
+      place && place.getLine() != 0)
+    message = llvm::formatv("{0}:{1}: {2}", place.getLine(), place.getColumn(),
+                            message);
+  Fp8gemmSeverity severity = FP8GEMM_REMARK;
+  if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
+    severity = FP8GEMM_ERROR;
+  else if (diagnostic.getSeverity() == DiagnosticSeverity::Warning)
+    severity = FP8GEMM_WARNING;
+  raw.onDiagnostic(severity, message.c_str(), raw.userData);
+}
+
+OwningOpRef<ModuleOp> Call::parse(Fp8gemmBytes source) {
+  // The parser needs a terminating zero, which a copy has.
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBufferCopy(
+          source.data ? StringRef(source.data, source.size) : ""),
+      SMLoc());
+  return parseSourceFile<ModuleOp>(sources, &context);
+}
+
+Fp8gemmStatus fp8gemmCompile(Fp8gemmBytes source,
+                             const Fp8gemmCompileOptions *options,
+                             Fp8gemmArtifact **artifact) {
+  Call call(options);
+  if (!artifact)
+    return call.refuse("there is nowhere to put the artifact");
+  *artifact = nullptr;
+  OwningOpRef<ModuleOp> module = call.parse(source);
+  const Target *target = module ? call.findTarget() : nullptr;
+  if (!target)
+    return FP8GEMM_INVALID_ARGUMENT;
+  if (call.options.imageKind == ImageKind::Cubin &&
+      failed(Ptxas::find(call.options.ptxas, *target, call.nowhere())))
+    return FP8GEMM_UNAVAILABLE;
+
+  FailureOr<Artifact> compiled = compile(*module, call.options);
+  if (failed(compiled))
+    return FP8GEMM_INVALID_ARGUMENT;
+  *artifact = new Fp8gemmArtifact{std::move(*compiled)};
+  return FP8GEMM_OK;
+}
+
+static Fp8gemmBytes wrap(const std::string &bytes) {
+  return {bytes.data(), bytes.size()};
+}
+
+Fp8gemmBytes fp8gemmArtifactImage(const Fp8gemmArtifact *artifact) {
+  return artifact ? wrap(artifact->value.image) : Fp8gemmBytes{};
+}
+
+Fp8gemmBytes fp8gemmArtifactDescription(const Fp8gemmArtifact *artifact) {
+  return artifact ? wrap(artifact->value.description) : Fp8gemmBytes{};
+}
+
+void fp8gemmArtifactDestroy(Fp8gemmArtifact *artifact) { delete artifact; }
+
+Fp8gemmStatus fp8gemmListSchedules(Fp8gemmBytes source,
+                                   const Fp8gemmCompileOptions *options,
+                                   Fp8gemmScheduleVisitor visit,
+                                   void *userData) {
+  Call call(options);
+  if (!visit)
+    return call.refuse("the visitor is null");
+  OwningOpRef<ModuleOp> module = call.parse(source);
+  const Target *target = module ? call.findTarget() : nullptr;
+  if (!target)
+    return FP8GEMM_INVALID_ARGUMENT;
+  MatmulOp first;
+  module->walk([&](MatmulOp op) { first = first ? first : op; });
+  if (!first)
+    return call.refuse("there is no fp8gemm.matmul");
+
+  Problem problem(first);
+  if (first.getA().getType().isDynamicDim(0) && call.options.onlyM > 0)
+    problem.a.rows = std::min(call.options.onlyM, kMaxExtent);
+  for (const Candidate &candidate :
+       rankSchedules(problem, *target, call.options.smCount))
+    visit(
+        llvm::formatv("#fp8gemm.schedule{0}", candidate.schedule).str().c_str(),
+        candidate.cost.microseconds, userData);
+  return FP8GEMM_OK;
+}
+
+Fp8gemmStatus fp8gemmIdentifyAssembler(const Fp8gemmCompileOptions *options,
+                                       void (*visit)(const char *identity,
+                                                     void *userData),
+                                       void *userData) {
+  Call call(options);
+  if (!visit)
+    return call.refuse("the visitor is null");
+  const Target *target = call.findTarget();
+  if (!target)
+    return FP8GEMM_INVALID_ARGUMENT;
+  FailureOr<Ptxas> ptxas =
+      Ptxas::find(call.options.ptxas, *target, call.nowhere());
+  if (failed(ptxas))
+    return FP8GEMM_UNAVAILABLE;
+  visit(ptxas->getIdentity().c_str(), userData);
+  return FP8GEMM_OK;
+}

@@ -1,0 +1,73 @@
+//===- Compiler.cpp - From a module to a loadable image -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Compiler/Compiler.h"
+
+#include "Serialization.h"
+#include "fp8gemm/Compiler/Pipeline.h"
+#include "fp8gemm/Compiler/Ptxas.h"
+#include "fp8gemm/Conversion/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+void fp8gemm::registerCompilerDialects(DialectRegistry &registry) {
+  registry.insert<FP8GemmDialect, arith::ArithDialect, cf::ControlFlowDialect,
+                  func::FuncDialect, scf::SCFDialect, tensor::TensorDialect>();
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
+}
+
+void fp8gemm::addLoweringPasses(OpPassManager &pm,
+                                const CompileOptions &options) {
+  PipelineOptions pipeline;
+  pipeline.target = options.target;
+  pipeline.smCount = options.smCount;
+  pipeline.onlyM = options.onlyM;
+  pipeline.explainSchedule = options.explainSchedule;
+  buildLoweringPipeline(pm, pipeline);
+}
+
+FailureOr<Artifact> fp8gemm::serialize(ModuleOp module,
+                                       const CompileOptions &options) {
+  auto kernels = module.lookupSymbol<ModuleOp>(kKernelModuleName);
+  ArrayAttr functions =
+      kernels ? FP8GemmDialect::FunctionsAttrHelper(module.getContext())
+                    .getAttr(kernels)
+              : nullptr;
+  if (!functions)
+    return emitError(module.getLoc(), "there is no fp8gemm.matmul to compile");
+  const Target *target = getTarget(module);
+  if (!target)
+    return failure();
+
+  FailureOr<std::string> image = translateToPtx(kernels, *target);
+  if (succeeded(image) && options.imageKind == ImageKind::Cubin) {
+    // What goes wrong with ptxas has no place in the IR.
+    Location nowhere = UnknownLoc::get(module.getContext());
+    FailureOr<Ptxas> ptxas = Ptxas::find(options.ptxas, *target, nowhere);
+    if (failed(ptxas))
+      return failure();
+    image = ptxas->assemble(*image, nowhere);
+  }
+  if (failed(image))
+    return failure();
+  return Artifact{*image, writeDescription(functions, *target, *image)};
+}
+
+FailureOr<Artifact> fp8gemm::compile(ModuleOp module,
+                                     const CompileOptions &options) {
+  PassManager pm(module.getContext());
+  addLoweringPasses(pm, options);
+  if (failed(pm.run(module)))
+    return failure();
+  return serialize(module, options);
+}

@@ -1,0 +1,52 @@
+//===- Pipeline.cpp - All passes, in order --------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Compiler/Pipeline.h"
+
+#include "fp8gemm/Conversion/Passes.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
+                                    const PipelineOptions &options) {
+  // The problem.
+  pm.addPass(createSetTargetPass({options.target}));
+  pm.addPass(createNormalizePass());
+  pm.addPass(createSelectSchedulePass(
+      {options.smCount, options.onlyM, options.explainSchedule}));
+  pm.addPass(createSwapOperandsPass());
+
+  // Tiles.
+  pm.addPass(createTilePass());
+  pm.addPass(createPlaceScalesPass());
+
+  // Warp groups.
+  pm.addPass(createSpecializeWarpsPass());
+  pm.addPass(createSplitFragmentsPass());
+  pm.addPass(createPipelinePass());
+
+  // The machine.
+  pm.addPass(createLowerAlignPass());
+  pm.addPass(createLowerTileLoopPass());
+  pm.addPass(createLowerChannelsPass());
+  pm.addPass(createLowerTilesPass());
+  pm.addPass(createLowerWarpGroupsPass());
+  pm.addPass(createAllocateMemoryPass());
+  pm.addPass(createCSEPass());
+  pm.addPass(createMaterializeAbiPass());
+  pm.addPass(createConvertToNvvmPass());
+}
+
+void fp8gemm::registerPassesAndPipeline() {
+  registerTransformsPasses();
+  registerConversionPasses();
+  PassPipelineRegistration<PipelineOptions>( // NOLINT(bugprone-unused-raii): it
+                                             // registers.
+      "fp8gemm-lower-to-nvvm",
+      "Lower matmuls to NVVM kernels and a launch description",
+      buildLoweringPipeline);
+}

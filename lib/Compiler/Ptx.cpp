@@ -1,0 +1,87 @@
+//===- Ptx.cpp - LLVM's part ----------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Serialization.h"
+
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace mlir;
+
+/// The IR is already in the shape that we want. These passes only put variables
+/// into registers and tidy the index arithmetic, in a fraction of -O3's time.
+static constexpr StringLiteral kOptimizations =
+    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
+    "loop-mssa(loop-rotate,licm),early-cse,instcombine<no-verify-fixpoint>,"
+    "adce,simplifycfg)";
+
+static const llvm::Target *initializeBackend(const llvm::Triple &triple) {
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
+  // Shared addresses fit in 32 bits, and LLVM takes that only as a flag.
+  if (llvm::cl::Option *flag =
+          llvm::cl::getRegisteredOptions().lookup("nvptx-short-ptr"))
+    static_cast<llvm::cl::opt<bool> *>(flag)->setValue(true);
+  std::string error;
+  return llvm::TargetRegistry::lookupTarget(triple, error);
+}
+
+static llvm::Error optimize(llvm::Module &module,
+                            llvm::TargetMachine &machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager callGraph;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(callGraph);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, callGraph, modules);
+
+  llvm::ModulePassManager passes;
+  if (llvm::Error error = builder.parsePassPipeline(passes, kOptimizations))
+    return error;
+  passes.run(module, modules);
+  return llvm::Error::success();
+}
+
+FailureOr<std::string> fp8gemm::translateToPtx(ModuleOp kernels,
+                                               const Target &target) {
+  llvm::Triple triple("nvptx64-nvidia-cuda");
+  static const llvm::Target *backend = initializeBackend(triple);
+  std::unique_ptr<llvm::TargetMachine> machine(backend->createTargetMachine(
+      triple, target.name, "+ptx" + std::to_string(target.ptxVersion),
+      llvm::TargetOptions(),
+      /*RM=*/std::nullopt));
+
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module =
+      translateModuleToLLVMIR(kernels, context, "fp8gemm");
+  if (!module)
+    return failure();
+  module->setTargetTriple(triple);
+  module->setDataLayout(machine->createDataLayout());
+  if (llvm::Error error = optimize(*module, *machine))
+    return emitError(kernels.getLoc(), llvm::toString(std::move(error)));
+
+  SmallString<0> ptx;
+  llvm::raw_svector_ostream stream(ptx);
+  llvm::legacy::PassManager passes;
+  if (machine->addPassesToEmitFile(passes, stream, nullptr,
+                                   llvm::CodeGenFileType::AssemblyFile))
+    return emitError(kernels.getLoc(), "this LLVM cannot emit PTX");
+  passes.run(*module);
+  return std::string(ptx);
+}

@@ -1,0 +1,171 @@
+//===- Ptxas.cpp - NVIDIA's assembler -------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Compiler/Ptxas.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/Regex.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+namespace fs = llvm::sys::fs;
+
+namespace {
+/// A temporary folder that goes away with this object.
+class Scratch {
+public:
+  Scratch() : error(fs::createUniqueDirectory("fp8gemm", folder)) {}
+  Scratch(const Scratch &) = delete;
+  Scratch &operator=(const Scratch &) = delete;
+  ~Scratch() {
+    if (!folder.empty())
+      std::ignore = fs::remove_directories(folder);
+  }
+
+  std::string getPath(StringRef name) const {
+    return (folder + "/" + name).str();
+  }
+
+  std::string read(StringRef name) const {
+    auto file = llvm::MemoryBuffer::getFile(getPath(name));
+    return file ? (*file)->getBuffer().str() : "";
+  }
+
+  /// Runs a program, without a shell. Returns whether it succeeded, and what it
+  /// printed or why it could not be run.
+  std::pair<bool, std::string> run(ArrayRef<StringRef> command) const {
+    if (error)
+      return {false, "cannot write a temporary file: " + error.message()};
+    std::string log = getPath("log"), failure;
+    std::array<std::optional<StringRef>, 3> redirects = {StringRef(), log, log};
+    int status = llvm::sys::ExecuteAndWait(
+        command[0], command, /*Env=*/std::nullopt, redirects,
+        /*SecondsToWait=*/0, /*MemoryLimit=*/0, &failure);
+    return {status == 0, read("log") + failure};
+  }
+
+  void write(StringRef name, StringRef contents) {
+    if (error)
+      return;
+    llvm::raw_fd_ostream file(getPath(name), error);
+    if (error)
+      return;
+    file << contents;
+    file.close();
+    error = file.error();
+    file.clear_error();
+  }
+
+private:
+  SmallString<128> folder;
+  std::error_code error;
+};
+} // namespace
+
+/// Where NVIDIA's wheels put ptxas in the Python environment at `prefix`.
+static void addWheelPaths(const Twine &prefix,
+                          SmallVectorImpl<std::string> &paths) {
+  std::error_code error;
+  for (fs::directory_iterator entry(prefix + "/lib", error), end;
+       !error && entry != end; entry.increment(error))
+    if (llvm::sys::path::filename(entry->path()).starts_with("python3"))
+      for (StringRef package : {"cu13", "cuda_nvcc"})
+        paths.push_back(
+            (entry->path() + "/site-packages/nvidia/" + package + "/bin/ptxas")
+                .str());
+}
+
+static SmallVector<std::string> listUsualPaths() {
+  using llvm::sys::Process;
+  SmallVector<std::string> paths;
+  if (std::optional<std::string> home = Process::GetEnv("CUDA_HOME"))
+    paths.push_back(*home + "/bin/ptxas");
+  if (llvm::ErrorOr<std::string> onPath = llvm::sys::findProgramByName("ptxas"))
+    paths.push_back(*onPath);
+  for (StringRef variable : {"VIRTUAL_ENV", "CONDA_PREFIX"})
+    if (std::optional<std::string> prefix = Process::GetEnv(variable))
+      addWheelPaths(*prefix, paths);
+  // The environment that utils/build.sh leaves beside build/bin.
+  std::string tool = fs::getMainExecutable(nullptr, nullptr);
+  addWheelPaths(llvm::sys::path::parent_path(tool) + "/../../.venv", paths);
+  paths.push_back("/usr/local/cuda/bin/ptxas");
+  return paths;
+}
+
+/// Why this ptxas does not serve; nothing if it does.
+static std::optional<std::string>
+checkVersion(StringRef path, const Target &target, std::string &version) {
+  auto [ran, output] = Scratch().run({path, "--version"});
+  SmallVector<StringRef> parts;
+  int major = 0, minor = 0;
+  if (!ran ||
+      !llvm::Regex("release ([0-9]{1,3})\\.([0-9]{1,3})[^\n]*")
+           .match(output, &parts) ||
+      !llvm::to_integer(parts[1], major, 10) ||
+      !llvm::to_integer(parts[2], minor, 10))
+    return llvm::formatv("'{0}' does not run as ptxas: {1}", path,
+                         StringRef(output).trim());
+  version = parts[0].str();
+  std::pair<int, int> minimum = {target.minPtxasVersion / 10,
+                                 target.minPtxasVersion % 10};
+  if (std::pair(major, minor) < minimum)
+    return llvm::formatv(
+        "'{0}' is version {1}.{2}, but {3} needs ptxas {4}.{5} or newer", path,
+        major, minor, target.name, minimum.first, minimum.second);
+  return std::nullopt;
+}
+
+FailureOr<Ptxas> Ptxas::find(StringRef path, const Target &target,
+                             Location loc) {
+  Ptxas ptxas;
+  ptxas.target = &target;
+  std::optional<std::string> firstProblem;
+  for (const std::string &candidate :
+       path.empty() ? listUsualPaths() : SmallVector<std::string>{path.str()}) {
+    if (!fs::can_execute(candidate))
+      continue;
+    ptxas.path = candidate;
+    std::optional<std::string> problem =
+        checkVersion(candidate, target, ptxas.version);
+    if (!problem)
+      return ptxas;
+    if (!firstProblem)
+      firstProblem = problem;
+  }
+  if (firstProblem)
+    return emitError(loc, *firstProblem);
+  if (!path.empty())
+    return emitError(loc) << "there is no ptxas at '" << path << "'";
+  return emitError(loc,
+                   "cannot find ptxas: set CUDA_HOME, put it on PATH, give its "
+                   "path, or run `pip install nvidia-cuda-nvcc`");
+}
+
+FailureOr<std::string> Ptxas::assemble(StringRef ptx, Location loc) const {
+  Scratch scratch;
+  scratch.write("kernels.ptx", ptx);
+  auto [ran, log] = scratch.run(
+      {path, "--verbose", "--gpu-name", target->name, "--output-file",
+       scratch.getPath("kernels.cubin"), scratch.getPath("kernels.ptx")});
+  std::string cubin = scratch.read("kernels.cubin");
+  if (!ran || cubin.empty())
+    return emitError(loc) << "ptxas failed: " << StringRef(log).trim();
+
+  // C7508 is an ignored setmaxnreg, and C7510 to C7519 are about WGMMA.
+  llvm::Regex slowCode(
+      "\\(C75(08|1[0-9])\\)|[1-9][0-9]* bytes (stack frame|spill)");
+  for (StringRef line : llvm::split(log, '\n'))
+    if (slowCode.match(line))
+      emitWarning(loc) << "a kernel will be slow: " << line.trim();
+  return cubin;
+}

@@ -1,0 +1,24 @@
+//===- Serialization.h - From lowered IR to bytes ---------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_LIB_COMPILER_SERIALIZATION_H
+#define FP8GEMM_LIB_COMPILER_SERIALIZATION_H
+
+#include "fp8gemm/Target/Target.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::fp8gemm {
+
+FailureOr<std::string> translateToPtx(ModuleOp kernels, const Target &target);
+
+/// The launch description's JSON, for the `functions` that the ABI pass
+/// described and the cubin or PTX `image` that holds their kernels.
+std::string writeDescription(ArrayAttr functions, const Target &target,
+                             StringRef image);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_LIB_COMPILER_SERIALIZATION_H

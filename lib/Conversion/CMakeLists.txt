@@ -1,0 +1,21 @@
+fp8gemm_add_library(FP8GemmConversion
+  AllocateMemory.cpp
+  ConvertToNvvm.cpp
+  Expression.cpp
+  InlinePtx.cpp
+  KernelOutlining.cpp
+  LowerAlign.cpp
+  LowerChannels.cpp
+  LowerTileLoop.cpp
+  LowerTiles.cpp
+  LowerWarpGroups.cpp
+  Machine.cpp
+  MaterializeAbi.cpp
+  TileFetches.cpp
+  TileMmas.cpp
+  TileRegisters.cpp
+  TileSplitSums.cpp
+  TileStores.cpp
+
+  LINK FP8GemmTransforms MLIRArithToLLVM MLIRControlFlowToLLVM MLIRNVVMToLLVM
+  MLIRSCFToControlFlow MLIRSCFTransforms MLIRUBToLLVM)

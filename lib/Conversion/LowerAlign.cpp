@@ -1,0 +1,81 @@
+//===- LowerAlign.cpp - The kernel that copies an operand -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Each thread gathers 16 bytes of one row, whatever the source's strides, and
+// writes them at once.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Machine.h"
+#include "fp8gemm/Conversion/Passes.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_LOWERALIGNPASS
+#include "fp8gemm/Conversion/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+/// What one CTA copies.
+static constexpr int64_t kRows = 32;
+static constexpr int64_t kChunks = 8;
+static constexpr int64_t kColumns = kChunks * kCopyAlignment;
+
+static void buildCopy(ImplicitLocOpBuilder &b, const Matrix &source,
+                      const Matrix &destination) {
+  awaitPreviousKernel(b);
+
+  // Neighbouring lanes read neighbouring memory.
+  Int thread = getThreadId(b);
+  Int rowStride = source.getStride(0);
+  Int byColumns = rowStride < source.getStride(1);
+  std::array<Value, 2> rows = {thread % kRows, thread / kChunks};
+  std::array<Value, 2> chunks = {thread / kRows, thread % kChunks};
+
+  Int cta = getCtaId(b);
+  Int ctasAcross = source.getSize(1).ceilDiv(kColumns).max(1);
+  Int firstRow = cta / ctasAcross * kRows;
+  Int firstColumn = cta % ctasAcross * kColumns;
+  Int row = firstRow + byColumns.select(rows[0], rows[1]);
+  Int column =
+      firstColumn + byColumns.select(chunks[0], chunks[1]) * kCopyAlignment;
+
+  emitIf(b, source.contains(row, column), [&] {
+    SmallVector<Value> bytes;
+    for (int64_t i = 0; i < kCopyAlignment; ++i)
+      bytes.push_back(LLVM::LoadOp::create(
+          b, b.getI8Type(), source.getClampedAddress(row, column + i)));
+    Value chunk = packVector(b, bytes);
+    LLVM::StoreOp::create(b, chunk, destination.getAddress(row, column));
+  });
+}
+
+static void lowerAlign(AlignOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value source = op.getSource();
+  Int down = Int(b, b.createOrFold<tensor::DimOp>(source, 0)).ceilDiv(kRows);
+  Value grid =
+      down * Int(b, b.createOrFold<tensor::DimOp>(source, 1)).ceilDiv(kColumns);
+
+  auto kernel =
+      KernelOp::create(b, "align", source, WorkspaceOp::create(b, source));
+  kernel.getGridMutable().assign(grid);
+  kernel.setThreads(kRows * kChunks);
+
+  Block *body = kernel.getBody();
+  b.setInsertionPointToStart(body);
+  buildCopy(b, Matrix(b, body->getArgument(0)),
+            Matrix(b, body->getArgument(1)));
+  op.replaceAllUsesWith(kernel.getResult());
+  op.erase();
+}
+
+namespace {
+struct LowerAlign : fp8gemm::impl::LowerAlignPassBase<LowerAlign> {
+  void runOnOperation() override { getOperation().walk(lowerAlign); }
+};
+} // namespace

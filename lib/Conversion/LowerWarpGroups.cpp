@@ -1,0 +1,119 @@
+//===- LowerWarpGroups.cpp - Send each warp to its role -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The math groups come first, since WGMMA needs a group to start at a multiple
+// of four warps. The two producer warps follow.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Machine.h"
+#include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/Target/Resources.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_LOWERWARPGROUPSPASS
+#include "fp8gemm/Conversion/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+/// Makes the initialized barriers visible to every thread that may use them.
+static void publishBarriers(ImplicitLocOpBuilder &b, int64_t clusterSize) {
+  NVVM::FenceMbarrierInitOp::create(b);
+  if (clusterSize == 1) {
+    NVVM::Barrier0Op::create(b);
+    return;
+  }
+  NVVM::ClusterArriveRelaxedOp::create(b, /*aligned=*/b.getUnitAttr());
+  NVVM::ClusterWaitOp::create(b, /*aligned=*/b.getUnitAttr());
+}
+
+static void inlineRole(ImplicitLocOpBuilder &b, Region &role) {
+  b.getBlock()->getOperations().splice(b.getInsertionPoint(),
+                                       role.front().getOperations());
+}
+
+static void setRegisters(ImplicitLocOpBuilder &b, std::optional<uint64_t> count,
+                         NVVM::SetMaxRegisterAction action) {
+  if (count)
+    NVVM::SetMaxRegisterOp::create(b, *count, action);
+}
+
+static void lowerRoles(WarpGroupsOp roles, KernelOp kernel) {
+  // Registers are handed over by whole groups.
+  int64_t mathWarps = roles.getMathWarps();
+  int64_t producerWarps =
+      roles.getProducerRegisters() ? kWarpsPerGroup : kProducerWarps;
+  kernel.setThreads((mathWarps + producerWarps) * kWarpSize);
+
+  ImplicitLocOpBuilder b(roles.getLoc(), roles);
+  Int warp = getWarpId(b);
+  publishBarriers(b, kernel.getClusterSize());
+
+  auto math = [&] {
+    setRegisters(b, roles.getMathRegisters(),
+                 NVVM::SetMaxRegisterAction::increase);
+    awaitPreviousKernel(b);
+    roles.getMath().getArgument(0).replaceAllUsesWith(warp / kWarpsPerGroup);
+    inlineRole(b, roles.getMath());
+  };
+  auto producers = [&] {
+    setRegisters(b, roles.getProducerRegisters(),
+                 NVVM::SetMaxRegisterAction::decrease);
+    awaitPreviousKernel(b);
+    emitIf(
+        b, warp == mathWarps,
+        [&] {
+          emitElected(b, [&] { inlineRole(b, roles.getOperandsRegion()); });
+        },
+        [&] {
+          emitIf(b, warp == mathWarps + 1,
+                 [&] { inlineRole(b, roles.getScales()); });
+        });
+  };
+  emitIf(b, warp < mathWarps, math, producers);
+  roles.erase();
+}
+
+/// ptxas takes a shuffle's result to be the same in all lanes, and so keeps
+/// what follows from it, such as WGMMA's descriptors, in uniform registers.
+static void lowerWarpIds(KernelOp kernel) {
+  auto b =
+      ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), kernel.getBody());
+  Value warp;
+  kernel.walk([&](WarpIdOp op) {
+    if (!warp) {
+      b.setInsertionPointToStart(kernel.getBody());
+      Int own = getThreadId(b) / kWarpSize;
+      Int allLanes(b, -1), firstLane(b, 0), lastLane(b, kWarpSize - 1);
+      warp = NVVM::ShflOp::create(b, b.getI32Type(), allLanes, own, firstLane,
+                                  lastLane, NVVM::ShflKind::idx,
+                                  /*return_value_and_is_valid=*/nullptr);
+    }
+    op.replaceAllUsesWith(warp);
+    op.erase();
+  });
+}
+
+namespace {
+struct LowerWarpGroups
+    : fp8gemm::impl::LowerWarpGroupsPassBase<LowerWarpGroups> {
+  void runOnOperation() override {
+    if (failed(rewriteEach<WarpGroupsOp>(
+            getOperation(), [](WarpGroupsOp roles) -> LogicalResult {
+              auto kernel = dyn_cast<KernelOp>(roles->getParentOp());
+              if (!kernel || kernel.getThreads())
+                return roles.emitOpError(
+                    "must be the only one, directly in a kernel");
+              lowerRoles(roles, kernel);
+              lowerWarpIds(kernel);
+              return success();
+            })))
+      signalPassFailure();
+  }
+};
+} // namespace

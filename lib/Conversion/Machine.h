@@ -1,0 +1,76 @@
+//===- Machine.h - Idioms of the machine level ------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_LIB_CONVERSION_MACHINE_H
+#define FP8GEMM_LIB_CONVERSION_MACHINE_H
+
+#include "fp8gemm/Transforms/Utils.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+namespace mlir::fp8gemm {
+
+Int getThreadId(ImplicitLocOpBuilder &b);
+Int getLaneId(ImplicitLocOpBuilder &b);
+Int getWarpId(ImplicitLocOpBuilder &b);
+Int getCtaId(ImplicitLocOpBuilder &b);
+/// The CTA's rank in its cluster.
+Int getClusterRank(ImplicitLocOpBuilder &b, int64_t clusterSize);
+
+/// Runs `body` in one lane of the warp.
+void emitElected(ImplicitLocOpBuilder &b, function_ref<void()> body);
+/// Orders the memory accesses of the warp's lanes.
+void syncWarp(ImplicitLocOpBuilder &b);
+/// With dependent launch, a kernel may start before the previous one has ended,
+/// and must call this before it touches global memory.
+void awaitPreviousKernel(ImplicitLocOpBuilder &b);
+
+Value addBytes(ImplicitLocOpBuilder &b, Value pointer, Value bytes);
+/// The address that `pointer` has in the shared memory of CTA `rank`.
+Value mapToCta(ImplicitLocOpBuilder &b, Value pointer, Value rank);
+Value packVector(ImplicitLocOpBuilder &b, ValueRange scalars);
+/// Loads `count` adjacent f32 at once, from an address aligned to their size.
+SmallVector<Value> loadFloats(ImplicitLocOpBuilder &b, Value address,
+                              int64_t count);
+
+/// A matrix argument of the kernel.
+class Matrix {
+public:
+  Matrix(ImplicitLocOpBuilder &b, Value matrix) : b(b), matrix(matrix) {}
+
+  Int getSize(int64_t dimension) const;
+  Int getStride(int64_t dimension) const;
+  Int contains(Int row, Int column) const;
+  Value getAddress(Int row, Int column) const;
+  /// The address of the element that is nearest to `[row, column]`.
+  Value getClampedAddress(Int row, Int column) const;
+
+private:
+  ImplicitLocOpBuilder &b;
+  Value matrix;
+};
+
+/// An array of mbarriers in shared memory.
+class Barriers {
+public:
+  Barriers() = default;
+  /// Allocates and initializes at most 32 barriers in front of `roles`.
+  Barriers(WarpGroupsOp roles, int64_t count, int64_t arrivals);
+
+  Value get(ImplicitLocOpBuilder &b, Int index) const;
+
+private:
+  Value base;
+};
+
+void arrive(ImplicitLocOpBuilder &b, Value barrier);
+/// Arrives, and keeps the phase open until copies have delivered `bytes`.
+void arriveExpecting(ImplicitLocOpBuilder &b, Value barrier, int64_t bytes);
+/// Waits until the phase of this parity has completed.
+void awaitPhase(ImplicitLocOpBuilder &b, Value barrier, Value parity);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_LIB_CONVERSION_MACHINE_H

@@ -1,0 +1,378 @@
+//===- MaterializeAbi.cpp - From a function to its description ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The host function is run once, on symbols instead of values. What it would
+// do in a call, and under which conditions, is the launch description.
+//
+//===----------------------------------------------------------------------===//
+
+#include "KernelOutlining.h"
+#include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/Transforms/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_MATERIALIZEABIPASS
+#include "fp8gemm/Conversion/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+/// One way through the function.
+struct Variant {
+  Expression when = 1;
+  Expression workspaceBytes = 0;
+  SmallVector<Attribute> launches;
+};
+
+class HostEvaluator {
+public:
+  HostEvaluator(func::FuncOp function, SymbolTable &kernels)
+      : function(function), kernels(kernels), b(function) {}
+
+  FailureOr<DictionaryAttr> describe();
+
+private:
+  LogicalResult addArgument(Value tensor, StringAttr layout);
+  LogicalResult evaluate(Block &block);
+  LogicalResult evaluate(Operation *op);
+  LogicalResult evaluateArithmetic(Operation *op);
+  LogicalResult evaluateEmpty(tensor::EmptyOp empty);
+  LogicalResult evaluateIf(scf::IfOp branch);
+  LogicalResult evaluateDispatch(DispatchOp dispatch);
+  LogicalResult evaluateKernel(KernelOp kernel);
+  LogicalResult checkResult(func::ReturnOp result);
+  void evaluateWorkspace(WorkspaceOp workspace);
+  void require(const Expression &condition, StringRef message);
+
+  StringAttr str(const Expression &expression) {
+    return b.getStringAttr(expression.str());
+  }
+
+  func::FuncOp function;
+  SymbolTable &kernels;
+  Builder b;
+
+  DenseMap<Value, Expression> scalars;
+  DenseMap<Value, SymbolicTensor> tensors;
+  /// What the enclosing `scf.if`s ask for.
+  Expression guard = 1;
+  /// The variant being evaluated, and those that a dispatch has finished.
+  Variant current;
+  SmallVector<Variant> finished;
+  /// The argument that a kernel of the current variant has written.
+  std::optional<unsigned> written;
+
+  SmallVector<NamedAttrList> arguments;
+  SmallVector<Attribute> preconditions;
+  Expression operations = 0;
+};
+} // namespace
+
+LogicalResult HostEvaluator::addArgument(Value tensor, StringAttr layout) {
+  auto type = dyn_cast<RankedTensorType>(tensor.getType());
+  Type element = getElementTypeOrSelf(tensor);
+  if (!type || type.getRank() != 2 ||
+      !(isOperandElement(element) || isScaleElement(element) ||
+        isResultElement(element)))
+    return emitError(tensor.getLoc()) << "a compiled function takes only "
+                                         "operands, scales and results, not "
+                                      << tensor.getType();
+
+  auto shape =
+      llvm::map_to_vector(type.getShape(), [&](int64_t size) -> Attribute {
+        if (ShapedType::isDynamic(size))
+          return b.getUnitAttr();
+        return b.getI64IntegerAttr(size);
+      });
+  tensors[tensor] = SymbolicTensor::argument(arguments.size(), type);
+  NamedAttrList &argument = arguments.emplace_back();
+  argument.append("type", b.getStringAttr(llvm::formatv("{0}", element)));
+  argument.append("shape", b.getArrayAttr(shape));
+  argument.append("layout",
+                  layout ? layout
+                         : b.getStringAttr(stringifyLayout(Layout::Rows)));
+  return success();
+}
+
+void HostEvaluator::require(const Expression &condition, StringRef message) {
+  Expression holds = (guard & current.when) == 0 | condition;
+  preconditions.push_back(b.getDictionaryAttr(
+      {{"holds", str(holds)}, {"message", b.getStringAttr(message)}}));
+}
+
+/// The launcher allocates nothing, so the caller passes this tensor too.
+LogicalResult HostEvaluator::evaluateEmpty(tensor::EmptyOp empty) {
+  if (failed(addArgument(empty, /*layout=*/nullptr)))
+    return failure();
+  for (unsigned i : {0, 1})
+    if (empty.getType().isDynamicDim(i))
+      require(tensors[empty].sizes[i] == scalars[empty.getDynamicSize(i)],
+              "the result must have the sizes that tensor.empty gives it");
+  return success();
+}
+
+void HostEvaluator::evaluateWorkspace(WorkspaceOp workspace) {
+  SymbolicTensor tensor = tensors[workspace.getLike()];
+  // Rows that start on cache lines are the fastest to read.
+  tensor.strides = {
+      tensor.sizes[1].roundUp(kSwizzleBytes / tensor.elementBytes), 1};
+  tensor.address = Expression::variable("workspace") + current.workspaceBytes;
+  tensor.knownAlignment = 1;
+  tensor.argumentNumber.reset();
+  Expression bytes = tensor.sizes[0] * tensor.strides[0] * tensor.elementBytes;
+  current.workspaceBytes =
+      current.workspaceBytes + Expression::select(guard, bytes, 0);
+  tensors[workspace] = tensor;
+}
+
+LogicalResult HostEvaluator::evaluateIf(scf::IfOp branch) {
+  Expression condition = scalars[branch.getCondition()];
+  Expression outer = guard;
+  for (auto [region, holds] :
+       {std::pair(&branch.getThenRegion(), condition),
+        std::pair(&branch.getElseRegion(), condition == 0)}) {
+    guard = outer & holds;
+    if (!region->empty() && failed(evaluate(region->front())))
+      return failure();
+  }
+  guard = outer;
+
+  for (OpResult result : branch.getResults()) {
+    Value x = branch.thenYield().getOperand(result.getResultNumber());
+    Value y = branch.elseYield().getOperand(result.getResultNumber());
+    if (!tensors.contains(x))
+      return branch.emitOpError("may give only tensors in a compiled function");
+    SymbolicTensor merged =
+        SymbolicTensor::select(condition, tensors.at(x), tensors.at(y));
+    tensors[result] = merged;
+  }
+  return success();
+}
+
+LogicalResult HostEvaluator::evaluateDispatch(DispatchOp dispatch) {
+  if (dispatch->getParentOp() != function || written)
+    return emitError(
+        dispatch.getLoc(),
+        "a compiled function must run one matmul, unconditionally");
+  Expression size = scalars[dispatch.getSize()];
+  ArrayRef<int64_t> bounds = dispatch.getBounds();
+  Variant common = current;
+  for (auto [i, region] : llvm::enumerate(dispatch.getVariants())) {
+    current.when = (bounds[i] <= size) & (size < bounds[i + 1]);
+    written.reset();
+    if (failed(evaluate(region.front())))
+      return failure();
+    finished.push_back(std::exchange(current, common));
+    tensors[dispatch] =
+        tensors.lookup(region.front().getTerminator()->getOperand(0));
+  }
+  return success();
+}
+
+LogicalResult HostEvaluator::evaluateKernel(KernelOp kernel) {
+  if (!kernel.getGrid())
+    return kernel.emitOpError("must be lowered to the machine level first");
+  std::vector<SymbolicTensor> matrices;
+  for (BlockArgument matrix : kernel.getBody()->getArguments())
+    matrices.push_back(tensors[kernel.getTensor(matrix)]);
+
+  // A kernel writes in place, which keeps the meaning of tensors only if
+  // nothing else needs the old contents.
+  std::optional<unsigned> destination = matrices.back().argumentNumber;
+  bool writesWorkspace = kernel.getInit().getDefiningOp<WorkspaceOp>();
+  if (written || (!writesWorkspace && (!destination || !guard.is(1))))
+    return emitError(
+        kernel.getLoc(),
+        "a compiled function must run one matmul, unconditionally");
+  for (const SymbolicTensor &input : ArrayRef(matrices).drop_back())
+    if (destination && input.argumentNumber == destination)
+      return emitError(
+          kernel.getLoc(),
+          "the result is written in place, so it cannot also be an input");
+  written = destination;
+
+  FailureOr<NamedAttrList> launch =
+      outlineKernel(kernel, matrices, function.getName(), kernels);
+  if (failed(launch))
+    return failure();
+  launch->append("when", str(guard));
+  launch->append("grid", str(scalars[kernel.getGrid()]));
+  current.launches.push_back(b.getDictionaryAttr(*launch));
+  if (kernel.getOperations())
+    operations = scalars[kernel.getOperations()];
+  tensors[kernel] = matrices.back();
+  return success();
+}
+
+static StringRef getFunctionName(Operation *op) {
+  if (auto compare = dyn_cast<arith::CmpIOp>(op))
+    return llvm::StringSwitch<StringRef>(
+               stringifyCmpIPredicate(compare.getPredicate()))
+        .Case("eq", "eq")
+        .Case("ult", "lt")
+        .Default("");
+  return TypeSwitch<Operation *, StringRef>(op)
+      .Case([](arith::AddIOp) { return "add"; })
+      .Case([](arith::MulIOp) { return "mul"; })
+      .Case([](arith::DivUIOp) { return "div"; })
+      .Case([](arith::MinUIOp) { return "min"; })
+      .Case([](arith::MaxUIOp) { return "max"; })
+      .Default(StringRef());
+}
+
+LogicalResult HostEvaluator::evaluateArithmetic(Operation *op) {
+  std::optional<Expression> value;
+  if (op->getNumResults() == 1) {
+    auto dim = dyn_cast<tensor::DimOp>(op);
+    std::optional<int64_t> dimension =
+        dim ? dim.getConstantIndex() : std::nullopt;
+    if (std::optional<int64_t> constant = getConstantIntValue(op->getResult(0)))
+      value = op->getResultTypes()[0].isInteger(1) ? *constant & 1 : *constant;
+    else if (dimension == 0 || dimension == 1)
+      value = tensors[dim.getSource()].sizes[*dimension];
+    else if (StringRef name = getFunctionName(op);
+             !name.empty() && op->getOperand(0).getType().isIndex())
+      value = Expression::call(name, scalars.lookup(op->getOperand(0)),
+                               scalars.lookup(op->getOperand(1)));
+  }
+  if (!value)
+    return op->emitOpError(
+        "cannot be compiled: beside its matmul, a function may "
+        "hold only tensor.empty and arithmetic on sizes");
+  scalars[op->getResult(0)] = *value;
+  return success();
+}
+
+LogicalResult HostEvaluator::checkResult(func::ReturnOp result) {
+  Operation *source = result.getNumOperands() == 1
+                          ? result.getOperand(0).getDefiningOp()
+                          : nullptr;
+  while (isa_and_present<TransposedOp>(source))
+    source = source->getOperand(0).getDefiningOp();
+  if (!written || !isa_and_present<KernelOp, DispatchOp>(source))
+    return emitError(
+        result.getLoc(),
+        "a compiled function must return its matmul's result and nothing else");
+  return success();
+}
+
+LogicalResult HostEvaluator::evaluate(Operation *op) {
+  return TypeSwitch<Operation *, LogicalResult>(op)
+      .Case([&](tensor::EmptyOp empty) { return evaluateEmpty(empty); })
+      .Case([&](scf::IfOp branch) { return evaluateIf(branch); })
+      .Case([&](DispatchOp dispatch) { return evaluateDispatch(dispatch); })
+      .Case([&](KernelOp kernel) { return evaluateKernel(kernel); })
+      .Case([&](func::ReturnOp result) { return checkResult(result); })
+      .Case<scf::YieldOp, YieldOp>([](Operation *) { return success(); })
+      .Case([&](cf::AssertOp assertion) {
+        require(scalars[assertion.getArg()], assertion.getMsg());
+        return success();
+      })
+      .Case([&](WorkspaceOp workspace) {
+        evaluateWorkspace(workspace);
+        return success();
+      })
+      .Case([&](TransposedOp view) {
+        tensors[view] = tensors.lookup(view.getSource()).transpose();
+        return success();
+      })
+      .Case([&](IsAlignedOp query) {
+        scalars[query] = tensors[query.getSource()].isAligned();
+        return success();
+      })
+      .Case([&](SmCountOp count) {
+        scalars[count] = Expression::variable("sm_count");
+        return success();
+      })
+      .Default([&](Operation *other) { return evaluateArithmetic(other); });
+}
+
+LogicalResult HostEvaluator::evaluate(Block &block) {
+  return success(llvm::all_of(
+      block, [&](Operation &op) { return succeeded(evaluate(&op)); }));
+}
+
+FailureOr<DictionaryAttr> HostEvaluator::describe() {
+  for (BlockArgument argument : function.getArguments())
+    if (failed(addArgument(
+            argument, function.getArgAttrOfType<StringAttr>(
+                          argument.getArgNumber(),
+                          FP8GemmDialect::LayoutAttrHelper::getNameStr()))))
+      return failure();
+  if (failed(evaluate(function.front())))
+    return failure();
+  if (finished.empty())
+    finished.push_back(current);
+
+  SmallVector<Attribute> described;
+  for (auto [number, argument] : llvm::enumerate(arguments)) {
+    argument.append("written", b.getBoolAttr(written == number));
+    described.push_back(b.getDictionaryAttr(argument));
+  }
+  auto variants =
+      llvm::map_to_vector(finished, [&](const Variant &variant) -> Attribute {
+        return b.getDictionaryAttr(
+            {{"when", str(variant.when)},
+             {"workspace_bytes", str(variant.workspaceBytes)},
+             {"launches", b.getArrayAttr(variant.launches)}});
+      });
+  return b.getDictionaryAttr({{"name", function.getNameAttr()},
+                              {"arguments", b.getArrayAttr(described)},
+                              {"operations", str(operations)},
+                              {"preconditions", b.getArrayAttr(preconditions)},
+                              {"variants", b.getArrayAttr(variants)}});
+}
+
+static LogicalResult materializeAbi(ModuleOp module) {
+  SetVector<Operation *> hosts;
+  module.walk([&](KernelOp kernel) {
+    hosts.insert(module.getBody()->findAncestorOpInBlock(*kernel));
+  });
+  if (hosts.empty())
+    return success();
+  if (module.lookupSymbol(kKernelModuleName))
+    return emitError(module.getLoc())
+           << "the name @" << kKernelModuleName << " is taken";
+
+  SymbolTableCollection tables;
+  SymbolUserMap users(tables, module);
+  auto b = ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
+  auto kernelModule = ModuleOp::create(b, kKernelModuleName);
+  SymbolTable kernels(kernelModule);
+  SmallVector<Attribute> functions;
+  for (Operation *host : hosts) {
+    auto function = dyn_cast<func::FuncOp>(host);
+    if (!function || !users.useEmpty(function))
+      return emitError(
+          host->getLoc(),
+          "a matmul must be in a top-level func.func that nothing calls");
+    FailureOr<DictionaryAttr> description =
+        HostEvaluator(function, kernels).describe();
+    if (failed(description))
+      return failure();
+    functions.push_back(*description);
+    function.erase();
+  }
+  FP8GemmDialect::FunctionsAttrHelper(b.getContext())
+      .setAttr(kernelModule, b.getArrayAttr(functions));
+  return success();
+}
+
+namespace {
+struct MaterializeAbi : fp8gemm::impl::MaterializeAbiPassBase<MaterializeAbi> {
+  void runOnOperation() override {
+    if (failed(materializeAbi(getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,10 @@
+fp8gemm_add_library(FP8GemmIR
+  Dialect.cpp
+  HostOps.cpp
+  MachineOps.cpp
+  ProblemOps.cpp
+  Schedule.cpp
+  TileOps.cpp
+  WarpGroupOps.cpp
+
+  LINK MLIRArithDialect MLIRDestinationStyleOpInterface MLIRLLVMDialect)

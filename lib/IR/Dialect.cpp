@@ -1,0 +1,136 @@
+//===- Dialect.cpp - The dialect, its types and attributes ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/IR/Ops.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static ParseResult parseExtent(AsmParser &parser, int64_t &extent) {
+  extent = kWholeExtent;
+  if (succeeded(parser.parseOptionalStar()))
+    return success();
+  SMLoc loc = parser.getCurrentLocation();
+  if (parser.parseInteger(extent))
+    return failure();
+  if (extent <= 0)
+    return parser.emitError(loc, "expected a positive size, or `*` for all");
+  return success();
+}
+
+static void printExtent(AsmPrinter &printer, int64_t extent) {
+  if (extent == kWholeExtent)
+    printer << '*';
+  else
+    printer << extent;
+}
+
+static ParseResult parseShape(AsmParser &parser, SmallVector<int64_t> &shape,
+                              Type &elementType) {
+  return failure(parser.parseDimensionList(shape) ||
+                 parser.parseType(elementType));
+}
+
+static void printShape(AsmPrinter &printer, ArrayRef<int64_t> shape,
+                       Type elementType) {
+  printer.printDimensionList(shape);
+  printer << 'x' << elementType;
+}
+
+#include "fp8gemm/IR/Dialect.cpp.inc"
+#include "fp8gemm/IR/Enums.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "fp8gemm/IR/Attributes.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "fp8gemm/IR/Types.cpp.inc"
+
+void FP8GemmDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "fp8gemm/IR/Attributes.cpp.inc"
+      >();
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "fp8gemm/IR/Types.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "fp8gemm/IR/ProblemOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "fp8gemm/IR/HostOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "fp8gemm/IR/TileOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "fp8gemm/IR/WarpGroupOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "fp8gemm/IR/MachineOps.cpp.inc"
+      >();
+}
+
+Operation *FP8GemmDialect::materializeConstant(OpBuilder &builder,
+                                               Attribute value, Type type,
+                                               Location loc) {
+  return arith::ConstantOp::materialize(builder, value, type, loc);
+}
+
+Attribute ScheduleAttr::parse(AsmParser &parser, Type) {
+  Schedule schedule;
+  if (Schedule::parse(parser, schedule))
+    return {};
+  return get(parser.getContext(), schedule);
+}
+
+void ScheduleAttr::print(AsmPrinter &printer) const {
+  printer.getStream() << getValue();
+}
+
+LogicalResult BlockAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                int64_t rows, int64_t k) {
+  if (!llvm::is_contained<int64_t>({1, 32, 64, 128, kWholeExtent}, rows))
+    return emitError() << "a scale block must have 1, 32, 64, 128 or * rows, "
+                       << "but has " << rows;
+  if (!llvm::is_contained<int64_t>({32, 64, 128, kWholeExtent}, k))
+    return emitError() << "a scale block must span 32, 64, 128 or * of K, "
+                       << "but spans " << k;
+  return success();
+}
+
+LogicalResult MatrixType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                 ArrayRef<int64_t> shape, Type elementType) {
+  if (shape.size() != 2 ||
+      !(isOperandElement(elementType) || isScaleElement(elementType) ||
+        isResultElement(elementType)))
+    return emitError() << "a matrix has rank 2, and the element type of an "
+                          "operand, a scale or a result";
+  return success();
+}
+
+LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
+                               ArrayRef<int64_t> shape, Type elementType) {
+  if (llvm::any_of(shape, [](int64_t size) { return size < 1 || size > 256; }))
+    return emitError() << "a tile's sizes must be from 1 to 256";
+  if (shape.size() == 1 && elementType.isF32())
+    return success();
+  if (shape.size() == 2 && isOperandElement(elementType) && shape[0] % 8 == 0 &&
+      shape[1] % kMmaDepth == 0 && shape[1] <= kTileDepth)
+    return success();
+  return emitError() << "a tile holds f32 scales, or a multiple of 8 rows of "
+                        "32, 64, 96 or 128 FP8 elements";
+}
+
+int64_t TileType::getBytes() const {
+  return ShapedType::getNumElements(getShape()) *
+         getByteWidth(getElementType());
+}

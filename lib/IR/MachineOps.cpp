@@ -1,0 +1,20 @@
+//===- MachineOps.cpp - What NVVM cannot say yet --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/IR/Ops.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+#define GET_OP_CLASSES
+#include "fp8gemm/IR/MachineOps.cpp.inc"
+
+OpFoldResult SizeOp::fold(FoldAdaptor) {
+  int64_t size = getMatrix().getType().getShape()[getDimension()];
+  if (ShapedType::isDynamic(size))
+    return {};
+  return IntegerAttr::get(getType(), size);
+}

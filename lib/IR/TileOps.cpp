@@ -1,0 +1,94 @@
+//===- TileOps.cpp - The sequential tiled program -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Verification.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+#define GET_OP_CLASSES
+#include "fp8gemm/IR/TileOps.cpp.inc"
+
+LogicalResult fp8gemm::verifyProduct(Operation *op, TileType a, TileType b,
+                                     VectorType result) {
+  if (a.getShape()[1] != b.getShape()[1] ||
+      result.getShape() != ArrayRef({a.getShape()[0], b.getShape()[0]}))
+    return op->emitOpError()
+           << "cannot multiply " << a << " by the transpose of " << b << " to "
+           << result;
+  return success();
+}
+
+LogicalResult fp8gemm::verifyTransfer(Operation *op, VectorType tile,
+                                      MatrixType matrix, bool add) {
+  if (tile.getElementType() != matrix.getElementType())
+    return op->emitOpError()
+           << "needs one element type, but has " << tile << " and " << matrix;
+  if (add && !tile.getElementType().isF32())
+    return op->emitOpError("can add only f32: other types would round twice");
+  return success();
+}
+
+LogicalResult ForEachTileOp::verifyRegions() {
+  auto types = getBody()->getArgumentTypes();
+  if (types.size() != 4 || !llvm::all_of(types, [](Type type) {
+        return type.isSignlessInteger(32);
+      }))
+    return emitOpError("needs four i32 arguments: the row, the column, and "
+                       "the start and end of K");
+  return success();
+}
+
+LogicalResult SliceOp::verify() {
+  TileType source = getSource().getType();
+  if (getType().getElementType() != source.getElementType() ||
+      getType().getShape()[0] > source.getShape()[0] ||
+      getK() % kMmaDepth != 0 ||
+      getK() + getType().getShape()[1] > source.getShape()[1])
+    return emitOpError() << "cannot take " << getType() << " from " << source
+                         << " at K = " << getK();
+  return success();
+}
+
+LogicalResult ScaledMmaOp::verify() {
+  if (!getAScale() != !getABlock() || !getBScale() != !getBBlock())
+    return emitOpError("needs a block for each scale");
+  return verifyProduct(*this, getA().getType(), getB().getType(), getType());
+}
+
+LogicalResult MmaOp::verify() {
+  return verifyProduct(*this, getA().getType(), getB().getType(), getType());
+}
+
+LogicalResult BroadcastOp::verify() {
+  if (getStep() != 1 && getStep() % 8 != 0)
+    return emitOpError("needs a step of 1 or a multiple of 8");
+  return success();
+}
+
+LogicalResult SumSplitsOp::verify() {
+  if (getParts().size() != getSums().size())
+    return emitOpError("needs a result for each operand");
+  return success();
+}
+
+LogicalResult ExtractOp::verify() {
+  VectorType source = getSource().getType();
+  if (getType().getDimSize(0) != source.getDimSize(0) || getColumn() % 8 != 0 ||
+      getColumn() + getType().getDimSize(1) > source.getDimSize(1))
+    return emitOpError() << "cannot take " << getType() << " from " << source
+                         << " at column " << getColumn();
+  return success();
+}
+
+LogicalResult ReadOp::verify() {
+  return verifyTransfer(*this, getType(), getSource().getType(), /*add=*/false);
+}
+
+LogicalResult StoreOp::verify() {
+  return verifyTransfer(*this, getValue().getType(), getDestination().getType(),
+                        getAdd());
+}

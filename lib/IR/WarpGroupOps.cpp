@@ -1,0 +1,57 @@
+//===- WarpGroupOps.cpp - Who does it, and how far ahead ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Verification.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+#define GET_OP_CLASSES
+#include "fp8gemm/IR/WarpGroupOps.cpp.inc"
+
+SmallVector<Type> fp8gemm::getTileTypes(Type channel) {
+  return llvm::to_vector_of<Type>(cast<ChannelType>(channel).getTiles());
+}
+
+LogicalResult WarpGroupsOp::verifyRegions() {
+  if (getMath().getNumArguments() != 1 ||
+      !getMath().getArgument(0).getType().isSignlessInteger(32) ||
+      getOperandsRegion().getNumArguments() != 0 ||
+      getScales().getNumArguments() != 0)
+    return emitOpError(
+        "needs an i32 argument for the math group, and no other");
+  if (getMathRegisters().has_value() != getProducerRegisters().has_value())
+    return emitOpError("needs the registers of both sides or of neither");
+  return success();
+}
+
+LogicalResult FetchOp::verify() {
+  ArrayRef<int64_t> shape = getTile().getType().getShape();
+  if (getTile().getType().getElementType() !=
+      getSource().getType().getElementType())
+    return emitOpError("needs a tile of the matrix's element type");
+  if (shape[1] != kTileDepth || shape[0] % (8 * getMulticast()) != 0)
+    return emitOpError()
+           << "needs a tile " << kTileDepth
+           << " deep, of which each CTA loads a multiple of 8 rows";
+  return success();
+}
+
+LogicalResult StartMmaOp::verify() {
+  VectorType result = getType().getValue();
+  if (!result.getElementType().isF32())
+    return emitOpError("must give f32");
+  return verifyProduct(*this, getA().getType(), getB().getType(), result);
+}
+
+LogicalResult StartStoreOp::verify() {
+  VectorType tile = getValue().getType();
+  int64_t rowBytes = tile.getDimSize(1) * getByteWidth(tile.getElementType());
+  if (!llvm::is_contained<int64_t>({16, 32, 64, 128}, rowBytes))
+    return emitOpError() << "needs rows of 16, 32, 64 or 128 bytes, but has "
+                         << tile;
+  return verifyTransfer(*this, tile, getDestination().getType(), getAdd());
+}

@@ -1,0 +1,9 @@
+fp8gemm_add_library(FP8GemmTarget
+  Candidates.cpp
+  CostModel.cpp
+  Legality.cpp
+  Problem.cpp
+  Resources.cpp
+  Target.cpp
+
+  LINK FP8GemmIR)

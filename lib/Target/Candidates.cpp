@@ -1,0 +1,71 @@
+//===- Candidates.cpp - The schedules that the selector weighs ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Target/Scheduling.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static SmallVector<Schedule> listTiles(const Problem &problem) {
+  SmallVector<Schedule> tiles;
+  auto add = [&](int64_t rows, int64_t columns, bool swap) {
+    Schedule &schedule = tiles.emplace_back();
+    schedule.tileM = rows;
+    schedule.tileN = columns;
+    schedule.swap = swap;
+    if (rows == 3 * kMmaRows)
+      schedule.mathGroups = 3;
+  };
+
+  for (int64_t rows : {64, 128, 192, 256})
+    if (rows < std::max<int64_t>(problem.a.rows, 1) + kMmaRows)
+      for (int64_t columns : {16, 32, 48, 64, 96, 112, 128, 160, 192, 256})
+        add(rows, columns, /*swap=*/false);
+
+  if (problem.a.rows <= kMmaRows)
+    for (int64_t rows : {64, 128})
+      add(rows, std::max<int64_t>(llvm::PowerOf2Ceil(problem.a.rows), 8),
+          /*swap=*/true);
+  return tiles;
+}
+
+/// The ways for a cluster to work on tiles of this shape.
+static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
+                                          int64_t smCount) {
+  Problem oriented = problem.orient(tile);
+  int64_t down = llvm::divideCeilSigned(oriented.a.rows, tile.tileM);
+  int64_t across = llvm::divideCeilSigned(oriented.b.rows, tile.tileN);
+
+  SmallVector<Schedule> schedules = {tile};
+  if (!tile.swap && down > 1)
+    schedules.emplace_back(tile).clusterM = 2;
+  if (!tile.swap && across > 1)
+    schedules.emplace_back(tile).clusterN = 2;
+  for (int64_t splits : {2, 3, 4, 6, 8})
+    if (down * across * splits <= smCount && splits * kTileDepth <= problem.k)
+      schedules.emplace_back(tile).splitK = splits;
+  return schedules;
+}
+
+SmallVector<Candidate> fp8gemm::rankSchedules(const Problem &problem,
+                                              const Target &target,
+                                              int64_t smCount) {
+  if (smCount <= 0)
+    smCount = target.usualSmCount;
+  SmallVector<Candidate> candidates;
+  for (const Schedule &tile : listTiles(problem)) {
+    for (const Schedule &partial : listClusters(problem, tile, smCount)) {
+      Schedule schedule = completeSchedule(problem, partial, target);
+      if (!explainIllegal(problem, schedule, target))
+        candidates.push_back(
+            {schedule, estimateCost(problem, schedule, smCount)});
+    }
+  }
+  llvm::stable_sort(candidates, [](const Candidate &x, const Candidate &y) {
+    return x.cost.microseconds < y.cost.microseconds;
+  });
+  return candidates;
+}

@@ -1,0 +1,175 @@
+//===- Pipeline.cpp - Overlap copies, MMAs, promotion and stores ----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The main loop of a math group ends up as follows, where a prime marks the
+// next fragment or, in an unrolled loop, the next K tile:
+//
+//   without overlap:  mma  scales  await  release  promote
+//   with overlap:     mma  scales  mma'  await  release  promote  scales' ...
+//
+// No MMA is in flight across the loop's back edge, because ptxas would then
+// serialize all of them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Target/Resources.h"
+#include "fp8gemm/Transforms/Passes.h"
+#include "fp8gemm/Transforms/Utils.h"
+#include "mlir/Analysis/SliceAnalysis.h"
+#include "mlir/Dialect/SCF/Utils/Utils.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_PIPELINEPASS
+#include "fp8gemm/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static void deepenChannel(WaitOp wait, const Schedule &schedule) {
+  if (auto channel = wait.getChannel().getDefiningOp<CreateChannelOp>())
+    channel.setDepth(isa<scf::ForOp>(wait->getParentOp()) ? schedule.stages
+                                                          : kPerTileDepth);
+}
+
+//===----------------------------------------------------------------------===//
+// MMAs
+//===----------------------------------------------------------------------===//
+
+/// Starts the MMA where it stands, and waits for it as late as possible.
+static AwaitMmaOp makeAsynchronous(MmaOp mma) {
+  ImplicitLocOpBuilder b(mma.getLoc(), mma);
+  Value pending = StartMmaOp::create(b, b.getType<PendingType>(mma.getType()),
+                                     mma.getA(), mma.getB(), mma.getSum());
+  Operation *firstUse = mma->getNextNode();
+  while (
+      isa_and_present<BroadcastOp, arith::ConstantOp, arith::AddIOp>(firstUse))
+    firstUse = firstUse->getNextNode();
+  if (firstUse)
+    b.setInsertionPoint(firstUse);
+  auto await = AwaitMmaOp::create(b, pending, /*younger=*/0);
+  mma.replaceAllUsesWith(await.getResult());
+  mma.erase();
+  return await;
+}
+
+/// Moves `start` in front of `await`, with the ops that it needs, unless it
+/// needs what is awaited.
+static void startEarlier(Operation *start, AwaitMmaOp await) {
+  BackwardSliceOptions options([&](Operation *op) {
+    return op->getBlock() == await->getBlock() && !op->isBeforeInBlock(await);
+  });
+  options.inclusive = true;
+  options.omitBlockArguments = true;
+  SetVector<Operation *> needed;
+  if (failed(getBackwardSlice(start, &needed, options)) ||
+      needed.contains(await))
+    return;
+  for (Operation *op : needed)
+    op->moveBefore(await);
+  await.setYounger(1);
+}
+
+static void pipelineMmas(Block &block, bool overlap) {
+  SmallVector<AwaitMmaOp> awaits;
+  for (MmaOp mma : llvm::to_vector(block.getOps<MmaOp>()))
+    awaits.push_back(makeAsynchronous(mma));
+  for (size_t i = 1; overlap && i < awaits.size(); ++i)
+    startEarlier(awaits[i].getPending().getDefiningOp(), awaits[i - 1]);
+}
+
+/// The last op of the wait's block after which the slot may be overwritten.
+static Operation *findLastReader(WaitOp wait) {
+  Operation *last = wait;
+  SmallVector<Value> views = llvm::to_vector_of<Value>(wait.getTiles());
+  while (!views.empty()) {
+    for (Operation *user : views.pop_back_val().getUsers()) {
+      // An MMA reads until it is awaited.
+      if (isa<SliceOp, StartMmaOp>(user))
+        views.push_back(user->getResult(0));
+      Operation *reader = wait->getBlock()->findAncestorOpInBlock(*user);
+      if (reader && last->isBeforeInBlock(reader))
+        last = reader;
+    }
+  }
+  return last;
+}
+
+static void releaseEarly(ReleaseOp release) {
+  auto wait = release.getSlot().getDefiningOp<WaitOp>();
+  if (!wait || wait->getBlock() != release->getBlock())
+    return;
+  if (Operation *last = findLastReader(wait);
+      !last->hasTrait<OpTrait::IsTerminator>())
+    release->moveAfter(last);
+}
+
+//===----------------------------------------------------------------------===//
+// Stores
+//===----------------------------------------------------------------------===//
+
+/// Sends the stores of a tile through a ring of buffers.
+static void pipelineStores(ForEachTileOp tiles, WarpGroupsOp roles,
+                           int64_t maxBuffers) {
+  auto stores = llvm::to_vector(tiles.getBody()->getOps<StoreOp>());
+  auto count = static_cast<int64_t>(stores.size());
+  int64_t ring = std::min(maxBuffers, count);
+  if (ring == 0)
+    return;
+
+  ImplicitLocOpBuilder b(tiles.getLoc(), roles);
+  SmallVector<Value> buffers;
+  for (int64_t i = 0; i < ring; ++i)
+    buffers.push_back(AllocOp::create(
+        b, roles.getMathWarps() * kWarpRows * kSwizzleBytes, kSwizzlePeriod));
+
+  for (int64_t i = 0; i < count; ++i) {
+    // The ring starts over with each tile, so a buffer's first store follows
+    // its last one of the previous tile.
+    int64_t previous =
+        i >= ring ? i - ring : i + (count - 1 - i) / ring * ring - count;
+    StoreOp store = stores[i];
+    b.setInsertionPoint(store);
+    AwaitStoresOp::create(b, /*younger=*/i - previous - 1);
+    StartStoreOp::create(b, store.getValue(), store.getDestination(),
+                         store.getRow(), store.getColumn(), buffers[i % ring],
+                         store.getAdd());
+    store.erase();
+  }
+
+  // The buffers must outlive the stores.
+  b.setInsertionPointAfter(tiles);
+  AwaitStoresOp::create(b, /*younger=*/0);
+}
+
+static LogicalResult pipeline(WarpGroupsOp roles) {
+  FailureOr<Schedule> schedule = getKernelSchedule(roles);
+  if (failed(schedule))
+    return failure();
+  Block &math = roles.getMath().front();
+  math.walk([&](WaitOp wait) { deepenChannel(wait, *schedule); });
+
+  SmallVector<scf::ForOp> loops;
+  math.walk([&](scf::ForOp loop) { loops.push_back(loop); });
+  for (scf::ForOp loop : loops)
+    if (schedule->unroll > 1 &&
+        failed(loopUnrollByFactor(loop, schedule->unroll)))
+      return loop.emitOpError("cannot be unrolled");
+
+  math.walk([&](Block *block) { pipelineMmas(*block, schedule->overlap); });
+  for (ForEachTileOp tiles : math.getOps<ForEachTileOp>())
+    pipelineStores(tiles, roles, schedule->storeBuffers);
+  return rewriteEach<ReleaseOp>(roles, releaseEarly);
+}
+
+namespace {
+struct Pipeline : fp8gemm::impl::PipelinePassBase<Pipeline> {
+  void runOnOperation() override {
+    if (failed(rewriteEach<WarpGroupsOp>(getOperation(), pipeline)))
+      signalPassFailure();
+  }
+};
+} // namespace

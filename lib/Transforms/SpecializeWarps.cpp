@@ -1,0 +1,206 @@
+//===- SpecializeWarps.cpp - Producers and math groups --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The tile loop is cloned once for each role. A load belongs to a producer, by
+// its kind, and everything else to the math groups. The channels here have one
+// slot, which is right but slow; the pipeline pass deepens them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Target/Resources.h"
+#include "fp8gemm/Transforms/Passes.h"
+#include "fp8gemm/Transforms/Utils.h"
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_SPECIALIZEWARPSPASS
+#include "fp8gemm/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+/// The loads of one block, whose tiles travel together.
+struct Channel {
+  SmallVector<Operation *> loads;
+  Value value;
+};
+
+using Channels = llvm::MapVector<Block *, Channel>;
+
+/// Builds the role that performs the loads of type `LoadTy`.
+template <typename LoadTy>
+class Producer {
+public:
+  Producer(ImplicitLocOpBuilder &b, const Channels &channels)
+      : b(b), channels(channels) {}
+
+  /// Clones of `op` the loops that hold this role's loads, and the index
+  /// arithmetic.
+  void clone(Operation &op);
+
+private:
+  void cloneBlock(Block &block);
+
+  ImplicitLocOpBuilder &b;
+  const Channels &channels;
+  IRMapping mapping;
+};
+} // namespace
+
+static void fetch(ImplicitLocOpBuilder &b, LoadOp load,
+                  const IRMapping &mapping, Value tile, Value slot) {
+  FetchOp::create(b, load.getSource(), mapping.lookupOrDefault(load.getRow()),
+                  mapping.lookupOrDefault(load.getK()), tile, slot,
+                  load.getMulticast(), load.getRankStride(),
+                  load.getEvictFirst());
+}
+
+static void fetch(ImplicitLocOpBuilder &b, LoadScalesOp load,
+                  const IRMapping &mapping, Value tile, Value /*slot*/) {
+  FetchScalesOp::create(b, load.getSource(),
+                        mapping.lookupOrDefault(load.getRow()),
+                        mapping.lookupOrDefault(load.getK()), tile,
+                        load.getBlock(), load.getStep());
+}
+
+template <typename LoadTy>
+void Producer<LoadTy>::clone(Operation &op) {
+  auto isIndex = [](Type type) { return type.isSignlessInteger(); };
+  if (op.getNumRegions() == 0 && isPure(&op) && op.getNumResults() == 1 &&
+      isIndex(op.getResultTypes()[0])) {
+    b.clone(op, mapping);
+    return;
+  }
+  if (!op.walk([](LoadTy) {
+           return WalkResult::interrupt();
+         }).wasInterrupted() ||
+      op.getNumRegions() == 0)
+    return;
+
+  Block &body = op.getRegion(0).front();
+  OpBuilder::InsertionGuard guard(b);
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    // The sums stay behind.
+    auto copy =
+        scf::ForOp::create(b, mapping.lookupOrDefault(loop.getLowerBound()),
+                           mapping.lookupOrDefault(loop.getUpperBound()),
+                           mapping.lookupOrDefault(loop.getStep()));
+    mapping.map(loop.getInductionVar(), copy.getInductionVar());
+    b.setInsertionPointToStart(copy.getBody());
+  } else {
+    Block *copy =
+        b.createBlock(&b.cloneWithoutRegions(op, mapping)->getRegion(0));
+    for (BlockArgument argument : body.getArguments())
+      mapping.map(argument,
+                  copy->addArgument(argument.getType(), argument.getLoc()));
+  }
+  cloneBlock(body);
+}
+
+template <typename LoadTy>
+void Producer<LoadTy>::cloneBlock(Block &block) {
+  Channel channel = channels.lookup(&block);
+  auto loads = llvm::to_vector(block.getOps<LoadTy>());
+  AcquireOp acquire;
+  for (Operation &op : block) {
+    auto load = dyn_cast<LoadTy>(op);
+    if (!load) {
+      clone(op);
+      continue;
+    }
+    if (load == loads.front())
+      acquire = AcquireOp::create(b, b.getType<SlotType>(),
+                                  getTileTypes(channel.value.getType()),
+                                  channel.value);
+    size_t position = llvm::find(channel.loads, &op) - channel.loads.begin();
+    fetch(b, load, mapping, acquire.getTiles()[position], acquire.getSlot());
+    if (load == loads.back())
+      CommitOp::create(b, acquire.getSlot());
+  }
+}
+
+static Channels createChannels(ImplicitLocOpBuilder &b, ForEachTileOp tiles) {
+  Channels channels;
+  tiles.walk([&](Operation *op) {
+    if (isa<LoadOp, LoadScalesOp>(op))
+      channels[op->getBlock()].loads.push_back(op);
+  });
+  for (Channel &channel : llvm::make_second_range(channels)) {
+    auto types = llvm::map_to_vector(channel.loads, [](Operation *load) {
+      return cast<TileType>(load->getResult(0).getType());
+    });
+    channel.value =
+        CreateChannelOp::create(b, b.getType<ChannelType>(types), /*depth=*/1);
+  }
+  return channels;
+}
+
+/// Makes the math groups take the tiles from the channel, for the whole block.
+static void replaceLoads(Block *block, const Channel &channel) {
+  ImplicitLocOpBuilder b(channel.value.getLoc(), channel.loads.front());
+  auto wait =
+      WaitOp::create(b, b.getType<SlotType>(),
+                     getTileTypes(channel.value.getType()), channel.value);
+  for (auto [load, tile] : llvm::zip(channel.loads, wait.getTiles())) {
+    load->getResult(0).replaceAllUsesWith(tile);
+    load->erase();
+  }
+  b.setInsertionPointToEnd(block);
+  if (block->mightHaveTerminator())
+    b.setInsertionPoint(block->getTerminator());
+  ReleaseOp::create(b, wait.getSlot());
+}
+
+static LogicalResult checkLoops(ForEachTileOp tiles) {
+  WalkResult result = tiles.walk([&](Operation *op) -> WalkResult {
+    if (op->getNumRegions() != 0 && op != tiles && !isa<scf::ForOp>(op))
+      return op->emitOpError("cannot be split among roles: only scf.for can");
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
+static LogicalResult specializeWarps(ForEachTileOp tiles) {
+  if (!isa<KernelOp>(tiles->getParentOp()))
+    return success();
+  FailureOr<Schedule> schedule = getKernelSchedule(tiles);
+  const Target *target = getTarget(tiles);
+  if (failed(schedule) || !target || failed(checkLoops(tiles)))
+    return failure();
+
+  ImplicitLocOpBuilder b(tiles.getLoc(), tiles);
+  Channels channels = createChannels(b, tiles);
+  auto roles = WarpGroupsOp::create(b, schedule->mathGroups, nullptr, nullptr);
+  if (RegisterBudget budget = getRegisterBudget(*schedule, *target);
+      budget.producer) {
+    roles.setMathRegisters(budget.math);
+    roles.setProducerRegisters(budget.producer);
+  }
+
+  b.createBlock(&roles.getOperandsRegion());
+  Producer<LoadOp>(b, channels).clone(*tiles);
+  b.createBlock(&roles.getScales());
+  Producer<LoadScalesOp>(b, channels).clone(*tiles);
+
+  Block *math = b.createBlock(&roles.getMath(), {}, b.getI32Type(), b.getLoc());
+  tiles->moveBefore(math, math->end());
+  for (const auto &[block, channel] : channels)
+    replaceLoads(block, channel);
+  return success();
+}
+
+namespace {
+struct SpecializeWarps
+    : fp8gemm::impl::SpecializeWarpsPassBase<SpecializeWarps> {
+  void runOnOperation() override {
+    if (failed(rewriteEach<ForEachTileOp>(getOperation(), specializeWarps)))
+      signalPassFailure();
+  }
+};
+} // namespace

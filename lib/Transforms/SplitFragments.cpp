@@ -1,0 +1,291 @@
+//===- SplitFragments.cpp - From a CTA's tile to fragments ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Loops, K-split sums and stores are rebuilt for each fragment. The ops that
+// feed them are rebuilt on demand, right where the fragment is needed, so all
+// the work on one fragment ends up together.
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Target/Resources.h"
+#include "fp8gemm/Transforms/Passes.h"
+#include "fp8gemm/Transforms/Utils.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_SPLITFRAGMENTSPASS
+#include "fp8gemm/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+/// 64 rows and some columns, counted from the math group's first row.
+struct Fragment {
+  int64_t row, column, width;
+};
+
+class Splitter {
+public:
+  Splitter(WarpGroupsOp roles, const Schedule &schedule);
+
+  LogicalResult run();
+
+private:
+  LogicalResult check();
+  void splitBlock(Block &block);
+  void splitLoop(scf::ForOp loop);
+  void splitSum(SumSplitsOp sum);
+  void splitStore(StoreOp store);
+
+  SmallVector<Value> takeAll(ValueRange wholes);
+  Value take(Value whole, Fragment fragment, IRMapping &taken);
+  Value rebuild(Operation *op, Fragment fragment, IRMapping &taken);
+  Value sliceRows(TypedValue<TileType> tile, Value row, int64_t rows);
+  void recordPieces(ValueRange wholes, ValueRange parts);
+
+  Int getRow(Fragment fragment) { return Int(b, groupRow) + fragment.row; }
+
+  Block &math;
+  Schedule schedule;
+  ImplicitLocOpBuilder b;
+  Value groupRow;
+  /// A math group's fragments for MMAs, row by row.
+  SmallVector<Fragment> fragments;
+  /// The values that exist as `fragments` already.
+  DenseMap<Value, SmallVector<Value>> pieces;
+};
+} // namespace
+
+static bool isRegisterTile(Type type) { return isa<VectorType>(type); }
+
+Splitter::Splitter(WarpGroupsOp roles, const Schedule &schedule)
+    : math(roles.getMath().front()), schedule(schedule),
+      b(roles.getLoc(), roles) {
+  for (int64_t row = 0; row < schedule.getGroupRows(); row += kMmaRows)
+    for (int64_t column = 0; column < schedule.tileN; column += schedule.mmaN)
+      fragments.push_back({row, column, schedule.mmaN});
+}
+
+Value Splitter::sliceRows(TypedValue<TileType> tile, Value row, int64_t rows) {
+  auto type =
+      TileType::get(b.getContext(), {rows, tile.getType().getShape()[1]},
+                    tile.getType().getElementType());
+  if (type == tile.getType())
+    return tile;
+  return SliceOp::create(b, type, tile, row, 0);
+}
+
+Value Splitter::rebuild(Operation *op, Fragment fragment, IRMapping &taken) {
+  auto type = VectorType::get({kMmaRows, fragment.width},
+                              getElementTypeOrSelf(op->getResult(0)));
+  for (Value operand : op->getOperands())
+    if (isRegisterTile(operand.getType()))
+      take(operand, fragment, taken);
+
+  return TypeSwitch<Operation *, Value>(op)
+      .Case([&](arith::ConstantOp splat) {
+        return arith::ConstantOp::create(
+            b, cast<SplatElementsAttr>(splat.getValue()).resizeSplat(type));
+      })
+      .Case([&](MmaOp mma) {
+        Value aPart = sliceRows(mma.getA(), getRow(fragment), kMmaRows);
+        Value bPart =
+            sliceRows(mma.getB(), Int(b, fragment.column), fragment.width);
+        return MmaOp::create(b, type, aPart, bPart,
+                             taken.lookupOrNull<Value>(mma.getSum()));
+      })
+      .Case([&](BroadcastOp scales) {
+        Int first(b, scales.getFirst());
+        first = scales.getAxis() == Axis::Rows ? first + getRow(fragment)
+                                               : first + fragment.column;
+        return BroadcastOp::create(b, type, scales.getScales(), first,
+                                   scales.getAxis(), scales.getStep());
+      })
+      .Case([&](ReadOp read) {
+        Value row = getRow(fragment) + read.getRow();
+        return ReadOp::create(b, type, read.getSource(), row,
+                              Int(b, read.getColumn()) + fragment.column);
+      })
+      .Default([&](Operation *elementwise) {
+        Value result = b.clone(*elementwise, taken)->getResult(0);
+        result.setType(type);
+        return result;
+      });
+}
+
+Value Splitter::take(Value whole, Fragment fragment, IRMapping &taken) {
+  if (Value part = taken.lookupOrNull(whole))
+    return part;
+
+  Value part;
+  if (auto known = pieces.find(whole); known != pieces.end()) {
+    part = known->second[fragment.row / kMmaRows *
+                             (schedule.tileN / schedule.mmaN) +
+                         fragment.column / schedule.mmaN];
+    if (fragment.width != schedule.mmaN)
+      part = ExtractOp::create(b,
+                               VectorType::get({kMmaRows, fragment.width},
+                                               getElementTypeOrSelf(part)),
+                               part, fragment.column % schedule.mmaN);
+  } else {
+    part = rebuild(whole.getDefiningOp(), fragment, taken);
+  }
+  taken.map(whole, part);
+  return part;
+}
+
+SmallVector<Value> Splitter::takeAll(ValueRange wholes) {
+  SmallVector<Value> parts;
+  for (Value whole : wholes) {
+    for (Fragment fragment : fragments) {
+      IRMapping taken;
+      parts.push_back(take(whole, fragment, taken));
+    }
+  }
+  return parts;
+}
+
+void Splitter::recordPieces(ValueRange wholes, ValueRange parts) {
+  for (auto [index, whole] : llvm::enumerate(wholes))
+    pieces[whole] = parts.slice(index * fragments.size(), fragments.size());
+}
+
+/// Leaves the old loop's values in place, unused, for `run` to sweep away.
+void Splitter::splitLoop(scf::ForOp loop) {
+  auto split = scf::ForOp::create(b, loop.getLowerBound(), loop.getUpperBound(),
+                                  loop.getStep(), takeAll(loop.getInitArgs()));
+  recordPieces(loop.getRegionIterArgs(), split.getRegionIterArgs());
+  recordPieces(loop.getResults(), split.getResults());
+
+  Block *body = split.getBody();
+  body->clear();
+  Operation *yield = loop.getBody()->getTerminator();
+  body->getOperations().splice(body->end(), loop.getBody()->getOperations(),
+                               loop.getBody()->begin(), yield->getIterator());
+  loop.getInductionVar().replaceAllUsesWith(split.getInductionVar());
+  splitBlock(*body);
+
+  // What is rebuilt must come before the slot that it reads is released.
+  b.setInsertionPointToEnd(body);
+  if (auto releases = body->getOps<ReleaseOp>(); !releases.empty())
+    b.setInsertionPoint(*releases.begin());
+  SmallVector<Value> yielded = takeAll(yield->getOperands());
+  b.setInsertionPointToEnd(body);
+  scf::YieldOp::create(b, yielded);
+}
+
+void Splitter::splitSum(SumSplitsOp sum) {
+  SmallVector<Value> parts = takeAll(sum.getParts());
+  recordPieces(sum.getSums(),
+               SumSplitsOp::create(b, ValueRange(parts).getTypes(), parts,
+                                   sum.getSplits())
+                   .getSums());
+}
+
+void Splitter::splitStore(StoreOp store) {
+  int64_t elementBytes =
+      getByteWidth(store.getValue().getType().getElementType());
+  for (Fragment fragment : fragments) {
+    for (int64_t width : getStoreWidths(schedule.mmaN, elementBytes)) {
+      fragment.width = width;
+      IRMapping taken;
+      Value value = take(store.getValue(), fragment, taken);
+      Value row = getRow(fragment) + store.getRow();
+      StoreOp::create(b, value, store.getDestination(), row,
+                      Int(b, store.getColumn()) + fragment.column,
+                      store.getAdd());
+      fragment.column += width;
+    }
+  }
+}
+
+void Splitter::splitBlock(Block &block) {
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
+    b.setInsertionPoint(op);
+    TypeSwitch<Operation *>(op)
+        .Case([&](ForEachTileOp tiles) { splitBlock(*tiles.getBody()); })
+        .Case([&](scf::ForOp loop) { splitLoop(loop); })
+        .Case([&](SumSplitsOp sum) { splitSum(sum); })
+        .Case([&](StoreOp store) { splitStore(store); });
+  }
+}
+
+static bool canSplit(Operation *op) {
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return isa<SplatElementsAttr>(constant.getValue());
+  if (isa<scf::ForOp>(op))
+    return llvm::all_of(op->getResultTypes(), isRegisterTile);
+  if (op->hasTrait<OpTrait::Elementwise>())
+    return op->getNumResults() == 1;
+  return isa<MmaOp, BroadcastOp, ReadOp, PromoteOp, SumSplitsOp, StoreOp,
+             scf::YieldOp>(op);
+}
+
+static bool touchesRegisterTiles(Operation *op) {
+  return llvm::any_of(op->getOperandTypes(), isRegisterTile) ||
+         llvm::any_of(op->getResultTypes(), isRegisterTile);
+}
+
+LogicalResult Splitter::check() {
+  auto isWhole = [&](Value value) {
+    auto type = dyn_cast<VectorType>(value.getType());
+    return !type ||
+           (type.getShape() == ArrayRef({schedule.tileM, schedule.tileN}) &&
+            math.getParent()->isAncestor(value.getParentRegion()));
+  };
+  WalkResult result = math.walk([&](Operation *op) -> WalkResult {
+    bool isLoop = isa<ForEachTileOp, scf::ForOp>(op);
+    if ((op->getNumRegions() != 0 && !isLoop) ||
+        ((touchesRegisterTiles(op) || (isLoop && op->getNumResults() != 0)) &&
+         !canSplit(op)))
+      return op->emitOpError("cannot be split into fragments");
+    if (!llvm::all_of(op->getOperands(), isWhole) ||
+        !llvm::all_of(op->getResults(), isWhole))
+      return op->emitOpError("must work on tiles of the schedule's size");
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
+LogicalResult Splitter::run() {
+  if (failed(check()))
+    return failure();
+  SmallVector<Operation *> wholes;
+  math.walk([&](Operation *op) {
+    if (touchesRegisterTiles(op) || isa<scf::ForOp>(op))
+      wholes.push_back(op);
+  });
+
+  b.setInsertionPointToStart(&math);
+  groupRow = schedule.mathGroups == 1
+                 ? Int(b, 0)
+                 : Int(b, math.getArgument(0)) * schedule.getGroupRows();
+  splitBlock(math);
+
+  for (Operation *op : wholes)
+    op->dropAllReferences();
+  for (Operation *op : wholes)
+    op->erase();
+  return success();
+}
+
+namespace {
+struct SplitFragments : fp8gemm::impl::SplitFragmentsPassBase<SplitFragments> {
+  void runOnOperation() override {
+    if (failed(
+            rewriteEach<WarpGroupsOp>(getOperation(), [](WarpGroupsOp roles) {
+              FailureOr<Schedule> schedule = getKernelSchedule(roles);
+              return failed(schedule) ? failure()
+                                      : Splitter(roles, *schedule).run();
+            })))
+      signalPassFailure();
+  }
+};
+} // namespace

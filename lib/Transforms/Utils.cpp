@@ -1,0 +1,57 @@
+//===- Utils.cpp - What the passes share ----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Transforms/Utils.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+FailureOr<Schedule> fp8gemm::getKernelSchedule(Operation *op) {
+  auto kernel = op->getParentOfType<KernelOp>();
+  if (!kernel || !kernel.getSchedule())
+    return op->emitOpError("must be in a kernel that has a schedule");
+  return *kernel.getSchedule();
+}
+
+Int::Int(ImplicitLocOpBuilder &builder, int64_t constant, Type type)
+    : builder(&builder),
+      value(arith::ConstantOp::create(
+          builder, builder.getIntegerAttr(type ? type : builder.getI32Type(),
+                                          constant))) {}
+
+Int Int::select(Value x, Value y) const {
+  return {*builder, builder->createOrFold<arith::SelectOp>(value, x, y)};
+}
+
+Int Int::resize(unsigned bits) const {
+  Type type = builder->getIntegerType(bits);
+  if (type == value.getType())
+    return *this;
+  if (bits > value.getType().getIntOrFloatBitWidth())
+    return {*builder, builder->createOrFold<arith::ExtUIOp>(type, value)};
+  return {*builder, builder->createOrFold<arith::TruncIOp>(type, value)};
+}
+
+void fp8gemm::emitIf(ImplicitLocOpBuilder &b, Value condition,
+                     function_ref<void()> then,
+                     function_ref<void()> otherwise) {
+  auto branch = scf::IfOp::create(b, condition, static_cast<bool>(otherwise));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  then();
+  if (otherwise) {
+    b.setInsertionPointToStart(branch.elseBlock());
+    otherwise();
+  }
+}
+
+void fp8gemm::emitFor(ImplicitLocOpBuilder &b, Value begin, Value end,
+                      Value step, function_ref<void(Int)> body) {
+  auto loop = scf::ForOp::create(b, begin, end, step);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(loop.getBody());
+  body(Int(b, loop.getInductionVar()));
+}
