@@ -28,7 +28,7 @@ public:
 
   T &append(const T &value = T()) {
     assert(count < Capacity && "the capacity is checked beforehand");
-    return *new (&elements[count++]) T(value);
+    return *new (static_cast<void *>(&elements[count++])) T(value);
   }
 
   size_t size() const { return count; }

@@ -4,6 +4,7 @@
 |*                                                                            *|
 \*===----------------------------------------------------------------------===*/
 
+/* NOLINTNEXTLINE(misc-use-internal-linkage): it is found with dlsym. */
 __attribute__((visibility("default"))) int cuInit(unsigned flags) {
   return flags != 0;
 }

@@ -49,7 +49,7 @@ static std::vector<uint64_t> listBytes(const MemoryRegion &region) {
 }
 
 TEST(Overlap, AgreesWithListingTheBytes) {
-  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(1);
   for (int draw = 0; draw < 50000; ++draw) {
     MemoryRegion first = drawRegion(random), second = drawRegion(random);
     std::vector<uint64_t> bytes = listBytes(first), others = listBytes(second);
