@@ -1,5 +1,7 @@
 """Runs each numerical test on the simulator and, where there is one, on the GPU."""
 
+import os
+
 import pytest
 import torch
 
@@ -35,12 +37,13 @@ def _seed():
 
 @pytest.fixture(autouse=True, scope="session")
 def _private_cache(tmp_path_factory, request):
-    """One disk cache for the run, which its workers share, in place of the user's."""
+    """One disk cache for the run, which its workers share, unless the caller names a folder."""
     folder = tmp_path_factory.getbasetemp()
     if hasattr(request.config, "workerinput"):
         folder = folder.parent
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("FP8GEMM_CACHE_DIR", str(folder / "kernels"))
+        if "FP8GEMM_CACHE_DIR" not in os.environ:
+            patch.setenv("FP8GEMM_CACHE_DIR", str(folder / "kernels"))
         yield
 
 

@@ -49,7 +49,7 @@ def test_result_types(device, m, dtype, accumulate):
     assert_within_contract(a, b, dtype, initial)
 
 
-@pytest.mark.parametrize("dtypes", itertools.product([E4M3, E5M2], repeat=2), ids=str)
+@pytest.mark.parametrize("dtypes", list(itertools.product([E4M3, E5M2], repeat=2)), ids=str)
 @pytest.mark.parametrize("m", [24, M])
 def test_operand_types(device, m, dtypes):
     a, b = gaussian(m, K, TOKENS, device, dtypes[0]), gaussian(N, K, WEIGHTS, device, dtypes[1])

@@ -94,8 +94,7 @@ def random_case(seed):
     )
     sm_count = rng.choice([1, 2, 3, 5, 8, 16])
     if rng.random() < 0.75:
-        with fp8gemm.simulator(sm_count=sm_count):
-            problem = problem._replace(schedule=rng.choice(schedules_for(problem, m)))
+        problem = problem._replace(schedule=rng.choice(schedules_for(problem, m)))
     return Case(problem, m, sm_count, seed, scales_by_columns=rng.random() < 0.5)
 
 
@@ -128,15 +127,20 @@ LAYERS = {
 }
 
 
+def pair_in(schedule, field):
+    """The field's values along M and along N."""
+    pair = [int(size) for size in re.search(rf"{field} = \[(\d+), (\d+)\]", schedule).groups()]
+    return pair[::-1] if "swap = true" in schedule else pair
+
+
 def small_case(problem, schedule, seed):
-    """A problem that ends inside a tile on each axis, and has more tiles than there are SMs."""
+    """On each axis, one cluster's worth of whole tiles and then a part of one more."""
     rng = random.Random(seed)
-    rows, columns = map(int, re.search(r"tile = \[(\d+), (\d+)\]", schedule).groups())
-    if "swap = true" in schedule:
-        rows, columns = columns, rows
-    m = rows + rng.randint(1, rows - 1)
-    n = columns + 8 * rng.randint(1, max(1, columns // 8 - 1))
-    small = problem._replace(n=n, k=8 * 128 + 16 * rng.randint(1, 7), schedule=schedule)
+    (rows, columns), (down, across) = pair_in(schedule, "tile"), pair_in(schedule, "cluster")
+    m = down * rows + rng.randint(1, rows - 1)
+    n = across * columns + 8 * rng.randint(1, columns // 8 - 1)
+    k_tiles = max(2, int(re.search(r"split_k = (\d+)", schedule)[1]))
+    small = problem._replace(n=n, k=k_tiles * 128 + 16 * rng.randint(1, 7), schedule=schedule)
     return Case(small, m, rng.choice([1, 2, 3]), seed, scales_by_columns=rng.random() < 0.5)
 
 
