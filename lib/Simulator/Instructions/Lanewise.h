@@ -21,7 +21,7 @@ Action applyToLanes(Fn fn, Reg<Result> result, Reg<Sources>... sources) {
   return [=](Warp &warp, LaneMask lanes) {
     // A copy that the compiler can see no store change.
     RegisterFile registers = warp.registers;
-    registers.assign(result, lanes, [=](unsigned lane) {
+    registers.assign(result, lanes, [=]([[maybe_unused]] unsigned lane) {
       return static_cast<Result>(fn(registers.get(sources, lane)...));
     });
   };
