@@ -8,6 +8,7 @@
 #include "Execution.h"
 #include "ReadWorkload.h"
 #include "fp8gemm/Compiler/Compiler.h"
+#include "fp8gemm/IR/Dialect.h"
 #include "fp8gemm/Runtime/Failure.h"
 #include "fp8gemm/Runtime/Simulator.h"
 #include "fp8gemm/Target/Target.h"
