@@ -1,6 +1,7 @@
 """Measures the simulator's speed and memory on one block-scaled matmul."""
 
 import argparse
+import ctypes
 import statistics
 import time
 from pathlib import Path
@@ -22,6 +23,8 @@ def resident_megabytes(field: str) -> float:
 
 
 def reset_peak_memory() -> None:
+    # Memory that malloc has kept would otherwise be reused without showing.
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
 
 
@@ -33,7 +36,7 @@ def main() -> None:
     inputs = work.make_input_set(case, torch.device("cpu"))
     call = ours(work, inputs)
 
-    # The first call compiles. The allocator may keep what it frees, so it counts as memory.
+    # The first call compiles.
     error = testing.relative_error(call(), testing.reference(inputs.a, inputs.b))
     if error > work.tolerance:
         raise SystemExit(f"error: wrong result, with a relative error of {error:.2e}")

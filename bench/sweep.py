@@ -10,6 +10,7 @@ import re
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -23,15 +24,29 @@ from bench.race import Outcome, describe, race
 from bench.suites import SUITES, Comparison, with_comparisons
 from bench.sweep_log import SweepLog, Trial
 from bench.work import Inputs
-from fp8gemm._compiler import Artifact
 from fp8gemm._devices import device_for
 from fp8gemm._kernels import Kernels, kernels_for
 
 GPU_LOST = 3
 HANG_SECONDS = 10
 
-# One case's trials, each with its compilation.
-Batch = list[tuple[Trial, Future[Artifact]]]
+# One case's trials, each with its compilation, which yields the compiler's warnings.
+Batch = list[tuple[Trial, Future[str]]]
+
+
+class WarningCollector(threading.local):
+    """Keeps each thread's warnings apart, so that a spill is logged beside its schedule."""
+
+    def __init__(self) -> None:
+        self._messages: list[str] = []
+
+    def show(self, message: Warning | str, *location: object, **more: object) -> None:
+        self._messages.append(str(message))
+
+    def build(self, kernels: Kernels, m: int) -> str:
+        self._messages = []
+        kernels.build(m)
+        return "; ".join(self._messages)
 
 
 def read_schedules(path: Path, case: Case) -> list[str]:
@@ -90,9 +105,10 @@ def run_batch(batch: Batch, gpu: torch.device, rounds: int, deadline: float, log
             continue
         if refusal := compilation.exception():
             outcomes[trial] = Outcome(failure=describe(refusal))
+            log.record(trial, outcomes[trial])
         else:
             outcomes[trial] = run_trial(trial, inputs, rounds, log)
-        log.record(trial, outcomes[trial])
+            log.record(trial, outcomes[trial], warning=compilation.result())
     print(f"{comparison.name} {case.name}: {summarize(outcomes, len(batch))}", flush=True)
 
 
@@ -136,11 +152,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log = SweepLog(flags.csv)
     gpu = timing.open_gpu()
 
-    pool = ThreadPoolExecutor(flags.jobs)
+    pool, collector = ThreadPoolExecutor(flags.jobs), WarningCollector()
+    warnings.simplefilter("always", RuntimeWarning)
+    warnings.showwarning = collector.show
 
-    def compile_ahead(trial: Trial) -> Future[Artifact]:
+    def compile_ahead(trial: Trial) -> Future[str]:
         kernels = _kernels(trial.case, trial.comparison, trial.schedule, gpu)
-        return pool.submit(kernels.build, trial.case.m)
+        return pool.submit(collector.build, kernels, trial.case.m)
 
     try:
         batches = [

@@ -8,7 +8,8 @@ from bench.cases import Case
 from bench.race import Outcome
 from bench.suites import Comparison
 
-_COLUMNS = "suite case m n k schedule rank estimated_us us error failure".split()  # noqa: SIM905
+_TRIAL_COLUMNS = ["suite", "case", "m", "n", "k", "schedule", "rank", "estimated_us"]
+_OUTCOME_COLUMNS = ["us", "error", "failure", "warning"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class SweepLog:
     def __init__(self, path: Path) -> None:
         self._path = path
         if not path.exists() or path.stat().st_size == 0:
-            self._append(_COLUMNS)
+            self._append(_TRIAL_COLUMNS + _OUTCOME_COLUMNS)
         with path.open(newline="", encoding="utf-8") as file:
             rows = csv.DictReader(file)
             self._done = {(row["suite"], row["case"], row["schedule"]) for row in rows}
@@ -34,7 +35,7 @@ class SweepLog:
     def __contains__(self, trial: Trial) -> bool:
         return (trial.comparison.name, trial.case.name, trial.schedule) in self._done
 
-    def record(self, trial: Trial, outcome: Outcome) -> None:
+    def record(self, trial: Trial, outcome: Outcome, warning: str = "") -> None:
         case = trial.case
         self._append(
             [
@@ -45,6 +46,7 @@ class SweepLog:
                 _optional(outcome.us, ".2f"),
                 _optional(outcome.error, ".2e"),
                 outcome.failure,
+                warning,
             ]
         )
 

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import types
+import warnings
 
 import pytest
 import torch
@@ -11,6 +12,7 @@ from bench import __main__ as runner
 from bench import cases, contenders, report, sweep, timing, work
 from bench.race import Outcome, race
 from bench.suites import SUITES
+from fp8gemm import _compiler
 
 CPU = torch.device("cpu")
 SMALL = cases.Case("mid", "small", 40, 256, 256)
@@ -115,6 +117,21 @@ def test_sweep_logs_each_schedule_once(fake_gpu, tmp_path):
     rows = [(row["rank"], row["us"], bool(row["failure"])) for row in read_csv(log)]
     good = [(rank, "50.00", False) for rank in ("", "0", "1")]
     assert rows == [("", "", True), *good]
+
+
+def test_sweep_logs_a_warning_beside_its_schedule(fake_gpu, empty_cache, tmp_path, monkeypatch):
+    compile_variant = _compiler.compile_variant
+
+    def spill(source, options, m):
+        warnings.warn(f"spills at M={m}", RuntimeWarning, stacklevel=1)
+        return compile_variant(source, options, m)
+
+    monkeypatch.setattr(_compiler, "compile_variant", spill)
+    log = tmp_path / "sweep.csv"
+    assert sweep.main(["--shape", "8x256x256", "9x256x256", "--top", "2", "--csv", str(log)]) == 0
+    assert [row["warning"] for row in read_csv(log)] == 2 * ["spills at M=8"] + 2 * [
+        "spills at M=9"
+    ]
 
 
 def test_sweep_shares_its_time_among_the_cases(fake_gpu, tmp_path, monkeypatch):
