@@ -31,7 +31,7 @@ static bool consumeInteger(std::string_view &text, Integer &value) {
 
 class Expression::Parser {
 public:
-  Parser(std::string_view text, const ExpressionScope &scope,
+  Parser(std::string_view text, ExpressionScope &scope,
          std::vector<Call> &calls)
       : rest(text), scope(scope), calls(calls) {}
 
@@ -120,10 +120,23 @@ private:
     if (!consume(")"))
       return expected("')'");
 
+    call.id = identify(call);
     term.kind = Kind::Call;
     term.value = static_cast<int64_t>(calls.size());
     calls.push_back(call);
     return {};
+  }
+
+  uint32_t identify(const Call &call) {
+    // The operator and the operands' kinds, then each operand's value.
+    std::array<int64_t, 4> key = {static_cast<int64_t>(call.op)};
+    for (size_t i = 0; i < call.operands.size(); ++i) {
+      const Term &term = call.operands[i];
+      key[0] = key[0] << 16 | static_cast<int>(term.kind) << 8 | term.argument;
+      key[i + 1] = term.kind == Kind::Call ? calls[term.value].id : term.value;
+    }
+    return scope.callIds.try_emplace(key, scope.callIds.size() + 1)
+        .first->second;
   }
 
   static std::optional<Operator> lookUpOperator(std::string_view name) {
@@ -169,11 +182,11 @@ private:
   }
 
   std::string_view rest;
-  const ExpressionScope &scope;
+  ExpressionScope &scope;
   std::vector<Call> &calls;
 };
 
-Status Expression::parse(std::string_view text, const ExpressionScope &scope,
+Status Expression::parse(std::string_view text, ExpressionScope &scope,
                          Expression &expression) {
   Expression parsed;
   FP8GEMM_TRY(Parser(text, scope, parsed.calls).parseWhole(parsed.root));
@@ -193,8 +206,22 @@ static int64_t divideRoundingUp(int64_t dividend, int64_t divisor) {
   return dividend / divisor + truncatedDown;
 }
 
-int64_t Expression::evaluate(const Call &call, const Bindings &bindings,
+int64_t Expression::evaluate(const Call &call, Bindings &bindings,
                              bool &undefined) const {
+  uint32_t slot = call.id % Bindings::kNumSlots;
+  if (bindings.knownIds[slot] == call.id)
+    return bindings.knownValues[slot];
+  int64_t value = compute(call, bindings, undefined);
+  if (!undefined) {
+    bindings.knownIds[slot] = call.id;
+    bindings.knownValues[slot] = value;
+  }
+  return value;
+}
+
+[[gnu::always_inline]] inline int64_t
+Expression::compute(const Call &call, Bindings &bindings,
+                    bool &undefined) const {
   int64_t lhs = evaluate(call.operands[0], bindings, undefined);
   // These are lazy, so that a condition can guard a division.
   if (call.op == Operator::Select)

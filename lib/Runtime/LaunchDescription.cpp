@@ -31,7 +31,7 @@ static std::string readName(const JsonReader &json) {
 }
 
 static Expression readExpression(const JsonReader &json,
-                                 const ExpressionScope &scope) {
+                                 ExpressionScope &scope) {
   Expression expression;
   Status status = Expression::parse(json.asString(), scope, expression);
   if (!status.ok())
@@ -77,7 +77,7 @@ static TensorMapElement readTensorMapElement(const JsonReader &json) {
 }
 
 static TensorMapParameter readTensorMap(const JsonReader &json,
-                                        const ExpressionScope &scope) {
+                                        ExpressionScope &scope) {
   TensorMapParameter map;
   map.when = readExpression(json["when"], scope);
   map.spec.element = readTensorMapElement(json["element"]);
@@ -98,8 +98,7 @@ static TensorMapParameter readTensorMap(const JsonReader &json,
   return map;
 }
 
-static Parameter readParameter(const JsonReader &json,
-                               const ExpressionScope &scope) {
+static Parameter readParameter(const JsonReader &json, ExpressionScope &scope) {
   std::string type = json["type"].asString();
   if (type == "tensor_map")
     return readTensorMap(json, scope);
@@ -157,8 +156,9 @@ public:
   }
 
 private:
-  Variant readVariant(const JsonReader &json, ExpressionScope scope) {
+  Variant readVariant(const JsonReader &json, ExpressionScope &scope) {
     Variant variant;
+    scope.hasWorkspace = false;
     variant.when = readExpression(json["when"], scope);
     variant.workspaceBytes = readExpression(json["workspace_bytes"], scope);
     scope.hasWorkspace = true;
@@ -176,7 +176,7 @@ private:
     return variant;
   }
 
-  Launch readLaunch(const JsonReader &json, const ExpressionScope &scope) {
+  Launch readLaunch(const JsonReader &json, ExpressionScope &scope) {
     Launch launch;
     std::string symbol = readName(json["symbol"]);
     launch.when = readExpression(json["when"], scope);

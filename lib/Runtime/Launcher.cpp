@@ -27,20 +27,19 @@ namespace {
 /// Values are meaningless from then on, so check `status` before acting on any.
 class Evaluator {
 public:
-  explicit Evaluator(const Bindings &bindings) : bindings(bindings) {}
+  Evaluator(const Tensor *arguments, const Device &device, Workspace workspace)
+      : bindings(arguments, device.smCount(),
+                 reinterpret_cast<intptr_t>(workspace.data)) {}
 
   int64_t evaluate(const Expression &expression, int64_t min = kInt64Min,
                    int64_t max = kInt64Max) {
     bool undefined = false;
     int64_t value = expression.evaluate(bindings, undefined);
-    if ((undefined || value < min || value > max) && failure.ok())
-      failure = undefined
-                    ? invalidArgument(
-                          "'", expression.text(),
-                          "' overflows or divides by zero for these arguments")
-                    : invalidArgument("'", expression.text(), "' is ", value,
-                                      " for these arguments, but must be from ",
-                                      min, " to ", max);
+    if (undefined)
+      refuse(expression, "overflows or divides by zero for these arguments");
+    else if (value < min || value > max)
+      refuse(expression, "is ", value,
+             " for these arguments, but must be from ", min, " to ", max);
     return value;
   }
 
@@ -48,6 +47,13 @@ public:
   Status status() const { return failure.ok() ? Status() : failure; }
 
 private:
+  template <typename... Parts>
+  [[gnu::cold, gnu::noinline]] void refuse(const Expression &expression,
+                                           Parts... parts) {
+    if (failure.ok())
+      failure = invalidArgument("'", expression.text(), "' ", parts...);
+  }
+
   Bindings bindings;
   Status failure;
 };
@@ -168,7 +174,7 @@ static Status selectVariant(const FunctionDescription &function,
 Status Function::getWorkspaceBytes(const Tensor *arguments, size_t numArguments,
                                    size_t &bytes) const {
   FP8GEMM_TRY(withName(checkShapes(function, arguments, numArguments)));
-  Evaluator evaluator({arguments, program.device->smCount()});
+  Evaluator evaluator(arguments, *program.device, Workspace());
   Selection selection;
   FP8GEMM_TRY(
       withName(selectVariant(function, *program.device, evaluator, selection)));
@@ -185,8 +191,7 @@ Status Function::run(const Tensor *arguments, size_t numArguments,
                      Workspace workspace, void *stream) const {
   Device &device = *program.device;
   FP8GEMM_TRY(checkShapes(function, arguments, numArguments));
-  Evaluator evaluator({arguments, device.smCount(),
-                       reinterpret_cast<intptr_t>(workspace.data)});
+  Evaluator evaluator(arguments, device, workspace);
   Selection selection;
   FP8GEMM_TRY(selectVariant(function, device, evaluator, selection));
   MemoryRegions regions;

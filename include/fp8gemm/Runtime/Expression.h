@@ -11,24 +11,40 @@
 #include "fp8gemm/Runtime/Tensor.h"
 
 #include <array>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace fp8gemm::runtime {
 
-/// The variables that an expression may name.
+/// What the expressions of one function share.
 struct ExpressionScope {
   std::vector<int> argumentRanks;
   /// False for what is evaluated before the caller has a workspace.
   bool hasWorkspace = false;
+  /// Numbers the calls from 1, by their operators and operands.
+  std::map<std::array<int64_t, 4>, uint32_t> callIds = {};
 };
 
-/// The values of the variables during one call.
-struct Bindings {
-  const Tensor *arguments = nullptr;
-  int64_t smCount = 0;
-  int64_t workspace = 0;
+/// The values of one scope's variables during one call of its function.
+class Bindings {
+public:
+  Bindings(const Tensor *arguments, int64_t smCount, int64_t workspace = 0)
+      : arguments(arguments), smCount(smCount), workspace(workspace) {}
+
+private:
+  friend class Expression;
+
+  const Tensor *arguments;
+  int64_t smCount;
+  int64_t workspace;
+
+  /// The format cannot name a value, so a test such as an operand's alignment
+  /// recurs many times. These remember recent calls by their ids.
+  static constexpr uint32_t kNumSlots = 64;
+  std::array<uint32_t, kNumSlots> knownIds = {};
+  std::array<int64_t, kNumSlots> knownValues;
 };
 
 /// An expression of the launch description; see docs/launch-description.md.
@@ -36,12 +52,12 @@ class Expression {
 public:
   static constexpr int kMaxDepth = 128;
 
-  static Status parse(std::string_view text, const ExpressionScope &scope,
+  static Status parse(std::string_view text, ExpressionScope &scope,
                       Expression &expression);
 
   /// Sets `undefined` on overflow or division by zero, and never clears it.
   /// `bindings` must match the scope that the expression was parsed in.
-  int64_t evaluate(const Bindings &bindings, bool &undefined) const {
+  int64_t evaluate(Bindings &bindings, bool &undefined) const {
     return evaluate(root, bindings, undefined);
   }
 
@@ -86,11 +102,13 @@ private:
 
   struct Call {
     Operator op = Operator::Add;
+    /// The same for equal calls in one scope.
+    uint32_t id = 0;
     std::array<Term, 3> operands;
   };
 
   /// Inline, because most terms are leaves and every launch reads hundreds.
-  int64_t evaluate(const Term &term, const Bindings &bindings,
+  int64_t evaluate(const Term &term, Bindings &bindings,
                    bool &undefined) const {
     if (term.kind == Kind::Constant)
       return term.value;
@@ -104,8 +122,8 @@ private:
       return reinterpret_cast<intptr_t>(bindings.arguments[term.argument].data);
     return term.kind == Kind::SmCount ? bindings.smCount : bindings.workspace;
   }
-  int64_t evaluate(const Call &call, const Bindings &bindings,
-                   bool &undefined) const;
+  int64_t evaluate(const Call &call, Bindings &bindings, bool &undefined) const;
+  int64_t compute(const Call &call, Bindings &bindings, bool &undefined) const;
 
   Term root;
   std::vector<Call> calls;

@@ -12,7 +12,8 @@ using namespace fp8gemm::runtime;
 using namespace fp8gemm::runtime::test;
 
 static Status parse(std::string_view text, Expression &expression) {
-  return Expression::parse(text, {{2, 1}, /*hasWorkspace=*/true}, expression);
+  ExpressionScope scope = {{2, 1}, /*hasWorkspace=*/true};
+  return Expression::parse(text, scope, expression);
 }
 
 static Status parse(std::string_view text) {
@@ -26,7 +27,8 @@ static std::optional<int64_t> evaluate(std::string_view text) {
   Tensor arguments[] = {{at(4096), 2, {3, 5}, {7, 1}},
                         {at(8192), 1, {11}, {13}}};
   bool undefined = false;
-  int64_t value = expression.evaluate({arguments, 132, 64}, undefined);
+  Bindings bindings(arguments, 132, 64);
+  int64_t value = expression.evaluate(bindings, undefined);
   return undefined ? std::nullopt : std::optional(value);
 }
 
@@ -90,6 +92,26 @@ TEST(Expression, ConditionsGuardTheirOperands) {
   EXPECT_EQ(evaluate("select(1, 2, div(1, 0))"), 2);
   EXPECT_EQ(evaluate("and(0, div(1, 0))"), 0);
   EXPECT_EQ(evaluate("or(1, div(1, 0))"), 1);
+}
+
+TEST(Expression, ReusesOnlyTheValuesOfEqualCalls) {
+  EXPECT_EQ(evaluate("sub(add(arg0.size0, 0), add(arg0.size0, 0))"), 0);
+  EXPECT_EQ(evaluate("sub(add(arg0.size0, 0), add(arg1.size0, 0))"), 3 - 11);
+  EXPECT_EQ(evaluate("sub(add(arg0.size0, 0), add(arg0.stride0, 0))"), 3 - 7);
+  EXPECT_EQ(evaluate("sub(add(arg0.size0, 0), mul(arg0.size0, 0))"), 3);
+
+  // More calls than there is room to remember, each of them twice.
+  ExpressionScope scope;
+  Bindings bindings(nullptr, 132);
+  for (int i = 0; i < 1000; ++i) {
+    Expression expression;
+    int term = i % 500;
+    ASSERT_TRUE(succeeds(
+        Expression::parse("mul(add(sm_count, " + std::to_string(term) + "), 2)",
+                          scope, expression)));
+    bool undefined = false;
+    ASSERT_EQ(expression.evaluate(bindings, undefined), (132 + term) * 2);
+  }
 }
 
 TEST(Expression, RefusesBadText) {
