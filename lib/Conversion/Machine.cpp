@@ -124,11 +124,12 @@ static constexpr int64_t kBarrierBytes = 8;
 Barriers::Barriers(WarpGroupsOp roles, int64_t count, int64_t arrivals) {
   ImplicitLocOpBuilder b(roles.getLoc(), roles);
   base = AllocOp::create(b, count * kBarrierBytes, kBarrierBytes);
-  Int thread = getThreadId(b);
-  emitIf(b, thread < count, [&] {
-    Value barrier = get(b, thread);
-    NVVM::MBarrierInitOp::create(b, barrier, Int(b, arrivals),
-                                 /*predicate=*/Value());
+  emitIf(b, getThreadId(b) == 0, [&] {
+    for (int64_t i = 0; i < count; ++i) {
+      Value barrier = get(b, Int(b, i));
+      NVVM::MBarrierInitOp::create(b, barrier, Int(b, arrivals),
+                                   /*predicate=*/Value());
+    }
   });
 }
 

@@ -56,7 +56,7 @@ private:
 class Barriers {
 public:
   Barriers() = default;
-  /// Allocates and initializes at most 32 barriers in front of `roles`.
+  /// Allocates and initializes the barriers in front of `roles`.
   Barriers(WarpGroupsOp roles, int64_t count, int64_t arrivals);
 
   Value get(ImplicitLocOpBuilder &b, Int index) const;

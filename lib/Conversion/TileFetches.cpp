@@ -66,7 +66,31 @@ static Value loadNarrowScale(ImplicitLocOpBuilder &b, Value address,
   return exponent | isSpecial.resize(32) << 22;
 }
 
-/// The lanes of a warp copy scales one by one, so any strides will do.
+/// Calls `body` with each index below `count`, which the lanes share out.
+static void forEachInWarp(ImplicitLocOpBuilder &b, int64_t count,
+                          function_ref<void(Int)> body) {
+  Int lane = getLaneId(b);
+  // A producer has too few registers for the addresses of a longer unrolled
+  // loop.
+  if (count > 2 * kWarpSize) {
+    Int end(b, count), step(b, kWarpSize);
+    return emitFor(b, lane, end, step, body);
+  }
+  for (int64_t first = 0; first < count; first += kWarpSize) {
+    Int index = lane + first;
+    emitIf(b, index < count, [&] { body(index); });
+  }
+}
+
+static void copyAsync(ImplicitLocOpBuilder &b, Value to, Value from,
+                      int64_t bytes) {
+  // Single scales go through L1, where the next K blocks may find their own.
+  auto cache = bytes == 16 ? NVVM::LoadCacheModifierKind::CG
+                           : NVVM::LoadCacheModifierKind::CA;
+  NVVM::CpAsyncOp::create(b, to, from, bytes, cache, /*cpSize=*/Value());
+}
+
+/// The lanes of a warp copy the scales, so any strides will do.
 static SmallVector<Value> lowerFetchScales(ImplicitLocOpBuilder &b,
                                            FetchScalesOp op,
                                            AdaptorOf<FetchScalesOp> adaptor) {
@@ -74,32 +98,43 @@ static SmallVector<Value> lowerFetchScales(ImplicitLocOpBuilder &b,
     return block == kWholeExtent ? Int(b, 0) : index / block;
   };
   Matrix scales(b, op.getSource());
+  Int firstRow(b, op.getRow());
   Int column = getBlockIndex(Int(b, op.getK()), op.getBlock().getK());
+  Value tile = adaptor.getTile().front();
   int64_t count = op.getTile().getType().getShape()[0];
-  Int lane = getLaneId(b);
 
-  for (int64_t first = 0; first < count; first += kWarpSize) {
-    Int entry = lane + first;
-    Int row = getBlockIndex(entry * op.getStep() + op.getRow(),
-                            op.getBlock().getRows());
-    Value from = scales.getClampedAddress(row, column);
-    Value to = addBytes(b, adaptor.getTile().front(), entry * sizeof(float));
-    auto copy = [&] {
+  auto copySingly = [&] {
+    forEachInWarp(b, count, [&](Int entry) {
+      Int row = getBlockIndex(firstRow + entry * op.getStep(),
+                              op.getBlock().getRows());
+      Value from = scales.getClampedAddress(row, column);
+      Value to = addBytes(b, tile, entry * sizeof(float));
       if (op.isAsynchronous())
-        NVVM::CpAsyncOp::create(b, to, from, sizeof(float),
-                                NVVM::LoadCacheModifierKind::CA,
-                                /*cpSize=*/Value());
-      else
-        LLVM::StoreOp::create(
-            b,
-            loadNarrowScale(b, from, op.getSource().getType().getElementType()),
-            to);
-    };
-    if (first + kWarpSize <= count)
-      copy();
-    else
-      emitIf(b, entry < count, copy);
+        return copyAsync(b, to, from, sizeof(float));
+      Type type = op.getSource().getType().getElementType();
+      LLVM::StoreOp::create(b, loadNarrowScale(b, from, type), to);
+    });
+  };
+  if (!op.isAsynchronous() || op.getBlock().getRows() != 1 ||
+      op.getStep() != 1 || count <= kWarpSize || count % 4 != 0) {
+    copySingly();
+    return {};
   }
+
+  // Many scales that lie side by side go four at a time.
+  Value first = scales.getClampedAddress(firstRow, column);
+  Int isAligned =
+      Int(b, LLVM::PtrToIntOp::create(b, b.getI32Type(), first)) % 16 == 0;
+  Int isContiguous = scales.getStride(0) == 1;
+  Int lastRow = firstRow + (count - 1);
+  Int isInside = lastRow < scales.getSize(0);
+  auto copyInFours = [&] {
+    forEachInWarp(b, count / 4, [&](Int piece) {
+      Value to = addBytes(b, tile, piece * 16);
+      copyAsync(b, to, addBytes(b, first, piece * 16), 16);
+    });
+  };
+  emitIf(b, isAligned & isContiguous & isInside, copyInFours, copySingly);
   return {};
 }
 

@@ -60,8 +60,8 @@ static SmallVector<Value> lowerStart(ImplicitLocOpBuilder &b, StartMmaOp op,
 
   NVVM::WgmmaFenceAlignedOp::create(b);
   auto shape = b.getAttr<NVVM::MMAShapeAttr>(kMmaRows, columns, kMmaDepth);
-  auto keepSum =
-      op.getSum() ? NVVM::WGMMAScaleOut::one : NVVM::WGMMAScaleOut::zero;
+  auto keepSum = op.getSum() && !op.getOverwrite() ? NVVM::WGMMAScaleOut::one
+                                                   : NVVM::WGMMAScaleOut::zero;
   for (auto [aDescriptor, bDescriptor] :
        llvm::zip_equal(aDescriptors, bDescriptors)) {
     sum = NVVM::WgmmaMmaAsyncOp::create(

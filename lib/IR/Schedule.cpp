@@ -87,12 +87,16 @@ raw_ostream &fp8gemm::operator<<(raw_ostream &os, const Schedule &schedule) {
 static ParseResult parseValue(AsmParser &parser, const Field &field,
                               int64_t &value) {
   SMLoc loc = parser.getCurrentLocation();
+  if (field.isFlag()) {
+    value = succeeded(parser.parseOptionalKeyword("true"));
+    if (value || succeeded(parser.parseOptionalKeyword("false")))
+      return success();
+    return parser.emitError(loc) << field.name << " must be true or false";
+  }
   if (parser.parseInteger(value))
     return failure();
   if (value >= field.min && value <= field.max)
     return success();
-  if (field.isFlag())
-    return parser.emitError(loc) << field.name << " must be true or false";
   return parser.emitError(loc) << field.name << " must be from " << field.min
                                << " to " << field.max << ", but is " << value;
 }

@@ -73,12 +73,32 @@ static void startEarlier(Operation *start, AwaitMmaOp await) {
   await.setYounger(1);
 }
 
+/// Makes `start` overwrite a partial sum, if that has been promoted by then.
+static void reuseRegisters(StartMmaOp start, Value partial) {
+  auto isEarlier = [&](Operation *user) {
+    return user->getBlock() == start->getBlock() &&
+           user->isBeforeInBlock(start);
+  };
+  if (start.getSum() || partial.getType() != start.getType().getValue() ||
+      !partial.hasOneUse() || !isEarlier(*partial.user_begin()))
+    return;
+  start.getSumMutable().assign(partial);
+  start.setOverwrite(true);
+}
+
 static void pipelineMmas(Block &block, bool overlap) {
   SmallVector<AwaitMmaOp> awaits;
   for (MmaOp mma : llvm::to_vector(block.getOps<MmaOp>()))
     awaits.push_back(makeAsynchronous(mma));
   for (size_t i = 1; overlap && i < awaits.size(); ++i)
     startEarlier(awaits[i].getPending().getDefiningOp(), awaits[i - 1]);
+
+  // Left to choose, ptxas gives each MMA registers of its own, starts it before
+  // the last promotion has ended, and spills.
+  size_t inFlight = overlap ? 2 : 1;
+  for (size_t i = inFlight; i < awaits.size(); ++i)
+    reuseRegisters(awaits[i].getPending().getDefiningOp<StartMmaOp>(),
+                   awaits[i - inFlight]);
 }
 
 /// The last op of the wait's block after which the slot may be overwritten.

@@ -117,9 +117,16 @@ def StartMmaOp : FP8Gemm_Op<"async.mma", [
     OptionalTypesMatchWith<"the sum is like the result", "result", "sum",
                            "::llvm::cast<::mlir::fp8gemm::PendingType>($_self).getValue()">]> {
   let summary = "Start a `tile.mma`";
-  let arguments = (ins OperandTile:$a, OperandTile:$b, Optional<Accumulator>:$sum);
+  let description = [{
+    With `overwrite`, the MMA takes the registers of `sum` but not its value.
+  }];
+  let arguments = (ins OperandTile:$a, OperandTile:$b, Optional<Accumulator>:$sum,
+    UnitAttr:$overwrite);
   let results = (outs PendingType:$result);
-  let assemblyFormat = "$a `,` $b (`,` $sum^)? attr-dict `:` type($a) `,` type($b) `->` type($result)";
+  let assemblyFormat = [{
+    $a `,` $b (`,` $sum^)? (`overwrite` $overwrite^)? attr-dict
+    `:` type($a) `,` type($b) `->` type($result)
+  }];
   let hasVerifier = 1;
 }
 
