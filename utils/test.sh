@@ -19,7 +19,8 @@ say "Running the C++ and lit tests"
 ctest --test-dir "$build_dir" --parallel "$jobs" --output-on-failure --no-tests=error ||
   failed+=(ctest)
 say "Running the Python tests"
-"$python" -m pytest test/python -rfEs || failed+=(pytest)
+# Each process loads PyTorch, so many of them would take more memory than they save time.
+"$python" -m pytest test/python -rfEs -n "$((jobs < 8 ? jobs : 8))" || failed+=(pytest)
 utils/lint.sh || failed+=(lint)
 
 ((${#failed[@]} == 0)) || die "these failed: ${failed[*]}"
