@@ -76,7 +76,7 @@ static FailureOr<Operand> readOperand(MatmulOp op, const Factor &factor,
   auto convert = [](int64_t block) {
     return block == kWholeExtent ? kWholeBlock : block;
   };
-  operand.scale = *scale;
+  operand.scale.emplace(*scale);
   operand.blockRows = convert(factor.block.getRows());
   operand.blockK = convert(factor.block.getK());
   rows.addScales(factor.scale.getType().getDimSize(0), factor.block.getRows());
