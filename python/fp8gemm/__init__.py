@@ -1,7 +1,8 @@
 """FP8 matmuls on PyTorch tensors, compiled on first use. See docs/python.md."""
 
 from fp8gemm._devices import simulator
+from fp8gemm._groups import Groups
 from fp8gemm._matmul import matmul
 from fp8gemm._scaled import Scaled
 
-__all__ = ["Scaled", "matmul", "simulator"]
+__all__ = ["Groups", "Scaled", "matmul", "simulator"]

@@ -1,0 +1,142 @@
+"""How the rows or the K of a matmul are divided among groups."""
+
+import itertools
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+from fp8gemm._checks import check_tensor
+
+GroupKind = Literal["counts", "ends", "row_ids", "masked", "along_k"]
+GroupValues = torch.Tensor | Sequence[int]
+
+INDEX_TYPES = {torch.int32: "i32", torch.int64: "i64"}
+# Groups start at multiples of this where they are given by row ids or lie along K.
+ALIGNMENT = 128
+PADDING_ID = -1
+_INT32_MAX = 2**31 - 1
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Groups:
+    """The groups of a grouped matmul. Make one with the method that is named after its form.
+
+    Each method takes a vector of int32 or int64 on the operands' device, or a list. Only the kernel
+    reads a tensor, and it clamps values that are out of range. A list is copied and checked.
+
+    Attributes:
+        kind: The name of the method.
+        tensor: The caller's tensor, or the list as a CPU tensor.
+        listed: The list, or None for a tensor.
+        expected_m: The hint of `masked`.
+    """
+
+    kind: GroupKind
+    tensor: torch.Tensor
+    listed: tuple[int, ...] | None = None
+    expected_m: int | None = None
+
+    @classmethod
+    def counts(cls, counts: GroupValues) -> "Groups":
+        """a[M, K], b[G, N, K] -> [M, N]. The rows of each group, which sum to at most M."""
+        return cls("counts", *_unpack("counts", counts))
+
+    @classmethod
+    def ends(cls, ends: GroupValues) -> "Groups":
+        """a[M, K], b[G, N, K] -> [M, N]. The row after each group's last."""
+        tensor, listed = _unpack("ends", ends)
+        for group, (start, end) in enumerate(itertools.pairwise(listed or ()), start=1):
+            if end < start:
+                raise ValueError(f"ends must not decrease, but ends[{group}] = {end} < {start}")
+        return cls("ends", tensor, listed)
+
+    @classmethod
+    def row_ids(cls, ids: GroupValues, *, alignment: int = ALIGNMENT) -> "Groups":
+        """a[M, K], b[G, N, K] -> [M, N]. Each row's group, or -1 for padding.
+
+        Each aligned run of `alignment` rows, a multiple of 128, holds the rows of one group and
+        then padding.
+        """
+        if _checked_int("alignment", alignment, least=1) % ALIGNMENT:
+            raise ValueError(f"alignment must be a multiple of {ALIGNMENT}, not {alignment}")
+        tensor, listed = _unpack("ids", ids, least=PADDING_ID)
+        for row, (above, group) in enumerate(itertools.pairwise(listed or ()), start=1):
+            if row % alignment and group not in (above, PADDING_ID):
+                raise ValueError(
+                    f"group {group} starts at row {row}, which is no multiple of {alignment}"
+                )
+        return cls("row_ids", tensor, listed)
+
+    @classmethod
+    def masked(cls, counts: GroupValues, *, expected_m: int | None = None) -> "Groups":
+        """a[G, M, K], b[G, N, K] -> [G, M, N]. The valid rows of each group, at most M.
+
+        `expected_m` is a typical count. It picks the schedule, and any count is right with it.
+        """
+        if expected_m is not None:
+            expected_m = _checked_int("expected_m", expected_m, least=0)
+        return cls("masked", *_unpack("counts", counts), expected_m)
+
+    @classmethod
+    def along_k(cls, counts: GroupValues) -> "Groups":
+        """a[M, K], b[N, K] -> [G, M, N]. Each group's K: multiples of 128, at most K in all."""
+        tensor, listed = _unpack("counts", counts)
+        for group, count in enumerate(listed or ()):
+            if count % ALIGNMENT:
+                raise ValueError(f"counts[{group}] must be a multiple of {ALIGNMENT}, not {count}")
+        return cls("along_k", tensor, listed)
+
+    def check_fit(self, group_count: int, extent: int) -> None:
+        """Checks that these are `group_count` groups within `extent`: K for `along_k`, else M."""
+        length, unit = (extent, "rows") if self.kind == "row_ids" else (group_count, "groups")
+        if len(self.tensor) != length:
+            raise ValueError(
+                f"Groups.{self.kind} needs a value for each of {length} {unit}, "
+                f"but has {len(self.tensor)}"
+            )
+        if not self.listed:
+            return
+        if self.kind == "row_ids":
+            if (last := max(self.listed)) >= group_count:
+                raise ValueError(f"a row has the id {last}, but there are {group_count} groups")
+            return
+        reach = sum(self.listed) if self.kind in ("counts", "along_k") else max(self.listed)
+        if reach > extent:
+            axis = "K" if self.kind == "along_k" else "M"
+            raise ValueError(f"Groups.{self.kind} reaches {reach}, but {axis} is {extent}")
+
+    def tensor_for(self, location: torch.device) -> torch.Tensor:
+        """What a kernel at `location` reads. A list is uploaded in stream order, with no wait."""
+        if self.listed is None or location.type != "cuda":
+            return self.tensor
+        with torch.cuda.device(location):
+            if torch.cuda.is_current_stream_capturing():
+                # A replay would read the staging buffer after it has been reused.
+                raise ValueError("a CUDA graph cannot capture a list of groups; pass a CUDA tensor")
+            return self.tensor.pin_memory().to(location, non_blocking=True)
+
+
+def _unpack(
+    name: str, values: GroupValues, least: int = 0
+) -> tuple[torch.Tensor, tuple[int, ...] | None]:
+    if isinstance(values, torch.Tensor):
+        check_tensor(name, values, INDEX_TYPES)
+        if values.ndim != 1:
+            raise ValueError(f"{name} must have one dimension, but has shape {list(values.shape)}")
+        return values, None
+    if not isinstance(values, list | tuple):
+        raise TypeError(f"{name} must be a tensor or a list, not {type(values).__name__}")
+    listed = tuple(_checked_int(f"{name}[{i}]", value, least) for i, value in enumerate(values))
+    return torch.tensor(listed, dtype=torch.int32, device="cpu"), listed
+
+
+def _checked_int(name: str, value: int, least: int) -> int:
+    # A tensor would convert too, but by waiting for its device.
+    if isinstance(value, bool | torch.Tensor) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an int, not {type(value).__name__}")
+    if not least <= value <= _INT32_MAX:
+        raise ValueError(f"{name} must be from {least} to {_INT32_MAX}, not {value}")
+    return operator.index(value)
