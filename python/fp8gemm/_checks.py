@@ -25,10 +25,14 @@ def check_tensor(name: str, tensor: object, dtypes: Collection[torch.dtype]) -> 
         raise ValueError(f"{name} is a lazily negated view; call resolve_neg() on it")
 
 
-def check_matrix(name: str, tensor: torch.Tensor, dtypes: Collection[torch.dtype]) -> None:
+def check_matrices(name: str, tensor: torch.Tensor, dtypes: Collection[torch.dtype]) -> None:
+    """Checks that `tensor` is a matrix, or a stack of one matrix for each group."""
     check_tensor(name, tensor, dtypes)
-    if tensor.ndim != 2:
-        raise ValueError(f"{name} must have two dimensions, but has shape {list(tensor.shape)}")
+    if tensor.ndim not in (2, 3):
+        raise ValueError(
+            f"{name} must have two dimensions, or three with the groups first, "
+            f"but has shape {list(tensor.shape)}"
+        )
 
 
 def check_usable_on(device: torch.device, tensors: Iterable[torch.Tensor]) -> None:

@@ -4,20 +4,21 @@ import itertools
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import torch
 
 from fp8gemm._checks import check_tensor
+from fp8gemm._problem import INDEX_TYPES, Grouping, GroupKind
 
-GroupKind = Literal["counts", "ends", "row_ids", "masked", "along_k"]
 GroupValues = torch.Tensor | Sequence[int]
 
-INDEX_TYPES = {torch.int32: "i32", torch.int64: "i64"}
+MAX_GROUPS = 4096
 # Groups start at multiples of this where they are given by row ids or lie along K.
 ALIGNMENT = 128
 PADDING_ID = -1
 _INT32_MAX = 2**31 - 1
+# A hint is rounded up to one of these, so that one which changes compiles only a few kernels.
+_EXPECTED_ROWS = (8, 16, 32, 64, 128, 256)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -107,6 +108,23 @@ class Groups:
         if reach > extent:
             axis = "K" if self.kind == "along_k" else "M"
             raise ValueError(f"Groups.{self.kind} reaches {reach}, but {axis} is {extent}")
+
+    def grouping(self, group_count: int) -> Grouping:
+        """What a kernel for these groups is compiled for."""
+        hint = self.expected_m
+        if hint is not None:
+            hint = next((rows for rows in _EXPECTED_ROWS if hint <= rows), None)
+        return Grouping(self.kind, group_count, self.tensor.dtype, hint)
+
+    def needs_zeros(self, m: int) -> bool:
+        """Whether a new result of `m` rows may have some that must be zero and are not written."""
+        if self.kind in ("masked", "along_k"):
+            return False
+        if not self.listed:
+            return True
+        if self.kind == "row_ids":
+            return PADDING_ID in self.listed
+        return (sum(self.listed) if self.kind == "counts" else self.listed[-1]) < m
 
     def tensor_for(self, location: torch.device) -> torch.Tensor:
         """What a kernel at `location` reads. A list is uploaded in stream order, with no wait."""

@@ -15,8 +15,9 @@ from fp8gemm._compiler import Artifact
 
 DeviceHandle = NewType("DeviceHandle", ctypes.c_void_p)
 
-# Fp8gemmTensor, with its third size and stride left zero.
-_TENSOR = struct.Struct("Pq qq8x qq8x")
+# Fp8gemmTensor for each rank, with the sizes and strides past it left zero.
+_TENSORS = [struct.Struct("Pq" + 2 * f"{rank}q{8 * (3 - rank)}x") for rank in range(4)]
+_TENSOR_BYTES = _TENSORS[0].size
 
 
 def open_gpu(ordinal: int) -> DeviceHandle:
@@ -41,15 +42,12 @@ def sm_count(device: DeviceHandle) -> int:
 
 
 def pack(tensors: Iterable[torch.Tensor]) -> bytes:
-    """The arguments of a `Function`, as matrices: a vector or a single value is one column."""
+    """The arguments of a `Function`."""
     packed = b""
     for tensor in tensors:
         strides = tensor.stride()
-        if len(strides) == 2:
-            packed += _TENSOR.pack(tensor.data_ptr(), 2, *tensor.shape, *strides)
-        else:
-            row_stride = strides[0] if strides else 1
-            packed += _TENSOR.pack(tensor.data_ptr(), 2, tensor.numel(), 1, row_stride, 1)
+        rank = len(strides)
+        packed += _TENSORS[rank].pack(tensor.data_ptr(), rank, *tensor.shape, *strides)
     return packed
 
 
@@ -67,7 +65,7 @@ class Function:
     def workspace_bytes(self, arguments: bytes) -> int | None:
         """The scratch memory that a launch needs, or None if it was compiled for other sizes."""
         size = ctypes.c_size_t()
-        count = len(arguments) // _TENSOR.size
+        count = len(arguments) // _TENSOR_BYTES
         status = self._library.fp8gemmWorkspaceBytes(self._handle, arguments, count, size)
         if status == _capi.NO_VARIANT:
             return None
@@ -75,7 +73,7 @@ class Function:
         return size.value
 
     def launch(self, arguments: bytes, workspace: torch.Tensor | None, stream: int) -> None:
-        count = len(arguments) // _TENSOR.size
+        count = len(arguments) // _TENSOR_BYTES
         address, size = (0, 0) if workspace is None else (workspace.data_ptr(), workspace.nbytes)
         _check(self._library.fp8gemmLaunch(self._handle, arguments, count, address, size, stream))
 

@@ -4,6 +4,7 @@ import math
 
 import torch
 
+from fp8gemm._groups import ALIGNMENT, Groups
 from fp8gemm._problem import Block, count_blocks
 from fp8gemm._scaled import Scaled
 
@@ -26,20 +27,61 @@ def relative_error(actual: torch.Tensor, expected: torch.Tensor) -> float:
     return math.inf if math.isnan(ratio) else ratio
 
 
-def reference(a: Scaled | torch.Tensor, b: Scaled | torch.Tensor) -> torch.Tensor:
-    """What `matmul(a, b)` approximates, in float64."""
-    return dequantize(a) @ dequantize(b).T
+def reference(
+    a: Scaled | torch.Tensor, b: Scaled | torch.Tensor, groups: Groups | None = None
+) -> torch.Tensor:
+    """What `matmul(a, b, groups=groups)` approximates, in float64. Rows of no group are zero."""
+    left, right = dequantize(a), dequantize(b)
+    if groups is None:
+        return left @ right.mT
+    if groups.kind == "along_k":
+        result = left.new_zeros(len(groups.tensor), len(left), len(right))
+        for group, span in enumerate(group_spans(groups, left.shape[1])):
+            result[group] = left[:, span] @ right[:, span].T
+        return result
+
+    owners = row_groups(groups, len(right), left.shape[-2]).to(left.device)
+    result = left.new_zeros(*left.shape[:-1], right.shape[1])
+    for group in owners[owners >= 0].unique().tolist():
+        rows = owners == group
+        result[rows] = left[rows] @ right[group].T
+    return result
+
+
+def group_spans(groups: Groups, extent: int) -> list[slice]:
+    """Each group's part of `extent`, which is K for `along_k` and else M, clamped as kernels do."""
+    if groups.kind == "row_ids":
+        raise ValueError("the rows of a group that is given by row ids need not be one span")
+    spans, start = [], 0
+    for value in groups.tensor.tolist():
+        if groups.kind == "along_k":
+            value = count_blocks(value, ALIGNMENT) * ALIGNMENT
+        end = min(max(value if groups.kind == "ends" else start + value, start), extent)
+        spans.append(slice(start, end))
+        start = 0 if groups.kind == "masked" else end
+    return spans
+
+
+def row_groups(groups: Groups, group_count: int, m: int) -> torch.Tensor:
+    """The group of each row of the result, or -1 for none, on the CPU."""
+    if groups.kind == "row_ids":
+        ids = groups.tensor.cpu().long()
+        return torch.where((ids >= 0) & (ids < group_count), ids, -1)
+    if groups.kind == "along_k":
+        return torch.arange(group_count)[:, None].expand(group_count, m)
+    masked = groups.kind == "masked"
+    owners = torch.full((group_count, m) if masked else (m,), -1)
+    for group, span in enumerate(group_spans(groups, m)):
+        (owners[group] if masked else owners)[span] = group
+    return owners
 
 
 def dequantize(operand: Scaled | torch.Tensor) -> torch.Tensor:
     """The values that `operand` stands for, in float64."""
     if isinstance(operand, torch.Tensor):
         return operand.double()
-    rows, k = operand.data.shape
-    block_rows, block_k = operand.block
-    scale = _decode_scale(operand.scale)
-    scale = scale.reshape(count_blocks(rows, block_rows), count_blocks(k, block_k))
-    return operand.data.double() * _per_element(scale, operand.block, rows, k)
+    scale = _decode_scale(operand.scale_grid)
+    return operand.data.double() * _per_element(scale, operand.block, *operand.data.shape[-2:])
 
 
 def quantize(
@@ -48,13 +90,13 @@ def quantize(
     dtype: torch.dtype = torch.float8_e4m3fn,
     scale_dtype: torch.dtype = torch.float32,
 ) -> Scaled:
-    """Scales each block of the float32 matrix `values` to fill the range of `dtype`."""
-    rows, k = values.shape
+    """Scales each block of a float32 matrix, or of a stack of them, to fill `dtype`'s range."""
+    *stack, rows, k = values.shape
     block_rows, block_k = block[0] or max(rows, 1), block[1] or max(k, 1)
     grid = (count_blocks(rows, block[0]), count_blocks(k, block[1]))
-    padded = values.new_zeros(grid[0] * block_rows, grid[1] * block_k)
-    padded[:rows, :k] = values.abs()
-    peaks = padded.view(grid[0], block_rows, grid[1], block_k).amax(dim=(1, 3))
+    padded = values.new_zeros(*stack, grid[0] * block_rows, grid[1] * block_k)
+    padded[..., :rows, :k] = values.abs()
+    peaks = padded.view(*stack, grid[0], block_rows, grid[1], block_k).amax(dim=(-3, -1))
 
     limit = torch.finfo(dtype).max
     scale = encode_scale(torch.where(peaks > 0, peaks / limit, 1.0), scale_dtype)
@@ -80,7 +122,7 @@ def _decode_scale(scale: torch.Tensor) -> torch.Tensor:
 def _per_element(scale: torch.Tensor, block: Block, rows: int, k: int) -> torch.Tensor:
     """Repeats `scale` until it broadcasts against a [rows, k] matrix."""
     if block[0] is not None:
-        scale = scale.repeat_interleave(block[0], dim=0)[:rows]
+        scale = scale.repeat_interleave(block[0], dim=-2)[..., :rows, :]
     if block[1] is not None:
-        scale = scale.repeat_interleave(block[1], dim=1)[:, :k]
+        scale = scale.repeat_interleave(block[1], dim=-1)[..., :k]
     return scale
