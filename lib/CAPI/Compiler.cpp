@@ -146,7 +146,8 @@ Fp8gemmStatus fp8gemmListSchedules(Fp8gemmBytes source,
     return call.refuse("there is no fp8gemm.matmul");
 
   Problem problem(first);
-  if (first.getA().getType().isDynamicDim(0) && call.options.onlyM > 0)
+  if (first.getA().getType().isDynamicDim(getRowDimension(first.getA())) &&
+      call.options.onlyM > 0)
     problem.a.rows = std::min(call.options.onlyM, kMaxExtent);
   for (const Candidate &candidate :
        rankSchedules(problem, *target, call.options.smCount))

@@ -73,11 +73,11 @@ SymbolicTensor SymbolicTensor::argument(unsigned number,
   std::string name = "arg" + std::to_string(number);
   SymbolicTensor tensor;
   tensor.address = Expression::variable(name + ".address");
-  for (unsigned i : {0, 1}) {
-    tensor.sizes[i] = type.isDynamicDim(i)
-                          ? Expression::variable(name + ".size" + Twine(i))
-                          : type.getDimSize(i);
-    tensor.strides[i] = Expression::variable(name + ".stride" + Twine(i));
+  for (int64_t i : llvm::seq(type.getRank())) {
+    tensor.sizes.push_back(type.isDynamicDim(i)
+                               ? Expression::variable(name + ".size" + Twine(i))
+                               : type.getDimSize(i));
+    tensor.strides.push_back(Expression::variable(name + ".stride" + Twine(i)));
   }
   tensor.elementBytes = getByteWidth(type.getElementType());
   tensor.argumentNumber = number;
@@ -87,25 +87,23 @@ SymbolicTensor SymbolicTensor::argument(unsigned number,
 SymbolicTensor SymbolicTensor::select(const Expression &condition,
                                       const SymbolicTensor &x,
                                       const SymbolicTensor &y) {
-  SymbolicTensor tensor;
+  SymbolicTensor tensor = x.argumentNumber ? x : y;
+  tensor.isChosen = true;
   tensor.address = Expression::select(condition, x.address, y.address);
-  for (unsigned i : {0, 1}) {
+  for (size_t i : llvm::seq(tensor.sizes.size())) {
     tensor.sizes[i] = Expression::select(condition, x.sizes[i], y.sizes[i]);
     tensor.strides[i] =
         Expression::select(condition, x.strides[i], y.strides[i]);
   }
-  tensor.elementBytes = x.elementBytes;
   tensor.knownAlignment =
       Expression::select(condition, x.isAligned(), y.isAligned());
-  if (x.argumentNumber == y.argumentNumber)
-    tensor.argumentNumber = x.argumentNumber;
   return tensor;
 }
 
 SymbolicTensor SymbolicTensor::transpose() const {
   SymbolicTensor tensor = *this;
-  std::swap(tensor.sizes[0], tensor.sizes[1]);
-  std::swap(tensor.strides[0], tensor.strides[1]);
+  std::swap(tensor.sizes.end()[-2], tensor.sizes.back());
+  std::swap(tensor.strides.end()[-2], tensor.strides.back());
   tensor.knownAlignment.reset();
   return tensor;
 }
@@ -114,9 +112,11 @@ Expression SymbolicTensor::isAligned() const {
   if (knownAlignment)
     return *knownAlignment;
   // The stride of a dimension of one element means nothing.
-  Expression isContiguous = (sizes[1] <= 1) | (strides[1] == 1);
-  Expression hasGoodPitch =
-      (sizes[0] <= 1) | ((strides[0] % (kCopyAlignment / elementBytes) == 0) &
-                         (sizes[1] <= strides[0]));
-  return (address % kCopyAlignment == 0) & isContiguous & hasGoodPitch;
+  Expression holds = (address % kCopyAlignment == 0) &
+                     ((sizes.back() <= 1) | (strides.back() == 1));
+  for (auto [size, stride] : llvm::zip(ArrayRef(sizes).drop_back(), strides))
+    holds = holds &
+            ((size <= 1) | ((stride % (kCopyAlignment / elementBytes) == 0) &
+                            (sizes.back() <= stride)));
+  return holds;
 }

@@ -59,7 +59,7 @@ inline Expression operator|(const Expression &x, const Expression &y) {
   return Expression::call("or", x, y);
 }
 
-/// A tensor of rank 2, in terms of a call's arguments.
+/// A tensor in terms of a call's arguments.
 struct SymbolicTensor {
   static SymbolicTensor argument(unsigned number, RankedTensorType type);
   static SymbolicTensor select(const Expression &condition,
@@ -71,12 +71,16 @@ struct SymbolicTensor {
   Expression isAligned() const;
 
   Expression address;
-  std::array<Expression, 2> sizes, strides;
+  SmallVector<Expression, 3> sizes, strides;
   int64_t elementBytes = 1;
   /// Set where it is known without looking at the address and the strides.
   std::optional<Expression> knownAlignment;
-  /// The argument whose memory this is, if it always is one's.
+  /// The argument whose memory this may be; if none, it is the workspace's.
   std::optional<unsigned> argumentNumber;
+  /// Whether that depends on the call.
+  bool isChosen = false;
+  /// How often the argument had been written when this was its value.
+  unsigned version = 0;
 };
 
 } // namespace mlir::fp8gemm

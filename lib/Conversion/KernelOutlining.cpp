@@ -7,6 +7,7 @@
 #include "KernelOutlining.h"
 
 #include "Machine.h"
+#include "mlir/IR/Iterators.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -50,30 +51,40 @@ DictionaryAttr Parameters::describeScalar(StringRef type,
 DictionaryAttr Parameters::describeTensorMap(TensorMapOp op,
                                              const SymbolicTensor &matrix) {
   StringRef element =
-      TypeSwitch<Type, StringRef>(op.getMatrix().getType().getElementType())
+      TypeSwitch<Type, StringRef>(
+          cast<MatrixType>(op.getMatrix().getType()).getElementType())
           .Case([](Float32Type) { return "f32"; })
           .Case([](Float16Type) { return "f16"; })
           .Case([](BFloat16Type) { return "bf16"; })
-          .Default(StringRef("u8"));
-  const auto &[rows, columns] = matrix.sizes;
-  Expression isUsed = matrix.isAligned() & (0 < rows) & (0 < columns);
-  // The driver checks the pitch even if there is one row.
-  Expression pitch = Expression::select(
-      rows <= 1, (columns * matrix.elementBytes).roundUp(kCopyAlignment),
-      matrix.strides[0] * matrix.elementBytes);
+          .Default(StringRef(matrix.elementBytes == 4 ? "i32" : "u8"));
+  // The driver checks a stride even if its dimension has one element.
+  Expression anyStride =
+      (matrix.sizes.back() * matrix.elementBytes).roundUp(kCopyAlignment);
+  Expression isUsed = matrix.isAligned();
+  SmallVector<Attribute> sizes, strides;
+  for (auto [size, stride] :
+       llvm::reverse(llvm::zip(matrix.sizes, matrix.strides))) {
+    if (!sizes.empty())
+      strides.push_back(b.getStringAttr(
+          Expression::select(size <= 1, anyStride, stride * matrix.elementBytes)
+              .str()));
+    sizes.push_back(b.getStringAttr(size.str()));
+    isUsed = isUsed & (0 < size);
+  }
+  SmallVector<int64_t> box = {op.getBoxColumns(), op.getBoxRows()};
+  box.resize(sizes.size(), 1);
   int64_t boxBytes = op.getBoxColumns() * matrix.elementBytes;
   return b.getDictionaryAttr({
       {"type", b.getStringAttr("tensor_map")},
       {"when", b.getStringAttr(isUsed.str())},
       {"element", b.getStringAttr(element)},
       {"address", b.getStringAttr(matrix.address.str())},
-      {"sizes", b.getStrArrayAttr({columns.str(), rows.str()})},
-      {"byte_strides", b.getStrArrayAttr({pitch.str()})},
-      {"box", b.getI64ArrayAttr({op.getBoxColumns(), op.getBoxRows()})},
+      {"sizes", b.getArrayAttr(sizes)},
+      {"byte_strides", b.getArrayAttr(strides)},
+      {"box", b.getI64ArrayAttr(box)},
       {"swizzle_bytes",
        b.getI64IntegerAttr(boxBytes > kCopyAlignment ? boxBytes : 0)},
-      {"l2_promotion_bytes",
-       b.getI64IntegerAttr(getenv("XL2") ? atoi(getenv("XL2")) : 256)},
+      {"l2_promotion_bytes", b.getI64IntegerAttr(256)},
   });
 }
 
@@ -204,6 +215,11 @@ FailureOr<NamedAttrList>
 fp8gemm::outlineKernel(KernelOp kernel, ArrayRef<SymbolicTensor> matrices,
                        StringRef prefix, SymbolTable &kernels) {
   Block *entry = kernel.getBody();
+  // The questions about a view have all been put to its argument.
+  entry->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isa<GroupOp, ClipOp>(op) && op->use_empty())
+      op->erase();
+  });
   Parameters parameters(*entry, matrices);
   entry->walk([&](Operation *op) { parameters.answer(op); });
   if (!kernel.getThreads() ||

@@ -25,10 +25,9 @@ static constexpr int64_t kRows = 32;
 static constexpr int64_t kChunks = 8;
 static constexpr int64_t kColumns = kChunks * kCopyAlignment;
 
+/// Copies the part of one matrix that falls to its CTA number `cta`.
 static void buildCopy(ImplicitLocOpBuilder &b, const Matrix &source,
-                      const Matrix &destination) {
-  awaitPreviousKernel(b);
-
+                      const Matrix &destination, Int cta) {
   // Neighbouring lanes read neighbouring memory.
   Int thread = getThreadId(b);
   Int rowStride = source.getStride(0);
@@ -36,7 +35,6 @@ static void buildCopy(ImplicitLocOpBuilder &b, const Matrix &source,
   std::array<Value, 2> rows = {thread % kRows, thread / kChunks};
   std::array<Value, 2> chunks = {thread / kRows, thread % kChunks};
 
-  Int cta = getCtaId(b);
   Int ctasAcross = source.getSize(1).ceilDiv(kColumns).max(1);
   Int firstRow = cta / ctasAcross * kRows;
   Int firstColumn = cta % ctasAcross * kColumns;
@@ -54,23 +52,41 @@ static void buildCopy(ImplicitLocOpBuilder &b, const Matrix &source,
   });
 }
 
+static void buildBody(ImplicitLocOpBuilder &b, Value source,
+                      Value destination) {
+  awaitPreviousKernel(b);
+  releaseNextKernel(b);
+  Int cta = getCtaId(b);
+  if (getGroupType(source.getType()) != source.getType()) {
+    Int ctas(b, NVVM::GridDimXOp::create(b, b.getI32Type()));
+    Int ctasPerGroup = ctas / Matrix(b, source).getSize(0).max(1);
+    source = GroupOp::create(b, source, cta / ctasPerGroup);
+    destination = GroupOp::create(b, destination, cta / ctasPerGroup);
+    cta = cta % ctasPerGroup;
+  }
+  buildCopy(b, Matrix(b, source), Matrix(b, destination), cta);
+}
+
 static void lowerAlign(AlignOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Value source = op.getSource();
-  Int down = Int(b, b.createOrFold<tensor::DimOp>(source, 0)).ceilDiv(kRows);
-  Value grid =
-      down * Int(b, b.createOrFold<tensor::DimOp>(source, 1)).ceilDiv(kColumns);
+  Int grid = getSize(b, source, getRowDimension(source)).ceilDiv(kRows);
+  grid =
+      grid * getSize(b, source, getColumnDimension(source)).ceilDiv(kColumns);
+  if (op.getType().getRank() == 3)
+    grid = grid * getSize(b, source, 0);
 
-  auto kernel =
-      KernelOp::create(b, "align", source, WorkspaceOp::create(b, source));
-  kernel.getGridMutable().assign(grid);
+  Value copy =
+      WorkspaceOp::create(b, tensor::getMixedSizes(b, op.getLoc(), source),
+                          op.getType().getElementType());
+  auto kernel = KernelOp::create(b, "align", source, copy);
+  kernel.getGridMutable().assign(Value(grid));
   kernel.setThreads(kRows * kChunks);
 
   Block *body = kernel.getBody();
   b.setInsertionPointToStart(body);
-  buildCopy(b, Matrix(b, body->getArgument(0)),
-            Matrix(b, body->getArgument(1)));
-  op.replaceAllUsesWith(kernel.getResult());
+  buildBody(b, body->getArgument(0), body->getArgument(1));
+  op->replaceAllUsesWith(kernel);
   op.erase();
 }
 

@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Machine.h"
+#include "GroupTable.h"
 #include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/Target/Problem.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_LOWERTILELOOPPASS
@@ -16,15 +17,189 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 namespace {
-/// The result, in units of what one cluster computes at a time.
-struct Units {
-  Units(Int rows, Int columns, const Schedule &s)
-      : down(rows.ceilDiv(s.tileM * s.clusterM)),
-        across(columns.ceilDiv(s.tileN * s.clusterN)), count(down * across) {}
+/// Rows and columns.
+using Pair = std::array<Int, 2>;
 
-  Int down, across, count;
+/// A result or one group of it, in units of what one cluster computes at a
+/// time.
+struct Units {
+  Units(const Pair &sizes, const Schedule &s)
+      : along{sizes[0].ceilDiv(s.tileM * s.clusterM),
+              sizes[1].ceilDiv(s.tileN * s.clusterN)},
+        count(along[0] * along[1]) {}
+
+  Pair along;
+  Int count;
+};
+
+/// Turns one role's `for_each_tile` into a loop over the units of its cluster.
+class TileLoop {
+public:
+  /// `table` is null if the grouping needs none.
+  TileLoop(ForEachTileOp tiles, const Schedule &schedule,
+           const GroupTable *table)
+      : tiles(tiles), s(schedule), table(table), b(tiles.getLoc(), tiles),
+        sizes{Int(b, tiles.getRows()), Int(b, tiles.getColumns())},
+        axis(getGroupDimension(tiles)),
+        rank(getClusterRank(b, s.getClusterSize())) {}
+
+  void lower();
+
+  static int64_t getGroupDimension(ForEachTileOp tiles) {
+    return tiles.getGroupAxis() == Axis::Rows ? 0 : 1;
+  }
+
+private:
+  Pair locate(const Units &units, Int unit);
+  void forEachUnit(Int count, function_ref<void(Int)> body);
+  void inlineBody(const Pair &origin, ValueRange otherArguments);
+
+  void lowerSplit();
+  void lowerDense();
+  void lowerEqualGroups();
+  void lowerRaggedGroups();
+  void lowerRowIds();
+
+  ForEachTileOp tiles;
+  const Schedule &s;
+  const GroupTable *table;
+  ImplicitLocOpBuilder b;
+  Pair sizes;
+  /// The dimension that ragged groups divide.
+  int64_t axis;
+  Int rank;
 };
 } // namespace
+
+/// The first row and column of this CTA's tile in unit number `unit`. Units are
+/// numbered band by band, and within a band column by column.
+Pair TileLoop::locate(const Units &units, Int unit) {
+  // `max` keeps an empty result, for which nothing runs, from dividing by zero.
+  Int bandUnits = units.along[1].max(1) * s.raster;
+  Int bandStart = unit / bandUnits * s.raster;
+  Int bandHeight = (units.along[0] - bandStart).min(s.raster);
+  Int inBand = unit % bandUnits;
+  Int down = (bandStart + inBand % bandHeight) * s.clusterM;
+  Int across = inBand / bandHeight * s.clusterN;
+  return {(down + rank % s.clusterM) * s.tileM,
+          (across + rank / s.clusterM % s.clusterN) * s.tileN};
+}
+
+void TileLoop::forEachUnit(Int count, function_ref<void(Int)> body) {
+  Int cluster = getCtaId(b) / s.getClusterSize();
+  Int ctas(b, NVVM::GridDimXOp::create(b, b.getI32Type()));
+  emitFor(b, cluster, count, ctas / s.getClusterSize(), body);
+}
+
+void TileLoop::inlineBody(const Pair &origin, ValueRange otherArguments) {
+  SmallVector<Value> values = {origin[0], origin[1]};
+  llvm::append_range(values, otherArguments);
+  Block *body = tiles.getBody();
+  for (auto [argument, value] : llvm::zip_equal(body->getArguments(), values))
+    argument.replaceAllUsesWith(value);
+  b.getBlock()->getOperations().splice(b.getInsertionPoint(),
+                                       body->getOperations());
+}
+
+void TileLoop::lowerSplit() {
+  Units units(sizes, s);
+  Pair origin = locate(units, getCtaId(b) / s.splitK);
+  Int steps = Int(b, tiles.getDepth()).ceilDiv(kTileDepth);
+  auto getStart = [&](Int part) {
+    return steps * part / s.splitK * kTileDepth;
+  };
+  inlineBody(origin, {getStart(rank), getStart(rank + 1)});
+}
+
+void TileLoop::lowerDense() {
+  Units units(sizes, s);
+  forEachUnit(units.count, [&](Int unit) {
+    Pair origin = locate(units, unit);
+    inlineBody(origin, {Int(b, 0), tiles.getDepth()});
+  });
+}
+
+/// Each group has a whole result: a batch, or groups along K.
+void TileLoop::lowerEqualGroups() {
+  Units units(sizes, s);
+  Int unitsPerGroup = units.count.max(1);
+  forEachUnit(units.count * tiles.getGroupCount(), [&](Int unit) {
+    Int group = unit / unitsPerGroup;
+    Value kBegin = Int(b, 0), kEnd = tiles.getDepth();
+    if (table) {
+      GroupTable::Group range = table->lookUp(b, group);
+      kBegin = range.begin;
+      kEnd = range.begin + range.size;
+    }
+    inlineBody(locate(units, unit % unitsPerGroup),
+               {kBegin, kEnd, group, sizes[axis]});
+  });
+}
+
+/// The table's pieces are a cluster high, so each is one line of units.
+void TileLoop::lowerRaggedGroups() {
+  Int unitsPerPiece = Units(sizes, s).along[1 - axis];
+  forEachUnit(table->countPieces(b) * unitsPerPiece, [&](Int unit) {
+    Int group = table->findGroup(b, unit / unitsPerPiece.max(1));
+    GroupTable::Group range = table->lookUp(b, group);
+    Pair groupSizes = sizes;
+    groupSizes[axis] = range.size;
+    Units units(groupSizes, s);
+    Pair origin = locate(units, unit - range.firstPiece * unitsPerPiece);
+    origin[axis] = origin[axis] + range.begin;
+    inlineBody(origin,
+               {Int(b, 0), tiles.getDepth(), group, range.begin + range.size});
+  });
+}
+
+/// A unit lies within one aligned run of rows, whose first row names its group.
+void TileLoop::lowerRowIds() {
+  Units units(sizes, s);
+  Int groups(b, tiles.getGroupCount());
+  auto loadId = [&](Int row) {
+    return loadClamped(b, tiles.getGroupValues(), row.min(sizes[axis] - 1),
+                       /*least=*/-1, groups);
+  };
+  forEachUnit(units.count, [&](Int unit) {
+    Pair origin = locate(units, unit);
+    int64_t unitRows = axis == 0 ? s.tileM * s.clusterM : s.tileN * s.clusterN;
+    Int first = origin[axis] / unitRows * unitRows;
+    Int group = loadId(first);
+    Int isFull = loadId(first + (unitRows - 1)) == group;
+    // Read as unsigned, padding's -1 is no group either.
+    emitIf(b, group < groups, [&] {
+      auto last = scf::IfOp::create(
+          b, isFull,
+          [&](OpBuilder &, Location) {
+            scf::YieldOp::create(b, Value(Int(b, unitRows - 1)));
+          },
+          [&](OpBuilder &, Location) {
+            scf::YieldOp::create(b, Value(findLast(b, unitRows, [&](Int row) {
+                                   return loadId(first + row) == group;
+                                 })));
+          });
+      Int end = (first + last.getResult(0) + 1).min(sizes[axis]);
+      inlineBody(origin, {Int(b, 0), tiles.getDepth(), group, end});
+    });
+  });
+}
+
+void TileLoop::lower() {
+  std::optional<Grouping> grouping = tiles.getGrouping();
+  if (!grouping)
+    s.splitK > 1 ? lowerSplit() : lowerDense();
+  else if (grouping == Grouping::RowIds)
+    lowerRowIds();
+  else if (!table || grouping == Grouping::AlongK)
+    lowerEqualGroups();
+  else
+    lowerRaggedGroups();
+  tiles.erase();
+}
+
+//===----------------------------------------------------------------------===//
+// Once for each kernel
+//===----------------------------------------------------------------------===//
 
 /// What the host knows a size inside the kernel as; null if it does not.
 static Value getHostSize(ImplicitLocOpBuilder &b, KernelOp kernel, Value size) {
@@ -34,15 +209,16 @@ static Value getHostSize(ImplicitLocOpBuilder &b, KernelOp kernel, Value size) {
   auto matrix = query ? dyn_cast<BlockArgument>(query.getMatrix()) : nullptr;
   if (!matrix || matrix.getOwner() != kernel.getBody())
     return nullptr;
-  return tensor::DimOp::create(b, kernel.getTensor(matrix),
-                               query.getDimension());
+  return getSize(b, kernel.getTensor(matrix), query.getDimension());
 }
 
 static LogicalResult sizeGrid(KernelOp kernel, ForEachTileOp tiles,
                               const Schedule &s) {
   ImplicitLocOpBuilder b(kernel.getLoc(), kernel);
-  SmallVector<Int, 3> sizes;
-  for (Value size : tiles.getOperands()) {
+  std::optional<Grouping> grouping = tiles.getGrouping();
+  // M, N, K and the groups.
+  SmallVector<Int, 4> sizes;
+  for (Value size : tiles.getOperands().take_front(grouping ? 4 : 3)) {
     Value hostSize = getHostSize(b, kernel, size);
     if (!hostSize)
       return tiles.emitOpError(
@@ -50,81 +226,74 @@ static LogicalResult sizeGrid(KernelOp kernel, ForEachTileOp tiles,
     sizes.emplace_back(b, hostSize);
   }
 
-  Int clusters = Units(sizes[0], sizes[1], s).count;
+  // The host does not know the groups, so it counts the most that they may
+  // need.
+  Units units({sizes[0], sizes[1]}, s);
+  Int clusters = units.count;
+  if (grouping == Grouping::Masked || grouping == Grouping::AlongK) {
+    clusters = clusters * sizes[3];
+  } else if (isUnaligned(grouping)) {
+    int64_t axis = TileLoop::getGroupDimension(tiles);
+    Int pieces = (units.along[axis] + sizes[3]).min(sizes[axis]);
+    clusters = pieces * units.along[1 - axis];
+  }
   if (s.splitK == 1) {
     Int resident =
         Int(b, SmCountOp::create(b)) * s.ctasPerSm / s.getClusterSize();
     clusters = clusters.min(resident.max(1));
   }
   kernel.getGridMutable().assign(Value(clusters * s.getClusterSize()));
+
+  Int operations = sizes[0] * sizes[1] * sizes[2] * 2;
   kernel.getOperationsMutable().assign(
-      Value(sizes[0] * sizes[1] * sizes[2] * 2));
+      Value(grouping == Grouping::Masked ? operations * sizes[3] : operations));
   return success();
 }
 
-/// The first row and column of this CTA's tile in unit number `unit`. Units are
-/// numbered band by band, and within a band column by column.
-static SmallVector<Value> locateTile(const Units &units, Int unit, Int rank,
-                                     const Schedule &s) {
-  // `max` keeps an empty result, for which nothing runs, from dividing by zero.
-  Int bandUnits = units.across.max(1) * s.raster;
-  Int bandStart = unit / bandUnits * s.raster;
-  Int bandHeight = (units.down - bandStart).min(s.raster);
-  Int inBand = unit % bandUnits;
-  Int down = (bandStart + inBand % bandHeight) * s.clusterM;
-  Int across = inBand / bandHeight * s.clusterN;
-  Int row = (down + rank % s.clusterM) * s.tileM;
-  Int column = (across + rank / s.clusterM % s.clusterN) * s.tileN;
-  return {row, column};
+/// Fills the table that all roles share, before they part.
+static std::optional<GroupTable>
+buildTable(KernelOp kernel, ForEachTileOp tiles, const Schedule &s) {
+  if (!tiles.getGroupValues() || tiles.getGrouping() == Grouping::RowIds)
+    return std::nullopt;
+  ImplicitLocOpBuilder b(tiles.getLoc(),
+                         kernel.getBody()->findAncestorOpInBlock(*tiles));
+  bool overRows = tiles.getGroupAxis() == Axis::Rows;
+  Value extent = tiles.getGrouping() == Grouping::AlongK ? tiles.getDepth()
+                 : overRows                              ? tiles.getRows()
+                                                         : tiles.getColumns();
+  return GroupTable(b, *tiles.getGrouping(), tiles.getGroupValues(),
+                    tiles.getGroupCount(), extent,
+                    overRows ? s.tileM * s.clusterM : s.tileN * s.clusterN);
 }
 
-static void inlineBody(ImplicitLocOpBuilder &b, ForEachTileOp tiles,
-                       ValueRange arguments) {
-  Block *body = tiles.getBody();
-  for (auto [argument, value] :
-       llvm::zip_equal(body->getArguments(), arguments))
-    argument.replaceAllUsesWith(value);
-  b.getBlock()->getOperations().splice(b.getInsertionPoint(),
-                                       body->getOperations());
-}
-
-static LogicalResult lowerTileLoop(ForEachTileOp tiles) {
-  FailureOr<Schedule> schedule = getKernelSchedule(tiles);
+static LogicalResult lowerTileLoops(KernelOp kernel) {
+  SmallVector<ForEachTileOp> loops;
+  kernel.walk([&](ForEachTileOp tiles) { loops.push_back(tiles); });
+  if (loops.empty())
+    return success();
+  ForEachTileOp first = loops.front();
+  FailureOr<Schedule> schedule = getKernelSchedule(first);
   if (failed(schedule))
     return failure();
-  const Schedule &s = *schedule;
-  auto kernel = tiles->getParentOfType<KernelOp>();
-  if (!kernel.getGrid() && failed(sizeGrid(kernel, tiles, s)))
+  for (ForEachTileOp tiles : loops)
+    if (tiles.getGrouping() != first.getGrouping() ||
+        tiles.getGroupValues() != first.getGroupValues() ||
+        (tiles.getGrouping() && schedule->splitK > 1))
+      return tiles.emitOpError("needs the groups of the kernel's other loops, "
+                               "and with groups no K split");
+  if (!kernel.getGrid() && failed(sizeGrid(kernel, first, *schedule)))
     return failure();
 
-  ImplicitLocOpBuilder b(tiles.getLoc(), tiles);
-  Units units(Int(b, tiles.getRows()), Int(b, tiles.getColumns()), s);
-  Int cluster = getCtaId(b) / s.getClusterSize();
-  Int rank = getClusterRank(b, s.getClusterSize());
-
-  if (s.splitK > 1) {
-    SmallVector<Value> arguments = locateTile(units, cluster, rank, s);
-    Int steps = Int(b, tiles.getDepth()).ceilDiv(kTileDepth);
-    for (Int part : {rank, rank + 1})
-      arguments.push_back(steps * part / s.splitK * kTileDepth);
-    inlineBody(b, tiles, arguments);
-  } else {
-    Int clusters = Int(b, NVVM::GridDimXOp::create(b, b.getI32Type())) /
-                   s.getClusterSize();
-    emitFor(b, cluster, units.count, clusters, [&](Int unit) {
-      SmallVector<Value> arguments = locateTile(units, unit, rank, s);
-      arguments.append({Int(b, 0), tiles.getDepth()});
-      inlineBody(b, tiles, arguments);
-    });
-  }
-  tiles.erase();
+  std::optional<GroupTable> table = buildTable(kernel, first, *schedule);
+  for (ForEachTileOp tiles : loops)
+    TileLoop(tiles, *schedule, table ? &*table : nullptr).lower();
   return success();
 }
 
 namespace {
 struct LowerTileLoop : fp8gemm::impl::LowerTileLoopPassBase<LowerTileLoop> {
   void runOnOperation() override {
-    if (failed(rewriteEach<ForEachTileOp>(getOperation(), lowerTileLoop)))
+    if (failed(rewriteEach<KernelOp>(getOperation(), lowerTileLoops)))
       signalPassFailure();
   }
 };

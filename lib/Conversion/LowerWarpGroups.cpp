@@ -58,6 +58,7 @@ static void lowerRoles(WarpGroupsOp roles, KernelOp kernel) {
     setRegisters(b, roles.getMathRegisters(),
                  NVVM::SetMaxRegisterAction::increase);
     awaitPreviousKernel(b);
+    releaseNextKernel(b);
     roles.getMath().getArgument(0).replaceAllUsesWith(warp / kWarpsPerGroup);
     inlineRole(b, roles.getMath());
   };
@@ -65,6 +66,7 @@ static void lowerRoles(WarpGroupsOp roles, KernelOp kernel) {
     setRegisters(b, roles.getProducerRegisters(),
                  NVVM::SetMaxRegisterAction::decrease);
     awaitPreviousKernel(b);
+    releaseNextKernel(b);
     emitIf(
         b, warp == mathWarps,
         [&] {
@@ -88,11 +90,7 @@ static void lowerWarpIds(KernelOp kernel) {
   kernel.walk([&](WarpIdOp op) {
     if (!warp) {
       b.setInsertionPointToStart(kernel.getBody());
-      Int own = getThreadId(b) / kWarpSize;
-      Int allLanes(b, -1), firstLane(b, 0), lastLane(b, kWarpSize - 1);
-      warp = NVVM::ShflOp::create(b, b.getI32Type(), allLanes, own, firstLane,
-                                  lastLane, NVVM::ShflKind::idx,
-                                  /*return_value_and_is_valid=*/nullptr);
+      warp = shuffle(b, NVVM::ShflKind::idx, getThreadId(b) / kWarpSize, 0);
     }
     op.replaceAllUsesWith(warp);
     op.erase();

@@ -39,14 +39,30 @@ void fp8gemm::syncWarp(ImplicitLocOpBuilder &b) {
 }
 
 void fp8gemm::awaitPreviousKernel(ImplicitLocOpBuilder &b) {
-  if (getenv("XEARLY"))
-    NVVM::GriddepcontrolOp::create(b,
-                                   NVVM::GridDepActionKind::launch_dependents);
   NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
-  // The next kernel waits for our end in its turn, so it may start right away.
-  if (!getenv("XEARLY") && !getenv("XNEVER"))
-    NVVM::GriddepcontrolOp::create(b,
-                                   NVVM::GridDepActionKind::launch_dependents);
+}
+
+void fp8gemm::releaseNextKernel(ImplicitLocOpBuilder &b) {
+  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::launch_dependents);
+}
+
+Value fp8gemm::shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind,
+                       Value value, int64_t source) {
+  Int allLanes(b, -1), lane(b, source);
+  Int bound(b, kind == NVVM::ShflKind::up ? 0 : kWarpSize - 1);
+  return NVVM::ShflOp::create(b, value.getType(), allLanes, value, lane, bound,
+                              kind,
+                              /*return_value_and_is_valid=*/nullptr);
+}
+
+Int fp8gemm::findLast(ImplicitLocOpBuilder &b, int64_t bound,
+                      function_ref<Int(Int)> holds) {
+  Int last(b, 0);
+  for (int64_t step = llvm::PowerOf2Ceil(bound) / 2; step > 0; step /= 2) {
+    Int next = last + step;
+    last = holds(next).select(next, last);
+  }
+  return last;
 }
 
 Value fp8gemm::addBytes(ImplicitLocOpBuilder &b, Value pointer, Value bytes) {
@@ -85,12 +101,27 @@ SmallVector<Value> fp8gemm::loadFloats(ImplicitLocOpBuilder &b, Value address,
 // Matrices
 //===----------------------------------------------------------------------===//
 
+Matrix::Matrix(ImplicitLocOpBuilder &b, Value view)
+    : b(b), type(cast<MatrixType>(view.getType())), argument(view) {
+  while (auto clip = argument.getDefiningOp<ClipOp>()) {
+    Value &end = ends[clip.getAxis() == Axis::Rows ? 0 : 1];
+    end = end ? Int(b, end).min(clip.getEnd()) : Value(clip.getEnd());
+    argument = clip.getSource();
+  }
+  if (auto selection = argument.getDefiningOp<GroupOp>()) {
+    group = selection.getGroup();
+    argument = selection.getSource();
+  }
+}
+
 Int Matrix::getSize(int64_t dimension) const {
-  return {b, b.createOrFold<SizeOp>(matrix, dimension)};
+  if (isClipped(dimension))
+    return {b, ends[dimension]};
+  return {b, b.createOrFold<SizeOp>(argument, dimension + (group ? 1 : 0))};
 }
 
 Int Matrix::getStride(int64_t dimension) const {
-  return {b, StrideOp::create(b, matrix, dimension)};
+  return {b, StrideOp::create(b, argument, dimension + (group ? 1 : 0))};
 }
 
 Int Matrix::contains(Int row, Int column) const {
@@ -98,16 +129,30 @@ Int Matrix::contains(Int row, Int column) const {
   return rowIsInside & (column < getSize(1));
 }
 
-Value Matrix::getAddress(Int row, Int column) const {
-  int64_t elementBytes =
-      getByteWidth(cast<MatrixType>(matrix.getType()).getElementType());
-  Value address = AddressOp::create(b, matrix);
-  // The row comes first, since it is what loops leave unchanged.
-  for (auto [dimension, index] : {std::pair(0, row), std::pair(1, column)}) {
-    Int byteStride = getStride(dimension) * elementBytes;
+Value Matrix::getAddress(ArrayRef<Int> indices) const {
+  SmallVector<Int, 3> all(indices);
+  if (group)
+    all.insert(all.begin(), Int(b, group));
+  Value address = AddressOp::create(b, argument);
+  // The outer indices come first, since they are what loops leave unchanged.
+  for (auto [dimension, index] : llvm::enumerate(all)) {
+    Int byteStride = Int(b, StrideOp::create(b, argument, dimension)) *
+                     getByteWidth(getElementType());
     address = addBytes(b, address, index.resize(64) * byteStride);
   }
   return address;
+}
+
+Int Matrix::isAligned() const { return {b, IsAlignedOp::create(b, argument)}; }
+
+Value Matrix::getTensorMap(int64_t boxRows, int64_t boxColumns) const {
+  return TensorMapOp::create(b, argument, boxRows, boxColumns);
+}
+
+SmallVector<Value> Matrix::getCoordinates(Value row, Value column) const {
+  if (group)
+    return {column, row, group};
+  return {column, row};
 }
 
 Value Matrix::getClampedAddress(Int row, Int column) const {

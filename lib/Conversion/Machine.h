@@ -26,6 +26,16 @@ void syncWarp(ImplicitLocOpBuilder &b);
 /// With dependent launch, a kernel may start before the previous one has ended,
 /// and must call this before it touches global memory.
 void awaitPreviousKernel(ImplicitLocOpBuilder &b);
+/// Lets the next kernel start, which waits for our end in its turn.
+void releaseNextKernel(ImplicitLocOpBuilder &b);
+/// The value that the lane `source` names has; all lanes must call this.
+Value shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Value value,
+              int64_t source);
+
+/// The last index that `holds`, by a binary search with no branches. It holds
+/// from 0 up to some index below `bound`, and for none after that.
+Int findLast(ImplicitLocOpBuilder &b, int64_t bound,
+             function_ref<Int(Int)> holds);
 
 Value addBytes(ImplicitLocOpBuilder &b, Value pointer, Value bytes);
 /// The address that `pointer` has in the shared memory of CTA `rank`.
@@ -35,21 +45,38 @@ Value packVector(ImplicitLocOpBuilder &b, ValueRange scalars);
 SmallVector<Value> loadFloats(ImplicitLocOpBuilder &b, Value address,
                               int64_t count);
 
-/// A matrix argument of the kernel.
+/// A matrix argument of the kernel, or a view of one.
 class Matrix {
 public:
-  Matrix(ImplicitLocOpBuilder &b, Value matrix) : b(b), matrix(matrix) {}
+  Matrix(ImplicitLocOpBuilder &b, Value view);
 
+  Type getElementType() const { return type.getElementType(); }
+  /// Where the view is clipped, if it is.
   Int getSize(int64_t dimension) const;
   Int getStride(int64_t dimension) const;
+  bool isClipped(int64_t dimension) const {
+    return static_cast<bool>(ends[dimension]);
+  }
   Int contains(Int row, Int column) const;
-  Value getAddress(Int row, Int column) const;
+  Value getAddress(ArrayRef<Int> indices) const;
+  Value getAddress(Int row, Int column) const {
+    return getAddress({row, column});
+  }
   /// The address of the element that is nearest to `[row, column]`.
   Value getClampedAddress(Int row, Int column) const;
 
+  // For the copy engine, which does not see clipping.
+  Int isAligned() const;
+  Value getTensorMap(int64_t boxRows, int64_t boxColumns) const;
+  SmallVector<Value> getCoordinates(Value row, Value column) const;
+
 private:
   ImplicitLocOpBuilder &b;
-  Value matrix;
+  MatrixType type;
+  Value argument;
+  /// Null unless the view is one group of `argument`.
+  Value group;
+  std::array<Value, 3> ends;
 };
 
 /// An array of mbarriers in shared memory.

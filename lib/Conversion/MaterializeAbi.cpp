@@ -32,6 +32,8 @@ struct Variant {
   Expression when = 1;
   Expression workspaceBytes = 0;
   SmallVector<Attribute> launches;
+  /// How often each argument has been written.
+  DenseMap<unsigned, unsigned> writes;
 };
 
 class HostEvaluator {
@@ -50,7 +52,8 @@ private:
   LogicalResult evaluateIf(scf::IfOp branch);
   LogicalResult evaluateDispatch(DispatchOp dispatch);
   LogicalResult evaluateKernel(KernelOp kernel);
-  LogicalResult checkResult(func::ReturnOp result);
+  LogicalResult checkResults(func::ReturnOp result);
+  bool isOverwritten(const SymbolicTensor &tensor) const;
   void evaluateWorkspace(WorkspaceOp workspace);
   void require(const Expression &condition, StringRef message);
 
@@ -69,8 +72,6 @@ private:
   /// The variant being evaluated, and those that a dispatch has finished.
   Variant current;
   SmallVector<Variant> finished;
-  /// The argument that a kernel of the current variant has written.
-  std::optional<unsigned> written;
 
   SmallVector<NamedAttrList> arguments;
   SmallVector<Attribute> preconditions;
@@ -81,12 +82,12 @@ private:
 LogicalResult HostEvaluator::addArgument(Value tensor, StringAttr layout) {
   auto type = dyn_cast<RankedTensorType>(tensor.getType());
   Type element = getElementTypeOrSelf(tensor);
-  if (!type || type.getRank() != 2 ||
-      !(isOperandElement(element) || isScaleElement(element) ||
-        isResultElement(element)))
-    return emitError(tensor.getLoc()) << "a compiled function takes only "
-                                         "operands, scales and results, not "
-                                      << tensor.getType();
+  if (!type || type.getRank() < 1 || type.getRank() > 3 ||
+      !isMatrixElement(element))
+    return emitError(tensor.getLoc())
+           << "a compiled function takes only "
+              "operands, scales, groups and results, not "
+           << tensor.getType();
 
   auto shape =
       llvm::map_to_vector(type.getShape(), [&](int64_t size) -> Attribute {
@@ -114,7 +115,7 @@ void HostEvaluator::require(const Expression &condition, StringRef message) {
 LogicalResult HostEvaluator::evaluateEmpty(tensor::EmptyOp empty) {
   if (failed(addArgument(empty, /*layout=*/nullptr)))
     return failure();
-  for (unsigned i : {0, 1})
+  for (int64_t i : llvm::seq(empty.getType().getRank()))
     if (empty.getType().isDynamicDim(i))
       require(tensors[empty].sizes[i] == scalars[empty.getDynamicSize(i)],
               "the result must have the sizes that tensor.empty gives it");
@@ -122,16 +123,27 @@ LogicalResult HostEvaluator::evaluateEmpty(tensor::EmptyOp empty) {
 }
 
 void HostEvaluator::evaluateWorkspace(WorkspaceOp workspace) {
-  SymbolicTensor tensor = tensors[workspace.getLike()];
-  // Rows that start on cache lines are the fastest to read.
-  tensor.strides = {
-      tensor.sizes[1].roundUp(kSwizzleBytes / tensor.elementBytes), 1};
+  RankedTensorType type = workspace.getType();
+  SymbolicTensor tensor;
+  auto dynamicSize = workspace.getDynamicSizes().begin();
+  for (int64_t size : type.getShape())
+    tensor.sizes.push_back(ShapedType::isDynamic(size) ? scalars[*dynamicSize++]
+                                                       : size);
+  tensor.elementBytes = getByteWidth(type.getElementType());
   tensor.address = Expression::variable("workspace") + current.workspaceBytes;
   tensor.knownAlignment = 1;
-  tensor.argumentNumber.reset();
-  Expression bytes = tensor.sizes[0] * tensor.strides[0] * tensor.elementBytes;
+
+  // Rows that start on cache lines are the fastest to read.
+  tensor.strides = {1};
+  Expression elements =
+      tensor.sizes.back().roundUp(kSwizzleBytes / tensor.elementBytes);
+  for (const Expression &size : llvm::drop_begin(llvm::reverse(tensor.sizes))) {
+    tensor.strides.insert(tensor.strides.begin(), elements);
+    elements = size * elements;
+  }
   current.workspaceBytes =
-      current.workspaceBytes + Expression::select(guard, bytes, 0);
+      current.workspaceBytes +
+      Expression::select(guard, elements * tensor.elementBytes, 0);
   tensors[workspace] = tensor;
 }
 
@@ -152,6 +164,9 @@ LogicalResult HostEvaluator::evaluateIf(scf::IfOp branch) {
     Value y = branch.elseYield().getOperand(result.getResultNumber());
     if (!tensors.contains(x))
       return branch.emitOpError("may give only tensors in a compiled function");
+    if (tensors.at(x).argumentNumber && tensors.at(y).argumentNumber)
+      return branch.emitOpError(
+          "may not choose between arguments in a compiled function");
     SymbolicTensor merged =
         SymbolicTensor::select(condition, tensors.at(x), tensors.at(y));
     tensors[result] = merged;
@@ -159,47 +174,66 @@ LogicalResult HostEvaluator::evaluateIf(scf::IfOp branch) {
   return success();
 }
 
+static LogicalResult refuseAfterDispatch(Operation *op) {
+  return emitError(op->getLoc(),
+                   "in a compiled function, a matmul with a "
+                   "dynamic M must be the last op, and unconditional");
+}
+
 LogicalResult HostEvaluator::evaluateDispatch(DispatchOp dispatch) {
-  if (dispatch->getParentOp() != function || written)
-    return emitError(
-        dispatch.getLoc(),
-        "a compiled function must run one matmul, unconditionally");
+  if (dispatch->getParentOp() != function || !finished.empty())
+    return refuseAfterDispatch(dispatch);
   Expression size = scalars[dispatch.getSize()];
   ArrayRef<int64_t> bounds = dispatch.getBounds();
   Variant common = current;
   for (auto [i, region] : llvm::enumerate(dispatch.getVariants())) {
     current.when = (bounds[i] <= size) & (size < bounds[i + 1]);
-    written.reset();
     if (failed(evaluate(region.front())))
       return failure();
     finished.push_back(std::exchange(current, common));
-    tensors[dispatch] =
-        tensors.lookup(region.front().getTerminator()->getOperand(0));
+    for (auto [result, yielded] :
+         llvm::zip(dispatch.getResults(), region.front().back().getOperands()))
+      tensors[result] = tensors.lookup(yielded);
   }
+  current.writes = finished.back().writes;
   return success();
+}
+
+bool HostEvaluator::isOverwritten(const SymbolicTensor &tensor) const {
+  return tensor.argumentNumber &&
+         tensor.version != current.writes.lookup(*tensor.argumentNumber);
 }
 
 LogicalResult HostEvaluator::evaluateKernel(KernelOp kernel) {
   if (!kernel.getGrid())
     return kernel.emitOpError("must be lowered to the machine level first");
+  if (!finished.empty() && !kernel->getParentOfType<DispatchOp>())
+    return refuseAfterDispatch(kernel);
   std::vector<SymbolicTensor> matrices;
   for (BlockArgument matrix : kernel.getBody()->getArguments())
     matrices.push_back(tensors[kernel.getTensor(matrix)]);
 
   // A kernel writes in place, which keeps the meaning of tensors only if
   // nothing else needs the old contents.
-  std::optional<unsigned> destination = matrices.back().argumentNumber;
-  bool writesWorkspace = kernel.getInit().getDefiningOp<WorkspaceOp>();
-  if (written || (!writesWorkspace && (!destination || !guard.is(1))))
+  for (auto [result, init] :
+       llvm::zip(kernel.getResults(), kernel.getInits())) {
+    SymbolicTensor written = tensors[init];
+    if (written.argumentNumber) {
+      if (written.isChosen || !guard.is(1))
+        return emitError(
+            kernel.getLoc(),
+            "a compiled function must write its results unconditionally");
+      ++written.version;
+      ++current.writes[*written.argumentNumber];
+    }
+    tensors[result] = written;
+  }
+  auto isGone = [&](Value tensor) { return isOverwritten(tensors[tensor]); };
+  if (llvm::any_of(kernel.getInputs(), isGone) ||
+      llvm::any_of(kernel.getResults(), isGone))
     return emitError(
         kernel.getLoc(),
-        "a compiled function must run one matmul, unconditionally");
-  for (const SymbolicTensor &input : ArrayRef(matrices).drop_back())
-    if (destination && input.argumentNumber == destination)
-      return emitError(
-          kernel.getLoc(),
-          "the result is written in place, so it cannot also be an input");
-  written = destination;
+        "the result is written in place, so it cannot also be an input");
 
   FailureOr<NamedAttrList> launch =
       outlineKernel(kernel, matrices, function.getName(), kernels);
@@ -210,7 +244,6 @@ LogicalResult HostEvaluator::evaluateKernel(KernelOp kernel) {
   current.launches.push_back(b.getDictionaryAttr(*launch));
   if (kernel.getOperations())
     operations = scalars[kernel.getOperations()];
-  tensors[kernel] = matrices.back();
   return success();
 }
 
@@ -223,6 +256,8 @@ static StringRef getFunctionName(Operation *op) {
         .Default("");
   return TypeSwitch<Operation *, StringRef>(op)
       .Case([](arith::AddIOp) { return "add"; })
+      .Case([](arith::SubIOp) { return "sub"; })
+      .Case([](arith::RemUIOp) { return "mod"; })
       .Case([](arith::MulIOp) { return "mul"; })
       .Case([](arith::DivUIOp) { return "div"; })
       .Case([](arith::MinUIOp) { return "min"; })
@@ -238,7 +273,8 @@ LogicalResult HostEvaluator::evaluateArithmetic(Operation *op) {
         dim ? dim.getConstantIndex() : std::nullopt;
     if (std::optional<int64_t> constant = getConstantIntValue(op->getResult(0)))
       value = op->getResultTypes()[0].isInteger(1) ? *constant & 1 : *constant;
-    else if (dimension == 0 || dimension == 1)
+    else if (dimension >= 0 &&
+             dimension < llvm::size(tensors[dim.getSource()].sizes))
       value = tensors[dim.getSource()].sizes[*dimension];
     else if (StringRef name = getFunctionName(op);
              !name.empty() && op->getOperand(0).getType().isIndex())
@@ -253,16 +289,16 @@ LogicalResult HostEvaluator::evaluateArithmetic(Operation *op) {
   return success();
 }
 
-LogicalResult HostEvaluator::checkResult(func::ReturnOp result) {
-  Operation *source = result.getNumOperands() == 1
-                          ? result.getOperand(0).getDefiningOp()
-                          : nullptr;
-  while (isa_and_present<TransposedOp>(source))
-    source = source->getOperand(0).getDefiningOp();
-  if (!written || !isa_and_present<KernelOp, DispatchOp>(source))
-    return emitError(
-        result.getLoc(),
-        "a compiled function must return its matmul's result and nothing else");
+LogicalResult HostEvaluator::checkResults(func::ReturnOp result) {
+  DenseSet<unsigned> returned;
+  for (Value value : result.getOperands())
+    if (const SymbolicTensor &tensor = tensors[value];
+        tensor.version != 0 && !tensor.isChosen && !isOverwritten(tensor))
+      returned.insert(*tensor.argumentNumber);
+  if (returned.size() != result.getNumOperands() ||
+      returned.size() != current.writes.size())
+    return emitError(result.getLoc(), "a compiled function must return each "
+                                      "result of its ops, and nothing else");
   return success();
 }
 
@@ -272,7 +308,7 @@ LogicalResult HostEvaluator::evaluate(Operation *op) {
       .Case([&](scf::IfOp branch) { return evaluateIf(branch); })
       .Case([&](DispatchOp dispatch) { return evaluateDispatch(dispatch); })
       .Case([&](KernelOp kernel) { return evaluateKernel(kernel); })
-      .Case([&](func::ReturnOp result) { return checkResult(result); })
+      .Case([&](func::ReturnOp result) { return checkResults(result); })
       .Case<scf::YieldOp, YieldOp>([](Operation *) { return success(); })
       .Case([&](cf::AssertOp assertion) {
         require(scalars[assertion.getArg()], assertion.getMsg());
@@ -316,7 +352,8 @@ FailureOr<DictionaryAttr> HostEvaluator::describe() {
 
   SmallVector<Attribute> described;
   for (auto [number, argument] : llvm::enumerate(arguments)) {
-    argument.append("written", b.getBoolAttr(written == number));
+    argument.append("written",
+                    b.getBoolAttr(finished.back().writes.lookup(number) != 0));
     described.push_back(b.getDictionaryAttr(argument));
   }
   auto variants =

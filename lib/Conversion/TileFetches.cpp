@@ -40,11 +40,12 @@ static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
     mask = (ranks << rank - part * op.getRankStride()).resize(16);
   }
 
-  Value map = TensorMapOp::create(b, op.getSource(), rows, kTileDepth);
+  Matrix source(b, op.getSource());
+  Value map = source.getTensorMap(rows, kTileDepth);
   Value policy =
       op.getEvictFirst() ? Value(Int(b, kEvictFirst, b.getI64Type())) : Value();
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-      b, tile, map, ValueRange{op.getK(), row}, op.getSignal(),
+      b, tile, map, source.getCoordinates(row, op.getK()), op.getSignal(),
       /*im2colOffsets=*/ValueRange(), mask, policy, NVVM::TMALoadMode::TILE,
       /*isCTAOnly=*/sharers == 1, /*group=*/nullptr, /*predicate=*/Value());
   return {};

@@ -29,8 +29,9 @@ static SmallVector<Value> lowerRead(ImplicitLocOpBuilder &b, ReadOp op,
   return values;
 }
 
-static void storeElement(ImplicitLocOpBuilder &b, Value value,
-                         const Matrix &matrix, Int row, Int column, bool add) {
+/// `value` is one element, or a vector of elements that lie side by side.
+static void storeIfInside(ImplicitLocOpBuilder &b, Value value,
+                          const Matrix &matrix, Int row, Int column, bool add) {
   emitIf(b, matrix.contains(row, column), [&] {
     Value address = matrix.getAddress(row, column);
     if (add)
@@ -47,8 +48,8 @@ static SmallVector<Value> lowerStore(ImplicitLocOpBuilder &b, StoreOp op,
   int64_t i = 0;
   for (Value value : adaptor.getValue()) {
     Int row = layout.getRow(i) + op.getRow();
-    storeElement(b, value, matrix, row, layout.getColumn(i++) + op.getColumn(),
-                 op.getAdd());
+    storeIfInside(b, value, matrix, row, layout.getColumn(i++) + op.getColumn(),
+                  op.getAdd());
   }
   return {};
 }
@@ -109,9 +110,9 @@ static void stageHalves(ImplicitLocOpBuilder &b, const FragmentLayout &layout,
 
 static void storeInBulk(ImplicitLocOpBuilder &b, StartStoreOp op,
                         const WarpBuffer &buffer, Int row) {
-  Value map =
-      TensorMapOp::create(b, op.getDestination(), kWarpRows, buffer.columns);
-  SmallVector<Value> origin = {op.getColumn(), row};
+  Matrix destination(b, op.getDestination());
+  Value map = destination.getTensorMap(kWarpRows, buffer.columns);
+  SmallVector<Value> origin = destination.getCoordinates(row, op.getColumn());
   emitElected(b, [&] {
     if (op.getAdd())
       NVVM::CpAsyncBulkTensorReduceOp::create(
@@ -125,18 +126,54 @@ static void storeInBulk(ImplicitLocOpBuilder &b, StartStoreOp op,
   });
 }
 
+/// Each lane copies `width` elements at a time.
 static void storeByLanes(ImplicitLocOpBuilder &b, StartStoreOp op,
-                         const WarpBuffer &buffer, Int firstRow, Int lane) {
-  Int end(b, kWarpRows * buffer.columns), step(b, kWarpSize);
-  emitFor(b, lane, end, step, [&](Int element) {
+                         const WarpBuffer &buffer, Int firstRow,
+                         int64_t width) {
+  Matrix destination(b, op.getDestination());
+  Type type = destination.getElementType();
+  if (width > 1)
+    type = VectorType::get(width, type);
+  Int begin = getLaneId(b) * width;
+  Int end(b, kWarpRows * buffer.columns), step(b, kWarpSize * width);
+  emitFor(b, begin, end, step, [&](Int element) {
     Int row = element / buffer.columns, column = element % buffer.columns;
     Value value =
-        LLVM::LoadOp::create(b, op.getValue().getType().getElementType(),
-                             buffer.getAddress(b, row, column));
+        LLVM::LoadOp::create(b, type, buffer.getAddress(b, row, column));
     row = row + firstRow;
-    storeElement(b, value, Matrix(b, op.getDestination()), row,
-                 column + op.getColumn(), op.getAdd());
+    storeIfInside(b, value, destination, row, column + op.getColumn(),
+                  op.getAdd());
   });
+}
+
+/// Sends a filled buffer on its way, as fast as the destination allows.
+static void storeBuffer(ImplicitLocOpBuilder &b, StartStoreOp op,
+                        const WarpBuffer &buffer, Int row) {
+  Matrix destination(b, op.getDestination());
+  // The copy engine may write whole 16-byte pieces, so a row must end with one.
+  int64_t piece = kCopyAlignment / buffer.elementBytes;
+  Int hasWholePieces = destination.getSize(1) % piece == 0;
+  hasWholePieces = hasWholePieces & destination.isAligned();
+
+  // It would also run over the end of a group, into the next.
+  Int fitsBox(b, 1, b.getI1Type());
+  if (destination.isClipped(0))
+    fitsBox = row + (kWarpRows - 1) < destination.getSize(0);
+  if (destination.isClipped(1))
+    fitsBox = fitsBox & (Int(b, op.getColumn()) + (buffer.columns - 1) <
+                         destination.getSize(1));
+
+  auto inBulk = [&] { storeInBulk(b, op, buffer, row); };
+  auto inPieces = [&] {
+    if (matchPattern(Value(fitsBox), m_One()))
+      return inBulk();
+    emitIf(b, fitsBox, inBulk, [&] {
+      emitIf(b, row < destination.getSize(0),
+             [&] { storeByLanes(b, op, buffer, row, piece); });
+    });
+  };
+  emitIf(b, hasWholePieces, inPieces,
+         [&] { storeByLanes(b, op, buffer, row, /*width=*/1); });
 }
 
 static SmallVector<Value> lowerStartStore(ImplicitLocOpBuilder &b,
@@ -154,15 +191,7 @@ static SmallVector<Value> lowerStartStore(ImplicitLocOpBuilder &b,
       b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
   syncWarp(b);
 
-  // The copy engine may write whole 16-byte pieces, so a row must end with one.
-  Int rowBytes =
-      Matrix(b, op.getDestination()).getSize(1) * buffer.elementBytes;
-  Int endsAligned = rowBytes % kCopyAlignment == 0;
-  Int row = layout.warpRow + op.getRow();
-  emitIf(
-      b, endsAligned & IsAlignedOp::create(b, op.getDestination()).getResult(),
-      [&] { storeInBulk(b, op, buffer, row); },
-      [&] { storeByLanes(b, op, buffer, row, layout.lane); });
+  storeBuffer(b, op, buffer, layout.warpRow + op.getRow());
   NVVM::CpAsyncBulkCommitGroupOp::create(b);
   return {};
 }

@@ -4,6 +4,7 @@ fp8gemm_add_library(FP8GemmIR
   MachineOps.cpp
   ProblemOps.cpp
   Schedule.cpp
+  SizeRelation.cpp
   TileOps.cpp
   WarpGroupOps.cpp
 

@@ -109,11 +109,10 @@ LogicalResult BlockAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 
 LogicalResult MatrixType::verify(function_ref<InFlightDiagnostic()> emitError,
                                  ArrayRef<int64_t> shape, Type elementType) {
-  if (shape.size() != 2 ||
-      !(isOperandElement(elementType) || isScaleElement(elementType) ||
-        isResultElement(elementType)))
-    return emitError() << "a matrix has rank 2, and the element type of an "
-                          "operand, a scale or a result";
+  if (shape.empty() || shape.size() > 3 || !isMatrixElement(elementType))
+    return emitError()
+           << "a matrix has rank 1 to 3, and the element type of an "
+              "operand, a scale, a result or an index";
   return success();
 }
 

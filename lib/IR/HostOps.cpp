@@ -6,6 +6,8 @@
 
 #include "fp8gemm/IR/Ops.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
@@ -14,14 +16,16 @@ using namespace mlir::fp8gemm;
 
 Type fp8gemm::transposeType(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
-  if (!tensor || tensor.getRank() != 2)
+  if (!tensor || tensor.getRank() < 2)
     return type;
-  return tensor.clone({tensor.getDimSize(1), tensor.getDimSize(0)});
+  auto shape = llvm::to_vector(tensor.getShape());
+  std::swap(shape.end()[-2], shape.back());
+  return tensor.clone(shape);
 }
 
 void KernelOp::build(OpBuilder &builder, OperationState &state, StringRef label,
-                     ValueRange inputs, Value init) {
-  build(builder, state, init.getType(), inputs, init, /*grid=*/Value(),
+                     ValueRange inputs, ValueRange inits) {
+  build(builder, state, inits.getTypes(), inputs, inits, /*grid=*/Value(),
         /*operations=*/Value(), label,
         /*schedule=*/nullptr, /*threads=*/nullptr, /*shared_bytes=*/nullptr);
   Block &body = state.regions.front()->emplaceBlock();
@@ -40,8 +44,10 @@ int64_t KernelOp::getClusterSize() {
 LogicalResult KernelOp::verifyRegions() {
   if (getSchedule() && !getSchedule()->isComplete())
     return emitOpError("needs a schedule that has every field");
-  if (getBody()->getNumArguments() != getInputs().size() + 1)
-    return emitOpError("needs an argument for each input and for the result");
+  if (getInits().empty() || getInits().getTypes() != getResultTypes())
+    return emitOpError("needs one init or more, and a result like each");
+  if (getBody()->getNumArguments() != getInputs().size() + getInits().size())
+    return emitOpError("needs an argument for each input and for each result");
   for (BlockArgument argument : getBody()->getArguments()) {
     auto tensor = cast<RankedTensorType>(getTensor(argument).getType());
     auto matrix = dyn_cast<MatrixType>(argument.getType());
@@ -54,13 +60,30 @@ LogicalResult KernelOp::verifyRegions() {
 }
 
 LogicalResult DispatchOp::verifyRegions() {
-  if (getBounds().size() != getVariants().size() + 1 ||
+  if (getVariants().empty() || getBounds().size() != getVariants().size() + 1 ||
       !llvm::is_sorted(getBounds()))
     return emitOpError("needs ascending bounds, one more than it has variants");
   for (Region &variant : getVariants()) {
     auto yield = dyn_cast<YieldOp>(variant.front().back());
-    if (!yield || yield.getValue().getType() != getType())
-      return emitOpError("needs each variant to yield ") << getType();
+    if (!yield || yield.getOperandTypes() != getResultTypes())
+      return emitOpError("needs each variant to yield ") << getResultTypes();
   }
+  return success();
+}
+
+void WorkspaceOp::build(OpBuilder &builder, OperationState &state,
+                        ArrayRef<OpFoldResult> sizes, Type elementType) {
+  SmallVector<int64_t> shape;
+  SmallVector<Value> dynamicSizes;
+  dispatchIndexOpFoldResults(sizes, dynamicSizes, shape);
+  build(builder, state, RankedTensorType::get(shape, elementType),
+        dynamicSizes);
+}
+
+LogicalResult WorkspaceOp::verify() {
+  if (getDynamicSizes().size() != getType().getNumDynamicDims() ||
+      !isMatrixElement(getType().getElementType()))
+    return emitOpError("needs an operand for each dynamic size, and an element "
+                       "type that a kernel takes");
   return success();
 }

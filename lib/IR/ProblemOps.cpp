@@ -6,8 +6,11 @@
 
 #include "fp8gemm/IR/Ops.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 using namespace mlir;
 using namespace mlir::fp8gemm;
+using llvm::formatv;
 
 bool fp8gemm::isOperandElement(Type type) {
   return isa<Float8E4M3FNType, Float8E5M2Type>(type);
@@ -21,21 +24,24 @@ bool fp8gemm::isResultElement(Type type) {
   return isa<Float32Type, BFloat16Type, Float16Type>(type);
 }
 
-/// An operand's type, and its scale's if it has one.
-static ParseResult
-parseFactorTypes(OpAsmParser &parser, Type &data,
-                 const std::optional<OpAsmParser::UnresolvedOperand> &scale,
-                 Type &scaleType) {
-  return failure(
-      parser.parseType(data) ||
-      (scale && (parser.parseComma() || parser.parseType(scaleType))));
+bool fp8gemm::isMatrixElement(Type type) {
+  return isOperandElement(type) || isScaleElement(type) ||
+         isResultElement(type) || type.isSignlessInteger(8) ||
+         type.isSignlessInteger(32) || type.isSignlessInteger(64);
 }
 
-static void printFactorTypes(OpAsmPrinter &printer, Operation *, Type data,
-                             Value scale, Type scaleType) {
-  printer << data;
-  if (scale)
-    printer << ", " << scaleType;
+/// A comma and the type of an optional operand, if the op has that.
+static ParseResult
+parseNextType(OpAsmParser &parser,
+              const std::optional<OpAsmParser::UnresolvedOperand> &operand,
+              Type &type) {
+  return failure(operand && (parser.parseComma() || parser.parseType(type)));
+}
+
+static void printNextType(OpAsmPrinter &printer, Operation *, Value operand,
+                          Type type) {
+  if (operand)
+    printer << ", " << type;
 }
 
 static ParseResult parseResultType(OpAsmParser &parser, Type &result,
@@ -60,24 +66,107 @@ std::array<Factor, 2> MatmulOp::getFactors() {
                  getBLayout().value_or(Layout::Rows)}};
 }
 
-static bool differ(int64_t lhs, int64_t rhs) {
-  return ShapedType::isStatic(lhs) && ShapedType::isStatic(rhs) && lhs != rhs;
+std::optional<Grouping> MatmulOp::getEffectiveGrouping() {
+  if (!getGrouping() && getType().getRank() == 3)
+    return Grouping::Masked;
+  return getGrouping();
 }
 
-static std::string formatShape(ArrayRef<int64_t> shape) {
-  auto format = [](int64_t size) {
-    return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
+TypedValue<RankedTensorType> MatmulOp::getGroupedTensor() {
+  for (TypedValue<RankedTensorType> tensor : {getB(), getA(), getInit()})
+    if (tensor.getType().getRank() == 3)
+      return tensor;
+  return nullptr;
+}
+
+//===----------------------------------------------------------------------===//
+// Sizes
+//===----------------------------------------------------------------------===//
+
+static Extent getRows(const Twine &name, TypedValue<RankedTensorType> tensor) {
+  return {name.str(), tensor, getRowDimension(tensor)};
+}
+
+static Extent getColumns(const Twine &name,
+                         TypedValue<RankedTensorType> tensor) {
+  return {name.str(), tensor, getColumnDimension(tensor)};
+}
+
+static void relateScale(SmallVectorImpl<SizeRelation> &relations,
+                        const Factor &factor) {
+  std::string name = "the scale of " + factor.name.str();
+  for (auto [get, unit, block] :
+       {std::tuple(&getRows, "row", factor.block.getRows()),
+        std::tuple(&getColumns, "column", factor.block.getK())}) {
+    std::string message =
+        block == kWholeExtent
+            ? formatv("{0} must have one {1}", name, unit).str()
+            : formatv("{0} must have a {1} for each {2} of {3}'s", name, unit,
+                      block, factor.name)
+                  .str();
+    relations.push_back({get(name, factor.scale), get(factor.name, factor.data),
+                         message, block});
+  }
+}
+
+static void relateGroups(SmallVectorImpl<SizeRelation> &relations,
+                         MatmulOp op) {
+  SmallVector<Extent> counts;
+  auto add = [&](const Twine &name, TypedValue<RankedTensorType> tensor) {
+    if (tensor && tensor.getType().getRank() == 3)
+      counts.push_back({name.str(), tensor, 0});
   };
-  return format(shape[0]) + "x" + format(shape[1]);
+  for (const Factor &factor : op.getFactors()) {
+    add(factor.name, factor.data);
+    add("the scale of " + factor.name, factor.scale);
+  }
+  add("the result", op.getInit());
+
+  Extent values{"the group vector", op.getGroupValues(), 0};
+  if (op.getGrouping() == Grouping::RowIds) {
+    Factor ragged = op.getFactors()[op.getGroupAxis() == Axis::Columns];
+    relations.push_back(
+        {values, getRows(ragged.name, ragged.data),
+         formatv("there must be a group id for each row of {0}", ragged.name)});
+  } else if (values.tensor) {
+    counts.push_back(values);
+  }
+  for (const Extent &count : llvm::drop_begin(counts))
+    relations.push_back({count, counts.front(),
+                         formatv("{0} must have as many groups as {1}",
+                                 count.name, counts.front().name)});
 }
 
-static LogicalResult verifyMatrix(MatmulOp op, const Twine &name,
-                                  RankedTensorType type,
+SmallVector<SizeRelation> MatmulOp::getSizeRelations() {
+  SmallVector<SizeRelation> relations = {
+      {getColumns("B", getB()), getColumns("A", getA()),
+       "A and B must have the same K"},
+      {getRows("the result", getInit()), getRows("A", getA()),
+       "the result must have as many rows as A"},
+      {getColumns("the result", getInit()), getRows("B", getB()),
+       "the result must have as many columns as B has rows"}};
+  for (const Factor &factor : getFactors())
+    if (factor.scale)
+      relateScale(relations, factor);
+  if (getEffectiveGrouping())
+    relateGroups(relations, *this);
+  return relations;
+}
+
+//===----------------------------------------------------------------------===//
+// Verification
+//===----------------------------------------------------------------------===//
+
+static LogicalResult verifyTensor(MatmulOp op, const Twine &name,
+                                  RankedTensorType type, int64_t rank,
                                   bool (*isLegalElement)(Type),
                                   StringRef legalElements) {
-  if (type.getRank() != 2)
-    return op.emitOpError()
-           << name << " must have rank 2, but has type " << type;
+  if (type.getRank() != rank)
+    return op.emitOpError() << name << " must have rank " << rank
+                            << (op.getGrouping() ? " with these groups"
+                                : op.getEffectiveGrouping() ? " in a batch"
+                                                            : "")
+                            << ", but has type " << type;
   if (!isLegalElement(type.getElementType()))
     return op.emitOpError() << name << " must hold " << legalElements
                             << ", but holds " << type.getElementType();
@@ -87,62 +176,64 @@ static LogicalResult verifyMatrix(MatmulOp op, const Twine &name,
   if (llvm::any_of(type.getShape(), [](int64_t n) { return n > kMaxExtent; }))
     return op.emitOpError() << name << " is " << formatShape(type.getShape())
                             << ", but a size may be at most " << kMaxExtent;
+  if (rank == 3 && type.getDimSize(0) > kMaxGroups)
+    return op.emitOpError() << name << " has " << type.getDimSize(0)
+                            << " groups, but may have at most " << kMaxGroups;
   return success();
 }
 
-static int64_t countBlocks(int64_t extent, int64_t block) {
-  if (block == kWholeExtent)
-    return 1;
-  return ShapedType::isDynamic(extent) ? extent
-                                       : llvm::divideCeilSigned(extent, block);
-}
-
-static LogicalResult verifyFactor(MatmulOp op, const Factor &factor) {
-  RankedTensorType data = factor.data.getType();
-  if (failed(verifyMatrix(op, factor.name, data, isOperandElement,
-                          "f8E4M3FN or f8E5M2")))
+static LogicalResult verifyFactor(MatmulOp op, const Factor &factor,
+                                  int64_t rank) {
+  if (failed(verifyTensor(op, factor.name, factor.data.getType(), rank,
+                          isOperandElement, "f8E4M3FN or f8E5M2")))
     return failure();
   if (!factor.scale != !factor.block)
     return op.emitOpError()
            << factor.name << " must have both a scale and a block, or neither";
   if (!factor.scale)
     return success();
+  return verifyTensor(op, "the scale of " + factor.name, factor.scale.getType(),
+                      rank, isScaleElement, "f32, bf16 or f8E8M0FNU");
+}
 
-  RankedTensorType scale = factor.scale.getType();
-  if (failed(verifyMatrix(op, "the scale of " + factor.name, scale,
-                          isScaleElement, "f32, bf16 or f8E8M0FNU")))
-    return failure();
-  std::array<int64_t, 2> expected = {
-      countBlocks(data.getDimSize(0), factor.block.getRows()),
-      countBlocks(data.getDimSize(1), factor.block.getK())};
-  if (differ(scale.getDimSize(0), expected[0]) ||
-      differ(scale.getDimSize(1), expected[1]))
-    return op.emitOpError()
-           << factor.name << " is " << formatShape(data.getShape())
-           << ", so with " << factor.block << " its scale must be "
-           << formatShape(expected) << ", but it is "
-           << formatShape(scale.getShape());
-  return success();
+/// Those of A, B and the result.
+static std::array<int64_t, 3> getExpectedRanks(MatmulOp op) {
+  std::optional<Grouping> grouping = op.getEffectiveGrouping();
+  if (!grouping)
+    return {2, 2, 2};
+  if (grouping == Grouping::Masked)
+    return {3, 3, 3};
+  if (grouping == Grouping::AlongK)
+    return {2, 2, 3};
+  if (op.getGroupAxis() == Axis::Columns)
+    return {3, 2, 2};
+  return {2, 3, 2};
+}
+
+static LogicalResult verifyGroups(MatmulOp op) {
+  if (!op.getGrouping() != !op.getGroupValues())
+    return op.emitOpError(
+        "must have both a grouping and its values, or neither");
+  if (!op.getGrouping())
+    return success();
+  auto isIndex = [](Type type) {
+    return type.isSignlessInteger(32) || type.isSignlessInteger(64);
+  };
+  return verifyTensor(op, "the group vector", op.getGroupValues().getType(), 1,
+                      isIndex, "i32 or i64");
 }
 
 LogicalResult MatmulOp::verify() {
-  for (const Factor &factor : getFactors())
-    if (failed(verifyFactor(*this, factor)))
+  std::array<int64_t, 3> ranks = getExpectedRanks(*this);
+  for (auto [factor, rank] : llvm::zip(getFactors(), ranks))
+    if (failed(verifyFactor(*this, factor, rank)))
       return failure();
-  if (failed(verifyMatrix(*this, "the result", getType(), isResultElement,
-                          "bf16, f16 or f32")))
+  if (failed(verifyTensor(*this, "the result", getType(), ranks.back(),
+                          isResultElement, "bf16, f16 or f32")) ||
+      failed(verifyGroups(*this)))
     return failure();
-
-  ArrayRef<int64_t> a = getA().getType().getShape();
-  ArrayRef<int64_t> b = getB().getType().getShape();
-  ArrayRef<int64_t> result = getType().getShape();
-  if (differ(a[1], b[1]))
-    return emitOpError() << "A (M x K) and B (N x K) must agree on K, but are "
-                         << formatShape(a) << " and " << formatShape(b);
-  if (differ(result[0], a[0]) || differ(result[1], b[0]))
-    return emitOpError() << "A is " << formatShape(a) << " and B is "
-                         << formatShape(b) << ", so the result must be "
-                         << formatShape({a[0], b[0]}) << ", but it is "
-                         << formatShape(result);
-  return success();
+  return success(
+      llvm::all_of(getSizeRelations(), [&](const SizeRelation &relation) {
+        return succeeded(relation.verify(*this));
+      }));
 }

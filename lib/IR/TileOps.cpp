@@ -32,13 +32,30 @@ LogicalResult fp8gemm::verifyTransfer(Operation *op, VectorType tile,
   return success();
 }
 
+Type fp8gemm::getGroupType(Type type) {
+  auto matrix = dyn_cast<MatrixType>(type);
+  if (!matrix || matrix.getShape().size() != 3)
+    return type;
+  return MatrixType::get(type.getContext(), matrix.getShape().drop_front(),
+                         matrix.getElementType());
+}
+
 LogicalResult ForEachTileOp::verifyRegions() {
+  bool needsValues = getGrouping() && getGrouping() != Grouping::Masked;
+  if (!getGrouping() != !getGroupCount() ||
+      (getGroupValues() ? !getGrouping() : needsValues))
+    return emitOpError("needs a grouping, its count and its values together");
+  if (getGroupValues() &&
+      !getGroupValues().getType().getElementType().isInteger())
+    return emitOpError("needs group values that are integers");
+
   auto types = getBody()->getArgumentTypes();
-  if (types.size() != 4 || !llvm::all_of(types, [](Type type) {
-        return type.isSignlessInteger(32);
-      }))
-    return emitOpError("needs four i32 arguments: the row, the column, and "
-                       "the start and end of K");
+  if (types.size() != (getGrouping() ? 6 : 4) ||
+      !llvm::all_of(types,
+                    [](Type type) { return type.isSignlessInteger(32); }))
+    return emitOpError(
+        "needs four i32 arguments: the row, the column, and "
+        "the start and end of K; with groups, also the group and its end");
   return success();
 }
 

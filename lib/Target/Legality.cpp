@@ -37,6 +37,19 @@ static std::optional<std::string> explainShape(const Schedule &s) {
   return std::nullopt;
 }
 
+static std::optional<std::string> explainGroups(const Problem &problem,
+                                                const Schedule &s) {
+  if (problem.grouping && s.splitK > 1)
+    return std::string("groups cannot split K: set `split_k = 1`");
+  for (auto [side, rows] : {std::pair(problem.a, s.tileM * s.clusterM),
+                            std::pair(problem.b, s.tileN * s.clusterN)})
+    if (side.grouping == Grouping::RowIds && kGroupAlignment % rows != 0)
+      return formatv("row ids may change every {0} rows, but a cluster would "
+                     "span {1}: use a size that divides {0}",
+                     kGroupAlignment, rows);
+  return std::nullopt;
+}
+
 static bool fitsRegisters(const Problem &problem, const Schedule &s,
                           const Target &target) {
   return estimateRegisters(problem, s) <= getRegisterBudget(s, target).math;
@@ -54,6 +67,8 @@ std::optional<std::string> fp8gemm::explainIllegal(const Problem &problem,
   if (std::optional<std::string> reason = explainShape(s))
     return reason;
   Problem oriented = problem.orient(s);
+  if (std::optional<std::string> reason = explainGroups(oriented, s))
+    return reason;
   if (!fitsRegisters(oriented, s, target))
     return formatv("a math thread would need about {0} registers, but has {1}: "
                    "use a smaller tile or mma_n",

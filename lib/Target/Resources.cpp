@@ -56,7 +56,7 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
   int64_t fragment = kMmaRows * schedule.mmaN / kGroupThreads;
   int64_t mainLoop = problem.promotes() ? fragment * (1 + schedule.overlap) : 0;
   if (variesAlongK(problem.b.block)) {
-    int64_t step = getScaleStep(problem.b.block, schedule.tileN);
+    int64_t step = problem.b.getScaleStep(schedule.tileN);
     mainLoop += step == 1 ? fragment / 2 : schedule.mmaN / step;
   }
   // Column scales and the old result, for one store.
@@ -71,12 +71,13 @@ int64_t fp8gemm::countSharedBytes(const Problem &problem,
   int64_t stage =
       (schedule.tileM + schedule.tileN) * kTileDepth + 2 * kBarrierBytes;
   int64_t perTile = 2 * kBarrierBytes;
-  for (auto [block, rows] : {std::pair(problem.a.block, schedule.tileM),
-                             std::pair(problem.b.block, schedule.tileN)}) {
+  for (auto [side, rows] : {std::pair(problem.a, schedule.tileM),
+                            std::pair(problem.b, schedule.tileN)}) {
+    BlockAttr block = side.block;
     if (!block)
       continue;
     int64_t scales =
-        llvm::alignTo(rows / getScaleStep(block, rows) * kFloatBytes, 16);
+        llvm::alignTo(rows / side.getScaleStep(rows) * kFloatBytes, 16);
     if (variesAlongK(block))
       stage += scales * (kTileDepth / block.getK());
     else
@@ -91,5 +92,8 @@ int64_t fp8gemm::countSharedBytes(const Problem &problem,
   int64_t splits =
       parts *
       (countAccumulators(schedule) * kWarpSize * kFloatBytes + kBarrierBytes);
-  return schedule.stages * stage + kPerTileDepth * perTile + stores + splits;
+  int64_t table =
+      problem.tableGroups ? getGroupTableBytes(problem.tableGroups) : 0;
+  return schedule.stages * stage + kPerTileDepth * perTile + stores + splits +
+         table;
 }

@@ -6,8 +6,6 @@
 
 #include "fp8gemm/Transforms/Passes.h"
 #include "fp8gemm/Transforms/Utils.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/IR/Matchers.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::fp8gemm {
@@ -19,52 +17,26 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 using llvm::formatv;
 
-static Int getSize(ImplicitLocOpBuilder &b, Value tensor, int64_t dimension) {
-  return {b, b.createOrFold<tensor::DimOp>(tensor, dimension)};
-}
-
-static void require(ImplicitLocOpBuilder &b, Value condition,
-                    const Twine &message) {
-  if (!matchPattern(condition, m_One()))
-    cf::AssertOp::create(b, condition, message.str());
-}
-
-static void requireScaleShape(ImplicitLocOpBuilder &b, const Factor &factor) {
-  std::array<int64_t, 2> block = {factor.block.getRows(), factor.block.getK()};
-  for (int64_t dimension : {0, 1}) {
-    StringRef unit = dimension == 0 ? "row" : "column";
-    Int size = getSize(b, factor.scale, dimension);
-    if (block[dimension] == kWholeExtent) {
-      require(b, size == 1,
-              formatv("the scale of {0} must have one {1}", factor.name, unit));
-      continue;
-    }
-    require(
-        b, size == getSize(b, factor.data, dimension).ceilDiv(block[dimension]),
-        formatv("the scale of {0} must have a {1} for each {2} of {0}'s",
-                factor.name, unit, block[dimension]));
-  }
-}
-
 static void requireShapes(ImplicitLocOpBuilder &b, MatmulOp op) {
-  Int m = getSize(b, op.getA(), 0), n = getSize(b, op.getB(), 0);
-  Int k = getSize(b, op.getA(), 1);
-  for (auto [name, size] : {std::pair("M", m), {"N", n}, {"K", k}})
-    require(b, size < kMaxExtent + 1,
-            formatv("{0} must be at most {1}", name, kMaxExtent));
-  require(b, getSize(b, op.getB(), 1) == k, "A and B must have the same K");
-  require(b, getSize(b, op.getInit(), 0) == m,
-          "the result must have as many rows as A");
-  require(b, getSize(b, op.getInit(), 1) == n,
-          "the result must have as many columns as B has rows");
-  for (const Factor &factor : op.getFactors())
-    if (factor.scale)
-      requireScaleShape(b, factor);
+  auto requireAtMost = [&](StringRef name, Int size, int64_t limit) {
+    require(b, size < limit + 1,
+            formatv("{0} must be at most {1}", name, limit));
+  };
+  requireAtMost("M", getSize(b, op.getA(), getRowDimension(op.getA())),
+                kMaxExtent);
+  requireAtMost("N", getSize(b, op.getB(), getRowDimension(op.getB())),
+                kMaxExtent);
+  requireAtMost("K", getSize(b, op.getA(), getColumnDimension(op.getA())),
+                kMaxExtent);
+  if (Value grouped = op.getGroupedTensor())
+    requireAtMost("the number of groups", getSize(b, grouped, 0), kMaxGroups);
+  for (const SizeRelation &relation : op.getSizeRelations())
+    require(b, relation);
 }
 
 /// Tells of a copy that will probably run in every call.
 static void remarkOnCopy(MatmulOp op, const Factor &factor) {
-  int64_t k = factor.data.getType().getDimSize(1);
+  int64_t k = factor.data.getType().getShape().back();
   if (factor.layout == Layout::Columns)
     emitRemark(op.getLoc())
         << factor.name << " is stored by columns, so each call first copies it "

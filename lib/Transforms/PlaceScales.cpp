@@ -25,11 +25,15 @@ struct Scales {
   Value origin;
   Axis axis;
   VectorType tile;
+  /// Whether the origin may be other than a multiple of the tile's size.
+  bool startsAnywhere;
 
   int64_t getExtent() const {
     return tile.getDimSize(axis == Axis::Rows ? 0 : 1);
   }
-  int64_t getStep() const { return getScaleStep(block, getExtent()); }
+  int64_t getStep() const {
+    return getScaleStep(block, getExtent(), startsAnywhere);
+  }
 
   Value load(ImplicitLocOpBuilder &b, Value k) const {
     auto type =
@@ -97,6 +101,12 @@ static scf::ForOp getSummingLoop(ScaledMmaOp op) {
   return nullptr;
 }
 
+static bool startsAnywhere(ScaledMmaOp op, Axis axis) {
+  auto tiles = op->getParentOfType<ForEachTileOp>();
+  return tiles && tiles.getGroupAxis() == axis &&
+         isUnaligned(tiles.getGrouping());
+}
+
 static LogicalResult placeScales(ScaledMmaOp op) {
   scf::ForOp loop = getSummingLoop(op);
   if (!loop || op.getA().getType().getShape()[1] != kTileDepth)
@@ -105,9 +115,10 @@ static LogicalResult placeScales(ScaledMmaOp op) {
   SmallVector<Scales> varying;
   for (const Scales &scales :
        {Scales{op.getAScale(), op.getABlockAttr(), op.getRow(), Axis::Rows,
-               op.getType()},
+               op.getType(), startsAnywhere(op, Axis::Rows)},
         Scales{op.getBScale(), op.getBBlockAttr(), op.getColumn(),
-               Axis::Columns, op.getType()}}) {
+               Axis::Columns, op.getType(),
+               startsAnywhere(op, Axis::Columns)}}) {
     if (variesAlongK(scales.block))
       varying.push_back(scales);
     else if (scales.block)

@@ -17,8 +17,9 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// A dynamic M is cut into ranges that end here. Each is scheduled for its end,
-/// and the last, which has no end in practice, for the value given.
+/// A dynamic M is cut into ranges that end here, for each group. Each is
+/// scheduled for its end, and the last, which has no end in practice, for the
+/// value given.
 static constexpr std::array<int64_t, 9> kRangeEnds = {8,   16,  32,   64,  128,
                                                       256, 512, 1024, 4096};
 
@@ -46,14 +47,12 @@ private:
 } // namespace
 
 Schedule SelectSchedule::pick(MatmulOp op, const Problem &problem) {
-
   SmallVector<Candidate> ranked = rankSchedules(problem, *target, smCount);
   const Candidate &best = ranked.front();
   if (explain)
     emitRemark(op.getLoc()) << llvm::formatv(
         "for {0}x{1}x{2}, picked #fp8gemm.schedule{3}: the fastest of {4} at "
-        "an "
-        "estimated {5:F1} us,  in {6} wave(s), limited by {7}",
+        "an estimated {5:F1} us, in {6} wave(s), limited by {7}",
         problem.a.rows, problem.b.rows, problem.k, best.schedule, ranked.size(),
         best.cost.microseconds, best.cost.waves, best.cost.limit);
   return best.schedule;
@@ -63,9 +62,10 @@ SmallVector<Variant> SelectSchedule::pickVariants(MatmulOp op) {
   SmallVector<Variant> variants;
   Problem problem(op);
   int64_t end = 0;
-  for (int64_t m : kRangeEnds) {
-    int64_t begin =
-        std::exchange(end, (m == kRangeEnds.back() ? kMaxExtent : m) + 1);
+  for (int64_t rowsPerGroup : kRangeEnds) {
+    int64_t m = rowsPerGroup * problem.countGroupsIn(problem.a);
+    int64_t begin = std::exchange(
+        end, (rowsPerGroup == kRangeEnds.back() ? kMaxExtent : m) + 1);
     if (onlyM > 0 && (std::min<int64_t>(onlyM, kMaxExtent) < begin ||
                       std::min<int64_t>(onlyM, kMaxExtent) >= end))
       continue;
@@ -98,23 +98,23 @@ static void replaceWithDispatch(MatmulOp op, ArrayRef<Variant> variants) {
     bounds.push_back(variant.end);
 
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  Value m = tensor::DimOp::create(b, op.getA(), 0);
+  Value m = getSize(b, op.getA(), getRowDimension(op.getA()));
   auto dispatch =
-      DispatchOp::create(b, op.getType(), m, bounds, variants.size());
+      DispatchOp::create(b, op->getResultTypes(), m, bounds, variants.size());
   for (auto [variant, region] : llvm::zip(variants, dispatch.getVariants())) {
     b.createBlock(&region);
     auto copy = cast<MatmulOp>(b.clone(*op));
     copy.setScheduleAttr(ScheduleAttr::get(b.getContext(), variant.schedule));
-    YieldOp::create(b, copy);
+    YieldOp::create(b, copy->getResults());
   }
-  op.replaceAllUsesWith(dispatch.getResult());
+  op->replaceAllUsesWith(dispatch);
   op.erase();
 }
 
 LogicalResult SelectSchedule::select(MatmulOp op) {
   if (op.getSchedule())
     return completeGivenSchedule(op);
-  if (op.getA().getType().isDynamicDim(0))
+  if (op.getA().getType().isDynamicDim(getRowDimension(op.getA())))
     replaceWithDispatch(op, pickVariants(op));
   else
     op.setScheduleAttr(ScheduleAttr::get(&getContext(), pick(op, Problem(op))));

@@ -55,7 +55,8 @@ private:
 
 static void fetch(ImplicitLocOpBuilder &b, LoadOp load,
                   const IRMapping &mapping, Value tile, Value slot) {
-  FetchOp::create(b, load.getSource(), mapping.lookupOrDefault(load.getRow()),
+  FetchOp::create(b, mapping.lookupOrDefault(load.getSource()),
+                  mapping.lookupOrDefault(load.getRow()),
                   mapping.lookupOrDefault(load.getK()), tile, slot,
                   load.getMulticast(), load.getRankStride(),
                   load.getEvictFirst());
@@ -63,7 +64,7 @@ static void fetch(ImplicitLocOpBuilder &b, LoadOp load,
 
 static void fetch(ImplicitLocOpBuilder &b, LoadScalesOp load,
                   const IRMapping &mapping, Value tile, Value /*slot*/) {
-  FetchScalesOp::create(b, load.getSource(),
+  FetchScalesOp::create(b, mapping.lookupOrDefault(load.getSource()),
                         mapping.lookupOrDefault(load.getRow()),
                         mapping.lookupOrDefault(load.getK()), tile,
                         load.getBlock(), load.getStep());
@@ -71,7 +72,9 @@ static void fetch(ImplicitLocOpBuilder &b, LoadScalesOp load,
 
 template <typename LoadTy>
 void Producer<LoadTy>::clone(Operation &op) {
-  auto isIndex = [](Type type) { return type.isSignlessInteger(); };
+  auto isIndex = [](Type type) {
+    return type.isSignlessInteger() || isa<MatrixType>(type);
+  };
   if (op.getNumRegions() == 0 && isPure(&op) && op.getNumResults() == 1 &&
       isIndex(op.getResultTypes()[0])) {
     b.clone(op, mapping);

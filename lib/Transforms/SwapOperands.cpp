@@ -20,15 +20,27 @@ static void swapOperands(MatmulOp op) {
     return;
   schedule->swap = 0;
 
+  Value a = op.getA(), aScale = op.getAScale();
+  auto assignOptional = [](MutableOperandRange operand, Value value) {
+    operand.assign(value ? ValueRange(value) : ValueRange());
+  };
+  op.getAMutable().assign(op.getB());
+  assignOptional(op.getAScaleMutable(), op.getBScale());
+  op.getBMutable().assign(a);
+  assignOptional(op.getBScaleMutable(), aScale);
+  MatmulOp::Properties &properties = op.getProperties();
+  std::swap(properties.a_block, properties.b_block);
+  std::swap(properties.a_layout, properties.b_layout);
+  if (op.getGrouping())
+    op.setOver(op.getGroupAxis() == Axis::Rows ? Axis::Columns : Axis::Rows);
+  op.setScheduleAttr(ScheduleAttr::get(op.getContext(), *schedule));
+
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  Value init = TransposedOp::create(b, op.getInit());
-  auto swapped = MatmulOp::create(
-      b, init.getType(), op.getB(), op.getBScale(), op.getA(), op.getAScale(),
-      init, op.getBBlockAttr(), op.getABlockAttr(), op.getBLayoutAttr(),
-      op.getALayoutAttr(), op.getAccumulateAttr(), op.getFastAccumulationAttr(),
-      ScheduleAttr::get(b.getContext(), *schedule));
-  op.replaceAllUsesWith(TransposedOp::create(b, swapped).getResult());
-  op.erase();
+  op.getInitMutable().assign(TransposedOp::create(b, op.getInit()));
+  op.getResult().setType(op.getInit().getType());
+  b.setInsertionPointAfter(op);
+  auto result = TransposedOp::create(b, op);
+  op.getResult().replaceAllUsesExcept(result, result);
 }
 
 namespace {

@@ -26,6 +26,9 @@ public:
   KernelOp buildKernel();
 
 private:
+  Value getMatrix(Value tensor);
+  Value getView(Value tensor);
+  Block *buildTileLoop();
   Value load(Value matrix, Value row, Value k, int64_t rows, int64_t multicast,
              int64_t rankStride, bool evictFirst);
   Value buildSum(Value row, Value column, Value kBegin, Value kEnd);
@@ -34,7 +37,9 @@ private:
   MatmulOp op;
   Schedule schedule;
   ImplicitLocOpBuilder b;
-  /// The kernel's matrices. The scales may be null.
+  KernelOp kernel;
+  /// The tile's group, and its matrices. The group and the scales may be null.
+  Value group;
   Value a, aScale, bMatrix, bScale, result;
 };
 } // namespace
@@ -81,27 +86,61 @@ void Tiler::buildStore(Value sum, Value row, Value column) {
   StoreOp::create(b, sum, result, row, column, addInMemory);
 }
 
+/// The kernel's matrix for an operand of the matmul.
+Value Tiler::getMatrix(Value tensor) {
+  if (!tensor)
+    return nullptr;
+  auto operands = kernel->getOperands();
+  return kernel.getBody()->getArgument(llvm::find(operands, tensor) -
+                                       operands.begin());
+}
+
+/// The same, narrowed to the tile's group.
+Value Tiler::getView(Value tensor) {
+  Value matrix = getMatrix(tensor);
+  if (matrix && getRowDimension(tensor) != 0)
+    return GroupOp::create(b, matrix, group);
+  return matrix;
+}
+
+Block *Tiler::buildTileLoop() {
+  auto getSize = [&](Value tensor, int64_t dimension) {
+    return b.createOrFold<SizeOp>(getMatrix(tensor), dimension);
+  };
+  Value m = getSize(op.getA(), getRowDimension(op.getA()));
+  Value n = getSize(op.getB(), getRowDimension(op.getB()));
+  Value k = getSize(op.getA(), getColumnDimension(op.getA()));
+  std::optional<Grouping> grouping = op.getEffectiveGrouping();
+  Value groups = grouping ? getSize(op.getGroupedTensor(), 0) : Value();
+  auto tiles =
+      ForEachTileOp::create(b, m, n, k, groups, getMatrix(op.getGroupValues()),
+                            /*grouping=*/nullptr, op.getOverAttr());
+  tiles.setGrouping(grouping);
+  size_t arguments = grouping ? 6 : 4;
+  return b.createBlock(&tiles.getRegion(), {},
+                       SmallVector<Type>(arguments, b.getI32Type()),
+                       SmallVector<Location>(arguments, b.getLoc()));
+}
+
 KernelOp Tiler::buildKernel() {
   SmallVector<Value> inputs = op->getOperands().drop_back();
-  auto kernel = KernelOp::create(b, "matmul", inputs, op.getInit());
+  kernel = KernelOp::create(b, "matmul", inputs, op.getInit());
   kernel.setScheduleAttr(op.getScheduleAttr());
-
-  BlockArgument *next = kernel.getBody()->args_begin();
-  a = *next++;
-  aScale = op.getAScale() ? *next++ : Value();
-  bMatrix = *next++;
-  bScale = op.getBScale() ? *next++ : Value();
-  result = *next;
-
   b.setInsertionPointToStart(kernel.getBody());
-  Value m = b.createOrFold<SizeOp>(a, 0);
-  Value n = b.createOrFold<SizeOp>(bMatrix, 0);
-  Value k = b.createOrFold<SizeOp>(a, 1);
-  auto tiles = ForEachTileOp::create(b, m, n, k);
-  Block *body = b.createBlock(&tiles.getRegion(), {},
-                              SmallVector<Type>(4, b.getI32Type()),
-                              SmallVector<Location>(4, b.getLoc()));
+  Block *body = buildTileLoop();
   Value row = body->getArgument(0), column = body->getArgument(1);
+
+  if (op.getEffectiveGrouping())
+    group = body->getArgument(4);
+  a = getView(op.getA());
+  aScale = getView(op.getAScale());
+  bMatrix = getView(op.getB());
+  bScale = getView(op.getBScale());
+  result = getView(op.getInit());
+  // What a tile reads past its group's end stays in rows that are not stored.
+  if (op.getGrouping() && op.getGrouping() != Grouping::AlongK)
+    result = ClipOp::create(b, result, op.getGroupAxis(), body->getArgument(5));
+
   Value sum = buildSum(row, column, body->getArgument(2), body->getArgument(3));
   if (schedule.splitK > 1)
     sum = SumSplitsOp::create(b, sum.getType(), sum, schedule.splitK)
@@ -122,7 +161,7 @@ static LogicalResult tile(MatmulOp op) {
           explainIllegal(Problem(op), *schedule, *target))
     return emitError(op.getLoc(), "illegal schedule: ") << *reason;
 
-  op.replaceAllUsesWith(Tiler(op).buildKernel().getResult());
+  op->replaceAllUsesWith(Tiler(op).buildKernel());
   op.erase();
   return success();
 }

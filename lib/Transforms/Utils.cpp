@@ -6,6 +6,10 @@
 
 #include "fp8gemm/Transforms/Utils.h"
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
@@ -33,6 +37,24 @@ Int Int::resize(unsigned bits) const {
   if (bits > value.getType().getIntOrFloatBitWidth())
     return {*builder, builder->createOrFold<arith::ExtUIOp>(type, value)};
   return {*builder, builder->createOrFold<arith::TruncIOp>(type, value)};
+}
+
+Int fp8gemm::getSize(ImplicitLocOpBuilder &b, Value tensor, int64_t dimension) {
+  return {b, b.createOrFold<tensor::DimOp>(tensor, dimension)};
+}
+
+void fp8gemm::require(ImplicitLocOpBuilder &b, Value condition,
+                      const Twine &message) {
+  if (!matchPattern(condition, m_One()))
+    cf::AssertOp::create(b, condition, message.str());
+}
+
+void fp8gemm::require(ImplicitLocOpBuilder &b, const SizeRelation &relation) {
+  Int blocks = getSize(b, relation.blocks.tensor, relation.blocks.dimension);
+  if (relation.block == kWholeExtent)
+    return require(b, blocks == 1, relation.message);
+  Int whole = getSize(b, relation.whole.tensor, relation.whole.dimension);
+  require(b, blocks == whole.ceilDiv(relation.block), relation.message);
 }
 
 void fp8gemm::emitIf(ImplicitLocOpBuilder &b, Value condition,

@@ -47,7 +47,7 @@ static Format getFormat(ElementType type) {
     return {8, 7, 0x7f7f, true};
   case ElementType::F16:
     return {5, 10, 0x7bff, true};
-  case ElementType::F32:
+  default:
     break;
   }
   return {8, 23, 0x7f7fffff, true};

@@ -47,6 +47,15 @@ def Axis : I32EnumAttr<"Axis", "an axis of a tile", [
   let cppNamespace = "::mlir::fp8gemm";
 }
 
+def Grouping : I32EnumAttr<"Grouping", "how a matmul is divided into groups", [
+    I32EnumAttrCase<"Counts", 0, "counts">,
+    I32EnumAttrCase<"Ends", 1, "ends">,
+    I32EnumAttrCase<"RowIds", 2, "row_ids">,
+    I32EnumAttrCase<"Masked", 3, "masked">,
+    I32EnumAttrCase<"AlongK", 4, "along_k">]> {
+  let cppNamespace = "::mlir::fp8gemm";
+}
+
 def ScheduleAttr : AttrDef<FP8Gemm_Dialect, "Schedule"> {
   let mnemonic = "schedule";
   let summary = "How a matmul is mapped to the GPU";
@@ -79,7 +88,8 @@ class ArrayType<string name, string typeMnemonic> : FP8Gemm_Type<name, typeMnemo
 }
 
 def MatrixType : ArrayType<"Matrix", "matrix"> {
-  let summary = "matrix in global memory, with run-time strides";
+  let summary = "array in global memory, with run-time strides";
+  let description = [{ A vector, a matrix, or a matrix for each group. }];
 }
 
 def TileType : ArrayType<"Tile", "tile"> {
@@ -109,11 +119,14 @@ def SlotType : FP8Gemm_Type<"Slot", "slot"> {
   let summary = "right to use one slot of a channel";
 }
 
-class TileOfRank<int rank, string what> : ConfinedType<TileType,
-    [CPred<"::llvm::cast<::mlir::fp8gemm::TileType>($_self).getShape().size() == " # rank>],
-    what, "::mlir::fp8gemm::TileType">;
-def OperandTile : TileOfRank<2, "operand tile">;
-def ScaleTile : TileOfRank<1, "scale tile">;
+class OfRank<TypeDef type, int rank, string what> : ConfinedType<type,
+    [CPred<"::llvm::cast<" # type.cppType # ">($_self).getShape().size() == " # rank>],
+    what, type.cppType>;
+def OperandTile : OfRank<TileType, 2, "operand tile">;
+def ScaleTile : OfRank<TileType, 1, "scale tile">;
+def Matrix1D : OfRank<MatrixType, 1, "matrix of rank 1">;
+def Matrix2D : OfRank<MatrixType, 2, "matrix of rank 2">;
+def Matrix3D : OfRank<MatrixType, 3, "matrix of rank 3">;
 
 def RegisterTile : Type<And<[FixedVectorOfAnyRank<[F32, BF16, F16]>.predicate,
                              VectorOfRank<[2]>.predicate]>,
@@ -129,7 +142,8 @@ def GenericPointer : Pointer<0, "generic pointer">;
 def GlobalPointer : Pointer<1, "pointer to global memory">;
 def SharedPointer : Pointer<3, "pointer to shared memory">;
 
-def Tensor2D : RankedTensorOf<[AnyType], [HasAnyRankOfPred<[2]>], "tensor of rank 2">;
+def KernelTensor : RankedTensorOf<[AnyType], [HasAnyRankOfPred<[1, 2, 3]>], "tensor of rank 1 to 3">;
+def MatrixTensor : RankedTensorOf<[AnyType], [HasAnyRankOfPred<[2, 3]>], "tensor of rank 2 or 3">;
 
 /// AllTypesMatch would also infer the result, and miscounts variadic operands.
 def ResultIsLikeInit : AllMatchSameOperatorTrait<["init", "result"], "$_self.getType()", "type">;

@@ -19,6 +19,10 @@ namespace mlir::fp8gemm {
 constexpr int64_t kWholeExtent = -1;
 /// The largest M, N or K. Kernels index in 32 bits, a little past the edges.
 constexpr int64_t kMaxExtent = int64_t{1} << 30;
+constexpr int64_t kMaxGroups = 4096;
+/// Groups that are given by row ids, or lie along K, start at multiples of
+/// this.
+constexpr int64_t kGroupAlignment = 128;
 
 /// The size of a byte-sized scalar type.
 inline int64_t getByteWidth(Type type) {

@@ -10,26 +10,26 @@
 include "fp8gemm/IR/Base.td"
 
 def KernelOp : FP8Gemm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBlock,
-    AttrSizedOperandSegments, ResultIsLikeInit]> {
+    AttrSizedOperandSegments]> {
   let summary = "One launch";
   let description = [{
-    Runs the body on the GPU, where `inputs` and then `init` are matrices. The
-    result is `init` with what the body wrote. Passes fill in the grid (in CTAs),
+    Runs the body on the GPU, where `inputs` and then `inits` are matrices. The
+    results are `inits` with what the body wrote. Passes fill in the grid (in CTAs),
     the arithmetic operations, the threads of a CTA and its shared memory as they
     come to know them.
   }];
-  let arguments = (ins Variadic<Tensor2D>:$inputs, Tensor2D:$init, Optional<Index>:$grid,
-    Optional<Index>:$operations,
+  let arguments = (ins Variadic<KernelTensor>:$inputs, Variadic<KernelTensor>:$inits,
+    Optional<Index>:$grid, Optional<Index>:$operations,
     StrAttr:$label, OptionalAttr<ScheduleAttr>:$schedule,
     OptionalAttr<I64Attr>:$threads, OptionalAttr<I64Attr>:$shared_bytes);
-  let results = (outs Tensor2D:$result);
+  let results = (outs Variadic<KernelTensor>:$results);
   let regions = (region SizedRegion<1>:$body_region);
   let assemblyFormat = [{
-    $label `ins` `(` $inputs `:` type($inputs) `)` `outs` `(` $init `:` type($init) `)`
+    $label `ins` `(` $inputs `:` type($inputs) `)` `outs` `(` $inits `:` type($inits) `)`
     (`grid` `(` $grid^ `)`)? (`operations` `(` $operations^ `)`)?
-    `->` type($result) attr-dict-with-keyword $body_region
+    `->` type($results) attr-dict-with-keyword $body_region
   }];
-  let builders = [OpBuilder<(ins "StringRef":$label, "ValueRange":$inputs, "Value":$init)>];
+  let builders = [OpBuilder<(ins "StringRef":$label, "ValueRange":$inputs, "ValueRange":$inits)>];
   let extraClassDeclaration = [{
     /// The tensor that a matrix of the body stands for.
     Value getTensor(BlockArgument matrix) { return getOperand(matrix.getArgNumber()); }
@@ -45,24 +45,24 @@ def DispatchOp : FP8Gemm_Op<"dispatch", [SingleBlock, NoRegionArguments, Recursi
     outside the bounds is refused.
   }];
   let arguments = (ins Index:$size, DenseI64ArrayAttr:$bounds);
-  let results = (outs Tensor2D:$result);
+  let results = (outs Variadic<KernelTensor>:$results);
   let regions = (region VariadicRegion<SizedRegion<1>>:$variants);
-  let assemblyFormat = "$size `bounds` $bounds attr-dict-with-keyword `->` type($result) $variants";
+  let assemblyFormat = "$size `bounds` $bounds attr-dict-with-keyword `->` type($results) $variants";
   let hasRegionVerifier = 1;
 }
 
 def YieldOp : FP8Gemm_Op<"yield", [Pure, Terminator, HasParent<"DispatchOp">]> {
-  let summary = "The result of a variant";
-  let arguments = (ins Tensor2D:$value);
-  let assemblyFormat = "$value attr-dict `:` type($value)";
+  let summary = "The results of a variant";
+  let arguments = (ins Variadic<KernelTensor>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
 def TransposedOp : FP8Gemm_Op<"transposed", [Pure,
     TypesMatchWith<"the result is the transpose", "source", "result",
                    "::mlir::fp8gemm::transposeType($_self)">]> {
-  let summary = "The same memory with the sizes and strides exchanged";
-  let arguments = (ins Tensor2D:$source);
-  let results = (outs Tensor2D:$result);
+  let summary = "The same memory with rows and columns exchanged";
+  let arguments = (ins MatrixTensor:$source);
+  let results = (outs MatrixTensor:$result);
   let assemblyFormat = "$source attr-dict `:` type($source)";
 }
 
@@ -72,23 +72,26 @@ def IsAlignedOp : FP8Gemm_Op<"is_aligned", [Pure]> {
     True if the rows are contiguous, do not overlap and start on multiples of
     16 bytes.
   }];
-  let arguments = (ins AnyTypeOf<[Tensor2D, MatrixType]>:$source);
+  let arguments = (ins AnyTypeOf<[MatrixTensor, Matrix2D, Matrix3D]>:$source);
   let results = (outs I1:$result);
   let assemblyFormat = "$source attr-dict `:` type($source)";
 }
 
 def AlignOp : FP8Gemm_Op<"align", [Pure, AllTypesMatch<["source", "result"]>]> {
   let summary = "Copy an operand to where the copy engine can address it";
-  let arguments = (ins 2DTensorOf<[F8E4M3FN, F8E5M2]>:$source);
-  let results = (outs Tensor2D:$result);
+  let arguments = (ins TensorRankOf<[F8E4M3FN, F8E5M2, I8], [2, 3]>:$source);
+  let results = (outs MatrixTensor:$result);
   let assemblyFormat = "$source attr-dict `:` type($source)";
 }
 
-def WorkspaceOp : FP8Gemm_Op<"workspace", [AllTypesMatch<["like", "result"]>]> {
-  let summary = "Scratch memory of another tensor's sizes, with aligned rows";
-  let arguments = (ins Tensor2D:$like);
-  let results = (outs Res<Tensor2D, "", [MemAlloc]>:$result);
-  let assemblyFormat = "`like` $like attr-dict `:` type($like)";
+def WorkspaceOp : FP8Gemm_Op<"workspace"> {
+  let summary = "Scratch memory with aligned rows";
+  let description = [{ As for `tensor.empty`, the operands are the dynamic sizes. }];
+  let arguments = (ins Variadic<Index>:$dynamic_sizes);
+  let results = (outs Res<KernelTensor, "", [MemAlloc]>:$result);
+  let assemblyFormat = "`(` $dynamic_sizes `)` attr-dict `:` type($result)";
+  let builders = [OpBuilder<(ins "ArrayRef<OpFoldResult>":$sizes, "Type":$elementType)>];
+  let hasVerifier = 1;
 }
 
 def SmCountOp : FP8Gemm_Op<"sm_count", [Pure]> {

@@ -38,13 +38,14 @@ def WarpIdOp : FP8Gemm_Op<"warp_id", [Pure]> {
 // Each fact about a matrix becomes a parameter of the kernel.
 
 class DimensionOp<string mnemonic, Type type> : FP8Gemm_Op<mnemonic, [Pure]> {
-  let arguments = (ins MatrixType:$matrix, BoundedAttr<0, 1>:$dimension);
+  let arguments = (ins MatrixType:$matrix, BoundedAttr<0, 2>:$dimension);
   let results = (outs type:$result);
   let assemblyFormat = "$matrix `[` $dimension `]` attr-dict `:` type($matrix)";
+  let hasVerifier = 1;
 }
 
 def SizeOp : DimensionOp<"matrix.size", I32> {
-  let summary = "The rows or the columns of a matrix";
+  let summary = "A size of a matrix";
   let hasFolder = 1;
 }
 
@@ -62,10 +63,11 @@ def AddressOp : FP8Gemm_Op<"matrix.address", [Pure]> {
 def TensorMapOp : FP8Gemm_Op<"matrix.tensor_map", [Pure]> {
   let summary = "The copy engine's descriptor for boxes of a matrix";
   let description = [{
-    A box lies in shared memory with the swizzle that is as wide as its rows.
+    A box is part of one group, and lies in shared memory with the swizzle that
+    is as wide as its rows.
     The map is valid only if the matrix is aligned and not empty.
   }];
-  let arguments = (ins MatrixType:$matrix, BoundedAttr<1, 256>:$box_rows,
+  let arguments = (ins AnyTypeOf<[Matrix2D, Matrix3D]>:$matrix, BoundedAttr<1, 256>:$box_rows,
     BoundedAttr<1, 256>:$box_columns);
   let results = (outs GenericPointer:$result);
   let assemblyFormat = "$matrix `box` `[` $box_rows `,` $box_columns `]` attr-dict `:` type($matrix)";

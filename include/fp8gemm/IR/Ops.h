@@ -8,6 +8,7 @@
 #define FP8GEMM_IR_OPS_H
 
 #include "fp8gemm/IR/Dialect.h"
+#include "fp8gemm/IR/SizeRelation.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
@@ -22,6 +23,16 @@ namespace mlir::fp8gemm {
 bool isOperandElement(Type type);
 bool isScaleElement(Type type);
 bool isResultElement(Type type);
+/// Whether a kernel's argument may hold `type`.
+bool isMatrixElement(Type type);
+
+/// The dimensions of a tensor's rows and columns, which may follow its groups.
+inline int64_t getRowDimension(Value tensor) {
+  return cast<ShapedType>(tensor.getType()).getRank() - 2;
+}
+inline int64_t getColumnDimension(Value tensor) {
+  return getRowDimension(tensor) + 1;
+}
 
 /// One of the two operands of a matmul, which the compiler treats alike.
 struct Factor {
@@ -34,8 +45,10 @@ struct Factor {
   Layout layout;
 };
 
-/// The transpose of a tensor type of rank 2; any other type as it is.
+/// A tensor type with its rows and columns exchanged; any other type as it is.
 Type transposeType(Type type);
+/// The type of one group of a matrix of rank 3; any other type as it is.
+Type getGroupType(Type type);
 /// The types of the tiles in one slot of a channel.
 SmallVector<Type> getTileTypes(Type channel);
 

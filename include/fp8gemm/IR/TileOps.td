@@ -9,18 +9,51 @@
 
 include "fp8gemm/IR/Base.td"
 
-def ForEachTileOp : FP8Gemm_Op<"for_each_tile", [NoTerminator, SingleBlock]> {
+def ForEachTileOp : FP8Gemm_Op<"for_each_tile", [NoTerminator, SingleBlock,
+    AttrSizedOperandSegments]> {
   let summary = "Iterate over the tiles of the result";
   let description = [{
     Runs the body once for each tile, in any order and on any CTA. Its arguments
     are the tile's first row and first column, and the range of K to sum. The
     kernel's schedule gives the size of a tile. A tile may reach past the
     result, or lie wholly outside it to complete a cluster.
+
+    With `groups`, which are as for `fp8gemm.matmul`, each tile starts in one
+    group. Two more arguments give that group and its end on the axis `over`.
+    Masked groups without `group_values` are full.
   }];
-  let arguments = (ins I32:$rows, I32:$columns, I32:$depth);
+  let arguments = (ins I32:$rows, I32:$columns, I32:$depth,
+    Optional<I32>:$group_count, Optional<Matrix1D>:$group_values,
+    OptionalAttr<Grouping>:$grouping,
+    OptionalAttr<Axis>:$over);
   let regions = (region SizedRegion<1>:$body_region);
-  let assemblyFormat = "`in` `[` $rows `,` $columns `,` $depth `]` attr-dict-with-keyword $body_region";
+  let assemblyFormat = [{
+    `in` `[` $rows `,` $columns `,` $depth `]`
+    (`groups` `(` $group_count^ `,` $grouping ($group_values^ `:` type($group_values))?
+     (`over` $over^)? `)`)?
+    attr-dict-with-keyword $body_region
+  }];
+  let extraClassDeclaration = [{
+    Axis getGroupAxis() { return getOver().value_or(Axis::Rows); }
+  }];
   let hasRegionVerifier = 1;
+}
+
+def GroupOp : FP8Gemm_Op<"matrix.group", [Pure,
+    TypesMatchWith<"the result is one group", "source", "result",
+                   "::mlir::fp8gemm::getGroupType($_self)">]> {
+  let summary = "One group's matrix";
+  let arguments = (ins Matrix3D:$source, I32:$group);
+  let results = (outs Matrix2D:$result);
+  let assemblyFormat = "$source `[` $group `]` attr-dict `:` type($source)";
+}
+
+def ClipOp : FP8Gemm_Op<"matrix.clip", [Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "A matrix whose rows or columns from `end` on must not be written";
+  let description = [{ `end` is at least 1 and at most the matrix's size. }];
+  let arguments = (ins Matrix2D:$source, Axis:$axis, I32:$end);
+  let results = (outs Matrix2D:$result);
+  let assemblyFormat = "$source $axis `to` $end attr-dict `:` type($source)";
 }
 
 def LoadOp : FP8Gemm_Op<"tile.load"> {
@@ -30,7 +63,7 @@ def LoadOp : FP8Gemm_Op<"tile.load"> {
     whose ranks are `rank_stride` apart, load the same tile. `evict_first` says
     that it will not be loaded again.
   }];
-  let arguments = (ins Arg<MatrixType, "", [MemRead]>:$source, I32:$row, I32:$k,
+  let arguments = (ins Arg<Matrix2D, "", [MemRead]>:$source, I32:$row, I32:$k,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$multicast,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$rank_stride,
     UnitAttr:$evict_first);
@@ -44,7 +77,7 @@ def LoadScalesOp : FP8Gemm_Op<"tile.load_scales"> {
     Entry i is the scale of the operand's element `[row + i * step, k]`. Past an
     edge of the operand it is that of the nearest element.
   }];
-  let arguments = (ins Arg<MatrixType, "", [MemRead]>:$source, I32:$row, I32:$k,
+  let arguments = (ins Arg<Matrix2D, "", [MemRead]>:$source, I32:$row, I32:$k,
     BlockAttr:$block, BoundedAttr<1, 1024>:$step);
   let results = (outs ScaleTile:$result);
   let assemblyFormat = [{
@@ -71,7 +104,7 @@ def ScaledMmaOp : FP8Gemm_Op<"tile.scaled_mma", [AttrSizedOperandSegments,
   }];
   let arguments = (ins OperandTile:$a, OperandTile:$b, Accumulator:$sum,
     I32:$row, I32:$column, I32:$k,
-    Optional<MatrixType>:$a_scale, Optional<MatrixType>:$b_scale,
+    Optional<Matrix2D>:$a_scale, Optional<Matrix2D>:$b_scale,
     OptionalAttr<BlockAttr>:$a_block, OptionalAttr<BlockAttr>:$b_block,
     UnitAttr:$fast_accumulation);
   let results = (outs Accumulator:$result);
@@ -138,7 +171,7 @@ def ExtractOp : FP8Gemm_Op<"tile.extract", [Pure, SameOperandsAndResultElementTy
 def ReadOp : FP8Gemm_Op<"tile.read"> {
   let summary = "Read a tile from global memory into registers";
   let description = [{ What lies outside the matrix is unspecified. }];
-  let arguments = (ins Arg<MatrixType, "", [MemRead]>:$source, I32:$row, I32:$column);
+  let arguments = (ins Arg<Matrix2D, "", [MemRead]>:$source, I32:$row, I32:$column);
   let results = (outs RegisterTile:$result);
   let assemblyFormat = "$source `[` $row `,` $column `]` attr-dict `:` type($source) `->` type($result)";
   let hasVerifier = 1;
@@ -149,7 +182,7 @@ def StoreOp : FP8Gemm_Op<"tile.store"> {
   let description = [{
     What lies outside the matrix is dropped. `add` adds an f32 tile to what is there.
   }];
-  let arguments = (ins RegisterTile:$value, Arg<MatrixType, "", [MemRead, MemWrite]>:$destination,
+  let arguments = (ins RegisterTile:$value, Arg<Matrix2D, "", [MemRead, MemWrite]>:$destination,
     I32:$row, I32:$column, UnitAttr:$add);
   let assemblyFormat = [{
     (`add` $add^)? $value `,` $destination `[` $row `,` $column `]` attr-dict

@@ -87,7 +87,7 @@ def FetchOp : FP8Gemm_Op<"async.fetch"> {
     `signal` learns when the tile has arrived. It is the slot, and once channels
     are lowered the slot's barrier.
   }];
-  let arguments = (ins MatrixType:$source, I32:$row, I32:$k, OperandTile:$tile,
+  let arguments = (ins Matrix2D:$source, I32:$row, I32:$k, OperandTile:$tile,
     AnyTypeOf<[SlotType, SharedPointer]>:$signal,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$multicast,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$rank_stride,
@@ -101,7 +101,7 @@ def FetchOp : FP8Gemm_Op<"async.fetch"> {
 
 def FetchScalesOp : FP8Gemm_Op<"async.fetch_scales"> {
   let summary = "Start a `tile.load_scales` into a slot";
-  let arguments = (ins MatrixType:$source, I32:$row, I32:$k, ScaleTile:$tile,
+  let arguments = (ins Matrix2D:$source, I32:$row, I32:$k, ScaleTile:$tile,
     BlockAttr:$block, BoundedAttr<1, 1024>:$step);
   let assemblyFormat = [{
     $source `[` $row `,` $k `]` `block` $block `step` $step `into` $tile attr-dict
@@ -146,7 +146,7 @@ def StartStoreOp : FP8Gemm_Op<"async.store"> {
     warp waits for another. A row of the tile is 16, 32, 64 or 128 bytes. If
     the destination is not aligned, the warp copies from the buffer itself.
   }];
-  let arguments = (ins RegisterTile:$value, MatrixType:$destination, I32:$row, I32:$column,
+  let arguments = (ins RegisterTile:$value, Matrix2D:$destination, I32:$row, I32:$column,
     SharedPointer:$buffer, UnitAttr:$add);
   let assemblyFormat = [{
     (`add` $add^)? $value `,` $destination `[` $row `,` $column `]` `via` $buffer attr-dict

@@ -21,7 +21,17 @@ using Tensor = Fp8gemmTensor;
 constexpr int kMaxTensorRank = FP8GEMM_MAX_RANK;
 constexpr int kMaxArguments = 32;
 
-enum class ElementType : std::uint8_t { E4M3, E5M2, E8M0, BF16, F16, F32 };
+enum class ElementType : std::uint8_t {
+  E4M3,
+  E5M2,
+  E8M0,
+  BF16,
+  F16,
+  F32,
+  I8,
+  I32,
+  I64
+};
 
 /// Takes MLIR's spelling, such as "f8E4M3FN".
 std::optional<ElementType> parseElementType(std::string_view name);
@@ -31,11 +41,15 @@ constexpr int getElementBytes(ElementType type) {
   case ElementType::E4M3:
   case ElementType::E5M2:
   case ElementType::E8M0:
+  case ElementType::I8:
     return 1;
   case ElementType::BF16:
   case ElementType::F16:
     return 2;
+  case ElementType::I64:
+    return 8;
   case ElementType::F32:
+  case ElementType::I32:
     break;
   }
   return 4;

@@ -18,6 +18,11 @@ constexpr int64_t kProducerWarps = 2;
 /// next.
 constexpr int64_t kPerTileDepth = 2;
 
+/// A table of groups has two i32 for each group's start, and for the end.
+constexpr int64_t getGroupTableBytes(int64_t groups) {
+  return (groups + 1) * 8;
+}
+
 /// The registers of one thread.
 struct RegisterBudget {
   int64_t math;

@@ -127,6 +127,13 @@ private:
   Value value;
 };
 
+/// A size of a tensor, on the host.
+Int getSize(ImplicitLocOpBuilder &b, Value tensor, int64_t dimension);
+
+/// Refuses a call for which `condition` does not hold.
+void require(ImplicitLocOpBuilder &b, Value condition, const Twine &message);
+void require(ImplicitLocOpBuilder &b, const SizeRelation &relation);
+
 /// Emits `if (condition) then(); else otherwise();`.
 void emitIf(ImplicitLocOpBuilder &b, Value condition, function_ref<void()> then,
             function_ref<void()> otherwise = nullptr);
