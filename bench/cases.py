@@ -17,10 +17,6 @@ class Case:
     k: int
     group_sizes: tuple[int, ...] = ()
 
-    @property
-    def operations(self) -> int:
-        return 2 * self.m * self.n * self.k
-
 
 def load_cases() -> list[Case]:
     with Path(__file__).with_name("cases.csv").open(newline="") as file:
@@ -49,11 +45,22 @@ def add_case_flags(parser: argparse.ArgumentParser, suites: Collection[str]) -> 
         metavar="MxNxK",
         help="in place of cases.csv, with the work of the first suite",
     )
+    parser.add_argument(
+        "--group-sizes", nargs="+", type=int, default=[], metavar="SIZE", help="for --shape"
+    )
 
 
 def chosen_cases(parser: argparse.ArgumentParser, flags: argparse.Namespace) -> list[Case]:
     if flags.shape:
-        return [Case(flags.suite[0], f"{m}x{n}x{k}", m, n, k) for m, n, k in flags.shape]
+        suite, sizes = flags.suite[0], tuple(flags.group_sizes)
+        grouped = any(case.group_sizes for case in load_cases() if case.suite == suite)
+        if grouped != bool(sizes):
+            parser.error(f"--shape {'needs' if grouped else 'takes no'} --group-sizes in {suite}")
+        if min(sizes, default=0) < 0:
+            parser.error("--group-sizes must not be negative")
+        return [Case(suite, f"{m}x{n}x{k}", m, n, k, sizes) for m, n, k in flags.shape]
+    if flags.group_sizes:
+        parser.error("--group-sizes needs --shape")
     cases = [c for c in load_cases() if c.suite in flags.suite and flags.case.search(c.name)]
     if not cases:
         parser.error("no case matches --suite and --case")

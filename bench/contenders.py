@@ -2,69 +2,153 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import torch
 
-import fp8gemm
-from bench.work import Call, InputSet, Work, by_columns, round_up
-
-Contender = Callable[[Work, InputSet], Call]
+from bench.matmul import InputSet, Matmul, expected_rows
+from bench.operands import PaddedRows, by_columns
+from bench.work import Call, Contender, Work
+from fp8gemm import Scaled
 
 OURS = "fp8gemm"
+STREAMS = 4
+DEEPGEMM_ALIGNMENT = 128
+# cuBLASLt wants the columns of 1 x 128 scales both dense and aligned to 16 bytes.
+CUBLASLT_ALIGNMENT = 4
 
 
-def ours(work: Work, inputs: InputSet, schedule: str | None = None) -> Call:
-    return functools.partial(
-        fp8gemm.matmul,
-        inputs.a,
-        inputs.b,
-        out=inputs.out,
-        accumulate=work.accumulate,
-        fast_accumulation=work.fast_accumulation,
-        schedule=schedule,
+def ours(work: Work[Any], inputs: object, schedule: str | None = None) -> Call:
+    return work.call(inputs, schedule)
+
+
+def deepgemm_dense(work: Matmul, inputs: InputSet) -> Call:
+    import deep_gemm
+
+    a, b, out = _pair(inputs.a), _pair(inputs.b), inputs.out
+    recipe = (work.a_block[0], *work.b_block)
+    addend = out if work.accumulate else None
+    return Call(lambda: deep_gemm.fp8_gemm_nt(a, b, out, c=addend, recipe=recipe), lambda: out)
+
+
+def deepgemm_contiguous(work: Matmul, inputs: InputSet) -> Call:
+    import deep_gemm
+
+    rows = PaddedRows(inputs.group_sizes, DEEPGEMM_ALIGNMENT, inputs.out.device)
+    padded, out = rows.pad(inputs.a), rows.padded_result(inputs.out)
+    a, b = (padded.data, by_columns(padded.scale)), _pair(inputs.b)
+    return Call(
+        lambda: deep_gemm.m_grouped_fp8_gemm_nt_contiguous(a, b, out, rows.ids),
+        lambda: rows.unpad(out),
     )
 
 
-def deepgemm(work: Work, inputs: InputSet, dependent_launch: bool) -> Call:
+def deepgemm_masked(work: Matmul, inputs: InputSet) -> Call:
     import deep_gemm
 
-    a, b = (inputs.a.data, inputs.a.scale), (inputs.b.data, inputs.b.scale)
-    recipe = (work.a_block[0], *work.b_block)
-    addend = inputs.out if work.accumulate else None
+    a, b, out = _pair(inputs.a), _pair(inputs.b), inputs.out
+    counts, hint = _device_sizes(inputs), expected_rows(inputs.group_sizes)
+    return Call(
+        lambda: deep_gemm.m_grouped_fp8_gemm_nt_masked(a, b, out, counts, hint), lambda: out
+    )
 
-    def call() -> torch.Tensor:
+
+def deepgemm_along_k(work: Matmul, inputs: InputSet) -> Call:
+    """It takes flat buffers that hold one contiguous block for each group, and always adds."""
+    import deep_gemm
+
+    sizes, counts, out = list(inputs.group_sizes), _device_sizes(inputs), inputs.out
+
+    def flatten(operand: Scaled) -> tuple[torch.Tensor, torch.Tensor]:
+        blocks = operand.data.view(torch.uint8).split(sizes, dim=1)
+        flat = torch.cat([block.flatten() for block in blocks])
+        return flat.view(operand.data.dtype), operand.scale
+
+    a, b = flatten(inputs.a), flatten(inputs.b)
+    return Call(
+        lambda: deep_gemm.k_grouped_fp8_gemm_nt_contiguous(a, b, out, sizes, counts, out),
+        lambda: out,
+    )
+
+
+def deepgemm_settings(contender: Contender) -> dict[str, Contender]:
+    """One of the DeepGEMM contenders, without dependent launch and with it."""
+    return {
+        "deepgemm": functools.partial(_with_dependent_launch, contender, False),
+        "deepgemm-pdl": functools.partial(_with_dependent_launch, contender, True),
+    }
+
+
+def cublaslt(work: Matmul, inputs: InputSet) -> Call:
+    a, out, m = inputs.a, inputs.out, len(inputs.out)
+    if work.a_block == (1, 128) and m % CUBLASLT_ALIGNMENT:
+        rows = PaddedRows([m], CUBLASLT_ALIGNMENT, out.device)
+        padded, out = rows.pad(a), rows.padded_result(out)
+        a = Scaled(padded.data, by_columns(padded.scale), a.block)
+    return Call(_scaled_mm(work, _pair(a), _pair(inputs.b), out), lambda: out[:m])
+
+
+def cublaslt_on_streams(work: Matmul, inputs: InputSet) -> Call:
+    """A matmul for each group, dealt to streams that fork from the current one and join it."""
+    rows = PaddedRows(inputs.group_sizes, CUBLASLT_ALIGNMENT, inputs.out.device)
+    a, out = rows.pad(inputs.a), rows.padded_result(inputs.out)
+    matmuls = [
+        _scaled_mm(work, (a.data[span], by_columns(a.scale[span])), (b, b_scale), out[span])
+        for span, b, b_scale in zip(rows.spans, inputs.b.data, inputs.b.scale, strict=True)
+        if span.stop > span.start
+    ]
+
+    def launch() -> None:
+        current, streams = torch.cuda.current_stream(), _side_streams()[: len(matmuls)]
+        for stream in streams:
+            stream.wait_stream(current)
+        try:
+            for index, matmul in enumerate(matmuls):
+                with torch.cuda.stream(streams[index % STREAMS]):
+                    matmul()
+        finally:
+            # A capture that has a stream left unjoined cannot be ended.
+            for stream in streams:
+                current.wait_stream(stream)
+
+    return Call(launch, lambda: rows.unpad(out))
+
+
+def _with_dependent_launch(contender: Contender, on: bool, work: Matmul, inputs: InputSet) -> Call:
+    import deep_gemm
+
+    call = contender(work, inputs)
+
+    def launch() -> None:
         # The setting is global, and a graph keeps the one in force while it was captured.
-        deep_gemm.set_pdl(dependent_launch)
-        deep_gemm.fp8_gemm_nt(a, b, inputs.out, c=addend, recipe=recipe)
-        return inputs.out
+        deep_gemm.set_pdl(on)
+        call.launch()
 
-    return call
+    return call._replace(launch=launch)
 
 
-def scaled_mm(work: Work, inputs: InputSet) -> Call:
+def _scaled_mm(
+    work: Matmul,
+    a: tuple[torch.Tensor, torch.Tensor],
+    b: tuple[torch.Tensor, torch.Tensor],
+    out: torch.Tensor,
+) -> Callable[[], object]:
     """torch._scaled_mm, which calls cuBLASLt. It infers the recipe from the scales' strides."""
-    a, a_scale, out = inputs.a.data, inputs.a.scale, inputs.out
-    m = a.shape[0]
-    if work.a_block == (1, 128) and m % 4:
-        # cuBLASLt wants these scales' columns both dense and aligned to 16 bytes: pad the rows.
-        padding = (0, 0, 0, round_up(m, 4) - m)
-        a = torch.nn.functional.pad(a.view(torch.uint8), padding).view(a.dtype)
-        a_scale = by_columns(torch.nn.functional.pad(a_scale, padding, value=1.0), a.shape[0])
-        out = torch.nn.functional.pad(out, padding)
-    b, b_scale, result = inputs.b.data.T, inputs.b.scale.T, out[:m]
-
-    def call() -> torch.Tensor:
-        torch._scaled_mm(
-            a, b, a_scale, b_scale, None, None, out.dtype, work.fast_accumulation, out=out
-        )
-        return result
-
-    return call
+    tensors = (a[0], b[0].T, a[1], b[1].T)
+    return lambda: torch._scaled_mm(
+        *tensors, None, None, out.dtype, work.fast_accumulation, out=out
+    )
 
 
-CONTENDERS: dict[str, Contender] = {
-    OURS: ours,
-    "deepgemm": functools.partial(deepgemm, dependent_launch=False),
-    "deepgemm-pdl": functools.partial(deepgemm, dependent_launch=True),
-    "cublaslt": scaled_mm,
-}
+@functools.cache
+def _side_streams() -> list[torch.cuda.Stream]:
+    """Always the same ones, because PyTorch keeps a cuBLASLt workspace for each stream."""
+    return [torch.cuda.Stream() for _ in range(STREAMS)]  # type: ignore[no-untyped-call]
+
+
+def _pair(operand: Scaled) -> tuple[torch.Tensor, torch.Tensor]:
+    return operand.data, operand.scale
+
+
+def _device_sizes(inputs: InputSet) -> torch.Tensor:
+    return torch.tensor(inputs.group_sizes, dtype=torch.int32, device=inputs.out.device)

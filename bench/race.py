@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bench import timing
-from bench.contenders import Contender
-from bench.work import Inputs
+from bench.work import Contender, Inputs
 
 
 @dataclass
@@ -15,6 +14,19 @@ class Outcome:
     us: float | None = None
     error: float | None = None
     failure: str = ""
+    # Device memory that a launch allocates, beyond its operands and result.
+    extra_bytes: int | None = None
+
+
+class GpuFaultError(RuntimeError):
+    """A contender faulted, after which this process cannot use the GPU."""
+
+    def __init__(self, contender: str, failure: str) -> None:
+        super().__init__(contender, failure)
+        self.contender, self.failure = contender, failure
+
+    def __str__(self) -> str:
+        return f"{self.contender} faulted on the GPU: {self.failure}"
 
 
 def race(
@@ -27,15 +39,16 @@ def race(
         outcome = outcomes[name]
         try:
             calls = [contender(inputs.work, input_set) for input_set in inputs.sets]
-            outcome.error = inputs.error_of(calls[0])
+            outcome.error = inputs.check_first(calls[0])
             if outcome.error <= inputs.work.tolerance:
-                graphs[name] = timing.capture(calls)
+                outcome.extra_bytes = timing.allocated_bytes(calls[0].launch)
+                graphs[name] = timing.capture([call.launch for call in calls])
             else:
                 outcome.failure = f"wrong result: relative error {outcome.error:.2e}"
         except Exception as exception:  # A peer may raise anything.
             outcome.failure = describe(exception)
             if timing.gpu_is_lost():
-                raise RuntimeError(f"{name} faulted on the GPU: {outcome.failure}") from exception
+                raise GpuFaultError(name, outcome.failure) from exception
     times = timing.measure(list(graphs.values()), rounds, idle_seconds)
     for name, us in zip(graphs, times, strict=True):
         outcomes[name].us = us

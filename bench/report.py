@@ -4,13 +4,18 @@ import csv
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.cases import Case
 from bench.contenders import OURS
 from bench.race import Outcome
 from bench.suites import Comparison
+
+_CSV_COLUMNS = [
+    *("suite", "case", "contender", "us", "tflops", "gb_per_s"),
+    *("extra_bytes", "error", "failure"),
+]
 
 
 @dataclass(frozen=True)
@@ -22,30 +27,43 @@ class Result:
     @property
     def ratio(self) -> float | None:
         """The fastest peer's time over ours, if both ran."""
-        peers = [each.us for name, each in self.outcomes.items() if name != OURS and each.us]
+        return self._ratio_against([name for name in self.outcomes if name != OURS])
+
+    @property
+    def baseline_ratio(self) -> float | None:
+        return self._ratio_against([n for n in self.outcomes if n == self.comparison.baseline])
+
+    def _ratio_against(self, peers: Sequence[str]) -> float | None:
+        times = [us for name in peers if (us := self.outcomes[name].us)]
         ours = self.outcomes[OURS].us
-        return min(peers) / ours if peers and ours else None
+        return min(times) / ours if times and ours else None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Score:
-    name: str
-    ratios: list[float]
-    cases: int
+    ratios: list[float | None] = field(default_factory=list)
+    extra_bytes: list[int | None] = field(default_factory=list)
 
     def cells(self) -> list[str]:
-        mean = statistics.geometric_mean(self.ratios) if self.ratios else None
-        worst = min(self.ratios, default=None)
-        return [self.name, _ratio(mean), _ratio(worst), f"{len(self.ratios)} of {self.cases}"]
+        ratios = [ratio for ratio in self.ratios if ratio]
+        mean = statistics.geometric_mean(ratios) if ratios else None
+        memory = max((size for size in self.extra_bytes if size is not None), default=None)
+        compared = f"{len(ratios)} of {len(self.ratios)}"
+        return [_ratio(mean), _ratio(min(ratios, default=None)), compared, _megabytes(memory)]
 
 
-def scores(results: Sequence[Result]) -> list[Score]:
-    """One for each suite, and one for each comparison of a suite that has several."""
-    ratios: dict[str, list[float | None]] = defaultdict(list)
+def scores(results: Sequence[Result]) -> dict[str, Score]:
+    """One for each suite, for each comparison of a suite that has several, and for a baseline."""
+    by_name: dict[str, Score] = defaultdict(Score)
     for result in results:
-        for name in dict.fromkeys((result.case.suite, result.comparison.name)):
-            ratios[name].append(result.ratio)
-    return [Score(name, [r for r in each if r], len(each)) for name, each in ratios.items()]
+        comparison = result.comparison
+        ratios = dict.fromkeys((result.case.suite, comparison.name), result.ratio)
+        if comparison.baseline in result.outcomes:
+            ratios[f"{comparison.name}, against {comparison.baseline}"] = result.baseline_ratio
+        for name, ratio in ratios.items():
+            by_name[name].ratios.append(ratio)
+            by_name[name].extra_bytes.append(result.outcomes[OURS].extra_bytes)
+    return by_name
 
 
 def progress_line(result: Result) -> str:
@@ -56,8 +74,8 @@ def progress_line(result: Result) -> str:
 
 
 def score_table(results: Sequence[Result]) -> str:
-    header = ["Suite", "Fastest peer / ours", "Worst case", "Cases compared"]
-    return _table(header, [score.cells() for score in scores(results)])
+    header = ["Suite", "Fastest peer / ours", "Worst case", "Cases compared", "Our extra MB"]
+    return _table(header, [[name, *score.cells()] for name, score in scores(results).items()])
 
 
 def case_table(results: Sequence[Result]) -> str:
@@ -68,10 +86,12 @@ def case_table(results: Sequence[Result]) -> str:
             result.case.name,
             *(_time(result.outcomes[name]) if name in result.outcomes else "" for name in names),
             _ratio(result.ratio),
+            _ratio(result.baseline_ratio),
         ]
         for result in results
     ]
-    return _table(["Suite", "Case", *(f"{name} µs" for name in names), "Ratio"], rows)
+    times = [f"{name} µs" for name in names]
+    return _table(["Suite", "Case", *times, "Ratio", "Ratio to the baseline"], rows)
 
 
 def write_markdown(path: Path, results: Sequence[Result], machine: str) -> None:
@@ -80,24 +100,25 @@ def write_markdown(path: Path, results: Sequence[Result], machine: str) -> None:
 
 
 def write_csv(path: Path, results: Sequence[Result]) -> None:
-    columns = ["suite", "case", "contender", "us", "tflops", "gb_per_s", "error", "failure"]
     with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, columns)
+        writer = csv.DictWriter(file, _CSV_COLUMNS)
         writer.writeheader()
         for result in results:
             writer.writerows(_csv_row(result, name) for name in result.outcomes)
 
 
 def _csv_row(result: Result, contender: str) -> dict[str, str]:
-    case, outcome = result.case, result.outcomes[contender]
+    case, work, outcome = result.case, result.comparison.work, result.outcomes[contender]
     row = {"suite": result.comparison.name, "case": case.name, "contender": contender}
     row["failure"] = outcome.failure
     if outcome.error is not None:
         row["error"] = f"{outcome.error:.2e}"
+    if outcome.extra_bytes is not None:
+        row["extra_bytes"] = str(outcome.extra_bytes)
     if outcome.us:
         row["us"] = f"{outcome.us:.2f}"
-        row["tflops"] = f"{case.operations / outcome.us / 1e6:.0f}"
-        row["gb_per_s"] = f"{result.comparison.work.bytes_moved(case) / outcome.us / 1e3:.0f}"
+        row["tflops"] = f"{work.operations(case) / outcome.us / 1e6:.0f}"
+        row["gb_per_s"] = f"{work.bytes_moved(case) / outcome.us / 1e3:.0f}"
     return row
 
 
@@ -108,6 +129,10 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
 
 def _time(outcome: Outcome) -> str:
     return f"{outcome.us:.2f}" if outcome.us else "failed"
+
+
+def _megabytes(size: int | None) -> str:
+    return "-" if size is None else f"{size / 1e6:.2f}"
 
 
 def _ratio(ratio: float | None) -> str:

@@ -1,34 +1,51 @@
 """What each suite compares. A suite of cases.csv runs once it has an entry here."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 
+from bench import contenders
 from bench.cases import Case
-from bench.work import Work
+from bench.contenders import OURS, deepgemm_settings
+from bench.matmul import Matmul
+from bench.work import Contender, Work
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Comparison:
     """Some work, and the peers that do exactly that work."""
 
     name: str
-    work: Work
-    peers: tuple[str, ...]
+    work: Work[Any]
+    peers: Mapping[str, Contender]
+    # A peer that we are also scored against by itself.
+    baseline: str | None = None
+
+    @property
+    def contenders(self) -> dict[str, Contender]:
+        return {OURS: contenders.ours, **self.peers}
 
 
-_DEEPGEMM = ("deepgemm", "deepgemm-pdl")
-_CUBLASLT = ("cublaslt",)
-_BLOCKWISE = Work(a_block=(1, 128), b_block=(128, 128))
-_WGRAD = Work(a_block=(1, 128), b_block=(1, 128), result_dtype=torch.float32)
-_ROWWISE = Work(a_block=(1, None), b_block=(1, None))
+_DEEPGEMM = deepgemm_settings(contenders.deepgemm_dense)
+_CUBLASLT: dict[str, Contender] = {"cublaslt": contenders.cublaslt}
+_ON_STREAMS = f"cublaslt-{contenders.STREAMS}-streams"
+_RAGGED_M_PEERS = {
+    **deepgemm_settings(contenders.deepgemm_contiguous),
+    _ON_STREAMS: contenders.cublaslt_on_streams,
+}
+
+_BLOCKWISE = Matmul(a_block=(1, 128), b_block=(128, 128))
+_WGRAD = Matmul(a_block=(1, 128), b_block=(1, 128), result_dtype=torch.float32)
+_ROWWISE = Matmul(a_block=(1, None), b_block=(1, None))
+_RAGGED_M = replace(_BLOCKWISE, kind="counts")
 
 SUITES: dict[str, tuple[Comparison, ...]] = {
-    "decode": (Comparison("decode", _BLOCKWISE, _DEEPGEMM + _CUBLASLT),),
-    "mid": (Comparison("mid", _BLOCKWISE, _DEEPGEMM + _CUBLASLT),),
-    "prefill": (Comparison("prefill", _BLOCKWISE, _DEEPGEMM + _CUBLASLT),),
+    "decode": (Comparison("decode", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),),
+    "mid": (Comparison("mid", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),),
+    "prefill": (Comparison("prefill", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),),
     "wgrad": (
         Comparison("wgrad-accumulate", replace(_WGRAD, accumulate=True), _DEEPGEMM),
         Comparison("wgrad-store", _WGRAD, _CUBLASLT),
@@ -37,7 +54,25 @@ SUITES: dict[str, tuple[Comparison, ...]] = {
         Comparison("rowwise-fast", replace(_ROWWISE, fast_accumulation=True), _CUBLASLT),
         Comparison("rowwise-promoted", _ROWWISE, _CUBLASLT),
     ),
+    "moe-prefill": (Comparison("moe-prefill", _RAGGED_M, _RAGGED_M_PEERS, _ON_STREAMS),),
+    "moe-small": (Comparison("moe-small", _RAGGED_M, _RAGGED_M_PEERS, _ON_STREAMS),),
+    "moe-masked": (
+        Comparison(
+            "moe-masked",
+            replace(_BLOCKWISE, kind="masked"),
+            deepgemm_settings(contenders.deepgemm_masked),
+        ),
+    ),
+    "moe-wgrad": (
+        Comparison(
+            "moe-wgrad",
+            replace(_WGRAD, accumulate=True, kind="along_k"),
+            deepgemm_settings(contenders.deepgemm_along_k),
+        ),
+    ),
 }
+
+PEERS = sorted({peer for suite in SUITES.values() for each in suite for peer in each.peers})
 
 
 def with_comparisons(

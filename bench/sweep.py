@@ -23,9 +23,8 @@ from bench.contenders import OURS, ours
 from bench.race import Outcome, describe, race
 from bench.suites import SUITES, Comparison, with_comparisons
 from bench.sweep_log import SweepLog, Trial
-from bench.work import Inputs
-from fp8gemm._devices import device_for
-from fp8gemm._kernels import Kernels, kernels_for
+from bench.work import Call, Inputs
+from fp8gemm._kernels import Kernels
 
 GPU_LOST = 3
 HANG_SECONDS = 10
@@ -63,7 +62,7 @@ def plan_trials(
     case: Case, comparison: Comparison, gpu: torch.device, flags: argparse.Namespace
 ) -> list[Trial]:
     """The file's schedules, then the selector's best."""
-    candidates = _kernels(case, comparison, None, gpu).schedules(case.m)
+    candidates = comparison.work.kernels(case, gpu, None).schedules(case.m)
     ranked = {
         schedule: Trial(case, comparison, schedule, rank, estimate)
         for rank, (schedule, estimate) in enumerate(candidates)
@@ -97,7 +96,8 @@ def run_batch(batch: Batch, gpu: torch.device, rounds: int, deadline: float, log
     case, comparison = batch[0][0].case, batch[0][0].comparison
     inputs = Inputs(comparison.work, case, gpu)
     # PyTorch loads its own kernels on first use, which must not look like a hang.
-    inputs.error_of(lambda: inputs.sets[0].out)
+    unlaunched = comparison.work.call(inputs.sets[0], None).read_result
+    inputs.check_first(Call(lambda: None, lambda: unlaunched().zero_()))
     outcomes: dict[Trial, Outcome] = {}
     for trial, compilation in batch:
         if outcomes and time.monotonic() > deadline:
@@ -157,7 +157,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     warnings.showwarning = collector.show
 
     def compile_ahead(trial: Trial) -> Future[str]:
-        kernels = _kernels(trial.case, trial.comparison, trial.schedule, gpu)
+        kernels = trial.comparison.work.kernels(trial.case, gpu, trial.schedule)
         return pool.submit(collector.build, kernels, trial.case.m)
 
     try:
@@ -175,12 +175,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if pending:
         print(f"out of time before the last {len(pending)} cases")
     return 0
-
-
-def _kernels(
-    case: Case, comparison: Comparison, schedule: str | None, gpu: torch.device
-) -> Kernels:
-    return kernels_for(comparison.work.problem(case, schedule), device_for(gpu), None)
 
 
 if __name__ == "__main__":

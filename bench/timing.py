@@ -2,11 +2,11 @@
 
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 
-from bench.work import Call
+Launch = Callable[[], object]
 
 GRAPH_US = 2000
 MIN_LAUNCHES, MAX_LAUNCHES = 2, 128
@@ -30,10 +30,18 @@ def gpu_is_lost() -> bool:
     return False
 
 
+def allocated_bytes(launch: Launch) -> int:
+    """The most device memory that `launch` takes from PyTorch's allocator at once."""
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    launch()
+    return torch.cuda.max_memory_allocated() - before
+
+
 class Graph:
     """A captured chain of launches that rotates through `calls`."""
 
-    def __init__(self, calls: Sequence[Call], launches: int) -> None:
+    def __init__(self, calls: Sequence[Launch], launches: int) -> None:
         self._calls = calls  # They own tensors whose addresses the graph holds.
         self._launches = launches
         self._graph = torch.cuda.CUDAGraph()
@@ -63,7 +71,7 @@ class Replay:
         return 1000 * self._start.elapsed_time(self._end) / self._launches
 
 
-def capture(calls: Sequence[Call]) -> Graph:
+def capture(calls: Sequence[Launch]) -> Graph:
     """About 2 ms of launches. The calls must have been run once, so that nothing compiles."""
     (estimate_us,) = measure([Graph(calls, _PROBE_LAUNCHES)], rounds=2, idle_seconds=0)
     return Graph(calls, min(MAX_LAUNCHES, max(MIN_LAUNCHES, round(GRAPH_US / estimate_us))))

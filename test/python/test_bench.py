@@ -2,6 +2,8 @@
 
 import csv
 import itertools
+import os
+import sys
 import types
 import warnings
 
@@ -9,13 +11,19 @@ import pytest
 import torch
 
 from bench import __main__ as runner
-from bench import cases, contenders, report, sweep, timing, work
+from bench import cases, contenders, matmul, operands, report, sweep, timing, work, worker
 from bench.race import Outcome, race
-from bench.suites import SUITES
-from fp8gemm import _compiler
+from bench.suites import SUITES, Comparison
+from fp8gemm import Groups, Scaled, _compiler, testing
+from support import TOKENS, WEIGHTS
 
 CPU = torch.device("cpu")
 SMALL = cases.Case("mid", "small", 40, 256, 256)
+GROUPED = {
+    "moe-small": cases.Case("moe-small", "small", 70, 128, 512, (33, 0, 32, 5)),
+    "moe-masked": cases.Case("moe-masked", "small", 40, 128, 256, (33, 0, 40)),
+    "moe-wgrad": cases.Case("moe-wgrad", "small", 64, 128, 384, (128, 0, 256)),
+}
 COMPARISONS = {each.name: each for suite in SUITES.values() for each in suite}
 
 
@@ -33,10 +41,11 @@ class FakeGraph:
 @pytest.fixture
 def fake_gpu(monkeypatch):
     monkeypatch.setattr(work, "MAX_INPUT_SETS", 2)
-    monkeypatch.setattr(runner, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(worker, "IDLE_SECONDS", 0)
     monkeypatch.setattr(timing, "Graph", FakeGraph)
     monkeypatch.setattr(timing, "open_gpu", lambda: CPU)
     monkeypatch.setattr(timing, "gpu_is_lost", lambda: False)
+    monkeypatch.setattr(timing, "allocated_bytes", lambda _: 1_500_000)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "Simulator")
 
 
@@ -45,16 +54,14 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
-def test_every_suite_has_cases_and_known_peers():
+def test_every_suite_has_cases():
     assert set(SUITES) <= {case.suite for case in cases.load_cases()}
-    for comparison in COMPARISONS.values():
-        assert set(comparison.peers) <= set(contenders.CONTENDERS)
 
 
 @pytest.mark.parametrize(("n", "sets"), [(576, 49), (16, 64), (32768, 1)])
 def test_input_sets_exceed_200_mb(monkeypatch, n, sets):
     tiny = COMPARISONS["mid"].work.make_input_set(SMALL, CPU)
-    monkeypatch.setattr(work.Work, "make_input_set", lambda *_: tiny)
+    monkeypatch.setattr(matmul.Matmul, "make_input_set", lambda *_: tiny)
     inputs = work.Inputs(COMPARISONS["mid"].work, cases.Case("mid", "", 1, n, 7168), CPU)
     assert len(inputs.sets) == sets
 
@@ -73,10 +80,10 @@ def test_the_first_round_is_dropped():
 
 @pytest.mark.parametrize("name", ["mid", "wgrad-accumulate"])
 def test_wrong_and_broken_contenders_are_reported_and_not_timed(fake_gpu, name):
-    def broken(work, inputs):
+    def broken(*_):
         raise OSError("no such\nlibrary")
 
-    entrants = {"broken": broken, "idle": lambda work, inputs: lambda: inputs.out}
+    entrants = {"broken": broken, "idle": lambda _, inputs: work.Call(list, lambda: inputs.out)}
     inputs = work.Inputs(COMPARISONS[name].work, SMALL, CPU)
     outcomes = race(entrants | {"ours": contenders.ours}, inputs, rounds=2, idle_seconds=0)
     assert outcomes["broken"] == Outcome(failure="OSError: no such library")
@@ -94,14 +101,133 @@ def test_score_is_the_geometric_mean_against_the_fastest_peer():
     assert "| mid | 2.000 | 0.500 | 2 of 3 |" in report.score_table(results)
 
 
-def test_runner_compiles_ahead_and_writes_its_tables(fake_gpu, empty_cache, compilations, tmp_path):
+def test_a_baseline_has_a_score_of_its_own():
+    outcomes = {
+        contenders.OURS: Outcome(10, extra_bytes=2_000_000),
+        "deepgemm": Outcome(11),
+        "cublaslt-4-streams": Outcome(13),
+    }
+    result = report.Result(GROUPED["moe-small"], COMPARISONS["moe-small"], outcomes)
+    table = report.score_table([result])
+    assert "| moe-small | 1.100 | 1.100 | 1 of 1 | 2.00 |" in table
+    assert "| moe-small, against cublaslt-4-streams | 1.300 |" in table
+
+
+def test_runner_writes_its_tables(fake_gpu, tmp_path):
     table, page = tmp_path / "times.csv", tmp_path / "times.md"
     flags = ["--suite", "wgrad", "--shape", "40x256x256", "--peers"]
     assert runner.main([*flags, "--csv", str(table), "--markdown", str(page)]) == 0
-    rows = [(row["suite"], row["us"], row["failure"]) for row in read_csv(table)]
-    assert rows == [("wgrad-accumulate", "50.00", ""), ("wgrad-store", "50.00", "")]
+    rows = [(row["suite"], row["us"], row["extra_bytes"]) for row in read_csv(table)]
+    assert rows == [("wgrad-accumulate", "50.00", "1500000"), ("wgrad-store", "50.00", "1500000")]
     assert "| wgrad-store | 40x256x256 | 50.00 | - |" in page.read_text()
-    assert compilations == [40, 40]
+
+
+def faulting_peer(*_):
+    timing.gpu_is_lost = lambda: True  # In the child process only.
+    raise RuntimeError("illegal address")
+
+
+def crashing_peer(*_):
+    os._exit(1)
+
+
+@pytest.mark.parametrize(
+    ("peer", "failure"),
+    [(faulting_peer, "faulted: RuntimeError: illegal address"), (crashing_peer, "crashed")],
+    ids=["fault", "crash"],
+)
+def test_the_run_outlives_a_peer(fake_gpu, monkeypatch, tmp_path, peer, failure):
+    monkeypatch.setitem(
+        SUITES, "mid", (Comparison("mid", SUITES["mid"][0].work, {"cublaslt": peer}),)
+    )
+    table = tmp_path / "times.csv"
+    assert (
+        runner.main(["--suite", "mid", "--shape", "8x64x128", "9x64x128", "--csv", str(table)]) == 0
+    )
+    rows = read_csv(table)
+    assert [row["us"] for row in rows] == ["50.00", "", "50.00", ""]
+    assert all(failure in row["failure"] for row in rows[1::2])
+
+
+@pytest.mark.parametrize("case", [SMALL, *GROUPED.values()], ids=lambda case: case.suite)
+def test_the_kernel_compiled_ahead_is_the_one_that_runs(fake_gpu, empty_cache, compilations, case):
+    its_work = COMPARISONS[case.suite].work
+    its_work.kernels(case, CPU, None).build(case.m)
+    outcomes = race({"ours": contenders.ours}, work.Inputs(its_work, case, CPU), 2, idle_seconds=0)
+    assert (outcomes["ours"].us, outcomes["ours"].failure) == (50, "")
+    assert compilations == [case.m]
+
+
+@pytest.mark.parametrize(
+    ("name", "operations", "bytes_moved"),
+    [
+        ("moe-small", 2 * 70 * 128 * 512, (70 + 3 * 128) * 512 + 70 * 128 * 2),
+        ("moe-masked", 2 * 73 * 128 * 256, (73 + 2 * 128) * 256 + 73 * 128 * 2),
+        ("moe-wgrad", 2 * 64 * 128 * 384, (64 + 128) * 384 + 2 * 3 * 64 * 128 * 4),
+    ],
+)
+def test_only_useful_work_counts(name, operations, bytes_moved):
+    its_work, case = COMPARISONS[name].work, GROUPED[name]
+    assert (its_work.operations(case), its_work.bytes_moved(case)) == (operations, bytes_moved)
+
+
+@pytest.mark.parametrize("fault", [None, "wrong-group", "one-unwritten"])
+def test_a_sample_of_columns_finds_faults(monkeypatch, fault):
+    monkeypatch.setattr(matmul, "SAMPLED_B_ELEMENTS", 0)
+    monkeypatch.setattr(operands, "CHUNK_ELEMENTS", 128 * 128)
+    its_work = COMPARISONS["moe-small"].work
+    inputs = its_work.make_input_set(cases.Case("", "", 600, 1000, 128, (599, 1)), CPU)
+    assert len(matmul._choose_columns(inputs.b, 600)) == 32
+    counts = [600, 0] if fault == "wrong-group" else [599, 1]
+    result = testing.reference(inputs.a, inputs.b, Groups.counts(counts)).bfloat16()
+    if fault == "one-unwritten":
+        result[7, 1] = torch.nan
+    error = its_work.make_check(inputs)(work.Call(list, lambda: result))
+    assert (error <= its_work.tolerance) == (fault is None)
+
+
+class FakeDeepGemm:
+    """DeepGEMM's grouped functions, as the reference computes them from DeepGEMM's layouts."""
+
+    def set_pdl(self, on):
+        assert isinstance(on, bool)
+
+    def m_grouped_fp8_gemm_nt_contiguous(self, a, b, d, ids):
+        assert a[1].stride() == (1, len(d))
+        groups = Groups.row_ids(ids.tolist())
+        d.copy_(testing.reference(Scaled(*a, TOKENS), Scaled(*b, WEIGHTS), groups))
+
+    def m_grouped_fp8_gemm_nt_masked(self, a, b, d, counts, expected_m):
+        assert (expected_m, a[1].stride()) == (24, (80, 1, 40))
+        d.copy_(testing.reference(Scaled(*a, TOKENS), Scaled(*b, WEIGHTS), Groups.masked(counts)))
+
+    def k_grouped_fp8_gemm_nt_contiguous(self, a, b, d, sizes, counts, c):
+        assert counts.tolist() == sizes
+
+        def unflatten(data, scale):
+            blocks = data.split([len(scale) * size for size in sizes])
+            matrices = [x.view(len(scale), size) for x, size in zip(blocks, sizes, strict=True)]
+            return Scaled(torch.cat(matrices, dim=1), scale, TOKENS)
+
+        d.copy_(c + testing.reference(unflatten(*a), unflatten(*b), Groups.along_k(sizes)))
+
+
+@pytest.mark.parametrize("name", GROUPED)
+def test_deepgemm_gets_its_layouts(fake_gpu, monkeypatch, name):
+    monkeypatch.setitem(sys.modules, "deep_gemm", FakeDeepGemm())
+    comparison = COMPARISONS[name]
+    inputs = work.Inputs(comparison.work, GROUPED[name], CPU)
+    outcome = race({"peer": comparison.peers["deepgemm-pdl"]}, inputs, 2, idle_seconds=0)["peer"]
+    assert (outcome.us, outcome.failure) == (50, "")
+
+
+def test_sweep_runs_grouped_cases(fake_gpu, tmp_path):
+    log = tmp_path / "sweep.csv"
+    flags = ["--suite", "moe-small", "--shape", "40x128x128", "--top", "2", "--csv", str(log)]
+    with pytest.raises(SystemExit):
+        sweep.main(flags)
+    assert sweep.main([*flags, "--group-sizes", "7", "33"]) == 0
+    assert [(row["us"], row["failure"]) for row in read_csv(log)] == 2 * [("50.00", "")]
 
 
 def test_sweep_logs_each_schedule_once(fake_gpu, tmp_path):
@@ -147,9 +273,11 @@ def test_sweep_shares_its_time_among_the_cases(fake_gpu, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", COMPARISONS)
 def test_contenders_are_right_and_can_be_captured(name):
     comparison = COMPARISONS[name]
-    case = cases.Case(name, name, 1 if name == "decode" else 128, 4096, 512)
-    names = [contenders.OURS, *(peer for peer in comparison.peers if peer == "cublaslt")]
+    dense = cases.Case(name, name, 1 if name == "decode" else 128, 4096, 512)
+    case = GROUPED.get(name.replace("moe-prefill", "moe-small"), dense)
+    entrants = {n: each for n, each in comparison.contenders.items() if "deepgemm" not in n}
     with torch.cuda.stream(torch.cuda.Stream()):
         inputs = work.Inputs(comparison.work, case, torch.device("cuda"))
-        outcomes = race({n: contenders.CONTENDERS[n] for n in names}, inputs, 2, idle_seconds=0)
-    assert {n: outcome.failure for n, outcome in outcomes.items()} == dict.fromkeys(names, "")
+        outcomes = race(entrants, inputs, 2, idle_seconds=0)
+    assert {n: outcome.failure for n, outcome in outcomes.items()} == dict.fromkeys(entrants, "")
+    assert outcomes[contenders.OURS].extra_bytes <= 16_000_000
