@@ -1,0 +1,54 @@
+// RUN: fp8-opt %s | FileCheck %s
+// RUN: fp8-opt %s --mlir-print-op-generic | fp8-opt | fp8-opt | FileCheck %s
+
+!tile = !fp8gemm.tile<64x128xf8E4M3FN>
+!sum = vector<64x64xf32>
+
+// CHECK-LABEL: @loop
+func.func @loop(%m: i32, %n: i32, %k: i32) {
+  // CHECK-NEXT: fp8gemm.for_each_tile in[%arg0, %arg1, %arg2] {
+  fp8gemm.for_each_tile in [%m, %n, %k] {
+  ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32):
+  }
+  return
+}
+
+// CHECK-LABEL: @loads
+func.func @loads(%a: !fp8gemm.matrix<?x?xf8E4M3FN>, %s: !fp8gemm.matrix<?x?xbf16>, %row: i32, %k: i32) {
+  // CHECK-NEXT: %[[T:.*]] = fp8gemm.tile.load %arg0[%arg2, %arg3] {evict_first, multicast = 2 : i64} : <?x?xf8E4M3FN> -> <64x128xf8E4M3FN>
+  %tile = fp8gemm.tile.load %a[%row, %k] {evict_first, multicast = 2} : <?x?xf8E4M3FN> -> !tile
+  // CHECK-NEXT: fp8gemm.tile.slice %[[T]][%arg2, 96] : <64x128xf8E4M3FN> -> <8x32xf8E4M3FN>
+  %slice = fp8gemm.tile.slice %tile[%row, 96] : !tile -> <8x32xf8E4M3FN>
+  // CHECK-NEXT: %[[S:.*]] = fp8gemm.tile.load_scales %arg1[%arg2, %arg3] block [32, *] step 32 : <?x?xbf16> -> <2xf32>
+  %scales = fp8gemm.tile.load_scales %s[%row, %k] block [32, *] step 32 : <?x?xbf16> -> <2xf32>
+  // CHECK-NEXT: fp8gemm.tile.broadcast %[[S]][%arg2] over columns step 32 : <2xf32> -> vector<64x64xf32>
+  %spread = fp8gemm.tile.broadcast %scales[%row] over columns step 32 : <2xf32> -> !sum
+  return
+}
+
+// CHECK-LABEL: @products
+func.func @products(%a: !tile, %sum: !sum, %s: !fp8gemm.matrix<?x?xf32>, %i: i32) {
+  // CHECK-NEXT: fp8gemm.tile.scaled_mma %arg0, %arg0 scale(%arg2 : !fp8gemm.matrix<?x?xf32>, [1, 128]), %arg1 at[%arg3, %arg3, %arg3]
+  %scaled = fp8gemm.tile.scaled_mma %a, %a scale(%s : !fp8gemm.matrix<?x?xf32>, [1, 128]), %sum
+            at [%i, %i, %i] : !tile, !tile -> !sum
+  // CHECK-NEXT: %[[P:.*]] = fp8gemm.tile.mma %arg0, %arg0 : <64x128xf8E4M3FN>, <64x128xf8E4M3FN> -> vector<64x64xf32>
+  %partial = fp8gemm.tile.mma %a, %a : !tile, !tile -> !sum
+  // CHECK-NEXT: %[[Q:.*]] = fp8gemm.tile.mma %arg0, %arg0, %arg1 :
+  %added = fp8gemm.tile.mma %a, %a, %sum : !tile, !tile -> !sum
+  // CHECK-NEXT: fp8gemm.tile.promote %arg1, %[[P]] scale(%[[Q]]) : vector<64x64xf32>
+  %promoted = fp8gemm.tile.promote %sum, %partial scale(%added) : !sum
+  // CHECK-NEXT: fp8gemm.tile.sum_splits %arg1 over 4 : (vector<64x64xf32>) -> vector<64x64xf32>
+  %total = fp8gemm.tile.sum_splits %sum over 4 : (!sum) -> !sum
+  return
+}
+
+// CHECK-LABEL: @results
+func.func @results(%d: !fp8gemm.matrix<?x?xf32>, %row: i32, %column: i32) {
+  // CHECK-NEXT: %[[OLD:.*]] = fp8gemm.tile.read %arg0[%arg1, %arg2] : <?x?xf32> -> vector<64x64xf32>
+  %old = fp8gemm.tile.read %d[%row, %column] : <?x?xf32> -> !sum
+  // CHECK-NEXT: %[[PART:.*]] = fp8gemm.tile.extract %[[OLD]][56] : vector<64x64xf32> -> vector<64x8xf32>
+  %part = fp8gemm.tile.extract %old[56] : !sum -> vector<64x8xf32>
+  // CHECK-NEXT: fp8gemm.tile.store add %[[PART]], %arg0[%arg1, %arg2] : vector<64x8xf32>, <?x?xf32>
+  fp8gemm.tile.store add %part, %d[%row, %column] : vector<64x8xf32>, <?x?xf32>
+  return
+}
