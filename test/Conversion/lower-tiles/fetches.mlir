@@ -1,0 +1,56 @@
+// RUN: fp8-opt %s --fp8gemm-lower-tiles | FileCheck %s --implicit-check-not=fp8gemm.async
+
+#schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
+  cluster = [2, 1], split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
+  ctas_per_sm = 1, evict_first = [false, false]>
+!floats = tensor<?x?xf32>
+!tile = !fp8gemm.tile<64x128xf8E4M3FN>
+
+// CHECK-LABEL: @operands
+func.func @operands(%x: tensor<?x?xf8E4M3FN>, %t: !floats) {
+  %result = fp8gemm.kernel "k" ins(%x : tensor<?x?xf8E4M3FN>) outs(%t : !floats) -> !floats
+      attributes {schedule = #schedule} {
+  ^bb0(%in: !fp8gemm.matrix<?x?xf8E4M3FN>, %out: !fp8gemm.matrix<?x?xf32>):
+    %row = arith.constant 64 : i32
+    %k = arith.constant 256 : i32
+    %base = fp8gemm.shared.base
+    %tile = fp8gemm.shared.view %base : !tile
+    fp8gemm.warp_groups math(2) {
+    ^bb0(%group: i32):
+    } operands {
+      // CHECK: %[[MAP:.*]] = fp8gemm.matrix.tensor_map %{{.*}} box[64, 128]
+      // CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global %{{.*}}, %[[MAP]], %{{.*}}, box[%c256_i32, %c64_i32] l2_cache_hint
+      fp8gemm.async.fetch %in[%row, %k] into %tile signal %base {evict_first}
+        : <?x?xf8E4M3FN>, !tile, !llvm.ptr<3>
+
+      // Each CTA loads half of the rows for both.
+      // CHECK: %[[MAP:.*]] = fp8gemm.matrix.tensor_map %{{.*}} box[32, 128]
+      // CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global %{{.*}}, %[[MAP]], {{.*}} multicast_mask
+      fp8gemm.async.fetch %in[%row, %k] into %tile signal %base {multicast = 2}
+        : <?x?xf8E4M3FN>, !tile, !llvm.ptr<3>
+    } scales {
+    ^bb0:
+    }
+  }
+  return
+}
+
+// CHECK-LABEL: @scales
+func.func @scales(%x: tensor<?x?xf8E8M0FNU>, %t: !floats) {
+  %result = fp8gemm.kernel "k" ins(%x : tensor<?x?xf8E8M0FNU>) outs(%t : !floats) -> !floats {
+  ^bb0(%in: !fp8gemm.matrix<?x?xf8E8M0FNU>, %out: !fp8gemm.matrix<?x?xf32>):
+    %c0 = arith.constant 0 : i32
+    %base = fp8gemm.shared.base
+    %tile = fp8gemm.shared.view %base : <8xf32>
+
+    // CHECK: nvvm.cp.async.shared.global %{{.*}}, %{{.*}}, 4
+    fp8gemm.async.fetch_scales %out[%c0, %c0] block [1, 128] step 1 into %tile : <?x?xf32>, <8xf32>
+
+    // The byte becomes the exponent of an f32.
+    // CHECK: llvm.load {{.*}} : !llvm.ptr<1> -> i8
+    // CHECK: arith.shli %{{.*}}, %c23_i32
+    // CHECK: llvm.store {{.*}} : i32, !llvm.ptr<3>
+    fp8gemm.async.fetch_scales %in[%c0, %c0] block [1, 32] step 1 into %tile : <?x?xf8E8M0FNU>, <8xf32>
+  }
+  return
+}

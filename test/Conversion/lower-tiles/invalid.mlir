@@ -1,0 +1,25 @@
+// RUN: fp8-opt %s --split-input-file --fp8gemm-lower-tiles --verify-diagnostics
+
+!floats = tensor<?x?xf32>
+
+func.func @whole_tile(%t: !floats) {
+  %result = fp8gemm.kernel "k" ins(%t : !floats) outs(%t : !floats) -> !floats {
+  ^bb0(%in: !fp8gemm.matrix<?x?xf32>, %out: !fp8gemm.matrix<?x?xf32>):
+    // expected-error @below {{must work on fragments: run fp8gemm-split-fragments first}}
+    %zero = arith.constant dense<0.0> : vector<128x64xf32>
+  }
+  return
+}
+
+// -----
+
+!floats = tensor<?x?xf32>
+
+func.func @channel(%t: !floats) {
+  %result = fp8gemm.kernel "k" ins(%t : !floats) outs(%t : !floats) -> !floats {
+  ^bb0(%in: !fp8gemm.matrix<?x?xf32>, %out: !fp8gemm.matrix<?x?xf32>):
+    // expected-error @below {{needs fp8gemm-lower-channels to run first}}
+    %channel = fp8gemm.channel.create depth 2 : <<64xf32>>
+  }
+  return
+}
