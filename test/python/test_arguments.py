@@ -64,7 +64,7 @@ def scale_requiring_grad(operand):
 BAD_CALLS = {
     "pair": (TypeError, "a must be a Scaled", lambda a, out: {"a": (a.data, a.scale)}),
     "bf16": (TypeError, "dtype of a", lambda a, out: {"a": a.data.bfloat16()}),
-    "batch": (ValueError, "two dimensions", lambda a, out: {"a": a.data[None]}),
+    "batch-of-one-operand": (ValueError, "both have two", lambda a, out: {"a": a.data[None]}),
     "other-k": (ValueError, "share K", lambda a, out: {"a": a.data[:, :128]}),
     "two-devices": (ValueError, "one device", lambda a, out: {"b": fp8(N, K).to("meta")}),
     "grad": (ValueError, "requires grad", lambda a, out: {"a": scale_requiring_grad(a)}),

@@ -6,8 +6,19 @@ import math
 import pytest
 import torch
 
-from fp8gemm import Scaled, testing
-from support import E4M3, E5M2, E8M0, PER_ROW, PER_TENSOR, TOKENS, gaussian
+from fp8gemm import Groups, Scaled, testing
+from support import (
+    E4M3,
+    E5M2,
+    E8M0,
+    PER_ROW,
+    PER_TENSOR,
+    TOKENS,
+    device_groups,
+    gaussian,
+    grouped_pair,
+    ones,
+)
 
 
 def test_reference_follows_the_definition():
@@ -17,6 +28,38 @@ def test_reference_follows_the_definition():
         left = a.data[m, k].item() * a.scale[m, k // 32].item()
         expected[m, n] += left * b.data[n, k].item() * b.scale[n // 32, k // 64].item()
     torch.testing.assert_close(testing.reference(a, b), expected, rtol=1e-12, atol=1e-12)
+
+
+def test_a_stack_is_quantized_one_matrix_at_a_time():
+    values = torch.randn(3, 40, 70) * torch.tensor([1, 100, 1e-3]).view(3, 1, 1)
+    for block in [(32, 64), PER_ROW, PER_TENSOR]:
+        each = [testing.dequantize(testing.quantize(matrix, block)) for matrix in values]
+        assert torch.equal(testing.dequantize(testing.quantize(values, block)), torch.stack(each))
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "owners"),
+    [
+        ("counts", [1, 0, 2], [0, 2, 2, -1]),
+        ("counts", [-5, 3, 2**31 - 1], [1, 1, 1, 2]),
+        ("ends", [1, 1, 3], [0, 2, 2, -1]),
+        ("ends", [2, -1, 9], [0, 0, 2, 2]),
+        ("row_ids", [1, 1, 3, -7], [1, 1, -1, -1]),
+        ("masked", [-1, 2, 9], [[-1] * 4, [1, 1, -1, -1], [2] * 4]),
+    ],
+)
+def test_each_row_uses_its_groups_weights(kind, values, owners):
+    a, b = grouped_pair(kind, 3, 4, 1, 2, "cpu", ones)
+    b.scale.copy_(torch.tensor([1, 2, 3]).view(3, 1, 1))
+    groups = device_groups(kind, values, "cpu")
+    assert testing.row_groups(groups, 3, 4).tolist() == owners
+    assert (testing.reference(a, b, groups)[..., 0] / 2 - 1).tolist() == owners
+
+
+def test_groups_along_k_are_rounded_up_and_clamped():
+    a, b = grouped_pair("along_k", 5, 1, 1, 400, "cpu", ones)
+    groups = Groups.along_k(torch.tensor([1, -128, 128, 999, 128]))
+    assert testing.reference(a, b, groups).flatten().tolist() == [128, 0, 128, 144, 0]
 
 
 def test_e8m0_bytes_mean_what_pytorch_says():
