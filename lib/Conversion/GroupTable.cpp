@@ -7,6 +7,7 @@
 #include "GroupTable.h"
 
 #include "fp8gemm/Target/Resources.h"
+#include "mlir/Dialect/SCF/Utils/Utils.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -42,8 +43,10 @@ GroupTable::GroupTable(ImplicitLocOpBuilder &b, Grouping grouping, Value values,
       memory(
           AllocOp::create(b, getGroupTableBytes(capacity), /*alignment=*/8)) {
   awaitPreviousKernel(b);
-  emitIf(b, getThreadId(b) < kWarpSize,
-         [&] { fill(b, values, Int(b, extent), pieceSize); });
+  // After a branch that ptxas takes to diverge, it would use no uniform
+  // registers.
+  Int warp(b, shuffle(b, NVVM::ShflKind::idx, getThreadId(b) / kWarpSize, 0));
+  emitIf(b, warp == 0, [&] { fill(b, values, Int(b, extent), pieceSize); });
   NVVM::Barrier0Op::create(b);
 }
 
@@ -87,6 +90,11 @@ void GroupTable::fill(ImplicitLocOpBuilder &b, Value values, Int extent,
   for (Value sum : {end, pieceEnd})
     carries.push_back(shuffle(b, NVVM::ShflKind::idx, sum, kWarpSize - 1));
   scf::YieldOp::create(b, carries);
+
+  // Unrolled, the loads overlap. A loop here may also make ptxas give up on
+  // uniform registers in the main loop.
+  if (capacity <= 8 * kWarpSize)
+    (void)loopUnrollFull(loop);
 }
 
 Value GroupTable::getAddress(ImplicitLocOpBuilder &b, Int entry,

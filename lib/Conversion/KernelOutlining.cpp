@@ -172,7 +172,8 @@ static void passTensorMaps(LLVM::LLVMFuncOp function,
   // The first warp is busy with the barriers. Variables must stay in front.
   Block &entry = function.front();
   b.setInsertionPoint(&*llvm::find_if(entry, [](Operation &op) {
-    return op.getNumRegions() != 0 || op.hasTrait<OpTrait::IsTerminator>();
+    return op.getNumRegions() != 0 || isa<NVVM::GriddepcontrolOp>(op) ||
+           op.hasTrait<OpTrait::IsTerminator>();
   }));
   emitIf(b, getThreadId(b) == kWarpSize, [&] {
     for (BlockArgument map : maps)

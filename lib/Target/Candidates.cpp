@@ -20,15 +20,18 @@ static SmallVector<Schedule> listTiles(const Problem &problem) {
       schedule.mathGroups = 3;
   };
 
+  // A ragged group may well be twice as large as the typical one.
+  int64_t m = std::max<int64_t>(problem.getTypicalRows(problem.a), 1);
+  if (problem.a.grouping)
+    m = std::min(2 * m, problem.a.rows);
   for (int64_t rows : {64, 128, 192, 256})
-    if (rows < std::max<int64_t>(problem.a.rows, 1) + kMmaRows)
-      for (int64_t columns : {16, 32, 48, 64, 96, 112, 128, 160, 192, 256})
+    if (rows < std::max<int64_t>(m, 1) + kMmaRows)
+      for (int64_t columns : {16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 256})
         add(rows, columns, /*swap=*/false);
 
-  if (problem.a.rows <= kMmaRows)
+  if (m <= 2 * kMmaRows)
     for (int64_t rows : {64, 128})
-      add(rows, std::max<int64_t>(llvm::PowerOf2Ceil(problem.a.rows), 8),
-          /*swap=*/true);
+      add(rows, std::max<int64_t>(llvm::PowerOf2Ceil(m), 8), /*swap=*/true);
   return tiles;
 }
 
@@ -36,8 +39,10 @@ static SmallVector<Schedule> listTiles(const Problem &problem) {
 static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
                                           int64_t smCount) {
   Problem oriented = problem.orient(tile);
-  int64_t down = llvm::divideCeilSigned(oriented.a.rows, tile.tileM);
-  int64_t across = llvm::divideCeilSigned(oriented.b.rows, tile.tileN);
+  int64_t down =
+      llvm::divideCeilSigned(problem.getTypicalRows(oriented.a), tile.tileM);
+  int64_t across =
+      llvm::divideCeilSigned(problem.getTypicalRows(oriented.b), tile.tileN);
 
   SmallVector<Schedule> schedules = {tile};
   if (!tile.swap && down > 1)
@@ -50,6 +55,31 @@ static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
   return schedules;
 }
 
+/// Complete schedules that differ from the defaults where those may not be
+/// best.
+static SmallVector<Schedule> listCompletions(const Problem &problem,
+                                             const Schedule &partial,
+                                             const Target &target) {
+  Schedule usual = completeSchedule(problem, partial, target);
+  SmallVector<Schedule> schedules = {usual};
+
+  // Narrower MMAs leave the registers to overlap them.
+  Schedule halved = partial;
+  halved.mmaN = partial.tileN / 2;
+  if (problem.promotes() && !usual.overlap && usual.mmaN == partial.tileN &&
+      halved.mmaN >= 64)
+    schedules.push_back(completeSchedule(problem, halved, target));
+
+  // In half of an SM, the next kernel's CTAs can start beside ours.
+  Schedule small = usual;
+  small.storeBuffers = std::min<int64_t>(small.storeBuffers, 1);
+  while (small.stages > 4 && !leavesRoomForNextKernel(problem, small, target))
+    --small.stages;
+  if (!(small == usual) && leavesRoomForNextKernel(problem, small, target))
+    schedules.push_back(small);
+  return schedules;
+}
+
 SmallVector<Candidate> fp8gemm::rankSchedules(const Problem &problem,
                                               const Target &target,
                                               int64_t smCount) {
@@ -58,10 +88,10 @@ SmallVector<Candidate> fp8gemm::rankSchedules(const Problem &problem,
   SmallVector<Candidate> candidates;
   for (const Schedule &tile : listTiles(problem)) {
     for (const Schedule &partial : listClusters(problem, tile, smCount)) {
-      Schedule schedule = completeSchedule(problem, partial, target);
-      if (!explainIllegal(problem, schedule, target))
-        candidates.push_back(
-            {schedule, estimateCost(problem, schedule, smCount)});
+      for (const Schedule &schedule : listCompletions(problem, partial, target))
+        if (!explainIllegal(problem, schedule, target))
+          candidates.push_back(
+              {schedule, estimateCost(problem, schedule, target, smCount)});
     }
   }
   llvm::stable_sort(candidates, [](const Candidate &x, const Candidate &y) {

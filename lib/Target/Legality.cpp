@@ -83,6 +83,16 @@ std::optional<std::string> fp8gemm::explainIllegal(const Problem &problem,
   return std::nullopt;
 }
 
+bool fp8gemm::leavesRoomForNextKernel(const Problem &problem, const Schedule &s,
+                                      const Target &target) {
+  Problem oriented = problem.orient(s);
+  Schedule doubled = s;
+  doubled.ctasPerSm *= 2;
+  return !getRegisterBudget(s, target).producer &&
+         fitsRegisters(oriented, doubled, target) &&
+         fitsSharedMemory(oriented, doubled, target);
+}
+
 //===----------------------------------------------------------------------===//
 // Defaults
 //===----------------------------------------------------------------------===//
@@ -110,10 +120,9 @@ static void completeRegisters(const Problem &problem, Schedule &s,
     return !explainShape(trial) && fitsRegisters(problem, trial, target);
   };
   maximize(s.mmaN, std::min<int64_t>(s.tileN, 8), s.tileN, fits);
-  // A second math group keeps the tensor cores busy during a promotion. A lone
-  // one has to do that itself, with MMAs of the next K tile.
-  maximize(s.overlap, 0, s.mathGroups == 1 && problem.promotes(), fits);
-  setDefault(s.unroll, s.overlap ? 4 : 1);
+  maximize(s.overlap, 0, problem.promotes(), fits);
+  // MMAs overlap only within one iteration of the unrolled loop.
+  setDefault(s.unroll, problem.promotes() ? 4 : 1);
 }
 
 static void completeSharedMemory(const Problem &problem, Schedule &s,
@@ -143,10 +152,13 @@ Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
   setDefault(s.raster, std::min<int64_t>(2048 / (s.tileM * s.clusterM), 64));
 
   // An operand that is read once should not push others out of L2.
-  Problem oriented = problem.orient(s);
-  setDefault(s.evictA, s.swap && oriented.b.rows <= s.tileN * s.clusterN);
-  setDefault(s.evictB, !s.swap && oriented.a.rows <= s.tileM * s.clusterM);
+  int64_t rows = problem.getTypicalRows(problem.a);
+  bool isReadOnce =
+      rows <= (s.swap ? s.tileN * s.clusterN : s.tileM * s.clusterM);
+  setDefault(s.evictA, s.swap && isReadOnce);
+  setDefault(s.evictB, !s.swap && isReadOnce);
 
+  Problem oriented = problem.orient(s);
   completeRegisters(oriented, s, target);
   completeSharedMemory(oriented, s, target);
   return s;

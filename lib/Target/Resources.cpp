@@ -61,6 +61,9 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
   }
   // Column scales and the old result, for one store.
   int64_t epilogue = std::min<int64_t>(fragment, 32) * (1 + problem.accumulate);
+  // The other CTAs' parts are loaded well ahead of their use.
+  if (schedule.splitK > 2)
+    epilogue += countAccumulators(schedule) * 3 / 4;
   return countAccumulators(schedule) + std::max(mainLoop, epilogue) + kOverhead;
 }
 

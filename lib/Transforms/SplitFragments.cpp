@@ -56,7 +56,7 @@ private:
   Schedule schedule;
   ImplicitLocOpBuilder b;
   Value groupRow;
-  /// A math group's fragments for MMAs, row by row.
+  /// A math group's fragments for MMAs, column by column.
   SmallVector<Fragment> fragments;
   /// The values that exist as `fragments` already.
   DenseMap<Value, SmallVector<Value>> pieces;
@@ -68,8 +68,8 @@ static bool isRegisterTile(Type type) { return isa<VectorType>(type); }
 Splitter::Splitter(WarpGroupsOp roles, const Schedule &schedule)
     : math(roles.getMath().front()), schedule(schedule),
       b(roles.getLoc(), roles) {
-  for (int64_t row = 0; row < schedule.getGroupRows(); row += kMmaRows)
-    for (int64_t column = 0; column < schedule.tileN; column += schedule.mmaN)
+  for (int64_t column = 0; column < schedule.tileN; column += schedule.mmaN)
+    for (int64_t row = 0; row < schedule.getGroupRows(); row += kMmaRows)
       fragments.push_back({row, column, schedule.mmaN});
 }
 
@@ -126,9 +126,10 @@ Value Splitter::take(Value whole, Fragment fragment, IRMapping &taken) {
 
   Value part;
   if (auto known = pieces.find(whole); known != pieces.end()) {
-    part = known->second[fragment.row / kMmaRows *
-                             (schedule.tileN / schedule.mmaN) +
-                         fragment.column / schedule.mmaN];
+    part = known->second[(fragment.column / schedule.mmaN *
+                              schedule.getGroupRows() +
+                          fragment.row) /
+                         kMmaRows];
     if (fragment.width != schedule.mmaN)
       part = ExtractOp::create(b,
                                VectorType::get({kMmaRows, fragment.width},
@@ -141,11 +142,23 @@ Value Splitter::take(Value whole, Fragment fragment, IRMapping &taken) {
   return part;
 }
 
+/// Fragments above each other share the scales of their columns. Loading those
+/// takes a quarter of shared memory's time, which the MMAs need.
+static IRMapping keepColumnScales(const IRMapping &taken) {
+  IRMapping kept;
+  for (auto [whole, part] : taken.getValueMap())
+    if (auto scales = whole.getDefiningOp<BroadcastOp>();
+        scales && scales.getAxis() == Axis::Columns && scales.getStep() == 1)
+      kept.map(whole, part);
+  return kept;
+}
+
 SmallVector<Value> Splitter::takeAll(ValueRange wholes) {
   SmallVector<Value> parts;
   for (Value whole : wholes) {
+    IRMapping taken;
     for (Fragment fragment : fragments) {
-      IRMapping taken;
+      taken = fragment.row == 0 ? IRMapping() : keepColumnScales(taken);
       parts.push_back(take(whole, fragment, taken));
     }
   }

@@ -21,6 +21,10 @@ std::optional<std::string> explainIllegal(const Problem &problem,
                                           const Schedule &schedule,
                                           const Target &target);
 
+/// Whether a CTA of the next kernel, if that is alike, fits into the SM too.
+bool leavesRoomForNextKernel(const Problem &problem, const Schedule &schedule,
+                             const Target &target);
+
 struct Cost {
   double microseconds;
   /// What the main loop waits for most.
@@ -30,7 +34,7 @@ struct Cost {
 };
 
 Cost estimateCost(const Problem &problem, const Schedule &schedule,
-                  int64_t smCount);
+                  const Target &target, int64_t smCount);
 
 struct Candidate {
   Schedule schedule;
