@@ -24,8 +24,10 @@ struct ComparisonOptions {
 };
 
 struct Comparison {
-  /// The rows that were compared, in order.
+  /// The rows of the result that were compared, in order.
   std::vector<int64_t> rows;
+  /// Whether those are fewer than the rows that belong to a group.
+  bool sampled = false;
   /// ‖error‖ / ‖reference‖ over those rows.
   double error = 0;
   /// What `error` is held to; nothing if there are too few outputs.
@@ -34,8 +36,9 @@ struct Comparison {
   std::string mismatch;
 };
 
-/// Checks that all of `result` is finite, and that its rows agree with the
-/// reference in norm and in each element. `arguments` are from before the call.
+/// Checks that the rows of groups are finite and agree with the reference in
+/// norm and in each element, and that other rows are unchanged. `arguments` are
+/// from before the call.
 Comparison compare(const Workload &workload,
                    const std::vector<Matrix> &arguments, const Matrix &result,
                    const ComparisonOptions &options);

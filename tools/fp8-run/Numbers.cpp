@@ -7,6 +7,7 @@
 #include "Numbers.h"
 
 #include <algorithm>
+#include <cassert>
 #include <cmath>
 #include <limits>
 
@@ -47,7 +48,12 @@ static Format getFormat(ElementType type) {
     return {8, 7, 0x7f7f, true};
   case ElementType::F16:
     return {5, 10, 0x7bff, true};
-  default:
+  case ElementType::I8:
+  case ElementType::I32:
+  case ElementType::I64:
+    assert(false && "not a floating-point type");
+    break;
+  case ElementType::F32:
     break;
   }
   return {8, 23, 0x7f7fffff, true};

@@ -6,6 +6,7 @@
 
 #include "ReadWorkload.h"
 
+#include "Groups.h"
 #include "fp8gemm/IR/Ops.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -14,6 +15,7 @@ using mlir::failure;
 using mlir::FailureOr;
 using mlir::ShapedType;
 using mlir::fp8gemm::Factor;
+using mlir::fp8gemm::Grouping;
 using mlir::fp8gemm::kWholeExtent;
 using mlir::fp8gemm::MatmulOp;
 
@@ -21,7 +23,7 @@ namespace fp8gemm::run {
 
 namespace {
 
-/// What the types say about one of M, N and K.
+/// What the types say about one of M, N, K and G.
 class Extent {
 public:
   void addSize(int64_t size) {
@@ -35,9 +37,9 @@ public:
       covered = std::min(count * block, covered.value_or(INT64_MAX));
   }
 
-  int64_t choose(SizeRequest &request) const {
-    int64_t size = exact.value_or(
-        request.given.value_or(covered.value_or(request.fallback)));
+  int64_t choose(SizeRequest &request, int64_t addToFallback = 0) const {
+    int64_t size = exact.value_or(request.given.value_or(
+        covered.value_or(request.fallback + addToFallback)));
     request.met |= size == request.given;
     return size;
   }
@@ -57,6 +59,12 @@ static FailureOr<size_t> getArgumentIndex(MatmulOp op, mlir::Value value,
   return argument.getArgNumber();
 }
 
+/// The rows and the columns, which may follow the groups.
+static std::pair<int64_t, int64_t> getMatrixSizes(ShapedType type) {
+  llvm::ArrayRef<int64_t> sizes = type.getShape().take_back(2);
+  return {sizes[0], sizes[1]};
+}
+
 static FailureOr<Operand> readOperand(MatmulOp op, const Factor &factor,
                                       Extent &rows, Extent &k) {
   FailureOr<size_t> data = getArgumentIndex(op, factor.data, factor.name);
@@ -64,8 +72,9 @@ static FailureOr<Operand> readOperand(MatmulOp op, const Factor &factor,
     return failure();
   Operand operand;
   operand.data = *data;
-  rows.addSize(factor.data.getType().getDimSize(0));
-  k.addSize(factor.data.getType().getDimSize(1));
+  auto [dataRows, dataK] = getMatrixSizes(factor.data.getType());
+  rows.addSize(dataRows);
+  k.addSize(dataK);
   if (!factor.scale)
     return operand;
 
@@ -79,13 +88,59 @@ static FailureOr<Operand> readOperand(MatmulOp op, const Factor &factor,
   operand.scale.emplace(*scale);
   operand.blockRows = convert(factor.block.getRows());
   operand.blockK = convert(factor.block.getK());
-  rows.addScales(factor.scale.getType().getDimSize(0), factor.block.getRows());
-  k.addScales(factor.scale.getType().getDimSize(1), factor.block.getK());
+  auto [scaleRows, scaleK] = getMatrixSizes(factor.scale.getType());
+  rows.addScales(scaleRows, factor.block.getRows());
+  k.addScales(scaleK, factor.block.getK());
   return operand;
 }
 
+static GroupKind convertGrouping(Grouping grouping) {
+  switch (grouping) {
+  case Grouping::Counts:
+    return GroupKind::Counts;
+  case Grouping::Ends:
+    return GroupKind::Ends;
+  case Grouping::RowIds:
+    return GroupKind::RowIds;
+  case Grouping::Masked:
+    return GroupKind::Masked;
+  case Grouping::AlongK:
+    return GroupKind::AlongK;
+  }
+  llvm_unreachable("unknown grouping");
+}
+
+static FailureOr<Groups> readGroups(MatmulOp op, Extent &m,
+                                    SizeRequest &countRequest) {
+  Groups groups;
+  std::optional<Grouping> grouping = op.getEffectiveGrouping();
+  if (!grouping)
+    return groups;
+  if (op.getGroupAxis() != mlir::fp8gemm::Axis::Rows)
+    return op.emitError() << "fp8-run cannot check groups over columns; "
+                             "exchange A and B, and group the rows";
+  groups.kind = convertGrouping(*grouping);
+  groups.expectedRows = op.getExpectedRows();
+
+  Extent count;
+  for (mlir::Type type : op->getOperandTypes())
+    if (auto tensor = llvm::cast<ShapedType>(type); tensor.getRank() == 3)
+      count.addSize(tensor.getDimSize(0));
+  if (auto values = op.getGroupValues()) {
+    FailureOr<size_t> index =
+        getArgumentIndex(op, values, "the groups' vector");
+    if (failed(index))
+      return failure();
+    groups.values.emplace(*index);
+    (groups.kind == GroupKind::RowIds ? m : count)
+        .addSize(values.getType().getDimSize(0));
+  }
+  groups.count = count.choose(countRequest);
+  return groups;
+}
+
 FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
-                                 std::array<SizeRequest, 3> &sizes) {
+                                 SizeRequests &sizes) {
   auto matmuls = llvm::to_vector(function.getOps<MatmulOp>());
   if (matmuls.size() != 1)
     return function.emitError()
@@ -111,11 +166,18 @@ FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
           : getArgumentIndex(op, op.getInit(), "the destination");
   if (failed(result))
     return failure();
-  m.addSize(op.getType().getDimSize(0));
-  n.addSize(op.getType().getDimSize(1));
+  auto [resultRows, resultColumns] = getMatrixSizes(op.getType());
+  m.addSize(resultRows);
+  n.addSize(resultColumns);
+  FailureOr<Groups> groups = readGroups(op, m, sizes[3]);
+  if (failed(groups))
+    return failure();
 
   Workload workload;
-  workload.m = m.choose(sizes[0]);
+  workload.groups = *groups;
+  // Row ids need room for several aligned runs, or there is only one group.
+  workload.m = m.choose(
+      sizes[0], groups->kind == GroupKind::RowIds ? 2 * kGroupAlignment : 0);
   if (square)
     n.addSize(workload.m);
   workload.n = n.choose(sizes[1]);

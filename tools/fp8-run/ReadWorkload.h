@@ -15,7 +15,7 @@
 
 namespace fp8gemm::run {
 
-/// What the command line says about one of M, N and K.
+/// What the command line says about one of M, N, K and G.
 struct SizeRequest {
   std::optional<int64_t> given;
   /// For a dynamic size that is not given.
@@ -24,10 +24,12 @@ struct SizeRequest {
   bool met = false;
 };
 
-/// Reads a function's one matmul. `sizes` are for M, N and K. Failures are
-/// reported as diagnostics.
+/// For M, N, K and G.
+using SizeRequests = std::array<SizeRequest, 4>;
+
+/// Reads a function's one matmul. Failures are reported as diagnostics.
 llvm::FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
-                                       std::array<SizeRequest, 3> &sizes);
+                                       SizeRequests &sizes);
 
 } // namespace fp8gemm::run
 

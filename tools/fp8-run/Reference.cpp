@@ -18,11 +18,12 @@ static constexpr int64_t kPiece = 64;
 
 namespace {
 
-/// The values of an operand with its scales applied.
+/// The values of one group of an operand, with its scales applied.
 class Dequantizer {
 public:
-  Dequantizer(const Operand &operand, const std::vector<Matrix> &arguments)
-      : operand(operand), data(arguments[operand.data]),
+  Dequantizer(const Operand &operand, const std::vector<Matrix> &arguments,
+              int64_t group)
+      : operand(operand), group(group), data(arguments[operand.data]),
         scale(operand.scale ? &arguments[*operand.scale] : nullptr) {
     for (uint32_t bits = 0; bits < values.size(); ++bits)
       values[bits] = decode(data.type, bits);
@@ -31,19 +32,24 @@ public:
   /// Writes `count` values from (row, firstK) to every `step`th place of `out`.
   void read(int64_t row, int64_t firstK, int64_t count, double *out,
             int64_t step) const {
-    const uint8_t *bytes = &data.bytes[row * data.shape.strides[0]];
+    const uint8_t *bytes =
+        &data.bytes[data.getOffset(data.getRow(group, row), 0)];
+    int64_t stride = data.getColumnStride();
     for (int64_t k = firstK, end = firstK + count; k < end;) {
       double factor =
-          scale ? scale->get(row / operand.blockRows, k / operand.blockK) : 1;
+          scale ? scale->get(scale->getRow(group, row / operand.blockRows),
+                             k / operand.blockK)
+                : 1;
       int64_t blockEnd =
           k + std::min(end - k, operand.blockK - k % operand.blockK);
       for (; k < blockEnd; ++k, out += step)
-        *out = values[bytes[k * data.shape.strides[1]]] * factor;
+        *out = values[bytes[k * stride]] * factor;
     }
   }
 
 private:
   const Operand &operand;
+  int64_t group;
   const Matrix &data;
   const Matrix *scale;
   std::array<double, 256> values;
@@ -74,26 +80,30 @@ static int64_t countPieces(int64_t extent) {
 
 std::vector<Expected> computeReference(const Workload &workload,
                                        const std::vector<Matrix> &arguments,
+                                       const Segment &segment,
                                        const std::vector<int64_t> &rows) {
   auto numRows = static_cast<int64_t>(rows.size());
   int64_t n = workload.n;
   std::vector<Expected> reference(numRows * n);
   if (workload.accumulate) {
+    const Matrix &before = arguments[workload.result];
     for (int64_t i = 0; i < numRows * n; ++i) {
-      double old = arguments[workload.result].get(rows[i / n], i % n);
+      double old = before.get(before.getRow(segment.group, rows[i / n]), i % n);
       reference[i] = {old, old * old};
     }
   }
 
-  Dequantizer a(workload.a, arguments), b(workload.b, arguments);
+  Dequantizer a(workload.a, arguments, segment.group);
+  Dequantizer b(workload.b, arguments, segment.group);
   runInParallel(countPieces(numRows) * countPieces(n), [&](int64_t piece) {
     int64_t firstRow = piece / countPieces(n) * kPiece;
     int64_t firstColumn = piece % countPieces(n) * kPiece;
     int64_t endRow = std::min(firstRow + kPiece, numRows);
     int64_t width = std::min(kPiece, n - firstColumn);
     double aValues[kPiece], bValues[kPiece][kPiece];
-    for (int64_t firstK = 0; firstK < workload.k; firstK += kPiece) {
-      int64_t depth = std::min(kPiece, workload.k - firstK);
+    for (int64_t firstK = segment.firstK; firstK < segment.endK;
+         firstK += kPiece) {
+      int64_t depth = std::min(kPiece, segment.endK - firstK);
       for (int64_t j = 0; j < width; ++j)
         b.read(firstColumn + j, firstK, depth, &bValues[0][0] + j, kPiece);
       for (int64_t i = firstRow; i < endRow; ++i) {

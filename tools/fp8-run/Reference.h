@@ -7,7 +7,7 @@
 #ifndef FP8GEMM_TOOLS_FP8_RUN_REFERENCE_H
 #define FP8GEMM_TOOLS_FP8_RUN_REFERENCE_H
 
-#include "Workload.h"
+#include "Groups.h"
 
 namespace fp8gemm::run {
 
@@ -18,9 +18,11 @@ struct Expected {
   double squaredTerms = 0;
 };
 
-/// Gives the N elements of each of `rows` in turn, using every core.
+/// Gives the N elements of each of a segment's `rows` in turn, using every
+/// core.
 std::vector<Expected> computeReference(const Workload &workload,
                                        const std::vector<Matrix> &arguments,
+                                       const Segment &segment,
                                        const std::vector<int64_t> &rows);
 
 } // namespace fp8gemm::run

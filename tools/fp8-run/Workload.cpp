@@ -6,6 +6,7 @@
 
 #include "Workload.h"
 
+#include "Groups.h"
 #include "Random.h"
 
 #include <algorithm>
@@ -21,15 +22,24 @@ uint64_t Matrix::getByteSize() const {
   return size;
 }
 
-static int64_t countBlocks(int64_t extent, int64_t block) {
-  return block == kWholeBlock ? 1 : (extent + block - 1) / block;
+int64_t Matrix::getInteger(int64_t index) const {
+  auto read = [&](auto value) -> int64_t {
+    std::memcpy(&value, &bytes[getOffset(index, 0)], sizeof(value));
+    return value;
+  };
+  return type == ElementType::I64 ? read(int64_t{}) : read(int32_t{});
+}
+
+void Matrix::setInteger(int64_t index, int64_t value) {
+  std::memcpy(&bytes[getOffset(index, 0)], &value, getElementBytes(type));
 }
 
 static void setTightStrides(runtime::Tensor &shape, runtime::Layout layout) {
+  bool byColumns = layout == runtime::Layout::Columns && shape.rank >= 2;
   // Unsigned, because a matrix that is too large is refused only later.
   uint64_t stride = 1;
   for (int64_t i = 0; i < shape.rank; ++i) {
-    int64_t d = layout == runtime::Layout::Rows ? shape.rank - 1 - i : i;
+    int64_t d = shape.rank - 1 - (byColumns && i < 2 ? 1 - i : i);
     shape.strides[d] = static_cast<int64_t>(stride);
     stride *= std::max<int64_t>(shape.sizes[d], 1);
   }
@@ -46,17 +56,26 @@ layOutArguments(const Workload &workload,
       shape.sizes[shape.rank++] = size.value_or(0);
   }
 
-  auto setSizes = [&](size_t index, int64_t rows, int64_t columns) {
-    matrices.at(index).shape = {nullptr, 2, {rows, columns}, {}};
+  const Groups &groups = workload.groups;
+  auto setSizes = [&](size_t index, bool stack, int64_t rows, int64_t columns) {
+    matrices.at(index).shape =
+        stack ? runtime::Tensor{nullptr, 3, {groups.count, rows, columns}, {}}
+              : runtime::Tensor{nullptr, 2, {rows, columns}, {}};
   };
-  for (const auto &[operand, rows] :
-       {std::pair(workload.a, workload.m), std::pair(workload.b, workload.n)}) {
-    setSizes(operand.data, rows, workload.k);
+  auto setOperand = [&](const Operand &operand, bool stack, int64_t rows) {
+    setSizes(operand.data, stack, rows, workload.k);
     if (operand.scale)
-      setSizes(*operand.scale, countBlocks(rows, operand.blockRows),
+      setSizes(*operand.scale, stack, countBlocks(rows, operand.blockRows),
                countBlocks(workload.k, operand.blockK));
+  };
+  setOperand(workload.a, groups.stacksA(), workload.m);
+  setOperand(workload.b, groups.stacksB(), workload.n);
+  setSizes(workload.result, groups.stacksResult(), workload.m, workload.n);
+  if (groups.values) {
+    int64_t length =
+        groups.kind == GroupKind::RowIds ? workload.m : groups.count;
+    matrices.at(*groups.values).shape = {nullptr, 1, {length}, {}};
   }
-  setSizes(workload.result, workload.m, workload.n);
 
   for (size_t i = 0; i < arguments.size(); ++i)
     setTightStrides(matrices[i].shape, arguments[i].layout);
@@ -102,6 +121,9 @@ void fillArguments(const Workload &workload, uint64_t seed,
                                                        : exponent);
     });
   }
+
+  if (workload.groups.values)
+    drawGroups(workload, random, arguments[*workload.groups.values]);
 
   double deviation = std::sqrt(std::max(static_cast<double>(workload.k), 1.0));
   fill(arguments[workload.result], random, [&] {

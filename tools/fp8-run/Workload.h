@@ -19,6 +19,10 @@ namespace fp8gemm::run {
 /// A block extent for which one scale covers all the rows, or all of K.
 constexpr int64_t kWholeBlock = INT64_MAX;
 
+inline int64_t countBlocks(int64_t extent, int64_t block) {
+  return block == kWholeBlock ? 1 : (extent + block - 1) / block;
+}
+
 /// Which of a function's arguments hold A or B.
 struct Operand {
   size_t data = 0;
@@ -27,22 +31,44 @@ struct Operand {
   int64_t blockK = kWholeBlock;
 };
 
-/// result[M, N] = a[M, K] * b[N, K]ᵀ, plus the result's old value if it
-/// accumulates.
+/// As `fp8gemm.matmul` defines them. A batch is masked, and has no values.
+enum class GroupKind : uint8_t { None, Counts, Ends, RowIds, Masked, AlongK };
+
+struct Groups {
+  GroupKind kind = GroupKind::None;
+  int64_t count = 1;
+  /// Which argument holds the values.
+  std::optional<size_t> values;
+  std::optional<int64_t> expectedRows;
+
+  // Whether a tensor has a matrix for each group.
+  bool stacksA() const { return kind == GroupKind::Masked; }
+  bool stacksB() const {
+    return kind != GroupKind::None && kind != GroupKind::AlongK;
+  }
+  bool stacksResult() const { return stacksA() || kind == GroupKind::AlongK; }
+};
+
+/// result[M, N] = a[M, K] * b[N, K]ᵀ for each group, plus the result's old
+/// value if it accumulates.
 struct Workload {
   int64_t m = 0, n = 0, k = 0;
   Operand a, b;
   size_t result = 0;
   bool accumulate = false;
   bool fastAccumulation = false;
+  Groups groups = {};
 
-  double getOperations() const {
+  /// The most that any values of the groups can ask for.
+  double getMaxOperations() const {
     return 2 * static_cast<double>(m) * static_cast<double>(n) *
-           static_cast<double>(k);
+           static_cast<double>(k) *
+           static_cast<double>(groups.stacksA() ? groups.count : 1);
   }
 };
 
-/// An argument in the host's memory, with no padding.
+/// An argument in the host's memory, with no padding. The rows of a stack of
+/// matrices are numbered through, and a vector has only integers.
 struct Matrix {
   ElementType type = ElementType::F32;
   /// Its address is null.
@@ -51,6 +77,25 @@ struct Matrix {
 
   /// What `bytes` holds once the matrix is filled.
   uint64_t getByteSize() const;
+
+  int64_t countRows() const {
+    return shape.sizes[0] * (shape.rank == 3 ? shape.sizes[1] : 1);
+  }
+  /// The number of a group's row. All groups share a matrix that is no stack.
+  int64_t getRow(int64_t group, int64_t row) const {
+    return shape.rank == 3 ? group * shape.sizes[1] + row : row;
+  }
+  int64_t getColumnStride() const { return shape.strides[shape.rank - 1]; }
+  size_t getOffset(int64_t row, int64_t column) const {
+    int64_t start = shape.rank == 3
+                        ? row / shape.sizes[1] * shape.strides[0] +
+                              row % shape.sizes[1] * shape.strides[1]
+                        : row * shape.strides[0];
+    return (start + column * getColumnStride()) * getElementBytes(type);
+  }
+
+  int64_t getInteger(int64_t index) const;
+  void setInteger(int64_t index, int64_t value);
 
   uint32_t getBits(int64_t row, int64_t column) const {
     uint32_t bits = 0;
@@ -64,12 +109,6 @@ struct Matrix {
     uint32_t bits = encode(type, value);
     std::memcpy(&bytes[getOffset(row, column)], &bits, getElementBytes(type));
   }
-
-private:
-  size_t getOffset(int64_t row, int64_t column) const {
-    return (row * shape.strides[0] + column * shape.strides[1]) *
-           getElementBytes(type);
-  }
 };
 
 /// The arguments of a call, as yet without data. One that the matmul does not
@@ -78,8 +117,9 @@ std::vector<Matrix>
 layOutArguments(const Workload &workload,
                 const std::vector<runtime::Argument> &arguments);
 
-/// Fills the operands with Gaussian values and the scales with random ones. The
-/// result gets NaN or, if it accumulates, values as large as the product's.
+/// Fills the operands with Gaussian values, and the scales and the groups with
+/// random ones. The result gets NaN or, if it accumulates, values as large as
+/// the product's.
 void fillArguments(const Workload &workload, uint64_t seed,
                    std::vector<Matrix> &arguments);
 

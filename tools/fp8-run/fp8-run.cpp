@@ -6,6 +6,7 @@
 
 #include "Comparison.h"
 #include "Execution.h"
+#include "Groups.h"
 #include "ReadWorkload.h"
 #include "fp8gemm/Compiler/Compiler.h"
 #include "fp8gemm/IR/Dialect.h"
@@ -63,10 +64,14 @@ static cl::opt<int64_t> nFlag("n", cl::desc("N, where it is dynamic"),
                               cl::cat(category));
 static cl::opt<int64_t> kFlag("k", cl::desc("K, where it is dynamic"),
                               cl::cat(category));
-static cl::opt<uint64_t>
-    seedFlag("seed",
-             cl::desc("Decides the data and the simulator's order of events"),
-             cl::cat(category));
+static cl::opt<int64_t>
+    gFlag("g", cl::desc("The number of groups, where it is dynamic"),
+          cl::cat(category));
+static cl::opt<uint64_t> seedFlag(
+    "seed",
+    cl::desc(
+        "Decides the data, the groups and the simulator's order of events"),
+    cl::cat(category));
 static cl::opt<int> smCountFlag(
     "sm-count",
     cl::desc("The SMs that the cost model assumes and the simulator has"),
@@ -76,11 +81,11 @@ static cl::opt<std::string>
               cl::desc("The assembler (default: search for it)"),
               cl::cat(category));
 
-static const std::array<cl::opt<int64_t> *, 3> kSizeFlags = {&mFlag, &nFlag,
-                                                             &kFlag};
+static const std::array<cl::opt<int64_t> *, 4> kSizeFlags = {&mFlag, &nFlag,
+                                                             &kFlag, &gFlag};
 /// The simulator's are small, and leave partial tiles and partial scale blocks.
-static constexpr std::array<int64_t, 3> kSimulatedSizes = {83, 200, 400};
-static constexpr int64_t kGpuSize = 4096;
+static constexpr std::array<int64_t, 4> kSimulatedSizes = {83, 200, 400, 4};
+static constexpr std::array<int64_t, 4> kGpuSizes = {4096, 4096, 4096, 8};
 
 static LogicalResult reportError(const llvm::Twine &message) {
   outs().flush();
@@ -155,10 +160,10 @@ static FailureOr<Machine> openMachine(ModuleOp module) {
 /// Reads every function first, so that what cannot run is refused at once.
 static FailureOr<std::vector<std::pair<FuncOp, Workload>>>
 readWorkloads(ModuleOp module, const Machine &machine) {
-  std::array<SizeRequest, 3> sizes;
-  for (auto [size, flag, simulated] :
-       llvm::zip_equal(sizes, kSizeFlags, kSimulatedSizes)) {
-    size.fallback = machine.gpu ? kGpuSize : simulated;
+  SizeRequests sizes;
+  for (auto [size, flag, fallback] : llvm::zip_equal(
+           sizes, kSizeFlags, machine.gpu ? kGpuSizes : kSimulatedSizes)) {
+    size.fallback = fallback;
     if (flag->getNumOccurrences())
       size.given = flag->getValue();
   }
@@ -172,7 +177,7 @@ readWorkloads(ModuleOp module, const Machine &machine) {
       return llvm::failure();
     // The cap only keeps the conversion defined; no simulator comes near it.
     Status status = machine.device->admit(
-        static_cast<int64_t>(std::min(workload->getOperations(), 0x1p62)));
+        static_cast<int64_t>(std::min(workload->getMaxOperations(), 0x1p62)));
     if (!status.ok())
       return reportError(function.getName() + ": " + status.message());
     workloads.emplace_back(function, *workload);
@@ -203,15 +208,27 @@ static FailureOr<compiler::Artifact> compile(FuncOp function, int64_t m,
   return compiler::compile(*module, options);
 }
 
-static void printAccuracy(const Workload &workload,
-                          const Comparison &comparison) {
+static void printGroups(const Workload &workload,
+                        const std::vector<Segment> &segments) {
+  constexpr int64_t kMaxPrinted = 16;
+  bool alongK = workload.groups.kind == GroupKind::AlongK;
+  std::vector<int64_t> sizes(workload.groups.count);
+  for (const Segment &segment : segments)
+    sizes[segment.group] += alongK ? segment.getDepth() : segment.getRows();
+  outs() << "  " << (alongK ? "K" : "rows") << " of each group:";
+  for (int64_t size : llvm::ArrayRef(sizes).take_front(kMaxPrinted))
+    outs() << " " << size;
+  outs() << (workload.groups.count > kMaxPrinted ? " ...\n" : "\n");
+}
+
+static void printAccuracy(const Comparison &comparison) {
   outs() << llvm::format("  correct: relative error %.2e", comparison.error);
   if (comparison.bound)
     outs() << llvm::format(" (bound %.2e)", *comparison.bound);
   else
     outs()
         << " (too few outputs to bound it; each one is within its own bound)";
-  if (static_cast<int64_t>(comparison.rows.size()) == workload.m)
+  if (!comparison.sampled)
     outs() << " over all rows\n";
   else
     outs() << " over a sample of " << comparison.rows.size()
@@ -219,17 +236,34 @@ static void printAccuracy(const Workload &workload,
            << "); all rows are finite\n";
 }
 
+/// Counts only what the groups ask for.
 static void printSpeed(const Workload &workload,
                        const std::vector<Matrix> &arguments,
                        double microseconds) {
-  uint64_t bytes =
-      arguments[workload.result].getByteSize() * (workload.accumulate ? 2 : 1);
-  for (const Operand &operand : {workload.a, workload.b})
-    bytes += arguments[operand.data].getByteSize() +
-             (operand.scale ? arguments[*operand.scale].getByteSize() : 0);
+  auto countBytes = [&](const Operand &operand, int64_t rows, int64_t depth) {
+    int64_t bytes = rows * depth;
+    if (operand.scale)
+      bytes += countBlocks(rows, operand.blockRows) *
+               countBlocks(depth, operand.blockK) *
+               getElementBytes(arguments[*operand.scale].type);
+    return bytes;
+  };
+  int64_t bytesPerOutput = getElementBytes(arguments[workload.result].type);
+  if (workload.accumulate)
+    bytesPerOutput *= 2;
+
+  double operations = 0, bytes = 0;
+  for (const Segment &segment : findSegments(workload, arguments)) {
+    int64_t outputs = segment.getRows() * workload.n,
+            depth = segment.getDepth();
+    operations += 2 * static_cast<double>(outputs) * static_cast<double>(depth);
+    bytes += static_cast<double>(
+        countBytes(workload.a, segment.getRows(), depth) +
+        countBytes(workload.b, workload.n, depth) + outputs * bytesPerOutput);
+  }
   outs() << llvm::format("  %.2f µs, %.1f TFLOPS, %.0f GB/s\n", microseconds,
-                         workload.getOperations() / microseconds / 1e6,
-                         static_cast<double>(bytes) / microseconds / 1e3);
+                         operations / microseconds / 1e6,
+                         bytes / microseconds / 1e3);
 }
 
 static Status runAndCheck(const compiler::Artifact &artifact,
@@ -246,10 +280,15 @@ static Status runAndCheck(const compiler::Artifact &artifact,
   Execution execution(*function, arguments, workload.result);
   FP8GEMM_TRY(execution.check());
   outs() << name << ": M=" << workload.m << " N=" << workload.n
-         << " K=" << workload.k << ", " << machine.target->name << " on "
-         << machine.device->name() << "\n";
+         << " K=" << workload.k;
+  if (workload.groups.kind != GroupKind::None)
+    outs() << " G=" << workload.groups.count;
+  outs() << ", " << machine.target->name << " on " << machine.device->name()
+         << "\n";
   outs().flush();
   fillArguments(workload, seedFlag, arguments);
+  if (workload.groups.values)
+    printGroups(workload, findSegments(workload, arguments));
 
   Matrix result;
   std::unique_ptr<CudaStream> stream;
@@ -262,7 +301,7 @@ static Status runAndCheck(const compiler::Artifact &artifact,
   if (!comparison.mismatch.empty())
     return fail(StatusCode::DeviceError, name,
                 " does not match the reference: ", comparison.mismatch);
-  printAccuracy(workload, comparison);
+  printAccuracy(comparison);
 
   // The simulator's time says nothing about a GPU's.
   if (stream && !result.bytes.empty()) {
@@ -275,7 +314,9 @@ static Status runAndCheck(const compiler::Artifact &artifact,
 
 static LogicalResult runFile() {
   for (cl::opt<int64_t> *flag : kSizeFlags)
-    if (failed(checkRange(*flag, 0, compiler::kMaxExtent)))
+    if (failed(checkRange(*flag, 0,
+                          flag == &gFlag ? compiler::kMaxGroups
+                                         : compiler::kMaxExtent)))
       return llvm::failure();
   if (failed(checkRange(smCountFlag, 1, kMaxSmCount)))
     return llvm::failure();
