@@ -60,7 +60,7 @@ def deepgemm_along_k(work: Matmul, inputs: InputSet) -> Call:
     sizes, counts, out = list(inputs.group_sizes), _device_sizes(inputs), inputs.out
 
     def flatten(operand: Scaled) -> tuple[torch.Tensor, torch.Tensor]:
-        blocks = operand.data.view(torch.uint8).split(sizes, dim=1)
+        blocks = torch.split(operand.data.view(torch.uint8), sizes, dim=1)
         flat = torch.cat([block.flatten() for block in blocks])
         return flat.view(operand.data.dtype), operand.scale
 

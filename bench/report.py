@@ -57,6 +57,7 @@ def scores(results: Sequence[Result]) -> dict[str, Score]:
     by_name: dict[str, Score] = defaultdict(Score)
     for result in results:
         comparison = result.comparison
+        ratios: dict[str, float | None]
         ratios = dict.fromkeys((result.case.suite, comparison.name), result.ratio)
         if comparison.baseline in result.outcomes:
             ratios[f"{comparison.name}, against {comparison.baseline}"] = result.baseline_ratio

@@ -11,7 +11,6 @@ import torch
 from bench.cases import Case, parse_shape
 from bench.contenders import ours
 from bench.suites import SUITES
-from fp8gemm import testing
 
 RUNS = 5
 
@@ -37,7 +36,7 @@ def main() -> None:
     call = ours(work, inputs)
 
     # The first call compiles.
-    error = testing.relative_error(call(), testing.reference(inputs.a, inputs.b))
+    error = work.make_check(inputs)(call)
     if error > work.tolerance:
         raise SystemExit(f"error: wrong result, with a relative error of {error:.2e}")
     reset_peak_memory()
@@ -45,7 +44,7 @@ def main() -> None:
     seconds = []
     for _ in range(RUNS):
         start = time.process_time()
-        call()
+        call.launch()
         seconds.append(time.process_time() - start)
     print(
         f"{case.name}: {statistics.median(seconds):.3f} s of CPU time (median of {RUNS}), "

@@ -42,7 +42,7 @@ def reference(
 
     owners = row_groups(groups, len(right), left.shape[-2]).to(left.device)
     result = left.new_zeros(*left.shape[:-1], right.shape[1])
-    for group in owners[owners >= 0].unique().tolist():
+    for group in torch.unique(owners[owners >= 0]).tolist():
         rows = owners == group
         result[rows] = left[rows] @ right[group].T
     return result
