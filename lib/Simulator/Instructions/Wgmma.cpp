@@ -12,6 +12,9 @@
 // registers: columns 2 (l % 4) and the next, of row l / 4 and then of row
 // l / 4 + 8.
 //
+// A row of A is always 32 bytes. A sparse one holds two of each four elements
+// of a K of 64, and the metadata says which.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Cluster.h"
@@ -21,6 +24,7 @@
 using namespace fp8gemm::sim;
 
 constexpr unsigned kK = 32;
+constexpr unsigned kSparseK = 2 * kK;
 constexpr unsigned kRowsPerWarp = 16;
 /// The rows of a core matrix, and the columns of one block of the result.
 constexpr unsigned kBlock = 8;
@@ -30,14 +34,16 @@ namespace {
 /// A K-major matrix in shared memory.
 class Descriptor {
 public:
-  explicit Descriptor(uint64_t bits)
-      : start(field(bits, 0)), leadingOffset(field(bits, 16)),
-        strideOffset(field(bits, 32)),
+  Descriptor(uint64_t bits, unsigned rowBytes)
+      : rowBytes(rowBytes), start(field(bits, 0)),
+        leadingOffset(field(bits, 16)), strideOffset(field(bits, 32)),
         swizzleBytes(bits >> 62 == 0 ? 0 : 256 >> (bits >> 62)) {
     constexpr uint64_t kSupportedBits = 0xc000'3fff'3fff'3fff;
     if ((bits & ~kSupportedBits) != 0)
       fail("the descriptor ", Hex{bits},
            " has a base offset or reserved bits, which are not supported");
+    if (swizzleBytes != 0 && swizzleBytes < rowBytes)
+      fail("a swizzle narrower than the MMA's K is not supported");
   }
 
   /// Calls `fn` with the row, the first k and the address of each chunk in
@@ -49,7 +55,7 @@ public:
     for (unsigned row = first; row < first + count; ++row) {
       uint32_t at =
           start + row / kBlock * strideOffset + row % kBlock * rowPitch;
-      for (unsigned k = 0; k < kK; k += kChunkBytes, at += chunkPitch)
+      for (unsigned k = 0; k < rowBytes; k += kChunkBytes, at += chunkPitch)
         fn(row - first, k, swizzle(at, swizzleBytes));
     }
   }
@@ -59,7 +65,7 @@ private:
     return (bits >> position & 0x3fff) * kChunkBytes;
   }
 
-  uint32_t start, leadingOffset, strideOffset, swizzleBytes;
+  uint32_t rowBytes, start, leadingOffset, strideOffset, swizzleBytes;
 };
 
 /// Four lanes that hold one row: a vector that both SSE2 and NEON have.
@@ -67,8 +73,10 @@ using Quad = float __attribute__((vector_size(16)));
 
 /// A warp's rows of A, as [k][row], each element repeated for a quad.
 using FragmentA = std::array<std::array<Quad, kRowsPerWarp>, kK>;
-/// A block of B, as [column % 2][k], with column / 2 across the quad.
-using FragmentB = std::array<std::array<Quad, kK>, 2>;
+/// Every other column of a block of B, as [k], with column / 2 across the quad.
+using ColumnsB = std::array<Quad, kSparseK>;
+/// The k that each element of a sparse `FragmentA` stands at.
+using Positions = std::array<std::array<uint8_t, kRowsPerWarp>, kK>;
 
 /// The value of each byte, with the operand's sign applied.
 using ValueTable = std::array<float, 256>;
@@ -81,13 +89,18 @@ public:
 private:
   void loadA(Warp &warp, const std::optional<Descriptor> &descriptor,
              FragmentA &a) const;
+  void addProduct(RegisterFile &registers, Register accumulator,
+                  const Lanes<float> &product, bool addToOld) const;
 
   unsigned n = 0;
+  bool isInteger = false;
+  bool saturate = false;
   std::vector<Register> accumulators;
   /// Either A's fragments or its descriptor.
   std::vector<Register> registersA;
   std::optional<Reg<uint64_t>> descriptorA;
   Reg<uint64_t> descriptorB;
+  std::optional<Reg<uint32_t>> metadataA;
   Reg<bool> accumulate;
   const ValueTable *valuesA, *valuesB;
 };
@@ -101,7 +114,22 @@ static ValueTable tabulate(const FloatFormat &format, float sign) {
   return table;
 }
 
-static const ValueTable *decodeValues(Decoder &decoder, unsigned signOperand) {
+template <typename Byte>
+static ValueTable tabulateIntegers() {
+  ValueTable table;
+  for (unsigned byte = 0; byte < table.size(); ++byte)
+    table[byte] = static_cast<Byte>(byte);
+  return table;
+}
+
+/// One MMA's sum of products is below 2^24, so a float holds it exactly.
+static const ValueTable *decodeIntegers(Decoder &decoder) {
+  static const ValueTable tables[2] = {tabulateIntegers<int8_t>(),
+                                       tabulateIntegers<uint8_t>()};
+  return &tables[decoder.requireOneOf({"s8", "u8"})];
+}
+
+static const ValueTable *decodeFloats(Decoder &decoder, unsigned signOperand) {
   static const ValueTable tables[2][2] = {
       {tabulate(kE4M3, 1), tabulate(kE4M3, -1)},
       {tabulate(kE5M2, 1), tabulate(kE5M2, -1)}};
@@ -123,9 +151,14 @@ Mma::Mma(Decoder &decoder) {
   decoder.setKind(Instruction::Mma);
   std::string_view shape = decoder.acceptPrefix("m64n").value_or("");
   n = std::min<uint64_t>(consumeNumber(shape).value_or(0), UINT32_MAX);
-  if (shape != "k32" || n == 0 || n > 256 || n % kBlock != 0)
-    fail("the shape must be m64nNk32, with N a multiple of 8 up to 256");
-  decoder.require("f32");
+  bool isSparse = decoder.accept("sp");
+  std::string_view k = isSparse ? "k64" : "k32";
+  if (shape != k || n == 0 || n > 256 || n % kBlock != 0)
+    fail("the shape must be m64nN", k, ", with N a multiple of 8 up to 256");
+  isInteger = decoder.requireOneOf({"f32", "s32"}) == 1;
+  if (isInteger && n > 32 && n % 16 != 0)
+    fail("with integers, an N above 32 must be a multiple of 16");
+  saturate = isInteger && decoder.accept("satfinite");
 
   accumulators = decoder.defs(0, n / 2, 32);
   if (decoder.numTerms(1) > 1)
@@ -133,9 +166,16 @@ Mma::Mma(Decoder &decoder) {
   else
     descriptorA = decoder.use<uint64_t>(1);
   descriptorB = decoder.use<uint64_t>(2);
-  accumulate = decoder.use<bool>(3);
-  valuesA = decodeValues(decoder, 4);
-  valuesB = decodeValues(decoder, 5);
+  unsigned next = 3;
+  if (isSparse) {
+    metadataA = decoder.use<uint32_t>(next++);
+    decoder.immediate(next++, 0, 0);
+  }
+  accumulate = decoder.use<bool>(next);
+  valuesA =
+      isInteger ? decodeIntegers(decoder) : decodeFloats(decoder, next + 1);
+  valuesB =
+      isInteger ? decodeIntegers(decoder) : decodeFloats(decoder, next + 2);
 }
 
 static unsigned firstRow(const Warp &warp) {
@@ -193,17 +233,55 @@ void Mma::loadA(Warp &warp, const std::optional<Descriptor> &descriptor,
             warp.registers.getBits(registersA[r], lane) >> 8 * i);
 }
 
+/// Lane l describes 32 of K, from 32 (l / 2 % 2), in row l / 4 + 8 (l % 2).
+/// Each two bits place one element among the four of its group.
+static Positions readMetadata(Warp &warp, Reg<uint32_t> metadata) {
+  constexpr unsigned kElementsPerLane = kK / 2;
+  Positions positions{};
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    uint32_t bits = warp.registers.get(metadata, lane);
+    unsigned row = lane / 4 + lane % 2 * kBlock;
+    for (unsigned i = 0; i < kElementsPerLane; ++i) {
+      unsigned element = lane / 2 % 2 * kElementsPerLane + i;
+      positions[element][row] = element / 2 * 4 + (bits >> 2 * i & 3);
+      if (i % 2 == 1 && positions[element][row] == positions[element - 1][row])
+        fail("the metadata ", Hex{bits}, " of lane ", lane,
+             " puts two elements in one place");
+    }
+  }
+  return positions;
+}
+
 /// Computes one accumulator register: 8 rows of `a` from `first`, by one column
 /// of B for each lane of a quad. Products of FP8 values are exact, and they are
 /// summed in the order of k from +0, so a result of zero is always +0.
+template <typename Position>
 static Lanes<float> multiply(const FragmentA &a, unsigned first,
-                             const std::array<Quad, kK> &b) {
+                             const ColumnsB &b, Position position) {
   std::array<Quad, kBlock> sums{};
   for (unsigned k = 0; k < kK; ++k)
 #pragma GCC unroll 8
     for (unsigned row = 0; row < kBlock; ++row)
-      sums[row] += a[k][first + row] * b[k];
+      sums[row] += a[k][first + row] * b[position(k, first + row)];
   return bitCast<Lanes<float>>(sums);
+}
+
+void Mma::addProduct(RegisterFile &registers, Register accumulator,
+                     const Lanes<float> &product, bool addToOld) const {
+  if (!isInteger) {
+    Reg<float> sum{accumulator};
+    return registers.assign(sum, kAllLanes, [&](unsigned lane) {
+      float old = registers.get(sum, lane);
+      return product[lane] + (addToOld ? old : 0);
+    });
+  }
+  Reg<int32_t> sum{accumulator};
+  registers.assign(sum, kAllLanes, [&](unsigned lane) {
+    int64_t exact = static_cast<int64_t>(product[lane]) +
+                    (addToOld ? registers.get(sum, lane) : 0);
+    return static_cast<int32_t>(
+        saturate ? std::clamp<int64_t>(exact, INT32_MIN, INT32_MAX) : exact);
+  });
 }
 
 void Mma::operator()(Warp &warp, LaneMask lanes) const {
@@ -220,8 +298,11 @@ void Mma::operator()(Warp &warp, LaneMask lanes) const {
 
   std::optional<Descriptor> matrixA;
   if (descriptorA)
-    matrixA.emplace(bitsA);
-  Descriptor matrixB(bitsB);
+    matrixA.emplace(bitsA, kK);
+  Descriptor matrixB(bitsB, metadataA ? kSparseK : kK);
+  std::optional<Positions> positions;
+  if (metadataA)
+    positions = readMetadata(warp, *metadataA);
   FragmentA a;
   loadA(warp, matrixA, a);
 
@@ -229,7 +310,7 @@ void Mma::operator()(Warp &warp, LaneMask lanes) const {
   RegisterFile registers = warp.registers;
   Accessor who = warp.accessor();
   for (unsigned block = 0; block < n / kBlock; ++block) {
-    FragmentB b;
+    std::array<ColumnsB, 2> b;
     matrixB.forEachChunk(
         block * kBlock, kBlock, [&](unsigned column, unsigned k, uint32_t at) {
           const uint8_t *bytes = shared.beginAsyncRead(at, kChunkBytes, who);
@@ -237,12 +318,15 @@ void Mma::operator()(Warp &warp, LaneMask lanes) const {
             b[column % 2][k + i][column / 2] = (*valuesB)[bytes[i]];
         });
     for (unsigned r = 0; r < 4; ++r) {
-      Lanes<float> product = multiply(a, r / 2 * kBlock, b[r % 2]);
-      Reg<float> accumulator{accumulators[4 * block + r]};
-      registers.assign(accumulator, kAllLanes, [&](unsigned lane) {
-        float old = registers.get(accumulator, lane);
-        return product[lane] + (addToOld ? old : 0);
-      });
+      auto multiplyAt = [&](auto position) {
+        return multiply(a, r / 2 * kBlock, b[r % 2], position);
+      };
+      Lanes<float> product =
+          positions ? multiplyAt([&](unsigned k, unsigned row) {
+            return (*positions)[k][row];
+          })
+                    : multiplyAt([](unsigned k, unsigned) { return k; });
+      addProduct(registers, accumulators[4 * block + r], product, addToOld);
     }
   }
   warp.cta.cluster.launch.steps += n * uint64_t{2};

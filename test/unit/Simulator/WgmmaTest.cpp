@@ -19,6 +19,7 @@ constexpr uint8_t kE5M2[] = {0x00, 0x3c, 0x40, 0x42, 0x44};
 constexpr int kK = 128;
 /// B's place, both in `in` and in shared memory. A is at 0.
 constexpr int kOffsetOfB = 64 * kK;
+constexpr int kOffsetOfMetadata = 49152;
 
 /// Multiplies 64 rows of e4m3 by N rows of e5m2 over a K of 128.
 class WgmmaTest : public KernelTest {
@@ -34,23 +35,61 @@ protected:
     }
   }
 
-  /// The MMA for the `step`th 32 of K.
+  /// Fills both operands with s8 of every value.
+  void useIntegers() {
+    isInteger = true;
+    std::mt19937 random(2);
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i] = static_cast<int8_t>(in.bytes[i] = random());
+  }
+
+  /// Takes the first half of each row of A as the kept elements of a 2:4 row,
+  /// and writes two words of metadata for each thread.
+  void makeSparse() {
+    isSparse = true;
+    widthOfA = 64;
+    std::mt19937 random(3);
+    for (int row = 0; row < 64; ++row) {
+      std::array<int8_t, kK> dense{};
+      for (int k = 0; k < kK; k += 4) {
+        int first = random() % 3;
+        int second = first + 1 + random() % (3 - first);
+        dense[k + first] = values[row * kK + k / 2];
+        dense[k + second] = values[row * kK + k / 2 + 1];
+        int thread =
+            row / 16 * 32 + row % 8 * 4 + k % 64 / 32 * 2 + row % 16 / 8;
+        int index = kOffsetOfMetadata / 4 + 2 * thread + k / 64;
+        uint32_t nibble = first | second << 2;
+        in.set(index, in.get<uint32_t>(index) | nibble << k % 32);
+      }
+      std::copy(dense.begin(), dense.end(), &values.at(row * size_t{kK}));
+    }
+  }
+
+  /// TMA lays out K in slabs as wide as the swizzle, or 16 bytes without one.
+  static std::string descriptor(int offset, int rows, int k, uint32_t width) {
+    uint64_t start = offset + k / width * rows * width + k % width;
+    uint64_t mode = width == 128 ? 1 : width == 64 ? 2 : width == 32 ? 3 : 0;
+    return std::to_string(start / 16 | uint64_t(rows) << 16 |
+                          uint64_t(8 * width / 16) << 32 | mode << 62);
+  }
+
+  /// The MMA for the `step`th 32 of K, or 64 if A is sparse.
   std::string mma(int step) const {
-    // TMA lays out K in slabs as wide as the swizzle, or 16 bytes without one.
-    auto descriptor = [&](int offset, int rows) {
-      int k = 32 * step;
-      uint64_t start = offset + k / width * rows * width + k % width;
-      uint64_t mode = width == 128 ? 1 : width == 64 ? 2 : width == 32 ? 3 : 0;
-      return std::to_string(start / 16 | uint64_t(rows) << 16 |
-                            uint64_t(8 * width / 16) << 32 | mode << 62);
-    };
+    int k = isSparse ? 64 : 32;
     std::string accumulators;
     for (int i = 0; i < n / 2; ++i)
       accumulators += (i == 0 ? "{%r" : ", %r") + std::to_string(10 + i);
-    return "add.s64 %d1, %d0, " + descriptor(0, 64) + ";\nadd.s64 %d2, %d0, " +
-           descriptor(kOffsetOfB, n) + ";\nwgmma.mma_async.sync.aligned.m64n" +
-           std::to_string(n) + "k32.f32.e4m3.e5m2 " + accumulators +
-           "}, %d1, %d2, " + (step == 0 ? "0" : "1") + ", 1, 1;\n";
+    return "add.s64 %d1, %d0, " +
+           descriptor(0, 64, 32 * step, widthOfA.value_or(width)) +
+           ";\nadd.s64 %d2, %d0, " +
+           descriptor(kOffsetOfB, n, k * step, width) + ";\nwgmma.mma_async" +
+           (isSparse ? ".sp" : "") + ".sync.aligned.m64n" + std::to_string(n) +
+           "k" + std::to_string(k) +
+           (isInteger ? ".s32.s8.s8 " : ".f32.e4m3.e5m2 ") + accumulators +
+           "}, %d1, %d2, " +
+           (isSparse ? "%r" + std::to_string(5 + step) + ", 0, " : "") +
+           (step == 0 ? "0" : "1") + (isInteger ? ";\n" : ", 1, 1;\n");
   }
 
   /// A kernel that loads both operands, runs `mmas` and stores row `%thread` of
@@ -58,13 +97,14 @@ protected:
   std::string kernelAround(const std::string &mmas) {
     for (int i = 0; i < 2; ++i) {
       uint32_t rows = i == 0 ? 64 : n;
+      uint32_t slab = i == 0 ? widthOfA.value_or(width) : width;
       maps[i] = {TensorMapElement::U8,
                  3,
                  in.address() + i * kOffsetOfB,
-                 {width, rows, kK / width},
-                 {kK, width},
-                 {width, rows, kK / width},
-                 width == 16 ? 0 : static_cast<int>(width)};
+                 {slab, rows, kK / slab},
+                 {kK, slab},
+                 {slab, rows, kK / slab},
+                 slab == 16 ? 0 : static_cast<int>(slab)};
     }
     std::string text = R"(
       @%first mbarrier.init.shared.b64 [smem+40960], 1;
@@ -96,6 +136,15 @@ protected:
                         "wgmma.wait_group.sync.aligned 0; /* awaited */\n");
   }
 
+  std::string sparseKernel() {
+    return kernelAround("mad.wide.u32 %d4, %thread, 8, %in;\n"
+                        "ld.global.v2.b32 {%r5, %r6}, [%d4+" +
+                        std::to_string(kOffsetOfMetadata) +
+                        "];\nwgmma.fence.sync.aligned;\n" + mma(0) + mma(1) +
+                        "wgmma.commit_group.sync.aligned;\n"
+                        "wgmma.wait_group.sync.aligned 0;\n");
+  }
+
   void expectProduct(int kEnd = kK, int sign = 1) {
     for (int row = 0; row < 64; ++row) {
       for (int column = 0; column < n; ++column) {
@@ -104,7 +153,10 @@ protected:
           sum += values[row * kK + k] * values[kOffsetOfB + column * kK + k];
         int thread = row / 16 * 32 + row % 8 * 4 + column % 8 / 2;
         int element = column / 8 * 4 + row % 16 / 8 * 2 + column % 2;
-        auto result = out.get<float>(thread * 128 + element);
+        int index = thread * 128 + element;
+        double result = out.get<float>(index);
+        if (isInteger)
+          result = out.get<int32_t>(index);
         ASSERT_EQ(result, sign * sum) << "row " << row << ", column " << column;
         ASSERT_EQ(std::signbit(result), sign * sum < 0);
       }
@@ -113,6 +165,8 @@ protected:
 
   int n = 16;
   uint32_t width = 128;
+  std::optional<uint32_t> widthOfA;
+  bool isInteger = false, isSparse = false;
   std::array<int8_t, (64 + 256) * kK> values;
 };
 
@@ -128,6 +182,61 @@ TEST_F(WgmmaTest, EveryWidthOfResult) {
 TEST_F(WgmmaTest, EverySwizzle) {
   for (width = 16; width <= 128; width *= 2)
     expectCorrect(kernel(), [&] { expectProduct(); });
+}
+
+TEST_F(WgmmaTest, MultipliesIntegers) {
+  useIntegers();
+  for (n = 8; n <= 256; n += n < 32 ? 8 : 16) {
+    ASSERT_TRUE(succeeds(run(kernel()))) << n;
+    expectProduct();
+  }
+  n = 40;
+  EXPECT_TRUE(failsWith(run(kernel()), "must be a multiple of 16"));
+}
+
+TEST_F(WgmmaTest, IntegersWrapUnlessTheySaturate) {
+  useIntegers();
+  std::fill(in.bytes.begin(), in.bytes.end(), 0x80);
+  std::string body =
+      replaced(replaced(kernel(), "%d2, 0;", "%d2, 1;"), "wgmma.fence",
+               "mov.b32 %r10, 0x7fffffff; wgmma.fence");
+  ASSERT_TRUE(succeeds(run(body)));
+  EXPECT_EQ(word(0), 0x7fffffffu + kK * 128 * 128);
+  ASSERT_TRUE(succeeds(run(replaced(body, ".s32.s8", ".satfinite.s32.s8"))));
+  EXPECT_EQ(word(0), 0x7fffffffu);
+  ASSERT_TRUE(succeeds(run(replaced(body, ".s8.s8", ".u8.s8"))));
+  EXPECT_EQ(word(0), 0x7fffffffu - kK * 128 * 128);
+}
+
+TEST_F(WgmmaTest, MultipliesSparseFloats) {
+  makeSparse();
+  for (uint32_t slab : {16, 32, 64, 128}) {
+    widthOfA = slab;
+    for (uint32_t slabOfB : {16, 64, 128}) {
+      width = slabOfB;
+      ASSERT_TRUE(succeeds(run(sparseKernel())));
+      expectProduct();
+    }
+  }
+}
+
+TEST_F(WgmmaTest, MultipliesSparseIntegers) {
+  useIntegers();
+  makeSparse();
+  n = 256;
+  ASSERT_TRUE(succeeds(run(sparseKernel())));
+  expectProduct();
+}
+
+TEST_F(WgmmaTest, ReportsInvalidMetadata) {
+  makeSparse();
+  expectReport(sparseKernel(), "wgmma.fence", "mov.b32 %r6, 0; wgmma.fence",
+               "puts two elements in one place");
+  expectReport(sparseKernel(), "wgmma.fence",
+               "mov.b32 %r5, 0xa4444444; wgmma.fence",
+               "puts two elements in one place");
+  expectReport(sparseKernel(), "%r5, 0,", "%r5, 1,", "operand 5");
+  expectReport(sparseKernel(), "k64", "k32", "must be m64nNk64");
 }
 
 TEST_F(WgmmaTest, NegatesAnOperand) {
