@@ -11,6 +11,7 @@ from bench import contenders
 from bench.cases import Case
 from bench.contenders import OURS, deepgemm_settings
 from bench.matmul import Matmul
+from bench.quantize import Quantize, inductor
 from bench.work import Contender, Work
 
 
@@ -70,6 +71,7 @@ SUITES: dict[str, tuple[Comparison, ...]] = {
             deepgemm_settings(contenders.deepgemm_along_k),
         ),
     ),
+    "quantize": (Comparison("quantize", Quantize(), {"inductor": inductor}),),
 }
 
 PEERS = sorted({peer for suite in SUITES.values() for each in suite for peer in each.peers})

@@ -124,7 +124,8 @@ def summarize(outcomes: dict[Trial, Outcome], planned: int) -> str:
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m bench.sweep", description=__doc__)
-    cases.add_case_flags(parser, SUITES)
+    suites = [name for name, suite in SUITES.items() if suite[0].work.has_schedules]
+    cases.add_case_flags(parser, suites)
     parser.add_argument("--comparison", type=re.compile, default="", metavar="REGEX")
     parser.add_argument(
         "--top",

@@ -33,6 +33,9 @@ Contender = Callable[[Any, Any], Call]
 class Work(ABC, Generic[InputSetT]):
     """A computation of any shape: its inputs, its cost, our call and the check of a result."""
 
+    # Whether the sweep has anything to try.
+    has_schedules = True
+
     @property
     @abstractmethod
     def tolerance(self) -> float: ...

@@ -13,8 +13,9 @@ NOTICE = "<!-- Edit the .td files, build, and run utils/generate_docs.py. -->"
 
 OPS_HEAD = """# Ops
 
-The `fp8gemm` dialect, level by level. The ops of the first section are the compiler's input, and
-are stable. The others are internal. [Architecture](architecture.md) shows how they fit together."""
+The `fp8gemm` dialect, level by level. The ops of the first two sections are the compiler's input,
+and are stable. The others are internal. [Architecture](architecture.md) shows how they fit
+together."""
 
 PASSES_HEAD = """# Passes
 
@@ -22,7 +23,15 @@ Each pass is a flag of `fp8-opt`. `--fp8gemm-lower-to-nvvm` runs them all, in th
 [Architecture](architecture.md#passes) gives. That pipeline is stable; its passes are internal."""
 
 # From the highest level to the lowest. A file that is not named here follows these.
-ORDER = ["ProblemOps", "HostOps", "TileOps", "WarpGroupOps", "MachineOps", "Transforms"]
+ORDER = [
+    "ProblemOps",
+    "QuantizeOps",
+    "HostOps",
+    "TileOps",
+    "WarpGroupOps",
+    "MachineOps",
+    "Transforms",
+]
 
 # What concerns only C++.
 NOISE = re.compile(

@@ -31,6 +31,7 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
 
   // The machine.
   pm.addPass(createLowerAlignPass());
+  pm.addPass(createLowerQuantizersPass());
   pm.addPass(createLowerTileLoopPass());
   pm.addPass(createLowerChannelsPass());
   pm.addPass(createLowerTilesPass());

@@ -2,16 +2,23 @@ fp8gemm_add_library(FP8GemmConversion
   AllocateMemory.cpp
   ConvertToNvvm.cpp
   Expression.cpp
+  GroupPlanKernel.cpp
   GroupTable.cpp
   InlinePtx.cpp
   KernelOutlining.cpp
   LowerAlign.cpp
   LowerChannels.cpp
+  LowerQuantizers.cpp
   LowerTileLoop.cpp
   LowerTiles.cpp
   LowerWarpGroups.cpp
   Machine.cpp
   MaterializeAbi.cpp
+  PackScalesKernel.cpp
+  Patches.cpp
+  Quantization.cpp
+  QuantizeKernels.cpp
+  Slices.cpp
   TileFetches.cpp
   TileMmas.cpp
   TileRegisters.cpp

@@ -3,6 +3,7 @@ fp8gemm_add_library(FP8GemmIR
   HostOps.cpp
   MachineOps.cpp
   ProblemOps.cpp
+  QuantizeOps.cpp
   Schedule.cpp
   SizeRelation.cpp
   TileOps.cpp

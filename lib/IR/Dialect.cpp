@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "fp8gemm/IR/Ops.h"
+#include "fp8gemm/IR/QuantizeOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -64,6 +65,9 @@ void FP8GemmDialect::initialize() {
   addOperations<
 #define GET_OP_LIST
 #include "fp8gemm/IR/ProblemOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "fp8gemm/IR/QuantizeOps.cpp.inc"
       ,
 #define GET_OP_LIST
 #include "fp8gemm/IR/HostOps.cpp.inc"

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Syntax.h"
 #include "fp8gemm/IR/Ops.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -28,20 +29,6 @@ bool fp8gemm::isMatrixElement(Type type) {
   return isOperandElement(type) || isScaleElement(type) ||
          isResultElement(type) || type.isSignlessInteger(8) ||
          type.isSignlessInteger(32) || type.isSignlessInteger(64);
-}
-
-/// A comma and the type of an optional operand, if the op has that.
-static ParseResult
-parseNextType(OpAsmParser &parser,
-              const std::optional<OpAsmParser::UnresolvedOperand> &operand,
-              Type &type) {
-  return failure(operand && (parser.parseComma() || parser.parseType(type)));
-}
-
-static void printNextType(OpAsmPrinter &printer, Operation *, Value operand,
-                          Type type) {
-  if (operand)
-    printer << ", " << type;
 }
 
 static ParseResult parseResultType(OpAsmParser &parser, Type &result,

@@ -26,7 +26,7 @@ LogicalResult SizeRelation::verify(Operation *op) const {
     return success();
   if (block != kWholeExtent)
     expected = llvm::divideCeilSigned(expected, block);
-  if (blocks.getSize() == expected)
+  if (blocks.getSize() == expected * factor)
     return success();
   return op->emitOpError() << message << ", but " << whole.name << " is "
                            << formatShape(whole.tensor.getType().getShape())

@@ -52,9 +52,10 @@ void fp8gemm::require(ImplicitLocOpBuilder &b, Value condition,
 void fp8gemm::require(ImplicitLocOpBuilder &b, const SizeRelation &relation) {
   Int blocks = getSize(b, relation.blocks.tensor, relation.blocks.dimension);
   if (relation.block == kWholeExtent)
-    return require(b, blocks == 1, relation.message);
+    return require(b, blocks == relation.factor, relation.message);
   Int whole = getSize(b, relation.whole.tensor, relation.whole.dimension);
-  require(b, blocks == whole.ceilDiv(relation.block), relation.message);
+  require(b, blocks == whole.ceilDiv(relation.block) * relation.factor,
+          relation.message);
 }
 
 void fp8gemm::emitIf(ImplicitLocOpBuilder &b, Value condition,

@@ -3,6 +3,8 @@
 from fp8gemm._devices import simulator
 from fp8gemm._groups import Groups
 from fp8gemm._matmul import matmul
+from fp8gemm._pack_scales import pack_scales
+from fp8gemm._quantize import quantize
 from fp8gemm._scaled import Scaled
 
-__all__ = ["Groups", "Scaled", "matmul", "simulator"]
+__all__ = ["Groups", "Scaled", "matmul", "pack_scales", "quantize", "simulator"]

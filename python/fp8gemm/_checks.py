@@ -13,6 +13,21 @@ def check_dtype(name: str, dtype: object, legal: Collection[torch.dtype]) -> Non
         raise TypeError(f"{name} must be one of {', '.join(map(str, legal))}, not {dtype!r}")
 
 
+def check_flag(name: str, flag: object) -> None:
+    if not isinstance(flag, bool):
+        raise TypeError(f"{name} must be a bool, not {type(flag).__name__}")
+
+
+def check_text(name: str, text: object) -> None:
+    """Checks that `text` is None or a string that C can take."""
+    if text is None:
+        return
+    if not isinstance(text, str):
+        raise TypeError(f"{name} must be a str, not {type(text).__name__}")
+    if not text or "\0" in text:
+        raise ValueError(f"{text!r} is not a {name}")
+
+
 def check_tensor(name: str, tensor: object, dtypes: Collection[torch.dtype]) -> None:
     """Checks that `tensor` is strided memory that holds its values as one of `dtypes`."""
     if not isinstance(tensor, torch.Tensor):
@@ -41,6 +56,6 @@ def check_usable_on(device: torch.device, tensors: Iterable[torch.Tensor]) -> No
             raise ValueError(f"all tensors must be on one device, not {device} and {tensor.device}")
         if tensor.requires_grad and torch.is_grad_enabled():
             raise ValueError(
-                "a tensor requires grad, and matmul has no backward; "
-                "detach it or call matmul under torch.no_grad()"
+                "a tensor requires grad, and fp8gemm has no backward; "
+                "detach it or make the call under torch.no_grad()"
             )

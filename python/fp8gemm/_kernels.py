@@ -1,14 +1,25 @@
 """Finds the kernel for a call: in memory, else on disk, else by compiling it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 
-from fp8gemm import _compiler
+import torch
+
+from fp8gemm import _compiler, _runtime
 from fp8gemm._cache import DiskCache
 from fp8gemm._compiler import Artifact, Candidate
-from fp8gemm._devices import Device
-from fp8gemm._problem import FUNCTION_NAME, Problem
+from fp8gemm._devices import Device, device_for
 from fp8gemm._runtime import Function
+
+
+class Compilable(Protocol):
+    """A hashable description of one MLIR function."""
+
+    @property
+    def name(self) -> str: ...
+
+    def to_mlir(self) -> str: ...
 
 
 class Kernels:
@@ -17,8 +28,9 @@ class Kernels:
     Only the launcher knows those ranges, so each variant is asked in turn.
     """
 
-    def __init__(self, problem: Problem, device: Device, target: str | None = None) -> None:
+    def __init__(self, problem: Compilable, device: Device, target: str | None = None) -> None:
         self._device = device
+        self._name = problem.name
         self._source = problem.to_mlir()
         self._options = device.options(target)
         self._disk = DiskCache(self._source, self._options)
@@ -34,7 +46,7 @@ class Kernels:
             if selection := self._select_loaded(arguments):
                 return selection
             for compiled_m, artifact in self._unloaded(m):
-                function = self._device.load(artifact, FUNCTION_NAME)
+                function = self._device.load(artifact, self._name)
                 self._loaded = self._loaded | {compiled_m: function}
                 if selection := self._select_loaded(arguments):
                     return selection
@@ -70,10 +82,23 @@ class Kernels:
         yield m, self.build(m)
 
 
-_known: dict[tuple[Problem, Device, str | None], Kernels] = {}
+_known: dict[tuple[Compilable, Device, str | None], Kernels] = {}
 
 
-def kernels_for(problem: Problem, device: Device, target: str | None) -> Kernels:
+def kernels_for(problem: Compilable, device: Device, target: str | None) -> Kernels:
     key = (problem, device, target)
     # setdefault is atomic, so threads that race here share one object and compile once.
     return _known.get(key) or _known.setdefault(key, Kernels(problem, device, target))
+
+
+def launch(
+    problem: Compilable, tensors: Sequence[torch.Tensor], target: str | None, m: int = 0
+) -> None:
+    """Enqueues the function where `tensors` are. Only a matmul has variants for ranges of `m`."""
+    location = tensors[0].device
+    device = device_for(location)
+    arguments = _runtime.pack(tensors)
+    function, scratch = kernels_for(problem, device, target).select(arguments, m)
+    # PyTorch's allocator reuses memory in stream order, so this may be freed while the kernel runs.
+    workspace = torch.empty(scratch, dtype=torch.uint8, device=location) if scratch else None
+    function.launch(arguments, workspace, device.current_stream())

@@ -1,11 +1,14 @@
 """`fp8gemm.matmul`: from the caller's tensors to a launch."""
 
+from typing import TypeGuard
+
 import torch
 
-from fp8gemm import _checks, _runtime
+from fp8gemm import _checks
 from fp8gemm._devices import device_for
 from fp8gemm._groups import MAX_GROUPS, Groups
-from fp8gemm._kernels import kernels_for
+from fp8gemm._kernels import launch
+from fp8gemm._pack_scales import pack_scales
 from fp8gemm._problem import OPERAND_TYPES, RESULT_TYPES, STACKED, Format, Grouping, Problem
 from fp8gemm._scaled import Scaled
 
@@ -45,7 +48,10 @@ def matmul(
         TypeError, ValueError: An argument is wrong. Nothing was launched.
         RuntimeError: The driver or ptxas is missing, or the device failed.
     """
-    _check_settings(accumulate, fast_accumulation, target, schedule)
+    _checks.check_flag("accumulate", accumulate)
+    _checks.check_flag("fast_accumulation", fast_accumulation)
+    _checks.check_text("target", target)
+    _checks.check_text("schedule", schedule)
     a_format, a_tensors = _unpack_operand("a", a)
     b_format, b_tensors = _unpack_operand("b", b)
     a_shape, b_shape = a_tensors[0].shape, b_tensors[0].shape
@@ -58,7 +64,7 @@ def matmul(
     if groups is not None:
         inputs += (groups.tensor_for(location),)
     _checks.check_usable_on(location, inputs)
-    device = device_for(location)
+    device_for(location)  # Refuses a device that has no kernels before anything is allocated.
 
     if out is None:
         if accumulate:
@@ -74,6 +80,12 @@ def matmul(
     if m == 0 or n == 0 or (grouping and grouping.group_count == 0):
         return out
 
+    if _has_packed_scales(a) or _has_packed_scales(b):
+        group_values = inputs[len(a_tensors) + len(b_tensors) :]
+        a_format, a_tensors = _unpack_operand("a", _with_plain_scales(a, target))
+        b_format, b_tensors = _unpack_operand("b", _with_plain_scales(b, target))
+        inputs = a_tensors + b_tensors + group_values
+
     # Groups along K count tokens, so K changes from call to call.
     static_k = None if grouping and grouping.kind == "along_k" else k
     problem = Problem(
@@ -87,38 +99,29 @@ def matmul(
         schedule,
         grouping,
     )
-    arguments = _runtime.pack((*inputs, out))
-    function, scratch = kernels_for(problem, device, target).select(arguments, m)
-    # PyTorch's allocator reuses memory in stream order, so this may be freed while the kernel runs.
-    workspace = torch.empty(scratch, dtype=torch.uint8, device=location) if scratch else None
-    function.launch(arguments, workspace, device.current_stream())
+    launch(problem, (*inputs, out), target, m)
     return out
-
-
-def _check_settings(
-    accumulate: object, fast_accumulation: object, target: object, schedule: object
-) -> None:
-    for name, flag in (("accumulate", accumulate), ("fast_accumulation", fast_accumulation)):
-        if not isinstance(flag, bool):
-            raise TypeError(f"{name} must be a bool, not {type(flag).__name__}")
-    for name, text in (("target", target), ("schedule", schedule)):
-        if text is None:
-            continue
-        if not isinstance(text, str):
-            raise TypeError(f"{name} must be a str, not {type(text).__name__}")
-        if not text or "\0" in text:
-            raise ValueError(f"{text!r} is not a {name}")
 
 
 def _unpack_operand(
     name: str, operand: Scaled | torch.Tensor
 ) -> tuple[Format, tuple[torch.Tensor, ...]]:
     if isinstance(operand, Scaled):
-        return operand._format, (operand.data, operand.scale_grid)
+        if operand.data.dtype not in OPERAND_TYPES:
+            _checks.check_dtype(f"the dtype of {name}.data", operand.data.dtype, OPERAND_TYPES)
+        return operand._format, (operand.data, operand._scale_argument())
     if not isinstance(operand, torch.Tensor):
         raise TypeError(f"{name} must be a Scaled or an FP8 tensor, not {type(operand).__name__}")
     _checks.check_matrices(name, operand, OPERAND_TYPES)
     return Format(operand.dtype), (operand,)
+
+
+def _has_packed_scales(operand: Scaled | torch.Tensor) -> TypeGuard[Scaled]:
+    return isinstance(operand, Scaled) and operand.scale_layout != "plain"
+
+
+def _with_plain_scales(operand: Scaled | torch.Tensor, target: str | None) -> Scaled | torch.Tensor:
+    return pack_scales(operand, target=target) if _has_packed_scales(operand) else operand
 
 
 def _find_grouping(a: torch.Size, b: torch.Size, groups: Groups | None) -> Grouping | None:

@@ -4,9 +4,8 @@ from typing import Literal, NamedTuple
 
 import torch
 
-FUNCTION_NAME = "matmul"
-
 OPERAND_TYPES = {torch.float8_e4m3fn: "f8E4M3FN", torch.float8_e5m2: "f8E5M2"}
+DATA_TYPES = OPERAND_TYPES | {torch.int8: "i8"}
 SCALE_TYPES = {
     torch.float32: "f32",
     torch.bfloat16: "bf16",
@@ -69,6 +68,10 @@ class Problem(NamedTuple):
     schedule: str | None = None
     grouping: Grouping | None = None
 
+    @property
+    def name(self) -> str:
+        return "matmul"
+
     def to_mlir(self) -> str:
         """A function of A, its scale, B, its scale, the groups and the destination, as present."""
         a_stack, b_stack, result_stack = self._leading_sizes()
@@ -78,7 +81,7 @@ class Problem(NamedTuple):
         if self.grouping and self.grouping.kind != "batched":
             groups_clause, types["%g"] = _spell_groups(self.grouping)
             clauses.append(groups_clause)
-        result = _tensor_type((*result_stack, None, self.n), RESULT_TYPES[self.result_dtype])
+        result = tensor_type((*result_stack, None, self.n), RESULT_TYPES[self.result_dtype])
         parameters = ", ".join(f"{value}: {spelling}" for value, spelling in types.items())
 
         clauses.append("outs(%init)")
@@ -89,7 +92,7 @@ class Problem(NamedTuple):
         if self.schedule is not None:
             clauses.append(f"schedule({self.schedule})")
         return (
-            f"func.func @{FUNCTION_NAME}({parameters}, %init: {result}) -> {result} {{\n"
+            f"func.func @{self.name}({parameters}, %init: {result}) -> {result} {{\n"
             f"  %d = fp8gemm.matmul {' '.join(clauses)}\n"
             f"     : {', '.join(types.values())} -> {result}\n"
             f"  return %d : {result}\n"
@@ -105,13 +108,13 @@ class Problem(NamedTuple):
 
 def _spell_operand(name: str, operand: Format, shape: Shape) -> tuple[str, dict[str, str]]:
     """The operand's clause, and the type of each value in it."""
-    types = {f"%{name}": _tensor_type(shape, OPERAND_TYPES[operand.dtype])}
+    types = {f"%{name}": tensor_type(shape, OPERAND_TYPES[operand.dtype])}
     if operand.scale_dtype is None:
         return f"%{name}", types
 
     block_rows, block_k = operand.block
     grid = (*shape[:-2], _scale_size(shape[-2], block_rows), _scale_size(shape[-1], block_k))
-    types[f"%s{name}"] = _tensor_type(grid, SCALE_TYPES[operand.scale_dtype])
+    types[f"%s{name}"] = tensor_type(grid, SCALE_TYPES[operand.scale_dtype])
     return f"%{name} scale(%s{name}, block = [{block_rows or '*'}, {block_k or '*'}])", types
 
 
@@ -125,10 +128,10 @@ def _spell_groups(grouping: Grouping) -> tuple[str, str]:
     """The clause, and the type of the value in it."""
     hint = "" if grouping.expected_rows is None else f", expected_rows = {grouping.expected_rows}"
     length = None if grouping.kind == "row_ids" else grouping.group_count
-    spelling = _tensor_type((length,), INDEX_TYPES[grouping.index_dtype])
+    spelling = tensor_type((length,), INDEX_TYPES[grouping.index_dtype])
     return f"groups({grouping.kind} %g{hint})", spelling
 
 
-def _tensor_type(shape: Shape, element: str) -> str:
+def tensor_type(shape: Shape, element: str) -> str:
     sizes = "".join("?x" if size is None else f"{size}x" for size in shape)
     return f"tensor<{sizes}{element}>"

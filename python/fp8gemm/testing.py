@@ -80,8 +80,24 @@ def dequantize(operand: Scaled | torch.Tensor) -> torch.Tensor:
     """The values that `operand` stands for, in float64."""
     if isinstance(operand, torch.Tensor):
         return operand.double()
-    scale = _decode_scale(operand.scale_grid)
+    scale = _decode_scale(plain_scale(operand))
     return operand.data.double() * _per_element(scale, operand.block, *operand.data.shape[-2:])
+
+
+def plain_scale(operand: Scaled) -> torch.Tensor:
+    """One scale for each block of `operand`, whatever its layout."""
+    if operand.scale_layout == "plain":
+        return operand.scale_grid
+    *stack, rows, k = operand.data.shape
+    columns = count_blocks(k, operand.block[1])
+    words, tiles = count_blocks(columns, 4), count_blocks(rows, 128)
+    if operand.scale_layout == "packed":
+        shifts = torch.arange(0, 32, 8, device=operand.scale.device)
+        by_row = (operand.scale[..., None] >> shifts).to(torch.uint8).flatten(-2)
+    else:
+        tiled = operand.scale.view(torch.uint8).view(*stack, tiles, words, 32, 4, 4)
+        by_row = tiled.transpose(-4, -2).reshape(*stack, 128 * tiles, 4 * words)
+    return by_row[..., : rows : operand.block[0] or max(rows, 1), :columns]
 
 
 def quantize(

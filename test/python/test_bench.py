@@ -54,6 +54,15 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
+def test_the_quantize_suite_checks_its_contenders(fake_gpu, empty_cache, compilations):
+    quantize = COMPARISONS["quantize"].work
+    quantize.kernels(SMALL, CPU, None).build(SMALL.m)
+    entrants = {"ours": contenders.ours, "zeros": lambda _, x: work.Call(list, lambda: 0 * x)}
+    outcomes = race(entrants, work.Inputs(quantize, SMALL, CPU), rounds=2, idle_seconds=0)
+    assert (outcomes["ours"].failure, outcomes["zeros"].failure[:12]) == ("", "wrong result")
+    assert len(compilations) == 1
+
+
 def test_every_suite_has_cases():
     assert set(SUITES) <= {case.suite for case in cases.load_cases()}
 

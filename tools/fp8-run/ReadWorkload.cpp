@@ -7,7 +7,7 @@
 #include "ReadWorkload.h"
 
 #include "Groups.h"
-#include "fp8gemm/IR/Ops.h"
+#include "fp8gemm/IR/QuantizeOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using mlir::BlockArgument;
@@ -141,6 +141,12 @@ static FailureOr<Groups> readGroups(MatmulOp op, Extent &m,
 
 FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
                                  SizeRequests &sizes) {
+  for (mlir::Operation &op : function.getOps())
+    if (llvm::isa<mlir::fp8gemm::QuantizeOp, mlir::fp8gemm::PackScalesOp>(op))
+      return mlir::emitError(op.getLoc())
+             << "fp8-run checks only matmuls; compile "
+             << op.getName().getStringRef()
+             << " with fp8-opt, or call it from Python";
   auto matmuls = llvm::to_vector(function.getOps<MatmulOp>());
   if (matmuls.size() != 1)
     return function.emitError()

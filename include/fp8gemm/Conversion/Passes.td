@@ -19,6 +19,10 @@ def LowerAlignPass : Lowering<"lower-align"> {
   let summary = "Generate the kernel that copies an operand into the workspace";
 }
 
+def LowerQuantizersPass : Lowering<"lower-quantizers"> {
+  let summary = "Generate the kernels of `fp8gemm.quantize` and `fp8gemm.pack_scales`";
+}
+
 def LowerTileLoopPass : Lowering<"lower-tile-loop"> {
   let summary = "Deal the tiles out to CTAs, and size the grid";
   let description = [{

@@ -56,6 +56,13 @@ def Grouping : I32EnumAttr<"Grouping", "how a matmul is divided into groups", [
   let cppNamespace = "::mlir::fp8gemm";
 }
 
+def ScaleLayout : I32EnumAttr<"ScaleLayout", "how scales are arranged", [
+    I32EnumAttrCase<"Plain", 0, "plain">,
+    I32EnumAttrCase<"Packed", 1, "packed">,
+    I32EnumAttrCase<"Swizzled", 2, "swizzled">]> {
+  let cppNamespace = "::mlir::fp8gemm";
+}
+
 def ScheduleAttr : AttrDef<FP8Gemm_Dialect, "Schedule"> {
   let mnemonic = "schedule";
   let summary = "How a matmul is mapped to the GPU";

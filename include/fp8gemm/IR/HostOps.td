@@ -25,7 +25,7 @@ def KernelOp : FP8Gemm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBloc
   let results = (outs Variadic<KernelTensor>:$results);
   let regions = (region SizedRegion<1>:$body_region);
   let assemblyFormat = [{
-    $label `ins` `(` $inputs `:` type($inputs) `)` `outs` `(` $inits `:` type($inits) `)`
+    $label (`ins` `(` $inputs^ `:` type($inputs) `)`)? `outs` `(` $inits `:` type($inits) `)`
     (`grid` `(` $grid^ `)`)? (`operations` `(` $operations^ `)`)?
     `->` type($results) attr-dict-with-keyword $body_region
   }];

@@ -24,13 +24,15 @@ struct Extent {
   int64_t getSize() const { return tensor.getType().getDimSize(dimension); }
 };
 
-/// `blocks` has an entry for each `block` entries of `whole`. The verifier
-/// checks this where the sizes are static, and the launcher where they are not.
+/// `blocks` has `factor` entries for each `block` entries of `whole`. The
+/// verifier checks this where the sizes are static, and the launcher where they
+/// are not.
 struct SizeRelation {
   Extent blocks, whole;
   std::string message;
   /// May be `kWholeExtent`.
   int64_t block = 1;
+  int64_t factor = 1;
 
   LogicalResult verify(Operation *op) const;
 };

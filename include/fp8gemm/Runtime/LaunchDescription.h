@@ -30,7 +30,7 @@ constexpr int kMaxParameterBytes = 4096;
 
 /// For a whole variant, so that a call can be prepared on the stack.
 constexpr size_t kMaxLaunches = 16;
-constexpr size_t kMaxParameters = 256;
+constexpr size_t kMaxParameters = 512;
 constexpr size_t kMaxTensorMaps = 32;
 
 enum class Layout : std::uint8_t { Rows, Columns };

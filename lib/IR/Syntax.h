@@ -1,0 +1,30 @@
+//===- Syntax.h - Directives that several ops share -------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_LIB_IR_SYNTAX_H
+#define FP8GEMM_LIB_IR_SYNTAX_H
+
+#include "mlir/IR/OpImplementation.h"
+
+namespace mlir::fp8gemm {
+
+/// A comma and the type of an optional operand, if the op has that.
+inline ParseResult
+parseNextType(OpAsmParser &parser,
+              const std::optional<OpAsmParser::UnresolvedOperand> &operand,
+              Type &type) {
+  return failure(operand && (parser.parseComma() || parser.parseType(type)));
+}
+
+inline void printNextType(OpAsmPrinter &printer, Operation *, Value operand,
+                          Type type) {
+  if (operand)
+    printer << ", " << type;
+}
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_LIB_IR_SYNTAX_H

@@ -1,0 +1,83 @@
+"""`fp8gemm.pack_scales`: from the caller's tensors to a launch."""
+
+import torch
+
+from fp8gemm import _checks, _layouts
+from fp8gemm._kernels import launch
+from fp8gemm._layouts import ScaleFormat, ScaleLayout
+from fp8gemm._problem import Block
+from fp8gemm._quantizers import Packing, Scales
+from fp8gemm._scaled import Scaled, checked_block
+
+_MANTISSA_BITS = 23
+# 2^-127, the smallest E8M0, is a subnormal float32.
+_SMALLEST_E8M0_BITS = 1 << (_MANTISSA_BITS - 1)
+
+
+def pack_scales(
+    x: Scaled,
+    *,
+    scale_format: ScaleFormat | None = None,
+    scale_layout: ScaleLayout = "plain",
+    block: Block | None = None,
+    out: torch.Tensor | None = None,
+    check: bool = True,
+    target: str | None = None,
+) -> Scaled:
+    """Gives the same data and the same values, with the scales stored in another way.
+
+    Args:
+        x: What to convert. Its data is shared, not copied.
+        scale_format: "f32" or "ue8m0". By default "f32" if the layout has it.
+        scale_layout: "plain", "packed" or "swizzled".
+        block: One that divides `x.block`, for which the scales are repeated. By default `x.block`.
+        out: The tensor to write the scales to, whose padding stays as it is. By default one is
+            allocated, with the strides that `matmul` reads fastest and zeros as padding.
+        check: Whether floating-point scales are checked before they become "ue8m0", which waits
+            for the device. If not, one that is no power of two becomes NaN.
+        target: Such as "sm_90a". By default the tensors' GPU, or sm_90a on the simulator.
+
+    Raises:
+        TypeError, ValueError: An argument is wrong, or a scale is not exact in "ue8m0".
+        RuntimeError: The driver or ptxas is missing, or the device failed.
+    """
+    if not isinstance(x, Scaled):
+        raise TypeError(f"x must be a Scaled, not {type(x).__name__}")
+    _checks.check_flag("check", check)
+    _checks.check_text("target", target)
+    dtype = _layouts.scale_dtype(scale_format, scale_layout)
+    block = x.block if block is None else checked_block(block)
+    for part, whole in zip(block, x.block, strict=True):
+        if whole is not None and (part is None or whole % part):
+            raise ValueError(f"block must divide the block of x, {x.block}, but is {block}")
+
+    if out is None:
+        out = _layouts.allocate_scale(x.data, block, dtype, scale_layout)
+    else:
+        is_bytes = dtype is torch.float8_e8m0fnu
+        _checks.check_tensor("out", out, (dtype, torch.uint8) if is_bytes else (dtype,))
+    result = Scaled(x.data, out, block, scale_layout)
+    _checks.check_usable_on(x.data.device, (x.scale, out))
+    if check and dtype is not torch.float32 and x.scale.dtype in (torch.float32, torch.bfloat16):
+        _check_powers_of_two(x.scale)
+
+    # Lets autograd notice that a tensor which it saved has been overwritten.
+    torch.autograd.graph.increment_version(out)
+    source = Scales(x.scale.dtype, x.block, x.scale_layout)
+    problem = Packing(x.data.dtype, x.data.ndim, source, Scales(dtype, block, scale_layout))
+    launch(problem, (x.data, x._scale_argument(), result._scale_argument()), target)
+    return result
+
+
+def _check_powers_of_two(scale: torch.Tensor) -> None:
+    if scale.is_cuda and torch.cuda.is_current_stream_capturing():
+        raise ValueError("a CUDA graph cannot capture the check of the scales; pass check=False")
+    bits = scale.float().view(torch.int32)
+    is_power = (bits > 0) & (bits % (1 << _MANTISSA_BITS) == 0) & scale.isfinite()
+    is_exact = is_power | (bits == _SMALLEST_E8M0_BITS) | scale.isnan()
+    if not is_exact.all():
+        index = (~is_exact).nonzero()[0].tolist()
+        raise ValueError(
+            f"scale{index} is {float(scale[tuple(index)]):.9g}, which 'ue8m0' cannot hold; "
+            "to get powers of two, call quantize(x, x.block, scale_format='ue8m0')"
+        )

@@ -1,0 +1,124 @@
+"""What the kernels of `quantize` and `pack_scales` are compiled for, and its spelling in MLIR."""
+
+from typing import NamedTuple
+
+import torch
+
+from fp8gemm._layouts import LAYOUT_TYPES, ScaleLayout
+from fp8gemm._problem import (
+    DATA_TYPES,
+    INDEX_TYPES,
+    RESULT_TYPES,
+    Block,
+    Grouping,
+    Shape,
+    tensor_type,
+)
+
+# The most sources that one `fp8gemm.quantize` op takes.
+MAX_SOURCES = 64
+
+
+class Scales(NamedTuple):
+    """How scales are stored."""
+
+    dtype: torch.dtype
+    block: Block
+    layout: ScaleLayout
+
+    def spell(self, value: str) -> str:
+        rows, k = self.block
+        return f"{value}, block = [{rows or '*'}, {k or '*'}], {self.layout}"
+
+    def spell_type(self, rank: int) -> str:
+        return tensor_type((None,) * rank, LAYOUT_TYPES[self.layout][self.dtype])
+
+
+class Quantization(NamedTuple):
+    """A call of `quantize` but for its run-time values: the rows, the matrices and the strides."""
+
+    source_dtype: torch.dtype
+    source_rank: int
+    columns: int
+    dtype: torch.dtype
+    scales: Scales
+    source_scales: Scales | None = None
+    by_columns: bool = False
+    transpose: bool = False
+    grouping: Grouping | None = None
+    # How many separate sources are stacked.
+    stacked: int | None = None
+
+    @property
+    def name(self) -> str:
+        return "quantize"
+
+    def to_mlir(self) -> str:
+        """A function of the sources, their scale, the groups and the destinations, as present."""
+        stack: Shape = (None,) * (self.source_rank - 2)
+        element = (RESULT_TYPES | DATA_TYPES)[self.source_dtype]
+        source = tensor_type((*stack, None, self.columns), element)
+        sources = {f"%x{i}": source for i in range(self.stacked or 1)}
+        clauses, inputs = [", ".join(sources)], {}
+        if self.by_columns:
+            clauses.append("layout(columns)")
+        if self.source_scales:
+            clauses.append(f"scale({self.source_scales.spell('%sx')})")
+            inputs["%sx"] = self.source_scales.spell_type(self.source_rank)
+        if self.transpose:
+            clauses.append("transpose")
+
+        stack = stack if self.stacked is None else (self.stacked,)
+        matrix = (self.columns, None) if self.transpose else (None, self.columns)
+        outputs = {
+            "%data": tensor_type((*stack, *matrix), DATA_TYPES[self.dtype]),
+            "%scale": self.scales.spell_type(len(stack) + 2),
+        }
+        destinations = f"%data scale({self.scales.spell('%scale')})"
+        if self.grouping:
+            length = (self.grouping.group_count,)
+            clauses.append(f"groups({self.grouping.kind} %g)")
+            inputs["%g"] = tensor_type(length, INDEX_TYPES[self.grouping.index_dtype])
+            outputs["%padded"] = tensor_type(length, "i32")
+            destinations += ", %padded"
+        types = ", ".join([source, *inputs.values()])
+        op = f"{' '.join(clauses)} outs({destinations}) : {types}"
+        return _spell_function(self.name, op, sources | inputs, outputs)
+
+
+class Packing(NamedTuple):
+    """A call of `pack_scales`, for data of any size."""
+
+    data_dtype: torch.dtype
+    rank: int
+    source: Scales
+    result: Scales
+
+    @property
+    def name(self) -> str:
+        return "pack_scales"
+
+    def to_mlir(self) -> str:
+        """A function of the data, its scale and the destination."""
+        inputs = {
+            "%data": tensor_type((None,) * self.rank, DATA_TYPES[self.data_dtype]),
+            "%scale": self.source.spell_type(self.rank),
+        }
+        op = (
+            f"%data scale({self.source.spell('%scale')}) outs({self.result.spell('%init')}) "
+            f": {', '.join(inputs.values())}"
+        )
+        return _spell_function(self.name, op, inputs, {"%init": self.result.spell_type(self.rank)})
+
+
+def _spell_function(name: str, op: str, inputs: dict[str, str], outputs: dict[str, str]) -> str:
+    """A function of one op of its own name. The dictionaries give each value's type."""
+    parameters = ", ".join(f"{value}: {spelling}" for value, spelling in (inputs | outputs).items())
+    results = ", ".join(f"%r{i}" for i in range(len(outputs)))
+    types = ", ".join(outputs.values())
+    return (
+        f"func.func @{name}({parameters}) -> ({types}) {{\n"
+        f"  {results} = fp8gemm.{name} {op} -> {types}\n"
+        f"  return {results} : {types}\n"
+        "}\n"
+    )
