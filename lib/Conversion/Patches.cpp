@@ -187,11 +187,12 @@ void Patch::applyScales(const ScaleSlice &scales, int64_t scaleDepthAxis,
                         const Window &window) {
   // A run along the scales' K lies within one of their blocks.
   const AxisTiling &depth = tiling.axes[scaleDepthAxis];
-  int64_t lines = tiling.axes[1 - scaleDepthAxis].getPatchSize();
+  int64_t lineAxis = 1 - scaleDepthAxis;
+  int64_t lines = tiling.axes[lineAxis].getPatchSize();
   auto loadAll = [&] {
     SmallVector<Value> loaded;
     for (int64_t line = 0; line < lines; ++line) {
-      Int row = getSourceIndex(window, 1 - scaleDepthAxis, line);
+      Int row = getSourceIndex(window, lineAxis, line);
       for (int64_t i = 0; i < depth.getPatchSize(); i += depth.runLength)
         loaded.push_back(
             scales.load(row, getSourceIndex(window, scaleDepthAxis, i)));
@@ -202,12 +203,18 @@ void Patch::applyScales(const ScaleSlice &scales, int64_t scaleDepthAxis,
     return SmallVector<Value>(lines * depth.runs, getFloat(b, 1));
   });
 
-  for (int64_t line = 0; line < lines; ++line)
-    for (int64_t i = 0; i < depth.getPatchSize(); ++i) {
-      Value &value = at(scaleDepthAxis, i, line);
-      value = arith::MulFOp::create(
-          b, value, factors[line * depth.runs + i / depth.runLength]);
+  for (int64_t line = 0; line < lines; ++line) {
+    // A line outside the window may repeat another line than its scales do.
+    Int isInside = getPosition(lineAxis, line) < window.count[lineAxis];
+    for (int64_t i = 0; i < depth.getPatchSize(); i += depth.runLength) {
+      Value factor = isInside.select(
+          factors[line * depth.runs + i / depth.runLength], getFloat(b, 0));
+      for (int64_t j = i; j < i + depth.runLength; ++j) {
+        Value &value = at(scaleDepthAxis, j, line);
+        value = arith::MulFOp::create(b, value, factor);
+      }
     }
+  }
 }
 
 void Patch::zeroFromColumn(Int column) {

@@ -176,6 +176,15 @@ def test_a_scaled_source_by_columns_with_one_bf16_scale(device):
     check(Scaled(data, torch.tensor(0.3, dtype=torch.bfloat16, device=device), PER_TENSOR), PER_ROW)
 
 
+@TRANSPOSE
+@pytest.mark.parametrize("strides", [(16, 1), (1, 8)], ids=["by-rows", "by-columns"])
+def test_no_row_takes_the_scale_of_the_last(device, strides, transpose):
+    data, scale = torch.full((8, 16), 448.0), torch.ones(8)
+    data[-1], scale[-1] = 1, 1000
+    source = Scaled(restrided(data.to(E4M3).to(device), strides), scale.to(device), PER_ROW)
+    check(source, WEIGHTS, transpose=transpose)
+
+
 @pytest.mark.parametrize("count", [1, 5, 67])
 def test_a_list_is_stacked(device, count):
     weights = [varied(40, 24, device=device) for _ in range(count)]
