@@ -4,13 +4,16 @@ from typing import TypeGuard
 
 import torch
 
-from fp8gemm import _checks
+from fp8gemm import _checks, _epilogue, _result
 from fp8gemm._devices import device_for
 from fp8gemm._groups import MAX_GROUPS, Groups
 from fp8gemm._kernels import launch
+from fp8gemm._layouts import ScaleFormat
 from fp8gemm._pack_scales import pack_scales
-from fp8gemm._problem import OPERAND_TYPES, RESULT_TYPES, STACKED, Format, Grouping, Problem
+from fp8gemm._problem import DATA_TYPES, STACKED, Block, Epilogue, Format, Grouping, Problem
 from fp8gemm._scaled import Scaled
+
+_NO_EPILOGUE = Epilogue()
 
 
 def matmul(
@@ -18,13 +21,17 @@ def matmul(
     b: Scaled | torch.Tensor,
     *,
     groups: Groups | None = None,
-    out: torch.Tensor | None = None,
+    bias: torch.Tensor | None = None,
+    epilogue: _epilogue.Steps = None,
+    out: torch.Tensor | Scaled | None = None,
     out_dtype: torch.dtype | None = None,
+    out_block: Block | None = None,
+    scale_format: ScaleFormat | None = None,
     accumulate: bool = False,
     target: str | None = None,
     fast_accumulation: bool = False,
     schedule: str | None = None,
-) -> torch.Tensor:
+) -> torch.Tensor | Scaled:
     """Multiplies a[M, K] by the transpose of b[N, K].
 
     With `groups`, or with a[G, M, K] and b[G, N, K], it does one such product for each group.
@@ -32,13 +39,19 @@ def matmul(
     may have any strides. The first call for an N, a K and a range of M compiles a kernel.
 
     Args:
-        a: A `Scaled`, or an FP8 tensor that has no scale.
-        b: Likewise.
+        a: A `Scaled`, or an FP8 or int8 tensor that has no scale.
+        b: Likewise. It is int8 if and only if `a` is.
         groups: How the rows, or K, are divided among groups. See `Groups` for the shapes.
-        out: The tensor to write, in which rows of no group stay as they are. By default one is
-            allocated, in which they are zero, or unspecified for masked groups.
-        out_dtype: bfloat16, float16 or float32. By default `out`'s, or else bfloat16.
-        accumulate: Add the product to `out`.
+        bias: Added to the product: [N], or [G, N] with groups. See docs/epilogues.md.
+        epilogue: Applied after that: "relu", "gelu", "gelu_tanh", "silu", "swiglu", "softmax", an
+            elementwise function, or a sequence of them.
+        out: The tensor or `Scaled` to write, in which rows of no group stay as they are. By
+            default one is allocated, in which they are zero, or unspecified for masked groups.
+        out_dtype: bfloat16, float16 or float32; int32 for the exact product of int8; FP8 or int8
+            for a `Scaled`. By default `out`'s, or else bfloat16.
+        out_block: The block of a `Scaled` result: (1, 32), (1, 64) or, by default, (1, 128).
+        scale_format: Its scales: "f32", by default, or "ue8m0".
+        accumulate: Add the epilogue's result to `out`.
         target: Such as "sm_90a". By default the tensors' GPU, or sm_90a on the simulator.
         fast_accumulation: Leave partial sums in the tensor cores' narrow accumulator for as long
             as the scales allow, which is faster and less exact.
@@ -56,35 +69,42 @@ def matmul(
     b_format, b_tensors = _unpack_operand("b", b)
     a_shape, b_shape = a_tensors[0].shape, b_tensors[0].shape
     grouping = _find_grouping(a_shape, b_shape, groups)
-    shape = _result_shape(a_shape, b_shape, grouping)
     m, n, k = a_shape[-2], b_shape[-2], a_shape[-1]
+    fused = _NO_EPILOGUE
+    extras: tuple[torch.Tensor, ...] = ()
+    if bias is not None or epilogue is not None:
+        product = _epilogue.Product(grouping.group_count if grouping else None, m, n)
+        fused, extras = _epilogue.prepare(bias, epilogue, product)
+    shape = _result_shape(m, n // 2 if fused.gated else n, grouping)
+    result_format = _result.choose_format(out, out_dtype, scale_format, out_block)
+    _check_types(a_format, b_format, result_format, fused, accumulate)
 
     location = a_tensors[0].device
-    inputs = a_tensors + b_tensors
     if groups is not None:
-        inputs += (groups.tensor_for(location),)
-    _checks.check_usable_on(location, inputs)
+        extras = (groups.tensor_for(location), *extras)
+    _checks.check_usable_on(location, a_tensors + b_tensors + extras)
     device_for(location)  # Refuses a device that has no kernels before anything is allocated.
 
     if out is None:
         if accumulate:
             raise ValueError("accumulate=True needs out, the tensor to add to")
-        out = _allocate_result(shape, out_dtype, location)
+        out = _result.allocate(shape, result_format, location)
+        outputs = _result.tensors_of(out)
         if groups is not None and groups.needs_zeros(m):
-            out.zero_()
+            _result.zero(out)
     else:
-        _check_destination(out, shape, out_dtype)
-        _checks.check_usable_on(location, (out,))
+        outputs = _result.tensors_of(out)
+        if outputs[0].shape != shape:
+            raise ValueError(f"out must have shape {list(shape)}, not {list(outputs[0].shape)}")
+        _checks.check_usable_on(location, outputs)
         # Lets autograd notice that a tensor which it saved has been overwritten.
-        torch.autograd.graph.increment_version(out)
+        torch.autograd.graph.increment_version(outputs)
     if m == 0 or n == 0 or (grouping and grouping.group_count == 0):
         return out
 
     if _has_packed_scales(a) or _has_packed_scales(b):
-        group_values = inputs[len(a_tensors) + len(b_tensors) :]
         a_format, a_tensors = _unpack_operand("a", _with_plain_scales(a, target))
         b_format, b_tensors = _unpack_operand("b", _with_plain_scales(b, target))
-        inputs = a_tensors + b_tensors + group_values
 
     # Groups along K count tokens, so K changes from call to call.
     static_k = None if grouping and grouping.kind == "along_k" else k
@@ -93,13 +113,16 @@ def matmul(
         b_format,
         n,
         static_k,
-        out.dtype,
+        result_format.dtype,
         accumulate,
         fast_accumulation,
         schedule,
         grouping,
+        fused,
+        result_format.scale_dtype,
+        result_format.block,
     )
-    launch(problem, (*inputs, out), target, m)
+    launch(problem, a_tensors + b_tensors + extras + outputs, target, m)
     return out
 
 
@@ -107,13 +130,27 @@ def _unpack_operand(
     name: str, operand: Scaled | torch.Tensor
 ) -> tuple[Format, tuple[torch.Tensor, ...]]:
     if isinstance(operand, Scaled):
-        if operand.data.dtype not in OPERAND_TYPES:
-            _checks.check_dtype(f"the dtype of {name}.data", operand.data.dtype, OPERAND_TYPES)
         return operand._format, (operand.data, operand._scale_argument())
     if not isinstance(operand, torch.Tensor):
-        raise TypeError(f"{name} must be a Scaled or an FP8 tensor, not {type(operand).__name__}")
-    _checks.check_matrices(name, operand, OPERAND_TYPES)
+        raise TypeError(f"{name} must be a Scaled or a tensor, not {type(operand).__name__}")
+    _checks.check_matrices(name, operand, DATA_TYPES)
     return Format(operand.dtype), (operand,)
+
+
+def _check_types(a: Format, b: Format, result: Format, fused: Epilogue, accumulate: bool) -> None:
+    if (a.dtype is torch.int8) != (b.dtype is torch.int8):
+        raise TypeError(f"a and b must both be FP8 or both int8, but are {a.dtype} and {b.dtype}")
+    if accumulate and result.scale_dtype is not None:
+        raise ValueError("accumulate=True cannot add to a quantized result")
+    if result.dtype is not torch.int32:
+        return
+    if a.dtype is not torch.int8:
+        raise TypeError("an out_dtype of int32 needs int8 operands; FP8 sums are float32")
+    if a.scale_dtype or b.scale_dtype or fused != _NO_EPILOGUE:
+        raise ValueError(
+            "an int32 result is the exact product, with no scale, bias or epilogue; "
+            "for those, use an out_dtype such as float32"
+        )
 
 
 def _has_packed_scales(operand: Scaled | torch.Tensor) -> TypeGuard[Scaled]:
@@ -161,26 +198,7 @@ def _both(a: torch.Size, b: torch.Size) -> str:
     return f"{list(a)}, {list(b)}"
 
 
-def _result_shape(a: torch.Size, b: torch.Size, grouping: Grouping | None) -> tuple[int, ...]:
+def _result_shape(m: int, n: int, grouping: Grouping | None) -> tuple[int, ...]:
     if grouping and STACKED[grouping.kind][2]:
-        return grouping.group_count, a[-2], b[-2]
-    return a[-2], b[-2]
-
-
-def _allocate_result(
-    shape: tuple[int, ...], dtype: torch.dtype | None, location: torch.device
-) -> torch.Tensor:
-    if dtype is None:
-        dtype = torch.bfloat16
-    _checks.check_dtype("out_dtype", dtype, RESULT_TYPES)
-    return torch.empty(shape, dtype=dtype, device=location)
-
-
-def _check_destination(
-    out: torch.Tensor, shape: tuple[int, ...], dtype: torch.dtype | None
-) -> None:
-    _checks.check_tensor("out", out, RESULT_TYPES)
-    if out.shape != shape:
-        raise ValueError(f"out must have shape {list(shape)}, not {list(out.shape)}")
-    if dtype is not None and dtype != out.dtype:
-        raise ValueError(f"out_dtype is {dtype!r}, but out is {out.dtype}")
+        return grouping.group_count, m, n
+    return m, n

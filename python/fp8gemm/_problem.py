@@ -4,8 +4,7 @@ from typing import Literal, NamedTuple
 
 import torch
 
-OPERAND_TYPES = {torch.float8_e4m3fn: "f8E4M3FN", torch.float8_e5m2: "f8E5M2"}
-DATA_TYPES = OPERAND_TYPES | {torch.int8: "i8"}
+DATA_TYPES = {torch.float8_e4m3fn: "f8E4M3FN", torch.float8_e5m2: "f8E5M2", torch.int8: "i8"}
 SCALE_TYPES = {
     torch.float32: "f32",
     torch.bfloat16: "bf16",
@@ -13,6 +12,7 @@ SCALE_TYPES = {
     torch.uint8: "f8E8M0FNU",
 }
 RESULT_TYPES = {torch.bfloat16: "bf16", torch.float16: "f16", torch.float32: "f32"}
+UNSCALED_RESULT_TYPES = RESULT_TYPES | {torch.int32: "i32"}
 INDEX_TYPES = {torch.int32: "i32", torch.int64: "i64"}
 
 GroupKind = Literal["counts", "ends", "row_ids", "masked", "along_k"]
@@ -28,7 +28,7 @@ def count_blocks(extent: int, block: int | None) -> int:
 
 
 class Format(NamedTuple):
-    """How an operand is quantized."""
+    """How an operand or a result is stored."""
 
     dtype: torch.dtype
     scale_dtype: torch.dtype | None = None
@@ -55,8 +55,29 @@ STACKED = {
 }
 
 
+class Input(NamedTuple):
+    """A tensor that an epilogue reads. It is broadcast along each axis that it lacks."""
+
+    dtype: torch.dtype
+    has_groups: bool
+    has_rows: bool
+    has_columns: bool
+
+
+class Epilogue(NamedTuple):
+    """What becomes of the product before it is stored."""
+
+    region: str | None = None
+    inputs: tuple[Input, ...] = ()
+    gated: bool = False
+    softmax: bool = False
+
+
 class Problem(NamedTuple):
-    """A matmul but for its run-time values: M, the strides, and K where that is None."""
+    """A matmul but for its run-time values: M, the strides, and K where that is None.
+
+    `n` counts the rows of B, which are twice the columns of a gated result.
+    """
 
     a: Format
     b: Format
@@ -67,13 +88,16 @@ class Problem(NamedTuple):
     fast_accumulation: bool = False
     schedule: str | None = None
     grouping: Grouping | None = None
+    epilogue: Epilogue = Epilogue()
+    result_scale_dtype: torch.dtype | None = None
+    result_block: Block = (None, None)
 
     @property
     def name(self) -> str:
         return "matmul"
 
     def to_mlir(self) -> str:
-        """A function of A, its scale, B, its scale, the groups and the destination, as present."""
+        """A function of A, B, the groups, the inputs and the destination; scales follow data."""
         a_stack, b_stack, result_stack = self._leading_sizes()
         a_clause, a_types = _spell_operand("a", self.a, (*a_stack, None, self.k))
         b_clause, b_types = _spell_operand("b", self.b, (*b_stack, self.n, self.k))
@@ -81,23 +105,43 @@ class Problem(NamedTuple):
         if self.grouping and self.grouping.kind != "batched":
             groups_clause, types["%g"] = _spell_groups(self.grouping)
             clauses.append(groups_clause)
-        result = tensor_type((*result_stack, None, self.n), RESULT_TYPES[self.result_dtype])
-        parameters = ", ".join(f"{value}: {spelling}" for value, spelling in types.items())
+        columns = self.n // 2 if self.epilogue.gated else self.n
+        if inputs := self._spell_inputs(columns):
+            clauses.append(f"ins({', '.join(inputs)})")
+            types |= inputs
+        form = Format(self.result_dtype, self.result_scale_dtype, self.result_block)
+        outs_clause, outs = _spell_operand("init", form, (*result_stack, None, columns))
+        clauses += [f"outs({outs_clause})", *self._spell_options()]
 
-        clauses.append("outs(%init)")
-        if self.accumulate:
-            clauses.append("accumulate")
-        if self.fast_accumulation:
-            clauses.append("fast_accumulation")
-        if self.schedule is not None:
-            clauses.append(f"schedule({self.schedule})")
+        parameters = ", ".join(f"{value}: {spelling}" for value, spelling in (types | outs).items())
+        results, result_types = ", ".join(["%d", "%sd"][: len(outs)]), ", ".join(outs.values())
+        region = f"  epilogue {self.epilogue.region}\n" if self.epilogue.region else ""
         return (
-            f"func.func @{self.name}({parameters}, %init: {result}) -> {result} {{\n"
-            f"  %d = fp8gemm.matmul {' '.join(clauses)}\n"
-            f"     : {', '.join(types.values())} -> {result}\n"
-            f"  return %d : {result}\n"
+            f"func.func @{self.name}({parameters}) -> ({result_types}) {{\n"
+            f"  {results} = fp8gemm.matmul {' '.join(clauses)}\n"
+            f"     : {', '.join(types.values())} -> {result_types}\n"
+            f"{region}"
+            f"  return {results} : {result_types}\n"
             "}\n"
         )
+
+    def _spell_inputs(self, columns: int) -> dict[str, str]:
+        types = {}
+        for index, form in enumerate(self.epilogue.inputs):
+            stack = (self.grouping.group_count,) if self.grouping and form.has_groups else ()
+            shape = (*stack, None if form.has_rows else 1, columns if form.has_columns else 1)
+            types[f"%in{index}"] = tensor_type(shape, RESULT_TYPES[form.dtype])
+        return types
+
+    def _spell_options(self) -> list[str]:
+        options = {
+            "accumulate": self.accumulate,
+            "fast_accumulation": self.fast_accumulation,
+            "gated": self.epilogue.gated,
+            "softmax": self.epilogue.softmax,
+            f"schedule({self.schedule})": self.schedule is not None,
+        }
+        return [option for option, is_set in options.items() if is_set]
 
     def _leading_sizes(self) -> list[Shape]:
         if self.grouping is None:
@@ -108,7 +152,7 @@ class Problem(NamedTuple):
 
 def _spell_operand(name: str, operand: Format, shape: Shape) -> tuple[str, dict[str, str]]:
     """The operand's clause, and the type of each value in it."""
-    types = {f"%{name}": tensor_type(shape, OPERAND_TYPES[operand.dtype])}
+    types = {f"%{name}": tensor_type(shape, (DATA_TYPES | UNSCALED_RESULT_TYPES)[operand.dtype])}
     if operand.scale_dtype is None:
         return f"%{name}", types
 

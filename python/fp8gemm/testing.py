@@ -1,21 +1,40 @@
 """Test data and a float64 reference, in plain PyTorch and independent of the compiler."""
 
+import functools
 import math
+from collections.abc import Callable
 
 import torch
+from torch.nn import functional
 
+from fp8gemm._epilogue import Steps, list_steps
 from fp8gemm._groups import ALIGNMENT, Groups
 from fp8gemm._problem import Block, count_blocks
 from fp8gemm._scaled import Scaled
 
-_TOLERANCES = {torch.bfloat16: 2e-3, torch.float16: 4e-4, torch.float32: 2e-4}
+_TOLERANCES = {
+    torch.bfloat16: 2e-3,
+    torch.float16: 4e-4,
+    torch.float32: 2e-4,
+    torch.float8_e4m3fn: 3e-2,
+    torch.int32: 0.0,
+}
 _FAST_ACCUMULATION_TOLERANCE = 4e-3
 _E8M0_BIAS = 127
+_NAMED_STEPS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+    "relu": functional.relu,
+    "gelu": functional.gelu,
+    "gelu_tanh": functools.partial(functional.gelu, approximate="tanh"),
+    "silu": functional.silu,
+    "swiglu": lambda x: functional.silu(x[..., : x.shape[-1] // 2]) * x[..., x.shape[-1] // 2 :],
+    "softmax": lambda x: x.softmax(dim=-1),
+}
 
 
 def tolerance(result_dtype: torch.dtype, fast_accumulation: bool = False) -> float:
     """The numerical contract's bound on `relative_error`, for thousands of Gaussian outputs."""
-    return _FAST_ACCUMULATION_TOLERANCE if fast_accumulation else _TOLERANCES[result_dtype]
+    bound = _TOLERANCES[result_dtype]
+    return max(bound, _FAST_ACCUMULATION_TOLERANCE) if fast_accumulation and bound else bound
 
 
 def relative_error(actual: torch.Tensor, expected: torch.Tensor) -> float:
@@ -28,9 +47,35 @@ def relative_error(actual: torch.Tensor, expected: torch.Tensor) -> float:
 
 
 def reference(
-    a: Scaled | torch.Tensor, b: Scaled | torch.Tensor, groups: Groups | None = None
+    a: Scaled | torch.Tensor,
+    b: Scaled | torch.Tensor,
+    groups: Groups | None = None,
+    *,
+    bias: torch.Tensor | None = None,
+    epilogue: Steps = None,
 ) -> torch.Tensor:
-    """What `matmul(a, b, groups=groups)` approximates, in float64. Rows of no group are zero."""
+    """What `matmul` approximates with these arguments, in float64. Rows of no group are zero."""
+    x = _product(a, b, groups)
+    if bias is None and epilogue is None:
+        return x
+    if bias is not None:
+        is_by_group = bias.ndim == 2 and (groups is not None or x.ndim == 3)
+        x = x + (bias[:, None] if is_by_group else bias)
+    for step in list_steps(epilogue):
+        x = (_NAMED_STEPS[step] if isinstance(step, str) else step)(x).double()
+    if groups is None or groups.kind == "along_k":
+        return x
+
+    owners = row_groups(groups, len(b.data), x.shape[-2]).to(x.device)
+    if x.ndim > owners.ndim + 1:
+        # Broadcasting gave every row the result of each group.
+        x = x.expand(len(b.data), -1, -1)[owners, torch.arange(len(owners), device=x.device)]
+    return torch.where(owners[..., None] >= 0, x, 0.0)
+
+
+def _product(
+    a: Scaled | torch.Tensor, b: Scaled | torch.Tensor, groups: Groups | None
+) -> torch.Tensor:
     left, right = dequantize(a), dequantize(b)
     if groups is None:
         return left @ right.mT
@@ -114,9 +159,11 @@ def quantize(
     padded[..., :rows, :k] = values.abs()
     peaks = padded.view(*stack, grid[0], block_rows, grid[1], block_k).amax(dim=(-3, -1))
 
-    limit = torch.finfo(dtype).max
+    limit = torch.finfo(dtype).max if dtype.is_floating_point else torch.iinfo(dtype).max
     scale = encode_scale(torch.where(peaks > 0, peaks / limit, 1.0), scale_dtype)
     data = values / _per_element(_decode_scale(scale).float(), block, rows, k)
+    if not dtype.is_floating_point:
+        data = data.round()
     return Scaled(data.clamp(-limit, limit).to(dtype), scale, block)
 
 

@@ -1,0 +1,173 @@
+"""Turns `bias=` and `epilogue=` into a region and the tensors that it reads."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from fp8gemm import _checks, _tracing
+from fp8gemm._problem import RESULT_TYPES, Epilogue, Input
+from fp8gemm._region import Region
+from fp8gemm._tracing import Trace, Value
+
+Step = str | Callable[[Any], Any]
+Steps = Step | Sequence[Step] | None
+
+_ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
+    "relu": _tracing.relu,
+    "gelu": _tracing.gelu,
+    "gelu_tanh": functools.partial(_tracing.gelu, approximate="tanh"),
+    "silu": _tracing.silu,
+}
+_NAMES = (*_ACTIVATIONS, "swiglu", "softmax")
+_GATE, _UP = 0, 1
+
+
+class Product(NamedTuple):
+    """The sizes of the matmul that an epilogue follows. `n` counts the rows of B."""
+
+    group_count: int | None
+    m: int
+    n: int
+
+
+def list_steps(epilogue: Steps) -> tuple[Step, ...]:
+    if epilogue is None:
+        return ()
+    steps = tuple(epilogue) if isinstance(epilogue, list | tuple) else (epilogue,)
+    for step in steps:
+        if isinstance(step, str):
+            if step not in _NAMES:
+                raise ValueError(f"an epilogue's name must be one of {_NAMES}, not {step!r}")
+        elif not callable(step):
+            raise TypeError(
+                f"epilogue must be a name, a function or a list of them, not {type(step).__name__}"
+            )
+    if "softmax" in steps[:-1]:
+        raise ValueError("'softmax' must be the last step of an epilogue")
+    if steps.count("swiglu") > 1:
+        raise ValueError("an epilogue may have only one 'swiglu'")
+    return steps
+
+
+def prepare(
+    bias: torch.Tensor | None, epilogue: Steps, product: Product
+) -> tuple[Epilogue, tuple[torch.Tensor, ...]]:
+    """What to compile, and a view for each of its inputs."""
+    steps = list_steps(epilogue)
+    gated = "swiglu" in steps
+    if gated and product.n % 2:
+        raise ValueError(f"'swiglu' needs b to be [gate; up], but it has {product.n} rows")
+    views = []
+    if bias is not None:
+        whole = _broadcast("bias", _bias_by_group(bias, product), product)
+        views = [_half(whole, _GATE), _half(whole, _UP)] if gated else [whole]
+    biases = tuple(map(_form, views))
+    if all(isinstance(step, str) for step in steps):
+        return _compose_names(steps, biases, product.n), tuple(views)
+    # A function is traced on every call, since nothing else shows that what it captures changed.
+    composer = _Composer(steps, biases, product)
+    return composer.compose(), (*views, *composer.captured)
+
+
+@functools.lru_cache(maxsize=1024)
+def _compose_names(steps: tuple[Step, ...], biases: tuple[Input, ...], n: int) -> Epilogue:
+    return _Composer(steps, biases, Product(None, 0, n)).compose()
+
+
+class _Composer:
+    """Runs the steps on symbolic values, and collects the tensors that they capture."""
+
+    def __init__(self, steps: tuple[Step, ...], biases: Sequence[Input], product: Product) -> None:
+        self.captured: list[torch.Tensor] = []
+        self._softmax = steps[-1:] == ("softmax",)
+        self._steps = steps[:-1] if self._softmax else steps
+        self._product = product
+        self._region = Region("swiglu" in steps, biases)
+        self._biases = self._region.inputs.copy()
+
+    def compose(self) -> Epilogue:
+        steps = self._steps
+        if "swiglu" in steps:
+            at = steps.index("swiglu")
+            gate, up = (self._start(half, steps[:at]) for half in (_GATE, _UP))
+            trace = self._trace(self._product._replace(n=self._product.n // 2), None)
+            gated = _tracing.silu(gate) * up
+            result = _run(steps[at + 1 :], Value(trace, gated.name))
+        else:
+            result = self._start(None, steps)
+        return self._region.finish(result.name, self._softmax)
+
+    def _start(self, half: int | None, steps: Sequence[Step]) -> Value:
+        """Adds the bias to the product, or to one half of it, and runs `steps` on that."""
+        trace, index = self._trace(self._product, half), half or 0
+        x = Value(trace, self._region.products[index])
+        if self._biases:
+            x += Value(trace, self._biases[index])
+        return _run(steps, x)
+
+    def _trace(self, product: Product, half: int | None) -> Trace:
+        # Each tensor is kept beside its name, so that no other can get its id.
+        known: dict[int, tuple[str, torch.Tensor]] = {}
+
+        def capture(tensor: torch.Tensor) -> str:
+            if id(tensor) not in known:
+                numbers = tensor.bfloat16() if tensor.dtype is torch.bool else tensor
+                view = _broadcast("a tensor in the epilogue", numbers, product)
+                self.captured.append(view if half is None else _half(view, half))
+                known[id(tensor)] = self._region.add_input(_form(self.captured[-1])), tensor
+            return known[id(tensor)][0]
+
+        return Trace(self._region, capture)
+
+
+def _run(steps: Sequence[Step], x: Value) -> Value:
+    trace = x.trace
+    for step in steps:
+        result = (_ACTIVATIONS[step] if isinstance(step, str) else step)(x)
+        if not isinstance(result, Value):
+            raise TypeError(
+                "an epilogue must return one value that it computed from its argument, "
+                f"not {type(result).__name__}"
+            )
+        x = Value(trace, trace.number(result))
+    return x
+
+
+def _bias_by_group(bias: torch.Tensor, product: Product) -> torch.Tensor:
+    """With groups, a matrix always means [G, N], so its meaning cannot depend on whether M = G."""
+    _checks.check_tensor("bias", bias, RESULT_TYPES)
+    if product.group_count is None or bias.ndim != 2:
+        return bias
+    if len(bias) not in (1, product.group_count):
+        raise ValueError(
+            f"with {product.group_count} groups, a bias of two dimensions must be [G, N], but has "
+            f"shape {list(bias.shape)}; one for each row needs three, as in bias[None]"
+        )
+    return bias.unsqueeze(1)
+
+
+def _broadcast(name: str, tensor: torch.Tensor, product: Product) -> torch.Tensor:
+    """A matrix, or one for each group, whose sizes are the product's or 1."""
+    _checks.check_tensor(name, tensor, RESULT_TYPES)
+    shape = tensor.shape
+    full = product[1:] if product.group_count is None else product
+    sizes = zip(reversed(shape), reversed(full), strict=False)
+    if len(shape) > len(full) or any(size not in (1, extent) for size, extent in sizes):
+        raise ValueError(
+            f"{name} has shape {list(shape)}, which does not broadcast to {list(full)}"
+        )
+    if len(shape) < 2:
+        return tensor.unsqueeze(0) if shape else tensor.view(1, 1)
+    return tensor[0] if len(shape) == 3 and shape[0] == 1 else tensor
+
+
+def _half(view: torch.Tensor, half: int) -> torch.Tensor:
+    columns = view.shape[-1] // 2
+    return view.narrow(-1, half * columns, columns) if columns else view
+
+
+def _form(view: torch.Tensor) -> Input:
+    shape = view.shape
+    return Input(view.dtype, len(shape) == 3, shape[-2] != 1, shape[-1] != 1)
