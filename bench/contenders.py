@@ -71,11 +71,11 @@ def deepgemm_along_k(work: Matmul, inputs: InputSet) -> Call:
     )
 
 
-def deepgemm_settings(contender: Contender) -> dict[str, Contender]:
+def deepgemm_settings(contender: Contender, suffix: str = "") -> dict[str, Contender]:
     """One of the DeepGEMM contenders, without dependent launch and with it."""
     return {
-        "deepgemm": functools.partial(_with_dependent_launch, contender, False),
-        "deepgemm-pdl": functools.partial(_with_dependent_launch, contender, True),
+        f"deepgemm{suffix}": functools.partial(_with_dependent_launch, contender, False),
+        f"deepgemm-pdl{suffix}": functools.partial(_with_dependent_launch, contender, True),
     }
 
 

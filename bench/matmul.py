@@ -34,7 +34,7 @@ class InputSet:
 
 @dataclass(frozen=True)
 class Matmul(Work[InputSet]):
-    """An e4m3 matmul with float32 scales. A `kind` of groups must be one that takes counts."""
+    """A matmul with float32 scales. A `kind` of groups must be one that takes counts."""
 
     a_block: Block
     b_block: Block
@@ -42,6 +42,7 @@ class Matmul(Work[InputSet]):
     accumulate: bool = False
     fast_accumulation: bool = False
     kind: GroupKind | None = None
+    operand_dtype: torch.dtype = torch.float8_e4m3fn
 
     @property
     def tolerance(self) -> float:
@@ -66,8 +67,8 @@ class Matmul(Work[InputSet]):
         stacked = STACKED[self.kind] if self.kind else (False, False, False)
         a_stack, b_stack, out_stack = ([len(case.group_sizes)] * each for each in stacked)
         return InputSet(
-            gaussian_operand((*a_stack, case.m, case.k), self.a_block, device),
-            gaussian_operand((*b_stack, case.n, case.k), self.b_block, device),
+            gaussian_operand((*a_stack, case.m, case.k), self.a_block, device, self.operand_dtype),
+            gaussian_operand((*b_stack, case.n, case.k), self.b_block, device, self.operand_dtype),
             torch.zeros(*out_stack, case.m, case.n, dtype=self.result_dtype, device=device),
             self._groups(case, device),
             case.group_sizes,
@@ -76,8 +77,8 @@ class Matmul(Work[InputSet]):
     def make_check(self, inputs: InputSet) -> Check:
         """Every row of every group must be finite, and right in the chosen columns."""
         out = inputs.out
-        rows = _rows_with_a_group(inputs)
-        columns = _choose_columns(inputs.b, int(rows.sum()))
+        rows = rows_with_a_group(inputs)
+        columns = choose_columns(inputs.b, int(rows.sum()))
         expected = testing.reference(inputs.a, select_rows(inputs.b, columns), inputs.groups)[rows]
         deviation = float(expected.square().mean().sqrt())
 
@@ -110,10 +111,13 @@ class Matmul(Work[InputSet]):
         return Call(launch, lambda: inputs.out)
 
     def kernels(self, case: Case, device: torch.device, schedule: str | None) -> Kernels:
+        return kernels_for(self.problem(case, schedule), device_for(device), None)
+
+    def problem(self, case: Case, schedule: str | None) -> Problem:
         groups = self._groups(case, torch.device("cpu"))
-        problem = Problem(
-            Format(torch.float8_e4m3fn, torch.float32, self.a_block),
-            Format(torch.float8_e4m3fn, torch.float32, self.b_block),
+        return Problem(
+            Format(self.operand_dtype, torch.float32, self.a_block),
+            Format(self.operand_dtype, torch.float32, self.b_block),
             case.n,
             None if self.kind == "along_k" else case.k,
             self.result_dtype,
@@ -122,7 +126,6 @@ class Matmul(Work[InputSet]):
             schedule,
             groups.grouping(len(case.group_sizes)) if groups else None,
         )
-        return kernels_for(problem, device_for(device), None)
 
     def _groups(self, case: Case, device: torch.device) -> Groups | None:
         if self.kind is None:
@@ -144,7 +147,7 @@ def expected_rows(group_sizes: tuple[int, ...]) -> int:
     return max(1, round(sum(group_sizes) / len(group_sizes)))
 
 
-def _rows_with_a_group(inputs: InputSet) -> torch.Tensor:
+def rows_with_a_group(inputs: InputSet) -> torch.Tensor:
     out = inputs.out
     if inputs.groups is None:
         return out.new_ones(len(out), dtype=torch.bool)
@@ -152,7 +155,7 @@ def _rows_with_a_group(inputs: InputSet) -> torch.Tensor:
     return (owners >= 0).to(out.device)
 
 
-def _choose_columns(b: Scaled, rows: int) -> torch.Tensor:
+def choose_columns(b: Scaled, rows: int) -> torch.Tensor:
     n = b.data.shape[-2]
     if b.data.numel() < SAMPLED_B_ELEMENTS or rows * n < MIN_SAMPLED_OUTPUTS * STRETCH_COLUMNS:
         return torch.arange(n, device=b.data.device)

@@ -16,10 +16,15 @@ def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 
-def gaussian_operand(shape: tuple[int, ...], block: Block, device: torch.device) -> Scaled:
+def gaussian_operand(
+    shape: tuple[int, ...],
+    block: Block,
+    device: torch.device,
+    dtype: torch.dtype = torch.float8_e4m3fn,
+) -> Scaled:
     """A quantized matrix, or a stack of them, made a few rows at a time."""
     *stack, rows, k = shape
-    data = torch.empty(shape, dtype=torch.float8_e4m3fn, device=device)
+    data = torch.empty(shape, dtype=dtype, device=device)
     grid = (count_blocks(rows, block[0]), count_blocks(k, block[1]))
     scale = torch.empty(*stack, *grid, device=device)
     block_rows = block[0] or rows
@@ -28,7 +33,7 @@ def gaussian_operand(shape: tuple[int, ...], block: Block, device: torch.device)
         for part, its_scales in zip(
             matrix.split(chunk), scales.split(chunk // block_rows), strict=True
         ):
-            quantized = testing.quantize(torch.randn(part.shape, device=device), block)
+            quantized = testing.quantize(torch.randn(part.shape, device=device), block, dtype)
             part.copy_(quantized.data)
             its_scales.copy_(quantized.scale)
     return Scaled(data, by_columns(scale) if block == (1, 128) else scale, block)

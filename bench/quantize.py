@@ -63,8 +63,8 @@ def inductor(_work: Quantize, inputs: torch.Tensor) -> Call:
     return _call_allocating(lambda: Scaled(*compiled(inputs), block=BLOCK))
 
 
-def _quantize_in_pytorch(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    blocks = x.float().unflatten(1, (-1, BLOCK[1]))
+def quantize_in_pytorch(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    blocks = x.float().reshape(len(x), -1, BLOCK[1])
     peaks = blocks.abs().amax(dim=-1, keepdim=True)
     scale = (peaks / torch.finfo(DTYPE).max).clamp(min=math.ldexp(1, -126))
     return (blocks * scale.reciprocal()).to(DTYPE).flatten(1), scale.squeeze(-1)
@@ -72,7 +72,7 @@ def _quantize_in_pytorch(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
 @functools.cache
 def _compiled() -> Callable[[torch.Tensor], tuple[torch.Tensor, torch.Tensor]]:
-    return torch.compile(_quantize_in_pytorch, dynamic=False, fullgraph=True)
+    return torch.compile(quantize_in_pytorch, dynamic=False, fullgraph=True)
 
 
 def _call_allocating(quantize: Callable[[], Scaled]) -> Call:

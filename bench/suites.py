@@ -7,9 +7,11 @@ from typing import Any
 
 import torch
 
-from bench import contenders
+from bench import contenders, fused
 from bench.cases import Case
 from bench.contenders import OURS, deepgemm_settings
+from bench.fused import Fused
+from bench.int8 import Int8, int_mm
 from bench.matmul import Matmul
 from bench.quantize import Quantize, inductor
 from bench.work import Contender, Work
@@ -42,6 +44,9 @@ _BLOCKWISE = Matmul(a_block=(1, 128), b_block=(128, 128))
 _WGRAD = Matmul(a_block=(1, 128), b_block=(1, 128), result_dtype=torch.float32)
 _ROWWISE = Matmul(a_block=(1, None), b_block=(1, None))
 _RAGGED_M = replace(_BLOCKWISE, kind="counts")
+_BIAS_GELU = Fused((1, 128), (128, 128), epilogue="gelu", has_bias=True)
+_SWIGLU = Fused((1, 128), (128, 128), torch.float8_e4m3fn, kind="counts", epilogue="swiglu")
+_SOFTMAX = Fused((1, None), (1, None), operand_dtype=torch.int8, epilogue="softmax")
 
 SUITES: dict[str, tuple[Comparison, ...]] = {
     "decode": (Comparison("decode", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),),
@@ -71,6 +76,16 @@ SUITES: dict[str, tuple[Comparison, ...]] = {
             deepgemm_settings(contenders.deepgemm_along_k),
         ),
     ),
+    "bias-gelu": (Comparison("bias-gelu", _BIAS_GELU, {"no-epilogue": fused.plain_matmul}),),
+    "moe-swiglu": (
+        Comparison(
+            "moe-swiglu", _SWIGLU, deepgemm_settings(fused.deepgemm_then_inductor, "+inductor")
+        ),
+    ),
+    "softmax": (
+        Comparison("softmax", _SOFTMAX, {"cublaslt+inductor": fused.int_mm_then_inductor}),
+    ),
+    "int8": (Comparison("int8", Int8(), {"cublaslt": int_mm}),),
     "quantize": (Comparison("quantize", Quantize(), {"inductor": inductor}),),
 }
 

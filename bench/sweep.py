@@ -5,6 +5,7 @@ Exits with status 3 after a kernel faults or hangs. Running it again resumes aft
 
 import argparse
 import functools
+import multiprocessing
 import os
 import re
 import sys
@@ -12,8 +13,9 @@ import threading
 import time
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
@@ -29,23 +31,34 @@ from fp8gemm._kernels import Kernels
 GPU_LOST = 3
 HANG_SECONDS = 10
 
-# One case's trials, each with its compilation, which yields the compiler's warnings.
-Batch = list[tuple[Trial, Future[str]]]
+# What `compile_all` is building. Its processes inherit this, since a `Kernels` cannot be pickled.
+_builds: list[tuple[Kernels, int]] = []
 
 
-class WarningCollector(threading.local):
-    """Keeps each thread's warnings apart, so that a spill is logged beside its schedule."""
+class Compilation(NamedTuple):
+    failure: str = ""
+    warning: str = ""
 
-    def __init__(self) -> None:
-        self._messages: list[str] = []
 
-    def show(self, message: Warning | str, *location: object, **more: object) -> None:
-        self._messages.append(str(message))
+def _build(index: int) -> Compilation:
+    kernels, m = _builds[index]
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", RuntimeWarning)
+        try:
+            kernels.build(m)
+        except (ValueError, RuntimeError) as refusal:
+            return Compilation(failure=describe(refusal))
+    return Compilation(warning="; ".join(str(warning.message) for warning in caught))
 
-    def build(self, kernels: Kernels, m: int) -> str:
-        self._messages = []
-        kernels.build(m)
-        return "; ".join(self._messages)
+
+def compile_all(trials: Sequence[Trial], gpu: torch.device, jobs: int) -> dict[Trial, Compilation]:
+    """Fills the disk cache. The processes never touch the GPU, so they may be forked."""
+    start = time.perf_counter()
+    _builds[:] = [(t.comparison.work.kernels(t.case, gpu, t.schedule), t.case.m) for t in trials]
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
+        compilations = dict(zip(trials, pool.map(_build, range(len(trials))), strict=True))
+    print(f"compiled {len(trials)} schedules in {time.perf_counter() - start:.0f} s", flush=True)
+    return compilations
 
 
 def read_schedules(path: Path, case: Case) -> list[str]:
@@ -76,7 +89,7 @@ def run_trial(trial: Trial, inputs: Inputs, rounds: int, log: SweepLog) -> Outco
     def give_up(failure: str) -> None:
         log.record(trial, Outcome(failure=failure))
         print(f"{trial.case.name} {trial.schedule}: {failure}", file=sys.stderr, flush=True)
-        # An orderly exit would wait for the GPU and for the compilers.
+        # An orderly exit would wait for the GPU.
         os._exit(GPU_LOST)
 
     watchdog = threading.Timer(HANG_SECONDS, give_up, ["the kernel hangs"])
@@ -91,25 +104,28 @@ def run_trial(trial: Trial, inputs: Inputs, rounds: int, log: SweepLog) -> Outco
         watchdog.cancel()
 
 
-def run_batch(batch: Batch, gpu: torch.device, rounds: int, deadline: float, log: SweepLog) -> None:
-    """Runs trials until the deadline, but at least one, and prints a line about them."""
-    case, comparison = batch[0][0].case, batch[0][0].comparison
+def run_batch(
+    batch: dict[Trial, Compilation], gpu: torch.device, rounds: int, seconds: float, log: SweepLog
+) -> float:
+    """Runs one case's trials for `seconds`, but at least one. Gives the seconds that they took."""
+    first = next(iter(batch))
+    case, comparison = first.case, first.comparison
     inputs = Inputs(comparison.work, case, gpu)
     # PyTorch loads its own kernels on first use, which must not look like a hang.
     unlaunched = comparison.work.call(inputs.sets[0], None).read_result
     inputs.check_first(Call(lambda: None, lambda: unlaunched().zero_()))
     outcomes: dict[Trial, Outcome] = {}
-    for trial, compilation in batch:
-        if outcomes and time.monotonic() > deadline:
-            compilation.cancel()
-            continue
-        if refusal := compilation.exception():
-            outcomes[trial] = Outcome(failure=describe(refusal))
-            log.record(trial, outcomes[trial])
+    start, elapsed = time.monotonic(), 0.0
+    for trial, compilation in batch.items():
+        if compilation.failure:
+            outcomes[trial] = Outcome(failure=compilation.failure)
         else:
             outcomes[trial] = run_trial(trial, inputs, rounds, log)
-            log.record(trial, outcomes[trial], warning=compilation.result())
+        log.record(trial, outcomes[trial], compilation.warning)
+        if (elapsed := time.monotonic() - start) >= seconds:
+            break
     print(f"{comparison.name} {case.name}: {summarize(outcomes, len(batch))}", flush=True)
+    return elapsed
 
 
 def summarize(outcomes: dict[Trial, Outcome], planned: int) -> str:
@@ -138,9 +154,9 @@ def make_parser() -> argparse.ArgumentParser:
         "--match", type=re.compile, default="", metavar="REGEX", help="search the candidates"
     )
     parser.add_argument("--schedules", type=Path, metavar="FILE", help=read_schedules.__doc__)
-    parser.add_argument("--seconds", type=float, default=300, help="shared evenly by the cases")
+    parser.add_argument("--seconds", type=float, default=300, help="of timing, shared by the cases")
     parser.add_argument("--rounds", type=int, choices=range(2, 11), default=4)
-    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="compiler threads")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="compiler processes")
     parser.add_argument("--csv", type=Path, required=True, help="its rows are not run again")
     return parser
 
@@ -148,33 +164,19 @@ def make_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = make_parser()
     flags = parser.parse_args(arguments)
-    end = time.monotonic() + flags.seconds
     plan = with_comparisons(cases.chosen_cases(parser, flags), flags.comparison)
     log = SweepLog(flags.csv)
     gpu = timing.open_gpu()
 
-    pool, collector = ThreadPoolExecutor(flags.jobs), WarningCollector()
-    warnings.simplefilter("always", RuntimeWarning)
-    warnings.showwarning = collector.show
-
-    def compile_ahead(trial: Trial) -> Future[str]:
-        kernels = trial.comparison.work.kernels(trial.case, gpu, trial.schedule)
-        return pool.submit(collector.build, kernels, trial.case.m)
-
-    try:
-        batches = [
-            [(t, compile_ahead(t)) for t in plan_trials(*entry, gpu, flags) if t not in log]
-            for entry in plan
-        ]
-        pending = [batch for batch in batches if batch]
-        while pending and (now := time.monotonic()) < end:
-            deadline = now + (end - now) / len(pending)
-            run_batch(pending.pop(0), gpu, flags.rounds, deadline, log)
-            torch.cuda.empty_cache()
-    finally:
-        pool.shutdown(cancel_futures=True)
-    if pending:
-        print(f"out of time before the last {len(pending)} cases")
+    planned = ([t for t in plan_trials(*entry, gpu, flags) if t not in log] for entry in plan)
+    batches = [trials for trials in planned if trials]
+    compilations = compile_all([trial for trials in batches for trial in trials], gpu, flags.jobs)
+    seconds_left = flags.seconds
+    for done, trials in enumerate(batches):
+        batch = {trial: compilations[trial] for trial in trials}
+        share = seconds_left / (len(batches) - done)
+        seconds_left -= run_batch(batch, gpu, flags.rounds, share, log)
+        torch.cuda.empty_cache()
     return 0
 
 

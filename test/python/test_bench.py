@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from bench import __main__ as runner
-from bench import cases, contenders, matmul, operands, report, sweep, timing, work, worker
+from bench import cases, contenders, fused, matmul, operands, report, sweep, timing, work, worker
 from bench.race import Outcome, race
 from bench.suites import SUITES, Comparison
 from fp8gemm import Groups, Scaled, _compiler, testing
@@ -23,6 +23,12 @@ GROUPED = {
     "moe-small": cases.Case("moe-small", "small", 70, 128, 512, (33, 0, 32, 5)),
     "moe-masked": cases.Case("moe-masked", "small", 40, 128, 256, (33, 0, 40)),
     "moe-wgrad": cases.Case("moe-wgrad", "small", 64, 128, 384, (128, 0, 256)),
+}
+FUSED = {
+    "bias-gelu": cases.Case("bias-gelu", "small", 40, 256, 256),
+    "moe-swiglu": cases.Case("moe-swiglu", "small", 70, 512, 256, (33, 0, 32, 5)),
+    "softmax": cases.Case("softmax", "small", 40, 320, 128),
+    "int8": cases.Case("int8", "small", 40, 256, 256),
 }
 COMPARISONS = {each.name: each for suite in SUITES.values() for each in suite}
 
@@ -158,7 +164,9 @@ def test_the_run_outlives_a_peer(fake_gpu, monkeypatch, tmp_path, peer, failure)
     assert all(failure in row["failure"] for row in rows[1::2])
 
 
-@pytest.mark.parametrize("case", [SMALL, *GROUPED.values()], ids=lambda case: case.suite)
+@pytest.mark.parametrize(
+    "case", [SMALL, *GROUPED.values(), *FUSED.values()], ids=lambda case: case.suite
+)
 def test_the_kernel_compiled_ahead_is_the_one_that_runs(fake_gpu, empty_cache, compilations, case):
     its_work = COMPARISONS[case.suite].work
     its_work.kernels(case, CPU, None).build(case.m)
@@ -186,7 +194,7 @@ def test_a_sample_of_columns_finds_faults(monkeypatch, fault):
     monkeypatch.setattr(operands, "CHUNK_ELEMENTS", 128 * 128)
     its_work = COMPARISONS["moe-small"].work
     inputs = its_work.make_input_set(cases.Case("", "", 600, 1000, 128, (599, 1)), CPU)
-    assert len(matmul._choose_columns(inputs.b, 600)) == 32
+    assert len(matmul.choose_columns(inputs.b, 600)) == 32
     counts = [600, 0] if fault == "wrong-group" else [599, 1]
     result = testing.reference(inputs.a, inputs.b, Groups.counts(counts)).bfloat16()
     if fault == "one-unwritten":
@@ -230,6 +238,24 @@ def test_deepgemm_gets_its_layouts(fake_gpu, monkeypatch, name):
     assert (outcome.us, outcome.failure) == (50, "")
 
 
+@pytest.mark.parametrize("name", FUSED)
+def test_the_peers_of_fused_work_are_right(fake_gpu, monkeypatch, name):
+    monkeypatch.setitem(sys.modules, "deep_gemm", FakeDeepGemm())
+    monkeypatch.setattr(fused, "_compiled", lambda function: function)
+    comparison = COMPARISONS[name]
+    inputs = work.Inputs(comparison.work, FUSED[name], CPU)
+    outcomes = race(comparison.peers, inputs, 2, idle_seconds=0)
+    assert {(outcome.us, outcome.failure) for outcome in outcomes.values()} == {(50, "")}
+
+
+@pytest.mark.parametrize("name", FUSED)
+def test_the_check_of_fused_work_notices_an_idle_kernel(name):
+    its_work = COMPARISONS[name].work
+    inputs = its_work.make_input_set(FUSED[name], CPU)
+    call, check = its_work.call(inputs, None), its_work.make_check(inputs)
+    assert check(call) <= its_work.tolerance < check(call._replace(launch=list))
+
+
 def test_sweep_runs_grouped_cases(fake_gpu, tmp_path):
     log = tmp_path / "sweep.csv"
     flags = ["--suite", "moe-small", "--shape", "40x128x128", "--top", "2", "--csv", str(log)]
@@ -271,11 +297,13 @@ def test_sweep_logs_a_warning_beside_its_schedule(fake_gpu, empty_cache, tmp_pat
 
 def test_sweep_shares_its_time_among_the_cases(fake_gpu, tmp_path, monkeypatch):
     clock = itertools.count()  # Each look at it takes a second.
-    monkeypatch.setattr(sweep, "time", types.SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(
+        sweep, "time", types.SimpleNamespace(monotonic=lambda: next(clock), perf_counter=lambda: 0)
+    )
     log = tmp_path / "sweep.csv"
-    flags = ["--shape", "8x256x256", "9x256x256", "--top", "4", "--seconds", "5.5", "--jobs", "1"]
+    flags = ["--shape", "8x256x256", "9x256x256", "--top", "4", "--seconds", "5", "--jobs", "1"]
     assert sweep.main([*flags, "--csv", str(log)]) == 0
-    assert [row["m"] for row in read_csv(log)] == ["8", "8", "8", "9"]
+    assert [row["m"] for row in read_csv(log)] == ["8", "8", "8", "9", "9"]
 
 
 @pytest.mark.gpu
@@ -283,8 +311,9 @@ def test_sweep_shares_its_time_among_the_cases(fake_gpu, tmp_path, monkeypatch):
 def test_contenders_are_right_and_can_be_captured(name):
     comparison = COMPARISONS[name]
     dense = cases.Case(name, name, 1 if name == "decode" else 128, 4096, 512)
-    case = GROUPED.get(name.replace("moe-prefill", "moe-small"), dense)
-    entrants = {n: each for n, each in comparison.contenders.items() if "deepgemm" not in n}
+    case = (GROUPED | FUSED).get(name.replace("moe-prefill", "moe-small"), dense)
+    slow_to_compile = [n for n in comparison.peers if "deepgemm" in n or "+inductor" in n]
+    entrants = {n: each for n, each in comparison.contenders.items() if n not in slow_to_compile}
     with torch.cuda.stream(torch.cuda.Stream()):
         inputs = work.Inputs(comparison.work, case, torch.device("cuda"))
         outcomes = race(entrants, inputs, 2, idle_seconds=0)
