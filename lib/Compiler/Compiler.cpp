@@ -20,7 +20,8 @@ using namespace mlir::fp8gemm;
 
 void fp8gemm::registerCompilerDialects(DialectRegistry &registry) {
   registry.insert<FP8GemmDialect, arith::ArithDialect, cf::ControlFlowDialect,
-                  func::FuncDialect, scf::SCFDialect, tensor::TensorDialect>();
+                  func::FuncDialect, math::MathDialect, scf::SCFDialect,
+                  tensor::TensorDialect>();
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
   registerNVVMDialectTranslation(registry);

@@ -16,6 +16,7 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
   // The problem.
   pm.addPass(createSetTargetPass({options.target}));
   pm.addPass(createNormalizePass());
+  pm.addPass(createExpandMathPass());
   pm.addPass(createSelectSchedulePass(
       {options.smCount, options.onlyM, options.explainSchedule}));
   pm.addPass(createSwapOperandsPass());
@@ -23,15 +24,19 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
   // Tiles.
   pm.addPass(createTilePass());
   pm.addPass(createPlaceScalesPass());
+  // Gated products share the scales of A.
+  pm.addPass(createCSEPass());
 
   // Warp groups.
   pm.addPass(createSpecializeWarpsPass());
   pm.addPass(createSplitFragmentsPass());
   pm.addPass(createPipelinePass());
+  pm.addPass(createSkipIdleGroupsPass());
 
   // The machine.
   pm.addPass(createLowerAlignPass());
   pm.addPass(createLowerQuantizersPass());
+  pm.addPass(createLowerSoftmaxPass());
   pm.addPass(createLowerTileLoopPass());
   pm.addPass(createLowerChannelsPass());
   pm.addPass(createLowerTilesPass());

@@ -9,6 +9,7 @@ fp8gemm_add_library(FP8GemmConversion
   LowerAlign.cpp
   LowerChannels.cpp
   LowerQuantizers.cpp
+  LowerSoftmax.cpp
   LowerTileLoop.cpp
   LowerTiles.cpp
   LowerWarpGroups.cpp
@@ -21,9 +22,12 @@ fp8gemm_add_library(FP8GemmConversion
   Slices.cpp
   TileFetches.cpp
   TileMmas.cpp
+  TileQuantization.cpp
+  TileReductions.cpp
   TileRegisters.cpp
   TileSplitSums.cpp
+  TileStagedStores.cpp
   TileStores.cpp
 
-  LINK FP8GemmTransforms MLIRArithToLLVM MLIRControlFlowToLLVM MLIRNVVMToLLVM
+  LINK FP8GemmTransforms MLIRArithToLLVM MLIRControlFlowToLLVM MLIRMathToLLVM MLIRNVVMToLLVM
   MLIRSCFToControlFlow MLIRSCFTransforms MLIRUBToLLVM)

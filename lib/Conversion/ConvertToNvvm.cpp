@@ -8,6 +8,7 @@
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
@@ -33,8 +34,21 @@ static void forbidUnrolling(scf::ForOp loop) {
                                        {}, {}, {}, {}, {}, {}, {}, {}));
 }
 
+/// These have an instruction that is good to two units in the last place.
+static void useApproximation(Operation *op) {
+  if (!isa<math::Exp2Op, math::RsqrtOp>(op) || !op->getResultTypes()[0].isF32())
+    return;
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  StringRef name = isa<math::Exp2Op>(op) ? "llvm.nvvm.ex2.approx.ftz.f32"
+                                         : "llvm.nvvm.rsqrt.approx.f";
+  op->replaceAllUsesWith(LLVM::CallIntrinsicOp::create(
+      b, b.getF32Type(), b.getStringAttr(name), op->getOperands()));
+  op->erase();
+}
+
 static LogicalResult convertToNvvm(ModuleOp kernels) {
   kernels.walk(forbidUnrolling);
+  kernels.walk(useApproximation);
 
   MLIRContext *context = kernels.getContext();
   LLVMTypeConverter converter(context);
@@ -42,6 +56,7 @@ static LogicalResult convertToNvvm(ModuleOp kernels) {
   populateSCFToControlFlowConversionPatterns(patterns);
   cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
   arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  populateMathToLLVMConversionPatterns(converter, patterns);
   ub::populateUBToLLVMConversionPatterns(converter, patterns);
   populateNVVMToLLVMConversionPatterns(patterns);
 

@@ -6,7 +6,7 @@
 
 #include "InlinePtx.h"
 
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
@@ -22,20 +22,64 @@ static Value emitAssembly(ImplicitLocOpBuilder &b, Type result,
       .getRes();
 }
 
-/// Emits `text` as if it read and wrote each of two or more `values`.
+static StringRef getConstraint(Value value) {
+  return value.getType().isF32()         ? "f"
+         : value.getType().isInteger(64) ? "l"
+                                         : "r";
+}
+
+SmallVector<Value> fp8gemm::unpackStruct(ImplicitLocOpBuilder &b,
+                                         Value aggregate) {
+  auto type = dyn_cast<LLVM::LLVMStructType>(aggregate.getType());
+  if (!type)
+    return {aggregate};
+  return llvm::map_to_vector(
+      llvm::seq<int64_t>(llvm::size(type.getBody())), [&](int64_t i) -> Value {
+        return LLVM::ExtractValueOp::create(b, aggregate, i);
+      });
+}
+
+/// Emits `text` as if it read and wrote each of `values`. Those are its first
+/// operands, and again its next; `inputs` follow.
 static SmallVector<Value> passThrough(ImplicitLocOpBuilder &b,
-                                      const Twine &text, ValueRange values) {
-  SmallVector<std::string> constraints(values.size(), "=f");
+                                      const Twine &text, ValueRange values,
+                                      ValueRange inputs = {}) {
+  auto constraints = llvm::map_to_vector(
+      values, [](Value value) { return "=" + getConstraint(value).str(); });
   for (size_t i = 0; i < values.size(); ++i)
     constraints.push_back(std::to_string(i));
-  auto type = LLVM::LLVMStructType::getLiteral(
-      b.getContext(), llvm::to_vector(values.getTypes()));
-  Value results =
-      emitAssembly(b, type, text, llvm::join(constraints, ","), values);
-  return llvm::map_to_vector(
-      llvm::seq<int64_t>(llvm::size(values)), [&](int64_t i) -> Value {
-        return LLVM::ExtractValueOp::create(b, results, i);
-      });
+  for (Value input : inputs)
+    constraints.push_back(getConstraint(input).str());
+
+  Type type = values.size() == 1
+                  ? values[0].getType()
+                  : LLVM::LLVMStructType::getLiteral(
+                        b.getContext(), llvm::to_vector(values.getTypes()));
+  SmallVector<Value> operands(values);
+  llvm::append_range(operands, inputs);
+  return fp8gemm::unpackStruct(
+      b, emitAssembly(b, type, text, llvm::join(constraints, ","), operands));
+}
+
+SmallVector<Value> fp8gemm::startSparseWgmma(ImplicitLocOpBuilder &b,
+                                             const Wgmma &mma,
+                                             ValueRange accumulators,
+                                             Value metadata) {
+  size_t count = accumulators.size();
+  std::string sums = llvm::join(
+      llvm::map_range(llvm::seq(count),
+                      [](size_t i) { return "$" + std::to_string(i); }),
+      ", ");
+  // The 0 selects the lanes that give metadata. Floats also take the signs of A
+  // and B.
+  std::string text = llvm::formatv(
+      "wgmma.mma_async.sp.sync.aligned.m64n{0}k64.{1}.{2}.{3} {{{4}}, ${5}, "
+      "${6}, ${7}, 0, {8}{9};",
+      mma.columns, stringifyEnum(mma.getSumType()), stringifyEnum(mma.aType),
+      stringifyEnum(mma.bType), sums, 2 * count, 2 * count + 1, 2 * count + 2,
+      mma.keepsSum ? 1 : 0, mma.aType == NVVM::WGMMATypes::s8 ? "" : ", 1, 1");
+  return passThrough(b, text, accumulators,
+                     {mma.aDescriptor, mma.bDescriptor, metadata});
 }
 
 SmallVector<Value> fp8gemm::awaitWgmma(ImplicitLocOpBuilder &b,
@@ -54,10 +98,11 @@ void fp8gemm::storeToCta(ImplicitLocOpBuilder &b, Value address,
   SmallVector<Value> operands;
   for (Value pointer : {address, barrier})
     operands.push_back(LLVM::PtrToIntOp::create(b, b.getI32Type(), pointer));
-  llvm::append_range(operands, values);
+  for (Value value : values)
+    operands.push_back(b.createOrFold<LLVM::BitcastOp>(b.getI32Type(), value));
   emitAssembly(
       b, /*result=*/Type(),
-      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 "
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 "
       "[$0], {$2, $3, $4, $5}, [$1];",
-      "r,r,f,f,f,f", operands);
+      "r,r,r,r,r,r", operands);
 }

@@ -7,21 +7,42 @@
 #ifndef FP8GEMM_LIB_CONVERSION_INLINEPTX_H
 #define FP8GEMM_LIB_CONVERSION_INLINEPTX_H
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Builders.h"
 
 namespace mlir::fp8gemm {
 
-/// `wgmma.wait_group`, as the source of the f32 `accumulators` that it waits
-/// for. NVVM's op has no operands, so LLVM would move their uses in front of
-/// it.
+// Values in registers are f32 or i32.
+
+SmallVector<Value> unpackStruct(ImplicitLocOpBuilder &b, Value aggregate);
+
+/// One WGMMA instruction.
+struct Wgmma {
+  int64_t columns;
+  NVVM::WGMMATypes aType, bType;
+  Value aDescriptor, bDescriptor;
+  bool keepsSum;
+
+  NVVM::WGMMATypes getSumType() const {
+    return aType == NVVM::WGMMATypes::s8 ? NVVM::WGMMATypes::s32
+                                         : NVVM::WGMMATypes::f32;
+  }
+};
+
+/// `wgmma.mma_async.sp`. Gives the new accumulators.
+SmallVector<Value> startSparseWgmma(ImplicitLocOpBuilder &b, const Wgmma &mma,
+                                    ValueRange accumulators, Value metadata);
+
+/// `wgmma.wait_group`, as the source of the `accumulators` that it waits for.
+/// NVVM's op has no operands, so LLVM would move their uses in front of it.
 SmallVector<Value> awaitWgmma(ImplicitLocOpBuilder &b, ValueRange accumulators,
                               int64_t younger);
 
-/// Emits no instruction, but keeps LLVM from computing the f32 `values` any
+/// Emits no instruction, but keeps LLVM from computing the `values` any
 /// later. Sunk past the next MMA, a promotion would make ptxas serialize it.
 SmallVector<Value> pin(ImplicitLocOpBuilder &b, ValueRange values);
 
-/// `st.async` of four f32 to another CTA, whose `barrier` counts the bytes.
+/// `st.async` of four values to another CTA, whose `barrier` counts the bytes.
 void storeToCta(ImplicitLocOpBuilder &b, Value address, ValueRange values,
                 Value barrier);
 

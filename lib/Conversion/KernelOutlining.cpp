@@ -218,7 +218,7 @@ fp8gemm::outlineKernel(KernelOp kernel, ArrayRef<SymbolicTensor> matrices,
   Block *entry = kernel.getBody();
   // The questions about a view have all been put to its argument.
   entry->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isa<GroupOp, ClipOp>(op) && op->use_empty())
+    if (isa<GroupOp, ClipOp, TransposeOp>(op) && op->use_empty())
       op->erase();
   });
   Parameters parameters(*entry, matrices);

@@ -52,21 +52,6 @@ static void buildCopy(ImplicitLocOpBuilder &b, const Matrix &source,
   });
 }
 
-static void buildBody(ImplicitLocOpBuilder &b, Value source,
-                      Value destination) {
-  awaitPreviousKernel(b);
-  releaseNextKernel(b);
-  Int cta = getCtaId(b);
-  if (getGroupType(source.getType()) != source.getType()) {
-    Int ctas(b, NVVM::GridDimXOp::create(b, b.getI32Type()));
-    Int ctasPerGroup = ctas / Matrix(b, source).getSize(0).max(1);
-    source = GroupOp::create(b, source, cta / ctasPerGroup);
-    destination = GroupOp::create(b, destination, cta / ctasPerGroup);
-    cta = cta % ctasPerGroup;
-  }
-  buildCopy(b, Matrix(b, source), Matrix(b, destination), cta);
-}
-
 static void lowerAlign(AlignOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Value source = op.getSource();
@@ -83,9 +68,11 @@ static void lowerAlign(AlignOp op) {
   kernel.getGridMutable().assign(Value(grid));
   kernel.setThreads(kRows * kChunks);
 
-  Block *body = kernel.getBody();
-  b.setInsertionPointToStart(body);
-  buildBody(b, body->getArgument(0), body->getArgument(1));
+  b.setInsertionPointToStart(kernel.getBody());
+  awaitPreviousKernel(b);
+  releaseNextKernel(b);
+  auto [matrices, cta] = shareOutGroups(b, kernel.getBody()->getArguments());
+  buildCopy(b, matrices[0], matrices[1], cta);
   op->replaceAllUsesWith(kernel);
   op.erase();
 }

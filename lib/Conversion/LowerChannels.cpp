@@ -186,7 +186,6 @@ void ChannelLowering::drain() {
 }
 
 void ChannelLowering::run() {
-
   auto users = llvm::to_vector(channel->getUsers());
   int64_t fillArrivals = 0;
   for (Operation *user : users) {

@@ -6,7 +6,6 @@
 
 #include "GroupTable.h"
 #include "fp8gemm/Conversion/Passes.h"
-#include "fp8gemm/Target/Problem.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_LOWERTILELOOPPASS
@@ -40,14 +39,10 @@ public:
            const GroupTable *table)
       : tiles(tiles), s(schedule), table(table), b(tiles.getLoc(), tiles),
         sizes{Int(b, tiles.getRows()), Int(b, tiles.getColumns())},
-        axis(getGroupDimension(tiles)),
+        axis(getDimension(tiles.getGroupAxis())),
         rank(getClusterRank(b, s.getClusterSize())) {}
 
   void lower();
-
-  static int64_t getGroupDimension(ForEachTileOp tiles) {
-    return tiles.getGroupAxis() == Axis::Rows ? 0 : 1;
-  }
 
 private:
   Pair locate(const Units &units, Int unit);
@@ -205,6 +200,11 @@ void TileLoop::lower() {
 static Value getHostSize(ImplicitLocOpBuilder &b, KernelOp kernel, Value size) {
   if (std::optional<int64_t> constant = getConstantIntValue(size))
     return Int(b, *constant, b.getIndexType());
+  if (auto quotient = size.getDefiningOp<arith::DivUIOp>()) {
+    Value dividend = getHostSize(b, kernel, quotient.getLhs()),
+          divisor = getHostSize(b, kernel, quotient.getRhs());
+    return dividend && divisor ? Value(Int(b, dividend) / divisor) : nullptr;
+  }
   auto query = size.getDefiningOp<SizeOp>();
   auto matrix = query ? dyn_cast<BlockArgument>(query.getMatrix()) : nullptr;
   if (!matrix || matrix.getOwner() != kernel.getBody())
@@ -233,7 +233,7 @@ static LogicalResult sizeGrid(KernelOp kernel, ForEachTileOp tiles,
   if (grouping == Grouping::Masked || grouping == Grouping::AlongK) {
     clusters = clusters * sizes[3];
   } else if (isUnaligned(grouping)) {
-    int64_t axis = TileLoop::getGroupDimension(tiles);
+    int64_t axis = getDimension(tiles.getGroupAxis());
     Int pieces = (units.along[axis] + sizes[3]).min(sizes[axis]);
     clusters = pieces * units.along[1 - axis];
   }

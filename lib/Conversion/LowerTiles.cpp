@@ -29,16 +29,19 @@ static LogicalResult convertFragment(VectorType type,
   int64_t columns = type.getDimSize(1);
   if (type.getDimSize(0) != kMmaRows || columns % 8 != 0 || columns > 256)
     return failure();
-  types.append(FragmentLayout::countElements(columns), type.getElementType());
+  types.append(FragmentLayout::countElements(columns),
+               getStorageType(type.getElementType()));
   return success();
 }
 
 static void addTypeConversions(TypeConverter &converter) {
   converter.addConversion([](Type type) { return type; });
-  converter.addConversion([](TileType type) -> Type {
-    return LLVM::LLVMPointerType::get(
-        type.getContext(),
-        static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
+  converter.addConversion([](TileType type, SmallVectorImpl<Type> &types) {
+    types.append(type.getSparse() ? 2 : 1,
+                 LLVM::LLVMPointerType::get(
+                     type.getContext(),
+                     static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared)));
+    return success();
   });
   converter.addConversion(convertFragment);
   converter.addConversion([](PendingType type, SmallVectorImpl<Type> &types) {
@@ -56,7 +59,8 @@ static WalkResult checkReady(Operation *op, const TypeConverter &converter) {
         "must work on fragments: run fp8gemm-split-fragments first");
   if (llvm::any_of(converted, llvm::IsaPred<SlotType, ChannelType>))
     return op->emitOpError("needs fp8gemm-lower-channels to run first");
-  if (isa<SumSplitsOp, FetchOp>(op) && !op->getParentOfType<WarpGroupsOp>())
+  if (isa<SumSplitsOp, ReduceOp, FetchOp>(op) &&
+      !op->getParentOfType<WarpGroupsOp>())
     return op->emitOpError("needs fp8gemm-specialize-warps to run first");
   return WalkResult::advance();
 }
@@ -78,8 +82,11 @@ static LogicalResult lowerTiles(KernelOp kernel) {
   TilePatterns patterns{converter, set};
   addFetchPatterns(patterns);
   addMmaPatterns(patterns);
+  addQuantizationPatterns(patterns);
+  addReductionPatterns(patterns);
   addRegisterPatterns(patterns);
   addSplitSumPatterns(patterns);
+  addStagedStorePatterns(patterns);
   addStorePatterns(patterns);
   return applyPartialConversion(kernel, target, std::move(set));
 }

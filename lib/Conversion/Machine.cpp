@@ -76,6 +76,12 @@ Value fp8gemm::mapToCta(ImplicitLocOpBuilder &b, Value pointer, Value rank) {
   return NVVM::MapaOp::create(b, type, pointer, rank);
 }
 
+Value fp8gemm::addScalars(ImplicitLocOpBuilder &b, Value x, Value y) {
+  if (getElementTypeOrSelf(x).isInteger())
+    return arith::AddIOp::create(b, x, y);
+  return arith::AddFOp::create(b, x, y);
+}
+
 Value fp8gemm::packVector(ImplicitLocOpBuilder &b, ValueRange scalars) {
   Value vector = LLVM::PoisonOp::create(
       b, VectorType::get(static_cast<int64_t>(scalars.size()),
@@ -87,10 +93,14 @@ Value fp8gemm::packVector(ImplicitLocOpBuilder &b, ValueRange scalars) {
   return vector;
 }
 
-SmallVector<Value> fp8gemm::loadFloats(ImplicitLocOpBuilder &b, Value address,
-                                       int64_t count) {
-  Value vector =
-      LLVM::LoadOp::create(b, VectorType::get(count, b.getF32Type()), address);
+Type fp8gemm::getStorageType(Type element) {
+  return element.isFloat(8) ? IntegerType::get(element.getContext(), 8)
+                            : element;
+}
+
+SmallVector<Value> fp8gemm::loadScalars(ImplicitLocOpBuilder &b, Type type,
+                                        Value address, int64_t count) {
+  Value vector = LLVM::LoadOp::create(b, VectorType::get(count, type), address);
   SmallVector<Value> scalars;
   for (int64_t i = 0; i < count; ++i)
     scalars.push_back(LLVM::ExtractElementOp::create(b, vector, Int(b, i)));
@@ -101,12 +111,15 @@ SmallVector<Value> fp8gemm::loadFloats(ImplicitLocOpBuilder &b, Value address,
 // Matrices
 //===----------------------------------------------------------------------===//
 
-Matrix::Matrix(ImplicitLocOpBuilder &b, Value view)
-    : b(b), type(cast<MatrixType>(view.getType())), argument(view) {
-  while (auto clip = argument.getDefiningOp<ClipOp>()) {
-    Value &end = ends[clip.getAxis() == Axis::Rows ? 0 : 1];
-    end = end ? Int(b, end).min(clip.getEnd()) : Value(clip.getEnd());
-    argument = clip.getSource();
+Matrix::Matrix(ImplicitLocOpBuilder &b, Value view) : b(b), argument(view) {
+  while (isa_and_present<ClipOp, TransposeOp>(argument.getDefiningOp())) {
+    if (auto clip = argument.getDefiningOp<ClipOp>()) {
+      Value &end = ends[getDimension(clip.getAxis()) ^ transposed];
+      end = end ? Int(b, end).min(clip.getEnd()) : Value(clip.getEnd());
+    } else {
+      transposed = !transposed;
+    }
+    argument = argument.getDefiningOp()->getOperand(0);
   }
   if (auto selection = argument.getDefiningOp<GroupOp>()) {
     group = selection.getGroup();
@@ -114,14 +127,25 @@ Matrix::Matrix(ImplicitLocOpBuilder &b, Value view)
   }
 }
 
+Matrix Matrix::transpose() const {
+  Matrix result = *this;
+  result.transposed = !transposed;
+  std::swap(result.ends[0], result.ends[1]);
+  return result;
+}
+
+int64_t Matrix::getArgumentDimension(int64_t dimension) const {
+  return (dimension ^ transposed) + (group ? 1 : 0);
+}
+
 Int Matrix::getSize(int64_t dimension) const {
   if (isClipped(dimension))
     return {b, ends[dimension]};
-  return {b, b.createOrFold<SizeOp>(argument, dimension + (group ? 1 : 0))};
+  return {b, b.createOrFold<SizeOp>(argument, getArgumentDimension(dimension))};
 }
 
 Int Matrix::getStride(int64_t dimension) const {
-  return {b, StrideOp::create(b, argument, dimension + (group ? 1 : 0))};
+  return {b, StrideOp::create(b, argument, getArgumentDimension(dimension))};
 }
 
 Int Matrix::contains(Int row, Int column) const {
@@ -131,6 +155,8 @@ Int Matrix::contains(Int row, Int column) const {
 
 Value Matrix::getAddress(ArrayRef<Int> indices) const {
   SmallVector<Int, 3> all(indices);
+  if (transposed)
+    std::swap(all[0], all[1]);
   if (group)
     all.insert(all.begin(), Int(b, group));
   Value address = AddressOp::create(b, argument);
@@ -158,6 +184,23 @@ SmallVector<Value> Matrix::getCoordinates(Value row, Value column) const {
 Value Matrix::getClampedAddress(Int row, Int column) const {
   row = row.min(getSize(0) - 1);
   return getAddress(row, column.min(getSize(1) - 1));
+}
+
+std::pair<std::vector<Matrix>, Int>
+fp8gemm::shareOutGroups(ImplicitLocOpBuilder &b, ValueRange arguments) {
+  Int cta = getCtaId(b);
+  Value group;
+  if (cast<MatrixType>(arguments[0].getType()).getShape().size() == 3) {
+    Int ctas(b, NVVM::GridDimXOp::create(b, b.getI32Type()));
+    Int share = ctas / Matrix(b, arguments[0]).getSize(0).max(1);
+    group = cta / share;
+    cta = cta % share;
+  }
+  std::vector<Matrix> matrices;
+  for (Value argument : arguments)
+    matrices.emplace_back(b, group ? GroupOp::create(b, argument, group)
+                                   : argument);
+  return {std::move(matrices), cta};
 }
 
 //===----------------------------------------------------------------------===//

@@ -40,17 +40,27 @@ Int findLast(ImplicitLocOpBuilder &b, int64_t bound,
 Value addBytes(ImplicitLocOpBuilder &b, Value pointer, Value bytes);
 /// The address that `pointer` has in the shared memory of CTA `rank`.
 Value mapToCta(ImplicitLocOpBuilder &b, Value pointer, Value rank);
+/// Of floats or of integers, or of vectors of them.
+Value addScalars(ImplicitLocOpBuilder &b, Value x, Value y);
 Value packVector(ImplicitLocOpBuilder &b, ValueRange scalars);
-/// Loads `count` adjacent f32 at once, from an address aligned to their size.
-SmallVector<Value> loadFloats(ImplicitLocOpBuilder &b, Value address,
-                              int64_t count);
+/// Loads `count` adjacent scalars at once, from an address aligned to their
+/// size.
+SmallVector<Value> loadScalars(ImplicitLocOpBuilder &b, Type type,
+                               Value address, int64_t count);
+/// LLVM has no 8-bit floats, and holds them as i8.
+Type getStorageType(Type element);
 
 /// A matrix argument of the kernel, or a view of one.
 class Matrix {
 public:
   Matrix(ImplicitLocOpBuilder &b, Value view);
 
-  Type getElementType() const { return type.getElementType(); }
+  Type getElementType() const {
+    return cast<MatrixType>(argument.getType()).getElementType();
+  }
+  /// Whether the view's rows are the argument's columns.
+  bool isTransposed() const { return transposed; }
+  Matrix transpose() const;
   /// Where the view is clipped, if it is.
   Int getSize(int64_t dimension) const;
   Int getStride(int64_t dimension) const;
@@ -65,19 +75,26 @@ public:
   /// The address of the element that is nearest to `[row, column]`.
   Value getClampedAddress(Int row, Int column) const;
 
-  // For the copy engine, which does not see clipping.
+  // For the copy engine, which sees neither clipping nor transposing.
   Int isAligned() const;
   Value getTensorMap(int64_t boxRows, int64_t boxColumns) const;
   SmallVector<Value> getCoordinates(Value row, Value column) const;
 
 private:
+  int64_t getArgumentDimension(int64_t dimension) const;
+
   ImplicitLocOpBuilder &b;
-  MatrixType type;
   Value argument;
+  bool transposed = false;
   /// Null unless the view is one group of `argument`.
   Value group;
   std::array<Value, 3> ends;
 };
+
+/// Gives each group of `arguments`, if they have groups, an equal share of the
+/// grid. Returns this CTA's matrices and its number within their share.
+std::pair<std::vector<Matrix>, Int> shareOutGroups(ImplicitLocOpBuilder &b,
+                                                   ValueRange arguments);
 
 /// An array of mbarriers in shared memory.
 class Barriers {

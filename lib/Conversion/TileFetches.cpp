@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Quantization.h"
 #include "TilePatterns.h"
 
 using namespace mlir;
@@ -12,13 +13,21 @@ using namespace mlir::fp8gemm;
 /// The L2 policy that `createpolicy.fractional.L2::evict_first` gives.
 static constexpr int64_t kEvictFirst = 0x12F0000000000000;
 
+namespace {
+/// What the copy engine brings into one part of a tile.
+struct Box {
+  Value matrix;
+  Int row, column;
+  int64_t rows, rowBytes;
+};
+} // namespace
+
 /// With multicast, each of the CTAs that share the tile loads a part for all.
-static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
-                                     AdaptorOf<FetchOp> adaptor) {
+static void fetchBox(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
+                     Value tile) {
   int64_t sharers = op.getMulticast();
-  int64_t rows = op.getTile().getType().getShape()[0] / sharers;
-  Int row(b, op.getRow());
-  Value tile = adaptor.getTile().front();
+  int64_t rows = box.rows / sharers;
+  Int row = box.row;
   Value mask;
   if (sharers > 1) {
     Int rank =
@@ -27,7 +36,7 @@ static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
     row = row + part * rows;
     // A CTA's own shared address is also its address in the cluster.
     Value address = LLVM::PtrToIntOp::create(
-        b, b.getI32Type(), addBytes(b, tile, part * (rows * kTileDepth)));
+        b, b.getI32Type(), addBytes(b, tile, part * (rows * box.rowBytes)));
     tile = LLVM::IntToPtrOp::create(
         b,
         b.getType<LLVM::LLVMPointerType>(
@@ -40,31 +49,41 @@ static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
     mask = (ranks << rank - part * op.getRankStride()).resize(16);
   }
 
-  Matrix source(b, op.getSource());
-  Value map = source.getTensorMap(rows, kTileDepth);
+  Matrix source(b, box.matrix);
+  Value map = source.getTensorMap(rows, box.rowBytes);
   Value policy =
       op.getEvictFirst() ? Value(Int(b, kEvictFirst, b.getI64Type())) : Value();
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-      b, tile, map, source.getCoordinates(row, op.getK()), op.getSignal(),
+      b, tile, map, source.getCoordinates(row, box.column), op.getSignal(),
       /*im2colOffsets=*/ValueRange(), mask, policy, NVVM::TMALoadMode::TILE,
       /*isCTAOnly=*/sharers == 1, /*group=*/nullptr, /*predicate=*/Value());
+}
+
+static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
+                                     AdaptorOf<FetchOp> adaptor) {
+  int64_t rows = op.getTile().getType().getShape()[0];
+  Int row(b, op.getRow()), k(b, op.getK());
+  ValueRange tile = adaptor.getTile();
+  if (!op.getMetadata()) {
+    fetchBox(b, op, {op.getSource(), row, k, rows, kTileDepth}, tile[0]);
+    return {};
+  }
+  fetchBox(b, op, {op.getSource(), row, k / 2, rows, kSparseValueBytes},
+           tile[0]);
+  fetchBox(b, op,
+           {op.getMetadata(), row / kMetadataRows, k, rows / kMetadataRows,
+            kTileDepth},
+           tile[1]);
   return {};
 }
 
-/// The bits of the f32 that equals the bf16 or E8M0 scale at `address`.
+/// The f32 that equals the narrower scale at `address`.
 static Value loadNarrowScale(ImplicitLocOpBuilder &b, Value address,
                              Type type) {
-  Int bits =
-      Int(b, LLVM::LoadOp::create(
-                 b, b.getIntegerType(type.getIntOrFloatBitWidth()), address))
-          .resize(32);
-  if (!isa<Float8E8M0FNUType>(type))
-    return bits << 16;
-  // The byte is f32's exponent, but 0 is 2^-127 and 255 is NaN. Both of those
-  // have the mantissa's first bit set.
-  Int isSpecial = ((bits + 1) & 0xFF) < 2;
-  Int exponent = bits << 23;
-  return exponent | isSpecial.resize(32) << 22;
+  Value scale = LLVM::LoadOp::create(b, getStorageType(type), address);
+  if (isa<Float8E8M0FNUType>(type))
+    return decodeE8M0(b, scale);
+  return arith::ExtFOp::create(b, b.getF32Type(), scale);
 }
 
 /// Calls `body` with each index below `count`, which the lanes share out.
@@ -104,20 +123,37 @@ static SmallVector<Value> lowerFetchScales(ImplicitLocOpBuilder &b,
   Value tile = adaptor.getTile().front();
   int64_t count = op.getTile().getType().getShape()[0];
 
+  auto getSource = [&](Int entry) {
+    return scales.getClampedAddress(
+        getBlockIndex(firstRow + entry * op.getStep(), op.getBlock().getRows()),
+        column);
+  };
+  auto getDestination = [&](Int entry) {
+    return addBytes(b, tile, entry * sizeof(float));
+  };
+  if (!op.isAsynchronous()) {
+    // All loads come first, so that the warp waits for memory only once.
+    SmallVector<std::pair<Int, Value>> loaded;
+    for (int64_t first = 0; first < count; first += kWarpSize) {
+      Int entry = getLaneId(b) + first;
+      loaded.emplace_back(
+          entry, loadNarrowScale(b, getSource(entry), scales.getElementType()));
+    }
+    for (const std::pair<Int, Value> &scale : loaded)
+      emitIf(b, scale.first < count, [&] {
+        LLVM::StoreOp::create(b, scale.second, getDestination(scale.first));
+      });
+    return {};
+  }
+
   auto copySingly = [&] {
     forEachInWarp(b, count, [&](Int entry) {
-      Int row = getBlockIndex(firstRow + entry * op.getStep(),
-                              op.getBlock().getRows());
-      Value from = scales.getClampedAddress(row, column);
-      Value to = addBytes(b, tile, entry * sizeof(float));
-      if (op.isAsynchronous())
-        return copyAsync(b, to, from, sizeof(float));
-      Type type = op.getSource().getType().getElementType();
-      LLVM::StoreOp::create(b, loadNarrowScale(b, from, type), to);
+      Value from = getSource(entry);
+      copyAsync(b, getDestination(entry), from, sizeof(float));
     });
   };
-  if (!op.isAsynchronous() || op.getBlock().getRows() != 1 ||
-      op.getStep() != 1 || count <= kWarpSize || count % 4 != 0) {
+  if (op.getBlock().getRows() != 1 || op.getStep() != 1 || count <= kWarpSize ||
+      count % 4 != 0) {
     copySingly();
     return {};
   }
@@ -139,9 +175,13 @@ static SmallVector<Value> lowerFetchScales(ImplicitLocOpBuilder &b,
   return {};
 }
 
-static SmallVector<Value> lowerView(ImplicitLocOpBuilder &, ViewOp op,
+static SmallVector<Value> lowerView(ImplicitLocOpBuilder &b, ViewOp op,
                                     AdaptorOf<ViewOp>) {
-  return {op.getAddress()};
+  if (!op.getType().getSparse())
+    return {op.getAddress()};
+  return {op.getAddress(),
+          addBytes(b, op.getAddress(),
+                   Int(b, op.getType().getShape()[0] * kSparseValueBytes))};
 }
 
 void fp8gemm::addFetchPatterns(TilePatterns &patterns) {

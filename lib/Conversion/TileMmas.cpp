@@ -13,70 +13,115 @@ using namespace mlir::fp8gemm;
 /// The hardware swizzles the final address, so a slice is a plain offset.
 static SmallVector<Value> lowerSlice(ImplicitLocOpBuilder &b, SliceOp op,
                                      AdaptorOf<SliceOp> adaptor) {
-  return {addBytes(b, adaptor.getSource().front(),
-                   Int(b, op.getRow()) * kTileDepth + op.getK())};
+  Int row(b, op.getRow());
+  ValueRange tile = adaptor.getSource();
+  if (!op.getType().getSparse())
+    return {addBytes(b, tile[0], row * kTileDepth + op.getK())};
+  Value values = addBytes(b, tile[0], row * kSparseValueBytes + op.getK() / 2);
+  return {values, addBytes(b, tile[1], row * kMetadataBytes + op.getK() / 8)};
 }
 
-/// A matrix descriptor for each 32 of K of a tile. Its fields count 16 bytes.
+/// A matrix descriptor for each of `count` MMAs along K, which are `stepBytes`
+/// apart in rows of `rowBytes`. A descriptor's fields count 16 bytes.
 static SmallVector<Value> describeTile(ImplicitLocOpBuilder &b, Value tile,
-                                       int64_t depth) {
+                                       int64_t rowBytes, int64_t count,
+                                       int64_t stepBytes) {
   constexpr int64_t kUnit = 16;
   constexpr int64_t kAddressMask = 0x3FFF;
-  constexpr int64_t kEightRowStride = (kSwizzlePeriod / kUnit) << 32;
-  constexpr int64_t kSwizzle128 = int64_t{1} << 62;
+  uint64_t eightRowStride = 8 * rowBytes / kUnit;
+  uint64_t swizzle = rowBytes == kSwizzleBytes ? 1 : 2;
+  auto layout = static_cast<int64_t>(eightRowStride << 32 | swizzle << 62);
 
   Int address =
       Int(b, LLVM::PtrToIntOp::create(b, b.getI32Type(), tile)) / kUnit &
       kAddressMask;
-  SmallVector<Value> descriptors;
-  for (int64_t k = 0; k < depth; k += kMmaDepth)
-    descriptors.push_back((address + k / kUnit).resize(64) |
-                          (kEightRowStride | kSwizzle128));
-  return descriptors;
+  return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) -> Value {
+    return (address + i * stepBytes / kUnit).resize(64) | layout;
+  });
+}
+
+/// This thread's metadata for each of `count` sparse MMAs. Lane l has 32 of K,
+/// from 32 (l / 2 % 2), of the warp's row l / 4 + 8 (l % 2).
+static SmallVector<Value> loadMetadata(ImplicitLocOpBuilder &b, Value metadata,
+                                       int64_t count) {
+  FragmentLayout layout(b);
+  Int row = layout.getRow(0) + layout.lane % 2 * 8;
+  Int offset = row * kMetadataBytes + layout.lane / 2 % 2 * sizeof(int32_t);
+  Int address =
+      Int(b, LLVM::PtrToIntOp::create(b, b.getI32Type(), metadata)) + offset;
+  address = address ^ address / kSwizzleBytes % 8 * 16;
+  Value pointer =
+      LLVM::IntToPtrOp::create(b, metadata.getType(), Value(address));
+
+  return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) -> Value {
+    Int bits(b, LLVM::LoadOp::create(
+                    b, b.getI32Type(),
+                    addBytes(b, pointer, Int(b, i * kSparseMmaDepth / 8))));
+    // Past the operand's edge the copy engine gives the positions 0 and 0,
+    // which the MMA does not allow. This makes the second at least 1.
+    return bits | ((bits / 2 ^ -1) & 0x44444444);
+  });
 }
 
 static NVVM::WGMMATypes getWgmmaType(TileType tile) {
+  if (tile.getElementType().isInteger())
+    return NVVM::WGMMATypes::s8;
   return isa<Float8E5M2Type>(tile.getElementType()) ? NVVM::WGMMATypes::e5m2
                                                     : NVVM::WGMMATypes::e4m3;
 }
 
-static SmallVector<Value> lowerStart(ImplicitLocOpBuilder &b, StartMmaOp op,
-                                     AdaptorOf<StartMmaOp> adaptor) {
-  int64_t columns = op.getType().getValue().getDimSize(1);
-  int64_t depth = op.getA().getType().getShape()[1];
-  int64_t count = FragmentLayout::countElements(columns);
-  SmallVector<Value> aDescriptors =
-      describeTile(b, adaptor.getA().front(), depth);
-  SmallVector<Value> bDescriptors =
-      describeTile(b, adaptor.getB().front(), depth);
-
+static SmallVector<Value> startDenseWgmma(ImplicitLocOpBuilder &b,
+                                          const Wgmma &mma,
+                                          ValueRange accumulators) {
   Value sum = LLVM::PoisonOp::create(
       b, LLVM::LLVMStructType::getLiteral(
-             b.getContext(), SmallVector<Type>(count, b.getF32Type())));
-  if (op.getSum())
-    for (auto [i, element] : llvm::enumerate(pin(b, adaptor.getSum())))
-      sum =
-          LLVM::InsertValueOp::create(b, sum, element, static_cast<int64_t>(i));
+             b.getContext(), llvm::to_vector(accumulators.getTypes())));
+  for (auto [i, element] : llvm::enumerate(accumulators))
+    sum = LLVM::InsertValueOp::create(b, sum, element, static_cast<int64_t>(i));
+  sum = NVVM::WgmmaMmaAsyncOp::create(
+      b, sum.getType(), sum, mma.aDescriptor, mma.bDescriptor,
+      b.getAttr<NVVM::MMAShapeAttr>(kMmaRows, mma.columns, kMmaDepth),
+      mma.aType, mma.bType, mma.getSumType(),
+      mma.keepsSum ? NVVM::WGMMAScaleOut::one : NVVM::WGMMAScaleOut::zero,
+      NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one, NVVM::MMALayout::row,
+      NVVM::MMALayout::col, /*satfinite=*/nullptr);
+  return unpackStruct(b, sum);
+}
 
+static SmallVector<Value> lowerStart(ImplicitLocOpBuilder &b, StartMmaOp op,
+                                     AdaptorOf<StartMmaOp> adaptor) {
+  VectorType type = op.getType().getValue();
+  TileType a = op.getA().getType();
+  int64_t mmaDepth = a.getSparse() ? kSparseMmaDepth : kMmaDepth;
+  int64_t count = a.getShape()[1] / mmaDepth;
+  SmallVector<Value> aDescriptors = describeTile(
+      b, adaptor.getA().front(), a.getSparse() ? kSparseValueBytes : kTileDepth,
+      count, kMmaDepth);
+  SmallVector<Value> bDescriptors =
+      describeTile(b, adaptor.getB().front(), kTileDepth, count, mmaDepth);
+  SmallVector<Value> metadata;
+  if (a.getSparse())
+    metadata = pin(b, loadMetadata(b, adaptor.getA().back(), count));
+
+  int64_t columns = type.getDimSize(1);
+  SmallVector<Value> sum =
+      op.getSum() ? pin(b, adaptor.getSum())
+                  : SmallVector<Value>(
+                        FragmentLayout::countElements(columns),
+                        LLVM::PoisonOp::create(b, type.getElementType()));
   NVVM::WgmmaFenceAlignedOp::create(b);
-  auto shape = b.getAttr<NVVM::MMAShapeAttr>(kMmaRows, columns, kMmaDepth);
-  auto keepSum = op.getSum() && !op.getOverwrite() ? NVVM::WGMMAScaleOut::one
-                                                   : NVVM::WGMMAScaleOut::zero;
-  for (auto [aDescriptor, bDescriptor] :
-       llvm::zip_equal(aDescriptors, bDescriptors)) {
-    sum = NVVM::WgmmaMmaAsyncOp::create(
-        b, sum.getType(), sum, aDescriptor, bDescriptor, shape,
-        getWgmmaType(op.getA().getType()), getWgmmaType(op.getB().getType()),
-        NVVM::WGMMATypes::f32, keepSum, NVVM::WGMMAScaleIn::one,
-        NVVM::WGMMAScaleIn::one, NVVM::MMALayout::row, NVVM::MMALayout::col,
-        /*satfinite=*/nullptr);
-    keepSum = NVVM::WGMMAScaleOut::one;
+  for (int64_t i = 0; i < count; ++i) {
+    Wgmma mma{columns,
+              getWgmmaType(a),
+              getWgmmaType(op.getB().getType()),
+              aDescriptors[i],
+              bDescriptors[i],
+              /*keepsSum=*/i > 0 || (op.getSum() && !op.getOverwrite())};
+    sum = a.getSparse() ? startSparseWgmma(b, mma, sum, metadata[i])
+                        : startDenseWgmma(b, mma, sum);
   }
   NVVM::WgmmaGroupSyncAlignedOp::create(b);
-
-  return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) -> Value {
-    return LLVM::ExtractValueOp::create(b, sum, i);
-  });
+  return sum;
 }
 
 static SmallVector<Value> lowerAwait(ImplicitLocOpBuilder &b, AwaitMmaOp op,

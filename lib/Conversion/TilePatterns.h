@@ -40,7 +40,8 @@ public:
 };
 
 /// Replaces an op by what one thread does for it. A fragment comes and goes as
-/// the thread's scalars, and a tile in shared memory as its address.
+/// the thread's scalars, and a tile in shared memory as its address, and that
+/// of its metadata if it is sparse.
 template <typename OpTy>
 class TilePattern : public OpConversionPattern<OpTy> {
 public:
@@ -85,10 +86,18 @@ struct TilePatterns {
   RewritePatternSet &set;
 };
 
+/// Stores or adds one element, or a vector of elements that lie side by side,
+/// unless it lies outside the matrix.
+void storeIfInside(ImplicitLocOpBuilder &b, Value value, const Matrix &matrix,
+                   Int row, Int column, bool add);
+
 void addFetchPatterns(TilePatterns &patterns);
 void addMmaPatterns(TilePatterns &patterns);
+void addQuantizationPatterns(TilePatterns &patterns);
+void addReductionPatterns(TilePatterns &patterns);
 void addRegisterPatterns(TilePatterns &patterns);
 void addSplitSumPatterns(TilePatterns &patterns);
+void addStagedStorePatterns(TilePatterns &patterns);
 void addStorePatterns(TilePatterns &patterns);
 
 } // namespace mlir::fp8gemm

@@ -7,6 +7,8 @@
 #include "InlinePtx.h"
 #include "TilePatterns.h"
 
+#include <map>
+
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
@@ -41,8 +43,8 @@ static SmallVector<Value> lowerBroadcast(ImplicitLocOpBuilder &b,
       scales.append({upper, upper, lower, lower});
   } else if (step == 1) {
     for (int64_t column = 0; column < columns; column += 8) {
-      SmallVector<Value> pair =
-          loadFloats(b, getAddress(first + column + layout.laneColumn), 2);
+      SmallVector<Value> pair = loadScalars(
+          b, b.getF32Type(), getAddress(first + column + layout.laneColumn), 2);
       scales.append({pair[0], pair[1], pair[0], pair[1]});
     }
   } else {
@@ -76,6 +78,17 @@ static SmallVector<Value> lowerPromote(ImplicitLocOpBuilder &b, PromoteOp op,
   return pin(b, sums);
 }
 
+static SmallVector<Value> lowerIota(ImplicitLocOpBuilder &b, IotaOp op,
+                                    AdaptorOf<IotaOp>) {
+  FragmentLayout layout(b);
+  return llvm::map_to_vector(
+      llvm::seq(countElements(op.getType())), [&](int64_t i) -> Value {
+        return (op.getAxis() == Axis::Rows ? layout.getRow(i)
+                                           : layout.getColumn(i)) +
+               op.getFirst();
+      });
+}
+
 static SmallVector<Value> lowerExtract(ImplicitLocOpBuilder &, ExtractOp op,
                                        AdaptorOf<ExtractOp> adaptor) {
   return adaptor.getSource().slice(
@@ -106,16 +119,24 @@ struct LowerElementwise : ConversionPattern {
           arith::ConstantOp::create(rewriter, op->getLoc(),
                                     splat.getSplatValue<TypedAttr>()));
     } else if (op->hasTrait<OpTrait::Elementwise>()) {
+      // Elements that share their operands, as after a reduction, share the
+      // result.
+      std::map<SmallVector<const void *, 3>, Value> known;
       for (int64_t i = 0; i < countElements(type); ++i) {
         // An operand of one value is a scalar, and serves every element.
         auto scalars = llvm::map_to_vector(operands, [&](ValueRange operand) {
           return operand[operand.size() == 1 ? 0 : i];
         });
-        results.push_back(rewriter
-                              .create(op->getLoc(),
-                                      op->getName().getIdentifier(), scalars,
-                                      type.getElementType(), op->getAttrs())
-                              ->getResult(0));
+        Value &result = known[llvm::map_to_vector<3>(
+            scalars, [](Value scalar) -> const void * {
+              return scalar.getAsOpaquePointer();
+            })];
+        if (!result)
+          result = rewriter
+                       .create(op->getLoc(), op->getName().getIdentifier(),
+                               scalars, type.getElementType(), op->getAttrs())
+                       ->getResult(0);
+        results.push_back(result);
       }
     } else {
       return failure();
@@ -129,6 +150,7 @@ struct LowerElementwise : ConversionPattern {
 void fp8gemm::addRegisterPatterns(TilePatterns &patterns) {
   patterns.add(lowerBroadcast);
   patterns.add(lowerPromote);
+  patterns.add(lowerIota);
   patterns.add(lowerExtract);
   patterns.set.add<LowerElementwise>(patterns.converter,
                                      patterns.set.getContext());

@@ -64,9 +64,9 @@ static SmallVector<Value> lowerSumSplits(ImplicitLocOpBuilder &b,
     for (int64_t i = 0; i < count; i += kPieceFloats) {
       Value address =
           addBytes(b, inbox, Int(b, turn * partBytes + getOffset(i)));
-      for (auto [j, part] :
-           llvm::enumerate(loadFloats(b, address, kPieceFloats)))
-        sums[i + j] = arith::AddFOp::create(b, sums[i + j], part);
+      for (auto [j, part] : llvm::enumerate(
+               loadScalars(b, sums[i].getType(), address, kPieceFloats)))
+        sums[i + j] = addScalars(b, sums[i + j], part);
     }
   }
   return sums;

@@ -2,6 +2,8 @@ fp8gemm_add_library(FP8GemmIR
   Dialect.cpp
   HostOps.cpp
   MachineOps.cpp
+  MatmulSizes.cpp
+  MatmulVerifier.cpp
   ProblemOps.cpp
   QuantizeOps.cpp
   Schedule.cpp
@@ -9,4 +11,4 @@ fp8gemm_add_library(FP8GemmIR
   TileOps.cpp
   WarpGroupOps.cpp
 
-  LINK MLIRArithDialect MLIRDestinationStyleOpInterface MLIRLLVMDialect)
+  LINK MLIRArithDialect MLIRDestinationStyleOpInterface MLIRLLVMDialect MLIRMathDialect)

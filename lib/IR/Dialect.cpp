@@ -45,6 +45,15 @@ static void printShape(AsmPrinter &printer, ArrayRef<int64_t> shape,
   printer << 'x' << elementType;
 }
 
+static ParseResult parseSparse(AsmParser &parser, bool &sparse) {
+  sparse = succeeded(parser.parseOptionalComma());
+  return sparse ? parser.parseKeyword("sparse") : ParseResult(success());
+}
+
+static void printSparse(AsmPrinter &printer, bool sparse) {
+  printer << (sparse ? ", sparse" : "");
+}
+
 #include "fp8gemm/IR/Dialect.cpp.inc"
 #include "fp8gemm/IR/Enums.cpp.inc"
 
@@ -121,19 +130,29 @@ LogicalResult MatrixType::verify(function_ref<InFlightDiagnostic()> emitError,
 }
 
 LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
-                               ArrayRef<int64_t> shape, Type elementType) {
+                               ArrayRef<int64_t> shape, Type elementType,
+                               bool sparse) {
   if (llvm::any_of(shape, [](int64_t size) { return size < 1 || size > 256; }))
     return emitError() << "a tile's sizes must be from 1 to 256";
+  if (sparse && (shape.size() != 2 || shape[0] % kMmaRows != 0 ||
+                 shape[1] % kSparseMmaDepth != 0))
+    return emitError() << "a sparse tile's sizes must be multiples of 64";
   if (shape.size() == 1 && elementType.isF32())
     return success();
   if (shape.size() == 2 && isOperandElement(elementType) && shape[0] % 8 == 0 &&
       shape[1] % kMmaDepth == 0 && shape[1] <= kTileDepth)
     return success();
   return emitError() << "a tile holds f32 scales, or a multiple of 8 rows of "
-                        "32, 64, 96 or 128 FP8 elements";
+                        "32, 64, 96 or 128 FP8 or int8 elements";
 }
 
 int64_t TileType::getBytes() const {
-  return ShapedType::getNumElements(getShape()) *
-         getByteWidth(getElementType());
+  int64_t bytes =
+      ShapedType::getNumElements(getShape()) * getByteWidth(getElementType());
+  return getSparse() ? bytes / kTileDepth * (kSparseValueBytes + kMetadataBytes)
+                     : bytes;
+}
+
+TileType TileType::resize(int64_t rows, int64_t depth) const {
+  return get(getContext(), {rows, depth}, getElementType(), getSparse());
 }

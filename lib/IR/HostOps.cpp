@@ -15,6 +15,11 @@ using namespace mlir::fp8gemm;
 #include "fp8gemm/IR/HostOps.cpp.inc"
 
 Type fp8gemm::transposeType(Type type) {
+  if (auto matrix = dyn_cast<MatrixType>(type);
+      matrix && matrix.getShape().size() == 2)
+    return MatrixType::get(type.getContext(),
+                           {matrix.getShape()[1], matrix.getShape()[0]},
+                           matrix.getElementType());
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor || tensor.getRank() < 2)
     return type;
@@ -68,6 +73,14 @@ LogicalResult DispatchOp::verifyRegions() {
     if (!yield || yield.getOperandTypes() != getResultTypes())
       return emitOpError("needs each variant to yield ") << getResultTypes();
   }
+  return success();
+}
+
+LogicalResult MergeSoftmaxOp::verify() {
+  auto shape = llvm::to_vector(getMaxima().getType().getShape());
+  shape[getRowDimension(getMaxima())] = 1;
+  if (getMaximum().getType() != getMaxima().getType().clone(shape))
+    return emitOpError("must give its operands' sizes, but for having one row");
   return success();
 }
 

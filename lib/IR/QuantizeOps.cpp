@@ -63,10 +63,6 @@ static int64_t getRank(Value tensor) {
   return cast<RankedTensorType>(tensor.getType()).getRank();
 }
 
-static bool isDataElement(Type type) {
-  return isOperandElement(type) || type.isSignlessInteger(8);
-}
-
 static LogicalResult verifyTensor(Operation *op, const Twine &name, Value value,
                                   int64_t rank,
                                   function_ref<bool(Type)> isLegalElement,
@@ -86,7 +82,7 @@ static LogicalResult verifyTensor(Operation *op, const Twine &name, Value value,
 
 static LogicalResult verifyData(Operation *op, const Twine &name, Value data) {
   return verifyTensor(op, name, data, std::clamp<int64_t>(getRank(data), 2, 3),
-                      isDataElement, "f8E4M3FN, f8E5M2 or i8");
+                      isOperandElement, "f8E4M3FN, f8E5M2 or i8");
 }
 
 static LogicalResult verifyScales(Operation *op, const Twine &name,
@@ -236,7 +232,7 @@ static LogicalResult verifySources(QuantizeOp op) {
     return verifyTensor(op, "a source without a scale", sources.front(), rank,
                         isResultElement, "bf16, f16 or f32");
   if (failed(verifyTensor(op, "a source with a scale", sources.front(), rank,
-                          isDataElement, "f8E4M3FN, f8E5M2 or i8")))
+                          isOperandElement, "f8E4M3FN, f8E5M2 or i8")))
     return failure();
   return verifyScales(op, "the source's scale", *scales, rank);
 }

@@ -19,7 +19,20 @@ LogicalResult fp8gemm::verifyProduct(Operation *op, TileType a, TileType b,
     return op->emitOpError()
            << "cannot multiply " << a << " by the transpose of " << b << " to "
            << result;
+  if (a.getElementType().isInteger() != b.getElementType().isInteger() ||
+      b.getSparse())
+    return op->emitOpError(
+        "needs both operands FP8 or both i8, and the second dense");
   return success();
+}
+
+LogicalResult fp8gemm::verifyMma(Operation *op, TileType a, TileType b,
+                                 VectorType result) {
+  bool isInteger = a.getElementType().isInteger();
+  if (isInteger ? !result.getElementType().isInteger(32)
+                : !result.getElementType().isF32())
+    return op->emitOpError() << "must give " << (isInteger ? "i32" : "f32");
+  return verifyProduct(op, a, b, result);
 }
 
 LogicalResult fp8gemm::verifyTransfer(Operation *op, VectorType tile,
@@ -27,8 +40,9 @@ LogicalResult fp8gemm::verifyTransfer(Operation *op, VectorType tile,
   if (tile.getElementType() != matrix.getElementType())
     return op->emitOpError()
            << "needs one element type, but has " << tile << " and " << matrix;
-  if (add && !tile.getElementType().isF32())
-    return op->emitOpError("can add only f32: other types would round twice");
+  if (add && getByteWidth(tile.getElementType()) != 4)
+    return op->emitOpError(
+        "can add only f32 and i32: other types would round twice");
   return success();
 }
 
@@ -62,8 +76,9 @@ LogicalResult ForEachTileOp::verifyRegions() {
 LogicalResult SliceOp::verify() {
   TileType source = getSource().getType();
   if (getType().getElementType() != source.getElementType() ||
+      getType().getSparse() != source.getSparse() ||
       getType().getShape()[0] > source.getShape()[0] ||
-      getK() % kMmaDepth != 0 ||
+      getK() % (source.getSparse() ? kSparseMmaDepth : kMmaDepth) != 0 ||
       getK() + getType().getShape()[1] > source.getShape()[1])
     return emitOpError() << "cannot take " << getType() << " from " << source
                          << " at K = " << getK();
@@ -77,7 +92,7 @@ LogicalResult ScaledMmaOp::verify() {
 }
 
 LogicalResult MmaOp::verify() {
-  return verifyProduct(*this, getA().getType(), getB().getType(), getType());
+  return verifyMma(*this, getA().getType(), getB().getType(), getType());
 }
 
 LogicalResult BroadcastOp::verify() {
@@ -90,6 +105,20 @@ LogicalResult SumSplitsOp::verify() {
   if (getParts().size() != getSums().size())
     return emitOpError("needs a result for each operand");
   return success();
+}
+
+LogicalResult ReduceOp::verify() {
+  if (getParts().size() != getResults().size())
+    return emitOpError("needs a result for each operand");
+  if (getSpan() % (getAxis() == Axis::Rows ? kWarpRows : 8) != 0)
+    return emitOpError(
+        "needs a span that is a multiple of 16 rows or of 8 columns");
+  return success();
+}
+
+LogicalResult StoreBlocksOp::verify() {
+  return verifyTransfer(*this, getValue().getType(), getDestination().getType(),
+                        /*add=*/false);
 }
 
 LogicalResult ExtractOp::verify() {

@@ -15,6 +15,10 @@ namespace mlir::fp8gemm {
 LogicalResult verifyProduct(Operation *op, TileType a, TileType b,
                             VectorType result);
 
+/// The same, for a result of the type in which the tensor cores sum.
+LogicalResult verifyMma(Operation *op, TileType a, TileType b,
+                        VectorType result);
+
 /// Checks a copy between registers and a matrix, which may `add` to the matrix.
 LogicalResult verifyTransfer(Operation *op, VectorType tile, MatrixType matrix,
                              bool add);

@@ -33,25 +33,28 @@ LogicalResult FetchOp::verify() {
   if (getTile().getType().getElementType() !=
       getSource().getType().getElementType())
     return emitOpError("needs a tile of the matrix's element type");
-  if (shape[1] != kTileDepth || shape[0] % (8 * getMulticast()) != 0)
-    return emitOpError()
-           << "needs a tile " << kTileDepth
-           << " deep, of which each CTA loads a multiple of 8 rows";
+  if (getTile().getType().getSparse() != static_cast<bool>(getMetadata()))
+    return emitOpError("needs metadata for a sparse tile, and for no other");
+  int64_t rows = getMetadata() ? kMmaRows : 8;
+  if (shape[1] != kTileDepth || shape[0] % (rows * getMulticast()) != 0)
+    return emitOpError() << "needs a tile " << kTileDepth
+                         << " deep, of which each CTA loads a multiple of "
+                         << rows << " rows";
   return success();
 }
 
 LogicalResult StartMmaOp::verify() {
-  VectorType result = getType().getValue();
-  if (!result.getElementType().isF32())
-    return emitOpError("must give f32");
-  return verifyProduct(*this, getA().getType(), getB().getType(), result);
+  return verifyMma(*this, getA().getType(), getB().getType(),
+                   getType().getValue());
 }
 
 LogicalResult StartStoreOp::verify() {
   VectorType tile = getValue().getType();
-  int64_t rowBytes = tile.getDimSize(1) * getByteWidth(tile.getElementType());
-  if (!llvm::is_contained<int64_t>({16, 32, 64, 128}, rowBytes))
-    return emitOpError() << "needs rows of 16, 32, 64 or 128 bytes, but has "
+  int64_t columns = tile.getDimSize(1);
+  if (columns < 8 || !llvm::isPowerOf2_64(columns) ||
+      columns * getByteWidth(tile.getElementType()) > kSwizzleBytes)
+    return emitOpError() << "needs rows of 8, 16, 32, 64 or 128 elements and "
+                            "at most 128 bytes, but has "
                          << tile;
   return verifyTransfer(*this, tile, getDestination().getType(), getAdd());
 }

@@ -16,22 +16,26 @@ static SmallVector<Schedule> listTiles(const Problem &problem) {
     schedule.tileM = rows;
     schedule.tileN = columns;
     schedule.swap = swap;
-    if (rows == 3 * kMmaRows)
-      schedule.mathGroups = 3;
   };
 
   // A ragged group may well be twice as large as the typical one.
-  int64_t m = std::max<int64_t>(problem.getTypicalRows(problem.a), 1);
-  if (problem.a.grouping)
-    m = std::min(2 * m, problem.a.rows);
-  for (int64_t rows : {64, 128, 192, 256})
-    if (rows < std::max<int64_t>(m, 1) + kMmaRows)
+  int64_t m = problem.getTypicalRows(problem.a);
+  m = std::max<int64_t>(
+      problem.a.grouping ? std::min(2 * m, problem.a.rows) : m, 1);
+  for (int64_t rows : {64, 128, 256}) {
+    if (rows < 2 * std::max(m, kMmaRows))
       for (int64_t columns : {16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 256})
         add(rows, columns, /*swap=*/false);
 
-  if (m <= 2 * kMmaRows)
-    for (int64_t rows : {64, 128})
-      add(rows, std::max<int64_t>(llvm::PowerOf2Ceil(m), 8), /*swap=*/true);
+    int64_t enough = std::max<int64_t>(llvm::PowerOf2Ceil(m), 8);
+    if (problem.b.isSparse) {
+      for (int64_t columns : {8, 16, 32, 64, 96, 128, 192, 256})
+        if (columns <= enough && columns >= std::min<int64_t>(enough, 64))
+          add(rows, columns, /*swap=*/true);
+    } else if (enough <= kMmaRows && rows <= 128) {
+      add(rows, enough, /*swap=*/true);
+    }
+  }
   return tiles;
 }
 
@@ -45,13 +49,17 @@ static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
       llvm::divideCeilSigned(problem.getTypicalRows(oriented.b), tile.tileN);
 
   SmallVector<Schedule> schedules = {tile};
-  if (!tile.swap && down > 1)
+  if (down > 1 && tile.tileN >= kMmaRows)
     schedules.emplace_back(tile).clusterM = 2;
-  if (!tile.swap && across > 1)
+  if (across > 1)
     schedules.emplace_back(tile).clusterN = 2;
-  for (int64_t splits : {2, 3, 4, 6, 8})
-    if (down * across * splits <= smCount && splits * kTileDepth <= problem.k)
+  for (int64_t splits : {2, 3, 4, 8}) {
+    // A split must run in one wave. A cluster lies within one GPC, so clusters
+    // of more than two leave some SMs unused.
+    int64_t usable = splits == 2 ? smCount : smCount * 85 / 100;
+    if (down * across * splits <= usable && splits * kTileDepth <= problem.k)
       schedules.emplace_back(tile).splitK = splits;
+  }
   return schedules;
 }
 
@@ -66,16 +74,17 @@ static SmallVector<Schedule> listCompletions(const Problem &problem,
   // Narrower MMAs leave the registers to overlap them.
   Schedule halved = partial;
   halved.mmaN = partial.tileN / 2;
-  if (problem.promotes() && !usual.overlap && usual.mmaN == partial.tileN &&
+  if (problem.promotes && !usual.overlap && usual.mmaN == partial.tileN &&
       halved.mmaN >= 64)
     schedules.push_back(completeSchedule(problem, halved, target));
 
   // In half of an SM, the next kernel's CTAs can start beside ours.
+  Problem oriented = problem.orient(usual);
   Schedule small = usual;
   small.storeBuffers = std::min<int64_t>(small.storeBuffers, 1);
-  while (small.stages > 4 && !leavesRoomForNextKernel(problem, small, target))
+  while (small.stages > 4 && !leavesRoomForNextKernel(oriented, small, target))
     --small.stages;
-  if (!(small == usual) && leavesRoomForNextKernel(problem, small, target))
+  if (!(small == usual) && leavesRoomForNextKernel(oriented, small, target))
     schedules.push_back(small);
   return schedules;
 }

@@ -3,6 +3,13 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
+//
+// The tiles run in waves. A wave takes as long as the slower of an SM and the
+// memory, and an SM's step along K as long as the slowest of its units. The
+// constants are a least-squares fit to `bench.sweep` on an H100, so they also
+// stand in for what the model leaves out; docs/schedules.md has the error.
+//
+//===----------------------------------------------------------------------===//
 
 #include "fp8gemm/Target/Scheduling.h"
 
@@ -11,36 +18,194 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-Cost fp8gemm::estimateCost(const Problem &unoriented, const Schedule &s,
-                           const Target &, int64_t smCount) {
-  Problem p = unoriented.orient(s);
-  auto pieces = [&](const Problem::Side &side, double size) {
-    double rows = p.getTypicalRows(side);
-    return side.grouping ? std::max(1.0, rows / size + 0.5)
-                         : std::ceil(rows / size);
-  };
-  double ctas = p.groups * pieces(p.a, s.tileM * s.clusterM) *
-                pieces(p.b, s.tileN * s.clusterN) * s.getClusterSize();
-  int64_t waves = std::ceil(ctas / smCount);
-  double steps = std::ceil(p.getTypicalDepth() / 128.0 / s.splitK);
-  double fragments = s.getGroupRows() / kMmaRows * (s.tileN / s.mmaN);
-  double mma = 4 * std::max(s.mmaN / 2.0, 16 + s.mmaN / 4.0);
-  bool columns = variesAlongK(p.b.block) && p.b.block.getRows() == 1;
-  double promote = p.promotes() ? s.mmaN * (columns ? 1.2 : 0.6) : 0;
+static constexpr double kCyclesPerMicrosecond = 1900;
+
+// Cycles of one step along K.
+static constexpr double kColumnScaleCycles = 0.79;
+static constexpr double kIssueCyclesPerFragment = 44;
+static constexpr double kIssueCyclesPerInstruction = 2.86;
+static constexpr double kLatencyPerFragment = 18;
+static constexpr double kLatencyPerInstruction = 1.75;
+static constexpr double kCopyBytesPerCycle = 69;
+static constexpr double kCyclesPerRowOutside = 4.3;
+static constexpr double kMemoryLatency = 1470;
+// A busy chip lowers its clock, with the MMAs and with the rows read from L2.
+static constexpr double kSlowdownPerMmaCycle = 0.175;
+static constexpr double kSlowdownPerRow = 0.49;
+
+// Cycles of one tile.
+static constexpr double kTileCycles = 97;
+static constexpr double kStoreCycles = 174;
+static constexpr double kDirectStoreBytesPerCycle = 1.4;
+static constexpr double kSplitBytesPerCycle = 12.4;
+
+// Memory. A byte that is written, or that several CTAs miss at once, counts
+// more.
+static constexpr double kMemoryBytesPerMicrosecond = 3.14e6;
+static constexpr double kWriteWeight = 1.29;
+static constexpr double kRereadWeight = 0.28;
+
+// Microseconds of one launch.
+static constexpr double kLaunchTime = 1.91;
+static constexpr double kMulticastTime = 0.7;
+static constexpr double kEarlyStartGain = 0.16;
+/// What the uneven end of ragged groups costs, in waves.
+static constexpr double kRaggedTail = 0.84;
+
+/// The time of activities that overlap, though not perfectly.
+static double overlap(ArrayRef<double> times, double sharpness) {
+  double sum = 0;
+  for (double time : times)
+    sum += std::pow(time, sharpness);
+  return std::pow(sum, 1 / sharpness);
+}
+
+namespace {
+class CostModel {
+public:
+  CostModel(const Problem &problem, const Schedule &s, const Target &target,
+            int64_t smCount);
+
+  Cost estimate();
+
+private:
+  double countUnits(const Problem::Side &side, int64_t unitRows) const;
+  double countStepCycles();
+  double countTileCycles() const;
+  double countMemoryBytes() const;
+  double timeWave(double activeCtas);
+
+  Problem p;
+  const Schedule &s;
+  const Target &target;
+  double smCount;
+  /// The clusters' units of work in one group, and the tiles in all groups.
+  double down, across, tiles;
+  StringRef limit;
+};
+} // namespace
+
+CostModel::CostModel(const Problem &problem, const Schedule &s,
+                     const Target &target, int64_t smCount)
+    : p(problem.orient(s)), s(s), target(target), smCount(smCount),
+      down(countUnits(p.a, s.tileM * s.clusterM)),
+      across(countUnits(p.b, s.tileN * s.clusterN)),
+      tiles(p.groups * down * across * s.getClusterSize()) {}
+
+double CostModel::countUnits(const Problem::Side &side,
+                             int64_t unitRows) const {
+  double units = static_cast<double>(p.getTypicalRows(side)) / unitRows;
+  // On average, the last unit of a ragged group is half empty.
+  return std::max(side.grouping ? units + 0.5 : std::ceil(units), 1.0);
+}
+
+double CostModel::countStepCycles() {
+  double columns = s.mmaN;
+  double partials =
+      kTileDepth / static_cast<double>(getPartialDepth(p.a.block, p.b.block));
+  double fragments =
+      p.countProducts() * s.getGroupRows() * s.tileN / (kMmaRows * columns);
+  // A narrow MMA waits for shared memory, which gives 128 bytes in a cycle.
+  double mma =
+      p.a.isSparse ? 32 + columns : std::max(2 * columns, 64 + columns);
+  bool scalesColumns =
+      variesAlongK(p.b.block) && p.b.getScaleStep(s.tileN) == 1;
+  double instructions =
+      p.promotes ? partials * columns / 2 * (1 + scalesColumns + p.isInteger)
+                 : 0;
+
   double tensor =
-      1.08 * s.mathGroups * (fragments * mma + (columns ? 0.5 * s.tileN : 0));
-  double chain = fragments * (s.overlap ? std::max(mma, promote) + 90
-                                        : mma + promote + 130);
-  double l2 = (1.0 * s.tileM / s.clusterN + 1.0 * s.tileN / s.clusterM) *
-              kTileDepth / 40;
-  double step = std::max({tensor, chain, l2, 1400.0 / s.stages});
-  double busy =
-      waves * (steps * step + 300 + s.tileM * s.tileN * p.resultBytes / 80.0) /
-      1700;
+      s.mathGroups * (fragments * mma + scalesColumns * partials * p.b.parts *
+                                            s.tileN * kColumnScaleCycles);
+  double issue =
+      s.mathGroups * fragments *
+      (instructions * kIssueCyclesPerInstruction + kIssueCyclesPerFragment);
+  double promotion = instructions * kLatencyPerInstruction;
+  double chain =
+      fragments * (kLatencyPerFragment +
+                   (s.overlap ? std::max(mma, promotion) : mma + promotion));
+
+  double copies = 0;
+  for (auto [side, rows] : {std::pair(p.a, s.tileM), std::pair(p.b, s.tileN)}) {
+    copies += rows * side.getRowBytes() / kCopyBytesPerCycle;
+    if (!side.grouping)
+      copies += std::max<int64_t>(rows - side.rows, 0) * kCyclesPerRowOutside;
+  }
+
+  std::array<double, 5> cycles = {tensor, issue, chain, copies,
+                                  kMemoryLatency / s.stages};
+  std::array<StringRef, 5> names = {"the tensor cores", "promotion",
+                                    "the latency of MMAs", "copies into the SM",
+                                    "memory latency"};
+  limit = names[llvm::max_element(cycles) - cycles.begin()];
+  return overlap(cycles, /*sharpness=*/6);
+}
+
+double CostModel::countTileCycles() const {
+  if (s.storeBuffers == 0)
+    return kTileCycles +
+           s.tileM * s.tileN * p.resultBytes / kDirectStoreBytesPerCycle;
+  return kTileCycles +
+         s.mathGroups * countStores(p, s) * kStoreCycles / s.splitK;
+}
+
+double CostModel::countMemoryBytes() const {
   double m = p.getTypicalRows(p.a), n = p.getTypicalRows(p.b);
-  double dram =
-      p.groups * ((m + n) * p.getTypicalDepth() + m * n * p.resultBytes) / 3e6;
-  return {2 + (s.splitK > 1 ? 0.7 : 0) +
-              std::pow(std::pow(busy, 4) + std::pow(dram, 4), 0.25),
-          busy > dram ? "the SMs" : "memory", waves};
+  double rowBytes =
+      m * p.a.getRowBytes() * (1 + kRereadWeight * (1 - 1 / across)) +
+      n * p.b.getRowBytes() * (1 + kRereadWeight * (1 - 1 / down));
+  double result = m * n * p.resultBytes * (1 + p.accumulate) * kWriteWeight;
+  return p.groups * (rowBytes * p.getTypicalDepth() / kTileDepth + result);
+}
+
+double CostModel::timeWave(double activeCtas) {
+  double steps =
+      llvm::divideCeilSigned(p.getTypicalDepth(), kTileDepth * s.splitK);
+  double mmaCycles =
+      p.countProducts() * s.tileM * s.tileN / (p.a.isSparse ? 64.0 : 32.0);
+  double rowsRead =
+      (s.tileM * p.a.getRowBytes() / static_cast<double>(s.clusterN) +
+       s.tileN * p.b.getRowBytes() / static_cast<double>(s.clusterM)) /
+      kTileDepth;
+  double slowdown =
+      activeCtas / smCount *
+      (mmaCycles * kSlowdownPerMmaCycle + rowsRead * kSlowdownPerRow);
+  double busy = (steps * (countStepCycles() + slowdown) + countTileCycles()) /
+                kCyclesPerMicrosecond;
+  double memory =
+      activeCtas / tiles * countMemoryBytes() / kMemoryBytesPerMicrosecond;
+  if (memory > busy)
+    limit = "memory bandwidth";
+  return overlap({busy, memory}, /*sharpness=*/4);
+}
+
+Cost CostModel::estimate() {
+  double waves = tiles / smCount;
+  double time = 0;
+  if (p.a.grouping || p.b.grouping) {
+    time = std::max(waves + kRaggedTail, 1.0) *
+           timeWave(std::min(tiles, tiles / (waves + kRaggedTail)));
+  } else {
+    if (double rest = std::fmod(tiles, smCount); rest > 0)
+      time = timeWave(rest);
+    if (waves >= 1)
+      time += std::floor(waves) * timeWave(smCount);
+  }
+
+  time += kLaunchTime;
+  if (s.clusterM * s.clusterN > 1)
+    time += kMulticastTime;
+  if (s.splitK > 1)
+    time += p.countProducts() * s.tileM * s.tileN * sizeof(float) /
+            kSplitBytesPerCycle / kCyclesPerMicrosecond;
+  if (leavesRoomForNextKernel(p, s, target))
+    time -= kEarlyStartGain;
+  if (p.a.needsStatistics(s.tileM) || p.b.needsStatistics(s.tileN))
+    time = 2 * time + kLaunchTime;
+  return {time, limit, static_cast<int64_t>(std::ceil(waves))};
+}
+
+Cost fp8gemm::estimateCost(const Problem &problem, const Schedule &schedule,
+                           const Target &target, int64_t smCount) {
+  return CostModel(problem, schedule, target, smCount).estimate();
 }

@@ -12,7 +12,8 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 using llvm::formatv;
 
-static std::optional<std::string> explainShape(const Schedule &s) {
+static std::optional<std::string> explainShape(const Problem &,
+                                               const Schedule &s) {
   if (s.tileM % kMmaRows != 0)
     return formatv(
         "the tile has {0} rows, but an MMA has {1}: use 64, 128, 192 "
@@ -50,30 +51,58 @@ static std::optional<std::string> explainGroups(const Problem &problem,
   return std::nullopt;
 }
 
-static bool fitsRegisters(const Problem &problem, const Schedule &s,
-                          const Target &target) {
-  return estimateRegisters(problem, s) <= getRegisterBudget(s, target).math;
+static std::optional<std::string> explainOperands(const Problem &problem,
+                                                  const Schedule &s) {
+  if (problem.isInteger && s.mmaN > 32 && s.mmaN % 16 != 0)
+    return formatv("an int8 MMA has 8, 16, 24 or a multiple of 16 columns, not "
+                   "{0}: use {1} or {2}",
+                   s.mmaN, s.mmaN - 8, s.mmaN + 8);
+  if (problem.b.isSparse)
+    return formatv(
+        "only an MMA's first operand may be sparse: set `swap = {0}`", !s.swap);
+  if (problem.a.isSparse && s.tileM % (kMmaRows * s.clusterN) != 0)
+    return std::string("a cluster shares a sparse tile in parts of 64 rows: "
+                       "use 128 or 256 rows");
+  return std::nullopt;
 }
 
-static bool fitsSharedMemory(const Problem &problem, const Schedule &s,
-                             const Target &target) {
-  return countSharedBytes(problem, s) <=
-         target.getSharedBytesPerCta(s.ctasPerSm);
+static std::optional<std::string> explainEpilogue(const Problem &problem,
+                                                  const Schedule &s) {
+  for (auto [side, rows] :
+       {std::pair(problem.a, s.tileM), std::pair(problem.b, s.tileN)})
+    if (side.resultBlock != 0 && rows % side.resultBlock != 0)
+      return formatv("{0} elements share a scale of the result, but the tile "
+                     "spans {1}: use a multiple of {0}",
+                     side.resultBlock, rows);
+  if (problem.b.resultBlock != 0 && s.mmaN % kCopyAlignment != 0)
+    return formatv("an 8-bit result needs an mma_n that is a multiple of {0}",
+                   kCopyAlignment);
+  if (problem.a.countReductions() != 0 && s.splitK > 1)
+    return std::string("with swapped operands, a softmax or a result with a "
+                       "scale cannot split K: set `split_k = 1`");
+  return std::nullopt;
+}
+
+std::optional<std::string> fp8gemm::explainMismatch(const Problem &oriented,
+                                                    const Schedule &s) {
+  for (auto explain :
+       {explainShape, explainGroups, explainOperands, explainEpilogue})
+    if (std::optional<std::string> reason = explain(oriented, s))
+      return reason;
+  return std::nullopt;
 }
 
 std::optional<std::string> fp8gemm::explainIllegal(const Problem &problem,
                                                    const Schedule &s,
                                                    const Target &target) {
-  if (std::optional<std::string> reason = explainShape(s))
-    return reason;
   Problem oriented = problem.orient(s);
-  if (std::optional<std::string> reason = explainGroups(oriented, s))
+  if (std::optional<std::string> reason = explainMismatch(oriented, s))
     return reason;
   if (!fitsRegisters(oriented, s, target))
     return formatv("a math thread would need about {0} registers, but has {1}: "
                    "use a smaller tile or mma_n",
                    estimateRegisters(oriented, s),
-                   getRegisterBudget(s, target).math);
+                   getRegisterBudget(s, problem.countProducts(), target).math);
   if (!fitsSharedMemory(oriented, s, target))
     return formatv(
         "a CTA would need {0} bytes of shared memory, but has {1} on "
@@ -81,85 +110,4 @@ std::optional<std::string> fp8gemm::explainIllegal(const Problem &problem,
         countSharedBytes(oriented, s), target.getSharedBytesPerCta(s.ctasPerSm),
         target.name);
   return std::nullopt;
-}
-
-bool fp8gemm::leavesRoomForNextKernel(const Problem &problem, const Schedule &s,
-                                      const Target &target) {
-  Problem oriented = problem.orient(s);
-  Schedule doubled = s;
-  doubled.ctasPerSm *= 2;
-  return !getRegisterBudget(s, target).producer &&
-         fitsRegisters(oriented, doubled, target) &&
-         fitsSharedMemory(oriented, doubled, target);
-}
-
-//===----------------------------------------------------------------------===//
-// Defaults
-//===----------------------------------------------------------------------===//
-
-static void setDefault(int64_t &field, int64_t value) {
-  if (field == Schedule::kAuto)
-    field = value;
-}
-
-/// Gives an open field the largest value in [least, most] that `fits`, or else
-/// the least.
-static void maximize(int64_t &field, int64_t least, int64_t most,
-                     function_ref<bool()> fits) {
-  if (field != Schedule::kAuto)
-    return;
-  for (field = most; field > least && !fits();)
-    --field;
-}
-
-static void completeRegisters(const Problem &problem, Schedule &s,
-                              const Target &target) {
-  auto fits = [&] {
-    Schedule trial = s;
-    setDefault(trial.overlap, 0);
-    return !explainShape(trial) && fitsRegisters(problem, trial, target);
-  };
-  maximize(s.mmaN, std::min<int64_t>(s.tileN, 8), s.tileN, fits);
-  maximize(s.overlap, 0, problem.promotes(), fits);
-  // MMAs overlap only within one iteration of the unrolled loop.
-  setDefault(s.unroll, problem.promotes() ? 4 : 1);
-}
-
-static void completeSharedMemory(const Problem &problem, Schedule &s,
-                                 const Target &target) {
-  // A transposed result has no contiguous rows to stage.
-  if (s.swap)
-    setDefault(s.storeBuffers, 0);
-  auto fits = [&] {
-    Schedule trial = s;
-    setDefault(trial.storeBuffers, 1);
-    return fitsSharedMemory(problem, trial, target);
-  };
-  maximize(s.stages, 2, 16, fits);
-  maximize(s.storeBuffers, 1, std::min<int64_t>(countStores(problem, s), 16),
-           fits);
-}
-
-Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
-                                   const Target &target) {
-  setDefault(s.swap, 0);
-  setDefault(s.mathGroups, s.tileM <= kMmaRows ? 1 : 2);
-  setDefault(s.clusterM, 1);
-  setDefault(s.clusterN, 1);
-  setDefault(s.splitK, 1);
-  setDefault(s.ctasPerSm, 1);
-  // Bands of about 2048 rows make the tiles of one wave a square.
-  setDefault(s.raster, std::min<int64_t>(2048 / (s.tileM * s.clusterM), 64));
-
-  // An operand that is read once should not push others out of L2.
-  int64_t rows = problem.getTypicalRows(problem.a);
-  bool isReadOnce =
-      rows <= (s.swap ? s.tileN * s.clusterN : s.tileM * s.clusterM);
-  setDefault(s.evictA, s.swap && isReadOnce);
-  setDefault(s.evictB, !s.swap && isReadOnce);
-
-  Problem oriented = problem.orient(s);
-  completeRegisters(oriented, s, target);
-  completeSharedMemory(oriented, s, target);
-  return s;
 }

@@ -17,25 +17,46 @@ static int64_t getSize(Value tensor, int64_t dimension,
   return ShapedType::isDynamic(size) ? typical : size;
 }
 
+static Problem::Side describeSide(MatmulOp op, Axis axis) {
+  Factor factor = op.getFactors()[getDimension(axis)];
+  bool isFeatures = axis == op.getFeatureAxis();
+  int64_t parts = isFeatures && op.getGated() ? 2 : 1;
+  int64_t dimension = getRowDimension(factor.data);
+  Problem::Side side{getSize(factor.data, dimension) / parts,
+                     !factor.data.getType().isDynamicDim(dimension),
+                     factor.block, static_cast<bool>(factor.metadata)};
+  side.parts = parts;
+  if (isFeatures) {
+    side.hasSoftmax = op.getSoftmax();
+    side.resultBlock = op.getResultBlock() ? op.getResultBlock()->getK() : 0;
+  } else if (op.getGrouping() != Grouping::AlongK) {
+    side.grouping = op.getGrouping();
+  }
+  return side;
+}
+
 Problem::Problem(MatmulOp op)
-    : a{getSize(op.getA(), getRowDimension(op.getA())), op.getABlockAttr()},
-      b{getSize(op.getB(), getRowDimension(op.getB())), op.getBBlockAttr()},
-      k(getSize(op.getA(), getColumnDimension(op.getA()))),
-      resultBytes(getByteWidth(op.getType().getElementType())),
-      accumulate(op.getAccumulate()),
-      fastAccumulation(op.getFastAccumulation()),
+    : a(describeSide(op, Axis::Rows)), b(describeSide(op, Axis::Columns)),
+      resultBytes(getByteWidth(op.getInit().getType().getElementType())),
+      accumulate(op.getAccumulate()), isInteger(op.isInteger()),
+      promotes(variesAlongK(a.block) || variesAlongK(b.block) ||
+               !(isInteger || op.getFastAccumulation())),
       grouping(op.getEffectiveGrouping()), expectedRows(op.getExpectedRows()) {
-  if (!grouping)
-    return;
-  groups =
-      std::max<int64_t>(getSize(op.getGroupedTensor(), 0, /*typical=*/32), 1);
+  for (Value input : op.getInputs()) {
+    if (isBroadcast(input, Axis::Rows))
+      ++(isBroadcast(input, Axis::Columns) ? scalars : b.vectors);
+    else
+      ++(isBroadcast(input, Axis::Columns) ? a.vectors : matrices);
+  }
+  if (grouping)
+    groups =
+        std::max<int64_t>(getSize(op.getGroupedTensor(), 0, /*typical=*/32), 1);
   if (op.getGroupValues() && grouping != Grouping::RowIds)
     tableGroups =
         std::max<int64_t>(getSize(op.getGroupedTensor(), 0, kMaxGroups), 1);
-  if (grouping == Grouping::AlongK)
-    k = getSize(op.getA(), 1, /*typical=*/2048 * groups);
-  else
-    (op.getGroupAxis() == Axis::Rows ? a : b).grouping = op.getGrouping();
+  Value dense = op.getDenseFactor().data;
+  k = getSize(dense, getColumnDimension(dense),
+              /*typical=*/grouping == Grouping::AlongK ? 2048 * groups : 4096);
 }
 
 int64_t Problem::countGroupsIn(const Side &side) const {
@@ -53,7 +74,14 @@ int64_t Problem::getTypicalDepth() const {
 }
 
 int64_t Problem::Side::getScaleStep(int64_t tileRows) const {
-  return fp8gemm::getScaleStep(block, tileRows, isUnaligned(grouping));
+  // The second part starts `rows` after the first.
+  int64_t offset = parts == 1 ? 0 : isStatic ? rows : 1;
+  return fp8gemm::getScaleStep(block, tileRows,
+                               isUnaligned(grouping) ? 1 : offset);
+}
+
+int64_t Problem::Side::getRowBytes() const {
+  return parts * (isSparse ? kSparseValueBytes + kMetadataBytes : kTileDepth);
 }
 
 Problem Problem::orient(const Schedule &schedule) const {
@@ -61,10 +89,6 @@ Problem Problem::orient(const Schedule &schedule) const {
   if (schedule.swap == 1)
     std::swap(oriented.a, oriented.b);
   return oriented;
-}
-
-bool Problem::promotes() const {
-  return !fastAccumulation || variesAlongK(a.block) || variesAlongK(b.block);
 }
 
 int64_t fp8gemm::getPartialDepth(BlockAttr a, BlockAttr b) {
@@ -76,8 +100,10 @@ int64_t fp8gemm::getPartialDepth(BlockAttr a, BlockAttr b) {
 }
 
 int64_t fp8gemm::getScaleStep(BlockAttr block, int64_t tileRows,
-                              bool startsAnywhere) {
+                              int64_t offset) {
   if (block.getRows() == kWholeExtent)
     return tileRows;
-  return startsAnywhere ? 1 : std::gcd(block.getRows(), tileRows);
+  // A thread's scales are worked out for each 8 rows or columns.
+  int64_t step = std::gcd(std::gcd(block.getRows(), tileRows), offset);
+  return step % 8 == 0 ? step : 1;
 }

@@ -11,11 +11,14 @@ using namespace mlir::fp8gemm;
 
 static constexpr int64_t kGroupThreads = kWarpsPerGroup * kWarpSize;
 
-static int64_t countAccumulators(const Schedule &schedule) {
-  return schedule.getGroupRows() * schedule.tileN / kGroupThreads;
+static int64_t countAccumulators(const Problem &problem,
+                                 const Schedule &schedule) {
+  return problem.countProducts() * schedule.getGroupRows() * schedule.tileN /
+         kGroupThreads;
 }
 
 RegisterBudget fp8gemm::getRegisterBudget(const Schedule &schedule,
+                                          int64_t products,
                                           const Target &target) {
   // Each quarter of an SM has its own registers, for every fourth warp.
   int64_t warps =
@@ -26,7 +29,7 @@ RegisterBudget fp8gemm::getRegisterBudget(const Schedule &schedule,
   // A kernel that hands over takes all registers, and so keeps the next
   // kernel's CTAs from starting beside it. Small tiles do without.
   if (even >= kMaxRegisters || schedule.ctasPerSm > 1 ||
-      countAccumulators(schedule) < 48)
+      products * schedule.getGroupRows() * schedule.tileN < 48 * kGroupThreads)
     return {std::min(even, kMaxRegisters), std::nullopt};
 
   int64_t producer = schedule.mathGroups == 2 ? 40 : 32;
@@ -53,50 +56,99 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
                                    const Schedule &schedule) {
   // Addresses, counters and row scales.
   constexpr int64_t kOverhead = 32;
+  int64_t accumulators = countAccumulators(problem, schedule);
   int64_t fragment = kMmaRows * schedule.mmaN / kGroupThreads;
-  int64_t mainLoop = problem.promotes() ? fragment * (1 + schedule.overlap) : 0;
+  int64_t mainLoop = problem.promotes ? fragment * (1 + schedule.overlap) : 0;
   if (variesAlongK(problem.b.block)) {
+    // A scale for each column, and as many products with the rows' scales.
+    // ptxas also loads those of later fragments early.
     int64_t step = problem.b.getScaleStep(schedule.tileN);
-    mainLoop += step == 1 ? fragment / 2 : schedule.mmaN / step;
+    int64_t columnFragments = schedule.tileN / schedule.mmaN * problem.b.parts;
+    mainLoop += step == 1 ? fragment + (columnFragments > 2 ? 16 : 0)
+                          : schedule.mmaN / step;
   }
-  // Column scales and the old result, for one store.
-  int64_t epilogue = std::min<int64_t>(fragment, 32) * (1 + problem.accumulate);
+
+  // Column scales and what is read from memory, for one store.
+  int64_t epilogue =
+      std::min<int64_t>(fragment, 32) *
+      (1 + problem.accumulate + std::min<int64_t>(problem.matrices, 1));
+  // A reduction over rows gives a value for each of the thread's columns.
+  if (problem.a.countReductions() != 0)
+    epilogue += schedule.tileN / 2;
   // The other CTAs' parts are loaded well ahead of their use.
   if (schedule.splitK > 2)
-    epilogue += countAccumulators(schedule) * 3 / 4;
-  return countAccumulators(schedule) + std::max(mainLoop, epilogue) + kOverhead;
+    epilogue += accumulators * 3 / 4;
+  return accumulators + std::max(mainLoop, epilogue) + kOverhead;
+}
+
+static constexpr int64_t kBarrierBytes = 8;
+static constexpr int64_t kFloatBytes = 4;
+
+static int64_t countVectorBytes(int64_t floats) {
+  return llvm::alignTo(floats * kFloatBytes, 16);
+}
+
+static int64_t countChannelBytes(const Problem &problem,
+                                 const Schedule &schedule) {
+  int64_t stage = 2 * kBarrierBytes;
+  int64_t perTile = 2 * kBarrierBytes + problem.scalars * countVectorBytes(1);
+  for (auto [side, rows] : {std::pair(problem.a, schedule.tileM),
+                            std::pair(problem.b, schedule.tileN)}) {
+    stage += rows * side.getRowBytes();
+    perTile += side.vectors * countVectorBytes(rows);
+    if (!side.block)
+      continue;
+    int64_t scales =
+        side.parts * countVectorBytes(rows / side.getScaleStep(rows));
+    if (variesAlongK(side.block))
+      stage += scales * (kTileDepth / side.block.getK());
+    else
+      perTile += scales;
+  }
+  if (problem.b.needsStatistics(schedule.tileN))
+    perTile += 2 * countVectorBytes(schedule.tileM);
+  if (problem.a.needsStatistics(schedule.tileM))
+    perTile += 2 * countVectorBytes(schedule.tileN);
+  return schedule.stages * stage + kPerTileDepth * perTile;
 }
 
 int64_t fp8gemm::countSharedBytes(const Problem &problem,
                                   const Schedule &schedule) {
-  constexpr int64_t kBarrierBytes = 8;
-  constexpr int64_t kFloatBytes = 4;
-  int64_t stage =
-      (schedule.tileM + schedule.tileN) * kTileDepth + 2 * kBarrierBytes;
-  int64_t perTile = 2 * kBarrierBytes;
-  for (auto [side, rows] : {std::pair(problem.a, schedule.tileM),
-                            std::pair(problem.b, schedule.tileN)}) {
-    BlockAttr block = side.block;
-    if (!block)
-      continue;
-    int64_t scales =
-        llvm::alignTo(rows / side.getScaleStep(rows) * kFloatBytes, 16);
-    if (variesAlongK(block))
-      stage += scales * (kTileDepth / block.getK());
-    else
-      perTile += scales;
-  }
-
   int64_t warps = schedule.getMathWarps();
   int64_t stores = schedule.storeBuffers * warps * kWarpRows * kSwizzleBytes;
   // Each warp that a CTA sums gets a part from every other CTA.
   int64_t parts =
       llvm::divideCeilSigned(warps, schedule.splitK) * (schedule.splitK - 1);
   int64_t splits =
-      parts *
-      (countAccumulators(schedule) * kWarpSize * kFloatBytes + kBarrierBytes);
+      parts * (countAccumulators(problem, schedule) * kWarpSize * kFloatBytes +
+               kBarrierBytes);
+  int64_t reductions = problem.a.countReductions() * schedule.tileM /
+                       kWarpRows * schedule.tileN * kFloatBytes;
   int64_t table =
       problem.tableGroups ? getGroupTableBytes(problem.tableGroups) : 0;
-  return schedule.stages * stage + kPerTileDepth * perTile + stores + splits +
+  return countChannelBytes(problem, schedule) + stores + splits + reductions +
          table;
+}
+
+bool fp8gemm::fitsRegisters(const Problem &problem, const Schedule &schedule,
+                            const Target &target) {
+  return estimateRegisters(problem, schedule) <=
+         getRegisterBudget(schedule, problem.countProducts(), target).math;
+}
+
+bool fp8gemm::fitsSharedMemory(const Problem &problem, const Schedule &schedule,
+                               const Target &target) {
+  return countSharedBytes(problem, schedule) <=
+         target.getSharedBytesPerCta(schedule.ctasPerSm);
+}
+
+bool fp8gemm::leavesRoomForNextKernel(const Problem &problem,
+                                      const Schedule &schedule,
+                                      const Target &target) {
+  Schedule doubled = schedule;
+  doubled.ctasPerSm *= 2;
+  return !getRegisterBudget(schedule, problem.countProducts(), target)
+              .producer &&
+         fitsRegisters(problem, doubled, target) &&
+         fitsSharedMemory(problem, doubled, target);
 }

@@ -1,13 +1,17 @@
 fp8gemm_add_library(FP8GemmTransforms
+  Epilogue.cpp
+  ExpandMath.cpp
   Normalize.cpp
   Pipeline.cpp
   PlaceScales.cpp
   SelectSchedule.cpp
   SetTarget.cpp
+  SkipIdleGroups.cpp
   SpecializeWarps.cpp
   SplitFragments.cpp
   SwapOperands.cpp
   Tile.cpp
+  TiledKernel.cpp
   Utils.cpp
 
-  LINK FP8GemmTarget MLIRControlFlowDialect MLIRPass MLIRSCFUtils MLIRTensorDialect)
+  LINK FP8GemmTarget MLIRControlFlowDialect MLIRMathTransforms MLIRPass MLIRSCFUtils MLIRTensorDialect)

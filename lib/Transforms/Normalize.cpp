@@ -26,8 +26,11 @@ static void requireShapes(ImplicitLocOpBuilder &b, MatmulOp op) {
                 kMaxExtent);
   requireAtMost("N", getSize(b, op.getB(), getRowDimension(op.getB())),
                 kMaxExtent);
-  requireAtMost("K", getSize(b, op.getA(), getColumnDimension(op.getA())),
-                kMaxExtent);
+  Value dense = op.getDenseFactor().data;
+  Int k = getSize(b, dense, getColumnDimension(dense));
+  requireAtMost("K", k, kMaxExtent);
+  if (op.sumsIntegers())
+    requireAtMost("an i32 sum could overflow: K", k, kMaxIntegerDepth);
   if (Value grouped = op.getGroupedTensor())
     requireAtMost("the number of groups", getSize(b, grouped, 0), kMaxGroups);
   for (const SizeRelation &relation : op.getSizeRelations())
@@ -82,6 +85,10 @@ static void normalize(MatmulOp op) {
   }
   op.getAMutable().assign(alignIfNeeded(b, op.getA()));
   op.getBMutable().assign(alignIfNeeded(b, op.getB()));
+  if (Value metadata = op.getAMetadata())
+    op.getAMetadataMutable().assign(alignIfNeeded(b, metadata));
+  if (Value metadata = op.getBMetadata())
+    op.getBMetadataMutable().assign(alignIfNeeded(b, metadata));
   op.removeALayoutAttr();
   op.removeBLayoutAttr();
 }

@@ -25,14 +25,14 @@ struct Scales {
   Value origin;
   Axis axis;
   VectorType tile;
-  /// Whether the origin may be other than a multiple of the tile's size.
-  bool startsAnywhere;
 
   int64_t getExtent() const {
     return tile.getDimSize(axis == Axis::Rows ? 0 : 1);
   }
+  /// The origin is a multiple of this after a multiple of the tile's size.
+  int64_t getOffset() const;
   int64_t getStep() const {
-    return getScaleStep(block, getExtent(), startsAnywhere);
+    return getScaleStep(block, getExtent(), getOffset());
   }
 
   Value load(ImplicitLocOpBuilder &b, Value k) const {
@@ -46,11 +46,22 @@ struct Scales {
 };
 } // namespace
 
+int64_t Scales::getOffset() const {
+  Value start = origin;
+  int64_t offset = 0;
+  if (auto sum = origin.getDefiningOp<arith::AddIOp>()) {
+    start = sum.getLhs();
+    offset = getConstantIntValue(sum.getRhs()).value_or(1);
+  }
+  auto tiles = dyn_cast<ForEachTileOp>(start.getParentBlock()->getParentOp());
+  bool isRagged =
+      tiles && tiles.getGroupAxis() == axis && isUnaligned(tiles.getGrouping());
+  return isRagged || !isa<BlockArgument>(start) ? 1 : offset;
+}
+
 static Value sliceDepth(ImplicitLocOpBuilder &b, TypedValue<TileType> tile,
                         int64_t k, int64_t depth) {
-  auto type =
-      TileType::get(b.getContext(), {tile.getType().getShape()[0], depth},
-                    tile.getType().getElementType());
+  TileType type = tile.getType().resize(tile.getType().getShape()[0], depth);
   if (type == tile.getType())
     return tile;
   return SliceOp::create(b, type, tile, Int(b, 0), k);
@@ -60,6 +71,9 @@ static Value sliceDepth(ImplicitLocOpBuilder &b, TypedValue<TileType> tile,
 static Value buildPromotions(ScaledMmaOp op, ArrayRef<Scales> varying) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   int64_t depth = getPartialDepth(op.getABlockAttr(), op.getBBlockAttr());
+  bool isInteger = op.getA().getType().getElementType().isInteger();
+  VectorType partialType =
+      isInteger ? op.getType().clone(b.getI32Type()) : op.getType();
   SmallVector<Value> factors(varying.size());
   Value sum = op.getSum();
   for (int64_t k = 0; k < kTileDepth; k += depth) {
@@ -69,65 +83,72 @@ static Value buildPromotions(ScaledMmaOp op, ArrayRef<Scales> varying) {
     Value aPart = sliceDepth(b, op.getA(), k, depth);
     Value bPart = sliceDepth(b, op.getB(), k, depth);
     Value partial =
-        MmaOp::create(b, op.getType(), aPart, bPart, /*sum=*/Value());
+        MmaOp::create(b, partialType, aPart, bPart, /*sum=*/Value());
+    if (isInteger)
+      partial = arith::SIToFPOp::create(b, op.getType(), partial);
     sum = PromoteOp::create(b, sum, partial, factors);
   }
   return sum;
 }
 
-/// Multiplies the finished sum. The load comes before the main loop, so that
-/// it has arrived by then.
-static void scaleAfterLoop(scf::ForOp loop, const Scales &scales) {
-  ImplicitLocOpBuilder b(loop.getLoc(), loop);
-  Value loaded = scales.load(b, Int(b, 0));
-
-  Value sum = loop.getResult(0);
+/// Multiplies `sum`, a result of the main loop, once it is whole and f32. The
+/// load comes before the loop, so that it has arrived by then.
+static LogicalResult scaleAfterLoop(OpResult sum, const Scales &scales) {
+  ImplicitLocOpBuilder b(sum.getLoc(), sum.getOwner());
   if (sum.hasOneUse() && isa<SumSplitsOp>(*sum.user_begin()))
     sum = sum.user_begin()->getResult(sum.use_begin()->getOperandNumber());
+  if (sum.hasOneUse() && isa<arith::SIToFPOp>(*sum.user_begin()))
+    sum = sum.user_begin()->getResult(0);
+  if (sum.use_empty())
+    return success();
+  if (sum.getType() != scales.tile)
+    return emitError(
+        sum.getLoc(),
+        "an integer sum must be converted to f32 before its scales can apply");
+  Value loaded = scales.load(b, Int(b, 0));
   b.setInsertionPointAfterValue(sum);
   auto product = arith::MulFOp::create(b, sum, scales.broadcast(b, loaded));
   sum.replaceAllUsesExcept(product, product);
+  return success();
 }
 
-/// The loop that sums `op` from zero and does nothing else with the sum.
-static scf::ForOp getSummingLoop(ScaledMmaOp op) {
+/// The result of a loop that sums `op` from zero and does nothing else with
+/// the sum; null if there is none.
+static OpResult getFinishedSum(ScaledMmaOp op) {
   auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
-  if (loop && loop.getNumResults() == 1 &&
-      op.getSum() == loop.getRegionIterArg(0) &&
-      op.getResult() == loop.getYieldedValues()[0] && op->hasOneUse() &&
-      op.getSum().hasOneUse() &&
-      matchPattern(loop.getInitArgs()[0], m_AnyZeroFloat()))
-    return loop;
-  return nullptr;
-}
-
-static bool startsAnywhere(ScaledMmaOp op, Axis axis) {
-  auto tiles = op->getParentOfType<ForEachTileOp>();
-  return tiles && tiles.getGroupAxis() == axis &&
-         isUnaligned(tiles.getGrouping());
+  auto carried = dyn_cast<BlockArgument>(op.getSum());
+  OpOperand *init = loop && carried ? loop.getTiedLoopInit(carried) : nullptr;
+  if (!init || !carried.hasOneUse() || !op->hasOneUse() ||
+      loop.getTiedLoopYieldedValue(carried)->get() != op.getResult() ||
+      !(matchPattern(init->get(), m_AnyZeroFloat()) ||
+        matchPattern(init->get(), m_Zero())))
+    return nullptr;
+  return loop.getTiedLoopResult(init);
 }
 
 static LogicalResult placeScales(ScaledMmaOp op) {
-  scf::ForOp loop = getSummingLoop(op);
-  if (!loop || op.getA().getType().getShape()[1] != kTileDepth)
+  OpResult finished = getFinishedSum(op);
+  if (!finished || op.getA().getType().getShape()[1] != kTileDepth)
     return op.emitOpError("must sum whole tiles from zero in a loop");
 
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  VectorType tile = op.getType().clone(b.getF32Type());
   SmallVector<Scales> varying;
-  for (const Scales &scales :
-       {Scales{op.getAScale(), op.getABlockAttr(), op.getRow(), Axis::Rows,
-               op.getType(), startsAnywhere(op, Axis::Rows)},
-        Scales{op.getBScale(), op.getBBlockAttr(), op.getColumn(),
-               Axis::Columns, op.getType(),
-               startsAnywhere(op, Axis::Columns)}}) {
+  for (const Scales &scales : {Scales{op.getAScale(), op.getABlockAttr(),
+                                      op.getRow(), Axis::Rows, tile},
+                               Scales{op.getBScale(), op.getBBlockAttr(),
+                                      op.getColumn(), Axis::Columns, tile}}) {
     if (variesAlongK(scales.block))
       varying.push_back(scales);
-    else if (scales.block)
-      scaleAfterLoop(loop, scales);
+    else if (scales.block && failed(scaleAfterLoop(finished, scales)))
+      return failure();
   }
 
-  ImplicitLocOpBuilder b(op.getLoc(), op);
+  // Integers are summed exactly, so they need no promotion for its own sake.
+  bool staysInTensorCores =
+      varying.empty() && (op.getFastAccumulation() || tile != op.getType());
   op.replaceAllUsesWith(
-      varying.empty() && op.getFastAccumulation()
+      staysInTensorCores
           ? MmaOp::create(b, op.getType(), op.getA(), op.getB(), op.getSum())
           : buildPromotions(op, varying));
   op.erase();

@@ -20,8 +20,8 @@ using namespace mlir::fp8gemm;
 /// A dynamic M is cut into ranges that end here, for each group. Each is
 /// scheduled for its end, and the last, which has no end in practice, for the
 /// value given.
-static constexpr std::array<int64_t, 9> kRangeEnds = {8,   16,  32,   64,  128,
-                                                      256, 512, 1024, 4096};
+static constexpr std::array<int64_t, 10> kRangeEnds = {
+    8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096};
 
 namespace {
 /// The schedule for M in [begin, end).
@@ -114,6 +114,9 @@ static void replaceWithDispatch(MatmulOp op, ArrayRef<Variant> variants) {
 LogicalResult SelectSchedule::select(MatmulOp op) {
   if (op.getSchedule())
     return completeGivenSchedule(op);
+  if (op.getSwapped())
+    return op.emitOpError("is swapped, which only the compiler does: give it "
+                          "as it was, or with a schedule");
   if (op.getA().getType().isDynamicDim(getRowDimension(op.getA())))
     replaceWithDispatch(op, pickVariants(op));
   else

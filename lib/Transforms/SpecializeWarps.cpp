@@ -55,11 +55,13 @@ private:
 
 static void fetch(ImplicitLocOpBuilder &b, LoadOp load,
                   const IRMapping &mapping, Value tile, Value slot) {
-  FetchOp::create(b, mapping.lookupOrDefault(load.getSource()),
-                  mapping.lookupOrDefault(load.getRow()),
-                  mapping.lookupOrDefault(load.getK()), tile, slot,
-                  load.getMulticast(), load.getRankStride(),
-                  load.getEvictFirst());
+  FetchOp::create(
+      b, mapping.lookupOrDefault(load.getSource()),
+      mapping.lookupOrDefault(load.getRow()),
+      mapping.lookupOrDefault(load.getK()), tile, slot,
+      load.getMetadata() ? mapping.lookupOrDefault(load.getMetadata())
+                         : Value(),
+      load.getMulticast(), load.getRankStride(), load.getEvictFirst());
 }
 
 static void fetch(ImplicitLocOpBuilder &b, LoadScalesOp load,
@@ -72,11 +74,7 @@ static void fetch(ImplicitLocOpBuilder &b, LoadScalesOp load,
 
 template <typename LoadTy>
 void Producer<LoadTy>::clone(Operation &op) {
-  auto isIndex = [](Type type) {
-    return type.isSignlessInteger() || isa<MatrixType>(type);
-  };
-  if (op.getNumRegions() == 0 && isPure(&op) && op.getNumResults() == 1 &&
-      isIndex(op.getResultTypes()[0])) {
+  if (isIndexArithmetic(op)) {
     b.clone(op, mapping);
     return;
   }
@@ -89,13 +87,7 @@ void Producer<LoadTy>::clone(Operation &op) {
   Block &body = op.getRegion(0).front();
   OpBuilder::InsertionGuard guard(b);
   if (auto loop = dyn_cast<scf::ForOp>(op)) {
-    // The sums stay behind.
-    auto copy =
-        scf::ForOp::create(b, mapping.lookupOrDefault(loop.getLowerBound()),
-                           mapping.lookupOrDefault(loop.getUpperBound()),
-                           mapping.lookupOrDefault(loop.getStep()));
-    mapping.map(loop.getInductionVar(), copy.getInductionVar());
-    b.setInsertionPointToStart(copy.getBody());
+    b.setInsertionPointToStart(cloneWithoutSums(b, loop, mapping).getBody());
   } else {
     Block *copy =
         b.createBlock(&b.cloneWithoutRegions(op, mapping)->getRegion(0));
@@ -169,6 +161,14 @@ static LogicalResult checkLoops(ForEachTileOp tiles) {
   return failure(result.wasInterrupted());
 }
 
+static int64_t countSums(ForEachTileOp tiles) {
+  int64_t sums = 1;
+  tiles.walk([&](scf::ForOp loop) {
+    sums = std::max<int64_t>(sums, loop.getNumResults());
+  });
+  return sums;
+}
+
 static LogicalResult specializeWarps(ForEachTileOp tiles) {
   if (!isa<KernelOp>(tiles->getParentOp()))
     return success();
@@ -180,7 +180,8 @@ static LogicalResult specializeWarps(ForEachTileOp tiles) {
   ImplicitLocOpBuilder b(tiles.getLoc(), tiles);
   Channels channels = createChannels(b, tiles);
   auto roles = WarpGroupsOp::create(b, schedule->mathGroups, nullptr, nullptr);
-  if (RegisterBudget budget = getRegisterBudget(*schedule, *target);
+  if (RegisterBudget budget =
+          getRegisterBudget(*schedule, countSums(tiles), *target);
       budget.producer) {
     roles.setMathRegisters(budget.math);
     roles.setProducerRegisters(budget.producer);

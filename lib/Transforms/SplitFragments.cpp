@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Loops, K-split sums and stores are rebuilt for each fragment. The ops that
+// Loops, reductions and stores are rebuilt for each fragment. The ops that
 // feed them are rebuilt on demand, right where the fragment is needed, so all
 // the work on one fragment ends up together.
 //
@@ -15,6 +15,7 @@
 #include "fp8gemm/Transforms/Utils.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::fp8gemm {
@@ -42,7 +43,9 @@ private:
   void splitBlock(Block &block);
   void splitLoop(scf::ForOp loop);
   void splitSum(SumSplitsOp sum);
+  void splitReduction(ReduceOp reduce);
   void splitStore(StoreOp store);
+  void splitBlockStore(StoreBlocksOp store);
 
   SmallVector<Value> takeAll(ValueRange wholes);
   Value take(Value whole, Fragment fragment, IRMapping &taken);
@@ -51,6 +54,11 @@ private:
   void recordPieces(ValueRange wholes, ValueRange parts);
 
   Int getRow(Fragment fragment) { return Int(b, groupRow) + fragment.row; }
+  /// Where `fragment` starts along `axis`, if the tile starts at `first`.
+  Int advance(Value first, Fragment fragment, Axis axis) {
+    return axis == Axis::Rows ? Int(b, first) + getRow(fragment)
+                              : Int(b, first) + fragment.column;
+  }
 
   Block &math;
   Schedule schedule;
@@ -74,9 +82,7 @@ Splitter::Splitter(WarpGroupsOp roles, const Schedule &schedule)
 }
 
 Value Splitter::sliceRows(TypedValue<TileType> tile, Value row, int64_t rows) {
-  auto type =
-      TileType::get(b.getContext(), {rows, tile.getType().getShape()[1]},
-                    tile.getType().getElementType());
+  TileType type = tile.getType().resize(rows, tile.getType().getShape()[1]);
   if (type == tile.getType())
     return tile;
   return SliceOp::create(b, type, tile, row, 0);
@@ -102,11 +108,14 @@ Value Splitter::rebuild(Operation *op, Fragment fragment, IRMapping &taken) {
                              taken.lookupOrNull<Value>(mma.getSum()));
       })
       .Case([&](BroadcastOp scales) {
-        Int first(b, scales.getFirst());
-        first = scales.getAxis() == Axis::Rows ? first + getRow(fragment)
-                                               : first + fragment.column;
+        Int first = advance(scales.getFirst(), fragment, scales.getAxis());
         return BroadcastOp::create(b, type, scales.getScales(), first,
                                    scales.getAxis(), scales.getStep());
+      })
+      .Case([&](IotaOp iota) {
+        return IotaOp::create(
+            b, type, advance(iota.getFirst(), fragment, iota.getAxis()),
+            iota.getAxis());
       })
       .Case([&](ReadOp read) {
         Value row = getRow(fragment) + read.getRow();
@@ -202,6 +211,48 @@ void Splitter::splitSum(SumSplitsOp sum) {
                    .getSums());
 }
 
+/// Each line of fragments along the axis is reduced by itself.
+void Splitter::splitReduction(ReduceOp reduce) {
+  // What is reduced is usually needed again, and must not be computed twice.
+  Value source = reduce.getParts().front();
+  if (auto magnitude = source.getDefiningOp<math::AbsFOp>())
+    recordPieces(magnitude.getOperand(), takeAll(magnitude.getOperand()));
+  SmallVector<Value> parts = takeAll(source);
+  recordPieces(source, parts);
+
+  llvm::MapVector<int64_t, SmallVector<size_t>> lines;
+  for (auto [index, fragment] : llvm::enumerate(fragments))
+    lines[reduce.getAxis() == Axis::Rows ? fragment.column : fragment.row]
+        .push_back(index);
+  for (ArrayRef<size_t> line : llvm::make_second_range(lines)) {
+    auto operands =
+        llvm::map_to_vector(line, [&](size_t index) { return parts[index]; });
+    auto split =
+        ReduceOp::create(b, ValueRange(operands).getTypes(), operands,
+                         reduce.getKind(), reduce.getAxis(), reduce.getSpan());
+    for (auto [index, result] : llvm::zip(line, split.getResults()))
+      parts[index] = result;
+  }
+  recordPieces(reduce.getResults(), parts);
+}
+
+void Splitter::splitBlockStore(StoreBlocksOp store) {
+  // Of a block of columns, only the first few are needed.
+  bool overColumns = store.getAxis() == Axis::Columns;
+  int64_t step = overColumns ? store.getSpan() : schedule.mmaN;
+  for (int64_t column = 0; column < schedule.tileN; column += step) {
+    for (int64_t row = 0; row < schedule.getGroupRows(); row += kMmaRows) {
+      Fragment fragment{row, column, overColumns ? 8 : schedule.mmaN};
+      IRMapping taken;
+      Value value = take(store.getValue(), fragment, taken);
+      Value firstRow = advance(store.getRow(), fragment, Axis::Rows);
+      StoreBlocksOp::create(b, value, store.getDestination(), firstRow,
+                            advance(store.getColumn(), fragment, Axis::Columns),
+                            store.getAxis(), store.getSpan());
+    }
+  }
+}
+
 void Splitter::splitStore(StoreOp store) {
   int64_t elementBytes =
       getByteWidth(store.getValue().getType().getElementType());
@@ -226,6 +277,8 @@ void Splitter::splitBlock(Block &block) {
         .Case([&](ForEachTileOp tiles) { splitBlock(*tiles.getBody()); })
         .Case([&](scf::ForOp loop) { splitLoop(loop); })
         .Case([&](SumSplitsOp sum) { splitSum(sum); })
+        .Case([&](ReduceOp reduce) { splitReduction(reduce); })
+        .Case([&](StoreBlocksOp store) { splitBlockStore(store); })
         .Case([&](StoreOp store) { splitStore(store); });
   }
 }
@@ -237,8 +290,12 @@ static bool canSplit(Operation *op) {
     return llvm::all_of(op->getResultTypes(), isRegisterTile);
   if (op->hasTrait<OpTrait::Elementwise>())
     return op->getNumResults() == 1;
-  return isa<MmaOp, BroadcastOp, ReadOp, PromoteOp, SumSplitsOp, StoreOp,
-             scf::YieldOp>(op);
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    return reduce.getParts().size() == 1;
+  if (auto store = dyn_cast<StoreBlocksOp>(op))
+    return store.getSpan() % 8 == 0;
+  return isa<MmaOp, BroadcastOp, IotaOp, FitScaleOp, NarrowOp, ReadOp,
+             PromoteOp, SumSplitsOp, StoreOp, scf::YieldOp>(op);
 }
 
 static bool touchesRegisterTiles(Operation *op) {

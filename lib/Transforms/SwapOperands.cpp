@@ -14,33 +14,50 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
+static void exchange(MatmulOp op, MutableOperandRange (MatmulOp::*getFirst)(),
+                     MutableOperandRange (MatmulOp::*getSecond)()) {
+  auto first = llvm::to_vector((op.*getFirst)().getAsOperandRange());
+  (op.*getFirst)().assign(
+      llvm::to_vector((op.*getSecond)().getAsOperandRange()));
+  (op.*getSecond)().assign(first);
+}
+
+static void exchangeFactors(MatmulOp op) {
+  Value a = op.getA();
+  op.getAMutable().assign(op.getB());
+  op.getBMutable().assign(a);
+  exchange(op, &MatmulOp::getAMetadataMutable, &MatmulOp::getBMetadataMutable);
+  exchange(op, &MatmulOp::getAScaleMutable, &MatmulOp::getBScaleMutable);
+  MatmulOp::Properties &properties = op.getProperties();
+  std::swap(properties.a_block, properties.b_block);
+  std::swap(properties.a_layout, properties.b_layout);
+}
+
+/// The epilogue works element by element, so only its inputs need to turn.
+static void transposeResults(MatmulOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  for (MutableOperandRange operands :
+       {op.getInputsMutable(), op.getDpsInitsMutable()})
+    for (OpOperand &operand : operands)
+      operand.set(TransposedOp::create(b, operand.get()));
+
+  b.setInsertionPointAfter(op);
+  for (OpResult result : op->getResults()) {
+    result.setType(transposeType(result.getType()));
+    auto restored = TransposedOp::create(b, result);
+    result.replaceAllUsesExcept(restored, restored);
+  }
+}
+
 static void swapOperands(MatmulOp op) {
   std::optional<Schedule> schedule = op.getSchedule();
   if (!schedule || schedule->swap != 1)
     return;
   schedule->swap = 0;
-
-  Value a = op.getA(), aScale = op.getAScale();
-  auto assignOptional = [](MutableOperandRange operand, Value value) {
-    operand.assign(value ? ValueRange(value) : ValueRange());
-  };
-  op.getAMutable().assign(op.getB());
-  assignOptional(op.getAScaleMutable(), op.getBScale());
-  op.getBMutable().assign(a);
-  assignOptional(op.getBScaleMutable(), aScale);
-  MatmulOp::Properties &properties = op.getProperties();
-  std::swap(properties.a_block, properties.b_block);
-  std::swap(properties.a_layout, properties.b_layout);
-  if (op.getGrouping())
-    op.setOver(op.getGroupAxis() == Axis::Rows ? Axis::Columns : Axis::Rows);
   op.setScheduleAttr(ScheduleAttr::get(op.getContext(), *schedule));
-
-  ImplicitLocOpBuilder b(op.getLoc(), op);
-  op.getInitMutable().assign(TransposedOp::create(b, op.getInit()));
-  op.getResult().setType(op.getInit().getType());
-  b.setInsertionPointAfter(op);
-  auto result = TransposedOp::create(b, op);
-  op.getResult().replaceAllUsesExcept(result, result);
+  op.setSwapped(!op.getSwapped());
+  exchangeFactors(op);
+  transposeResults(op);
 }
 
 namespace {

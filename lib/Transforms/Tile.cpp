@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Epilogue.h"
 #include "fp8gemm/Target/Scheduling.h"
 #include "fp8gemm/Transforms/Passes.h"
-#include "fp8gemm/Transforms/Utils.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_TILEPASS
@@ -16,137 +16,65 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-namespace {
-/// Builds the kernel for one matmul.
-class Tiler {
-public:
-  explicit Tiler(MatmulOp op)
-      : op(op), schedule(*op.getSchedule()), b(op.getLoc(), op) {}
-
-  KernelOp buildKernel();
-
-private:
-  Value getMatrix(Value tensor);
-  Value getView(Value tensor);
-  Block *buildTileLoop();
-  Value load(Value matrix, Value row, Value k, int64_t rows, int64_t multicast,
-             int64_t rankStride, bool evictFirst);
-  Value buildSum(Value row, Value column, Value kBegin, Value kEnd);
-  void buildStore(Value sum, Value row, Value column);
-
-  MatmulOp op;
-  Schedule schedule;
-  ImplicitLocOpBuilder b;
-  KernelOp kernel;
-  /// The tile's group, and its matrices. The group and the scales may be null.
-  Value group;
-  Value a, aScale, bMatrix, bScale, result;
-};
-} // namespace
-
-Value Tiler::load(Value matrix, Value row, Value k, int64_t rows,
-                  int64_t multicast, int64_t rankStride, bool evictFirst) {
-  Type element = cast<MatrixType>(matrix.getType()).getElementType();
-  auto type = TileType::get(b.getContext(), {rows, kTileDepth}, element);
-  return LoadOp::create(b, type, matrix, row, k, multicast,
-                        multicast > 1 ? rankStride : 1, evictFirst);
-}
-
-Value Tiler::buildSum(Value row, Value column, Value kBegin, Value kEnd) {
-  auto type = VectorType::get({schedule.tileM, schedule.tileN}, b.getF32Type());
-  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(type));
-  auto loop = scf::ForOp::create(b, kBegin, kEnd, Int(b, kTileDepth), zero);
-
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(loop.getBody());
-  Value k = loop.getInductionVar();
-  // Ranks count down the cluster first. CTAs side by side share rows of A.
-  Value aTile = load(a, row, k, schedule.tileM, schedule.clusterN,
-                     /*rankStride=*/schedule.clusterM, schedule.evictA);
-  Value bTile = load(bMatrix, column, k, schedule.tileN, schedule.clusterM,
-                     /*rankStride=*/1, schedule.evictB);
-  Value sum = ScaledMmaOp::create(
-      b, aTile, bTile, loop.getRegionIterArg(0), row, column, k, aScale, bScale,
-      op.getABlockAttr(), op.getBBlockAttr(), op.getFastAccumulationAttr());
-  scf::YieldOp::create(b, sum);
-  return loop.getResult(0);
-}
-
-void Tiler::buildStore(Value sum, Value row, Value column) {
-  auto wide = cast<VectorType>(sum.getType());
-  VectorType narrow = wide.clone(op.getType().getElementType());
-  // Memory can do the adding for f32. For a narrow type it would round twice.
-  bool addInMemory = op.getAccumulate() && narrow == wide;
-  if (op.getAccumulate() && !addInMemory) {
-    Value old = ReadOp::create(b, narrow, result, row, column);
-    sum = arith::AddFOp::create(b, sum, arith::ExtFOp::create(b, wide, old));
-  }
-  if (narrow != wide)
-    sum = arith::TruncFOp::create(b, narrow, sum);
-  StoreOp::create(b, sum, result, row, column, addInMemory);
-}
-
-/// The kernel's matrix for an operand of the matmul.
-Value Tiler::getMatrix(Value tensor) {
-  if (!tensor)
-    return nullptr;
-  auto operands = kernel->getOperands();
-  return kernel.getBody()->getArgument(llvm::find(operands, tensor) -
-                                       operands.begin());
-}
-
-/// The same, narrowed to the tile's group.
-Value Tiler::getView(Value tensor) {
-  Value matrix = getMatrix(tensor);
-  if (matrix && getRowDimension(tensor) != 0)
-    return GroupOp::create(b, matrix, group);
-  return matrix;
-}
-
-Block *Tiler::buildTileLoop() {
-  auto getSize = [&](Value tensor, int64_t dimension) {
-    return b.createOrFold<SizeOp>(getMatrix(tensor), dimension);
+/// Runs the product once only to learn each row's maximum and sum. Gives what
+/// `Epilogue::normalize` takes.
+static SmallVector<Value> collectStatistics(MatmulOp op, int64_t tileSize) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  // They are stored with M contiguous, which a swapped op has anyway.
+  auto turn = [&](Value tensor) -> Value {
+    return op.getSwapped() ? tensor : b.createOrFold<TransposedOp>(tensor);
   };
-  Value m = getSize(op.getA(), getRowDimension(op.getA()));
-  Value n = getSize(op.getB(), getRowDimension(op.getB()));
-  Value k = getSize(op.getA(), getColumnDimension(op.getA()));
-  std::optional<Grouping> grouping = op.getEffectiveGrouping();
-  Value groups = grouping ? getSize(op.getGroupedTensor(), 0) : Value();
-  auto tiles =
-      ForEachTileOp::create(b, m, n, k, groups, getMatrix(op.getGroupValues()),
-                            /*grouping=*/nullptr, op.getOverAttr());
-  tiles.setGrouping(grouping);
-  size_t arguments = grouping ? 6 : 4;
-  return b.createBlock(&tiles.getRegion(), {},
-                       SmallVector<Type>(arguments, b.getI32Type()),
-                       SmallVector<Location>(arguments, b.getLoc()));
+  Value like = turn(op.getInit());
+  SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(b, op.getLoc(), like);
+  int64_t rows = getRowDimension(like);
+  sizes[rows] = getAsOpFoldResult(getSize(b, like, rows).ceilDiv(tileSize));
+  SmallVector<Value> partial(2);
+  for (Value &tensor : partial)
+    tensor = turn(WorkspaceOp::create(b, sizes, b.getF32Type()));
+
+  TiledKernel kernel(op, "statistics", /*extraInputs=*/{}, partial);
+  Epilogue epilogue(kernel);
+  epilogue.storeStatistics(epilogue.applyRegion(), partial[0], partial[1]);
+
+  partial = llvm::map_to_vector(kernel.getResults(), turn);
+  auto type = cast<RankedTensorType>(partial[0].getType());
+  auto shape = llvm::to_vector(type.getShape());
+  shape[rows] = 1;
+  auto merge = MergeSoftmaxOp::create(b, type.clone(shape), type.clone(shape),
+                                      partial[0], partial[1]);
+  return llvm::map_to_vector(ValueRange(merge.getResults()), turn);
 }
 
-KernelOp Tiler::buildKernel() {
-  SmallVector<Value> inputs = op->getOperands().drop_back();
-  kernel = KernelOp::create(b, "matmul", inputs, op.getInit());
-  kernel.setScheduleAttr(op.getScheduleAttr());
-  b.setInsertionPointToStart(kernel.getBody());
-  Block *body = buildTileLoop();
-  Value row = body->getArgument(0), column = body->getArgument(1);
+static SmallVector<Value> buildKernels(MatmulOp op, const Problem &problem,
+                                       const Schedule &schedule) {
+  auto [features, tileSize] = op.getSwapped()
+                                  ? std::pair(problem.a, schedule.tileM)
+                                  : std::pair(problem.b, schedule.tileN);
+  SmallVector<Value> statistics;
+  if (features.needsStatistics(tileSize))
+    statistics = collectStatistics(op, tileSize);
 
-  if (op.getEffectiveGrouping())
-    group = body->getArgument(4);
-  a = getView(op.getA());
-  aScale = getView(op.getAScale());
-  bMatrix = getView(op.getB());
-  bScale = getView(op.getBScale());
-  result = getView(op.getInit());
-  // What a tile reads past its group's end stays in rows that are not stored.
-  if (op.getGrouping() && op.getGrouping() != Grouping::AlongK)
-    result = ClipOp::create(b, result, op.getGroupAxis(), body->getArgument(5));
+  TiledKernel kernel(op, "matmul", statistics,
+                     op.getDpsInitsMutable().getAsOperandRange());
+  Epilogue epilogue(kernel);
+  Value value = epilogue.applyRegion();
+  if (!statistics.empty())
+    value = epilogue.normalize(value, statistics[0], statistics[1]);
+  else if (op.getSoftmax())
+    value = epilogue.softmax(value);
+  epilogue.store(value);
+  return kernel.getResults();
+}
 
-  Value sum = buildSum(row, column, body->getArgument(2), body->getArgument(3));
-  if (schedule.splitK > 1)
-    sum = SumSplitsOp::create(b, sum.getType(), sum, schedule.splitK)
-              .getResult(0);
-  buildStore(sum, row, column);
-  return kernel;
+static LogicalResult checkEpilogue(MatmulOp op) {
+  for (Operation &scalar : op.getEpilogue().getOps())
+    if (!isa<YieldOp>(scalar) &&
+        (!(isa<arith::ConstantOp>(scalar) ||
+           OpTrait::hasElementwiseMappableTraits(&scalar)) ||
+         scalar.getNumResults() != 1 ||
+         !scalar.getResultTypes()[0].isIntOrFloat()))
+      return scalar.emitOpError("cannot be applied to each element of a tile");
+  return success();
 }
 
 static LogicalResult tile(MatmulOp op) {
@@ -155,13 +83,14 @@ static LogicalResult tile(MatmulOp op) {
     return op.emitOpError("needs fp8gemm-select-schedule and "
                           "fp8gemm-swap-operands to run first");
   const Target *target = getTarget(op);
-  if (!target)
+  if (!target || failed(checkEpilogue(op)))
     return failure();
+  Problem problem(op);
   if (std::optional<std::string> reason =
-          explainIllegal(Problem(op), *schedule, *target))
+          explainIllegal(problem, *schedule, *target))
     return emitError(op.getLoc(), "illegal schedule: ") << *reason;
 
-  op->replaceAllUsesWith(Tiler(op).buildKernel());
+  op->replaceAllUsesWith(buildKernels(op, problem, *schedule));
   op.erase();
   return success();
 }

@@ -8,6 +8,7 @@
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -18,6 +19,21 @@ FailureOr<Schedule> fp8gemm::getKernelSchedule(Operation *op) {
   if (!kernel || !kernel.getSchedule())
     return op->emitOpError("must be in a kernel that has a schedule");
   return *kernel.getSchedule();
+}
+
+bool fp8gemm::isIndexArithmetic(Operation &op) {
+  return op.getNumRegions() == 0 && op.getNumResults() == 1 && isPure(&op) &&
+         isa<IntegerType, MatrixType>(op.getResultTypes()[0]);
+}
+
+scf::ForOp fp8gemm::cloneWithoutSums(ImplicitLocOpBuilder &b, scf::ForOp loop,
+                                     IRMapping &mapping) {
+  auto copy =
+      scf::ForOp::create(b, mapping.lookupOrDefault(loop.getLowerBound()),
+                         mapping.lookupOrDefault(loop.getUpperBound()),
+                         mapping.lookupOrDefault(loop.getStep()));
+  mapping.map(loop.getInductionVar(), copy.getInductionVar());
+  return copy;
 }
 
 Int::Int(ImplicitLocOpBuilder &builder, int64_t constant, Type type)

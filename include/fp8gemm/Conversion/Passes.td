@@ -23,6 +23,10 @@ def LowerQuantizersPass : Lowering<"lower-quantizers"> {
   let summary = "Generate the kernels of `fp8gemm.quantize` and `fp8gemm.pack_scales`";
 }
 
+def LowerSoftmaxPass : Lowering<"lower-softmax"> {
+  let summary = "Generate the kernel that merges a softmax's statistics";
+}
+
 def LowerTileLoopPass : Lowering<"lower-tile-loop"> {
   let summary = "Deal the tiles out to CTAs, and size the grid";
   let description = [{
@@ -70,7 +74,7 @@ def MaterializeAbiPass : Lowering<"materialize-abi"> {
 }
 
 def ConvertToNvvmPass : Lowering<"convert-to-nvvm"> {
-  let summary = "Lower the kernels' remaining scf and arith ops";
+  let summary = "Lower the kernels' remaining scf, arith and math ops";
 }
 
 #endif // FP8GEMM_CONVERSION_PASSES_TD

@@ -18,7 +18,8 @@ def FP8Gemm_Dialect : Dialect {
   let name = "fp8gemm";
   let cppNamespace = "::mlir::fp8gemm";
   let summary = "Low-precision matmuls for NVIDIA GPUs";
-  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::math::MathDialect"];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
   let hasConstantMaterializer = 1;
@@ -63,6 +64,12 @@ def ScaleLayout : I32EnumAttr<"ScaleLayout", "how scales are arranged", [
   let cppNamespace = "::mlir::fp8gemm";
 }
 
+def Reduction : I32EnumAttr<"Reduction", "how elements are combined", [
+    I32EnumAttrCase<"Max", 0, "max">,
+    I32EnumAttrCase<"Sum", 1, "sum">]> {
+  let cppNamespace = "::mlir::fp8gemm";
+}
+
 def ScheduleAttr : AttrDef<FP8Gemm_Dialect, "Schedule"> {
   let mnemonic = "schedule";
   let summary = "How a matmul is mapped to the GPU";
@@ -99,14 +106,24 @@ def MatrixType : ArrayType<"Matrix", "matrix"> {
   let description = [{ A vector, a matrix, or a matrix for each group. }];
 }
 
-def TileType : ArrayType<"Tile", "tile"> {
+def TileType : FP8Gemm_Type<"Tile", "tile"> {
   let summary = "tile in shared memory";
   let description = [{
-    A tile of rank 2 holds an operand, in swizzled rows of 128 bytes. A tile of
-    rank 1 holds f32 scales.
+    A tile of rank 2 holds an operand, in swizzled rows of 128 bytes. If it is
+    `sparse`, a row holds 64 values, and the metadata follows the rows. A tile
+    of rank 1 holds f32 scales.
   }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$shape, "::mlir::Type":$elementType,
+    DefaultValuedParameter<"bool", "false">:$sparse);
+  let builders = [TypeBuilder<(ins "ArrayRef<int64_t>":$shape, "Type":$elementType), [{
+    return $_get($_ctxt, shape, elementType, false);
+  }]>];
+  let assemblyFormat = "`<` custom<Shape>($shape, $elementType) `` custom<Sparse>($sparse) `>`";
+  let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     int64_t getBytes() const;
+    /// The type of a slice.
+    TileType resize(int64_t rows, int64_t depth) const;
   }];
 }
 
@@ -135,11 +152,13 @@ def Matrix1D : OfRank<MatrixType, 1, "matrix of rank 1">;
 def Matrix2D : OfRank<MatrixType, 2, "matrix of rank 2">;
 def Matrix3D : OfRank<MatrixType, 3, "matrix of rank 3">;
 
-def RegisterTile : Type<And<[FixedVectorOfAnyRank<[F32, BF16, F16]>.predicate,
-                             VectorOfRank<[2]>.predicate]>,
-                        "tile in registers", "::mlir::VectorType">;
-def Accumulator : ConfinedType<RegisterTile, [VectorOfAnyRankOf<[F32]>.predicate],
-                               "f32 tile in registers", "::mlir::VectorType">;
+class RegistersOf<list<Type> elements, string what>
+    : Type<And<[FixedVectorOfAnyRank<elements>.predicate, VectorOfRank<[2]>.predicate]>,
+           what, "::mlir::VectorType">;
+def RegisterTile : RegistersOf<[F32, BF16, F16, F8E4M3FN, F8E5M2, F8E8M0FNU, I8, I32],
+                               "tile in registers">;
+def FloatTile : RegistersOf<[F32], "f32 tile in registers">;
+def Accumulator : RegistersOf<[F32, I32], "f32 or i32 tile in registers">;
 
 class Pointer<int space, string what> : Type<
     And<[CPred<"::llvm::isa<::mlir::LLVM::LLVMPointerType>($_self)">,

@@ -23,6 +23,9 @@ constexpr int64_t kMaxGroups = 4096;
 /// Groups that are given by row ids, or lie along K, start at multiples of
 /// this.
 constexpr int64_t kGroupAlignment = 128;
+/// The largest K at which a sum of int8 products is sure to fit i32.
+constexpr int64_t kMaxIntegerDepth = (1 << 17) - 1;
+constexpr int64_t kMaxInputs = 8;
 
 /// The size of a byte-sized scalar type.
 inline int64_t getByteWidth(Type type) {

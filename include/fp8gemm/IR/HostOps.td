@@ -51,9 +51,9 @@ def DispatchOp : FP8Gemm_Op<"dispatch", [SingleBlock, NoRegionArguments, Recursi
   let hasRegionVerifier = 1;
 }
 
-def YieldOp : FP8Gemm_Op<"yield", [Pure, Terminator, HasParent<"DispatchOp">]> {
-  let summary = "The results of a variant";
-  let arguments = (ins Variadic<KernelTensor>:$values);
+def YieldOp : FP8Gemm_Op<"yield", [Pure, Terminator]> {
+  let summary = "The results of a variant, or the value of an epilogue";
+  let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
@@ -82,6 +82,20 @@ def AlignOp : FP8Gemm_Op<"align", [Pure, AllTypesMatch<["source", "result"]>]> {
   let arguments = (ins TensorRankOf<[F8E4M3FN, F8E5M2, I8], [2, 3]>:$source);
   let results = (outs MatrixTensor:$result);
   let assemblyFormat = "$source attr-dict `:` type($source)";
+}
+
+def MergeSoftmaxOp : FP8Gemm_Op<"merge_softmax", [Pure, AllTypesMatch<["maxima", "sums"]>,
+    AllTypesMatch<["maximum", "factor"]>]> {
+  let summary = "Merge the softmax statistics of the tiles of each row";
+  let description = [{
+    The operands have a row for each tile, with its largest logit and its sum of
+    exp(logit - largest). The results have one row, such that the softmax is
+    exp(logit - `maximum`) * `factor`.
+  }];
+  let arguments = (ins TensorRankOf<[F32], [2, 3]>:$maxima, MatrixTensor:$sums);
+  let results = (outs TensorRankOf<[F32], [2, 3]>:$maximum, MatrixTensor:$factor);
+  let assemblyFormat = "$maxima `,` $sums attr-dict `:` type($maxima) `->` type($maximum)";
+  let hasVerifier = 1;
 }
 
 def WorkspaceOp : FP8Gemm_Op<"workspace"> {

@@ -11,6 +11,7 @@
 #include "fp8gemm/IR/SizeRelation.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
@@ -34,18 +35,41 @@ inline int64_t getColumnDimension(Value tensor) {
   return getRowDimension(tensor) + 1;
 }
 
+inline int64_t getDimension(Axis axis) { return axis == Axis::Rows ? 0 : 1; }
+inline int64_t getDimension(Value tensor, Axis axis) {
+  return getRowDimension(tensor) + getDimension(axis);
+}
+/// Whether an input of the epilogue is the same all along `axis`.
+inline bool isBroadcast(Value input, Axis axis) {
+  return cast<ShapedType>(input.getType())
+             .getDimSize(getDimension(input, axis)) == 1;
+}
+
+/// Whether the operand has scales that must be applied in the main loop.
+inline bool variesAlongK(BlockAttr block) {
+  return block && block.getK() != kWholeExtent;
+}
+
+/// Whether a group may start at any row.
+inline bool isUnaligned(std::optional<Grouping> grouping) {
+  return grouping == Grouping::Counts || grouping == Grouping::Ends;
+}
+
 /// One of the two operands of a matmul, which the compiler treats alike.
 struct Factor {
   /// "A" or "B".
   StringRef name;
   TypedValue<RankedTensorType> data;
+  /// Null unless the operand is sparse.
+  TypedValue<RankedTensorType> metadata;
   /// Null, like `block`, if the operand has no scales.
   TypedValue<RankedTensorType> scale;
   BlockAttr block;
   Layout layout;
 };
 
-/// A tensor type with its rows and columns exchanged; any other type as it is.
+/// A tensor or matrix type with its rows and columns exchanged; any other type
+/// as it is.
 Type transposeType(Type type);
 /// The type of one group of a matrix of rank 3; any other type as it is.
 Type getGroupType(Type type);

@@ -11,22 +11,24 @@ include "fp8gemm/IR/Base.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
 
 def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
-    DestinationStyleOpInterface, ResultIsLikeInit]> {
-  let summary = "Scaled FP8 matrix product";
+    DestinationStyleOpInterface, IsolatedFromAbove, ResultIsLikeInit]> {
+  let summary = "Scaled 8-bit matrix product";
   let description = [{
     For A of M x K, B of N x K and a result of M x N:
 
     ```text
-    result[m, n] = sum over k of a[m, k] * a_scale[m / rows_a, k / k_a]
-                               * b[n, k] * b_scale[n / rows_b, k / k_b]
+    product[m, n] = sum over k of a[m, k] * a_scale[m / rows_a, k / k_a]
+                                * b[n, k] * b_scale[n / rows_b, k / k_b]
     ```
 
-    `accumulate` adds `init[m, n]`. The sum is formed in f32 and rounded once.
+    The product goes through the `epilogue`, then through a `softmax` of each
+    row, and then `accumulate` adds `init[m, n]`; each of these is optional. All
+    of it is done in f32 and rounded once.
 
     | | Legal |
     |---|---|
-    | A and B | `f8E4M3FN` or `f8E5M2`, alike or not |
-    | Result | `bf16`, `f16` or `f32` |
+    | A and B | `f8E4M3FN` or `f8E5M2`, alike or not; or both `i8` |
+    | Result | `bf16`, `f16` or `f32`; `i32` for `i8` with no scales, epilogue or softmax; `f8E4M3FN`, `f8E5M2` or `i8` with a scale |
     | Scales | `f32`, `bf16` or `f8E8M0FNU`, of ceil(rows / block rows) x ceil(K / block K); an operand may have none |
     | Block rows | 1, 32, 64, 128, or `*` for all |
     | Block K | 32, 64, 128, or `*` for all |
@@ -37,7 +39,8 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
 
     Hopper's tensor cores keep about 13 bits of a sum, so partial sums are added
     in f32 after each 128 of K at the latest. `fast_accumulation` allows leaving
-    that out where no scale changes along K.
+    that out where no scale changes along K. Where none does, `i8` is summed
+    exactly in i32, and K must be below 131072.
 
     `groups` computes G products, at most 4096, in one launch. Its values are a
     vector of `i32` or `i64` that only the kernel reads. An operand with a
@@ -53,11 +56,26 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     | `along_k` | M x K | N x K | G x M x N | The K of each group, a multiple of 128 |
 
     Rows of no group keep the value of `init`. Values out of range are clamped.
-    `expected_rows` tells the cost model the size of a typical group. `over
-    columns` makes the groups divide N instead of M, with the roles of A and B
-    exchanged.
+    `expected_rows` tells the cost model the size of a typical group.
 
-    `schedule` overrides the cost model.
+    The `epilogue` computes one f32 from the product and an element of each of
+    up to 8 `ins`, which it gets as f32. It holds scalar `arith` and `math` ops.
+    An input holds `f32`, `bf16` or `f16`. It has the result's rows or one row,
+    and the result's columns or one column; a leading G gives each group its
+    own. With `gated`, B is 2N rows of gate and then up weights, and the
+    epilogue starts with both products.
+
+    A result with a `scale` is quantized as by `fp8gemm.quantize`, in blocks of
+    one row and 32, 64 or 128 columns, with `f32` or `f8E8M0FNU` scales.
+
+    One operand may be 2:4 `sparse`, in the form that `fp8gemm.compress` gives:
+    2 values for each 4 of K, and their positions. Then no scale block may span
+    less than 64 of K, groups may not lie along K or start at any row of that
+    operand, and gated weights need an N that is a multiple of 8.
+
+    `schedule` overrides the cost model. `swapped` is internal: it marks the
+    transpose of a problem, in which all that is said here of rows holds for
+    columns.
 
     ```mlir
     %d = fp8gemm.matmul %a scale(%sa, block = [1, 128]), %b scale(%sb, block = [128, 128]) outs(%init)
@@ -70,50 +88,77 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
 
     %f = fp8gemm.matmul %a, %experts groups(counts %tokens) outs(%init)
        : tensor<?x7168xf8E4M3FN>, tensor<32x576x7168xf8E4M3FN>, tensor<32xi32> -> tensor<?x576xbf16>
+
+    %g = fp8gemm.matmul %a, %b ins(%bias) outs(%init)
+       : tensor<?x7168xf8E4M3FN>, tensor<576x7168xf8E4M3FN>, tensor<1x576xbf16> -> tensor<?x576xbf16>
+      epilogue {
+      ^bb0(%product: f32, %offset: f32):
+        %sum = arith.addf %product, %offset : f32
+        fp8gemm.yield %sum : f32
+      }
     ```
   }];
 
   let arguments = (ins
-    AnyRankedTensor:$a, Optional<AnyRankedTensor>:$a_scale,
-    AnyRankedTensor:$b, Optional<AnyRankedTensor>:$b_scale,
-    Optional<AnyRankedTensor>:$group_values,
-    AnyRankedTensor:$init,
+    AnyRankedTensor:$a, Optional<AnyRankedTensor>:$a_metadata, Optional<AnyRankedTensor>:$a_scale,
+    AnyRankedTensor:$b, Optional<AnyRankedTensor>:$b_metadata, Optional<AnyRankedTensor>:$b_scale,
+    Optional<AnyRankedTensor>:$group_values, Variadic<AnyRankedTensor>:$inputs,
+    AnyRankedTensor:$init, Optional<AnyRankedTensor>:$init_scale,
     OptionalAttr<BlockAttr>:$a_block, OptionalAttr<BlockAttr>:$b_block,
+    OptionalAttr<BlockAttr>:$result_block,
     OptionalAttr<Layout>:$a_layout, OptionalAttr<Layout>:$b_layout,
-    OptionalAttr<Grouping>:$grouping,
-    OptionalAttr<Axis>:$over,
-    OptionalAttr<BoundedAttr<0, 0x40000000>>:$expected_rows,
-    UnitAttr:$accumulate, UnitAttr:$fast_accumulation,
-    OptionalAttr<ScheduleAttr>:$schedule);
-  let results = (outs AnyRankedTensor:$result);
+    OptionalAttr<Grouping>:$grouping, OptionalAttr<BoundedAttr<0, 0x40000000>>:$expected_rows,
+    UnitAttr:$accumulate, UnitAttr:$fast_accumulation, UnitAttr:$gated, UnitAttr:$softmax,
+    UnitAttr:$swapped, OptionalAttr<ScheduleAttr>:$schedule);
+  let results = (outs AnyRankedTensor:$result, Optional<AnyRankedTensor>:$result_scale);
+  let regions = (region MaxSizedRegion<1>:$epilogue);
 
   let assemblyFormat = [{
-    $a (`layout` `(` $a_layout^ `)`)? (`scale` `(` $a_scale^ `,` `block` `=` $a_block `)`)? `,`
-    $b (`layout` `(` $b_layout^ `)`)? (`scale` `(` $b_scale^ `,` `block` `=` $b_block `)`)?
-    (`groups` `(` $grouping $group_values^ (`over` $over^)?
-     (`,` `expected_rows` `=` $expected_rows^)? `)`)?
-    `outs` `(` $init `)`
-    oilist(`accumulate` $accumulate | `fast_accumulation` $fast_accumulation
-           | `schedule` `(` qualified($schedule) `)`)
-    attr-dict `:` type($a) `` custom<NextType>(ref($a_scale), type($a_scale)) `,`
-    type($b) `` custom<NextType>(ref($b_scale), type($b_scale))
+    $a (`layout` `(` $a_layout^ `)`)? (`sparse` `(` $a_metadata^ `)`)?
+    (`scale` `(` $a_scale^ `,` `block` `=` $a_block `)`)? `,`
+    $b (`layout` `(` $b_layout^ `)`)? (`sparse` `(` $b_metadata^ `)`)?
+    (`scale` `(` $b_scale^ `,` `block` `=` $b_block `)`)?
+    (`groups` `(` $grouping $group_values^ (`,` `expected_rows` `=` $expected_rows^)? `)`)?
+    (`ins` `(` $inputs^ `)`)?
+    `outs` `(` $init (`scale` `(` $init_scale^ `,` `block` `=` $result_block `)`)? `)`
+    oilist(`accumulate` $accumulate | `fast_accumulation` $fast_accumulation | `gated` $gated
+           | `softmax` $softmax | `swapped` $swapped | `schedule` `(` qualified($schedule) `)`)
+    attr-dict `:`
+    type($a) `` custom<NextType>(ref($a_metadata), type($a_metadata))
+    `` custom<NextType>(ref($a_scale), type($a_scale)) `,`
+    type($b) `` custom<NextType>(ref($b_metadata), type($b_metadata))
+    `` custom<NextType>(ref($b_scale), type($b_scale))
     `` custom<NextType>(ref($group_values), type($group_values))
+    `` custom<NextTypes>(ref($inputs), type($inputs))
     `->` custom<ResultType>(type($result), type($init))
+    `` custom<ScaleType>(ref($init_scale), type($result_scale), type($init_scale))
+    (`epilogue` $epilogue^)?
   }];
 
   let extraClassDeclaration = [{
     /// A, then B.
     std::array<Factor, 2> getFactors();
+    /// The operand whose columns count K.
+    Factor getDenseFactor() { return getFactors()[getAMetadata() ? 1 : 0]; }
+    bool isInteger() { return getA().getType().getElementType().isInteger(); }
+    /// Whether all of K is summed in i32.
+    bool sumsIntegers();
+    /// The axes of the result that hold the problem's M and its N.
+    Axis getTokenAxis() { return getSwapped() ? Axis::Columns : Axis::Rows; }
+    Axis getFeatureAxis() { return getSwapped() ? Axis::Rows : Axis::Columns; }
     /// `grouping`, where a plain batch counts as masked.
     std::optional<Grouping> getEffectiveGrouping();
-    Axis getGroupAxis() { return getOver().value_or(Axis::Rows); }
     /// The tensor whose first dimension counts the groups; null without groups.
     TypedValue<RankedTensorType> getGroupedTensor();
     /// What must hold among the operands' sizes, given that their ranks are right.
     SmallVector<SizeRelation> getSizeRelations();
 
-    MutableOperandRange getDpsInitsMutable() { return getInitMutable(); }
+    MutableOperandRange getDpsInitsMutable() {
+      return {*this, getNumOperands() - getNumInits(), getNumInits()};
+    }
+    unsigned getNumInits() { return getInitScale() ? 2 : 1; }
   }];
+  let hasRegionVerifier = 1;
   let hasVerifier = 1;
 }
 

@@ -31,6 +31,13 @@ constexpr int64_t kTileDepth = 128;
 /// The widest swizzle, and the bytes after which its pattern repeats.
 constexpr int64_t kSwizzleBytes = 128;
 constexpr int64_t kSwizzlePeriod = 8 * kSwizzleBytes;
+/// A sparse MMA spans twice the K. Each row of a sparse tile has half the
+/// values, and 2 bits of metadata for each. Metadata is stored with 8 rows side
+/// by side.
+constexpr int64_t kSparseMmaDepth = 2 * kMmaDepth;
+constexpr int64_t kSparseValueBytes = kTileDepth / 2;
+constexpr int64_t kMetadataBytes = kTileDepth / 8;
+constexpr int64_t kMetadataRows = kTileDepth / kMetadataBytes;
 /// What the copy engine asks of addresses and pitches.
 constexpr int64_t kCopyAlignment = 16;
 

@@ -56,23 +56,36 @@ def ClipOp : FP8Gemm_Op<"matrix.clip", [Pure, AllTypesMatch<["source", "result"]
   let assemblyFormat = "$source $axis `to` $end attr-dict `:` type($source)";
 }
 
+def TransposeOp : FP8Gemm_Op<"matrix.transpose", [Pure,
+    TypesMatchWith<"the result is the transpose", "source", "result",
+                   "::mlir::fp8gemm::transposeType($_self)">]> {
+  let summary = "A matrix with its rows and columns exchanged";
+  let arguments = (ins Matrix2D:$source);
+  let results = (outs Matrix2D:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source)";
+}
+
 def LoadOp : FP8Gemm_Op<"tile.load"> {
   let summary = "Read a tile of an operand into shared memory";
   let description = [{
     What lies outside the matrix reads as zero. `multicast` CTAs of the cluster,
     whose ranks are `rank_stride` apart, load the same tile. `evict_first` says
-    that it will not be loaded again.
+    that it will not be loaded again. A sparse tile needs the operand's `metadata`.
   }];
   let arguments = (ins Arg<Matrix2D, "", [MemRead]>:$source, I32:$row, I32:$k,
+    Optional<Matrix2D>:$metadata,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$multicast,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$rank_stride,
     UnitAttr:$evict_first);
   let results = (outs OperandTile:$result);
-  let assemblyFormat = "$source `[` $row `,` $k `]` attr-dict `:` type($source) `->` type($result)";
+  let assemblyFormat = [{
+    $source `[` $row `,` $k `]` (`sparse` `(` $metadata^ `:` type($metadata) `)`)? attr-dict
+    `:` type($source) `->` type($result)
+  }];
 }
 
 def LoadScalesOp : FP8Gemm_Op<"tile.load_scales"> {
-  let summary = "Read scales into shared memory, as f32";
+  let summary = "Read scales, or a vector input of the epilogue, into shared memory as f32";
   let description = [{
     Entry i is the scale of the operand's element `[row + i * step, k]`. Past an
     edge of the operand it is that of the nearest element.
@@ -133,7 +146,7 @@ def BroadcastOp : FP8Gemm_Op<"tile.broadcast", [MemoryEffects<[MemRead]>]> {
     of 8. `first` is a multiple of 16 rows or of 8 columns.
   }];
   let arguments = (ins ScaleTile:$scales, I32:$first, Axis:$axis, BoundedAttr<1, 1024>:$step);
-  let results = (outs Accumulator:$result);
+  let results = (outs FloatTile:$result);
   let assemblyFormat = [{
     $scales `[` $first `]` `over` $axis `step` $step attr-dict `:` type($scales) `->` type($result)
   }];
@@ -143,8 +156,8 @@ def BroadcastOp : FP8Gemm_Op<"tile.broadcast", [MemoryEffects<[MemRead]>]> {
 def PromoteOp : FP8Gemm_Op<"tile.promote", [Pure, SameOperandsAndResultType]> {
   let summary = "Scale a partial sum and add it in f32";
   let description = [{ `sum + partial * (the product of the scales)`. }];
-  let arguments = (ins Accumulator:$sum, Accumulator:$partial, Variadic<Accumulator>:$scales);
-  let results = (outs Accumulator:$result);
+  let arguments = (ins FloatTile:$sum, FloatTile:$partial, Variadic<FloatTile>:$scales);
+  let results = (outs FloatTile:$result);
   let assemblyFormat = "$sum `,` $partial (`scale` `(` $scales^ `)`)? attr-dict `:` type($result)";
 }
 
@@ -158,6 +171,51 @@ def SumSplitsOp : FP8Gemm_Op<"tile.sum_splits", [SameOperandsAndResultType]> {
   let results = (outs Variadic<Accumulator>:$sums);
   let assemblyFormat = "$parts `over` $splits attr-dict `:` functional-type($parts, $sums)";
   let hasVerifier = 1;
+}
+
+def IotaOp : FP8Gemm_Op<"tile.iota", [Pure]> {
+  let summary = "Number the rows or the columns of a tile, from `first`";
+  let arguments = (ins I32:$first, Axis:$axis);
+  let results = (outs RegistersOf<[I32], "i32 tile in registers">:$result);
+  let assemblyFormat = "$first `over` $axis attr-dict `:` type($result)";
+}
+
+def ReduceOp : FP8Gemm_Op<"tile.reduce", [SameOperandsAndResultType]> {
+  let summary = "Give each element the maximum or the sum of its block";
+  let description = [{
+    The `parts` follow each other along `axis`, where a block is `span` long. A
+    maximum is NaN if an element is. Rows are shared among the math groups, so
+    over rows all of them must get here.
+  }];
+  let arguments = (ins Variadic<FloatTile>:$parts, Reduction:$kind, Axis:$axis,
+    BoundedAttr<8, 256>:$span);
+  let results = (outs Variadic<FloatTile>:$results);
+  let assemblyFormat = [{
+    $kind $parts `over` $axis `span` $span attr-dict `:` functional-type($parts, $results)
+  }];
+  let hasVerifier = 1;
+}
+
+def QuantizedTile : RegistersOf<[F8E4M3FN, F8E5M2, I8], "8-bit tile in registers">;
+def QuantizedElement : ConfinedAttr<TypeAttr, [AttrConstraint<
+    CPred<"::mlir::fp8gemm::isOperandElement(::llvm::cast<::mlir::TypeAttr>($_self).getValue())">,
+    "of an operand's elements">]>;
+
+def FitScaleOp : FP8Gemm_Op<"tile.fit_scale", [Pure, SameOperandsAndResultShape]> {
+  let summary = "The scale that takes a block's largest magnitude to the limit of `element`";
+  let arguments = (ins FloatTile:$peak, QuantizedElement:$element);
+  let results = (outs RegistersOf<[F32, F8E8M0FNU], "tile of scales in registers">:$result);
+  let assemblyFormat = "$peak `for` $element attr-dict `:` type($peak) `->` type($result)";
+}
+
+def NarrowOp : FP8Gemm_Op<"tile.narrow", [Pure, SameOperandsAndResultShape, SameTypeOperands]> {
+  let summary = "Divide by what `tile.fit_scale` gives for `peak`, and round";
+  let description = [{ `power_of_two` says that the scale is E8M0. }];
+  let arguments = (ins FloatTile:$value, FloatTile:$peak, UnitAttr:$power_of_two);
+  let results = (outs QuantizedTile:$result);
+  let assemblyFormat = [{
+    $value `,` $peak (`power_of_two` $power_of_two^)? attr-dict `:` type($value) `->` type($result)
+  }];
 }
 
 def ExtractOp : FP8Gemm_Op<"tile.extract", [Pure, SameOperandsAndResultElementType]> {
@@ -180,12 +238,28 @@ def ReadOp : FP8Gemm_Op<"tile.read"> {
 def StoreOp : FP8Gemm_Op<"tile.store"> {
   let summary = "Write a tile from registers to global memory";
   let description = [{
-    What lies outside the matrix is dropped. `add` adds an f32 tile to what is there.
+    What lies outside the matrix is dropped. `add` adds an f32 or i32 tile to what is there.
   }];
   let arguments = (ins RegisterTile:$value, Arg<Matrix2D, "", [MemRead, MemWrite]>:$destination,
     I32:$row, I32:$column, UnitAttr:$add);
   let assemblyFormat = [{
     (`add` $add^)? $value `,` $destination `[` $row `,` $column `]` attr-dict
+    `:` type($value) `,` type($destination)
+  }];
+  let hasVerifier = 1;
+}
+
+def StoreBlocksOp : FP8Gemm_Op<"tile.store_blocks"> {
+  let summary = "Write one element for each block of a tile";
+  let description = [{
+    The tile starts at `[row, column]` of a result. Each of its elements whose
+    index along `axis` is a multiple of `span` is stored, with that index
+    divided by `span`.
+  }];
+  let arguments = (ins RegisterTile:$value, Arg<Matrix2D, "", [MemWrite]>:$destination,
+    I32:$row, I32:$column, Axis:$axis, BoundedAttr<8, 256>:$span);
+  let assemblyFormat = [{
+    $value `,` $destination `[` $row `,` $column `]` `over` $axis `span` $span attr-dict
     `:` type($value) `,` type($destination)
   }];
   let hasVerifier = 1;

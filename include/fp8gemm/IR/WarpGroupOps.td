@@ -88,12 +88,13 @@ def FetchOp : FP8Gemm_Op<"async.fetch"> {
     are lowered the slot's barrier.
   }];
   let arguments = (ins Matrix2D:$source, I32:$row, I32:$k, OperandTile:$tile,
-    AnyTypeOf<[SlotType, SharedPointer]>:$signal,
+    AnyTypeOf<[SlotType, SharedPointer]>:$signal, Optional<Matrix2D>:$metadata,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$multicast,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$rank_stride,
     UnitAttr:$evict_first);
   let assemblyFormat = [{
-    $source `[` $row `,` $k `]` `into` $tile `signal` $signal attr-dict
+    $source `[` $row `,` $k `]` (`sparse` `(` $metadata^ `:` type($metadata) `)`)?
+    `into` $tile `signal` $signal attr-dict
     `:` type($source) `,` type($tile) `,` type($signal)
   }];
   let hasVerifier = 1;
@@ -143,7 +144,8 @@ def StartStoreOp : FP8Gemm_Op<"async.store"> {
   let summary = "Start a `tile.store` through a buffer in shared memory";
   let description = [{
     Each warp stores its own 16 rows through its own part of `buffer`, so no
-    warp waits for another. A row of the tile is 16, 32, 64 or 128 bytes. If
+    warp waits for another. The tile is 8, 16, 32, 64 or 128 columns and at most
+    128 bytes wide. If
     the destination is not aligned, the warp copies from the buffer itself.
   }];
   let arguments = (ins RegisterTile:$value, Matrix2D:$destination, I32:$row, I32:$column,

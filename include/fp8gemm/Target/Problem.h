@@ -13,22 +13,45 @@ namespace mlir::fp8gemm {
 
 /// All that decides whether a schedule is legal and how fast it is.
 struct Problem {
+  /// An operand, and the axis of the result that it gives.
   struct Side {
-    /// M for A and N for B.
+    /// Of the result: M for A and N for B.
     int64_t rows;
+    bool isStatic;
     /// Null without scales.
     BlockAttr block;
+    bool isSparse;
     /// How groups divide the rows, if they do.
     std::optional<Grouping> grouping = std::nullopt;
+    /// The tiles of the operand that go into one of the result: 2 if gated.
+    int64_t parts = 1;
+    /// The epilogue's inputs that are vectors along this axis.
+    int64_t vectors = 0;
+    bool hasSoftmax = false;
+    /// How many of the rows share a scale of the result; 0 if it has none.
+    int64_t resultBlock = 0;
 
     int64_t getScaleStep(int64_t tileRows) const;
+    /// What a tile takes in shared memory for each of its rows.
+    int64_t getRowBytes() const;
+    int64_t countReductions() const {
+      return 2 * hasSoftmax + (resultBlock != 0);
+    }
+    /// Whether a softmax needs statistics from other tiles.
+    bool needsStatistics(int64_t tileRows) const {
+      return hasSoftmax && (!isStatic || rows > tileRows);
+    }
   };
 
   Side a, b;
   int64_t k;
   int64_t resultBytes;
   bool accumulate;
-  bool fastAccumulation;
+  bool isInteger;
+  /// Whether the main loop adds partial sums in f32.
+  bool promotes;
+  /// The epilogue's inputs that are scalars, and that are whole matrices.
+  int64_t scalars = 0, matrices = 0;
   /// A plain batch counts as masked.
   std::optional<Grouping> grouping;
   int64_t groups = 1;
@@ -41,8 +64,8 @@ struct Problem {
 
   /// The problem as the MMAs of `schedule` see it.
   Problem orient(const Schedule &schedule) const;
-  /// Whether the main loop adds partial sums in f32.
-  bool promotes() const;
+  /// The sums that one tile of the result needs.
+  int64_t countProducts() const { return a.parts * b.parts; }
   /// The groups that share out the rows of `side`.
   int64_t countGroupsIn(const Side &side) const;
   /// The rows of `side`, and the K, in a typical group.
@@ -50,22 +73,13 @@ struct Problem {
   int64_t getTypicalDepth() const;
 };
 
-/// Whether the operand has scales that must be applied in the main loop.
-inline bool variesAlongK(BlockAttr block) {
-  return block && block.getK() != kWholeExtent;
-}
-
-/// Whether a group may start at any row.
-inline bool isUnaligned(std::optional<Grouping> grouping) {
-  return grouping == Grouping::Counts || grouping == Grouping::Ends;
-}
-
 /// The K of one partial sum: at most a tile, and within one block of scales.
 int64_t getPartialDepth(BlockAttr a, BlockAttr b);
 
 /// The rows that one entry of a scale tile covers: as many as are sure to lie
-/// in one block, wherever the tile starts.
-int64_t getScaleStep(BlockAttr block, int64_t tileRows, bool startsAnywhere);
+/// in one block, if a tile starts a multiple of `offset` after a multiple of
+/// its own size.
+int64_t getScaleStep(BlockAttr block, int64_t tileRows, int64_t offset);
 
 } // namespace mlir::fp8gemm
 

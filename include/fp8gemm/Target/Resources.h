@@ -30,7 +30,8 @@ struct RegisterBudget {
   std::optional<int64_t> producer;
 };
 
-RegisterBudget getRegisterBudget(const Schedule &schedule,
+/// For a kernel that keeps `products` sums of the schedule's tile.
+RegisterBudget getRegisterBudget(const Schedule &schedule, int64_t products,
                                  const Target &target);
 
 /// The columns of each store that a fragment is written with.
@@ -44,6 +45,14 @@ int64_t countStores(const Problem &problem, const Schedule &schedule);
 int64_t estimateRegisters(const Problem &problem, const Schedule &schedule);
 /// An upper bound on a CTA's shared memory.
 int64_t countSharedBytes(const Problem &problem, const Schedule &schedule);
+
+bool fitsRegisters(const Problem &problem, const Schedule &schedule,
+                   const Target &target);
+bool fitsSharedMemory(const Problem &problem, const Schedule &schedule,
+                      const Target &target);
+/// Whether a CTA of the next kernel, if that is alike, fits into the SM too.
+bool leavesRoomForNextKernel(const Problem &problem, const Schedule &schedule,
+                             const Target &target);
 
 } // namespace mlir::fp8gemm
 

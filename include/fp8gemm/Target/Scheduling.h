@@ -21,9 +21,10 @@ std::optional<std::string> explainIllegal(const Problem &problem,
                                           const Schedule &schedule,
                                           const Target &target);
 
-/// Whether a CTA of the next kernel, if that is alike, fits into the SM too.
-bool leavesRoomForNextKernel(const Problem &problem, const Schedule &schedule,
-                             const Target &target);
+/// The same for all but the SM's resources, and for the problem as the schedule
+/// orients it.
+std::optional<std::string> explainMismatch(const Problem &oriented,
+                                           const Schedule &schedule);
 
 struct Cost {
   double microseconds;

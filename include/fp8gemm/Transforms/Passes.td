@@ -32,6 +32,14 @@ def NormalizePass : FP8Gemm_Pass<"normalize"> {
   }];
 }
 
+def ExpandMathPass : FP8Gemm_Pass<"expand-math"> {
+  let summary = "Express each epilogue in what the GPU has instructions for";
+  let description = [{
+    Functions such as `exp`, `erf` and `tanh` become `exp2` and polynomials. An
+    op that cannot be lowered is an error.
+  }];
+}
+
 def SelectSchedulePass : FP8Gemm_Pass<"select-schedule"> {
   let summary = "Give each matmul a complete, legal schedule";
   let description = [{
@@ -50,11 +58,16 @@ def SwapOperandsPass : FP8Gemm_Pass<"swap-operands"> {
   let description = [{
     An MMA always has 64 rows but as few as 8 columns. So for a small M,
     B times the transpose of A wastes less, and gives the result's transpose.
+    Only an MMA's first operand may be sparse, so sparse weights need this too.
   }];
 }
 
 def TilePass : FP8Gemm_Pass<"tile"> {
   let summary = "Turn each matmul into a kernel that loops over tiles";
+  let description = [{
+    The epilogue becomes ops on whole tiles. A softmax over more than one tile
+    takes two kernels: the first only collects each tile's statistics.
+  }];
 }
 
 def PlaceScalesPass : FP8Gemm_Pass<"place-scales"> {
@@ -86,6 +99,14 @@ def PipelinePass : FP8Gemm_Pass<"pipeline"> {
   let description = [{
     Deepens the channels, separates the start of each MMA and store from the
     wait for it, and releases each slot right after its last use.
+  }];
+}
+
+def SkipIdleGroupsPass : FP8Gemm_Pass<"skip-idle-groups"> {
+  let summary = "Spare a math group the tiles of which it has no row";
+  let description = [{
+    In the last tile of a ragged group, a math group whose rows all lie past the
+    end only passes the slots on.
   }];
 }
 

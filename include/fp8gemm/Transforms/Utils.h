@@ -32,6 +32,14 @@ LogicalResult rewriteEach(Operation *root, Fn &&rewrite) {
 /// The schedule of the kernel around `op`. Reports it if there is none.
 FailureOr<Schedule> getKernelSchedule(Operation *op);
 
+/// Whether `op` only works out an index or a view of a matrix, so that each
+/// role can have a copy.
+bool isIndexArithmetic(Operation &op);
+
+/// An empty loop over the same range as `loop`, whose variable it maps.
+scf::ForOp cloneWithoutSums(ImplicitLocOpBuilder &b, scf::ForOp loop,
+                            IRMapping &mapping);
+
 /// An unsigned integer in the IR, whose operators emit arith ops at the
 /// builder's insertion point. It lets index arithmetic read as arithmetic.
 class Int {

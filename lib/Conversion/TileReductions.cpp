@@ -1,0 +1,133 @@
+//===- TileReductions.cpp - Maxima and sums within a tile -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "TilePatterns.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+/// Barrier 0 is the whole CTA's.
+static constexpr int64_t kMathBarrier = 1;
+
+static Value combine(ImplicitLocOpBuilder &b, Reduction kind,
+                     ArrayRef<Value> values) {
+  if (values.size() == 1)
+    return values.front();
+  Value x = combine(b, kind, values.take_front(values.size() / 2));
+  Value y = combine(b, kind, values.drop_front(values.size() / 2));
+  if (kind == Reduction::Max)
+    return arith::MaximumFOp::create(b, x, y);
+  return arith::AddFOp::create(b, x, y);
+}
+
+static Value combineLanes(ImplicitLocOpBuilder &b, Reduction kind, Value value,
+                          ArrayRef<int64_t> distances) {
+  for (int64_t distance : distances)
+    value = combine(b, kind,
+                    {value, shuffle(b, NVVM::ShflKind::bfly, value, distance)});
+  return value;
+}
+
+/// Four neighbouring lanes hold all of a row.
+static void reduceColumns(ImplicitLocOpBuilder &b, ReduceOp op,
+                          MutableArrayRef<Value> elements) {
+  size_t blockSize = FragmentLayout::countElements(op.getSpan());
+  for (size_t first = 0; first < elements.size(); first += blockSize) {
+    MutableArrayRef<Value> block =
+        elements.drop_front(first).take_front(blockSize);
+    for (int64_t rowOffset : {0, 8}) {
+      auto indices = llvm::filter_to_vector(
+          llvm::seq<int64_t>(llvm::size(block)), [&](int64_t i) {
+            return FragmentLayout::getRowOffset(i) == rowOffset;
+          });
+      Value own = combine(
+          b, op.getKind(),
+          llvm::map_to_vector(indices, [&](int64_t i) { return block[i]; }));
+      Value result = combineLanes(b, op.getKind(), own, {1, 2});
+      for (int64_t i : indices)
+        block[i] = result;
+    }
+  }
+}
+
+/// Each warp reduces its slab of 16 rows, and the slabs meet in shared memory.
+static void reduceRows(ImplicitLocOpBuilder &b, ReduceOp op,
+                       MutableArrayRef<Value> elements) {
+  auto roles = op->getParentOfType<WarpGroupsOp>();
+  int64_t parts = llvm::size(op.getParts());
+  int64_t count = llvm::size(elements) / parts;
+  int64_t slabBytes = 2 * count * sizeof(float);
+  int64_t slabs = parts * roles.getMathWarps();
+  int64_t slabsPerBlock = std::min(op.getSpan() / kWarpRows, slabs);
+  ImplicitLocOpBuilder prologue(op.getLoc(), roles);
+  Value memory = AllocOp::create(prologue, slabs * slabBytes, /*alignment=*/8);
+
+  FragmentLayout layout(b);
+  auto getSlab = [&](int64_t part) {
+    Int warp = getWarpId(b);
+    Int fragment = warp / kWarpsPerGroup * parts + part;
+    return fragment * kWarpsPerGroup + warp % kWarpsPerGroup;
+  };
+  auto getAddress = [&](Int slab, int64_t element) {
+    Int offset = slab * slabBytes;
+    return addBytes(b, memory,
+                    offset + layout.getColumn(element) * sizeof(float));
+  };
+  auto syncMathGroups = [&] {
+    Int barrier(b, kMathBarrier), threads(b, roles.getMathWarps() * kWarpSize);
+    NVVM::BarrierOp::create(b, /*res=*/Type(), barrier, threads,
+                            /*reductionOp=*/nullptr,
+                            /*reductionPredicate=*/Value());
+  };
+
+  // The previous tile's slabs may still be in use.
+  syncMathGroups();
+  for (int64_t first = 0; first < llvm::size(elements); first += 4) {
+    SmallVector<Value> pair;
+    for (int64_t i : {first, first + 1})
+      pair.push_back(
+          combineLanes(b, op.getKind(),
+                       combine(b, op.getKind(), {elements[i], elements[i + 2]}),
+                       {4, 8, 16}));
+    Value address = getAddress(getSlab(first / count), first % count);
+    emitIf(b, layout.laneRow == 0,
+           [&] { LLVM::StoreOp::create(b, packVector(b, pair), address); });
+  }
+  syncMathGroups();
+
+  // A math group's fragments may all lie in one block.
+  int64_t distinct = slabsPerBlock % (parts * kWarpsPerGroup) == 0
+                         ? count
+                         : llvm::size(elements);
+  for (int64_t first = 0; first < distinct; first += 4) {
+    Int firstSlab = getSlab(first / count) / slabsPerBlock * slabsPerBlock;
+    std::array<SmallVector<Value>, 2> columns;
+    for (int64_t slab = 0; slab < slabsPerBlock; ++slab)
+      for (auto [column, value] : llvm::zip(
+               columns,
+               loadScalars(b, b.getF32Type(),
+                           getAddress(firstSlab + slab, first % count), 2)))
+        column.push_back(value);
+    for (int64_t i : {0, 1})
+      elements[first + i] = elements[first + i + 2] =
+          combine(b, op.getKind(), columns[i]);
+  }
+  for (int64_t i = distinct; i < llvm::size(elements); ++i)
+    elements[i] = elements[i % distinct];
+}
+
+static SmallVector<Value> lowerReduce(ImplicitLocOpBuilder &b, ReduceOp op,
+                                      AdaptorOf<ReduceOp> adaptor) {
+  SmallVector<Value> elements;
+  for (ValueRange fragment : adaptor.getParts())
+    llvm::append_range(elements, fragment);
+  (op.getAxis() == Axis::Rows ? reduceRows : reduceColumns)(b, op, elements);
+  return elements;
+}
+
+void fp8gemm::addReductionPatterns(TilePatterns &patterns) {
+  patterns.add(lowerReduce);
+}

@@ -1,0 +1,156 @@
+//===- MatmulSizes.cpp - What a matmul asks of its operands' sizes --------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/IR/Ops.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+using llvm::formatv;
+
+using Relations = SmallVector<SizeRelation>;
+
+static Extent getExtent(const Twine &name, Value tensor, Axis axis) {
+  return {name.str(), cast<TypedValue<RankedTensorType>>(tensor),
+          getDimension(tensor, axis)};
+}
+
+static StringRef getUnit(Axis axis) {
+  return axis == Axis::Rows ? "row" : "column";
+}
+
+/// `scale` has an entry along `axis` for each `block` of `whole`.
+static SizeRelation relateScale(StringRef owner, Value scale, Axis axis,
+                                const Extent &whole, int64_t block) {
+  std::string name = "the scale of " + owner.str();
+  std::string message =
+      block == kWholeExtent
+          ? formatv("{0} must have one {1}", name, getUnit(axis)).str()
+          : formatv("{0} must have a {1} for each {2} of {3}'s", name,
+                    getUnit(axis), block, whole.name)
+                .str();
+  return {getExtent(name, scale, axis), whole, message, block};
+}
+
+static void relateFactor(Relations &relations, const Factor &factor,
+                         const Extent &k) {
+  Extent rows = getExtent(factor.name, factor.data, Axis::Rows);
+  Extent columns = getExtent(factor.name, factor.data, Axis::Columns);
+  if (factor.scale) {
+    relations.push_back(relateScale(factor.name, factor.scale, Axis::Rows, rows,
+                                    factor.block.getRows()));
+    relations.push_back(relateScale(factor.name, factor.scale, Axis::Columns,
+                                    factor.metadata ? k : columns,
+                                    factor.block.getK()));
+  }
+  if (!factor.metadata)
+    return;
+  std::string name = "the metadata of " + factor.name.str();
+  relations.push_back(
+      {columns, k,
+       formatv("{0} is sparse, so it must have 2 columns for each 4 of K",
+               factor.name),
+       /*block=*/4, /*factor=*/2});
+  relations.push_back({getExtent(name, factor.metadata, Axis::Rows), rows,
+                       formatv("{0} must have a row for each {1} of {2}'s",
+                               name, kMetadataRows, factor.name),
+                       kMetadataRows});
+  relations.push_back(
+      {getExtent(name, factor.metadata, Axis::Columns), k,
+       formatv("{0} must have {1} columns for each {1} of K", name, kTileDepth),
+       kTileDepth, kTileDepth});
+}
+
+static std::string getInputName(size_t index) {
+  return formatv("input {0}", index);
+}
+
+/// What must match one axis of the result, which is `factor`'s.
+static void relateAxis(Relations &relations, MatmulOp op, Axis axis,
+                       const Factor &factor) {
+  Extent result = getExtent("the result", op.getInit(), axis);
+  Extent rows = getExtent(factor.name, factor.data, Axis::Rows);
+  bool isFeatures = axis == op.getFeatureAxis();
+  if (op.getGated() && isFeatures)
+    relations.push_back(
+        {rows, result,
+         formatv(
+             "{0} is gated, so it must have 2 rows for each {1} of the result",
+             factor.name, getUnit(axis)),
+         /*block=*/1, /*factor=*/2});
+  else
+    relations.push_back(
+        {result, rows,
+         axis == Axis::Rows
+             ? "the result must have as many rows as A"
+             : "the result must have as many columns as B has rows"});
+  if (op.getGated() && isFeatures && factor.metadata)
+    relations.push_back(
+        {result, result,
+         formatv("gated sparse weights need an N that is a multiple of {0}",
+                 kMetadataRows),
+         kMetadataRows, kMetadataRows});
+
+  if (op.getInitScale())
+    relations.push_back(
+        relateScale("the result", op.getInitScale(), axis, result,
+                    isFeatures ? op.getResultBlock()->getK() : 1));
+  for (auto [index, input] : llvm::enumerate(op.getInputs()))
+    if (!isBroadcast(input, axis))
+      relations.push_back({getExtent(getInputName(index), input, axis), result,
+                           formatv("{0} must have as many {1}s as the result, "
+                                   "or a static size of 1",
+                                   getInputName(index), getUnit(axis))});
+}
+
+static void relateGroups(Relations &relations, MatmulOp op) {
+  SmallVector<Extent> counts;
+  auto add = [&](const Twine &name, Value value) {
+    auto tensor = cast_or_null<TypedValue<RankedTensorType>>(value);
+    if (tensor && tensor.getType().getRank() == 3)
+      counts.push_back({name.str(), tensor, 0});
+  };
+  for (const Factor &factor : op.getFactors()) {
+    add(factor.name, factor.data);
+    add("the metadata of " + factor.name, factor.metadata);
+    add("the scale of " + factor.name, factor.scale);
+  }
+  add("the result", op.getInit());
+  add("the scale of the result", op.getInitScale());
+  for (auto [index, input] : llvm::enumerate(op.getInputs()))
+    add(getInputName(index), input);
+
+  Extent values{"the group vector", op.getGroupValues(), 0};
+  if (op.getGrouping() == Grouping::RowIds) {
+    Factor ragged = op.getFactors()[getDimension(op.getTokenAxis())];
+    relations.push_back(
+        {values, getExtent(ragged.name, ragged.data, Axis::Rows),
+         formatv("there must be a group id for each row of {0}", ragged.name)});
+  } else if (values.tensor) {
+    counts.push_back(values);
+  }
+  for (const Extent &count : llvm::drop_begin(counts))
+    relations.push_back({count, counts.front(),
+                         formatv("{0} must have as many groups as {1}",
+                                 count.name, counts.front().name)});
+}
+
+Relations MatmulOp::getSizeRelations() {
+  Relations relations;
+  Factor dense = getDenseFactor();
+  Extent k = getExtent(dense.name, dense.data, Axis::Columns);
+  if (!getAMetadata() && !getBMetadata())
+    relations.push_back({getExtent("B", getB(), Axis::Columns), k,
+                         "A and B must have the same K"});
+  for (Axis axis : {Axis::Rows, Axis::Columns})
+    relateAxis(relations, *this, axis, getFactors()[getDimension(axis)]);
+  for (const Factor &factor : getFactors())
+    relateFactor(relations, factor, k);
+  if (getEffectiveGrouping())
+    relateGroups(relations, *this);
+  return relations;
+}

@@ -1,0 +1,221 @@
+//===- MatmulVerifier.cpp - Which matmuls are valid -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/IR/Ops.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static LogicalResult verifyTensor(MatmulOp op, const Twine &name, Value tensor,
+                                  int64_t rank, bool (*isLegalElement)(Type),
+                                  StringRef legalElements) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  StringRef context = op.getGrouping()            ? " with these groups"
+                      : op.getEffectiveGrouping() ? " in a batch"
+                                                  : "";
+  if (type.getRank() != rank)
+    return op.emitOpError() << name << " must have rank " << rank << context
+                            << ", but has type " << type;
+  if (!isLegalElement(type.getElementType()))
+    return op.emitOpError() << name << " must hold " << legalElements
+                            << ", but holds " << type.getElementType();
+  if (type.getEncoding())
+    return op.emitOpError()
+           << name << " must have no encoding, but has type " << type;
+  if (llvm::any_of(type.getShape(), [](int64_t n) { return n > kMaxExtent; }))
+    return op.emitOpError() << name << " is " << formatShape(type.getShape())
+                            << ", but a size may be at most " << kMaxExtent;
+  if (rank == 3 && type.getDimSize(0) > kMaxGroups)
+    return op.emitOpError() << name << " has " << type.getDimSize(0)
+                            << " groups, but may have at most " << kMaxGroups;
+  return success();
+}
+
+static LogicalResult verifyFactor(MatmulOp op, const Factor &factor,
+                                  int64_t rank) {
+  if (failed(verifyTensor(op, factor.name, factor.data, rank, isOperandElement,
+                          "f8E4M3FN, f8E5M2 or i8")))
+    return failure();
+  auto isByte = [](Type type) { return type.isSignlessInteger(8); };
+  if (factor.metadata &&
+      failed(verifyTensor(op, "the metadata of " + factor.name, factor.metadata,
+                          rank, isByte, "i8")))
+    return failure();
+  if (!factor.scale != !factor.block)
+    return op.emitOpError()
+           << factor.name << " must have both a scale and a block, or neither";
+  if (!factor.scale)
+    return success();
+  return verifyTensor(op, "the scale of " + factor.name, factor.scale, rank,
+                      isScaleElement, "f32, bf16 or f8E8M0FNU");
+}
+
+/// Those of A, B and the result.
+static std::array<int64_t, 3> getExpectedRanks(MatmulOp op) {
+  std::optional<Grouping> grouping = op.getEffectiveGrouping();
+  if (!grouping)
+    return {2, 2, 2};
+  if (grouping == Grouping::Masked)
+    return {3, 3, 3};
+  if (grouping == Grouping::AlongK)
+    return {2, 2, 3};
+  if (op.getSwapped())
+    return {3, 2, 2};
+  return {2, 3, 2};
+}
+
+static LogicalResult verifyGroups(MatmulOp op) {
+  if (!op.getGrouping() != !op.getGroupValues())
+    return op.emitOpError(
+        "must have both a grouping and its values, or neither");
+  if (!op.getGrouping())
+    return success();
+  auto isIndex = [](Type type) {
+    return type.isSignlessInteger(32) || type.isSignlessInteger(64);
+  };
+  return verifyTensor(op, "the group vector", op.getGroupValues(), 1, isIndex,
+                      "i32 or i64");
+}
+
+static LogicalResult verifyResult(MatmulOp op, int64_t rank) {
+  Value scale = op.getInitScale();
+  if (!scale != !op.getResultBlock() || !scale != !op.getResultScale() ||
+      (scale && scale.getType() != op.getResultScale().getType()))
+    return op.emitOpError(
+        "needs a scale's init, its block and a result like that init together");
+  if (!scale) {
+    auto isUnscaled = [](Type type) {
+      return isResultElement(type) || type.isSignlessInteger(32);
+    };
+    return verifyTensor(op, "the result", op.getInit(), rank, isUnscaled,
+                        "bf16, f16, f32 or i32, or have a scale");
+  }
+
+  auto isResultScale = [](Type type) {
+    return isa<Float32Type, Float8E8M0FNUType>(type);
+  };
+  if (failed(verifyTensor(op, "a result with a scale", op.getInit(), rank,
+                          isOperandElement, "f8E4M3FN, f8E5M2 or i8")) ||
+      failed(verifyTensor(op, "the scale of the result", scale, rank,
+                          isResultScale, "f32 or f8E8M0FNU")))
+    return failure();
+  if (op.getResultBlock()->getRows() != 1 ||
+      !variesAlongK(*op.getResultBlock()))
+    return op.emitOpError()
+           << "the result's block must be [1, 32], [1, 64] or [1, 128], but is "
+           << *op.getResultBlock();
+  if (op.getAccumulate())
+    return op.emitOpError(
+        "cannot accumulate into a result with a scale: use bf16, f16 or f32");
+  return success();
+}
+
+static LogicalResult verifyInputs(MatmulOp op) {
+  if (llvm::size(op.getInputs()) > kMaxInputs)
+    return op.emitOpError() << "has " << op.getInputs().size()
+                            << " inputs, but may have at most " << kMaxInputs;
+  for (auto [index, input] : llvm::enumerate(op.getInputs())) {
+    bool byGroup = op.getEffectiveGrouping() &&
+                   cast<ShapedType>(input.getType()).getRank() > 2;
+    if (failed(verifyTensor(op, "input " + Twine(index), input, byGroup ? 3 : 2,
+                            isResultElement, "bf16, f16 or f32")))
+      return failure();
+  }
+  return success();
+}
+
+static LogicalResult verifyIntegers(MatmulOp op) {
+  Type a = op.getA().getType().getElementType(),
+       b = op.getB().getType().getElementType();
+  if (a.isInteger() != b.isInteger())
+    return op.emitOpError() << "A holds " << a << " and B holds " << b
+                            << ", but tensor cores multiply i8 only by i8: "
+                               "make both i8, or both FP8";
+  int64_t k = op.getDenseFactor().data.getType().getShape().back();
+  if (op.sumsIntegers() && k > kMaxIntegerDepth)
+    return op.emitOpError()
+           << "K is " << k
+           << ", at which an i32 sum could overflow: keep K at most "
+           << kMaxIntegerDepth << ", or use scales that change along K";
+  if (!op.getInit().getType().getElementType().isInteger(32))
+    return success();
+  if (!op.isInteger())
+    return op.emitOpError() << a
+                            << " is summed in f32, so the result cannot hold "
+                               "i32: use bf16, f16 or f32";
+  if (op.getAScale() || op.getBScale() || !op.getEpilogue().empty() ||
+      op.getSoftmax())
+    return op.emitOpError(
+        "an i32 result is the exact sum, with no scales, epilogue or softmax: "
+        "for those use bf16, f16 or f32");
+  return success();
+}
+
+static LogicalResult verifySparsity(MatmulOp op) {
+  if (!op.getAMetadata() && !op.getBMetadata())
+    return success();
+  if (op.getAMetadata() && op.getBMetadata())
+    return op.emitOpError("has two sparse operands, but tensor cores take one: "
+                          "make the other dense");
+  if (op.getGrouping() == Grouping::AlongK)
+    return op.emitOpError("cannot have a sparse operand with groups along K");
+  for (const Factor &factor : op.getFactors()) {
+    if (variesAlongK(factor.block) && factor.block.getK() < kSparseMmaDepth)
+      return op.emitOpError()
+             << "a scale of " << factor.name << " spans " << factor.block.getK()
+             << " of K, but a sparse MMA spans " << kSparseMmaDepth
+             << ": use blocks of 64 or 128";
+    if (factor.metadata && factor.layout == Layout::Columns)
+      return op.emitOpError()
+             << factor.name
+             << " is sparse along K, so it must be stored by rows";
+  }
+  Factor tokens = op.getFactors()[getDimension(op.getTokenAxis())];
+  if (tokens.metadata && isUnaligned(op.getGrouping()))
+    return op.emitOpError() << tokens.name
+                            << " is sparse, so its groups cannot start at any "
+                               "row: use row_ids or masked";
+  return success();
+}
+
+LogicalResult MatmulOp::verify() {
+  std::array<int64_t, 3> ranks = getExpectedRanks(*this);
+  for (auto [factor, rank] : llvm::zip(getFactors(), ranks))
+    if (failed(verifyFactor(*this, factor, rank)))
+      return failure();
+  if (failed(verifyResult(*this, ranks.back())) ||
+      failed(verifyGroups(*this)) || failed(verifyInputs(*this)) ||
+      failed(verifyIntegers(*this)) || failed(verifySparsity(*this)))
+    return failure();
+  return success(
+      llvm::all_of(getSizeRelations(), [&](const SizeRelation &relation) {
+        return succeeded(relation.verify(*this));
+      }));
+}
+
+LogicalResult MatmulOp::verifyRegions() {
+  size_t arguments = (getGated() ? 2 : 1) + getInputs().size();
+  if (getEpilogue().empty())
+    return arguments == 1 ? success()
+                          : emitOpError("needs an epilogue to combine its "
+                                        "inputs or its gated products");
+
+  auto isFloat = [](Type type) { return type.isF32(); };
+  Block &body = getEpilogue().front();
+  if (body.getNumArguments() != arguments ||
+      !llvm::all_of(body.getArgumentTypes(), isFloat))
+    return emitOpError() << "needs an epilogue with " << arguments
+                         << " f32 argument(s): "
+                         << (getGated() ? "the gate, the up product"
+                                        : "the product")
+                         << " and one for each input";
+  auto yield = dyn_cast<YieldOp>(body.back());
+  if (!yield || yield.getNumOperands() != 1 ||
+      !isFloat(yield.getOperand(0).getType()))
+    return emitOpError(
+        "needs an epilogue that ends by giving one f32 to fp8gemm.yield");
+  return success();
+}

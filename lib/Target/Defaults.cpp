@@ -1,0 +1,79 @@
+//===- Defaults.cpp - The fields that a schedule leaves open --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Target/Scheduling.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static void setDefault(int64_t &field, int64_t value) {
+  if (field == Schedule::kAuto)
+    field = value;
+}
+
+/// Gives an open field the largest value in [least, most] that `fits`, or else
+/// the least.
+static void maximize(int64_t &field, int64_t least, int64_t most,
+                     function_ref<bool()> fits) {
+  if (field != Schedule::kAuto)
+    return;
+  for (field = most; field > least && !fits();)
+    --field;
+}
+
+static void completeRegisters(const Problem &problem, Schedule &s,
+                              const Target &target) {
+  auto fits = [&] {
+    Schedule trial = s;
+    setDefault(trial.overlap, 0);
+    return !explainMismatch(problem, trial) &&
+           fitsRegisters(problem, trial, target);
+  };
+  maximize(s.mmaN, std::min<int64_t>(s.tileN, 8), s.tileN, fits);
+  maximize(s.overlap, 0, problem.promotes, fits);
+  // MMAs overlap only within one iteration of the unrolled loop.
+  setDefault(s.unroll, problem.promotes ? 4 : 1);
+}
+
+static void completeSharedMemory(const Problem &problem, Schedule &s,
+                                 const Target &target) {
+  int64_t stores = std::min<int64_t>(countStores(problem, s), 16);
+  auto fitsWith = [&](int64_t storeBuffers) {
+    Schedule trial = s;
+    setDefault(trial.storeBuffers, storeBuffers);
+    return fitsSharedMemory(problem, trial, target);
+  };
+  // Past four stages, it pays more to have buffers for half of the stores.
+  maximize(s.stages, 2, 16, [&] {
+    return fitsWith(s.stages > 4 ? std::max<int64_t>(stores / 2, 1) : 1);
+  });
+  maximize(s.storeBuffers, 1, stores, [&] { return fitsWith(1); });
+}
+
+Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
+                                   const Target &target) {
+  setDefault(s.swap, problem.b.isSparse);
+  setDefault(s.mathGroups, s.tileM <= kMmaRows ? 1 : 2);
+  setDefault(s.clusterM, 1);
+  setDefault(s.clusterN, 1);
+  setDefault(s.splitK, 1);
+  setDefault(s.ctasPerSm, 1);
+  // Bands of about 2048 rows make the tiles of one wave a square.
+  setDefault(s.raster, std::min<int64_t>(2048 / (s.tileM * s.clusterM), 64));
+
+  // Weights that are read once should not push others out of L2. With groups,
+  // the hint measures up to 10% slower.
+  bool isReadOnce =
+      !problem.grouping &&
+      problem.a.rows <= (s.swap ? s.tileN * s.clusterN : s.tileM * s.clusterM);
+  setDefault(s.evictA, s.swap && isReadOnce);
+  setDefault(s.evictB, !s.swap && isReadOnce);
+
+  Problem oriented = problem.orient(s);
+  completeRegisters(oriented, s, target);
+  completeSharedMemory(oriented, s, target);
+  return s;
+}
