@@ -34,15 +34,26 @@ static void forbidUnrolling(scf::ForOp loop) {
                                        {}, {}, {}, {}, {}, {}, {}, {}));
 }
 
-/// These have an instruction that is good to two units in the last place.
+/// Uses the instructions that are good to two units in the last place.
 static void useApproximation(Operation *op) {
-  if (!isa<math::Exp2Op, math::RsqrtOp>(op) || !op->getResultTypes()[0].isF32())
+  auto division = dyn_cast<arith::DivFOp>(op);
+  bool mayApproximate = division ? bitEnumContainsAll(division.getFastmath(),
+                                                      arith::FastMathFlags::afn)
+                                 : isa<math::Exp2Op, math::RsqrtOp>(op);
+  if (!mayApproximate || !op->getResultTypes()[0].isF32())
     return;
+
   ImplicitLocOpBuilder b(op->getLoc(), op);
-  StringRef name = isa<math::Exp2Op>(op) ? "llvm.nvvm.ex2.approx.ftz.f32"
-                                         : "llvm.nvvm.rsqrt.approx.f";
-  op->replaceAllUsesWith(LLVM::CallIntrinsicOp::create(
-      b, b.getF32Type(), b.getStringAttr(name), op->getOperands()));
+  StringRef name = division                ? "llvm.nvvm.rcp.approx.ftz.f"
+                   : isa<math::Exp2Op>(op) ? "llvm.nvvm.ex2.approx.ftz.f32"
+                                           : "llvm.nvvm.rsqrt.approx.f";
+  Value result =
+      LLVM::CallIntrinsicOp::create(b, b.getF32Type(), b.getStringAttr(name),
+                                    op->getOperands().back())
+          .getResult(0);
+  if (division)
+    result = arith::MulFOp::create(b, division.getLhs(), result);
+  op->getResult(0).replaceAllUsesWith(result);
   op->erase();
 }
 

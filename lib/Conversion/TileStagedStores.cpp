@@ -22,7 +22,8 @@ public:
   void send();
 
 private:
-  Value getAddress(Int boxRow, Int boxColumn);
+  Value getAddress(Int boxRow, Int boxColumn, int64_t moreRows = 0,
+                   int64_t moreColumns = 0);
   void stageHalves(ValueRange values);
   void sendInBulk();
   void sendByLanes(int64_t width);
@@ -58,14 +59,22 @@ StagedStore::StagedStore(ImplicitLocOpBuilder &b, StartStoreOp op)
   }
 }
 
-/// The swizzle exchanges the 16-byte pieces of a row by the number of the
-/// 128-byte line that they are in.
-Value StagedStore::getAddress(Int boxRow, Int boxColumn) {
-  Int offset = boxRow * (columns * elementBytes);
-  offset = offset + boxColumn * elementBytes;
-  Int line = offset / kSwizzleBytes %
-             std::max<int64_t>(columns * elementBytes / 16, 1);
-  return addBytes(b, box, offset ^ line * 16);
+/// The address of `[boxRow + moreRows, boxColumn + moreColumns]`, where neither
+/// sum carries. The swizzle exchanges the 16-byte pieces of a row by the number
+/// of the 128-byte line that they are in. It is applied to the two terms apart,
+/// so that a thread's addresses differ by constants and take few registers.
+Value StagedStore::getAddress(Int boxRow, Int boxColumn, int64_t moreRows,
+                              int64_t moreColumns) {
+  int64_t rowBytes = columns * elementBytes;
+  int64_t pieceBits = std::max<int64_t>(rowBytes - 16, 0);
+  auto swizzle = [&](auto offset) {
+    return offset ^ (offset / (kSwizzleBytes / 16) & pieceBits);
+  };
+  Int own = boxRow * rowBytes;
+  own = swizzle(own + boxColumn * elementBytes);
+  int64_t more = swizzle(moreRows * rowBytes + moreColumns * elementBytes);
+  Value piece = addBytes(b, box, own ^ (more & pieceBits));
+  return addBytes(b, piece, Int(b, more & ~pieceBits));
 }
 
 void StagedStore::stage(ValueRange values) {
@@ -76,11 +85,13 @@ void StagedStore::stage(ValueRange values) {
   for (int64_t i = 0; i < llvm::size(values); i += width) {
     Value value =
         isTransposed ? values[i] : packVector(b, values.slice(i, width));
-    Int down = layout.laneRow + FragmentLayout::getRowOffset(i);
-    Int across = layout.getColumn(i);
-    LLVM::StoreOp::create(b, value,
-                          isTransposed ? getAddress(across, down)
-                                       : getAddress(down, across));
+    int64_t down = FragmentLayout::getRowOffset(i);
+    int64_t across = FragmentLayout::getColumnOffset(i);
+    LLVM::StoreOp::create(
+        b, value,
+        isTransposed
+            ? getAddress(layout.laneColumn, layout.laneRow, across, down)
+            : getAddress(layout.laneRow, layout.laneColumn, down, across));
   }
 }
 
@@ -97,9 +108,9 @@ void StagedStore::stageHalves(ValueRange values) {
     for (int64_t i = first; i < first + count; i += 2)
       pairs.push_back(LLVM::BitcastOp::create(
           b, b.getI32Type(), packVector(b, values.slice(i, 2))));
-    Int left = across + FragmentLayout::getColumnOffset(first);
-    Value address = isTransposed ? getAddress(left + line, down)
-                                 : getAddress(down + line, left);
+    int64_t left = FragmentLayout::getColumnOffset(first);
+    Value address = isTransposed ? getAddress(across + line, down, left, 0)
+                                 : getAddress(down + line, across, 0, left);
     NVVM::StMatrixOp::create(b, address, pairs,
                              isTransposed ? NVVM::MMALayout::col
                                           : NVVM::MMALayout::row,

@@ -20,8 +20,8 @@ using namespace mlir::fp8gemm;
 /// A dynamic M is cut into ranges that end here, for each group. Each is
 /// scheduled for its end, and the last, which has no end in practice, for the
 /// value given.
-static constexpr std::array<int64_t, 10> kRangeEnds = {
-    8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096};
+static constexpr std::array<int64_t, 11> kRangeEnds = {
+    8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 16384};
 
 namespace {
 /// The schedule for M in [begin, end).
