@@ -14,6 +14,7 @@ from bench.fused import Fused
 from bench.int8 import Int8, int_mm
 from bench.matmul import Matmul
 from bench.quantize import Quantize, inductor
+from bench.sparse import Sparse, cusparselt, our_dense
 from bench.work import Contender, Work
 
 
@@ -47,6 +48,7 @@ _RAGGED_M = replace(_BLOCKWISE, kind="counts")
 _BIAS_GELU = Fused((1, 128), (128, 128), epilogue="gelu", has_bias=True)
 _SWIGLU = Fused((1, 128), (128, 128), torch.float8_e4m3fn, kind="counts", epilogue="swiglu")
 _SOFTMAX = Fused((1, None), (1, None), operand_dtype=torch.int8, epilogue="softmax")
+_SPARSE_PER_TENSOR = Sparse((None, None), (None, None), fast_accumulation=True)
 
 SUITES: dict[str, tuple[Comparison, ...]] = {
     "decode": (Comparison("decode", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),),
@@ -81,6 +83,10 @@ SUITES: dict[str, tuple[Comparison, ...]] = {
         Comparison(
             "moe-swiglu", _SWIGLU, deepgemm_settings(fused.deepgemm_then_inductor, "+inductor")
         ),
+    ),
+    "sparse": (Comparison("sparse", _SPARSE_PER_TENSOR, {"cusparselt": cusparselt}),),
+    "sparse-blockwise": (
+        Comparison("sparse-blockwise", Sparse((1, 128), (128, 128)), {"our-dense": our_dense}),
     ),
     "softmax": (
         Comparison("softmax", _SOFTMAX, {"cublaslt+inductor": fused.int_mm_then_inductor}),

@@ -1,5 +1,6 @@
 """FP8 matmuls on PyTorch tensors, compiled on first use. See docs/python.md."""
 
+from fp8gemm._compressed import Compressed
 from fp8gemm._devices import simulator
 from fp8gemm._groups import Groups
 from fp8gemm._matmul import matmul
@@ -7,4 +8,4 @@ from fp8gemm._pack_scales import pack_scales
 from fp8gemm._quantize import quantize
 from fp8gemm._scaled import Scaled
 
-__all__ = ["Groups", "Scaled", "matmul", "pack_scales", "quantize", "simulator"]
+__all__ = ["Compressed", "Groups", "Scaled", "matmul", "pack_scales", "quantize", "simulator"]

@@ -5,6 +5,7 @@ from typing import TypeGuard
 import torch
 
 from fp8gemm import _checks, _epilogue, _result
+from fp8gemm._compressed import Compressed, check_sparse_block
 from fp8gemm._devices import device_for
 from fp8gemm._groups import MAX_GROUPS, Groups
 from fp8gemm._kernels import launch
@@ -13,12 +14,14 @@ from fp8gemm._pack_scales import pack_scales
 from fp8gemm._problem import DATA_TYPES, STACKED, Block, Epilogue, Format, Grouping, Problem
 from fp8gemm._scaled import Scaled
 
+Operand = Scaled | Compressed | torch.Tensor
+
 _NO_EPILOGUE = Epilogue()
 
 
 def matmul(
-    a: Scaled | torch.Tensor,
-    b: Scaled | torch.Tensor,
+    a: Operand,
+    b: Operand,
     *,
     groups: Groups | None = None,
     bias: torch.Tensor | None = None,
@@ -39,8 +42,8 @@ def matmul(
     may have any strides. The first call for an N, a K and a range of M compiles a kernel.
 
     Args:
-        a: A `Scaled`, or an FP8 or int8 tensor that has no scale.
-        b: Likewise. It is int8 if and only if `a` is.
+        a: A `Scaled`, a `Compressed`, or an FP8 or int8 tensor that has no scale.
+        b: Likewise. It is int8 if and only if `a` is. At most one is `Compressed`.
         groups: How the rows, or K, are divided among groups. See `Groups` for the shapes.
         bias: Added to the product: [N], or [G, N] with groups. See docs/epilogues.md.
         epilogue: Applied after that: "relu", "gelu", "gelu_tanh", "silu", "swiglu", "softmax", an
@@ -67,7 +70,8 @@ def matmul(
     _checks.check_text("schedule", schedule)
     a_format, a_tensors = _unpack_operand("a", a)
     b_format, b_tensors = _unpack_operand("b", b)
-    a_shape, b_shape = a_tensors[0].shape, b_tensors[0].shape
+    a_shape = a.shape if isinstance(a, Compressed) else a_tensors[0].shape
+    b_shape = b.shape if isinstance(b, Compressed) else b_tensors[0].shape
     grouping = _find_grouping(a_shape, b_shape, groups)
     m, n, k = a_shape[-2], b_shape[-2], a_shape[-1]
     fused = _NO_EPILOGUE
@@ -78,6 +82,8 @@ def matmul(
     shape = _result_shape(m, n // 2 if fused.gated else n, grouping)
     result_format = _result.choose_format(out, out_dtype, scale_format, out_block)
     _check_types(a_format, b_format, result_format, fused, accumulate)
+    if a_format.sparse or b_format.sparse:
+        _check_sparsity(a_format, b_format, grouping)
 
     location = a_tensors[0].device
     if groups is not None:
@@ -126,13 +132,15 @@ def matmul(
     return out
 
 
-def _unpack_operand(
-    name: str, operand: Scaled | torch.Tensor
-) -> tuple[Format, tuple[torch.Tensor, ...]]:
+def _unpack_operand(name: str, operand: Operand) -> tuple[Format, tuple[torch.Tensor, ...]]:
     if isinstance(operand, Scaled):
         return operand._format, (operand.data, operand._scale_argument())
+    if isinstance(operand, Compressed):
+        return operand._format, operand._arguments
     if not isinstance(operand, torch.Tensor):
-        raise TypeError(f"{name} must be a Scaled or a tensor, not {type(operand).__name__}")
+        raise TypeError(
+            f"{name} must be a Scaled or a tensor, or a Compressed, not {type(operand).__name__}"
+        )
     _checks.check_matrices(name, operand, DATA_TYPES)
     return Format(operand.dtype), (operand,)
 
@@ -153,11 +161,25 @@ def _check_types(a: Format, b: Format, result: Format, fused: Epilogue, accumula
         )
 
 
-def _has_packed_scales(operand: Scaled | torch.Tensor) -> TypeGuard[Scaled]:
+def _check_sparsity(a: Format, b: Format, grouping: Grouping | None) -> None:
+    if a.sparse and b.sparse:
+        raise ValueError("a and b are both sparse, but tensor cores take one: decompress the other")
+    kind = grouping.kind if grouping else None
+    if kind == "along_k":
+        raise ValueError("Groups.along_k cannot have a sparse operand")
+    if a.sparse and kind in ("counts", "ends"):
+        raise ValueError(
+            "a is sparse, so its groups cannot start at any row: use row_ids or masked"
+        )
+    check_sparse_block(a.block)
+    check_sparse_block(b.block)
+
+
+def _has_packed_scales(operand: Operand) -> TypeGuard[Scaled]:
     return isinstance(operand, Scaled) and operand.scale_layout != "plain"
 
 
-def _with_plain_scales(operand: Scaled | torch.Tensor, target: str | None) -> Scaled | torch.Tensor:
+def _with_plain_scales(operand: Operand, target: str | None) -> Operand:
     return pack_scales(operand, target=target) if _has_packed_scales(operand) else operand
 
 

@@ -1,5 +1,6 @@
 """What a kernel is compiled for, and its spelling in MLIR."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import torch
@@ -27,12 +28,24 @@ def count_blocks(extent: int, block: int | None) -> int:
     return 1 if block is None else -(-extent // block)
 
 
+# A tile of sparse metadata has a byte for each 8 of K in each of these rows.
+METADATA_ROWS, METADATA_K = 8, 128
+
+
+def sparse_shapes(dense: Sequence[int]) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The shapes of the data and of the metadata of a 2:4 sparse matrix or stack."""
+    *stack, rows, k = dense
+    tiles = count_blocks(rows, METADATA_ROWS), count_blocks(k, METADATA_K)
+    return (*stack, rows, 2 * count_blocks(k, 4)), (*stack, tiles[0], tiles[1] * METADATA_K)
+
+
 class Format(NamedTuple):
     """How an operand or a result is stored."""
 
     dtype: torch.dtype
     scale_dtype: torch.dtype | None = None
     block: Block = (None, None)
+    sparse: bool = False
 
 
 class Grouping(NamedTuple):
@@ -152,14 +165,27 @@ class Problem(NamedTuple):
 
 def _spell_operand(name: str, operand: Format, shape: Shape) -> tuple[str, dict[str, str]]:
     """The operand's clause, and the type of each value in it."""
-    types = {f"%{name}": tensor_type(shape, (DATA_TYPES | UNSCALED_RESULT_TYPES)[operand.dtype])}
+    element = (DATA_TYPES | UNSCALED_RESULT_TYPES)[operand.dtype]
+    clause, types = f"%{name}", {f"%{name}": tensor_type(shape, element)}
+    if operand.sparse:
+        data, metadata = sparse_types(shape, element)
+        clause, types = f"%{name} sparse(%m{name})", {f"%{name}": data, f"%m{name}": metadata}
     if operand.scale_dtype is None:
-        return f"%{name}", types
+        return clause, types
 
     block_rows, block_k = operand.block
     grid = (*shape[:-2], _scale_size(shape[-2], block_rows), _scale_size(shape[-1], block_k))
     types[f"%s{name}"] = tensor_type(grid, SCALE_TYPES[operand.scale_dtype])
-    return f"%{name} scale(%s{name}, block = [{block_rows or '*'}, {block_k or '*'}])", types
+    return f"{clause} scale(%s{name}, block = [{block_rows or '*'}, {block_k or '*'}])", types
+
+
+def sparse_types(dense: Shape, element: str) -> tuple[str, str]:
+    """The types of the data and of the metadata, whose sizes are static where `dense`'s are."""
+    data, metadata = (
+        tuple(None if whole is None else size for whole, size in zip(dense, shape, strict=True))
+        for shape in sparse_shapes([size or 0 for size in dense])
+    )
+    return tensor_type(data, element), tensor_type(metadata, "i8")
 
 
 def _scale_size(extent: int | None, block: int | None) -> int | None:

@@ -7,8 +7,11 @@ from collections.abc import Callable
 import torch
 from torch.nn import functional
 
+from fp8gemm._compressed import Compressed
 from fp8gemm._epilogue import Steps, list_steps
 from fp8gemm._groups import ALIGNMENT, Groups
+from fp8gemm._layouts import allocate_data
+from fp8gemm._matmul import Operand
 from fp8gemm._problem import Block, count_blocks
 from fp8gemm._scaled import Scaled
 
@@ -47,8 +50,8 @@ def relative_error(actual: torch.Tensor, expected: torch.Tensor) -> float:
 
 
 def reference(
-    a: Scaled | torch.Tensor,
-    b: Scaled | torch.Tensor,
+    a: Operand,
+    b: Operand,
     groups: Groups | None = None,
     *,
     bias: torch.Tensor | None = None,
@@ -73,9 +76,7 @@ def reference(
     return torch.where(owners[..., None] >= 0, x, 0.0)
 
 
-def _product(
-    a: Scaled | torch.Tensor, b: Scaled | torch.Tensor, groups: Groups | None
-) -> torch.Tensor:
+def _product(a: Operand, b: Operand, groups: Groups | None) -> torch.Tensor:
     left, right = dequantize(a), dequantize(b)
     if groups is None:
         return left @ right.mT
@@ -121,8 +122,10 @@ def row_groups(groups: Groups, group_count: int, m: int) -> torch.Tensor:
     return owners
 
 
-def dequantize(operand: Scaled | torch.Tensor) -> torch.Tensor:
+def dequantize(operand: Operand) -> torch.Tensor:
     """The values that `operand` stands for, in float64."""
+    if isinstance(operand, Compressed):
+        operand = operand.decompress()
     if isinstance(operand, torch.Tensor):
         return operand.double()
     scale = _decode_scale(plain_scale(operand))
@@ -165,6 +168,41 @@ def quantize(
     if not dtype.is_floating_point:
         data = data.round()
     return Scaled(data.clamp(-limit, limit).to(dtype), scale, block)
+
+
+def prune(data: torch.Tensor) -> torch.Tensor:
+    """Zeroes all but the two largest magnitudes in each four along K. The earlier wins a tie."""
+    fours, is_kept = _choose_two_of_four(data)
+    return (fours * is_kept).flatten(-2)[..., : data.shape[-1]].view(data.dtype)
+
+
+def compress(dense: Scaled | torch.Tensor) -> Compressed:
+    """What `fp8gemm.compress` gives with `prune=True`, for plain scales or none."""
+    source = dense.data if isinstance(dense, Scaled) else dense
+    *stack, rows, k = source.shape
+    fours, is_kept = _choose_two_of_four(source)
+    first = torch.where(is_kept[..., 0], 0, torch.where(is_kept[..., 1], 1, 2))
+    second = torch.where(is_kept[..., 3], 3, torch.where(is_kept[..., 2], 2, 1))
+    values = fours.gather(-1, torch.stack((first, second), dim=-1)).flatten(-2)
+    data = allocate_data(values.shape, torch.uint8, values.device).copy_(values)
+
+    down, across = count_blocks(rows, 8), count_blocks(k, 128)
+    nibbles = fours.new_full((*stack, 8 * down, 32 * across), 0x4)
+    nibbles[..., :rows, : fours.shape[-2]] = first | second << 2
+    by_row = nibbles[..., 0::2] | nibbles[..., 1::2] << 4
+    metadata = by_row.reshape(*stack, down, 8, across, 16).transpose(-3, -2).flatten(-3)
+    scales = (dense.scale, dense.block) if isinstance(dense, Scaled) else (None, None)
+    return Compressed(data.view(source.dtype), metadata.contiguous(), k, *scales)
+
+
+def _choose_two_of_four(data: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The bytes as [..., ceil(K / 4), 4], with no negative zero, and which of them to keep."""
+    padded = functional.pad(data.view(torch.uint8), (0, -data.shape[-1] % 4))
+    fours = padded.unflatten(-1, (padded.shape[-1] // 4, 4))
+    magnitudes = fours & 0x7F if data.is_floating_point() else fours.view(torch.int8).short().abs()
+    keys = 4 * magnitudes.short() - torch.arange(4, dtype=torch.int16, device=data.device)
+    larger = sum((keys[..., i, None] > keys).byte() for i in range(4))
+    return fours * (magnitudes != 0), torch.as_tensor(larger < 2)
 
 
 def encode_scale(scale: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:

@@ -11,7 +11,19 @@ import pytest
 import torch
 
 from bench import __main__ as runner
-from bench import cases, contenders, fused, matmul, operands, report, sweep, timing, work, worker
+from bench import (
+    cases,
+    contenders,
+    fused,
+    matmul,
+    operands,
+    report,
+    sparse,
+    sweep,
+    timing,
+    work,
+    worker,
+)
 from bench.race import Outcome, race
 from bench.suites import SUITES, Comparison
 from fp8gemm import Groups, Scaled, _compiler, testing
@@ -30,6 +42,7 @@ FUSED = {
     "softmax": cases.Case("softmax", "small", 40, 320, 128),
     "int8": cases.Case("int8", "small", 40, 256, 256),
 }
+SPARSE = [cases.Case(suite, "small", 40, 256, 256) for suite in ("sparse", "sparse-blockwise")]
 COMPARISONS = {each.name: each for suite in SUITES.values() for each in suite}
 
 
@@ -165,7 +178,7 @@ def test_the_run_outlives_a_peer(fake_gpu, monkeypatch, tmp_path, peer, failure)
 
 
 @pytest.mark.parametrize(
-    "case", [SMALL, *GROUPED.values(), *FUSED.values()], ids=lambda case: case.suite
+    "case", [SMALL, *GROUPED.values(), *FUSED.values(), *SPARSE], ids=lambda case: case.suite
 )
 def test_the_kernel_compiled_ahead_is_the_one_that_runs(fake_gpu, empty_cache, compilations, case):
     its_work = COMPARISONS[case.suite].work
@@ -254,6 +267,30 @@ def test_the_check_of_fused_work_notices_an_idle_kernel(name):
     inputs = its_work.make_input_set(FUSED[name], CPU)
     call, check = its_work.call(inputs, None), its_work.make_check(inputs)
     assert check(call) <= its_work.tolerance < check(call._replace(launch=list))
+
+
+@pytest.mark.parametrize("case", SPARSE, ids=lambda case: case.suite)
+def test_the_peers_of_sparse_work_are_right(fake_gpu, monkeypatch, case):
+    def sparse_mm(weights, tokens, bias, alpha, dtype, transpose, *algorithm):
+        assert (bias, alpha, transpose, algorithm) == (None, None, False, (3, 2, 1))
+        assert tokens.T.is_contiguous()
+        return (weights.float() @ tokens.float()).to(dtype)
+
+    search = types.SimpleNamespace(mm_search=lambda *_: (3, 2, 1, 9))
+    monkeypatch.setattr(torch._C, "_cusparselt", search, raising=False)
+    monkeypatch.setattr(torch, "_cslt_compress", torch.clone)
+    monkeypatch.setattr(torch, "_cslt_sparse_mm", sparse_mm)
+    monkeypatch.setattr(sparse, "_algorithms", {})
+    comparison = COMPARISONS[case.suite]
+    outcomes = race(comparison.peers, work.Inputs(comparison.work, case, CPU), 2, idle_seconds=0)
+    assert [(outcome.us, outcome.failure) for outcome in outcomes.values()] == [(50, "")]
+
+
+def test_sweep_runs_sparse_cases(fake_gpu, tmp_path):
+    log = tmp_path / "sweep.csv"
+    flags = ["--suite", "sparse", "--shape", "16x256x256", "--top", "2", "--jobs", "1"]
+    assert sweep.main([*flags, "--csv", str(log)]) == 0
+    assert [row["failure"] for row in read_csv(log)] == ["", ""]
 
 
 def test_sweep_runs_grouped_cases(fake_gpu, tmp_path):

@@ -1,0 +1,98 @@
+"""A 2:4 sparse matrix, with its scales if it has any."""
+
+from dataclasses import dataclass, field
+
+import torch
+
+from fp8gemm import _metadata
+from fp8gemm._checks import check_matrices, check_tensor
+from fp8gemm._layouts import allocate_data
+from fp8gemm._problem import DATA_TYPES, Block, Format, sparse_shapes
+from fp8gemm._scaled import Scaled
+
+# The K of one sparse MMA, all of which has one scale.
+_LEAST_BLOCK_K = 64
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Compressed:
+    """A [rows, K] matrix, or a [G, rows, K] stack, that keeps two of each four elements along K.
+
+    Get one from `compress`. The constructor copies nothing, and checks only types and shapes.
+    See docs/sparsity.md for the format.
+
+    Attributes:
+        data: The kept values, [rows, 2 ceil(K / 4)]: float8_e4m3fn, float8_e5m2 or int8.
+        metadata: Their positions, [ceil(rows / 8), 128 ceil(K / 128)] of uint8.
+        k: The K of the matrix.
+        scale: None, or plain scales as for a `Scaled` of the dense matrix.
+        block: What one scale covers, or None. Its K is 64, 128 or None.
+    """
+
+    data: torch.Tensor
+    metadata: torch.Tensor
+    k: int
+    scale: torch.Tensor | None = None
+    block: Block | None = None
+    _format: Format = field(init=False, repr=False)
+    _arguments: tuple[torch.Tensor, ...] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self._check_data_and_metadata()
+        form = Format(self.data.dtype, sparse=True)
+        arguments: tuple[torch.Tensor, ...] = (self.data, self.metadata)
+        if self.scale is not None and self.block is not None:
+            dense = Scaled(self.data.new_empty(()).expand(self.shape), self.scale, self.block)
+            check_sparse_block(dense.block)
+            object.__setattr__(self, "block", dense.block)
+            form = dense._format._replace(sparse=True)
+            arguments += (dense.scale_grid,)
+        elif self.scale is not None or self.block is not None:
+            raise ValueError("scale and block must be given together")
+        object.__setattr__(self, "_format", form)
+        object.__setattr__(self, "_arguments", arguments)
+
+    @property
+    def shape(self) -> torch.Size:
+        """That of the dense matrix."""
+        return torch.Size((*self.data.shape[:-1], self.k))
+
+    def decompress(self) -> Scaled | torch.Tensor:
+        """The dense matrix: a `Scaled` that shares these scales, or a tensor if there are none."""
+        pairs = self.data.view(torch.uint8).unflatten(-1, (self.data.shape[-1] // 2, 2))
+        nibbles = _metadata.to_nibbles(self.metadata)[..., : pairs.shape[-3], : pairs.shape[-2]]
+        positions = torch.arange(4, dtype=torch.uint8, device=pairs.device)
+        fours = pairs[..., :1] * (nibbles[..., None] & 3 == positions)
+        fours |= pairs[..., 1:] * (nibbles[..., None] >> 2 == positions)
+        dense = allocate_data(self.shape, torch.uint8, pairs.device)
+        data = dense.copy_(fours.flatten(-2)[..., : self.k]).view(self.data.dtype)
+        if self.scale is None or self.block is None:
+            return data
+        return Scaled(data, self.scale, self.block)
+
+    def _check_data_and_metadata(self) -> None:
+        check_matrices("data", self.data, DATA_TYPES)
+        check_tensor("metadata", self.metadata, (torch.uint8,))
+        if type(self.k) is not int:
+            raise TypeError(f"k must be an int, not {type(self.k).__name__}")
+        if self.k < 0:
+            raise ValueError(f"k must not be negative, but is {self.k}")
+        tensors = {"data": self.data, "metadata": self.metadata}
+        for (name, tensor), shape in zip(tensors.items(), sparse_shapes(self.shape), strict=True):
+            if tensor.shape != shape:
+                raise ValueError(
+                    f"a sparse matrix of shape {list(self.shape)} needs {name} of shape "
+                    f"{list(shape)}, not {list(tensor.shape)}"
+                )
+        if self.metadata.device != self.data.device:
+            raise ValueError(
+                f"data is on {self.data.device}, but metadata is on {self.metadata.device}"
+            )
+
+
+def check_sparse_block(block: Block) -> None:
+    if block[1] is not None and block[1] < _LEAST_BLOCK_K:
+        raise ValueError(
+            f"a scale spans {block[1]} of K, but a sparse MMA spans {_LEAST_BLOCK_K}: "
+            "use blocks of 64 or 128"
+        )
