@@ -85,7 +85,7 @@ func.func @f(%a: !fp8gemm.tile<64x128xf8E4M3FN>, %b: !fp8gemm.tile<64x32xf8E4M3F
 // -----
 
 func.func @f(%a: !fp8gemm.tile<64x128xf8E4M3FN>) {
-  // expected-error @below {{must be f32 tile in registers}}
+  // expected-error @below {{must be f32 or i32 tile in registers}}
   %d = fp8gemm.tile.mma %a, %a : <64x128xf8E4M3FN>, <64x128xf8E4M3FN> -> vector<64x64xf16>
   return
 }
@@ -149,7 +149,7 @@ func.func @f(%v: vector<64x64xf32>, %m: !fp8gemm.matrix<?x?xbf16>, %i: i32) {
 // -----
 
 func.func @f(%v: vector<64x64xbf16>, %m: !fp8gemm.matrix<?x?xbf16>, %i: i32) {
-  // expected-error @below {{can add only f32}}
+  // expected-error @below {{can add only f32 and i32}}
   fp8gemm.tile.store add %v, %m[%i, %i] : vector<64x64xbf16>, <?x?xbf16>
   return
 }

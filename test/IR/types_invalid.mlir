@@ -20,25 +20,25 @@
 
 // -----
 
-// expected-error @below {{a tile holds f32 scales, or a multiple of 8 rows of 32, 64, 96 or 128 FP8 elements}}
+// expected-error @below {{a tile holds f32 scales, or a multiple of 8 rows of 32, 64, 96 or 128 FP8 or int8 elements}}
 !bad = !fp8gemm.tile<64xbf16>
 
 // -----
 
-// expected-error @below {{a tile holds f32 scales, or a multiple of 8 rows of 32, 64, 96 or 128 FP8 elements}}
+// expected-error @below {{a tile holds f32 scales, or a multiple of 8 rows of 32, 64, 96 or 128 FP8 or int8 elements}}
 !bad = !fp8gemm.tile<64x128xf32>
 
 // -----
 
-// expected-error @below {{a tile holds f32 scales, or a multiple of 8 rows of 32, 64, 96 or 128 FP8 elements}}
+// expected-error @below {{a tile holds f32 scales, or a multiple of 8 rows of 32, 64, 96 or 128 FP8 or int8 elements}}
 !bad = !fp8gemm.tile<12x128xf8E4M3FN>
 
 // -----
 
-// expected-error @below {{a tile holds f32 scales, or a multiple of 8 rows of 32, 64, 96 or 128 FP8 elements}}
+// expected-error @below {{a tile holds f32 scales, or a multiple of 8 rows of 32, 64, 96 or 128 FP8 or int8 elements}}
 !bad = !fp8gemm.tile<64x48xf8E4M3FN>
 
 // -----
 
-// expected-error @below {{a tile holds f32 scales, or a multiple of 8 rows of 32, 64, 96 or 128 FP8 elements}}
+// expected-error @below {{a tile holds f32 scales, or a multiple of 8 rows of 32, 64, 96 or 128 FP8 or int8 elements}}
 !bad = !fp8gemm.tile<64x256xf8E4M3FN>

@@ -119,7 +119,7 @@ func.func @f(%a: !fp8gemm.tile<64x128xf8E4M3FN>) {
 // -----
 
 func.func @f(%v: vector<64x64xf32>, %m: !fp8gemm.matrix<?x?xf32>, %buffer: !llvm.ptr<3>, %i: i32) {
-  // expected-error @below {{needs rows of 16, 32, 64 or 128 bytes}}
+  // expected-error @below {{needs rows of 8, 16, 32, 64 or 128 elements and at most 128 bytes}}
   fp8gemm.async.store %v, %m[%i, %i] via %buffer : vector<64x64xf32>, <?x?xf32>
   return
 }

@@ -49,7 +49,7 @@ func.func @scales(%x: tensor<?x?xf8E8M0FNU>, %t: !floats) {
     // The byte becomes the exponent of an f32.
     // CHECK: llvm.load {{.*}} : !llvm.ptr<1> -> i8
     // CHECK: arith.shli %{{.*}}, %c23_i32
-    // CHECK: llvm.store {{.*}} : i32, !llvm.ptr<3>
+    // CHECK: llvm.store {{.*}} : f32, !llvm.ptr<3>
     fp8gemm.async.fetch_scales %in[%c0, %c0] block [1, 32] step 1 into %tile : <?x?xf8E8M0FNU>, <8xf32>
   }
   return

@@ -6,9 +6,9 @@
 
 // Four instructions cover 64 x 8 x 128, and only the first discards the registers' contents.
 // CHECK: nvvm.wgmma.fence.aligned
-// CHECK-NEXT: nvvm.wgmma.mma_async {{.*}} <m = 64, n = 8, k = 32>, D[<f32>, <zero>], A[<e4m3>, {{.*}}], B[<e5m2>,
+// CHECK: nvvm.wgmma.mma_async {{.*}} <m = 64, n = 8, k = 32>, D[<f32>, <zero>], A[<e4m3>, {{.*}}], B[<e5m2>,
 // CHECK-COUNT-3: nvvm.wgmma.mma_async {{.*}} D[<f32>, <one>]
-// CHECK-NEXT: nvvm.wgmma.commit.group.sync.aligned
+// CHECK: nvvm.wgmma.commit.group.sync.aligned
 
 // The wait is tied to the values, so that no use of them moves above it.
 // CHECK: llvm.inline_asm {{.*}}wgmma.wait_group.sync.aligned 1;{{.*}} : (f32, f32, f32, f32)

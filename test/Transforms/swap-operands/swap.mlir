@@ -8,7 +8,7 @@
 // CHECK-LABEL: @swapped
 // CHECK-NEXT: %[[INIT:.*]] = fp8gemm.transposed %arg4
 // CHECK-NEXT: %[[D:.*]] = fp8gemm.matmul %arg2 scale(%arg3, block = [128, *]), %arg0 scale(%arg1, block = [1, 128])
-// CHECK-SAME: outs(%[[INIT]]) accumulate fast_accumulation schedule(#fp8gemm.schedule<tile = [64, 8], swap = false>)
+// CHECK-SAME: outs(%[[INIT]]) accumulate fast_accumulation swapped schedule(#fp8gemm.schedule<tile = [64, 8], swap = false>)
 // CHECK-SAME: -> tensor<256x8xf32>
 // CHECK-NEXT: %[[RESULT:.*]] = fp8gemm.transposed %[[D]]
 // CHECK-NEXT: return %[[RESULT]]
