@@ -7,7 +7,15 @@ import torch
 
 from fp8gemm import _compiler, _kernels
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("epilogues", "support")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all-schedules",
+        action="store_true",
+        help="try epilogues with every schedule that the selector weighs, which takes minutes",
+    )
 
 
 def pytest_configure():

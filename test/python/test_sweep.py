@@ -54,8 +54,8 @@ class Case:
     scales_by_columns: bool
     group_sizes: tuple[int, ...] = ()
 
-    def run(self, device):
-        """Checks every element against float64, and returns them."""
+    def make_operands(self, device):
+        """A, B and the groups."""
         torch.manual_seed(self.seed)
         problem, rows, groups = self.problem, (self.m, self.problem.n), None
         if problem.grouping:
@@ -66,6 +66,12 @@ class Case:
             groups = device_groups(kind, values, device, index_dtype, **options)
         a = self._operand(problem.a, rows[0], device)
         b = self._operand(problem.b, rows[1], device)
+        return a, b, groups
+
+    def run(self, device):
+        """Checks every element against float64, and returns them."""
+        problem = self.problem
+        a, b, groups = self.make_operands(device)
         shape = result_shape(a, b, groups)
         initial = torch.randint(-99, 100, shape).to(device) if problem.accumulate else None
         with fp8gemm.simulator(sm_count=self.sm_count, seed=self.seed):
