@@ -16,7 +16,7 @@
 // SCALES: fp8-run: error: f: argument 1 must have size 1 in dimension 1, but has size 2
 
 // RUN: not fp8-run %t/columns.mlir --device=sim 2>&1 | FileCheck %s --check-prefix=COLUMNS
-// COLUMNS: columns.mlir:3:8: error: fp8-run cannot check groups over columns
+// COLUMNS: columns.mlir:3:8: error: fp8-run cannot check a swapped matmul
 
 // RUN: not fp8-run %t/static.mlir --device=sim --g=2 2>&1 | FileCheck %s --check-prefix=UNGROUPED
 // UNGROUPED: fp8-run: error: --g=2 has no effect
@@ -27,7 +27,7 @@
 //--- columns.mlir
 func.func @f(%a: tensor<2x8x16xf8E4M3FN>, %b: tensor<8x16xf8E4M3FN>, %g: tensor<2xi32>,
              %init: tensor<8x8xf32>) -> tensor<8x8xf32> {
-  %d = fp8gemm.matmul %a, %b groups(counts %g over columns) outs(%init)
+  %d = fp8gemm.matmul %a, %b groups(counts %g) outs(%init) swapped
      : tensor<2x8x16xf8E4M3FN>, tensor<8x16xf8E4M3FN>, tensor<2xi32> -> tensor<8x8xf32>
   return %d : tensor<8x8xf32>
 }

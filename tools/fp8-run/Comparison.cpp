@@ -10,6 +10,7 @@
 #include "Reference.h"
 
 #include <algorithm>
+#include <limits>
 #include <set>
 #include <sstream>
 
@@ -18,23 +19,20 @@ namespace fp8gemm::run {
 static constexpr double kMinSampledRows = 16;
 /// Bounds the reference's memory.
 static constexpr double kMaxSampledOutputs = 1 << 24;
-/// How far one sum may stray, as a multiple of what the contract allows for the
-/// root mean square of all. Rounding errors have light tails.
-static constexpr double kOutlierFactor = 16;
+/// Covers the roundings of f32 in finding a block's scale and dividing by it.
+static constexpr double kScalingError = 0x1p-21;
 
-/// The contract's bound on the sums, before they are rounded to the result.
-static double getAccumulationBound(const Workload &workload) {
-  if (!workload.fastAccumulation)
-    return 2e-4;
-  // The contract stops at this K. Truncation errors grow at most linearly.
-  return 4e-3 * std::max(1.0, static_cast<double>(workload.k) / 16384);
-}
-
-static double getNormBound(const Workload &workload, ElementType type) {
-  double bound = type == ElementType::BF16  ? 2e-3
-                 : type == ElementType::F16 ? 4e-4
-                                            : 0;
-  return std::max(bound, getAccumulationBound(workload));
+static double getRoundingBound(ElementType type) {
+  switch (type) {
+  case ElementType::BF16:
+    return 2e-3;
+  case ElementType::F16:
+    return 4e-4;
+  case ElementType::E4M3:
+    return 3e-2;
+  default:
+    return 0;
+  }
 }
 
 template <typename... Parts>
@@ -52,7 +50,8 @@ static std::string formatPlace(const Matrix &result, int64_t row,
   return join("[", row / m, ", ", row % m, ", ", column, "]");
 }
 
-/// Looks at every element for one that was skipped, or written by mistake.
+/// Looks at every element for one that was skipped, or written by mistake. A
+/// region may rightly give what is not finite.
 static std::string findMisplacedWrite(const Workload &workload,
                                       const std::vector<Segment> &segments,
                                       const Matrix &before,
@@ -65,12 +64,14 @@ static std::string findMisplacedWrite(const Workload &workload,
                 segment.getRows(), true);
 
   for (int64_t row = 0; row < after.countRows(); ++row) {
-    for (int64_t column = 0; column < workload.n; ++column) {
+    for (int64_t column = 0; column < after.shape.sizes[after.shape.rank - 1];
+         ++column) {
       if (!inGroup[row]) {
         if (before.getBits(row, column) != after.getBits(row, column))
           return join("element ", formatPlace(after, row, column),
                       " belongs to no group, but was written");
-      } else if (double value = after.get(row, column); !std::isfinite(value)) {
+      } else if (double value = after.get(row, column);
+                 !workload.region && !std::isfinite(value)) {
         return join("element ", formatPlace(after, row, column), " is ", value,
                     std::isnan(value) && !workload.accumulate
                         ? ", so it may never have been written"
@@ -81,7 +82,7 @@ static std::string findMisplacedWrite(const Workload &workload,
   return {};
 }
 
-/// An accumulated element may rightly keep its value, so none proves that it
+/// An element may rightly keep its value, so none proves that it
 /// was skipped. But if a tile was, its rows have the most such elements.
 static int64_t findLeastChangedRow(const Workload &workload,
                                    const Segment &segment, const Matrix &before,
@@ -111,7 +112,7 @@ static double getSampledShare(const Workload &workload,
   }
   if (rows <= kMinSampledRows)
     return 1;
-  double n = std::max(static_cast<double>(workload.n), 1.0);
+  double n = std::max(static_cast<double>(workload.getRowsOfB()), 1.0);
   double affordable = std::min(static_cast<double>(options.maxMultiplyAdds) /
                                    std::max(terms, rows),
                                kMaxSampledOutputs / rows);
@@ -140,35 +141,35 @@ namespace {
 /// Holds the elements of a result to their own bounds, and sums their errors.
 class Tally {
 public:
-  Tally(const Workload &workload, const Matrix &result)
-      : workload(workload), result(result) {}
+  Tally(const Workload &workload, const std::vector<Matrix> &outputs,
+        double accumulationBound)
+      : workload(workload), outputs(outputs), result(outputs[0]),
+        accumulationBound(accumulationBound) {}
 
-  void add(int64_t row, int64_t column, const Expected &expected) {
-    double exact = expected.value, actual = result.get(row, column);
-    double rounded = decode(result.type, encode(result.type, exact));
-    squaredError += (actual - exact) * (actual - exact);
-    squaredRounding += (rounded - exact) * (rounded - exact);
-    squaredNorm += exact * exact;
-    ++numCompared;
-
-    double sumError =
-        kOutlierFactor * getAccumulationBound(workload) *
-        std::max(std::abs(exact), std::sqrt(expected.squaredTerms));
-    double allowed =
-        sumError + getHalfUlp(result.type, std::abs(exact) + sumError);
-    if (std::abs(actual - exact) > allowed && numWrong++ == 0)
-      firstWrong = join(formatPlace(result, row, column), ", is ", actual,
-                        " instead of ", exact);
+  void addRow(int64_t row, const Expected *expected) {
+    for (int64_t first = 0, count = 0; first < workload.n; first += count) {
+      count = std::min(workload.resultBlock, workload.n - first);
+      double scale = 1;
+      if (workload.resultScale) {
+        scale = outputs[1].get(row, first / workload.resultBlock);
+        if (!checkScale(row, first, scale, expected + first, count))
+          continue;
+      }
+      for (int64_t column = first; column < first + count; ++column)
+        add(row, column, scale, expected[column]);
+    }
   }
 
   void judge(Comparison &comparison) const {
     comparison.error = getRelative(squaredError);
     // With a tiny K, the outputs take so few values that even rounding them
     // correctly may exceed the contract, which counts on their errors
-    // averaging.
+    // averaging. An epilogue may magnify the product's error.
+    double magnified = workload.hasEpilogue() ? getRelative(squaredTypical) : 0;
     if (numCompared >= kMinOutputsForNorm)
-      comparison.bound = std::max(getNormBound(workload, result.type),
-                                  1.1 * getRelative(squaredRounding));
+      comparison.bound =
+          std::max({getRoundingBound(result.type), accumulationBound,
+                    std::hypot(1.1 * getRelative(squaredRounding), magnified)});
 
     if (numWrong != 0)
       comparison.mismatch =
@@ -180,13 +181,78 @@ public:
   }
 
 private:
+  /// Whether the scale is right and its block holds numbers.
+  bool checkScale(int64_t row, int64_t first, double scale,
+                  const Expected *block, int64_t count) {
+    double leastPeak = 0, mostPeak = 0;
+    bool isFinite = true;
+    for (const Expected *each = block; each != block + count; ++each) {
+      if (std::isinf(each->maxError))
+        return false;
+      isFinite &= std::isfinite(each->value);
+      leastPeak = std::fmax(leastPeak, std::abs(each->value) - each->maxError);
+      mostPeak = std::fmax(mostPeak, std::abs(each->value) + each->maxError);
+    }
+    auto getScale = [&](double peak) {
+      double exact = std::max<double>(peak / getLargest(result.type),
+                                      std::numeric_limits<float>::min());
+      return outputs[1].type == ElementType::E8M0
+                 ? std::exp2(std::ceil(std::log2(exact)))
+                 : exact;
+    };
+    double least = getScale(leastPeak * (1 - kScalingError));
+    double most = getScale(mostPeak * (1 + kScalingError));
+    if (isFinite ? scale >= least && scale <= most : std::isnan(scale))
+      return isFinite;
+    numCompared += count;
+    if (numWrong == 0)
+      firstWrong = join(formatPlace(result, row, first), ", has the scale ",
+                        scale, " instead of ", isFinite ? least : NAN);
+    numWrong += count;
+    return false;
+  }
+
+  void add(int64_t row, int64_t column, double scale,
+           const Expected &expected) {
+    if (std::isinf(expected.maxError))
+      return;
+    ++numCompared;
+    double exact = expected.value, actual = scale * result.get(row, column);
+    bool isRight = false;
+    if (std::isfinite(exact) && std::isfinite(actual)) {
+      double rounded =
+          scale * decode(result.type, encode(result.type, exact / scale));
+      squaredError += (actual - exact) * (actual - exact);
+      squaredRounding += (rounded - exact) * (rounded - exact);
+      squaredTypical += expected.typicalError * expected.typicalError;
+      squaredNorm += exact * exact;
+      double error =
+          expected.maxError +
+          (workload.resultScale ? kScalingError * std::abs(exact) : 0);
+      isRight = std::abs(actual - exact) <=
+                error + scale * getHalfUlp(result.type,
+                                           (std::abs(exact) + error) / scale);
+    } else if (std::isinf(actual)) {
+      isRight = (actual > 0 ? exact : -exact) + expected.maxError >
+                getLargest(result.type);
+    } else {
+      isRight = std::isnan(exact) && std::isnan(actual);
+    }
+    if (!isRight && numWrong++ == 0)
+      firstWrong = join(formatPlace(result, row, column), ", is ", actual,
+                        " instead of ", exact);
+  }
+
   double getRelative(double squared) const {
     return squared == 0 ? 0 : std::sqrt(squared / squaredNorm);
   }
 
   const Workload &workload;
+  const std::vector<Matrix> &outputs;
   const Matrix &result;
-  double squaredError = 0, squaredNorm = 0, squaredRounding = 0;
+  double accumulationBound;
+  double squaredError = 0, squaredNorm = 0, squaredRounding = 0,
+         squaredTypical = 0;
   int64_t numCompared = 0, numWrong = 0;
   std::string firstWrong;
 };
@@ -194,32 +260,37 @@ private:
 } // namespace
 
 Comparison compare(const Workload &workload,
-                   const std::vector<Matrix> &arguments, const Matrix &result,
+                   const std::vector<Matrix> &arguments,
+                   const std::vector<Matrix> &outputs,
                    const ComparisonOptions &options) {
-  const Matrix &before = arguments[workload.result];
+  const Matrix &before = arguments[workload.result], &result = outputs[0];
   std::vector<Segment> segments = findSegments(workload, arguments);
   Comparison comparison;
   comparison.mismatch = findMisplacedWrite(workload, segments, before, result);
+  if (comparison.mismatch.empty() && workload.resultScale) {
+    std::string mismatch = findMisplacedWrite(
+        workload, segments, arguments[*workload.resultScale], outputs[1]);
+    comparison.mismatch = mismatch.empty() ? "" : "in the scale, " + mismatch;
+  }
   if (!comparison.mismatch.empty() || workload.n == 0)
     return comparison;
 
   double share = getSampledShare(workload, segments, options);
   Random random(options.seed);
-  Tally tally(workload, result);
+  Tally tally(workload, outputs, getAccumulationBound(workload, arguments));
   for (const Segment &segment : segments) {
     std::set<int64_t> sample = chooseRows(segment, share, random);
-    if (workload.accumulate)
-      sample.insert(findLeastChangedRow(workload, segment, before, result));
+    sample.insert(findLeastChangedRow(workload, segment, before, result));
     comparison.sampled |=
         static_cast<int64_t>(sample.size()) < segment.getRows();
 
     std::vector<Expected> reference = computeReference(
         workload, arguments, segment, {sample.begin(), sample.end()});
-    auto expected = reference.begin();
+    const Expected *expected = reference.data();
     for (int64_t row : sample) {
       comparison.rows.push_back(result.getRow(segment.group, row));
-      for (int64_t column = 0; column < workload.n; ++column)
-        tally.add(comparison.rows.back(), column, *expected++);
+      tally.addRow(comparison.rows.back(), expected);
+      expected += workload.n;
     }
   }
   tally.judge(comparison);

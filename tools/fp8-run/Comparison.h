@@ -36,11 +36,12 @@ struct Comparison {
   std::string mismatch;
 };
 
-/// Checks that the rows of groups are finite and agree with the reference in
-/// norm and in each element, and that other rows are unchanged. `arguments` are
-/// from before the call.
+/// Checks that the rows of groups agree with the reference in norm and in each
+/// element, and that other rows are unchanged. `arguments` are from before the
+/// call, and `outputs` are the result and then its scale, if it has one.
 Comparison compare(const Workload &workload,
-                   const std::vector<Matrix> &arguments, const Matrix &result,
+                   const std::vector<Matrix> &arguments,
+                   const std::vector<Matrix> &outputs,
                    const ComparisonOptions &options);
 
 } // namespace fp8gemm::run

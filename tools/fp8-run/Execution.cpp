@@ -35,6 +35,14 @@ double Execution::countBytes() const {
   return bytes;
 }
 
+std::vector<Matrix> Execution::copyOutputs() const {
+  std::vector<Matrix> outputs;
+  outputs.reserve(outputIndices.size());
+  for (size_t index : outputIndices)
+    outputs.push_back(arguments[index]);
+  return outputs;
+}
+
 Status Execution::sizeWorkspace(Call &call) const {
   return function.getWorkspaceBytes(call.tensors.data(), call.tensors.size(),
                                     call.workspace.bytes);
@@ -51,10 +59,10 @@ Status Execution::check() const {
     call.tensors.push_back(matrix.shape);
   FP8GEMM_TRY(sizeWorkspace(call));
 
-  // The result is held twice: before the call and after it.
-  double needed = countBytes() +
-                  static_cast<double>(arguments[resultIndex].getByteSize()) +
-                  static_cast<double>(call.workspace.bytes);
+  // An output is held twice: before the call and after it.
+  double needed = countBytes() + static_cast<double>(call.workspace.bytes);
+  for (size_t index : outputIndices)
+    needed += static_cast<double>(arguments[index].getByteSize());
   double memory = static_cast<double>(sysconf(_SC_PHYS_PAGES)) *
                   static_cast<double>(sysconf(_SC_PAGESIZE));
   if (needed > memory / 2)
@@ -65,15 +73,16 @@ Status Execution::check() const {
   return {};
 }
 
-Status Execution::simulate(Matrix &result) const {
-  result = arguments[resultIndex];
+Status Execution::simulate(std::vector<Matrix> &outputs) const {
+  outputs = copyOutputs();
   Call call;
   for (const Matrix &matrix : arguments) {
-    // The simulator refuses a write to any argument but the result.
+    // The simulator refuses a write to any argument but the outputs.
     call.tensors.push_back(matrix.shape);
     call.tensors.back().data = const_cast<uint8_t *>(matrix.bytes.data());
   }
-  call.tensors[resultIndex].data = result.bytes.data();
+  for (size_t i = 0; i < outputs.size(); ++i)
+    call.tensors[outputIndices[i]].data = outputs[i].bytes.data();
 
   FP8GEMM_TRY(sizeWorkspace(call));
   // All ones is NaN in every type, so reading it before it is written shows.
@@ -93,14 +102,17 @@ Status Execution::upload(CudaStream &stream, Call &call) const {
   return stream.allocate(call.workspace.bytes, call.workspace.data);
 }
 
-Status Execution::run(CudaStream &stream, Matrix &result) const {
-  result = arguments[resultIndex];
+Status Execution::run(CudaStream &stream, std::vector<Matrix> &outputs) const {
+  outputs = copyOutputs();
   Call call;
   FP8GEMM_TRY(upload(stream, call));
   FP8GEMM_TRY(launch(call, stream.handle()));
   FP8GEMM_TRY(stream.synchronize());
-  return stream.copyToHost(result.bytes.data(), call.tensors[resultIndex].data,
-                           result.bytes.size());
+  for (size_t i = 0; i < outputs.size(); ++i)
+    FP8GEMM_TRY(stream.copyToHost(outputs[i].bytes.data(),
+                                  call.tensors[outputIndices[i]].data,
+                                  outputs[i].bytes.size()));
+  return {};
 }
 
 Status Execution::capture(CudaStream &stream, const std::vector<Call> &calls,

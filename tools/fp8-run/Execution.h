@@ -17,14 +17,18 @@ namespace fp8gemm::run {
 class Execution {
 public:
   Execution(const runtime::Function &function,
-            const std::vector<Matrix> &arguments, size_t resultIndex)
-      : function(function), arguments(arguments), resultIndex(resultIndex) {}
+            const std::vector<Matrix> &arguments,
+            std::vector<size_t> outputIndices)
+      : function(function), arguments(arguments),
+        outputIndices(std::move(outputIndices)) {}
 
   /// Checks the sizes, which needs no data, and that the host can hold them.
   runtime::Status check() const;
 
-  runtime::Status simulate(Matrix &result) const;
-  runtime::Status run(runtime::CudaStream &stream, Matrix &result) const;
+  /// Both give what the call wrote, in the order of `outputIndices`.
+  runtime::Status simulate(std::vector<Matrix> &outputs) const;
+  runtime::Status run(runtime::CudaStream &stream,
+                      std::vector<Matrix> &outputs) const;
 
   /// The median time of a call in a CUDA graph. The calls rotate through copies
   /// of the arguments, so that they are read from memory and not from L2.
@@ -43,10 +47,11 @@ private:
   runtime::Status capture(runtime::CudaStream &stream,
                           const std::vector<Call> &calls, size_t count) const;
   double countBytes() const;
+  std::vector<Matrix> copyOutputs() const;
 
   const runtime::Function &function;
   const std::vector<Matrix> &arguments;
-  size_t resultIndex;
+  std::vector<size_t> outputIndices;
 };
 
 } // namespace fp8gemm::run

@@ -1,4 +1,4 @@
-//===- Numbers.cpp - The values of floating-point encodings ---------------===//
+//===- Numbers.cpp - The values of the elements' encodings ----------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -59,7 +59,20 @@ static Format getFormat(ElementType type) {
   return {8, 23, 0x7f7fffff, true};
 }
 
+static bool isInteger(ElementType type) {
+  return type == ElementType::I8 || type == ElementType::I32;
+}
+
+double getLargest(ElementType type) {
+  if (isInteger(type))
+    return type == ElementType::I8 ? INT8_MAX : INT32_MAX;
+  return decode(type, getFormat(type).largest);
+}
+
 double decode(ElementType type, uint32_t bits) {
+  if (isInteger(type))
+    return type == ElementType::I8 ? static_cast<int8_t>(bits)
+                                   : static_cast<int32_t>(bits);
   Format format = getFormat(type);
   if (type == ElementType::E8M0)
     return bits == kE8M0NaN
@@ -81,6 +94,11 @@ double decode(ElementType type, uint32_t bits) {
 }
 
 uint32_t encode(ElementType type, double value) {
+  if (isInteger(type)) {
+    double largest = getLargest(type);
+    return static_cast<int32_t>(
+        std::fmin(std::fmax(std::nearbyint(value), -largest - 1), largest));
+  }
   Format format = getFormat(type);
   if (std::isnan(value))
     return format.signBit() - 1;
@@ -97,7 +115,16 @@ uint32_t encode(ElementType type, double value) {
          ((exponentField << format.mantissaBits) + significand);
 }
 
+double roundOrOverflow(ElementType type, double value) {
+  double largest = getLargest(type);
+  if (std::abs(value) >= largest + getHalfUlp(type, largest))
+    return value * std::numeric_limits<double>::infinity();
+  return decode(type, encode(type, value));
+}
+
 double getHalfUlp(ElementType type, double value) {
+  if (isInteger(type))
+    return 0.5;
   Format format = getFormat(type);
   return std::ldexp(0.5, format.exponentOf(value) - format.mantissaBits);
 }

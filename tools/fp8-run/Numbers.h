@@ -1,4 +1,4 @@
-//===- Numbers.h - The values of floating-point encodings -------*- C++ -*-===//
+//===- Numbers.h - The values of the elements' encodings --------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -19,8 +19,14 @@ using runtime::ElementType;
 double decode(ElementType type, uint32_t bits);
 
 /// Rounds to the nearest finite value, with ties to even. For E8M0, `value`
-/// must be a power of two in its range, or NaN.
+/// must be a power of two in its range, or NaN. An integer's NaN is its least
+/// value.
 uint32_t encode(ElementType type, double value);
+
+double getLargest(ElementType type);
+
+/// Rounds to a floating-point type as IEEE does, so possibly to an infinity.
+double roundOrOverflow(ElementType type, double value);
 
 /// The most by which rounding to `type` changes `value`.
 double getHalfUlp(ElementType type, double value);

@@ -7,6 +7,7 @@
 #include "ReadWorkload.h"
 
 #include "Groups.h"
+#include "ReadRegion.h"
 #include "fp8gemm/IR/QuantizeOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -35,6 +36,14 @@ public:
   void addScales(int64_t count, int64_t block) {
     if (ShapedType::isStatic(count) && block != kWholeExtent)
       covered = std::min(count * block, covered.value_or(INT64_MAX));
+  }
+
+  /// Takes over what is known about an extent that is `factor` times this one.
+  void addMultiple(const Extent &multiple, int64_t factor) {
+    if (multiple.exact)
+      exact = *multiple.exact / factor;
+    if (multiple.covered)
+      addScales(1, *multiple.covered / factor);
   }
 
   int64_t choose(SizeRequest &request, int64_t addToFallback = 0) const {
@@ -116,9 +125,6 @@ static FailureOr<Groups> readGroups(MatmulOp op, Extent &m,
   std::optional<Grouping> grouping = op.getEffectiveGrouping();
   if (!grouping)
     return groups;
-  if (op.getGroupAxis() != mlir::fp8gemm::Axis::Rows)
-    return op.emitError() << "fp8-run cannot check groups over columns; "
-                             "exchange A and B, and group the rows";
   groups.kind = convertGrouping(*grouping);
   groups.expectedRows = op.getExpectedRows();
 
@@ -139,6 +145,56 @@ static FailureOr<Groups> readGroups(MatmulOp op, Extent &m,
   return groups;
 }
 
+static mlir::LogicalResult readEpilogue(MatmulOp op, Extent &m, Extent &n,
+                                        Workload &workload) {
+  workload.gated = op.getGated();
+  workload.softmax = op.getSoftmax();
+  for (mlir::Value value : op.getInputs()) {
+    FailureOr<size_t> index = getArgumentIndex(op, value, "each input");
+    if (failed(index))
+      return failure();
+    auto type = llvm::cast<ShapedType>(value.getType());
+    auto [rows, columns] = getMatrixSizes(type);
+    workload.inputs.push_back(
+        {*index, type.getRank() == 3, rows != 1, columns != 1});
+    if (rows != 1)
+      m.addSize(rows);
+    if (columns != 1)
+      n.addSize(columns);
+  }
+  if (op.getEpilogue().empty())
+    return mlir::success();
+  workload.region = readRegion(op.getEpilogue().front());
+  return mlir::success(workload.region.has_value());
+}
+
+static mlir::LogicalResult readOutputs(MatmulOp op, Extent &m, Extent &n,
+                                       Workload &workload) {
+  // One that starts from tensor.empty is passed after the other arguments.
+  size_t next = op->getParentOfType<mlir::func::FuncOp>().getNumArguments();
+  auto getIndex = [&](mlir::Value value, llvm::StringRef name) {
+    return value.getDefiningOp<mlir::tensor::EmptyOp>()
+               ? FailureOr<size_t>(next++)
+               : getArgumentIndex(op, value, name);
+  };
+  FailureOr<size_t> result = getIndex(op.getInit(), "the destination");
+  if (failed(result))
+    return failure();
+  workload.result = *result;
+  auto [rows, columns] = getMatrixSizes(op.getInit().getType());
+  m.addSize(rows);
+  n.addSize(columns);
+  if (!op.getInitScale())
+    return mlir::success();
+
+  workload.resultScale = getIndex(op.getInitScale(), "the destination's scale");
+  workload.resultBlock = op.getResultBlockAttr().getK();
+  auto [scaleRows, scaleColumns] = getMatrixSizes(op.getInitScale().getType());
+  m.addSize(scaleRows);
+  n.addScales(scaleColumns, workload.resultBlock);
+  return mlir::success(workload.resultScale.has_value());
+}
+
 FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
                                  SizeRequests &sizes) {
   for (mlir::Operation &op : function.getOps())
@@ -153,33 +209,34 @@ FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
            << "fp8-run needs one fp8gemm.matmul in each function, but @"
            << function.getName() << " has " << matmuls.size();
   MatmulOp op = matmuls.front();
+  if (op.getSwapped())
+    return op.emitError() << "fp8-run cannot check a swapped matmul, which is "
+                             "internal to the compiler";
+
+  if (op.getAMetadata() || op.getBMetadata())
+    return op.emitError() << "fp8-run cannot check a sparse operand; compile "
+                             "it with fp8-opt, or call it from Python";
 
   // A matrix times its own transpose has one size for both M and N.
-  bool square = op.getA() == op.getB();
-  Extent m, separateN, k;
+  bool square = op.getA() == op.getB() && !op.getGated();
+  Extent m, separateN, rowsOfB, k;
   Extent &n = square ? m : separateN;
   auto [aFactor, bFactor] = op.getFactors();
   FailureOr<Operand> a = readOperand(op, aFactor, m, k);
   if (failed(a))
     return failure();
-  FailureOr<Operand> b = readOperand(op, bFactor, n, k);
+  FailureOr<Operand> b = readOperand(op, bFactor, rowsOfB, k);
   if (failed(b))
     return failure();
-  // A result that starts from tensor.empty is passed after the other arguments.
-  FailureOr<size_t> result =
-      op.getInit().getDefiningOp<mlir::tensor::EmptyOp>()
-          ? FailureOr<size_t>(function.getNumArguments())
-          : getArgumentIndex(op, op.getInit(), "the destination");
-  if (failed(result))
+  n.addMultiple(rowsOfB, op.getGated() ? 2 : 1);
+  Workload workload;
+  if (failed(readOutputs(op, m, n, workload)) ||
+      failed(readEpilogue(op, m, n, workload)))
     return failure();
-  auto [resultRows, resultColumns] = getMatrixSizes(op.getType());
-  m.addSize(resultRows);
-  n.addSize(resultColumns);
   FailureOr<Groups> groups = readGroups(op, m, sizes[3]);
   if (failed(groups))
     return failure();
 
-  Workload workload;
   workload.groups = *groups;
   // Row ids need room for several aligned runs, or there is only one group.
   workload.m = m.choose(
@@ -190,7 +247,6 @@ FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
   workload.k = k.choose(sizes[2]);
   workload.a = *a;
   workload.b = *b;
-  workload.result = *result;
   workload.accumulate = op.getAccumulate();
   workload.fastAccumulation = op.getFastAccumulation();
   return workload;

@@ -1,10 +1,12 @@
-//===- Reference.cpp - The product in float64 -----------------------------===//
+//===- Reference.cpp - The result in float64 ------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
 #include "Reference.h"
+
+#include "Epilogue.h"
 
 #include <algorithm>
 #include <array>
@@ -15,8 +17,17 @@ namespace fp8gemm::run {
 
 /// The sides of the pieces that a thread works on, which stay in its cache.
 static constexpr int64_t kPiece = 64;
+/// How far one sum may stray, as a multiple of what the contract allows for the
+/// root mean square of all. Rounding errors have light tails.
+static constexpr double kOutlierFactor = 16;
 
 namespace {
+
+struct Sum {
+  double value = 0;
+  /// Errors in a sum grow with the root of this, even where the terms cancel.
+  double squaredTerms = 0;
+};
 
 /// The values of one group of an operand, with its scales applied.
 class Dequantizer {
@@ -78,21 +89,13 @@ static int64_t countPieces(int64_t extent) {
   return (extent + kPiece - 1) / kPiece;
 }
 
-std::vector<Expected> computeReference(const Workload &workload,
-                                       const std::vector<Matrix> &arguments,
-                                       const Segment &segment,
-                                       const std::vector<int64_t> &rows) {
+static std::vector<Sum> multiply(const Workload &workload,
+                                 const std::vector<Matrix> &arguments,
+                                 const Segment &segment,
+                                 const std::vector<int64_t> &rows) {
   auto numRows = static_cast<int64_t>(rows.size());
-  int64_t n = workload.n;
-  std::vector<Expected> reference(numRows * n);
-  if (workload.accumulate) {
-    const Matrix &before = arguments[workload.result];
-    for (int64_t i = 0; i < numRows * n; ++i) {
-      double old = before.get(before.getRow(segment.group, rows[i / n]), i % n);
-      reference[i] = {old, old * old};
-    }
-  }
-
+  int64_t n = workload.getRowsOfB();
+  std::vector<Sum> product(numRows * n);
   Dequantizer a(workload.a, arguments, segment.group);
   Dequantizer b(workload.b, arguments, segment.group);
   runInParallel(countPieces(numRows) * countPieces(n), [&](int64_t piece) {
@@ -108,7 +111,7 @@ std::vector<Expected> computeReference(const Workload &workload,
         b.read(firstColumn + j, firstK, depth, &bValues[0][0] + j, kPiece);
       for (int64_t i = firstRow; i < endRow; ++i) {
         a.read(rows[i], firstK, depth, aValues, 1);
-        Expected *sums = &reference[i * n + firstColumn];
+        Sum *sums = &product[i * n + firstColumn];
         for (int64_t k = 0; k < depth; ++k) {
           for (int64_t j = 0; j < width; ++j) {
             double term = aValues[k] * bValues[k][j];
@@ -118,6 +121,46 @@ std::vector<Expected> computeReference(const Workload &workload,
         }
       }
     }
+  });
+  return product;
+}
+
+double getAccumulationBound(const Workload &workload,
+                            const std::vector<Matrix> &arguments) {
+  // Only the scaling of int8's sums is rounded.
+  if (arguments[workload.a.data].type == ElementType::I8)
+    return arguments[workload.result].type == ElementType::I32 ? 0 : 1e-5;
+  if (!workload.fastAccumulation)
+    return 2e-4;
+  // The contract stops at this K. Truncation errors grow at most linearly.
+  return 4e-3 * std::max(1.0, static_cast<double>(workload.k) / 16384);
+}
+
+std::vector<Expected> computeReference(const Workload &workload,
+                                       const std::vector<Matrix> &arguments,
+                                       const Segment &segment,
+                                       const std::vector<int64_t> &rows) {
+  std::vector<Sum> sums = multiply(workload, arguments, segment, rows);
+  std::vector<Expected> reference(rows.size() * workload.n);
+  double bound = getAccumulationBound(workload, arguments);
+  runInParallel(static_cast<int64_t>(rows.size()), [&](int64_t i) {
+    auto finishWith = [&](double relativeError) {
+      std::vector<Estimate> product(workload.getRowsOfB());
+      const Sum *sum = &sums[i * product.size()];
+      for (Estimate &element : product) {
+        double size =
+            std::max(std::abs(sum->value), std::sqrt(sum->squaredTerms));
+        element = {sum++->value, relativeError * size};
+      }
+      return finishRow(workload, arguments, segment.group, rows[i],
+                       std::move(product));
+    };
+    std::vector<Estimate> typical = finishWith(bound);
+    std::vector<Estimate> worst = finishWith(kOutlierFactor * bound);
+    for (int64_t j = 0; j < workload.n; ++j)
+      reference[i * workload.n + j] = {
+          typical[j].value, typical[j].error,
+          std::max(typical[j].error, worst[j].error)};
   });
   return reference;
 }

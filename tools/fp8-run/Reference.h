@@ -1,4 +1,4 @@
-//===- Reference.h - The product in float64 ---------------------*- C++ -*-===//
+//===- Reference.h - The result in float64 ----------------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -13,10 +13,14 @@ namespace fp8gemm::run {
 
 struct Expected {
   double value = 0;
-  /// The sum of the squares of the terms. Errors in a sum grow with its root,
-  /// even where the terms cancel.
-  double squaredTerms = 0;
+  /// What the contract's error in the product amounts to here: as a root mean
+  /// square, and at the most.
+  double typicalError = 0, maxError = 0;
 };
+
+/// The contract's bound on the sums, before they are rounded to the result.
+double getAccumulationBound(const Workload &workload,
+                            const std::vector<Matrix> &arguments);
 
 /// Gives the N elements of each of a segment's `rows` in turn, using every
 /// core.

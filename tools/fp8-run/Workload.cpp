@@ -69,8 +69,14 @@ layOutArguments(const Workload &workload,
                countBlocks(workload.k, operand.blockK));
   };
   setOperand(workload.a, groups.stacksA(), workload.m);
-  setOperand(workload.b, groups.stacksB(), workload.n);
+  setOperand(workload.b, groups.stacksB(), workload.getRowsOfB());
   setSizes(workload.result, groups.stacksResult(), workload.m, workload.n);
+  if (workload.resultScale)
+    setSizes(*workload.resultScale, groups.stacksResult(), workload.m,
+             countBlocks(workload.n, workload.resultBlock));
+  for (const Input &input : workload.inputs)
+    setSizes(input.index, input.hasGroups, input.hasRows ? workload.m : 1,
+             input.hasColumns ? workload.n : 1);
   if (groups.values) {
     int64_t length =
         groups.kind == GroupKind::RowIds ? workload.m : groups.count;
@@ -102,34 +108,56 @@ static void fill(Matrix &matrix, Random &random, Draw draw) {
   }
 }
 
+static void fillOperand(const Workload &workload, const Operand &operand,
+                        Random &random, std::vector<Matrix> &arguments) {
+  // An epilogue gets a product of about 1, where activations are not flat.
+  double k = std::max(static_cast<double>(workload.k), 1.0);
+  double size =
+      workload.hasEpilogue() ? std::exp2(-std::round(std::log2(k) / 4)) : 1;
+  Matrix &data = arguments[operand.data];
+  double deviation = operand.scale ? 1 : size;
+  if (data.type == ElementType::I8) {
+    // It uses its range, unless nothing would bring the product back to f16's.
+    bool isExact = arguments[workload.result].type == ElementType::I32;
+    deviation = operand.scale || isExact ? 32 : 1;
+  }
+  fill(data, random, [&] { return deviation * random.gaussian(); });
+  if (!operand.scale)
+    return;
+  // Within a factor of 2 either way: far enough apart that a wrong one shows,
+  // and no f16 overflows.
+  Matrix &scale = arguments[*operand.scale];
+  fill(scale, random, [&] {
+    double exponent = 2 * random.uniform() - 1;
+    return size / deviation *
+           std::exp2(scale.type == ElementType::E8M0 ? std::round(exponent)
+                                                     : exponent);
+  });
+}
+
 void fillArguments(const Workload &workload, uint64_t seed,
                    std::vector<Matrix> &arguments) {
   for (Matrix &matrix : arguments)
     matrix.bytes.resize(matrix.getByteSize());
 
   Random random(seed);
-  for (const Operand &operand : {workload.a, workload.b}) {
-    fill(arguments[operand.data], random, [&] { return random.gaussian(); });
-    if (!operand.scale)
-      continue;
-    // From 1/2 to 2: far enough apart that a wrong one shows, and no f16
-    // overflows.
-    Matrix &scale = arguments[*operand.scale];
-    fill(scale, random, [&] {
-      double exponent = 2 * random.uniform() - 1;
-      return std::exp2(scale.type == ElementType::E8M0 ? std::round(exponent)
-                                                       : exponent);
-    });
-  }
+  for (const Input &input : workload.inputs)
+    fill(arguments[input.index], random, [&] { return random.gaussian(); });
+  for (const Operand &operand : {workload.a, workload.b})
+    fillOperand(workload, operand, random, arguments);
 
   if (workload.groups.values)
     drawGroups(workload, random, arguments[*workload.groups.values]);
 
-  double deviation = std::sqrt(std::max(static_cast<double>(workload.k), 1.0));
-  fill(arguments[workload.result], random, [&] {
-    return workload.accumulate ? deviation * random.gaussian()
-                               : std::numeric_limits<double>::quiet_NaN();
-  });
+  double deviation =
+      workload.hasEpilogue()
+          ? 1
+          : std::sqrt(std::max(static_cast<double>(workload.k), 1.0));
+  for (size_t output : workload.getOutputs())
+    fill(arguments[output], random, [&] {
+      return workload.accumulate ? deviation * random.gaussian()
+                                 : std::numeric_limits<double>::quiet_NaN();
+    });
 }
 
 } // namespace fp8gemm::run

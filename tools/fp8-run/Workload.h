@@ -7,7 +7,7 @@
 #ifndef FP8GEMM_TOOLS_FP8_RUN_WORKLOAD_H
 #define FP8GEMM_TOOLS_FP8_RUN_WORKLOAD_H
 
-#include "Numbers.h"
+#include "ScalarProgram.h"
 #include "fp8gemm/Runtime/LaunchDescription.h"
 
 #include <cstring>
@@ -49,8 +49,14 @@ struct Groups {
   bool stacksResult() const { return stacksA() || kind == GroupKind::AlongK; }
 };
 
-/// result[M, N] = a[M, K] * b[N, K]ᵀ for each group, plus the result's old
-/// value if it accumulates.
+/// An argument that the region reads, broadcast along each axis that it lacks.
+struct Input {
+  size_t index = 0;
+  bool hasGroups = false, hasRows = false, hasColumns = false;
+};
+
+/// result[M, N] = a[M, K] * b[N, K]ᵀ for each group, through the region and the
+/// softmax, plus the result's old value if it accumulates.
 struct Workload {
   int64_t m = 0, n = 0, k = 0;
   Operand a, b;
@@ -58,10 +64,25 @@ struct Workload {
   bool accumulate = false;
   bool fastAccumulation = false;
   Groups groups = {};
+  std::vector<Input> inputs = {};
+  std::optional<ScalarProgram> region = std::nullopt;
+  bool gated = false;
+  bool softmax = false;
+  /// Of a quantized result: its scale's argument, and the columns of a block.
+  std::optional<size_t> resultScale = std::nullopt;
+  int64_t resultBlock = kWholeBlock;
+
+  int64_t getRowsOfB() const { return gated ? 2 * n : n; }
+  bool hasEpilogue() const { return region || softmax; }
+  /// The arguments that a call writes.
+  std::vector<size_t> getOutputs() const {
+    return resultScale ? std::vector{result, *resultScale}
+                       : std::vector{result};
+  }
 
   /// The most that any values of the groups can ask for.
   double getMaxOperations() const {
-    return 2 * static_cast<double>(m) * static_cast<double>(n) *
+    return 2 * static_cast<double>(m) * static_cast<double>(getRowsOfB()) *
            static_cast<double>(k) *
            static_cast<double>(groups.stacksA() ? groups.count : 1);
   }
@@ -117,9 +138,9 @@ std::vector<Matrix>
 layOutArguments(const Workload &workload,
                 const std::vector<runtime::Argument> &arguments);
 
-/// Fills the operands with Gaussian values, and the scales and the groups with
-/// random ones. The result gets NaN or, if it accumulates, values as large as
-/// the product's.
+/// Fills the operands and the inputs with Gaussian values, and the scales and
+/// the groups with random ones. The result gets NaN or, if it accumulates,
+/// values as large as the product's.
 void fillArguments(const Workload &workload, uint64_t seed,
                    std::vector<Matrix> &arguments);
 

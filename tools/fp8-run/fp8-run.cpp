@@ -221,7 +221,8 @@ static void printGroups(const Workload &workload,
   outs() << (workload.groups.count > kMaxPrinted ? " ...\n" : "\n");
 }
 
-static void printAccuracy(const Comparison &comparison) {
+static void printAccuracy(const Workload &workload,
+                          const Comparison &comparison) {
   outs() << llvm::format("  correct: relative error %.2e", comparison.error);
   if (comparison.bound)
     outs() << llvm::format(" (bound %.2e)", *comparison.bound);
@@ -233,7 +234,7 @@ static void printAccuracy(const Comparison &comparison) {
   else
     outs() << " over a sample of " << comparison.rows.size()
            << " rows, with the first and the last (seed " << seedFlag
-           << "); all rows are finite\n";
+           << (workload.region ? ")\n" : "); all rows are finite\n");
 }
 
 /// Counts only what the groups ask for.
@@ -256,10 +257,13 @@ static void printSpeed(const Workload &workload,
   for (const Segment &segment : findSegments(workload, arguments)) {
     int64_t outputs = segment.getRows() * workload.n,
             depth = segment.getDepth();
-    operations += 2 * static_cast<double>(outputs) * static_cast<double>(depth);
+    operations +=
+        2 * static_cast<double>(segment.getRows() * workload.getRowsOfB()) *
+        static_cast<double>(depth);
     bytes += static_cast<double>(
         countBytes(workload.a, segment.getRows(), depth) +
-        countBytes(workload.b, workload.n, depth) + outputs * bytesPerOutput);
+        countBytes(workload.b, workload.getRowsOfB(), depth) +
+        outputs * bytesPerOutput);
   }
   outs() << llvm::format("  %.2f µs, %.1f TFLOPS, %.0f GB/s\n", microseconds,
                          operations / microseconds / 1e6,
@@ -277,7 +281,7 @@ static Status runAndCheck(const compiler::Artifact &artifact,
 
   std::vector<Matrix> arguments =
       layOutArguments(workload, function->description().arguments);
-  Execution execution(*function, arguments, workload.result);
+  Execution execution(*function, arguments, workload.getOutputs());
   FP8GEMM_TRY(execution.check());
   outs() << name << ": M=" << workload.m << " N=" << workload.n
          << " K=" << workload.k;
@@ -290,21 +294,21 @@ static Status runAndCheck(const compiler::Artifact &artifact,
   if (workload.groups.values)
     printGroups(workload, findSegments(workload, arguments));
 
-  Matrix result;
+  std::vector<Matrix> outputs;
   std::unique_ptr<CudaStream> stream;
   if (machine.gpu)
     FP8GEMM_TRY(CudaStream::create(machine.gpu, stream));
-  FP8GEMM_TRY(stream ? execution.run(*stream, result)
-                     : execution.simulate(result));
+  FP8GEMM_TRY(stream ? execution.run(*stream, outputs)
+                     : execution.simulate(outputs));
 
-  Comparison comparison = compare(workload, arguments, result, {seedFlag});
+  Comparison comparison = compare(workload, arguments, outputs, {seedFlag});
   if (!comparison.mismatch.empty())
     return fail(StatusCode::DeviceError, name,
                 " does not match the reference: ", comparison.mismatch);
-  printAccuracy(comparison);
+  printAccuracy(workload, comparison);
 
   // The simulator's time says nothing about a GPU's.
-  if (stream && !result.bytes.empty()) {
+  if (stream && !outputs[0].bytes.empty()) {
     double microseconds = 0;
     FP8GEMM_TRY(execution.time(*stream, microseconds));
     printSpeed(workload, arguments, microseconds);

@@ -50,7 +50,7 @@ struct Case {
   Matrix multiply() const { return multiply(workload.k); }
 
   Comparison check(const Matrix &result) const {
-    return compare(workload, arguments, result, options);
+    return compare(workload, arguments, {result}, options);
   }
 
   Workload workload;

@@ -44,14 +44,14 @@ TEST_F(GpuExecution, RunsOnceThenTimesAGraphOfTwoMilliseconds) {
   std::vector<Matrix> arguments = layOut(100);
   for (Matrix &matrix : arguments)
     matrix.bytes.assign(matrix.getByteSize(), 7);
-  Execution execution(*function, arguments, 1);
+  Execution execution(*function, arguments, {1});
   ASSERT_TRUE(succeeds(execution.check()));
 
-  Matrix result;
+  std::vector<Matrix> outputs;
   FakeDriver &fake = getFakeDriver();
-  ASSERT_TRUE(succeeds(execution.run(*stream, result)));
+  ASSERT_TRUE(succeeds(execution.run(*stream, outputs)));
   EXPECT_EQ(fake.launches, 1);
-  EXPECT_EQ(result.bytes, arguments[1].bytes);
+  EXPECT_EQ(outputs.at(0).bytes, arguments[1].bytes);
 
   double microseconds = 0;
   int objectsBefore = fake.liveObjects;
@@ -64,6 +64,6 @@ TEST_F(GpuExecution, RunsOnceThenTimesAGraphOfTwoMilliseconds) {
 
 TEST_F(GpuExecution, RefusesDataThatTheHostCannotHold) {
   std::vector<Matrix> arguments = layOut(int64_t(1) << 40);
-  EXPECT_TRUE(failsWith(Execution(*function, arguments, 1).check(),
+  EXPECT_TRUE(failsWith(Execution(*function, arguments, {1}).check(),
                         "half of the host's"));
 }

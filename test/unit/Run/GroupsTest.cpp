@@ -59,7 +59,7 @@ struct Case {
   }
 
   std::string findMismatch(const std::vector<Segment> &computed) const {
-    return compare(workload, arguments, multiply(computed), options).mismatch;
+    return compare(workload, arguments, {multiply(computed)}, options).mismatch;
   }
 
   Workload workload;
