@@ -28,6 +28,7 @@ add_library(FP8GemmSimulator STATIC
   Instructions/Mbarrier.cpp
   Instructions/Move.cpp
   Instructions/Shuffle.cpp
+  Instructions/WarpMma.cpp
   Instructions/Wgmma.cpp
 )
 target_include_directories(FP8GemmSimulator PRIVATE .)

@@ -33,9 +33,13 @@ void Decoder::finish() const {
     fail("too many operands");
 }
 
-void Decoder::requireTarget(std::string_view name) const {
-  if (target != name)
-    fail("needs .target ", name, ", but the module's is ", target);
+void Decoder::requireTarget(Names names) const {
+  if (std::find(names.begin(), names.end(), target) != names.end())
+    return;
+  std::string list;
+  for (std::string_view name : names)
+    list += concat(list.empty() ? "" : " or ", name);
+  fail("needs .target ", list, ", but the module's is ", target);
 }
 
 //===----------------------------------------------------------------------===//

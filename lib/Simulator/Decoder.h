@@ -31,7 +31,8 @@ public:
   /// Fails if a modifier or an operand is left.
   void finish() const;
   void setKind(Instruction::Kind kind) { instruction.kind = kind; }
-  void requireTarget(std::string_view name) const;
+  /// Fails unless the module's target is one of `names`.
+  void requireTarget(Names names) const;
 
   // Modifiers, named without their dots.
 

@@ -28,6 +28,7 @@ static const InstructionSet &instructionSet() {
     addMbarrierInstructions(all);
     addMoveInstructions(all);
     addShuffleInstructions(all);
+    addWarpMmaInstructions(all);
     addWgmmaInstructions(all);
     return all;
   }();

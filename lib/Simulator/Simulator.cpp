@@ -59,7 +59,7 @@ static void checkTarget(std::string_view target, uint64_t computeCapability) {
 }
 
 static void checkShape(const sim::syntax::LaunchBounds &bounds,
-                       const LaunchConfig &config) {
+                       const LaunchConfig &config, int computeCapability) {
   uint64_t maxThreads = uint64_t{sim::kMaxWarpsPerCta} * sim::kWarpSize;
   if (bounds.maxThreads != 0)
     maxThreads = std::min(maxThreads, bounds.maxThreads);
@@ -70,7 +70,7 @@ static void checkShape(const sim::syntax::LaunchBounds &bounds,
     fail("a CTA must have ", bounds.requiredThreads, " threads, not ",
          config.block);
 
-  uint64_t maxCluster = kMaxClusterSize;
+  uint64_t maxCluster = computeCapability < 90 ? 1 : kMaxClusterSize;
   if (bounds.maxCluster != 0)
     maxCluster = std::min(maxCluster, bounds.maxCluster);
   if (config.cluster < 1 || config.cluster > maxCluster)
@@ -146,7 +146,7 @@ public:
     Status status = guarded(StatusCode::InvalidArgument, context, [&] {
       if (options.smCount < 1)
         fail("the device must have at least one SM");
-      checkShape(kernel.bounds, config);
+      checkShape(kernel.bounds, config, options.computeCapability);
       checkSharedBytes(kernel, config.sharedBytes);
       launch.emplace(sim::Launch{kernel,
                                  config,

@@ -43,6 +43,7 @@ void addMatrixMoveInstructions(InstructionSet &set);
 void addMbarrierInstructions(InstructionSet &set);
 void addMoveInstructions(InstructionSet &set);
 void addShuffleInstructions(InstructionSet &set);
+void addWarpMmaInstructions(InstructionSet &set);
 void addWgmmaInstructions(InstructionSet &set);
 
 /// For hints, and for fences that a sequentially consistent memory satisfies.

@@ -20,6 +20,7 @@
 #include "Cluster.h"
 #include "InstructionSet.h"
 #include "Lexer.h"
+#include "MmaElements.h"
 
 using namespace fp8gemm::sim;
 
@@ -68,18 +69,12 @@ private:
   uint32_t rowBytes, start, leadingOffset, strideOffset, swizzleBytes;
 };
 
-/// Four lanes that hold one row: a vector that both SSE2 and NEON have.
-using Quad = float __attribute__((vector_size(16)));
-
 /// A warp's rows of A, as [k][row], each element repeated for a quad.
 using FragmentA = std::array<std::array<Quad, kRowsPerWarp>, kK>;
 /// Every other column of a block of B, as [k], with column / 2 across the quad.
 using ColumnsB = std::array<Quad, kSparseK>;
 /// The k that each element of a sparse `FragmentA` stands at.
 using Positions = std::array<std::array<uint8_t, kRowsPerWarp>, kK>;
-
-/// The value of each byte, with the operand's sign applied.
-using ValueTable = std::array<float, 256>;
 
 class Mma {
 public:
@@ -107,41 +102,21 @@ private:
 
 } // namespace
 
-static ValueTable tabulate(const FloatFormat &format, float sign) {
-  ValueTable table;
-  for (unsigned byte = 0; byte < table.size(); ++byte)
-    table[byte] = sign * static_cast<float>(format.decode(byte));
-  return table;
-}
-
-template <typename Byte>
-static ValueTable tabulateIntegers() {
-  ValueTable table;
-  for (unsigned byte = 0; byte < table.size(); ++byte)
-    table[byte] = static_cast<Byte>(byte);
-  return table;
-}
-
-/// One MMA's sum of products is below 2^24, so a float holds it exactly.
 static const ValueTable *decodeIntegers(Decoder &decoder) {
-  static const ValueTable tables[2] = {tabulateIntegers<int8_t>(),
-                                       tabulateIntegers<uint8_t>()};
-  return &tables[decoder.requireOneOf({"s8", "u8"})];
+  return &valuesOf(decoder.requireOneOf({"s8", "u8"}) == 0 ? Element::S8
+                                                           : Element::U8);
 }
 
 static const ValueTable *decodeFloats(Decoder &decoder, unsigned signOperand) {
-  static const ValueTable tables[2][2] = {
-      {tabulate(kE4M3, 1), tabulate(kE4M3, -1)},
-      {tabulate(kE5M2, 1), tabulate(kE5M2, -1)}};
-  unsigned format = decoder.requireOneOf({"e4m3", "e5m2"});
+  bool isE4M3 = decoder.requireOneOf({"e4m3", "e5m2"}) == 0;
   int64_t sign = decoder.immediate(signOperand, -1, 1);
   if (sign == 0)
     fail("operand ", signOperand + 1, " must be 1 or -1");
-  return &tables[format][sign < 0];
+  return &valuesOf(isE4M3 ? Element::E4M3 : Element::E5M2, sign < 0);
 }
 
 static void requireWarpGroupForm(Decoder &decoder) {
-  decoder.requireTarget("sm_90a");
+  decoder.requireTarget({"sm_90a"});
   decoder.require("sync");
   decoder.require("aligned");
 }
@@ -277,10 +252,8 @@ void Mma::addProduct(RegisterFile &registers, Register accumulator,
   }
   Reg<int32_t> sum{accumulator};
   registers.assign(sum, kAllLanes, [&](unsigned lane) {
-    int64_t exact = static_cast<int64_t>(product[lane]) +
-                    (addToOld ? registers.get(sum, lane) : 0);
-    return static_cast<int32_t>(
-        saturate ? std::clamp<int64_t>(exact, INT32_MIN, INT32_MAX) : exact);
+    return accumulateInteger(addToOld ? registers.get(sum, lane) : 0,
+                             product[lane], saturate);
   });
 }
 

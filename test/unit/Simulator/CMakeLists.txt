@@ -9,6 +9,7 @@ add_executable(SimulatorTests
   MemoryTest.cpp
   ScalarTest.cpp
   TmaTest.cpp
+  WarpMmaTest.cpp
   WarpTest.cpp
   WgmmaTest.cpp
 )

@@ -52,9 +52,13 @@ KernelTest::KernelTest() {
   config.sharedBytes = 48 * 1024;
 }
 
+void KernelTest::setTarget(const std::string &name) {
+  target = name;
+  options.computeCapability = std::stoi(name.substr(3));
+}
+
 std::string KernelTest::moduleText(std::string_view body) const {
-  return R"(.version 8.6
-.target sm_90a
+  return ".version 9.0\n.target " + target + R"(
 .address_size 64
 .extern .shared .align 1024 .b8 smem[];
 .visible .entry test(.param .u64 .ptr .global .align 16 input, .param .u64 output,
@@ -71,7 +75,8 @@ std::string KernelTest::moduleText(std::string_view body) const {
   cvta.param.u64 %map0, %map0;
   cvta.param.u64 %map1, map1;
   mov.u32 %thread, %tid.x;
-  mov.u32 %rank, %cluster_ctarank;
+  mov.u32 %rank, )" +
+         (options.computeCapability < 90 ? "0" : "%cluster_ctarank") + R"(;
   mov.b32 %smem, smem;
   setp.eq.b32 %first, %thread, 0;
   {

@@ -61,6 +61,8 @@ class KernelTest : public testing::Test {
 protected:
   KernelTest();
 
+  /// Names the target in the module, and simulates that chip.
+  void setTarget(const std::string &name);
   std::string moduleText(std::string_view body) const;
   Status run(std::string_view body);
 
@@ -82,6 +84,7 @@ protected:
   std::array<TensorMapSpec, 2> maps;
   /// The entry's performance directives.
   std::string bounds;
+  std::string target = "sm_90a";
   SimulatorOptions options;
   LaunchConfig config;
 };
