@@ -37,3 +37,11 @@ func.func @f(%m: !fp8gemm.matrix<8x8xf32>) {
   %map = fp8gemm.matrix.tensor_map %m box [512, 8] : !fp8gemm.matrix<8x8xf32>
   return
 }
+
+// -----
+
+func.func @f(%m: !fp8gemm.matrix<8xi32>) {
+  // expected-error @below {{must be matrix of rank 2 or matrix of rank 3}}
+  %map = fp8gemm.matrix.tensor_map %m box [8, 8] : !fp8gemm.matrix<8xi32>
+  return
+}

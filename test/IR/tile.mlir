@@ -52,3 +52,42 @@ func.func @results(%d: !fp8gemm.matrix<?x?xf32>, %row: i32, %column: i32) {
   fp8gemm.tile.store add %part, %d[%row, %column] : vector<64x8xf32>, <?x?xf32>
   return
 }
+
+// CHECK-LABEL: @groups
+func.func @groups(%d: !fp8gemm.matrix<4x8x?xf32>, %ends: !fp8gemm.matrix<4xi32>, %i: i32) {
+  // CHECK-NEXT: fp8gemm.for_each_tile in[%arg2, %arg2, %arg2] groups(%arg2, ends %arg1 : !fp8gemm.matrix<4xi32> over columns) {
+  fp8gemm.for_each_tile in [%i, %i, %i] groups(%i, ends %ends : !fp8gemm.matrix<4xi32> over columns) {
+  ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32, %group: i32, %group_end: i32):
+    // CHECK: %[[ONE:.*]] = fp8gemm.matrix.group %arg0[%arg7] : <4x8x?xf32>
+    %one = fp8gemm.matrix.group %d[%group] : <4x8x?xf32>
+    // CHECK-NEXT: %[[TURNED:.*]] = fp8gemm.matrix.transpose %[[ONE]] : <8x?xf32>
+    %turned = fp8gemm.matrix.transpose %one : <8x?xf32>
+    // CHECK-NEXT: fp8gemm.matrix.clip %[[TURNED]] columns to %arg8 : <?x8xf32>
+    %clipped = fp8gemm.matrix.clip %turned columns to %group_end : <?x8xf32>
+  }
+  return
+}
+
+// CHECK-LABEL: @sparse
+func.func @sparse(%m: !fp8gemm.matrix<?x?xi8>, %b: !fp8gemm.tile<8x128xi8>, %i: i32) {
+  // CHECK-NEXT: %[[A:.*]] = fp8gemm.tile.load %arg0[%arg2, %arg2] sparse(%arg0 : !fp8gemm.matrix<?x?xi8>)
+  %a = fp8gemm.tile.load %m[%i, %i] sparse(%m : !fp8gemm.matrix<?x?xi8>) : <?x?xi8> -> <64x128xi8, sparse>
+  // CHECK-NEXT: fp8gemm.tile.mma %[[A]], %arg1 : <64x128xi8, sparse>, <8x128xi8> -> vector<64x8xi32>
+  %sum = fp8gemm.tile.mma %a, %b : <64x128xi8, sparse>, <8x128xi8> -> vector<64x8xi32>
+  return
+}
+
+// CHECK-LABEL: @epilogue
+func.func @epilogue(%v: !sum, %s: !fp8gemm.matrix<?x?xf8E8M0FNU>, %i: i32) {
+  // CHECK-NEXT: fp8gemm.tile.iota %arg2 over columns : vector<64x64xi32>
+  %index = fp8gemm.tile.iota %i over columns : vector<64x64xi32>
+  // CHECK-NEXT: %[[PEAK:.*]] = fp8gemm.tile.reduce max %arg0 over columns span 32 :
+  %peak = fp8gemm.tile.reduce max %v over columns span 32 : (!sum) -> !sum
+  // CHECK-NEXT: %[[SCALE:.*]] = fp8gemm.tile.fit_scale %[[PEAK]] for i8 : {{.*}} -> vector<64x64xf8E8M0FNU>
+  %scale = fp8gemm.tile.fit_scale %peak for i8 : !sum -> vector<64x64xf8E8M0FNU>
+  // CHECK-NEXT: fp8gemm.tile.narrow %arg0, %[[PEAK]] power_of_two : {{.*}} -> vector<64x64xi8>
+  %narrow = fp8gemm.tile.narrow %v, %peak power_of_two : !sum -> vector<64x64xi8>
+  // CHECK-NEXT: fp8gemm.tile.store_blocks %[[SCALE]], %arg1[%arg2, %arg2] over columns span 32 :
+  fp8gemm.tile.store_blocks %scale, %s[%i, %i] over columns span 32 : vector<64x64xf8E8M0FNU>, <?x?xf8E8M0FNU>
+  return
+}

@@ -9,3 +9,6 @@ func.func private @channel(!fp8gemm.channel<<64x128xf8E4M3FN>, <64xf32>>, !fp8ge
 
 // CHECK: @pending(!fp8gemm.pending<vector<64x8xf32>>)
 func.func private @pending(!fp8gemm.pending<vector<64x8xf32>>)
+
+// CHECK: @operands(!fp8gemm.matrix<4x?x128xi8>, !fp8gemm.matrix<?xi64>, !fp8gemm.tile<64x128xi8, sparse>)
+func.func private @operands(!fp8gemm.matrix<4x?x128xi8>, !fp8gemm.matrix<?xi64>, !fp8gemm.tile<64x128xi8, sparse>)

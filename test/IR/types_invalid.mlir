@@ -42,3 +42,18 @@
 
 // expected-error @below {{a tile holds f32 scales, or a multiple of 8 rows of 32, 64, 96 or 128 FP8 or int8 elements}}
 !bad = !fp8gemm.tile<64x256xf8E4M3FN>
+
+// -----
+
+// expected-error @below {{a sparse tile's sizes must be multiples of 64}}
+!bad = !fp8gemm.tile<32x128xi8, sparse>
+
+// -----
+
+// expected-error @below {{a sparse tile's sizes must be multiples of 64}}
+!bad = !fp8gemm.tile<64x96xi8, sparse>
+
+// -----
+
+// expected-error @below {{a sparse tile's sizes must be multiples of 64}}
+!bad = !fp8gemm.tile<64xf32, sparse>

@@ -50,3 +50,11 @@ func.func @store(%value: vector<64x32xf32>, %d: !fp8gemm.matrix<?x?xf32>, %i: i3
   fp8gemm.async.await_stores younger 3
   return
 }
+
+// CHECK-LABEL: @sparse
+func.func @sparse(%m: !fp8gemm.matrix<?x?xi8>, %i: i32, %a: !fp8gemm.tile<64x128xi8, sparse>, %slot: !fp8gemm.slot) {
+  // CHECK-NEXT: fp8gemm.async.fetch %arg0[%arg1, %arg1] sparse(%arg0 : !fp8gemm.matrix<?x?xi8>) into %arg2 signal %arg3
+  fp8gemm.async.fetch %m[%i, %i] sparse(%m : !fp8gemm.matrix<?x?xi8>) into %a signal %slot
+    : <?x?xi8>, <64x128xi8, sparse>, !fp8gemm.slot
+  return
+}

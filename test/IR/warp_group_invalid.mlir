@@ -139,3 +139,45 @@ func.func @f(%v: vector<64x32xf16>, %m: !fp8gemm.matrix<?x?xf16>, %buffer: !llvm
   fp8gemm.async.store add %v, %m[%i, %i] via %buffer : vector<64x32xf16>, <?x?xf16>
   return
 }
+
+// -----
+
+func.func @f(%m: !fp8gemm.matrix<?x?xi8>, %i: i32, %tile: !fp8gemm.tile<64x128xi8, sparse>, %slot: !fp8gemm.slot) {
+  // expected-error @below {{needs metadata for a sparse tile, and for no other}}
+  fp8gemm.async.fetch %m[%i, %i] into %tile signal %slot : <?x?xi8>, <64x128xi8, sparse>, !fp8gemm.slot
+  return
+}
+
+// -----
+
+func.func @f(%m: !fp8gemm.matrix<?x?xi8>, %i: i32, %tile: !fp8gemm.tile<64x128xi8>, %slot: !fp8gemm.slot) {
+  // expected-error @below {{needs metadata for a sparse tile, and for no other}}
+  fp8gemm.async.fetch %m[%i, %i] sparse(%m : !fp8gemm.matrix<?x?xi8>) into %tile signal %slot
+    : <?x?xi8>, <64x128xi8>, !fp8gemm.slot
+  return
+}
+
+// -----
+
+func.func @f(%m: !fp8gemm.matrix<?x?xi8>, %i: i32, %tile: !fp8gemm.tile<64x128xi8, sparse>, %slot: !fp8gemm.slot) {
+  // expected-error @below {{of which each CTA loads a multiple of 64 rows}}
+  fp8gemm.async.fetch %m[%i, %i] sparse(%m : !fp8gemm.matrix<?x?xi8>) into %tile signal %slot {multicast = 2}
+    : <?x?xi8>, <64x128xi8, sparse>, !fp8gemm.slot
+  return
+}
+
+// -----
+
+func.func @f(%a: !fp8gemm.tile<64x128xi8>) {
+  // expected-error @below {{must give i32}}
+  %p = fp8gemm.async.mma %a, %a : <64x128xi8>, <64x128xi8> -> <vector<64x64xf32>>
+  return
+}
+
+// -----
+
+func.func @f(%v: vector<64x24xi8>, %m: !fp8gemm.matrix<?x?xi8>, %i: i32, %buffer: !llvm.ptr<3>) {
+  // expected-error @below {{needs rows of 8, 16, 32, 64 or 128 elements}}
+  fp8gemm.async.store %v, %m[%i, %i] via %buffer : vector<64x24xi8>, <?x?xi8>
+  return
+}
