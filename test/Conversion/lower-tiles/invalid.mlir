@@ -23,3 +23,15 @@ func.func @channel(%t: !floats) {
   }
   return
 }
+
+// -----
+
+func.func @no_roles(%t: tensor<?x?xf32>) {
+  %result = fp8gemm.kernel "k" outs(%t : tensor<?x?xf32>) -> tensor<?x?xf32> {
+  ^bb0(%out: !fp8gemm.matrix<?x?xf32>):
+    %x = arith.constant dense<0.0> : vector<64x8xf32>
+    // expected-error @below {{needs fp8gemm-specialize-warps to run first}}
+    %sum = fp8gemm.tile.reduce sum %x over rows span 64 : (vector<64x8xf32>) -> vector<64x8xf32>
+  }
+  return
+}
