@@ -11,6 +11,7 @@ add_library(FP8GemmSimulator STATIC
   Simulator.cpp
   Symbols.cpp
   TensorMap.cpp
+  TensorMemory.cpp
   Warp.cpp
 
   Instructions/AsyncCopy.cpp
@@ -24,10 +25,18 @@ add_library(FP8GemmSimulator STATIC
   Instructions/Float.cpp
   Instructions/Integer.cpp
   Instructions/LoadStore.cpp
+  Instructions/MatrixDescriptor.cpp
   Instructions/MatrixMove.cpp
   Instructions/Mbarrier.cpp
   Instructions/Move.cpp
   Instructions/Shuffle.cpp
+  Instructions/Tcgen05.cpp
+  Instructions/Tcgen05Alloc.cpp
+  Instructions/Tcgen05Copy.cpp
+  Instructions/Tcgen05Descriptor.cpp
+  Instructions/Tcgen05LoadStore.cpp
+  Instructions/Tcgen05Mma.cpp
+  Instructions/Tcgen05Sync.cpp
   Instructions/WarpMma.cpp
   Instructions/Wgmma.cpp
 )

@@ -35,6 +35,13 @@ void Cta::wake() {
 void Cta::noteWarpExit() {
   if (--liveWarps != 0)
     return;
+  if (uint32_t columns = tensorMemory.numAllocatedColumns())
+    fail("the CTA exits with ", columns,
+         " columns of tensor memory that no tcgen05.dealloc has freed");
+  if (tensorMemory.isPaired() &&
+      peer().tensorMemory.requests().size() > tensorMemory.requests().size())
+    fail("the CTA exits before it has joined the other CTA of its pair in "
+         "allocating or freeing tensor memory");
   for (Warp &warp : warps) {
     if (warp.mmas.size() != 0)
       fail("the CTA exits while an MMA of warp ", warp.index,
@@ -51,6 +58,12 @@ void Cta::noteWarpExit() {
 void Cta::checkRunning() const {
   if (liveWarps == 0)
     fail("accesses the shared memory of CTA ", index, ", which has exited");
+}
+
+Cta &Cta::peer() {
+  if (cluster.launch.config.cluster % 2 != 0)
+    fail("a pair of CTAs needs a cluster of even size");
+  return cluster.ctas[rank ^ 1];
 }
 
 Mbarrier &Cta::getMbarrier(uint32_t offset) {

@@ -9,6 +9,7 @@
 
 #include "GlobalMemory.h"
 #include "Mbarrier.h"
+#include "TensorMemory.h"
 #include "Warp.h"
 #include "fp8gemm/Runtime/Simulator.h"
 
@@ -72,6 +73,9 @@ public:
   /// Fails if it has exited, and its shared memory with it.
   void checkRunning() const;
 
+  /// The CTA whose rank differs in the lowest bit. Fails if there is none.
+  Cta &peer();
+
   /// Fails unless one has been initialized there.
   Mbarrier &getMbarrier(uint32_t offset);
   /// Applies `fn` to an mbarrier, and wakes the warps if that ends a phase.
@@ -88,6 +92,7 @@ public:
   /// In the grid, and in the cluster.
   const uint32_t index, rank;
   SharedMemory shared;
+  TensorMemory tensorMemory;
   std::deque<Warp> warps;
   std::unordered_map<uint32_t, Mbarrier> mbarriers;
   std::array<NamedBarrier, kNumNamedBarriers> namedBarriers;

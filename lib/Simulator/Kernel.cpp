@@ -28,6 +28,11 @@ static const InstructionSet &instructionSet() {
     addMbarrierInstructions(all);
     addMoveInstructions(all);
     addShuffleInstructions(all);
+    addTcgen05AllocInstructions(all);
+    addTcgen05CopyInstructions(all);
+    addTcgen05LoadStoreInstructions(all);
+    addTcgen05MmaInstructions(all);
+    addTcgen05SyncInstructions(all);
     addWarpMmaInstructions(all);
     addWgmmaInstructions(all);
     return all;

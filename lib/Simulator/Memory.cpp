@@ -68,6 +68,12 @@ uint32_t sim::locateOwnShared(Warp &warp, const Address &address, unsigned lane,
   return location.offset;
 }
 
+void sim::checkMulticastMask(const Cluster &cluster, uint32_t ranks) {
+  if (ranks == 0 || ranks >> cluster.ctas.size() != 0)
+    fail("the multicast mask ", Hex{ranks}, " does not fit a cluster of ",
+         cluster.ctas.size());
+}
+
 uint8_t *sim::accessGlobal(Warp &warp, uint64_t address, uint64_t bytes,
                            uint32_t alignment, Access kind) {
   const Cluster &cluster = warp.cta.cluster;

@@ -25,6 +25,9 @@ SharedLocation locateShared(Warp &warp, const Address &address, unsigned lane,
 uint32_t locateOwnShared(Warp &warp, const Address &address, unsigned lane,
                          uint32_t alignment);
 
+/// Fails unless the bits of `ranks` name some CTAs of the cluster.
+void checkMulticastMask(const Cluster &cluster, uint32_t ranks);
+
 uint8_t *accessGlobal(Warp &warp, uint64_t address, uint64_t bytes,
                       uint32_t alignment, Access kind);
 

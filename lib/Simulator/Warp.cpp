@@ -16,7 +16,7 @@ using namespace fp8gemm::sim;
 Warp::Warp(Cta &cta, unsigned index, Row *rows)
     : cta(cta), kernel(cta.cluster.launch.kernel), index(index),
       registers(rows), local(size_t{kernel.localBytes} * kWarpSize, 0xff),
-      mmaRegisters(kernel.numRows),
+      asyncRegisters(kernel.numRows),
       indexInCluster(cta.rank * cta.cluster.launch.warpsPerCta() + index) {
   const Launch &launch = cta.cluster.launch;
   const runtime::LaunchConfig &config = launch.config;
@@ -102,7 +102,7 @@ unsigned Warp::runPath(size_t pathIndex, unsigned budget) {
       lanes &= registers.lanesWhere(*current.guard);
     if (lanes == 0)
       continue;
-    mmaRegisters.check(current);
+    asyncRegisters.check(current);
     current.action(*this, lanes);
   }
   if (active != 0)

@@ -14,9 +14,9 @@
 #ifndef FP8GEMM_LIB_SIMULATOR_WARP_H
 #define FP8GEMM_LIB_SIMULATOR_WARP_H
 
+#include "AsyncRegisters.h"
 #include "GroupQueue.h"
 #include "Kernel.h"
-#include "MmaRegisters.h"
 #include "SharedMemory.h"
 
 namespace fp8gemm::sim {
@@ -26,12 +26,14 @@ class Cta;
 /// Ends the sentence "warp 3 waits ..." in the report of a deadlock.
 using WaitReason = std::function<std::string()>;
 
-/// One thread's asynchronous copies.
+/// One thread's asynchronous work.
 struct CopyQueues {
   /// cp.async
   GroupQueue copies;
   /// The two halves of each bulk store.
   GroupQueue bulkReads, bulkWrites;
+  /// tcgen05.mma, tcgen05.cp and the arrivals of tcgen05.commit.
+  GroupQueue tensorCore;
 };
 
 class Warp {
@@ -107,13 +109,17 @@ public:
   LaneMask inClusterBarrier = 0, owingClusterWait = 0;
   /// Tests of an mbarrier that failed since the warp was last woken.
   unsigned failedPolls = 0;
+  /// Whether it is parked until the pair's other CTA allocates or frees too.
+  bool awaitsPeer = false;
   /// As set by setmaxnreg; 0 before that.
   unsigned registerLimit = 0;
 
   Lanes<CopyQueues> copyQueues;
   /// Each operation ends one MMA's claim on shared memory.
   GroupQueue mmas;
-  MmaRegisters mmaRegisters;
+  /// Each operation ends a tcgen05.ld's or tcgen05.st's claim.
+  GroupQueue tensorLoads, tensorStores;
+  AsyncRegisters asyncRegisters;
 
 private:
   struct Path {

@@ -12,6 +12,7 @@
 
 #include "Memory.h"
 #include "Reduction.h"
+#include "Tcgen05.h"
 #include "TensorMap.h"
 
 #include <memory>
@@ -114,18 +115,20 @@ static Bytes gather(Warp &warp, const Box &box) {
 
 static void deliver(Warp &warp, const std::shared_ptr<const Bytes> &data,
                     uint32_t swizzleBytes, SharedLocation to,
-                    uint32_t barrier) {
+                    SharedLocation barrier) {
   Accessor who = warp.accessor();
   uint32_t bytes = data->size();
-  to.cta->getMbarrier(barrier);
+  to.cta->checkRunning();
+  barrier.cta->getMbarrier(barrier.offset);
   forEachChunk(to.offset, bytes, swizzleBytes, [&](uint32_t, uint32_t at) {
     to.cta->shared.beginAsyncWrite(at, kChunkBytes, who);
   });
   warp.cta.cluster.launch.steps += bytes / 64;
 
   warp.cta.cluster.completeLater(warp, [=] {
-    to.cta->updateMbarrier(barrier,
-                           [&](Mbarrier &b) { b.completeBytes(bytes); });
+    to.cta->checkRunning();
+    barrier.cta->updateMbarrier(barrier.offset,
+                                [&](Mbarrier &b) { b.completeBytes(bytes); });
     forEachChunk(to.offset, bytes, swizzleBytes, [&](uint32_t i, uint32_t at) {
       std::memcpy(
           to.cta->shared.endAsyncWrite(at, kChunkBytes, who, Proxy::Async),
@@ -136,11 +139,12 @@ static void deliver(Warp &warp, const std::shared_ptr<const Bytes> &data,
 
 /// The operands from index `next` on are the mbarrier and the optional ones.
 static Action decodeLoad(Decoder &decoder, Space space, BoxReader readBox,
-                         unsigned next) {
+                         unsigned next, bool signalsPair) {
   decoder.require("global");
   decoder.require("mbarrier::complete_tx::bytes");
   Address destination = decoder.address(0, space);
-  Address barrierAddress = decoder.address(next++, space);
+  Address barrierAddress =
+      decoder.address(next++, signalsPair ? Space::SharedCluster : space);
   std::optional<Reg<uint16_t>> multicast;
   if (decoder.accept("multicast::cluster"))
     multicast = decoder.use<uint16_t>(next++);
@@ -152,20 +156,24 @@ static Action decodeLoad(Decoder &decoder, Space space, BoxReader readBox,
       Box box = readBox(warp, lane);
       auto to = locateShared(warp, destination, lane, box.sharedAlignment);
       auto barrier = locateShared(warp, barrierAddress, lane, Mbarrier::kBytes);
-      if (!multicast && barrier.cta != to.cta)
-        fail("the mbarrier must be in the destination's CTA");
+      if (!multicast && barrier.cta != to.cta &&
+          !(signalsPair && barrier.cta == &to.cta->peer()))
+        fail("the mbarrier must be in the destination's CTA",
+             signalsPair ? " or its pair" : "");
 
       std::deque<Cta> &ctas = warp.cta.cluster.ctas;
       uint32_t ranks =
           multicast ? warp.registers.get(*multicast, lane) : 1u << to.cta->rank;
-      if (ranks == 0 || ranks >> ctas.size() != 0)
-        fail("the multicast mask ", Hex{ranks}, " does not fit a cluster of ",
-             ctas.size());
+      checkMulticastMask(warp.cta.cluster, ranks);
       auto data = std::make_shared<const Bytes>(gather(warp, box));
-      for (Cta &cta : ctas)
-        if (ranks >> cta.rank & 1)
-          deliver(warp, data, box.swizzleBytes, {&cta, to.offset},
-                  barrier.offset);
+      for (Cta &cta : ctas) {
+        if ((ranks >> cta.rank & 1) == 0)
+          continue;
+        // Each pair's signal goes to the same side as the mbarrier named.
+        bool toPeer = signalsPair && cta.rank % 2 != barrier.cta->rank % 2;
+        deliver(warp, data, box.swizzleBytes, {&cta, to.offset},
+                {toPeer ? &cta.peer() : &cta, barrier.offset});
+      }
     });
   };
 }
@@ -261,7 +269,12 @@ static Action decodeCopy(Decoder &decoder, bool hasTensorMap) {
     return decodeStore(decoder, std::move(readBox), next, std::nullopt);
   if (to != Space::Shared && to != Space::SharedCluster)
     fail("the destination must be global or shared");
-  return decodeLoad(decoder, to, std::move(readBox), next);
+  std::optional<unsigned> group;
+  if (hasTensorMap)
+    group = decoder.acceptOneOf({"cta_group::1", "cta_group::2"});
+  if (group)
+    requireTensorMemory(decoder);
+  return decodeLoad(decoder, to, std::move(readBox), next, group == 1);
 }
 
 static Action decodeTensorReduce(Decoder &decoder) {

@@ -43,6 +43,11 @@ void addMatrixMoveInstructions(InstructionSet &set);
 void addMbarrierInstructions(InstructionSet &set);
 void addMoveInstructions(InstructionSet &set);
 void addShuffleInstructions(InstructionSet &set);
+void addTcgen05AllocInstructions(InstructionSet &set);
+void addTcgen05CopyInstructions(InstructionSet &set);
+void addTcgen05LoadStoreInstructions(InstructionSet &set);
+void addTcgen05MmaInstructions(InstructionSet &set);
+void addTcgen05SyncInstructions(InstructionSet &set);
 void addWarpMmaInstructions(InstructionSet &set);
 void addWgmmaInstructions(InstructionSet &set);
 

@@ -20,6 +20,7 @@
 #include "Cluster.h"
 #include "InstructionSet.h"
 #include "Lexer.h"
+#include "MatrixDescriptor.h"
 #include "MmaElements.h"
 
 using namespace fp8gemm::sim;
@@ -31,43 +32,6 @@ constexpr unsigned kRowsPerWarp = 16;
 constexpr unsigned kBlock = 8;
 
 namespace {
-
-/// A K-major matrix in shared memory.
-class Descriptor {
-public:
-  Descriptor(uint64_t bits, unsigned rowBytes)
-      : rowBytes(rowBytes), start(field(bits, 0)),
-        leadingOffset(field(bits, 16)), strideOffset(field(bits, 32)),
-        swizzleBytes(bits >> 62 == 0 ? 0 : 256 >> (bits >> 62)) {
-    constexpr uint64_t kSupportedBits = 0xc000'3fff'3fff'3fff;
-    if ((bits & ~kSupportedBits) != 0)
-      fail("the descriptor ", Hex{bits},
-           " has a base offset or reserved bits, which are not supported");
-    if (swizzleBytes != 0 && swizzleBytes < rowBytes)
-      fail("a swizzle narrower than the MMA's K is not supported");
-  }
-
-  /// Calls `fn` with the row, the first k and the address of each chunk in
-  /// `count` rows from `first`. Rows are counted from `first`.
-  template <typename Fn>
-  void forEachChunk(unsigned first, unsigned count, Fn fn) const {
-    uint32_t rowPitch = swizzleBytes != 0 ? swizzleBytes : kChunkBytes;
-    uint32_t chunkPitch = swizzleBytes != 0 ? kChunkBytes : leadingOffset;
-    for (unsigned row = first; row < first + count; ++row) {
-      uint32_t at =
-          start + row / kBlock * strideOffset + row % kBlock * rowPitch;
-      for (unsigned k = 0; k < rowBytes; k += kChunkBytes, at += chunkPitch)
-        fn(row - first, k, swizzle(at, swizzleBytes));
-    }
-  }
-
-private:
-  static uint32_t field(uint64_t bits, unsigned position) {
-    return (bits >> position & 0x3fff) * kChunkBytes;
-  }
-
-  uint32_t rowBytes, start, leadingOffset, strideOffset, swizzleBytes;
-};
 
 /// A warp's rows of A, as [k][row], each element repeated for a quad.
 using FragmentA = std::array<std::array<Quad, kRowsPerWarp>, kK>;
@@ -82,7 +46,7 @@ public:
   void operator()(Warp &warp, LaneMask lanes) const;
 
 private:
-  void loadA(Warp &warp, const std::optional<Descriptor> &descriptor,
+  void loadA(Warp &warp, const std::optional<MatrixDescriptor> &descriptor,
              FragmentA &a) const;
   void addProduct(RegisterFile &registers, Register accumulator,
                   const Lanes<float> &product, bool addToOld) const;
@@ -183,7 +147,7 @@ static void checkAgainstGroup(Warp &warp, std::array<uint64_t, 2> descriptors) {
   }
 }
 
-void Mma::loadA(Warp &warp, const std::optional<Descriptor> &descriptor,
+void Mma::loadA(Warp &warp, const std::optional<MatrixDescriptor> &descriptor,
                 FragmentA &a) const {
   auto set = [&](unsigned row, unsigned k, uint8_t byte) {
     float value = (*valuesA)[byte];
@@ -267,12 +231,12 @@ void Mma::operator()(Warp &warp, LaneMask lanes) const {
   checkAgainstGroup(warp, {bitsA, bitsB});
   for (const std::vector<Register> *claimed : {&accumulators, &registersA})
     for (Register reg : *claimed)
-      warp.mmaRegisters.claim(reg, warp.mmas.numCommitted());
+      warp.asyncRegisters.claim(reg, warp.mmas.numCommitted());
 
-  std::optional<Descriptor> matrixA;
+  std::optional<MatrixDescriptor> matrixA;
   if (descriptorA)
-    matrixA.emplace(bitsA, kK);
-  Descriptor matrixB(bitsB, metadataA ? kSparseK : kK);
+    matrixA = MatrixDescriptor::ofWgmma(bitsA, kK);
+  auto matrixB = MatrixDescriptor::ofWgmma(bitsB, metadataA ? kSparseK : kK);
   std::optional<Positions> positions;
   if (metadataA)
     positions = readMetadata(warp, *metadataA);
@@ -318,7 +282,7 @@ static Action decodeFence(Decoder &decoder) {
   requireWarpGroupForm(decoder);
   return [](Warp &warp, LaneMask lanes) {
     if (warp.convergeWholeWarp(lanes))
-      warp.mmaRegisters.fence();
+      warp.asyncRegisters.fence();
   };
 }
 
@@ -351,7 +315,7 @@ static Action decodeWait(Decoder &decoder) {
         });
     for (unsigned i = first; i < first + kWarpsPerGroup; ++i)
       warp.cta.warps[i].mmas.completeGroups(numGroups);
-    warp.mmaRegisters.awaitGroups(numGroups);
+    warp.asyncRegisters.awaitGroups(numGroups);
   };
 }
 

@@ -8,6 +8,8 @@ add_executable(SimulatorTests
   MbarrierTest.cpp
   MemoryTest.cpp
   ScalarTest.cpp
+  Tcgen05MmaTest.cpp
+  TensorMemoryTest.cpp
   TmaTest.cpp
   WarpMmaTest.cpp
   WarpTest.cpp

@@ -1,11 +1,11 @@
-//===- MmaRegisters.h - Registers that an MMA is using ----------*- C++ -*-===//
+//===- AsyncRegisters.h - Registers that are in flight ----------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef FP8GEMM_LIB_SIMULATOR_MMAREGISTERS_H
-#define FP8GEMM_LIB_SIMULATOR_MMAREGISTERS_H
+#ifndef FP8GEMM_LIB_SIMULATOR_ASYNCREGISTERS_H
+#define FP8GEMM_LIB_SIMULATOR_ASYNCREGISTERS_H
 
 #include "Error.h"
 #include "Kernel.h"
@@ -14,12 +14,12 @@
 
 namespace fp8gemm::sim {
 
-/// Enforces wgmma.fence and wgmma.wait_group on one warp's registers. An MMA's
-/// result is computed when it is issued; this keeps anyone from seeing it
-/// early.
-class MmaRegisters {
+/// Enforces wgmma.fence, wgmma.wait_group and tcgen05.wait::ld on one warp's
+/// registers. A result is computed when its instruction is issued; this keeps
+/// anyone from seeing it early. No chip has both kinds of instruction.
+class AsyncRegisters {
 public:
-  explicit MmaRegisters(uint32_t numRows) : rows(numRows) {}
+  explicit AsyncRegisters(uint32_t numRows) : rows(numRows) {}
 
   void fence() { ++numFences; }
   void awaitGroups(uint64_t count) { awaited = std::max(awaited, count); }
@@ -30,6 +30,12 @@ public:
       fail(numFences == 0 ? "no wgmma.fence precedes the first MMA"
                           : "a register of this MMA was accessed after the "
                             "last wgmma.fence");
+    rows[reg.row].busyUntil = group + 1;
+  }
+
+  /// Gives a register to a tcgen05.ld, until the wait of index `group`.
+  void claimForLoad(Register reg, uint64_t group) {
+    awaitsLoads = true;
     rows[reg.row].busyUntil = group + 1;
   }
 
@@ -59,8 +65,10 @@ private:
   void touch(const std::vector<uint32_t> &touched) {
     for (uint32_t row : touched) {
       if (rows[row].busyUntil > awaited)
-        fail("accesses a register of a wgmma.mma_async that no "
-             "wgmma.wait_group has awaited");
+        fail("accesses a register of a ",
+             awaitsLoads ? "tcgen05.ld that no tcgen05.wait::ld"
+                         : "wgmma.mma_async that no wgmma.wait_group",
+             " has awaited");
       rows[row].touchedAfterFence = numFences;
     }
   }
@@ -68,8 +76,9 @@ private:
   std::vector<State> rows;
   uint64_t numFences = 0;
   uint64_t awaited = 0;
+  bool awaitsLoads = false;
 };
 
 } // namespace fp8gemm::sim
 
-#endif // FP8GEMM_LIB_SIMULATOR_MMAREGISTERS_H
+#endif // FP8GEMM_LIB_SIMULATOR_ASYNCREGISTERS_H
