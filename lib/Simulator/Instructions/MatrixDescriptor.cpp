@@ -14,6 +14,7 @@ using namespace fp8gemm::sim;
 /// mode of tcgen05 has one more bit below, for a swizzle of 32-byte units.
 constexpr uint64_t kCommonBits = 0xc000'3fff'3fff'3fff;
 constexpr uint64_t kTcgen05Version = uint64_t{1} << 46;
+constexpr uint64_t kBaseOffsetBits = uint64_t{7} << 49;
 
 static uint32_t offsetAt(uint64_t bits, unsigned position) {
   return (bits >> position & 0x3fff) * kChunkBytes;
@@ -37,7 +38,10 @@ MatrixDescriptor MatrixDescriptor::ofWgmma(uint64_t bits, unsigned rowBytes) {
 MatrixDescriptor MatrixDescriptor::ofTcgen05(uint64_t bits, unsigned rowBytes) {
   if ((bits & kTcgen05Version) == 0)
     fail("the descriptor ", Hex{bits}, " lacks bit 46, which tcgen05 needs");
-  if (uint64_t others = bits & ~(kCommonBits | kTcgen05Version))
+  // A base offset shifts the swizzle, so it does nothing where there is none.
+  // Triton leaves stray bits in it then.
+  uint64_t ignored = bits >> 62 == 0 ? kBaseOffsetBits : 0;
+  if (uint64_t others = bits & ~(kCommonBits | kTcgen05Version | ignored))
     fail("the descriptor ", Hex{bits}, " has the reserved or unsupported bits ",
          Hex{others});
   MatrixDescriptor matrix(bits, rowBytes);

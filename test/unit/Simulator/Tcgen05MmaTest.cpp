@@ -294,6 +294,16 @@ TEST_F(Tcgen05MmaTest, EveryKindDenseAndSparse) {
   }
 }
 
+TEST_F(Tcgen05MmaTest, HalfAnAccumulatorMayTakeTheUpperLanes) {
+  m = 64;
+  std::string body = replaced(kernel(), "[%r1], 0;", "[%r1+0x100000], 0;");
+  EXPECT_TRUE(failsWith(run(body), "which nothing has written"));
+  ASSERT_TRUE(
+      succeeds(run(replaced(body, "[%r0], %d1", "[%r0+0x100000], %d1"))));
+  for (int row = 0; row < m; ++row)
+    ASSERT_EQ(resultAt(row, 5), a.dot(row, b, 5)) << "row " << row;
+}
+
 TEST_F(Tcgen05MmaTest, NegatesAnOperand) {
   for (int bit : {13, 14}) {
     flippedBits = 1 << bit;

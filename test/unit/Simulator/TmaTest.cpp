@@ -256,3 +256,37 @@ TEST_F(TmaTest, RefusesWhatTheDriverRefuses) {
     s.box = {256, 256};
   });
 }
+
+TEST_F(KernelTest, AMulticastToPairsSignalsOneSideOfEach) {
+  setTarget("sm_100a");
+  config.grid = config.cluster = 4;
+  maps[0] = {TensorMapElement::U8, 1, in.address(), {16}, {}, {16}, 0};
+  in.set<uint32_t>(0, 42);
+  // Rank 1 loads for ranks 1 and 3, whose peers wait for the bytes.
+  const char *body = R"(
+    and.b32 %r0, %rank, 1;
+    or.b32 %r1, %r0, %thread;
+    setp.eq.u32 %p0, %r1, 0;
+    @%p0 mbarrier.init.shared.b64 [smem+128], 1;
+    @%p0 mbarrier.arrive.expect_tx.shared.b64 _, [smem+128], 16;
+    barrier.cluster.arrive; barrier.cluster.wait;
+    mad.lo.u32 %r1, %thread, 4, %rank;
+    setp.eq.u32 %p1, %r1, 1;
+    mapa.shared::cluster.u32 %r2, %smem, 0;
+    mov.b16 %h0, 0b1010;
+    @%p1 cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster.cta_group::2
+        [smem], [%map0, {0}], [%r2+128], %h0;
+    @!%p0 bra MEET;
+  WAIT:
+    mbarrier.test_wait.parity.shared.b64 %p2, [smem+128], 0;
+    @!%p2 bra WAIT;
+  MEET:
+    barrier.cluster.arrive; barrier.cluster.wait;
+    ld.shared.b32 %r3, [smem];
+    st.global.b32 [%slot], %r3;)";
+  expectCorrect(body, [&] {
+    for (size_t rank = 0; rank < 4; ++rank)
+      EXPECT_EQ(word(32 * rank), rank % 2 == 1 ? 42 : 0xffffffff);
+  });
+  expectReport(body, ".cta_group::2", "", "CTA 1 has initialized no mbarrier");
+}
