@@ -96,7 +96,7 @@ Space Decoder::space() {
 }
 
 unsigned Decoder::vectorSize() {
-  std::optional<unsigned> index = acceptOneOf({"v2", "v4"});
+  std::optional<unsigned> index = acceptOneOf({"v2", "v4", "v8"});
   return index ? 2 << *index : 1;
 }
 

@@ -47,7 +47,7 @@ public:
   const Type &type();
   /// Takes the first state space that is left; generic if there is none.
   Space space();
-  /// Takes .v2 or .v4; 1 if there is neither.
+  /// Takes .v2, .v4 or .v8; 1 if there is none.
   unsigned vectorSize();
   std::optional<Rounding> rounding();
   /// Takes a memory order and a scope. The simulator's memory is sequentially

@@ -37,6 +37,10 @@ struct Reg : Register {};
 template <typename T>
 constexpr unsigned kBitsOf = std::is_same_v<T, bool> ? 1 : 8 * sizeof(T);
 
+inline uint32_t canonicalBits(float value) {
+  return std::isnan(value) ? kCanonicalNaN : bitCast<uint32_t>(value);
+}
+
 class RegisterFile {
 public:
   explicit RegisterFile(Row *rows) : rows(rows) {}
@@ -86,8 +90,7 @@ public:
         low[lane] = static_cast<uint32_t>(bitCast<uint64_t>(value));
         high[lane] = static_cast<uint32_t>(bitCast<uint64_t>(value) >> 32);
       } else if constexpr (std::is_same_v<T, float>) {
-        low[lane] =
-            std::isnan(value) ? kCanonicalNaN : bitCast<uint32_t>(value);
+        low[lane] = canonicalBits(value);
       } else {
         low[lane] = static_cast<uint32_t>(value);
       }

@@ -53,6 +53,7 @@ inline constexpr Type kTypes[] = {
     {"f16x2", Type::Float, 32, &kF16},
     {"bf16x2", Type::Float, 32, &kBF16},
     {"f32", Type::Float, 32, &kF32},
+    {"f32x2", Type::Float, 64, &kF32},
     {"f64", Type::Float, 64, &kF64},
 };
 

@@ -174,7 +174,8 @@ static Action decodeCvt(Decoder &decoder) {
   const Type &to = decoder.type();
   const Type &from = decoder.type();
   for (const Type *type : {&to, &from}) {
-    bool valid = type->isFloat() ? type->bits > 8 : type->isInteger();
+    bool valid = type->isFloat() ? type->bits > 8 && type->name != "f32x2"
+                                 : type->isInteger();
     if (!valid || (type->numElements() > 1 && from.isFloat() != to.isFloat()))
       unsupportedType(*type);
   }

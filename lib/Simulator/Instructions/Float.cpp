@@ -39,6 +39,19 @@ static Action onF32(Decoder &decoder, Fn fn) {
   return ofOneType<float>(decoder, modified, sources);
 }
 
+template <size_t Arity, typename Fn>
+static Action onF32Pair(Decoder &decoder, Fn fn) {
+  auto onOne = [fn, flushes = decoder.accept("ftz")](auto... bits) -> uint64_t {
+    auto flush = [=](float x) { return flushes ? flushSubnormal(x) : x; };
+    return canonicalBits(
+        flush(fn(flush(bitCast<float>(static_cast<uint32_t>(bits)))...)));
+  };
+  return ofOneType<uint64_t>(
+      decoder,
+      [=](auto... x) { return onOne(x...) | onOne((x >> 32)...) << 32; },
+      std::make_index_sequence<Arity>());
+}
+
 /// On f16, bf16 and their pairs.
 template <size_t Arity, typename Fn>
 static Action onHalves(Decoder &decoder, const Type &type, Fn fn) {
@@ -57,7 +70,8 @@ template <size_t Arity, typename Fn, typename HalfFn>
 static Action decodeOperation(Decoder &decoder, Fn fn, HalfFn onHalf) {
   const Type &type = decoder.type();
   if (type.format == &kF32)
-    return onF32<Arity>(decoder, fn);
+    return type.bits == 32 ? onF32<Arity>(decoder, fn)
+                           : onF32Pair<Arity>(decoder, fn);
   if (type.format == &kF64)
     return ofOneType<double>(decoder, fn, std::make_index_sequence<Arity>());
   if (type.format == &kF16 || type.format == &kBF16)
@@ -129,14 +143,19 @@ static Action decodeApproximate(Decoder &decoder, Fn fn) {
 /// A NaN loses unless .NaN is given, and -0 is less than +0.
 static Action decodeExtremum(Decoder &decoder, bool isMax) {
   bool nanWins = decoder.accept("NaN");
-  return decodeOperation<2>(decoder, [=](auto a, auto b) {
+  auto pick = [=](auto a, auto b) {
     if (std::isnan(a))
       return nanWins ? a : b;
     if (std::isnan(b))
       return nanWins ? b : a;
     bool less = a < b || (a == b && std::signbit(a));
     return less == isMax ? b : a;
-  });
+  };
+  if (decoder.numOperands() != 4)
+    return decodeOperation<2>(decoder, pick);
+  decoder.require("f32");
+  return onF32<3>(
+      decoder, [=](float a, float b, float c) { return pick(pick(a, b), c); });
 }
 
 void fp8gemm::sim::addFloatInstructions(InstructionSet &set) {

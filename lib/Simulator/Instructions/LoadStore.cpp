@@ -10,6 +10,8 @@
 using namespace fp8gemm::sim;
 
 constexpr unsigned kMaxAccessBytes = 16;
+/// From Blackwell on, in global memory.
+constexpr unsigned kWideAccessBytes = 32;
 
 namespace {
 
@@ -40,10 +42,13 @@ struct Payload {
 
 } // namespace
 
-static Payload decodePayload(Decoder &decoder, Access kind) {
+static Payload decodePayload(Decoder &decoder, Access kind, Space space) {
   unsigned count = decoder.vectorSize();
   const Type &type = decoder.type();
-  if (type.kind == Type::Predicate || type.bytes() * count > kMaxAccessBytes)
+  unsigned bytes = type.bytes() * count;
+  bool isWide = bytes == kWideAccessBytes && space == Space::Global;
+  if (type.kind == Type::Predicate ||
+      (!isWide && (bytes > kMaxAccessBytes || count > 4)))
     unsupportedType(type);
   return {&type, kind == Access::Read
                      ? decoder.defs(0, count, type.bits, Width::AtLeast)
@@ -65,7 +70,7 @@ static Action decodeLoad(Decoder &decoder) {
   Address address = decoder.address(1, decoder.space());
   if (address.space == Space::Global)
     decoder.accept("nc");
-  Payload payload = decodePayload(decoder, Access::Read);
+  Payload payload = decodePayload(decoder, Access::Read, address.space);
   return [=](Warp &warp, LaneMask lanes) {
     warp.forEachLane(lanes, [&](unsigned lane) {
       payload.load(warp.registers, lane,
@@ -78,7 +83,7 @@ static Action decodeStore(Decoder &decoder) {
   decoder.acceptOrdering();
   acceptCacheHints(decoder);
   Address address = decoder.address(0, decoder.space());
-  Payload payload = decodePayload(decoder, Access::Write);
+  Payload payload = decodePayload(decoder, Access::Write, address.space);
   return [=](Warp &warp, LaneMask lanes) {
     warp.forEachLane(lanes, [&](unsigned lane) {
       payload.store(warp.registers, lane,
@@ -112,7 +117,7 @@ static Action decodeAsyncStore(Decoder &decoder) {
   Space space =
       decoder.accept("shared::cluster") ? Space::SharedCluster : Space::Generic;
   Address address = decoder.address(0, space);
-  Payload payload = decodePayload(decoder, Access::Write);
+  Payload payload = decodePayload(decoder, Access::Write, space);
   Address barrierAddress = decoder.address(2, space);
   if (payload.type->bits < 32)
     unsupportedType(*payload.type);

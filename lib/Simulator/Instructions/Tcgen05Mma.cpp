@@ -156,10 +156,6 @@ static void multiply(const RowOfA &a, const RowPositions &positions,
   }
 }
 
-static uint32_t canonicalBits(float value) {
-  return std::isnan(value) ? kCanonicalNaN : bitCast<uint32_t>(value);
-}
-
 void Mma::computeRows(Warp &warp, unsigned lane, Cta &cta,
                       const InstructionDescriptor &shape,
                       const MatrixB &b) const {

@@ -156,3 +156,23 @@ TEST_F(MemoryTest, LoadMatrixUndoesStoreMatrix) {
   expectReport(body, "bar.warp.sync -1;", "@%first exit; bar.warp.sync -1;",
                "needs all 32 lanes");
 }
+
+TEST_F(KernelTest, BlackwellMoves32BytesOfGlobalMemory) {
+  setTarget("sm_100a");
+  for (uint32_t i = 0; i < 8; ++i)
+    in.set(i, i + 1);
+  const char *body = R"(
+    ld.global.v4.b64 {%d0, %d1, %d2, %d3}, [%in];
+    st.global.v4.b64 [%out], {%d3, %d2, %d1, %d0};
+    ld.global.v8.b32 {%r0, %r1, %r2, %r3, %r4, %r5, %r6, %r7}, [%in+0];
+    st.global.v8.b32 [%out+32], {%r7, %r6, %r5, %r4, %r3, %r2, %r1, %r0};)";
+  expectCorrect(body, [&] {
+    for (uint32_t i = 0; i < 8; ++i) {
+      EXPECT_EQ(word(i), 7 - i / 2 * 2 + i % 2);
+      EXPECT_EQ(word(8 + i), 8 - i);
+    }
+  });
+  expectReport(body, "[%in+0]", "[%in+16]", "must be a multiple of 32");
+  expectReport(body, "st.global.v8.b32 [%out+32]", "st.shared.v8.b32 [smem]",
+               "unsupported type");
+}

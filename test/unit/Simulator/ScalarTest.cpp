@@ -154,6 +154,23 @@ TEST_F(ScalarTest, FloatArithmetic) {
   });
 }
 
+TEST_F(ScalarTest, BlackwellsFloatForms) {
+  setTarget("sm_100a");
+  std::string pairs = "mov.b64 %d1, 0x400000003f800000;"  // 2, 1
+                      "mov.b64 %d2, 0x4040000000000001;"; // 3, a subnormal
+  expectResults({
+      {"max.f32 %r0, 1.0, 0f7fc00000, 2.0", 0x40000000},
+      {"min.f32 %r0, 2.0, 1.0, 3.0", 0x3f800000},
+      {"max.NaN.f32 %r0, 1.0, 2.0, 0f7fc00000", 0x7fffffff},
+      {pairs + "add.rn.f32x2 %d0, %d1, %d2", 0x40a000003f800000},
+      {pairs + "add.rp.f32x2 %d0, %d1, %d2", 0x40a000003f800001},
+      {pairs + "sub.f32x2 %d0, %d1, %d2", 0xbf8000003f800000},
+      {pairs + "mul.f32x2 %d0, %d1, %d2", 0x40c0000000000001},
+      {pairs + "mul.ftz.f32x2 %d0, %d1, %d2", 0x40c0000000000000},
+      {pairs + "fma.rn.f32x2 %d0, %d1, %d2, %d1", 0x410000003f800000},
+  });
+}
+
 TEST_F(ScalarTest, IntegerConversions) {
   expectResults({
       {"cvt.s64.s32 %d0, -2", ~uint64_t{1}},
