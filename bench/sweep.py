@@ -96,7 +96,7 @@ def run_trial(trial: Trial, inputs: Inputs, rounds: int, log: SweepLog) -> Outco
     watchdog.start()
     try:
         contender = functools.partial(ours, schedule=trial.schedule)
-        return race({OURS: contender}, inputs, rounds, idle_seconds=0)[OURS]
+        return race({OURS: contender}, inputs, rounds, timing.IDLE_SECONDS)[OURS]
     except RuntimeError as fault:
         give_up(describe(fault))
         raise

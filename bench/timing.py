@@ -10,6 +10,8 @@ Launch = Callable[[], object]
 
 GRAPH_US = 2000
 MIN_LAUNCHES, MAX_LAUNCHES = 2, 128
+# Without a rest the GPU heats up, and whatever is timed later seems up to 10% slower.
+IDLE_SECONDS = 0.02
 _PROBE_LAUNCHES = 4
 
 

@@ -17,7 +17,6 @@ from bench.suites import Comparison
 from bench.work import Inputs
 
 ROUNDS = 10
-IDLE_SECONDS = 0.02
 
 
 class Worker:
@@ -71,6 +70,6 @@ def _prepare(plan: Sequence[tuple[Case, Comparison]]) -> str:
 
 def _run(case: Case, comparison: Comparison, names: Sequence[str]) -> dict[str, Outcome]:
     contenders = {name: comparison.contenders[name] for name in names}
-    outcomes = race(contenders, Inputs(comparison.work, case, _gpu()), ROUNDS, IDLE_SECONDS)
+    outcomes = race(contenders, Inputs(comparison.work, case, _gpu()), ROUNDS, timing.IDLE_SECONDS)
     torch.cuda.empty_cache()
     return outcomes

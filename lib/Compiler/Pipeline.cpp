@@ -7,7 +7,6 @@
 #include "fp8gemm/Compiler/Pipeline.h"
 
 #include "fp8gemm/Conversion/Passes.h"
-#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 
@@ -25,13 +24,14 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
   pm.addPass(createTilePass());
   pm.addPass(createPlaceScalesPass());
   // Gated products share the scales of A.
-  pm.addPass(createCSEPass());
+  pm.addPass(createKernelCsePass());
 
   // Warp groups.
   pm.addPass(createSpecializeWarpsPass());
   pm.addPass(createSplitFragmentsPass());
+  // Fragments side by side share their rows of A.
+  pm.addPass(createKernelCsePass());
   pm.addPass(createPipelinePass());
-  pm.addPass(createSkipIdleGroupsPass());
 
   // The machine.
   pm.addPass(createLowerAlignPass());
@@ -42,7 +42,7 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
   pm.addPass(createLowerTilesPass());
   pm.addPass(createLowerWarpGroupsPass());
   pm.addPass(createAllocateMemoryPass());
-  pm.addPass(createCSEPass());
+  pm.addPass(createKernelCsePass());
   pm.addPass(createMaterializeAbiPass());
   pm.addPass(createConvertToNvvmPass());
 }

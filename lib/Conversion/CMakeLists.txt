@@ -25,6 +25,7 @@ fp8gemm_add_library(FP8GemmConversion
   TileQuantization.cpp
   TileReductions.cpp
   TileRegisters.cpp
+  TileScaleFetches.cpp
   TileSplitSums.cpp
   TileStagedStores.cpp
   TileStores.cpp

@@ -27,17 +27,11 @@ namespace {
 struct Fill {
   explicit Fill(AcquireOp acquire);
 
-  int64_t countArrivals() const {
-    return (bulkBytes != 0 ? 1 : 0) + (hasAsyncCopies ? kWarpSize : 0) +
-           (hasStores ? kWarpSize : 0);
-  }
-
-  /// Delivered by the copy engine, with what other CTAs multicast.
+  /// Delivered by the copy engine, with what other CTAs multicast. Scales do
+  /// not count: how they travel is known only at run time, so their fetches
+  /// keep the phase open themselves.
   int64_t bulkBytes = 0;
   bool isMulticast = false;
-  /// Made by the lanes of a warp.
-  bool hasAsyncCopies = false;
-  bool hasStores = false;
 };
 
 class ChannelLowering {
@@ -75,8 +69,6 @@ Fill::Fill(AcquireOp acquire) {
       if (auto fetch = dyn_cast<FetchOp>(user)) {
         bulkBytes += fetch.getTile().getType().getBytes();
         isMulticast |= fetch.getMulticast() > 1;
-      } else if (auto scales = dyn_cast<FetchScalesOp>(user)) {
-        (scales.isAsynchronous() ? hasAsyncCopies : hasStores) = true;
       }
     }
   }
@@ -95,11 +87,9 @@ void ChannelLowering::allocate(int64_t fillArrivals) {
   full = Barriers(roles, depth, fillArrivals);
   empty = Barriers(roles, depth, roles.getMathWarps() * readers);
 
-  // LLVM keeps variables in registers if they are declared first.
-  b.setInsertionPointToStart(roles->getBlock());
+  b.setInsertionPoint(roles);
   for (Value *variable : {&position, &parity}) {
-    *variable = LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(),
-                                       b.getI32Type(), Int(b, 1));
+    *variable = declareVariable(b, b.getI32Type());
     LLVM::StoreOp::create(b, Int(b, 0), *variable);
   }
 }
@@ -130,12 +120,11 @@ void ChannelLowering::replaceTiles(ValueRange tiles, Int slot) {
 }
 
 void ChannelLowering::commit(const Fill &fill, Value barrier) {
+  // The copy engine is driven by one thread, and all else by a warp.
   if (fill.bulkBytes != 0)
-    arriveExpecting(b, barrier, fill.bulkBytes);
-  if (fill.hasAsyncCopies)
-    NVVM::CpAsyncMBarrierArriveOp::create(b, barrier, /*noinc=*/true);
-  if (fill.hasStores)
-    arrive(b, barrier);
+    return arriveExpecting(b, barrier, fill.bulkBytes);
+  syncWarp(b);
+  emitIf(b, getLaneId(b) == 0, [&] { arrive(b, barrier); });
 }
 
 void ChannelLowering::release(Value barrier) {
@@ -154,8 +143,8 @@ void ChannelLowering::lowerAcquire(AcquireOp acquire) {
   replaceTiles(acquire.getTiles(), slot);
   Value barrier = full.get(b, slot);
   for (Operation *user : llvm::to_vector(acquire.getSlot().getUsers())) {
-    if (auto fetch = dyn_cast<FetchOp>(user)) {
-      fetch.getSignalMutable().assign(barrier);
+    if (!isa<CommitOp>(user)) {
+      user->replaceUsesOfWith(acquire.getSlot(), barrier);
       continue;
     }
     b.setInsertionPoint(user);
@@ -191,7 +180,7 @@ void ChannelLowering::run() {
   for (Operation *user : users) {
     if (auto acquire = dyn_cast<AcquireOp>(user)) {
       Fill fill(acquire);
-      fillArrivals += fill.countArrivals();
+      ++fillArrivals;
       if (fill.isMulticast)
         readers = cast<KernelOp>(roles->getParentOp()).getClusterSize();
     }
@@ -213,7 +202,7 @@ void ChannelLowering::run() {
 static bool followsProtocol(Operation *take) {
   if (auto acquire = dyn_cast<AcquireOp>(take))
     return llvm::all_of(acquire.getSlot().getUsers(),
-                        llvm::IsaPred<FetchOp, CommitOp>);
+                        llvm::IsaPred<FetchOp, FetchScalesOp, CommitOp>);
   auto wait = dyn_cast<WaitOp>(take);
   return wait &&
          llvm::all_of(wait.getSlot().getUsers(), llvm::IsaPred<ReleaseOp>);

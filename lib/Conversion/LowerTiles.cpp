@@ -85,6 +85,7 @@ static LogicalResult lowerTiles(KernelOp kernel) {
   addQuantizationPatterns(patterns);
   addReductionPatterns(patterns);
   addRegisterPatterns(patterns);
+  addScaleFetchPatterns(patterns);
   addSplitSumPatterns(patterns);
   addStagedStorePatterns(patterns);
   addStorePatterns(patterns);

@@ -48,10 +48,15 @@ void fp8gemm::releaseNextKernel(ImplicitLocOpBuilder &b) {
 
 Value fp8gemm::shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind,
                        Value value, int64_t source) {
-  Int allLanes(b, -1), lane(b, source);
+  return shuffle(b, kind, value, Int(b, source));
+}
+
+Value fp8gemm::shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind,
+                       Value value, Int source) {
+  Int allLanes(b, -1);
   Int bound(b, kind == NVVM::ShflKind::up ? 0 : kWarpSize - 1);
-  return NVVM::ShflOp::create(b, value.getType(), allLanes, value, lane, bound,
-                              kind,
+  return NVVM::ShflOp::create(b, value.getType(), allLanes, value, source,
+                              bound, kind,
                               /*return_value_and_is_valid=*/nullptr);
 }
 
@@ -63,6 +68,18 @@ Int fp8gemm::findLast(ImplicitLocOpBuilder &b, int64_t bound,
     last = holds(next).select(next, last);
   }
   return last;
+}
+
+Value fp8gemm::declareVariable(ImplicitLocOpBuilder &b, Type type) {
+  // For that it must be declared first.
+  Operation *scope = b.getBlock()->getParentOp();
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(
+      cast<KernelOp>(isa<KernelOp>(scope) ? scope
+                                          : scope->getParentOfType<KernelOp>())
+          .getBody());
+  return LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(), type,
+                                Int(b, 1));
 }
 
 Value fp8gemm::addBytes(ImplicitLocOpBuilder &b, Value pointer, Value bytes) {
@@ -223,6 +240,14 @@ Barriers::Barriers(WarpGroupsOp roles, int64_t count, int64_t arrivals) {
 
 Value Barriers::get(ImplicitLocOpBuilder &b, Int index) const {
   return addBytes(b, base, index * kBarrierBytes);
+}
+
+void fp8gemm::syncMathGroups(ImplicitLocOpBuilder &b, WarpGroupsOp roles) {
+  // Named barrier 0 is the whole CTA's.
+  Int barrier(b, 1), threads(b, roles.getMathWarps() * kWarpSize);
+  NVVM::BarrierOp::create(b, /*res=*/Type(), barrier, threads,
+                          /*reductionOp=*/nullptr,
+                          /*reductionPredicate=*/Value());
 }
 
 void fp8gemm::arrive(ImplicitLocOpBuilder &b, Value barrier) {

@@ -31,11 +31,17 @@ void releaseNextKernel(ImplicitLocOpBuilder &b);
 /// The value that the lane `source` names has; all lanes must call this.
 Value shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Value value,
               int64_t source);
+Value shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Value value,
+              Int source);
 
 /// The last index that `holds`, by a binary search with no branches. It holds
 /// from 0 up to some index below `bound`, and for none after that.
 Int findLast(ImplicitLocOpBuilder &b, int64_t bound,
              function_ref<Int(Int)> holds);
+
+/// The address of a variable of each thread, which LLVM will keep in a
+/// register.
+Value declareVariable(ImplicitLocOpBuilder &b, Type type);
 
 Value addBytes(ImplicitLocOpBuilder &b, Value pointer, Value bytes);
 /// The address that `pointer` has in the shared memory of CTA `rank`.
@@ -108,6 +114,9 @@ public:
 private:
   Value base;
 };
+
+/// Waits for all math groups of `roles`.
+void syncMathGroups(ImplicitLocOpBuilder &b, WarpGroupsOp roles);
 
 void arrive(ImplicitLocOpBuilder &b, Value barrier);
 /// Arrives, and keeps the phase open until copies have delivered `bytes`.

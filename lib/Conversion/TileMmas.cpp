@@ -21,20 +21,50 @@ static SmallVector<Value> lowerSlice(ImplicitLocOpBuilder &b, SliceOp op,
   return {values, addBytes(b, tile[1], row * kMetadataBytes + op.getK() / 8)};
 }
 
+/// What a matrix descriptor's fields count.
+static constexpr int64_t kUnit = 16;
+
+/// `bytes / kUnit`, for a sum of products that are each a multiple of it.
+static Int countUnits(ImplicitLocOpBuilder &b, Value bytes) {
+  auto isMultiple = [](Value value) {
+    return getConstantIntValue(value).value_or(1) % kUnit == 0;
+  };
+  if (auto sum = bytes.getDefiningOp<arith::AddIOp>();
+      sum && isMultiple(sum.getRhs()))
+    return countUnits(b, sum.getLhs()) + Int(b, sum.getRhs()) / kUnit;
+  if (auto product = bytes.getDefiningOp<arith::MulIOp>();
+      product && isMultiple(product.getRhs()))
+    return Int(b, product.getLhs()) * (Int(b, product.getRhs()) / kUnit);
+  return Int(b, bytes) / kUnit;
+}
+
+/// An address as a descriptor has it. It is summed from the address's terms, so
+/// that the main loop has one instruction between a slot's number and its MMA.
+static Int getAddressField(ImplicitLocOpBuilder &b, Value address) {
+  auto offset = address.getDefiningOp<LLVM::GEPOp>();
+  if (!offset || !offset.getElemType().isInteger(8)) {
+    constexpr int64_t kAddressMask = 0x3FFF;
+    return Int(b, LLVM::PtrToIntOp::create(b, b.getI32Type(), address)) /
+               kUnit &
+           kAddressMask;
+  }
+  Int base = getAddressField(b, offset.getBase());
+  if (offset.getDynamicIndices().empty())
+    return base + offset.getRawConstantIndices()[0] / kUnit;
+  return base + countUnits(b, offset.getDynamicIndices()[0]);
+}
+
 /// A matrix descriptor for each of `count` MMAs along K, which are `stepBytes`
-/// apart in rows of `rowBytes`. A descriptor's fields count 16 bytes.
+/// apart in rows of `rowBytes`.
 static SmallVector<Value> describeTile(ImplicitLocOpBuilder &b, Value tile,
                                        int64_t rowBytes, int64_t count,
                                        int64_t stepBytes) {
-  constexpr int64_t kUnit = 16;
-  constexpr int64_t kAddressMask = 0x3FFF;
+
   uint64_t eightRowStride = 8 * rowBytes / kUnit;
   uint64_t swizzle = rowBytes == kSwizzleBytes ? 1 : 2;
   auto layout = static_cast<int64_t>(eightRowStride << 32 | swizzle << 62);
 
-  Int address =
-      Int(b, LLVM::PtrToIntOp::create(b, b.getI32Type(), tile)) / kUnit &
-      kAddressMask;
+  Int address = getAddressField(b, tile);
   return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) -> Value {
     return (address + i * stepBytes / kUnit).resize(64) | layout;
   });

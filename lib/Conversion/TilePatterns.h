@@ -96,6 +96,7 @@ void addMmaPatterns(TilePatterns &patterns);
 void addQuantizationPatterns(TilePatterns &patterns);
 void addReductionPatterns(TilePatterns &patterns);
 void addRegisterPatterns(TilePatterns &patterns);
+void addScaleFetchPatterns(TilePatterns &patterns);
 void addSplitSumPatterns(TilePatterns &patterns);
 void addStagedStorePatterns(TilePatterns &patterns);
 void addStorePatterns(TilePatterns &patterns);

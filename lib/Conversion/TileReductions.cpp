@@ -9,9 +9,6 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// Barrier 0 is the whole CTA's.
-static constexpr int64_t kMathBarrier = 1;
-
 static Value combine(ImplicitLocOpBuilder &b, Reduction kind,
                      ArrayRef<Value> values) {
   if (values.size() == 1)
@@ -76,15 +73,9 @@ static void reduceRows(ImplicitLocOpBuilder &b, ReduceOp op,
     return addBytes(b, memory,
                     offset + layout.getColumn(element) * sizeof(float));
   };
-  auto syncMathGroups = [&] {
-    Int barrier(b, kMathBarrier), threads(b, roles.getMathWarps() * kWarpSize);
-    NVVM::BarrierOp::create(b, /*res=*/Type(), barrier, threads,
-                            /*reductionOp=*/nullptr,
-                            /*reductionPredicate=*/Value());
-  };
 
   // The previous tile's slabs may still be in use.
-  syncMathGroups();
+  syncMathGroups(b, roles);
   for (int64_t first = 0; first < llvm::size(elements); first += 4) {
     SmallVector<Value> pair;
     for (int64_t i : {first, first + 1})
@@ -96,7 +87,7 @@ static void reduceRows(ImplicitLocOpBuilder &b, ReduceOp op,
     emitIf(b, layout.laneRow == 0,
            [&] { LLVM::StoreOp::create(b, packVector(b, pair), address); });
   }
-  syncMathGroups();
+  syncMathGroups(b, roles);
 
   // A math group's fragments may all lie in one block.
   int64_t distinct = slabsPerBlock % (parts * kWarpsPerGroup) == 0

@@ -132,8 +132,10 @@ LogicalResult MatrixType::verify(function_ref<InFlightDiagnostic()> emitError,
 LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
                                ArrayRef<int64_t> shape, Type elementType,
                                bool sparse) {
-  if (llvm::any_of(shape, [](int64_t size) { return size < 1 || size > 256; }))
-    return emitError() << "a tile's sizes must be from 1 to 256";
+  int64_t limit = shape.size() == 1 ? 512 : 256;
+  if (llvm::any_of(shape,
+                   [&](int64_t size) { return size < 1 || size > limit; }))
+    return emitError() << "a tile's sizes must be from 1 to " << limit;
   if (sparse && (shape.size() != 2 || shape[0] % kMmaRows != 0 ||
                  shape[1] % kSparseMmaDepth != 0))
     return emitError() << "a sparse tile's sizes must be multiples of 64";

@@ -32,7 +32,8 @@ void KernelOp::build(OpBuilder &builder, OperationState &state, StringRef label,
                      ValueRange inputs, ValueRange inits) {
   build(builder, state, inits.getTypes(), inputs, inits, /*grid=*/Value(),
         /*operations=*/Value(), label,
-        /*schedule=*/nullptr, /*threads=*/nullptr, /*shared_bytes=*/nullptr);
+        /*schedule=*/nullptr, /*threads=*/nullptr, /*shared_bytes=*/nullptr,
+        /*products=*/1);
   Block &body = state.regions.front()->emplaceBlock();
   for (Value operand : state.operands) {
     auto tensor = cast<RankedTensorType>(operand.getType());

@@ -24,12 +24,13 @@ static SmallVector<Schedule> listTiles(const Problem &problem) {
       problem.a.grouping ? std::min(2 * m, problem.a.rows) : m, 1);
   for (int64_t rows : {64, 128, 256}) {
     if (rows < 2 * std::max(m, kMmaRows))
-      for (int64_t columns : {16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 256})
+      for (int64_t columns :
+           {16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 192, 256})
         add(rows, columns, /*swap=*/false);
 
     int64_t enough = std::max<int64_t>(llvm::PowerOf2Ceil(m), 8);
     if (problem.b.isSparse) {
-      for (int64_t columns : {8, 16, 32, 64, 96, 128, 192, 256})
+      for (int64_t columns : {8, 16, 32, 64, 80, 96, 112, 128, 192, 256})
         if (columns <= enough && columns >= std::min<int64_t>(enough, 64))
           add(rows, columns, /*swap=*/true);
     } else if (enough <= kMmaRows && rows <= 128) {

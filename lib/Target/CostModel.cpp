@@ -28,6 +28,7 @@ static constexpr double kLatencyPerFragment = 18;
 static constexpr double kLatencyPerInstruction = 1.75;
 static constexpr double kCopyBytesPerCycle = 69;
 static constexpr double kCyclesPerRowOutside = 4.3;
+static constexpr double kCyclesPerSparseRow = 2.2;
 static constexpr double kMemoryLatency = 1470;
 // A busy chip lowers its clock, with the MMAs and with the rows read from L2.
 static constexpr double kSlowdownPerMmaCycle = 0.175;
@@ -108,11 +109,13 @@ double CostModel::countStepCycles() {
   // A narrow MMA waits for shared memory, which gives 128 bytes in a cycle.
   double mma =
       p.a.isSparse ? 32 + columns : std::max(2 * columns, 64 + columns);
-  bool scalesColumns =
-      variesAlongK(p.b.block) && p.b.getScaleStep(s.tileN) == 1;
+  bool scalesColumns = p.b.scalesEachRow(s.tileN);
+  // The products of the two scales, for each element.
+  double products = !scalesColumns               ? 0
+                    : p.a.scalesEachRow(s.tileM) ? 1
+                                                 : 32.0 / s.getGroupRows();
   double instructions =
-      p.promotes ? partials * columns / 2 * (1 + scalesColumns + p.isInteger)
-                 : 0;
+      p.promotes ? partials * columns / 2 * (1 + products + p.isInteger) : 0;
 
   double tensor =
       s.mathGroups * (fragments * mma + scalesColumns * partials * p.b.parts *
@@ -126,6 +129,8 @@ double CostModel::countStepCycles() {
                    (s.overlap ? std::max(mma, promotion) : mma + promotion));
 
   double copies = 0;
+  if (p.a.isSparse)
+    copies += p.a.parts * s.tileM * kCyclesPerSparseRow / s.clusterN;
   for (auto [side, rows] : {std::pair(p.a, s.tileM), std::pair(p.b, s.tileN)}) {
     copies += rows * side.getRowBytes() / kCopyBytesPerCycle;
     if (!side.grouping)

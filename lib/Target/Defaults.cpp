@@ -29,11 +29,13 @@ static void completeRegisters(const Problem &problem, Schedule &s,
   auto fits = [&] {
     Schedule trial = s;
     setDefault(trial.overlap, 0);
+
     return !explainMismatch(problem, trial) &&
            fitsRegisters(problem, trial, target);
   };
-  maximize(s.mmaN, std::min<int64_t>(s.tileN, 8), s.tileN, fits);
+  maximize(s.mmaN, s.tileN % 16 == 0 ? 16 : 8, s.tileN, fits);
   maximize(s.overlap, 0, problem.promotes, fits);
+
   // MMAs overlap only within one iteration of the unrolled loop.
   setDefault(s.unroll, problem.promotes ? 4 : 1);
 }

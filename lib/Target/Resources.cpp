@@ -54,18 +54,20 @@ int64_t fp8gemm::countStores(const Problem &problem, const Schedule &schedule) {
 
 int64_t fp8gemm::estimateRegisters(const Problem &problem,
                                    const Schedule &schedule) {
-  // Addresses, counters and row scales.
-  constexpr int64_t kOverhead = 32;
+  // Addresses, counters, row scales and metadata.
+  int64_t overhead = problem.a.isSparse ? 40 : 32;
   int64_t accumulators = countAccumulators(problem, schedule);
   int64_t fragment = kMmaRows * schedule.mmaN / kGroupThreads;
   int64_t mainLoop = problem.promotes ? fragment * (1 + schedule.overlap) : 0;
-  if (variesAlongK(problem.b.block)) {
-    // A scale for each column, and as many products with the rows' scales.
+  if (problem.b.scalesEachRow(schedule.tileN)) {
+    // A scale for each column, and as many products with the rows' own scales.
     // ptxas also loads those of later fragments early.
-    int64_t step = problem.b.getScaleStep(schedule.tileN);
     int64_t columnFragments = schedule.tileN / schedule.mmaN * problem.b.parts;
-    mainLoop += step == 1 ? fragment + (columnFragments > 2 ? 16 : 0)
-                          : schedule.mmaN / step;
+    mainLoop +=
+        problem.a.scalesEachRow(schedule.tileM) ? fragment : fragment / 2;
+    mainLoop += columnFragments > 2 ? 16 : 0;
+  } else if (variesAlongK(problem.b.block)) {
+    mainLoop += schedule.mmaN / problem.b.getScaleStep(schedule.tileN);
   }
 
   // Column scales and what is read from memory, for one store.
@@ -78,7 +80,7 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
   // The other CTAs' parts are loaded well ahead of their use.
   if (schedule.splitK > 2)
     epilogue += accumulators * 3 / 4;
-  return accumulators + std::max(mainLoop, epilogue) + kOverhead;
+  return accumulators + std::max(mainLoop, epilogue) + overhead;
 }
 
 static constexpr int64_t kBarrierBytes = 8;
@@ -98,8 +100,11 @@ static int64_t countChannelBytes(const Problem &problem,
     perTile += side.vectors * countVectorBytes(rows);
     if (!side.block)
       continue;
+    // An unaligned start makes the copy of the scales a little longer.
+    int64_t lead =
+        isUnaligned(side.grouping) || side.parts > 1 ? kCopyAlignment : 0;
     int64_t scales =
-        side.parts * countVectorBytes(rows / side.getScaleStep(rows));
+        side.parts * (countVectorBytes(rows / side.getScaleStep(rows)) + lead);
     if (variesAlongK(side.block))
       stage += scales * (kTileDepth / side.block.getK());
     else

@@ -1,12 +1,12 @@
 fp8gemm_add_library(FP8GemmTransforms
   Epilogue.cpp
   ExpandMath.cpp
+  KernelCse.cpp
   Normalize.cpp
   Pipeline.cpp
   PlaceScales.cpp
   SelectSchedule.cpp
   SetTarget.cpp
-  SkipIdleGroups.cpp
   SpecializeWarps.cpp
   SplitFragments.cpp
   SwapOperands.cpp
@@ -14,4 +14,4 @@ fp8gemm_add_library(FP8GemmTransforms
   TiledKernel.cpp
   Utils.cpp
 
-  LINK FP8GemmTarget MLIRControlFlowDialect MLIRMathTransforms MLIRPass MLIRSCFUtils MLIRTensorDialect)
+  LINK FP8GemmTarget MLIRControlFlowDialect MLIRMathTransforms MLIRPass MLIRSCFUtils MLIRTensorDialect MLIRTransforms)

@@ -9,6 +9,8 @@
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
+#include <cmath>
+
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_EXPANDMATHPASS
 #include "fp8gemm/Transforms/Passes.h.inc"
@@ -42,7 +44,7 @@ static bool hasPolynomial(StringRef name) {
 
 static LogicalResult checkOp(Operation *op) {
   if (!isPrimitive(op) && !isa<math::ExpOp, math::ErfOp>(op) &&
-      !(isa<math::MathDialect>(op->getDialect()) &&
+      !(isa_and_present<math::MathDialect>(op->getDialect()) &&
         hasPolynomial(op->getName().getStringRef())))
     return op->emitOpError("cannot be lowered in an epilogue; "
                            "docs/epilogues.md lists the ops that can");
@@ -71,24 +73,63 @@ static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-/// erf(x) = 1 - 2^(x p(x)) for x >= 0, to within 1e-6. This takes a fifth of
-/// the instructions of upstream's, and GELU pays for each.
+/// A minimax fit of log2(erfc(x)) / x for x >= 0, from the highest power down.
+/// It gives erf to within 1e-6, and falls all the way to infinity.
+static constexpr std::array<double, 5> kErfcExponent = {
+    -0.00298967805, 0.0297740664, -0.148910008, -0.918387973, -1.6279068};
+
+/// erfc(`scale` x) 2^`shift`, for x >= 0.
+static Value buildErfc(ImplicitLocOpBuilder &b, Value x, double scale,
+                       float shift) {
+  Value p;
+  int power = kErfcExponent.size();
+  for (double coefficient : kErfcExponent) {
+    Value term = getConstant(
+        b, static_cast<float>(coefficient * std::pow(scale, power--)));
+    p = p ? math::FmaOp::create(b, p, x, term) : term;
+  }
+  return math::Exp2Op::create(
+      b, math::FmaOp::create(b, p, x, getConstant(b, shift)));
+}
+
+/// This takes a fifth of the instructions of upstream's.
 static LogicalResult expandErf(math::ErfOp op, PatternRewriter &rewriter) {
-  // A minimax fit, from the highest power down. It falls all the way to
-  // infinity.
-  constexpr std::array<float, 5> kCoefficients = {-0.00298967805F,
-                                                  0.0297740664F, -0.148910008F,
-                                                  -0.918387973F, -1.6279068F};
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-  Value x = math::AbsFOp::create(b, op.getOperand());
-  Value p = getConstant(b, kCoefficients.front());
-  for (float coefficient : llvm::drop_begin(kCoefficients))
-    p = math::FmaOp::create(b, p, x, getConstant(b, coefficient));
-  Value complement = math::Exp2Op::create(b, arith::MulFOp::create(b, p, x));
+  Value complement =
+      buildErfc(b, math::AbsFOp::create(b, op.getOperand()), 1, 0);
   Value magnitude = arith::SubFOp::create(b, getConstant(b, 1), complement);
   rewriter.replaceOp(op,
                      math::CopySignOp::create(b, magnitude, op.getOperand()));
   return success();
+}
+
+/// h erf(c x) + h, where h = x / 2, is max(x, 0) - |x| erfc(c |x|) / 2. Each
+/// instruction that this saves is worth 0.4% of a large matmul.
+static void expandGelu(math::FmaOp op) {
+  auto half = op.getA().getDefiningOp<arith::MulFOp>();
+  auto erf = op.getB().getDefiningOp<math::ErfOp>();
+  auto scaled = erf ? erf.getOperand().getDefiningOp<arith::MulFOp>() : nullptr;
+  APFloat factor(0.0F), scale(0.0F);
+  if (!half || !scaled || op.getA() != op.getC() ||
+      half.getLhs() != scaled.getLhs() ||
+      !matchPattern(half.getRhs(), m_ConstantFloat(&factor)) ||
+      !factor.isExactlyValue(0.5) ||
+      !matchPattern(scaled.getRhs(), m_ConstantFloat(&scale)) ||
+      !(scale.convertToFloat() > 0.01F && scale.convertToFloat() < 100))
+    return;
+
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value x = half.getLhs();
+  // The limit keeps infinity from being multiplied by zero.
+  Value magnitude = math::AbsFOp::create(b, x);
+  magnitude = arith::MinNumFOp::create(b, magnitude, getConstant(b, 1e6));
+  Value tail = buildErfc(b, magnitude, scale.convertToFloat(), -1);
+  Value positive = arith::MaximumFOp::create(b, x, getConstant(b, 0));
+  op.replaceAllUsesWith(math::FmaOp::create(b,
+                                            arith::NegFOp::create(b, magnitude),
+                                            tail, positive)
+                            .getResult());
+  op.erase();
 }
 
 static LogicalResult expandMath(MatmulOp op) {
@@ -100,6 +141,7 @@ static LogicalResult expandMath(MatmulOp op) {
                    [](Operation &scalar) { return isPrimitive(&scalar); }))
     return success();
 
+  epilogue.walk(expandGelu);
   RewritePatternSet patterns(op.getContext());
   patterns.add(expandExp);
   patterns.add(expandErf);

@@ -7,8 +7,11 @@
 // The main loop of a math group ends up as follows, where a prime marks the
 // next fragment or, in an unrolled loop, the next K tile:
 //
-//   without overlap:  mma  scales  await  release  promote
+//   without overlap:  scales  mma  await  release  promote
 //   with overlap:     mma  scales  mma'  await  release  promote  scales' ...
+//
+// Starting an MMA holds the warp up, so scales that were loaded after it would
+// arrive late unless another MMA follows.
 //
 // No MMA is in flight across the loop's back edge, because ptxas would then
 // serialize all of them.
@@ -39,17 +42,20 @@ static void deepenChannel(WaitOp wait, const Schedule &schedule) {
 // MMAs
 //===----------------------------------------------------------------------===//
 
-/// Starts the MMA where it stands, and waits for it as late as possible.
-static AwaitMmaOp makeAsynchronous(MmaOp mma) {
-  ImplicitLocOpBuilder b(mma.getLoc(), mma);
-  Value pending = StartMmaOp::create(b, b.getType<PendingType>(mma.getType()),
-                                     mma.getA(), mma.getB(), mma.getSum());
+/// Loads the MMA's scales after its start or before, and waits for it after
+/// both.
+static AwaitMmaOp makeAsynchronous(MmaOp mma, bool startsFirst) {
   Operation *firstUse = mma->getNextNode();
   while (
       isa_and_present<BroadcastOp, arith::ConstantOp, arith::AddIOp>(firstUse))
     firstUse = firstUse->getNextNode();
-  if (firstUse)
-    b.setInsertionPoint(firstUse);
+  if (!firstUse)
+    firstUse = mma;
+
+  ImplicitLocOpBuilder b(mma.getLoc(), startsFirst ? mma : firstUse);
+  Value pending = StartMmaOp::create(b, b.getType<PendingType>(mma.getType()),
+                                     mma.getA(), mma.getB(), mma.getSum());
+  b.setInsertionPoint(firstUse);
   auto await = AwaitMmaOp::create(b, pending, /*younger=*/0);
   mma.replaceAllUsesWith(await.getResult());
   mma.erase();
@@ -89,7 +95,7 @@ static void reuseRegisters(StartMmaOp start, Value partial) {
 static void pipelineMmas(Block &block, bool overlap) {
   SmallVector<AwaitMmaOp> awaits;
   for (MmaOp mma : llvm::to_vector(block.getOps<MmaOp>()))
-    awaits.push_back(makeAsynchronous(mma));
+    awaits.push_back(makeAsynchronous(mma, /*startsFirst=*/overlap));
   for (size_t i = 1; overlap && i < awaits.size(); ++i)
     startEarlier(awaits[i].getPending().getDefiningOp(), awaits[i - 1]);
 

@@ -16,6 +16,8 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
+static constexpr int64_t kScalesPerPiece = kCopyAlignment / sizeof(float);
+
 namespace {
 /// The scales of one operand, which vary along one axis of the result.
 struct Scales {
@@ -35,13 +37,24 @@ struct Scales {
     return getScaleStep(block, getExtent(), getOffset());
   }
 
+  /// The rows before the origin that are loaded too. They make the copy start
+  /// aligned, wherever a group does.
+  bool hasLead() const {
+    return axis == Axis::Rows && block.getRows() == 1 &&
+           getOffset() % kScalesPerPiece != 0;
+  }
+  Int getLead(ImplicitLocOpBuilder &b) const {
+    return hasLead() ? Int(b, origin) % kScalesPerPiece : Int(b, 0);
+  }
+
   Value load(ImplicitLocOpBuilder &b, Value k) const {
-    auto type =
-        TileType::get(b.getContext(), getExtent() / getStep(), b.getF32Type());
-    return LoadScalesOp::create(b, type, matrix, origin, k, block, getStep());
+    int64_t count = getExtent() / getStep() + (hasLead() ? kScalesPerPiece : 0);
+    auto type = TileType::get(b.getContext(), count, b.getF32Type());
+    Value row = hasLead() ? Int(b, origin) - getLead(b) : origin;
+    return LoadScalesOp::create(b, type, matrix, row, k, block, getStep());
   }
   Value broadcast(ImplicitLocOpBuilder &b, Value loaded) const {
-    return BroadcastOp::create(b, tile, loaded, Int(b, 0), axis, getStep());
+    return BroadcastOp::create(b, tile, loaded, getLead(b), axis, getStep());
   }
 };
 } // namespace

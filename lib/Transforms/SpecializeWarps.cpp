@@ -65,10 +65,10 @@ static void fetch(ImplicitLocOpBuilder &b, LoadOp load,
 }
 
 static void fetch(ImplicitLocOpBuilder &b, LoadScalesOp load,
-                  const IRMapping &mapping, Value tile, Value /*slot*/) {
+                  const IRMapping &mapping, Value tile, Value slot) {
   FetchScalesOp::create(b, mapping.lookupOrDefault(load.getSource()),
                         mapping.lookupOrDefault(load.getRow()),
-                        mapping.lookupOrDefault(load.getK()), tile,
+                        mapping.lookupOrDefault(load.getK()), tile, slot,
                         load.getBlock(), load.getStep());
 }
 
@@ -161,14 +161,6 @@ static LogicalResult checkLoops(ForEachTileOp tiles) {
   return failure(result.wasInterrupted());
 }
 
-static int64_t countSums(ForEachTileOp tiles) {
-  int64_t sums = 1;
-  tiles.walk([&](scf::ForOp loop) {
-    sums = std::max<int64_t>(sums, loop.getNumResults());
-  });
-  return sums;
-}
-
 static LogicalResult specializeWarps(ForEachTileOp tiles) {
   if (!isa<KernelOp>(tiles->getParentOp()))
     return success();
@@ -180,8 +172,9 @@ static LogicalResult specializeWarps(ForEachTileOp tiles) {
   ImplicitLocOpBuilder b(tiles.getLoc(), tiles);
   Channels channels = createChannels(b, tiles);
   auto roles = WarpGroupsOp::create(b, schedule->mathGroups, nullptr, nullptr);
-  if (RegisterBudget budget =
-          getRegisterBudget(*schedule, countSums(tiles), *target);
+  if (RegisterBudget budget = getRegisterBudget(
+          *schedule, cast<KernelOp>(tiles->getParentOp()).getProducts(),
+          *target);
       budget.producer) {
     roles.setMathRegisters(budget.math);
     roles.setProducerRegisters(budget.producer);

@@ -47,6 +47,7 @@ private:
   void splitStore(StoreOp store);
   void splitBlockStore(StoreBlocksOp store);
 
+  IRMapping keepSharedScales(const IRMapping &taken) const;
   SmallVector<Value> takeAll(ValueRange wholes);
   Value take(Value whole, Fragment fragment, IRMapping &taken);
   Value rebuild(Operation *op, Fragment fragment, IRMapping &taken);
@@ -151,14 +152,18 @@ Value Splitter::take(Value whole, Fragment fragment, IRMapping &taken) {
   return part;
 }
 
-/// Fragments above each other share the scales of their columns. Loading those
-/// takes a quarter of shared memory's time, which the MMAs need.
-static IRMapping keepColumnScales(const IRMapping &taken) {
+/// What the next fragment down can use again. Loading the scales of the columns
+/// takes a quarter of shared memory's time, which the MMAs need. If the rows
+/// also share a scale, so do the products of the two.
+IRMapping Splitter::keepSharedScales(const IRMapping &taken) const {
   IRMapping kept;
   for (auto [whole, part] : taken.getValueMap())
-    if (auto scales = whole.getDefiningOp<BroadcastOp>();
-        scales && scales.getAxis() == Axis::Columns && scales.getStep() == 1)
-      kept.map(whole, part);
+    if (auto scales = whole.getDefiningOp<BroadcastOp>())
+      if (scales.getAxis() == Axis::Columns
+              ? scales.getStep() == 1
+              : scales.getStep() % schedule.getGroupRows() == 0 &&
+                    matchPattern(scales.getFirst(), m_Zero()))
+        kept.map(whole, part);
   return kept;
 }
 
@@ -167,7 +172,7 @@ SmallVector<Value> Splitter::takeAll(ValueRange wholes) {
   for (Value whole : wholes) {
     IRMapping taken;
     for (Fragment fragment : fragments) {
-      taken = fragment.row == 0 ? IRMapping() : keepColumnScales(taken);
+      taken = fragment.row == 0 ? IRMapping() : keepSharedScales(taken);
       parts.push_back(take(whole, fragment, taken));
     }
   }

@@ -39,6 +39,8 @@ TiledKernel::TiledKernel(MatmulOp op, StringRef label, ValueRange extraInputs,
   kernel =
       KernelOp::create(b, label, inputs, llvm::map_to_vector(inits, getSource));
   kernel.setScheduleAttr(op.getScheduleAttr());
+  if (op.getGated())
+    kernel.setProducts(2);
   b.setInsertionPointToStart(kernel.getBody());
   buildTileLoop();
   buildProducts();
@@ -109,7 +111,10 @@ void TiledKernel::buildTileLoop() {
   Value k = getSize(dense, getColumnDimension(dense));
 
   std::optional<Grouping> grouping = op.getEffectiveGrouping();
-  Value groups = grouping ? getSize(op.getGroupedTensor(), 0) : Value();
+  // Along K only the result has groups, and the kernel may not write that.
+  Value grouped = grouping == Grouping::AlongK ? op.getGroupValues()
+                                               : op.getGroupedTensor();
+  Value groups = grouping ? getSize(grouped, 0) : Value();
   tiles = ForEachTileOp::create(b, sizes[0], sizes[1], k, groups,
                                 getArgument(op.getGroupValues()),
                                 /*grouping=*/nullptr, /*over=*/nullptr);
@@ -131,6 +136,7 @@ Value TiledKernel::load(const Factor &factor, Axis axis, Value row, Value k) {
   int64_t multicast = isA ? schedule.clusterN : schedule.clusterM;
   int64_t rankStride = isA && multicast > 1 ? schedule.clusterM : 1;
   Value source = getView(factor.data);
+
   return LoadOp::create(b, type, source, row, k, getView(factor.metadata),
                         multicast, rankStride,
                         isA ? schedule.evictA : schedule.evictB);

@@ -16,12 +16,13 @@ def KernelOp : FP8Gemm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBloc
     Runs the body on the GPU, where `inputs` and then `inits` are matrices. The
     results are `inits` with what the body wrote. Passes fill in the grid (in CTAs),
     the arithmetic operations, the threads of a CTA and its shared memory as they
-    come to know them.
+    come to know them. A gated matmul sums two `products` for each tile.
   }];
   let arguments = (ins Variadic<KernelTensor>:$inputs, Variadic<KernelTensor>:$inits,
     Optional<Index>:$grid, Optional<Index>:$operations,
     StrAttr:$label, OptionalAttr<ScheduleAttr>:$schedule,
-    OptionalAttr<I64Attr>:$threads, OptionalAttr<I64Attr>:$shared_bytes);
+    OptionalAttr<I64Attr>:$threads, OptionalAttr<I64Attr>:$shared_bytes,
+    DefaultValuedOptionalAttr<BoundedAttr<1, 2>, "1">:$products);
   let results = (outs Variadic<KernelTensor>:$results);
   let regions = (region SizedRegion<1>:$body_region);
   let assemblyFormat = [{
@@ -51,7 +52,8 @@ def DispatchOp : FP8Gemm_Op<"dispatch", [SingleBlock, NoRegionArguments, Recursi
   let hasRegionVerifier = 1;
 }
 
-def YieldOp : FP8Gemm_Op<"yield", [Pure, Terminator]> {
+def YieldOp : FP8Gemm_Op<"yield", [Pure, Terminator,
+    ParentOneOf<["DispatchOp", "MatmulOp"]>]> {
   let summary = "The results of a variant, or the value of an epilogue";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";

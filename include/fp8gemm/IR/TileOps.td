@@ -143,7 +143,7 @@ def BroadcastOp : FP8Gemm_Op<"tile.broadcast", [MemoryEffects<[MemRead]>]> {
   let summary = "Give each element of a tile its row's or its column's scale";
   let description = [{
     Row or column i gets `scales[(first + i) / step]`. A step is 1 or a multiple
-    of 8. `first` is a multiple of 16 rows or of 8 columns.
+    of 8. `first` is a multiple of 8 columns, or of 16 rows unless the step is 1.
   }];
   let arguments = (ins ScaleTile:$scales, I32:$first, Axis:$axis, BoundedAttr<1, 1024>:$step);
   let results = (outs FloatTile:$result);

@@ -102,15 +102,12 @@ def FetchOp : FP8Gemm_Op<"async.fetch"> {
 
 def FetchScalesOp : FP8Gemm_Op<"async.fetch_scales"> {
   let summary = "Start a `tile.load_scales` into a slot";
+  let description = [{ `signal` is as for `async.fetch`. }];
   let arguments = (ins Matrix2D:$source, I32:$row, I32:$k, ScaleTile:$tile,
-    BlockAttr:$block, BoundedAttr<1, 1024>:$step);
+    AnyTypeOf<[SlotType, SharedPointer]>:$signal, BlockAttr:$block, BoundedAttr<1, 1024>:$step);
   let assemblyFormat = [{
-    $source `[` $row `,` $k `]` `block` $block `step` $step `into` $tile attr-dict
-    `:` type($source) `,` type($tile)
-  }];
-  let extraClassDeclaration = [{
-    /// Other scales pass through registers, to be converted.
-    bool isAsynchronous() { return getSource().getType().getElementType().isF32(); }
+    $source `[` $row `,` $k `]` `block` $block `step` $step `into` $tile `signal` $signal attr-dict
+    `:` type($source) `,` type($tile) `,` type($signal)
   }];
 }
 

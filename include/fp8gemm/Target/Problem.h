@@ -32,6 +32,10 @@ struct Problem {
     int64_t resultBlock = 0;
 
     int64_t getScaleStep(int64_t tileRows) const;
+    /// Whether the main loop applies another scale to each row.
+    bool scalesEachRow(int64_t tileRows) const {
+      return variesAlongK(block) && getScaleStep(tileRows) == 1;
+    }
     /// What a tile takes in shared memory for each of its rows.
     int64_t getRowBytes() const;
     int64_t countReductions() const {

@@ -102,11 +102,11 @@ def PipelinePass : FP8Gemm_Pass<"pipeline"> {
   }];
 }
 
-def SkipIdleGroupsPass : FP8Gemm_Pass<"skip-idle-groups"> {
-  let summary = "Spare a math group the tiles of which it has no row";
+def KernelCsePass : FP8Gemm_Pass<"cse"> {
+  let summary = "Merge equal ops within each kernel";
   let description = [{
-    In the last tile of a ragged group, a math group whose rows all lie past the
-    end only passes the slots on.
+    Upstream's `cse` would also merge two `tensor.empty` on the host, which are
+    different arguments of the compiled function.
   }];
 }
 

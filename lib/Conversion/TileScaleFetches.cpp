@@ -1,0 +1,163 @@
+//===- TileScaleFetches.cpp - Scales into shared memory -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// One warp fetches the scales, of any type and with any strides. `cp.async` can
+// always do that for f32, but one in each step of the main loop slows the MMAs
+// by some 50 cycles. So the usual recipes have ways of their own.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Quantization.h"
+#include "TilePatterns.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+class ScaleFetch {
+public:
+  ScaleFetch(ImplicitLocOpBuilder &b, FetchScalesOp op, Value tile)
+      : b(b), op(op), scales(b, op.getSource()), tile(tile),
+        count(op.getTile().getType().getShape()[0]), lane(getLaneId(b)),
+        firstRow(b, op.getRow()),
+        column(getBlockIndex(Int(b, op.getK()), op.getBlock().getK())) {}
+
+  void lower();
+
+private:
+  Int getBlockIndex(Int index, int64_t block) {
+    return block == kWholeExtent ? Int(b, 0) : index / block;
+  }
+  Int getRow(Int entry) {
+    return getBlockIndex(firstRow + entry * op.getStep(),
+                         op.getBlock().getRows());
+  }
+  Value getDestination(Int entry) {
+    return addBytes(b, tile, entry * sizeof(float));
+  }
+  Value load(Int row, Int scaleColumn);
+
+  void shareWindow(scf::ForOp loop);
+  void convert();
+  void copyByLanes();
+  void copyInBulkIfPossible();
+
+  ImplicitLocOpBuilder &b;
+  FetchScalesOp op;
+  Matrix scales;
+  Value tile;
+  int64_t count;
+  Int lane, firstRow, column;
+};
+} // namespace
+
+Value ScaleFetch::load(Int row, Int scaleColumn) {
+  Type type = scales.getElementType();
+  Value scale = LLVM::LoadOp::create(
+      b, getStorageType(type), scales.getClampedAddress(row, scaleColumn));
+  if (isa<Float8E8M0FNUType>(type))
+    return decodeE8M0(b, scale);
+  return type.isF32() ? scale : arith::ExtFOp::create(b, b.getF32Type(), scale);
+}
+
+/// A tile has few blocks, so the lanes can hold their scales for many steps.
+void ScaleFetch::shareWindow(scf::ForOp loop) {
+  // The tile starts at a multiple of the step.
+  int64_t blockRows = op.getBlock().getRows();
+  int64_t blocks = blockRows == kWholeExtent
+                       ? 1
+                       : (std::max(blockRows - op.getStep(), int64_t{0}) +
+                          (count - 1) * op.getStep()) /
+                                 blockRows +
+                             1;
+  int64_t steps = kWarpSize / llvm::PowerOf2Ceil(blocks);
+  Value window = declareVariable(b, b.getF32Type());
+
+  Int top = getBlockIndex(firstRow, blockRows);
+  Int step = column % steps;
+  Int isFirst = Int(b, op.getK()) == loop.getLowerBound();
+  emitIf(b, isFirst | (step == 0), [&] {
+    Int row = top + lane / steps;
+    LLVM::StoreOp::create(b, load(row, column - step + lane % steps), window);
+  });
+  Value held = LLVM::LoadOp::create(b, b.getF32Type(), window);
+  Value scale = shuffle(b, NVVM::ShflKind::idx, held,
+                        (getRow(lane) - top) * steps + step);
+  emitIf(b, lane < count,
+         [&] { LLVM::StoreOp::create(b, scale, getDestination(lane)); });
+}
+
+/// All loads come first, so that the warp waits for memory only once.
+void ScaleFetch::convert() {
+  SmallVector<std::pair<Int, Value>> loaded;
+  for (int64_t first = 0; first < count; first += kWarpSize)
+    loaded.emplace_back(lane + first, load(getRow(lane + first), column));
+  for (const std::pair<Int, Value> &scale : loaded)
+    emitIf(b, scale.first < count, [&] {
+      LLVM::StoreOp::create(b, scale.second, getDestination(scale.first));
+    });
+}
+
+void ScaleFetch::copyByLanes() {
+  Int end(b, count), stride(b, kWarpSize);
+  emitFor(b, lane, end, stride, [&](Int entry) {
+    // These go through L1, where the next steps may find their own.
+    Value from = scales.getClampedAddress(getRow(entry), column);
+    NVVM::CpAsyncOp::create(b, getDestination(entry), from, sizeof(float),
+                            NVVM::LoadCacheModifierKind::CA,
+                            /*cpSize=*/Value());
+  });
+  NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/false);
+}
+
+void ScaleFetch::copyInBulkIfPossible() {
+  Value first = scales.getClampedAddress(firstRow, column);
+  Int isAligned = Int(b, LLVM::PtrToIntOp::create(b, b.getI32Type(), first)) %
+                      kCopyAlignment ==
+                  0;
+  Int isContiguous = scales.getStride(0) == 1;
+  Int lastRow = firstRow + (count - 1);
+  Int isInside = lastRow < scales.getSize(0);
+  auto copyInBulk = [&] {
+    emitElected(b, [&] {
+      Int bytes(b, count * sizeof(float));
+      NVVM::MBarrierExpectTxOp::create(b, op.getSignal(), bytes);
+      NVVM::CpAsyncBulkGlobalToSharedClusterOp::create(
+          b, tile, first, op.getSignal(), bytes, /*multicastMask=*/Value(),
+          /*l2CacheHint=*/Value());
+    });
+  };
+  emitIf(b, isAligned & isContiguous & isInside, copyInBulk,
+         [&] { copyByLanes(); });
+}
+
+void ScaleFetch::lower() {
+  bool isPerRow = op.getBlock().getRows() == 1;
+  auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+  bool isPerStep = loop && op.getK() == loop.getInductionVar() &&
+                   op.getBlock().getK() == kTileDepth &&
+                   getConstantIntValue(loop.getStep()) == kTileDepth;
+  if (isPerStep && !isPerRow && count <= kWarpSize &&
+      count * op.getStep() <= 256)
+    shareWindow(loop);
+  else if (!scales.getElementType().isF32())
+    convert();
+  else if (isPerRow && op.getStep() == 1 && count % 4 == 0)
+    copyInBulkIfPossible();
+  else
+    copyByLanes();
+}
+
+static SmallVector<Value> lowerFetchScales(ImplicitLocOpBuilder &b,
+                                           FetchScalesOp op,
+                                           AdaptorOf<FetchScalesOp> adaptor) {
+  ScaleFetch(b, op, adaptor.getTile().front()).lower();
+  return {};
+}
+
+void fp8gemm::addScaleFetchPatterns(TilePatterns &patterns) {
+  patterns.add(lowerFetchScales);
+}
