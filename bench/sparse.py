@@ -67,7 +67,8 @@ def cusparselt(work: Sparse, inputs: SparseInputSet) -> Call:
     arguments = (weights, tokens, None, None, work.result_dtype, False)
     shape = (*inputs.b.data.shape, len(inputs.out))
     if shape not in _algorithms:
-        _algorithms[shape] = torch._C._cusparselt.mm_search(*arguments)[:3]
+        search = torch._C._cusparselt.mm_search  # type: ignore[attr-defined]
+        _algorithms[shape] = search(*arguments)[:3]
     product = torch.empty(0)
 
     def launch() -> None:

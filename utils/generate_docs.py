@@ -13,8 +13,8 @@ NOTICE = "<!-- Edit the .td files, build, and run utils/generate_docs.py. -->"
 
 OPS_HEAD = """# Ops
 
-The `fp8gemm` dialect, level by level. The ops of the first two sections are the compiler's input,
-and are stable. The others are internal. [Architecture](architecture.md) shows how they fit
+The `fp8gemm` dialect, level by level. The ops of the first three sections are the compiler's
+input, and are stable. The others are internal. [Architecture](architecture.md) shows how they fit
 together."""
 
 PASSES_HEAD = """# Passes
@@ -26,6 +26,7 @@ Each pass is a flag of `fp8-opt`. `--fp8gemm-lower-to-nvvm` runs them all, in th
 ORDER = [
     "ProblemOps",
     "QuantizeOps",
+    "CompressOps",
     "HostOps",
     "TileOps",
     "WarpGroupOps",

@@ -11,7 +11,7 @@ mlir_tablegen(IR/Attributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=fp8gemm)
 mlir_tablegen(IR/Enums.h.inc -gen-enum-decls)
 mlir_tablegen(IR/Enums.cpp.inc -gen-enum-defs)
 
-foreach(level Problem Quantize Host Tile WarpGroup Machine)
+foreach(level Problem Quantize Compress Host Tile WarpGroup Machine)
   set(LLVM_TARGET_DEFINITIONS IR/${level}Ops.td)
   mlir_tablegen(IR/${level}Ops.h.inc -gen-op-decls)
   mlir_tablegen(IR/${level}Ops.cpp.inc -gen-op-defs)

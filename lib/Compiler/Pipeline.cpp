@@ -36,6 +36,7 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
   // The machine.
   pm.addPass(createLowerAlignPass());
   pm.addPass(createLowerQuantizersPass());
+  pm.addPass(createLowerCompressPass());
   pm.addPass(createLowerSoftmaxPass());
   pm.addPass(createLowerTileLoopPass());
   pm.addPass(createLowerChannelsPass());

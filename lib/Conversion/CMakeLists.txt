@@ -8,6 +8,7 @@ fp8gemm_add_library(FP8GemmConversion
   KernelOutlining.cpp
   LowerAlign.cpp
   LowerChannels.cpp
+  LowerCompress.cpp
   LowerQuantizers.cpp
   LowerSoftmax.cpp
   LowerTileLoop.cpp

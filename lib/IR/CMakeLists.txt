@@ -1,4 +1,5 @@
 fp8gemm_add_library(FP8GemmIR
+  CompressOps.cpp
   Dialect.cpp
   HostOps.cpp
   MachineOps.cpp

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "fp8gemm/IR/CompressOps.h"
 #include "fp8gemm/IR/Ops.h"
 #include "fp8gemm/IR/QuantizeOps.h"
 
@@ -77,6 +78,9 @@ void FP8GemmDialect::initialize() {
       ,
 #define GET_OP_LIST
 #include "fp8gemm/IR/QuantizeOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "fp8gemm/IR/CompressOps.cpp.inc"
       ,
 #define GET_OP_LIST
 #include "fp8gemm/IR/HostOps.cpp.inc"

@@ -35,18 +35,6 @@ static void printSharedType(OpAsmPrinter &printer, Operation *, OperandRange,
   printer << types.front();
 }
 
-static ParseResult parseResultTypes(OpAsmParser &, Type data, Type scale,
-                                    Type paddedCounts,
-                                    SmallVectorImpl<Type> &results) {
-  results.assign({data, scale});
-  if (paddedCounts)
-    results.push_back(paddedCounts);
-  return success();
-}
-
-static void printResultTypes(OpAsmPrinter &, Operation *, Type, Type, Type,
-                             TypeRange) {}
-
 #define GET_OP_CLASSES
 #include "fp8gemm/IR/QuantizeOps.cpp.inc"
 

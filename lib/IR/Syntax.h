@@ -25,6 +25,19 @@ inline void printNextType(OpAsmPrinter &printer, Operation *, Value operand,
     printer << ", " << type;
 }
 
+/// Spells nothing: the results are like two destinations and an optional third.
+inline ParseResult parseResultTypes(OpAsmParser &, Type first, Type second,
+                                    Type third,
+                                    SmallVectorImpl<Type> &results) {
+  results.assign({first, second});
+  if (third)
+    results.push_back(third);
+  return success();
+}
+
+inline void printResultTypes(OpAsmPrinter &, Operation *, Type, Type, Type,
+                             TypeRange) {}
+
 } // namespace mlir::fp8gemm
 
 #endif // FP8GEMM_LIB_IR_SYNTAX_H

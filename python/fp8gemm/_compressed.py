@@ -1,12 +1,13 @@
 """A 2:4 sparse matrix, with its scales if it has any."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import torch
 
-from fp8gemm import _metadata
+from fp8gemm import _metadata, _stored
 from fp8gemm._checks import check_matrices, check_tensor
-from fp8gemm._layouts import allocate_data
+from fp8gemm._layouts import allocate_data, with_aligned_rows
 from fp8gemm._problem import DATA_TYPES, Block, Format, sparse_shapes
 from fp8gemm._scaled import Scaled
 
@@ -18,8 +19,8 @@ _LEAST_BLOCK_K = 64
 class Compressed:
     """A [rows, K] matrix, or a [G, rows, K] stack, that keeps two of each four elements along K.
 
-    Get one from `compress`. The constructor copies nothing, and checks only types and shapes.
-    See docs/sparsity.md for the format.
+    Get one from `compress`. The constructor copies nothing, and checks only types and shapes;
+    `validate` checks the rest. See docs/sparsity.md for the format.
 
     Attributes:
         data: The kept values, [rows, 2 ceil(K / 4)]: float8_e4m3fn, float8_e5m2 or int8.
@@ -52,6 +53,51 @@ class Compressed:
         object.__setattr__(self, "_format", form)
         object.__setattr__(self, "_arguments", arguments)
 
+    @classmethod
+    def from_bitmask(
+        cls,
+        values: torch.Tensor,
+        bitmask: torch.Tensor,
+        scale: torch.Tensor | None = None,
+        block: Block | None = None,
+    ) -> "Compressed":
+        """Converts and checks the 2:4 form of compressed-tensors, which waits for the device.
+
+        Args:
+            values: The checkpoint's `compressed`, [rows, K / 2]. K is a multiple of 4.
+            bitmask: uint8 [rows, ceil(K / 8)], lowest bit first, with two bits set in each four.
+            scale: As for the constructor.
+            block: Likewise: (1, None) for a scale for each channel, (None, None) for one in all.
+        """
+        check_matrices("values", values, DATA_TYPES)
+        check_tensor("bitmask", bitmask, (torch.uint8,))
+        if values.shape[-1] % 2:
+            raise ValueError(f"values must have 2 columns for each 4 of K, not {values.shape[-1]}")
+        k = 2 * values.shape[-1]
+        metadata = _metadata.from_bitmask(bitmask, (*values.shape[:-1], k))
+        return cls(with_aligned_rows(values), metadata, k, scale, block)
+
+    @classmethod
+    def from_state_dict(cls, tensors: Mapping[str, torch.Tensor], prefix: str = "") -> "Compressed":
+        """Loads and validates what `state_dict` gave, on the device where the tensors are.
+
+        Raises:
+            TypeError, ValueError: The form is damaged, or is of a newer version.
+        """
+        loaded = cls(*_stored.unpack(tensors, prefix))
+        loaded.validate()
+        return loaded
+
+    def state_dict(self, prefix: str = "") -> dict[str, torch.Tensor]:
+        """The versioned form for storage: contiguous tensors, whose names start with `prefix`."""
+        grid = None if self.scale is None else self._arguments[-1]
+        fields = _stored.Fields(self.data, self.metadata, self.k, grid, self.block)
+        return _stored.pack(fields, prefix)
+
+    def validate(self) -> None:
+        """Raises ValueError if a position or the padding is wrong. It waits for the device."""
+        _metadata.check(self.metadata, self.data, self.k)
+
     @property
     def shape(self) -> torch.Size:
         """That of the dense matrix."""
@@ -59,7 +105,7 @@ class Compressed:
 
     def decompress(self) -> Scaled | torch.Tensor:
         """The dense matrix: a `Scaled` that shares these scales, or a tensor if there are none."""
-        pairs = self.data.view(torch.uint8).unflatten(-1, (self.data.shape[-1] // 2, 2))
+        pairs = torch.unflatten(self.data.view(torch.uint8), -1, (self.data.shape[-1] // 2, 2))
         nibbles = _metadata.to_nibbles(self.metadata)[..., : pairs.shape[-3], : pairs.shape[-2]]
         positions = torch.arange(4, dtype=torch.uint8, device=pairs.device)
         fours = pairs[..., :1] * (nibbles[..., None] & 3 == positions)

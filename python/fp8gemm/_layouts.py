@@ -64,6 +64,15 @@ def allocate_data(shape: Sequence[int], dtype: torch.dtype, location: torch.devi
     return torch.empty_strided(shape, strides[-len(shape) :], dtype=dtype, device=location)
 
 
+def with_aligned_rows(data: torch.Tensor) -> torch.Tensor:
+    """`data` if its bytes are laid out as by `allocate_data`, and else a copy that is."""
+    strides = allocate_data(data.shape, data.dtype, torch.device("meta")).stride()
+    if data.stride() == strides and data.data_ptr() % _ALIGNMENT_BYTES == 0:
+        return data
+    copy = allocate_data(data.shape, torch.uint8, data.device)
+    return copy.copy_(data.view(torch.uint8)).view(data.dtype)
+
+
 def allocate_scale(
     data: torch.Tensor,
     block: Block,

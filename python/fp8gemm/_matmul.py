@@ -168,9 +168,7 @@ def _check_sparsity(a: Format, b: Format, grouping: Grouping | None) -> None:
     if kind == "along_k":
         raise ValueError("Groups.along_k cannot have a sparse operand")
     if a.sparse and kind in ("counts", "ends"):
-        raise ValueError(
-            "a is sparse, so its groups cannot start at any row: use row_ids or masked"
-        )
+        raise ValueError("a is sparse, so groups cannot start at any row: use row_ids or masked")
     check_sparse_block(a.block)
     check_sparse_block(b.block)
 

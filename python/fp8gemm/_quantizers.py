@@ -1,4 +1,4 @@
-"""What the kernels of `quantize` and `pack_scales` are compiled for, and its spelling in MLIR."""
+"""What the kernels that make operands are compiled for, and its spelling in MLIR."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from fp8gemm._problem import (
     Block,
     Grouping,
     Shape,
+    sparse_types,
     tensor_type,
 )
 
@@ -109,6 +110,28 @@ class Packing(NamedTuple):
             f": {', '.join(inputs.values())}"
         )
         return _spell_function(self.name, op, inputs, {"%init": self.result.spell_type(self.rank)})
+
+
+class Compression(NamedTuple):
+    """A call of `compress`, for a source of any size."""
+
+    dtype: torch.dtype
+    rank: int
+    prune: bool
+
+    @property
+    def name(self) -> str:
+        return "compress"
+
+    def to_mlir(self) -> str:
+        """A function of the source and the destinations."""
+        shape, element = (None,) * self.rank, DATA_TYPES[self.dtype]
+        source = tensor_type(shape, element)
+        outputs = dict(zip(("%data", "%metadata"), sparse_types(shape, element), strict=True))
+        if not self.prune:
+            outputs["%violations"] = tensor_type((*shape[:-1], 1), "i32")
+        op = f"%x {'prune ' * self.prune}outs({', '.join(outputs)}) : {source}"
+        return _spell_function(self.name, op, {"%x": source}, outputs)
 
 
 def _spell_function(name: str, op: str, inputs: dict[str, str], outputs: dict[str, str]) -> str:

@@ -198,7 +198,7 @@ def compress(dense: Scaled | torch.Tensor) -> Compressed:
 def _choose_two_of_four(data: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """The bytes as [..., ceil(K / 4), 4], with no negative zero, and which of them to keep."""
     padded = functional.pad(data.view(torch.uint8), (0, -data.shape[-1] % 4))
-    fours = padded.unflatten(-1, (padded.shape[-1] // 4, 4))
+    fours = torch.unflatten(padded, -1, (padded.shape[-1] // 4, 4))
     magnitudes = fours & 0x7F if data.is_floating_point() else fours.view(torch.int8).short().abs()
     keys = 4 * magnitudes.short() - torch.arange(4, dtype=torch.int16, device=data.device)
     larger = sum((keys[..., i, None] > keys).byte() for i in range(4))

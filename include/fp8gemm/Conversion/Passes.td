@@ -23,6 +23,10 @@ def LowerQuantizersPass : Lowering<"lower-quantizers"> {
   let summary = "Generate the kernels of `fp8gemm.quantize` and `fp8gemm.pack_scales`";
 }
 
+def LowerCompressPass : Lowering<"lower-compress"> {
+  let summary = "Generate the kernel of `fp8gemm.compress`";
+}
+
 def LowerSoftmaxPass : Lowering<"lower-softmax"> {
   let summary = "Generate the kernel that merges a softmax's statistics";
 }

@@ -1,0 +1,72 @@
+"""`fp8gemm.compress`: from the caller's tensors to a launch."""
+
+import torch
+
+from fp8gemm import _checks, _layouts
+from fp8gemm._compressed import Compressed
+from fp8gemm._kernels import launch
+from fp8gemm._metadata import describe_four
+from fp8gemm._pack_scales import pack_scales
+from fp8gemm._problem import DATA_TYPES, sparse_shapes
+from fp8gemm._quantizers import Compression
+from fp8gemm._scaled import Scaled
+
+
+def compress(
+    x: Scaled | torch.Tensor, *, prune: bool = False, check: bool = True, target: str | None = None
+) -> Compressed:
+    """Keeps two of each four elements along K, for the sparse tensor cores. See docs/sparsity.md.
+
+    Args:
+        x: A `Scaled`, or an FP8 or int8 tensor: a matrix or a [G, rows, K] stack, with any strides.
+            -0 is a zero, and NaN is not. Plain scales are shared; others are converted to plain.
+        prune: Keep the two largest magnitudes of each four, whatever the others are.
+        check: Whether `x` is checked to be 2:4, which waits for the device. If not, a matrix that
+            is not 2:4 is pruned.
+        target: Such as "sm_90a". By default the tensors' GPU, or sm_90a on the simulator.
+
+    Raises:
+        TypeError, ValueError: An argument is wrong, or `x` is not 2:4.
+        RuntimeError: The driver or ptxas is missing, or the device failed.
+    """
+    _checks.check_flag("prune", prune)
+    _checks.check_flag("check", check)
+    _checks.check_text("target", target)
+    if not isinstance(x, Scaled | torch.Tensor):
+        raise TypeError(f"x must be a Scaled or a tensor, not {type(x).__name__}")
+    source = x.data if isinstance(x, Scaled) else x
+    _checks.check_matrices("x", source, DATA_TYPES)
+    location = source.device
+    _checks.check_usable_on(location, (source,))
+    is_checked = check and not prune
+    if is_checked and source.is_cuda and torch.cuda.is_current_stream_capturing():
+        raise ValueError("a CUDA graph cannot capture the check that x is 2:4; pass check=False")
+    if isinstance(x, Scaled) and x.scale_layout != "plain":
+        x = pack_scales(x, scale_format="ue8m0", target=target)
+
+    data_shape, metadata_shape = sparse_shapes(source.shape)
+    data = _layouts.allocate_data(data_shape, source.dtype, location)
+    metadata = _layouts.allocate_data(metadata_shape, torch.uint8, location)
+    scales = (x.scale, x.block) if isinstance(x, Scaled) else (None, None)
+    result = Compressed(data, metadata, source.shape[-1], *scales)
+
+    problem = Compression(source.dtype, source.ndim, prune=not is_checked)
+    if not is_checked:
+        launch(problem, (source, data, metadata), target)
+        return result
+    violations = torch.empty(*source.shape[:-1], 1, dtype=torch.int32, device=location)
+    launch(problem, (source, data, metadata, violations), target)
+    _report_first(violations.cpu()[..., 0])
+    return result
+
+
+def _report_first(violations: torch.Tensor) -> None:
+    """Each row has the column at which it first breaks 2:4, or -1."""
+    rows = (violations >= 0).nonzero()
+    if len(rows):
+        row = tuple(rows[0].tolist())
+        place = describe_four((*row, int(violations[row]) // 4))
+        raise ValueError(
+            f"x is not 2:4 sparse: there are more than two non-zeros in {place}; "
+            "pass prune=True to keep the two largest of each four"
+        )
