@@ -8,6 +8,8 @@
 
 #include "Groups.h"
 #include "ReadRegion.h"
+#include "Sparsity.h"
+#include "fp8gemm/IR/CompressOps.h"
 #include "fp8gemm/IR/QuantizeOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -83,7 +85,19 @@ static FailureOr<Operand> readOperand(MatmulOp op, const Factor &factor,
   operand.data = *data;
   auto [dataRows, dataK] = getMatrixSizes(factor.data.getType());
   rows.addSize(dataRows);
-  k.addSize(dataK);
+  if (!factor.metadata) {
+    k.addSize(dataK);
+  } else {
+    FailureOr<size_t> metadata =
+        getArgumentIndex(op, factor.metadata, "the metadata of " + factor.name);
+    if (failed(metadata))
+      return failure();
+    operand.metadata.emplace(*metadata);
+    auto [tileRows, tileBytes] = getMatrixSizes(factor.metadata.getType());
+    rows.addScales(tileRows, kSparseTileRows);
+    k.addScales(tileBytes, 1);
+    k.addScales(dataK, 2);
+  }
   if (!factor.scale)
     return operand;
 
@@ -198,7 +212,8 @@ static mlir::LogicalResult readOutputs(MatmulOp op, Extent &m, Extent &n,
 FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
                                  SizeRequests &sizes) {
   for (mlir::Operation &op : function.getOps())
-    if (llvm::isa<mlir::fp8gemm::QuantizeOp, mlir::fp8gemm::PackScalesOp>(op))
+    if (llvm::isa<mlir::fp8gemm::QuantizeOp, mlir::fp8gemm::PackScalesOp,
+                  mlir::fp8gemm::CompressOp>(op))
       return mlir::emitError(op.getLoc())
              << "fp8-run checks only matmuls; compile "
              << op.getName().getStringRef()
@@ -212,10 +227,6 @@ FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
   if (op.getSwapped())
     return op.emitError() << "fp8-run cannot check a swapped matmul, which is "
                              "internal to the compiler";
-
-  if (op.getAMetadata() || op.getBMetadata())
-    return op.emitError() << "fp8-run cannot check a sparse operand; compile "
-                             "it with fp8-opt, or call it from Python";
 
   // A matrix times its own transpose has one size for both M and N.
   bool square = op.getA() == op.getB() && !op.getGated();

@@ -7,6 +7,7 @@
 #include "Reference.h"
 
 #include "Epilogue.h"
+#include "Sparsity.h"
 
 #include <algorithm>
 #include <array>
@@ -35,6 +36,7 @@ public:
   Dequantizer(const Operand &operand, const std::vector<Matrix> &arguments,
               int64_t group)
       : operand(operand), group(group), data(arguments[operand.data]),
+        metadata(operand.metadata ? &arguments[*operand.metadata] : nullptr),
         scale(operand.scale ? &arguments[*operand.scale] : nullptr) {
     for (uint32_t bits = 0; bits < values.size(); ++bits)
       values[bits] = decode(data.type, bits);
@@ -46,6 +48,10 @@ public:
     const uint8_t *bytes =
         &data.bytes[data.getOffset(data.getRow(group, row), 0)];
     int64_t stride = data.getColumnStride();
+    auto getByte = [&](int64_t k) {
+      return metadata ? getDenseByte(data, *metadata, group, row, k)
+                      : bytes[k * stride];
+    };
     for (int64_t k = firstK, end = firstK + count; k < end;) {
       double factor =
           scale ? scale->get(scale->getRow(group, row / operand.blockRows),
@@ -54,7 +60,7 @@ public:
       int64_t blockEnd =
           k + std::min(end - k, operand.blockK - k % operand.blockK);
       for (; k < blockEnd; ++k, out += step)
-        *out = values[bytes[k * stride]] * factor;
+        *out = values[getByte(k)] * factor;
     }
   }
 
@@ -62,6 +68,7 @@ private:
   const Operand &operand;
   int64_t group;
   const Matrix &data;
+  const Matrix *metadata;
   const Matrix *scale;
   std::array<double, 256> values;
 };

@@ -8,6 +8,7 @@
 
 #include "Groups.h"
 #include "Random.h"
+#include "Sparsity.h"
 
 #include <algorithm>
 #include <limits>
@@ -63,7 +64,11 @@ layOutArguments(const Workload &workload,
               : runtime::Tensor{nullptr, 2, {rows, columns}, {}};
   };
   auto setOperand = [&](const Operand &operand, bool stack, int64_t rows) {
-    setSizes(operand.data, stack, rows, workload.k);
+    setSizes(operand.data, stack, rows,
+             operand.metadata ? countKeptColumns(workload.k) : workload.k);
+    if (operand.metadata)
+      setSizes(*operand.metadata, stack, countBlocks(rows, kSparseTileRows),
+               countMetadataColumns(workload.k));
     if (operand.scale)
       setSizes(*operand.scale, stack, countBlocks(rows, operand.blockRows),
                countBlocks(workload.k, operand.blockK));
@@ -122,6 +127,8 @@ static void fillOperand(const Workload &workload, const Operand &operand,
     deviation = operand.scale || isExact ? 32 : 1;
   }
   fill(data, random, [&] { return deviation * random.gaussian(); });
+  if (operand.metadata)
+    drawPositions(workload.k, random, data, arguments[*operand.metadata]);
   if (!operand.scale)
     return;
   // Within a factor of 2 either way: far enough apart that a wrong one shows,

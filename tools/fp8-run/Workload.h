@@ -29,6 +29,8 @@ struct Operand {
   std::optional<size_t> scale;
   int64_t blockRows = kWholeBlock;
   int64_t blockK = kWholeBlock;
+  /// Of a sparse operand.
+  std::optional<size_t> metadata = std::nullopt;
 };
 
 /// As `fp8gemm.matmul` defines them. A batch is masked, and has no values.
@@ -138,9 +140,9 @@ std::vector<Matrix>
 layOutArguments(const Workload &workload,
                 const std::vector<runtime::Argument> &arguments);
 
-/// Fills the operands and the inputs with Gaussian values, and the scales and
-/// the groups with random ones. The result gets NaN or, if it accumulates,
-/// values as large as the product's.
+/// Fills the operands and the inputs with Gaussian values, and the scales, the
+/// sparse positions and the groups with random ones. The result gets NaN or, if
+/// it accumulates, values as large as the product's.
 void fillArguments(const Workload &workload, uint64_t seed,
                    std::vector<Matrix> &arguments);
 

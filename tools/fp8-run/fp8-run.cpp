@@ -8,6 +8,7 @@
 #include "Execution.h"
 #include "Groups.h"
 #include "ReadWorkload.h"
+#include "Sparsity.h"
 #include "fp8gemm/Compiler/Compiler.h"
 #include "fp8gemm/IR/Dialect.h"
 #include "fp8gemm/Runtime/Failure.h"
@@ -243,6 +244,9 @@ static void printSpeed(const Workload &workload,
                        double microseconds) {
   auto countBytes = [&](const Operand &operand, int64_t rows, int64_t depth) {
     int64_t bytes = rows * depth;
+    if (operand.metadata)
+      bytes = rows * countKeptColumns(depth) +
+              countBlocks(rows, kSparseTileRows) * countMetadataColumns(depth);
     if (operand.scale)
       bytes += countBlocks(rows, operand.blockRows) *
                countBlocks(depth, operand.blockK) *
