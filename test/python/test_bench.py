@@ -60,7 +60,7 @@ class FakeGraph:
 @pytest.fixture
 def fake_gpu(monkeypatch):
     monkeypatch.setattr(work, "MAX_INPUT_SETS", 2)
-    monkeypatch.setattr(worker, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(timing, "IDLE_SECONDS", 0)
     monkeypatch.setattr(timing, "Graph", FakeGraph)
     monkeypatch.setattr(timing, "open_gpu", lambda: CPU)
     monkeypatch.setattr(timing, "gpu_is_lost", lambda: False)
