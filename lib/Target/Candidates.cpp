@@ -23,9 +23,9 @@ static SmallVector<Schedule> listTiles(const Problem &problem) {
   m = std::max<int64_t>(
       problem.a.grouping ? std::min(2 * m, problem.a.rows) : m, 1);
   for (int64_t rows : {64, 128, 256}) {
-    if (rows < 2 * std::max(m, kMmaRows))
-      for (int64_t columns :
-           {16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 192, 256})
+    for (int64_t columns :
+         {16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 192, 256})
+      if (rows < 2 * std::max(m, kMmaRows) && rows * columns <= 128 * 256)
         add(rows, columns, /*swap=*/false);
 
     int64_t enough = std::max<int64_t>(llvm::PowerOf2Ceil(m), 8);

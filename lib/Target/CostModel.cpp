@@ -21,37 +21,39 @@ using namespace mlir::fp8gemm;
 static constexpr double kCyclesPerMicrosecond = 1900;
 
 // Cycles of one step along K.
-static constexpr double kColumnScaleCycles = 0.79;
-static constexpr double kIssueCyclesPerFragment = 44;
-static constexpr double kIssueCyclesPerInstruction = 2.86;
-static constexpr double kLatencyPerFragment = 18;
-static constexpr double kLatencyPerInstruction = 1.75;
-static constexpr double kCopyBytesPerCycle = 69;
-static constexpr double kCyclesPerRowOutside = 4.3;
-static constexpr double kCyclesPerSparseRow = 2.2;
-static constexpr double kMemoryLatency = 1470;
+static constexpr double kColumnScaleCycles = 0.97;
+static constexpr double kIssueCyclesPerFragment = 58;
+static constexpr double kIssueCyclesPerInstruction = 2.5;
+static constexpr double kLatencyPerFragment = 28;
+static constexpr double kLatencyPerInstruction = 1.95;
+static constexpr double kCopyBytesPerCycle = 72;
+static constexpr double kCyclesPerRowOutside = 2.0;
+static constexpr double kCyclesPerSparseRow = 1.1;
+static constexpr double kMemoryLatency = 1450;
 // A busy chip lowers its clock, with the MMAs and with the rows read from L2.
-static constexpr double kSlowdownPerMmaCycle = 0.175;
-static constexpr double kSlowdownPerRow = 0.49;
+static constexpr double kSlowdownPerMmaCycle = 0.154;
+static constexpr double kSlowdownPerRow = 0.46;
 
 // Cycles of one tile.
-static constexpr double kTileCycles = 97;
-static constexpr double kStoreCycles = 174;
-static constexpr double kDirectStoreBytesPerCycle = 1.4;
-static constexpr double kSplitBytesPerCycle = 12.4;
+static constexpr double kTileCycles = 800;
+static constexpr double kStoreCycles = 110;
+static constexpr double kDirectStoreBytesPerCycle = 1.6;
+static constexpr double kSplitBytesPerCycle = 13.5;
 
 // Memory. A byte that is written, or that several CTAs miss at once, counts
 // more.
-static constexpr double kMemoryBytesPerMicrosecond = 3.14e6;
-static constexpr double kWriteWeight = 1.29;
+static constexpr double kMemoryBytesPerMicrosecond = 3.08e6;
+static constexpr double kWriteWeight = 1.1;
+/// Nothing hides the writes of the last tiles.
+static constexpr double kLastWriteWeight = 0.36;
 static constexpr double kRereadWeight = 0.28;
 
 // Microseconds of one launch.
-static constexpr double kLaunchTime = 1.91;
-static constexpr double kMulticastTime = 0.7;
-static constexpr double kEarlyStartGain = 0.16;
+static constexpr double kLaunchTime = 1.75;
+static constexpr double kMulticastTime = 0.77;
+static constexpr double kEarlyStartGain = 0.2;
 /// What the uneven end of ragged groups costs, in waves.
-static constexpr double kRaggedTail = 0.84;
+static constexpr double kRaggedTail = 0.5;
 
 /// The time of activities that overlap, though not perfectly.
 static double overlap(ArrayRef<double> times, double sharpness) {
@@ -133,8 +135,10 @@ double CostModel::countStepCycles() {
     copies += p.a.parts * s.tileM * kCyclesPerSparseRow / s.clusterN;
   for (auto [side, rows] : {std::pair(p.a, s.tileM), std::pair(p.b, s.tileN)}) {
     copies += rows * side.getRowBytes() / kCopyBytesPerCycle;
-    if (!side.grouping)
-      copies += std::max<int64_t>(rows - side.rows, 0) * kCyclesPerRowOutside;
+    // In a single wave, the slowest tile sets the time.
+    if (!p.grouping && (tiles <= smCount || side.rows < rows))
+      copies +=
+          (rows - 1 - (side.rows + rows - 1) % rows) * kCyclesPerRowOutside;
   }
 
   std::array<double, 5> cycles = {tensor, issue, chain, copies,
@@ -172,6 +176,9 @@ double CostModel::timeWave(double activeCtas) {
       (s.tileM * p.a.getRowBytes() / static_cast<double>(s.clusterN) +
        s.tileN * p.b.getRowBytes() / static_cast<double>(s.clusterM)) /
       kTileDepth;
+  // The tiles of a ragged group share less in L2, and more comes from memory.
+  if (p.a.grouping)
+    rowsRead += 2 * s.tileM;
   double slowdown =
       activeCtas / smCount *
       (mmaCycles * kSlowdownPerMmaCycle + rowsRead * kSlowdownPerRow);
@@ -197,7 +204,10 @@ Cost CostModel::estimate() {
       time += std::floor(waves) * timeWave(smCount);
   }
 
-  time += kLaunchTime;
+  double lastBytes =
+      std::min(tiles, smCount) * s.tileM * s.tileN * p.resultBytes / s.splitK;
+  time +=
+      kLaunchTime + lastBytes * kLastWriteWeight / kMemoryBytesPerMicrosecond;
   if (s.clusterM * s.clusterN > 1)
     time += kMulticastTime;
   if (s.splitK > 1)

@@ -37,7 +37,9 @@ static void completeRegisters(const Problem &problem, Schedule &s,
   maximize(s.overlap, 0, problem.promotes, fits);
 
   // MMAs overlap only within one iteration of the unrolled loop.
-  setDefault(s.unroll, problem.promotes ? 4 : 1);
+  bool isLong = s.overlap && s.mathGroups > 1 && s.splitK == 1 &&
+                problem.k % (8 * kTileDepth) == 0;
+  setDefault(s.unroll, !problem.promotes ? 1 : isLong ? 8 : 4);
 }
 
 static void completeSharedMemory(const Problem &problem, Schedule &s,

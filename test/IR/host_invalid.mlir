@@ -126,3 +126,10 @@ func.func @f(%t: tensor<8x8xf32>) {
   %d = fp8gemm.align %t : tensor<8x8xf32>
   return
 }
+
+// -----
+
+func.func @stray(%t: tensor<4x4xf32>) {
+  // expected-error @below {{expects parent op to be one of 'fp8gemm.dispatch, fp8gemm.matmul'}}
+  fp8gemm.yield %t : tensor<4x4xf32>
+}

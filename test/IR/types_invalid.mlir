@@ -15,7 +15,7 @@
 
 // -----
 
-// expected-error @below {{a tile's sizes must be from 1 to 256}}
+// expected-error @below {{a tile's sizes must be from 1 to 512}}
 !bad = !fp8gemm.tile<?xf32>
 
 // -----

@@ -26,8 +26,9 @@ func.func @roles(%a: !fp8gemm.matrix<?x?xf8E4M3FN>, %s: !fp8gemm.matrix<?x?xf32>
   // CHECK-NEXT: } scales {
   } scales {
     %slot, %tiles:2 = fp8gemm.channel.acquire %channel : !channel
-    // CHECK: fp8gemm.async.fetch_scales %arg1[%arg2, %arg3] block [1, 128] step 1 into %{{.*}}#1 : <?x?xf32>, <64xf32>
-    fp8gemm.async.fetch_scales %s[%row, %k] block [1, 128] step 1 into %tiles#1 : <?x?xf32>, <64xf32>
+    // CHECK: fp8gemm.async.fetch_scales %arg1[%arg2, %arg3] block [1, 128] step 1 into %{{.*}}#1 signal %{{.*}} : <?x?xf32>, <64xf32>, !fp8gemm.slot
+    fp8gemm.async.fetch_scales %s[%row, %k] block [1, 128] step 1 into %tiles#1 signal %slot
+      : <?x?xf32>, <64xf32>, !fp8gemm.slot
     fp8gemm.channel.commit %slot
   }
   return

@@ -13,9 +13,9 @@
 // CHECK: %[[TILES:.*]] = fp8gemm.shared.alloc 24576 align 1024
 // CHECK: fp8gemm.shared.alloc 768 align 16
 
-// A slot is full after the copy engine's one arrival and the scale warp's 32.
+// A slot is full after one arrival from each producer.
 // CHECK: %[[FULL:.*]] = fp8gemm.shared.alloc 24 align 8
-// CHECK-COUNT-3: nvvm.mbarrier.init %{{.*}}, %c33_i32
+// CHECK-COUNT-3: nvvm.mbarrier.init %{{.*}}, %c2_i32
 
 // It is empty after one from each math warp of each CTA that got the data.
 // CHECK: %[[EMPTY:.*]] = fp8gemm.shared.alloc 24 align 8
@@ -45,8 +45,9 @@
 // SHARED: nvvm.mbarrier.try_wait
 
 // CHECK: } scales {
-// CHECK: fp8gemm.async.fetch_scales
-// CHECK: nvvm.cp.async.mbarrier.arrive {{.*}}noinc = true
+// CHECK: fp8gemm.async.fetch_scales {{.*}} signal %[[BARRIER:[0-9]+]]
+// CHECK: nvvm.bar.warp.sync
+// CHECK: nvvm.mbarrier.arrive %[[BARRIER]]
 func.func @barriers(%x: tensor<?x?xf8E4M3FN>, %t: !floats) {
   %result = fp8gemm.kernel "k" ins(%x : tensor<?x?xf8E4M3FN>) outs(%t : !floats) -> !floats
       attributes {schedule = #schedule} {
@@ -64,7 +65,8 @@ func.func @barriers(%x: tensor<?x?xf8E4M3FN>, %t: !floats) {
       fp8gemm.channel.commit %slot
     } scales {
       %slot, %tile, %scales = fp8gemm.channel.acquire %channel : !channel
-      fp8gemm.async.fetch_scales %out[%c0, %c0] block [1, 128] step 1 into %scales : <?x?xf32>, <64xf32>
+      fp8gemm.async.fetch_scales %out[%c0, %c0] block [1, 128] step 1 into %scales signal %slot
+        : <?x?xf32>, <64xf32>, !fp8gemm.slot
       fp8gemm.channel.commit %slot
     }
   }

@@ -43,14 +43,37 @@ func.func @scales(%x: tensor<?x?xf8E8M0FNU>, %t: !floats) {
     %base = fp8gemm.shared.base
     %tile = fp8gemm.shared.view %base : <8xf32>
 
+    // Row scales go by the copy engine if they can, and else one by one.
+    // CHECK: scf.if
+    // CHECK: nvvm.mbarrier.expect_tx %{{.*}}, %c32_i32
+    // CHECK: nvvm.cp.async.bulk.shared.cluster.global
+    // CHECK: } else {
     // CHECK: nvvm.cp.async.shared.global %{{.*}}, %{{.*}}, 4
-    fp8gemm.async.fetch_scales %out[%c0, %c0] block [1, 128] step 1 into %tile : <?x?xf32>, <8xf32>
+    // CHECK: nvvm.cp.async.mbarrier.arrive
+    fp8gemm.async.fetch_scales %out[%c0, %c0] block [1, 128] step 1 into %tile signal %base
+      : <?x?xf32>, <8xf32>, !llvm.ptr<3>
 
     // The byte becomes the exponent of an f32.
     // CHECK: llvm.load {{.*}} : !llvm.ptr<1> -> i8
     // CHECK: arith.shli %{{.*}}, %c23_i32
     // CHECK: llvm.store {{.*}} : f32, !llvm.ptr<3>
-    fp8gemm.async.fetch_scales %in[%c0, %c0] block [1, 32] step 1 into %tile : <?x?xf8E8M0FNU>, <8xf32>
+    fp8gemm.async.fetch_scales %in[%c0, %c0] block [1, 32] step 1 into %tile signal %base
+      : <?x?xf8E8M0FNU>, <8xf32>, !llvm.ptr<3>
+
+    // Two blocks' scales are loaded once for 16 steps.
+    // CHECK: scf.for
+    // CHECK: arith.remui %{{.*}}, %c16_i32
+    // CHECK: scf.if
+    // CHECK: llvm.load {{.*}} : !llvm.ptr<1> -> f32
+    // CHECK: nvvm.shfl.sync
+    // CHECK-NOT: nvvm.cp.async
+    %c128 = arith.constant 128 : i32
+    %c4096 = arith.constant 4096 : i32
+    %pair = fp8gemm.shared.view %base : <2xf32>
+    scf.for %k = %c0 to %c4096 step %c128 : i32 {
+      fp8gemm.async.fetch_scales %out[%c0, %k] block [128, 128] step 128 into %pair signal %base
+        : <?x?xf32>, <2xf32>, !llvm.ptr<3>
+    }
   }
   return
 }

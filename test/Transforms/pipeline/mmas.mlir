@@ -14,10 +14,13 @@
 // CHECK: fp8gemm.channel.create depth 5
 // CHECK: scf.for
 // CHECK-NEXT: %[[SLOT:.*]], %{{.*}} = fp8gemm.channel.wait
+// Scales are read before the MMA starts, unless another follows it.
+// PLAIN-NEXT: fp8gemm.tile.broadcast
+// UNROLLED-NEXT: fp8gemm.tile.broadcast
 // CHECK-NEXT: %[[FIRST:.*]] = fp8gemm.async.mma
+// OVERLAP-NEXT: fp8gemm.tile.broadcast
 
-// Scales are read while the MMA runs, and the slot is free before the promotion.
-// CHECK-NEXT: fp8gemm.tile.broadcast
+// The slot is free before the promotion.
 // PLAIN-NEXT: %[[PARTIAL:.*]] = fp8gemm.async.await_mma %[[FIRST]] younger 0
 // PLAIN-NEXT: fp8gemm.channel.release %[[SLOT]]
 // PLAIN-NEXT: fp8gemm.tile.promote %{{.*}}, %[[PARTIAL]]

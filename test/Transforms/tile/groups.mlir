@@ -70,7 +70,7 @@ func.func @batch(%b: !b, %init: !stacked) {
 
 // Only the result has groups. The loop's range of K picks the group's part of the operands.
 // CHECK-LABEL: @along_k
-// CHECK: groups(%c4_i32, along_k %
+// CHECK: groups(%{{.*}}, along_k %
 // CHECK-NEXT: ^bb0({{.*}}, %[[BEGIN:[^:]*]]: i32, %[[END:[^:]*]]: i32, %[[GROUP:[^:]*]]: i32, %{{[^:]*}}: i32):
 // CHECK: scf.for %{{.*}} = %[[BEGIN]] to %[[END]]
 // CHECK: fp8gemm.matrix.group %{{.*}}[%[[GROUP]]] : <4x100x100xf32>
