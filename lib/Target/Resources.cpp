@@ -74,10 +74,11 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
   int64_t epilogue =
       std::min<int64_t>(fragment, 32) *
       (1 + problem.accumulate + std::min<int64_t>(problem.matrices, 1));
-  // A reduction needs all of a tile at once, and so all of those matrices.
+  // A reduction needs all of a tile at once, and so all of those matrices and
+  // their addresses.
   if (problem.matrices != 0 &&
       problem.a.countReductions() + problem.b.countReductions() != 0)
-    epilogue = std::max(epilogue, accumulators + 16);
+    epilogue = std::max(epilogue, 2 * accumulators);
   // A reduction over rows gives a value for each of the thread's columns.
   if (problem.a.countReductions() != 0)
     epilogue += schedule.tileN / 2;

@@ -301,7 +301,7 @@ def test_bad_arguments(x, options, error, message):
         fp8gemm.quantize(x, **options)
 
 
-def test_matmul_refuses_int8():
-    operand = fp8gemm.quantize(MATRIX, dtype=torch.int8)
-    with pytest.raises(TypeError, match=r"the dtype of a\.data"):
-        fp8gemm.matmul(operand, operand)
+def test_int8_feeds_matmul(device):
+    x = fp8gemm.quantize(torch.randn(64, 256).to(device), dtype=torch.int8)
+    result = fp8gemm.matmul(x, x, out_dtype=torch.float32)
+    assert testing.relative_error(result, testing.reference(x, x)) < 1e-6
