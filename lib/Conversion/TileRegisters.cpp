@@ -57,7 +57,7 @@ static SmallVector<Value> lowerBroadcast(ImplicitLocOpBuilder &b,
   return scales;
 }
 
-static SmallVector<Value> lowerPromote(ImplicitLocOpBuilder &b, PromoteOp op,
+static SmallVector<Value> lowerPromote(ImplicitLocOpBuilder &b, PromoteOp,
                                        AdaptorOf<PromoteOp> adaptor) {
   DenseMap<std::pair<Value, Value>, Value> products;
   SmallVector<Value> sums;

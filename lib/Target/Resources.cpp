@@ -75,10 +75,11 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
       std::min<int64_t>(fragment, 32) *
       (1 + problem.accumulate + std::min<int64_t>(problem.matrices, 1));
   // A reduction needs all of a tile at once, and so all of those matrices and
-  // their addresses.
+  // their addresses. Gated products have become one by then.
   if (problem.matrices != 0 &&
       problem.a.countReductions() + problem.b.countReductions() != 0)
-    epilogue = std::max(epilogue, 2 * accumulators);
+    epilogue = std::max(epilogue, 3 * accumulators / problem.countProducts() -
+                                      accumulators);
   // A reduction over rows gives a value for each of the thread's columns.
   if (problem.a.countReductions() != 0)
     epilogue += schedule.tileN / 2;

@@ -37,8 +37,8 @@ public:
   void runOnOperation() override;
 
 private:
-  Schedule pick(MatmulOp op, const Problem &problem);
-  SmallVector<Variant> pickVariants(MatmulOp op);
+  FailureOr<Schedule> pick(MatmulOp op, const Problem &problem);
+  FailureOr<SmallVector<Variant>> pickVariants(MatmulOp op);
   LogicalResult completeGivenSchedule(MatmulOp op);
   LogicalResult select(MatmulOp op);
 
@@ -46,8 +46,12 @@ private:
 };
 } // namespace
 
-Schedule SelectSchedule::pick(MatmulOp op, const Problem &problem) {
+FailureOr<Schedule> SelectSchedule::pick(MatmulOp op, const Problem &problem) {
   SmallVector<Candidate> ranked = rankSchedules(problem, *target, smCount);
+  if (ranked.empty())
+    return emitError(op.getLoc())
+           << "no schedule fits into an SM of " << target->name
+           << ": use fewer groups, a static number of them, or fewer inputs";
   const Candidate &best = ranked.front();
   if (explain)
     emitRemark(op.getLoc()) << llvm::formatv(
@@ -58,7 +62,7 @@ Schedule SelectSchedule::pick(MatmulOp op, const Problem &problem) {
   return best.schedule;
 }
 
-SmallVector<Variant> SelectSchedule::pickVariants(MatmulOp op) {
+FailureOr<SmallVector<Variant>> SelectSchedule::pickVariants(MatmulOp op) {
   SmallVector<Variant> variants;
   Problem problem(op);
   int64_t end = 0;
@@ -70,11 +74,13 @@ SmallVector<Variant> SelectSchedule::pickVariants(MatmulOp op) {
                       std::min<int64_t>(onlyM, kMaxExtent) >= end))
       continue;
     problem.a.rows = m;
-    Schedule schedule = pick(op, problem);
-    if (!variants.empty() && variants.back().schedule == schedule)
+    FailureOr<Schedule> schedule = pick(op, problem);
+    if (failed(schedule))
+      return failure();
+    if (!variants.empty() && variants.back().schedule == *schedule)
       variants.back().end = end;
     else
-      variants.push_back({begin, end, schedule});
+      variants.push_back({begin, end, *schedule});
   }
   return variants;
 }
@@ -117,11 +123,16 @@ LogicalResult SelectSchedule::select(MatmulOp op) {
   if (op.getSwapped())
     return op.emitOpError("is swapped, which only the compiler does: give it "
                           "as it was, or with a schedule");
-  if (op.getA().getType().isDynamicDim(getRowDimension(op.getA())))
-    replaceWithDispatch(op, pickVariants(op));
-  else
-    op.setScheduleAttr(ScheduleAttr::get(&getContext(), pick(op, Problem(op))));
-  return success();
+  if (op.getA().getType().isDynamicDim(getRowDimension(op.getA()))) {
+    FailureOr<SmallVector<Variant>> variants = pickVariants(op);
+    if (succeeded(variants))
+      replaceWithDispatch(op, *variants);
+    return variants;
+  }
+  FailureOr<Schedule> schedule = pick(op, Problem(op));
+  if (succeeded(schedule))
+    op.setScheduleAttr(ScheduleAttr::get(&getContext(), *schedule));
+  return schedule;
 }
 
 void SelectSchedule::runOnOperation() {

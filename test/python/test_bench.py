@@ -22,7 +22,6 @@ from bench import (
     sweep,
     timing,
     work,
-    worker,
 )
 from bench.race import Outcome, race
 from bench.suites import SUITES, Comparison

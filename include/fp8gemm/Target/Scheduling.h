@@ -42,8 +42,8 @@ struct Candidate {
   Cost cost;
 };
 
-/// The legal schedules worth weighing, fastest first. There is at least one.
-/// An `smCount` of 0 stands for the target's usual one.
+/// The legal schedules worth weighing, fastest first; none if nothing fits
+/// into an SM. An `smCount` of 0 stands for the target's usual one.
 SmallVector<Candidate> rankSchedules(const Problem &problem,
                                      const Target &target, int64_t smCount);
 
