@@ -145,7 +145,7 @@ Fp8gemmStatus fp8gemmListSchedules(Fp8gemmBytes source,
   if (!first)
     return call.refuse("there is no fp8gemm.matmul");
 
-  Problem problem(first);
+  Problem problem(first, *target);
   if (first.getA().getType().isDynamicDim(getRowDimension(first.getA())) &&
       call.options.onlyM > 0)
     problem.a.rows = std::min(call.options.onlyM, kMaxExtent);

@@ -28,6 +28,7 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
 
   // Warp groups.
   pm.addPass(createSpecializeWarpsPass());
+  pm.addPass(createOffloadMmasPass());
   pm.addPass(createSplitFragmentsPass());
   // Fragments side by side share their rows of A.
   pm.addPass(createKernelCsePass());

@@ -43,6 +43,9 @@ static LogicalResult allocateMemory(KernelOp kernel) {
     return emitError(kernel.getLoc())
            << "the kernel needs " << bytes << " bytes of shared memory, but "
            << target->name << " has " << limit;
+  // Two clusters that share SMs could each wait for the other's tensor memory.
+  if (kernel.usesTensorMemory() && kernel.getClusterSize() > 1)
+    bytes = std::max(bytes, target->getSharedBytesPerCta(2) + 1);
   kernel.setSharedBytes(bytes);
   return success();
 }

@@ -16,13 +16,14 @@ fp8gemm_add_library(FP8GemmConversion
   LowerWarpGroups.cpp
   Machine.cpp
   MaterializeAbi.cpp
+  OperandTiles.cpp
   PackScalesKernel.cpp
   Patches.cpp
   Quantization.cpp
   QuantizeKernels.cpp
   Slices.cpp
+  TensorMemory.cpp
   TileFetches.cpp
-  TileMmas.cpp
   TileQuantization.cpp
   TileReductions.cpp
   TileRegisters.cpp
@@ -30,6 +31,9 @@ fp8gemm_add_library(FP8GemmConversion
   TileSplitSums.cpp
   TileStagedStores.cpp
   TileStores.cpp
+  TileTensorMmas.cpp
+  TileWarpMmas.cpp
+  TileWgmmas.cpp
 
   LINK FP8GemmTransforms MLIRArithToLLVM MLIRControlFlowToLLVM MLIRMathToLLVM MLIRNVVMToLLVM
   MLIRSCFToControlFlow MLIRSCFTransforms MLIRUBToLLVM)

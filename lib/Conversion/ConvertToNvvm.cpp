@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Machine.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -57,7 +58,20 @@ static void useApproximation(Operation *op) {
   op->erase();
 }
 
+/// Replaces what came with the copy engine but has a plain equivalent.
+static void useOlderInstruction(Operation *op) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  if (auto wait = dyn_cast<NVVM::MBarrierTryWaitOp>(op))
+    wait->replaceAllUsesWith(NVVM::MBarrierTestWaitOp::create(
+        b, b.getI1Type(), wait.getAddr(), wait.getStateOrPhase()));
+  else if (!isa<NVVM::GriddepcontrolOp, NVVM::FenceMbarrierInitOp>(op))
+    return;
+  op->erase();
+}
+
 static LogicalResult convertToNvvm(ModuleOp kernels) {
+  if (!hasCopyEngine(kernels))
+    kernels.walk(useOlderInstruction);
   kernels.walk(forbidUnrolling);
   kernels.walk(useApproximation);
 

@@ -61,19 +61,26 @@ static SmallVector<Value> passThrough(ImplicitLocOpBuilder &b,
       b, emitAssembly(b, type, text, llvm::join(constraints, ","), operands));
 }
 
+/// Such as "{$4, $5}".
+static std::string listOperands(size_t first, size_t count) {
+  return "{" +
+         llvm::join(
+             llvm::map_range(llvm::seq(first, first + count),
+                             [](size_t i) { return "$" + std::to_string(i); }),
+             ", ") +
+         "}";
+}
+
 SmallVector<Value> fp8gemm::startSparseWgmma(ImplicitLocOpBuilder &b,
                                              const Wgmma &mma,
                                              ValueRange accumulators,
                                              Value metadata) {
   size_t count = accumulators.size();
-  std::string sums = llvm::join(
-      llvm::map_range(llvm::seq(count),
-                      [](size_t i) { return "$" + std::to_string(i); }),
-      ", ");
+  std::string sums = listOperands(0, count);
   // The 0 selects the lanes that give metadata. Floats also take the signs of A
   // and B.
   std::string text = llvm::formatv(
-      "wgmma.mma_async.sp.sync.aligned.m64n{0}k64.{1}.{2}.{3} {{{4}}, ${5}, "
+      "wgmma.mma_async.sp.sync.aligned.m64n{0}k64.{1}.{2}.{3} {4}, ${5}, "
       "${6}, ${7}, 0, {8}{9};",
       mma.columns, stringifyEnum(mma.getSumType()), stringifyEnum(mma.aType),
       stringifyEnum(mma.bType), sums, 2 * count, 2 * count + 1, 2 * count + 2,
@@ -87,6 +94,46 @@ SmallVector<Value> fp8gemm::awaitWgmma(ImplicitLocOpBuilder &b,
                                        int64_t younger) {
   return passThrough(b, "wgmma.wait_group.sync.aligned " + Twine(younger) + ";",
                      accumulators);
+}
+
+static StringRef getPtxName(Type element) {
+  return element.isInteger()            ? "s8"
+         : isa<Float8E5M2Type>(element) ? "e5m2"
+                                        : "e4m3";
+}
+
+SmallVector<Value> fp8gemm::runWarpMma(ImplicitLocOpBuilder &b,
+                                       const WarpMma &mma,
+                                       ValueRange accumulators) {
+  bool isScaled = static_cast<bool>(mma.scales[0]);
+  std::string text = llvm::formatv(
+      "mma{0}.sync.aligned.m16n8k{1}.row.col{2}.{3}.{4}.{5}.{3}{6} ",
+      mma.metadata ? ".sp::ordered_metadata" : "", mma.metadata ? 64 : 32,
+      isScaled ? ".kind::mxf8f6f4.block_scale.scale_vec::1X" : "",
+      mma.aType.isInteger() ? "s32" : "f32", getPtxName(mma.aType),
+      getPtxName(mma.bType), isScaled ? ".ue8m0" : "");
+
+  SmallVector<Value> inputs;
+  auto addInputs = [&](ValueRange values) {
+    size_t first = 2 * accumulators.size() + inputs.size();
+    llvm::append_range(inputs, values);
+    return first;
+  };
+  std::string sums = listOperands(0, accumulators.size());
+  text += sums + ", " + listOperands(addInputs(mma.a), mma.a.size());
+  text += ", " + listOperands(addInputs(mma.b), mma.b.size()) + ", " + sums;
+  // Each 0 selects the lanes that give the metadata or the scales.
+  if (mma.metadata)
+    text += llvm::formatv(", ${0}, 0", addInputs(mma.metadata));
+  for (auto [word, byte] : llvm::zip(mma.scales, mma.scaleBytes))
+    if (word)
+      text += llvm::formatv(", ${0}, {{{1}, 0}", addInputs(word), byte);
+  return passThrough(b, text + ";", accumulators, inputs);
+}
+
+SmallVector<Value> fp8gemm::awaitTensorLoads(ImplicitLocOpBuilder &b,
+                                             ValueRange values) {
+  return passThrough(b, "tcgen05.wait::ld.sync.aligned;", values);
 }
 
 SmallVector<Value> fp8gemm::pin(ImplicitLocOpBuilder &b, ValueRange values) {

@@ -38,6 +38,24 @@ SmallVector<Value> startSparseWgmma(ImplicitLocOpBuilder &b, const Wgmma &mma,
 SmallVector<Value> awaitWgmma(ImplicitLocOpBuilder &b, ValueRange accumulators,
                               int64_t younger);
 
+/// One `mma.sync` or `mma.sp` instruction.
+struct WarpMma {
+  Type aType, bType;
+  ValueRange a, b;
+  /// Null unless A is sparse.
+  Value metadata;
+  /// Null, or the words of A's and B's E8M0 scales, and the bytes to use.
+  std::array<Value, 2> scales;
+  std::array<int64_t, 2> scaleBytes;
+};
+
+/// NVVM's op takes no FP8. Gives the new accumulators.
+SmallVector<Value> runWarpMma(ImplicitLocOpBuilder &b, const WarpMma &mma,
+                              ValueRange accumulators);
+
+/// `tcgen05.wait::ld`, as the source of the `values` that it waits for.
+SmallVector<Value> awaitTensorLoads(ImplicitLocOpBuilder &b, ValueRange values);
+
 /// Emits no instruction, but keeps LLVM from computing the `values` any
 /// later. Sunk past the next MMA, a promotion would make ptxas serialize it.
 SmallVector<Value> pin(ImplicitLocOpBuilder &b, ValueRange values);

@@ -83,7 +83,8 @@ DictionaryAttr Parameters::describeTensorMap(TensorMapOp op,
       {"byte_strides", b.getArrayAttr(strides)},
       {"box", b.getI64ArrayAttr(box)},
       {"swizzle_bytes",
-       b.getI64IntegerAttr(boxBytes > kCopyAlignment ? boxBytes : 0)},
+       b.getI64IntegerAttr(
+           boxBytes > kCopyAlignment && !op.getUnswizzled() ? boxBytes : 0)},
       {"l2_promotion_bytes", b.getI64IntegerAttr(256)},
   });
 }
@@ -218,7 +219,7 @@ fp8gemm::outlineKernel(KernelOp kernel, ArrayRef<SymbolicTensor> matrices,
   Block *entry = kernel.getBody();
   // The questions about a view have all been put to its argument.
   entry->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isa<GroupOp, ClipOp, TransposeOp>(op) && op->use_empty())
+    if (isa<GroupOp, ClipOp, TransposeOp, UnpackOp>(op) && op->use_empty())
       op->erase();
   });
   Parameters parameters(*entry, matrices);
@@ -249,7 +250,7 @@ fp8gemm::outlineKernel(KernelOp kernel, ArrayRef<SymbolicTensor> matrices,
   launch.append("shared_bytes", kernel.getSharedBytes()
                                     ? kernel.getSharedBytesAttr()
                                     : b.getI64IntegerAttr(0));
-  launch.append("dependent", b.getBoolAttr(true));
+  launch.append("dependent", b.getBoolAttr(hasCopyEngine(kernel)));
   launch.append("parameters", b.getArrayAttr(parameters.descriptions));
   return launch;
 }

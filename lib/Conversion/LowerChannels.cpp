@@ -9,9 +9,13 @@
 // was sent the data has released it. Each thread keeps its own position in the
 // ring, and the parity of the lap that it is in.
 //
+// The MMA role arrives with `tcgen05.commit`, once its MMAs have ended. In a
+// pair, the first CTA does that for both. The second only tells the first when
+// its own half of a slot is full.
+//
 //===----------------------------------------------------------------------===//
 
-#include "Machine.h"
+#include "TensorMemory.h"
 #include "fp8gemm/Conversion/Passes.h"
 
 namespace mlir::fp8gemm {
@@ -37,7 +41,8 @@ struct Fill {
 class ChannelLowering {
 public:
   ChannelLowering(CreateChannelOp channel, WarpGroupsOp roles)
-      : channel(channel), roles(roles), b(channel.getLoc(), roles) {}
+      : channel(channel), roles(roles), b(channel.getLoc(), roles),
+        isPaired(getKernel(b).isPaired()) {}
 
   void run();
 
@@ -49,12 +54,15 @@ private:
   void lowerWait(WaitOp wait);
   void commit(const Fill &fill, Value barrier);
   void release(Value barrier);
+  void prepareMmas(Value barrier);
   void drain();
 
   CreateChannelOp channel;
   WarpGroupsOp roles;
   ImplicitLocOpBuilder b;
-  /// The CTAs whose math warps must release a slot before it is filled again.
+  bool isPaired;
+  bool isFilledByMmas = false, isReadByMmas = false;
+  /// The CTAs that must release a slot before it is filled again.
   int64_t readers = 1;
   Barriers full, empty;
   SmallVector<Value> buffers;
@@ -66,7 +74,7 @@ private:
 Fill::Fill(AcquireOp acquire) {
   for (Value tile : acquire.getTiles()) {
     for (Operation *user : tile.getUsers()) {
-      if (auto fetch = dyn_cast<FetchOp>(user)) {
+      if (auto fetch = dyn_cast<FetchOp>(user); fetch && hasCopyEngine(fetch)) {
         bulkBytes += fetch.getTile().getType().getBytes();
         isMulticast |= fetch.getMulticast() > 1;
       }
@@ -74,18 +82,36 @@ Fill::Fill(AcquireOp acquire) {
   }
 }
 
-static int64_t getSlotBytes(TileType tile) {
-  return llvm::alignTo(tile.getBytes(), 16);
+/// In bytes, or in columns of tensor memory.
+static int64_t getSlotPitch(TileType tile) {
+  return tile.isSum() ? tile.getShape()[1] : llvm::alignTo(tile.getBytes(), 16);
+}
+
+static Region *getRole(Operation *op) {
+  while (!isa<WarpGroupsOp>(op->getParentOp()))
+    op = op->getParentOp();
+  return op->getParentRegion();
 }
 
 void ChannelLowering::allocate(int64_t fillArrivals) {
   int64_t depth = channel.getDepth();
-  for (TileType tile : channel.getType().getTiles())
-    buffers.push_back(
-        AllocOp::create(b, depth * getSlotBytes(tile),
-                        tile.getShape().size() == 2 ? kSwizzlePeriod : 16));
-  full = Barriers(roles, depth, fillArrivals);
-  empty = Barriers(roles, depth, roles.getMathWarps() * readers);
+  for (TileType tile : channel.getType().getTiles()) {
+    int64_t size = depth * getSlotPitch(tile);
+    if (tile.isSum())
+      buffers.push_back(TensorAllocOp::create(b, size));
+    else
+      buffers.push_back(AllocOp::create(b, size,
+                                        tile.isOperand()      ? kSwizzlePeriod
+                                        : tile.isScaleWords() ? 128
+                                                              : 16));
+  }
+
+  Int fills(b, fillArrivals);
+  if (isPaired && isReadByMmas)
+    fills = fills + (getClusterRank(b, 2) ^ 1);
+  full = Barriers(roles, depth, fills);
+  int64_t releases = isReadByMmas ? readers : readers * roles.getMathWarps();
+  empty = Barriers(roles, depth, Int(b, releases));
 
   b.setInsertionPoint(roles);
   for (Value *variable : {&position, &parity}) {
@@ -100,7 +126,13 @@ Int ChannelLowering::takeSlot(const Barriers &barriers, bool previousLap) {
   Int slot(b, LLVM::LoadOp::create(b, b.getI32Type(), position));
   Int lap(b, LLVM::LoadOp::create(b, b.getI32Type(), parity));
   Value barrier = barriers.get(b, slot);
-  awaitPhase(b, barrier, previousLap ? lap ^ 1 : lap);
+  auto await = [&] { awaitPhase(b, barrier, previousLap ? lap ^ 1 : lap); };
+  if (previousLap && isFilledByMmas)
+    emitInLeader(b, await);
+  else
+    await();
+  if (isFilledByMmas)
+    fenceAfterWaiting(b);
 
   Int isLast = slot == channel.getDepth() - 1;
   Int next = slot + 1;
@@ -114,12 +146,17 @@ void ChannelLowering::replaceTiles(ValueRange tiles, Int slot) {
     if (tile.use_empty())
       continue;
     auto type = cast<TileType>(tile.getType());
-    tile.replaceAllUsesWith(ViewOp::create(
-        b, type, addBytes(b, buffer, slot * getSlotBytes(type))));
+    Value address = addBytes(b, buffer, slot * getSlotPitch(type));
+    tile.replaceAllUsesWith(type.isSum()
+                                ? Value(TensorViewOp::create(b, type, address))
+                                : Value(ViewOp::create(b, type, address)));
   }
 }
 
 void ChannelLowering::commit(const Fill &fill, Value barrier) {
+  if (isFilledByMmas)
+    return emitInLeader(b,
+                        [&] { arriveAfterMmas(b, barrier, isPaired ? 2 : 1); });
   // The copy engine is driven by one thread, and all else by a warp.
   if (fill.bulkBytes != 0)
     return arriveExpecting(b, barrier, fill.bulkBytes);
@@ -128,12 +165,28 @@ void ChannelLowering::commit(const Fill &fill, Value barrier) {
 }
 
 void ChannelLowering::release(Value barrier) {
-  // Lane i speaks for the warp to CTA i.
+  if (isReadByMmas)
+    return emitInLeader(
+        b, [&] { arriveAfterMmas(b, barrier, isPaired ? 2 : readers); });
+  if (isFilledByMmas)
+    fenceBeforeArriving(b);
+  // Lane i speaks for the warp to CTA i. Only the first of a pair fills sums.
   syncWarp(b);
   Int lane = getLaneId(b);
-  emitIf(b, lane < readers, [&] {
+  emitIf(b, lane < (isFilledByMmas ? 1 : readers), [&] {
     arrive(b, readers > 1 ? mapToCta(b, barrier, lane) : barrier);
   });
+}
+
+/// Hands a full slot to the tensor cores.
+void ChannelLowering::prepareMmas(Value barrier) {
+  if (llvm::any_of(channel.getType().getTiles(),
+                   [](TileType tile) { return tile.isScaleWords(); }))
+    fenceSharedWrites(b);
+  if (isPaired)
+    emitIf(b, getClusterRank(b, 2) != 0,
+           [&] { arrive(b, mapToCta(b, barrier, Int(b, 0))); });
+  fenceAfterWaiting(b);
 }
 
 void ChannelLowering::lowerAcquire(AcquireOp acquire) {
@@ -157,6 +210,8 @@ void ChannelLowering::lowerAcquire(AcquireOp acquire) {
 void ChannelLowering::lowerWait(WaitOp wait) {
   b.setInsertionPoint(wait);
   Int slot = takeSlot(full, /*previousLap=*/false);
+  if (isReadByMmas)
+    prepareMmas(full.get(b, slot));
   replaceTiles(wait.getTiles(), slot);
   for (Operation *user : llvm::to_vector(wait.getSlot().getUsers())) {
     b.setInsertionPoint(user);
@@ -166,7 +221,8 @@ void ChannelLowering::lowerWait(WaitOp wait) {
   wait.erase();
 }
 
-/// Keeps the CTA alive until other CTAs have made their last arrivals on it.
+/// Keeps the CTA alive until other CTAs and MMAs have made their last arrivals
+/// on it.
 void ChannelLowering::drain() {
   b.setInsertionPointToEnd(&roles.getOperandsRegion().front());
   Int zero(b, 0), depth(b, channel.getDepth()), one(b, 1);
@@ -176,24 +232,30 @@ void ChannelLowering::drain() {
 
 void ChannelLowering::run() {
   auto users = llvm::to_vector(channel->getUsers());
-  int64_t fillArrivals = 0;
+  // A role may acquire slots in several places.
+  DenseSet<Region *> fillers;
   for (Operation *user : users) {
     if (auto acquire = dyn_cast<AcquireOp>(user)) {
       Fill fill(acquire);
-      ++fillArrivals;
+      fillers.insert(getRole(user));
       if (fill.isMulticast)
-        readers = cast<KernelOp>(roles->getParentOp()).getClusterSize();
+        readers = getKernel(b).getClusterSize();
+      isFilledByMmas |= getRole(user) == &roles.getMma();
+    } else {
+      isReadByMmas |= getRole(user) == &roles.getMma();
     }
   }
+  if (isPaired && isFilledByMmas)
+    readers = 2;
 
-  allocate(fillArrivals);
+  allocate(fillers.size());
   for (Operation *user : users) {
     if (auto acquire = dyn_cast<AcquireOp>(user))
       lowerAcquire(acquire);
     else
       lowerWait(cast<WaitOp>(user));
   }
-  if (readers > 1)
+  if (!isFilledByMmas && (readers > 1 || isReadByMmas))
     drain();
   channel.erase();
 }

@@ -17,7 +17,8 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 FragmentLayout::FragmentLayout(ImplicitLocOpBuilder &b)
-    : lane(getLaneId(b)), warpRow(getWarpId(b) % kWarpsPerGroup * kWarpRows),
+    : lane(getLaneId(b)), warpRow(getWarpId(b) % kWarpsPerGroup *
+                                  getWarpPitch(getKernel(b).getMma())),
       laneRow(lane / 4), laneColumn(lane % 4 * 2) {}
 
 static LogicalResult convertFragment(VectorType type,
@@ -40,7 +41,9 @@ static void addTypeConversions(TypeConverter &converter) {
     types.append(type.getSparse() ? 2 : 1,
                  LLVM::LLVMPointerType::get(
                      type.getContext(),
-                     static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared)));
+                     static_cast<unsigned>(
+                         type.isSum() ? NVVM::NVVMMemorySpace::Tensor
+                                      : NVVM::NVVMMemorySpace::Shared)));
     return success();
   });
   converter.addConversion(convertFragment);
@@ -59,7 +62,7 @@ static WalkResult checkReady(Operation *op, const TypeConverter &converter) {
         "must work on fragments: run fp8gemm-split-fragments first");
   if (llvm::any_of(converted, llvm::IsaPred<SlotType, ChannelType>))
     return op->emitOpError("needs fp8gemm-lower-channels to run first");
-  if (isa<SumSplitsOp, ReduceOp, FetchOp>(op) &&
+  if (isa<SumSplitsOp, ReduceOp, FetchOp, AccumulateOp>(op) &&
       !op->getParentOfType<WarpGroupsOp>())
     return op->emitOpError("needs fp8gemm-specialize-warps to run first");
   return WalkResult::advance();
@@ -81,7 +84,7 @@ static LogicalResult lowerTiles(KernelOp kernel) {
   scf::populateSCFStructuralTypeConversions(converter, set);
   TilePatterns patterns{converter, set};
   addFetchPatterns(patterns);
-  addMmaPatterns(patterns);
+  addOperandPatterns(patterns);
   addQuantizationPatterns(patterns);
   addReductionPatterns(patterns);
   addRegisterPatterns(patterns);
@@ -89,6 +92,9 @@ static LogicalResult lowerTiles(KernelOp kernel) {
   addSplitSumPatterns(patterns);
   addStagedStorePatterns(patterns);
   addStorePatterns(patterns);
+  addTensorMmaPatterns(patterns);
+  addWarpMmaPatterns(patterns);
+  addWgmmaPatterns(patterns);
   return applyPartialConversion(kernel, target, std::move(set));
 }
 

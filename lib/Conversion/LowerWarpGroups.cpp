@@ -5,11 +5,11 @@
 //===----------------------------------------------------------------------===//
 //
 // The math groups come first, since WGMMA needs a group to start at a multiple
-// of four warps. The two producer warps follow.
+// of four warps. The producer warps follow: operands, scales and then MMAs.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Machine.h"
+#include "TensorMemory.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/Target/Resources.h"
 
@@ -43,15 +43,19 @@ static void setRegisters(ImplicitLocOpBuilder &b, std::optional<uint64_t> count,
     NVVM::SetMaxRegisterOp::create(b, *count, action);
 }
 
-static void lowerRoles(WarpGroupsOp roles, KernelOp kernel) {
+static void lowerRoles(WarpGroupsOp roles, KernelOp kernel,
+                       TensorAllocation &tensorMemory) {
   // Registers are handed over by whole groups.
   int64_t mathWarps = roles.getMathWarps();
-  int64_t producerWarps =
-      roles.getProducerRegisters() ? kWarpsPerGroup : kProducerWarps;
+  int64_t producerWarps = roles.getProducerRegisters()
+                              ? kWarpsPerGroup
+                              : kProducerWarps + !roles.getMma().empty();
   kernel.setThreads((mathWarps + producerWarps) * kWarpSize);
 
   ImplicitLocOpBuilder b(roles.getLoc(), roles);
   Int warp = getWarpId(b);
+  Value ownsTensorMemory = warp == mathWarps;
+  tensorMemory.allocate(b, ownsTensorMemory);
   publishBarriers(b, kernel.getClusterSize());
 
   auto math = [&] {
@@ -67,17 +71,23 @@ static void lowerRoles(WarpGroupsOp roles, KernelOp kernel) {
                  NVVM::SetMaxRegisterAction::decrease);
     awaitPreviousKernel(b);
     releaseNextKernel(b);
+    auto operands = [&] { inlineRole(b, roles.getOperandsRegion()); };
+    auto mmas = [&] {
+      if (!roles.getMma().empty())
+        emitIf(b, warp == mathWarps + 2,
+               [&] { emitElected(b, [&] { inlineRole(b, roles.getMma()); }); });
+    };
     emitIf(
         b, warp == mathWarps,
-        [&] {
-          emitElected(b, [&] { inlineRole(b, roles.getOperandsRegion()); });
-        },
+        [&] { hasCopyEngine(kernel) ? emitElected(b, operands) : operands(); },
         [&] {
           emitIf(b, warp == mathWarps + 1,
                  [&] { inlineRole(b, roles.getScales()); });
+          mmas();
         });
   };
   emitIf(b, warp < mathWarps, math, producers);
+  tensorMemory.free(b, ownsTensorMemory);
   roles.erase();
 }
 
@@ -107,7 +117,12 @@ struct LowerWarpGroups
               if (!kernel || kernel.getThreads())
                 return roles.emitOpError(
                     "must be the only one, directly in a kernel");
-              lowerRoles(roles, kernel);
+              TensorAllocation tensorMemory(kernel);
+              if (tensorMemory.getColumns() > kTensorColumns)
+                return emitError(kernel.getLoc())
+                       << "the kernel needs more than the " << kTensorColumns
+                       << " columns of tensor memory";
+              lowerRoles(roles, kernel, tensorMemory);
               lowerWarpIds(kernel);
               return success();
             })))

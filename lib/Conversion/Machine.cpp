@@ -6,8 +6,21 @@
 
 #include "Machine.h"
 
+#include "fp8gemm/Target/Target.h"
+
 using namespace mlir;
 using namespace mlir::fp8gemm;
+
+KernelOp fp8gemm::getKernel(ImplicitLocOpBuilder &b) {
+  Operation *scope = b.getBlock()->getParentOp();
+  return isa<KernelOp>(scope) ? cast<KernelOp>(scope)
+                              : scope->getParentOfType<KernelOp>();
+}
+
+bool fp8gemm::hasCopyEngine(Operation *op) {
+  const Target *target = getTarget(op);
+  return target && target->has(Target::CopyEngine);
+}
 
 Int fp8gemm::getThreadId(ImplicitLocOpBuilder &b) {
   return {b, NVVM::ThreadIdXOp::create(b, b.getI32Type())};
@@ -36,6 +49,17 @@ void fp8gemm::emitElected(ImplicitLocOpBuilder &b, function_ref<void()> body) {
 
 void fp8gemm::syncWarp(ImplicitLocOpBuilder &b) {
   NVVM::SyncWarpOp::create(b, Int(b, -1));
+}
+
+void fp8gemm::syncCluster(ImplicitLocOpBuilder &b) {
+  NVVM::ClusterArriveOp::create(b, /*aligned=*/b.getUnitAttr());
+  NVVM::ClusterWaitOp::create(b, /*aligned=*/b.getUnitAttr());
+}
+
+void fp8gemm::fenceSharedWrites(ImplicitLocOpBuilder &b) {
+  NVVM::FenceProxyOp::create(
+      b, NVVM::ProxyKind::async_shared,
+      b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
 }
 
 void fp8gemm::awaitPreviousKernel(ImplicitLocOpBuilder &b) {
@@ -72,12 +96,8 @@ Int fp8gemm::findLast(ImplicitLocOpBuilder &b, int64_t bound,
 
 Value fp8gemm::declareVariable(ImplicitLocOpBuilder &b, Type type) {
   // For that it must be declared first.
-  Operation *scope = b.getBlock()->getParentOp();
   OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(
-      cast<KernelOp>(isa<KernelOp>(scope) ? scope
-                                          : scope->getParentOfType<KernelOp>())
-          .getBody());
+  b.setInsertionPointToStart(getKernel(b).getBody());
   return LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(), type,
                                 Int(b, 1));
 }
@@ -128,7 +148,30 @@ SmallVector<Value> fp8gemm::loadScalars(ImplicitLocOpBuilder &b, Type type,
 // Matrices
 //===----------------------------------------------------------------------===//
 
-Matrix::Matrix(ImplicitLocOpBuilder &b, Value view) : b(b), argument(view) {
+Int fp8gemm::getWordOffset(Int row) {
+  Int offset = row % 32 * 16;
+  return offset + row % kSwizzledTileRows / 32 * kScalesPerWord;
+}
+
+ScaleLocation::ScaleLocation(ScaleLayout layout, Int dataRow, Int block)
+    : row(dataRow), column(block / kScalesPerWord),
+      byte(block % kScalesPerWord) {
+  if (layout != ScaleLayout::Swizzled)
+    return;
+  row = dataRow / kSwizzledTileRows;
+  column = column * kSwizzledTileBytes;
+  column = column + getWordOffset(dataRow);
+  // The entries are bytes, and may have any stride.
+  column = column + byte;
+  byte = byte * 0;
+}
+
+Matrix::Matrix(ImplicitLocOpBuilder &b, Value view)
+    : b(b), argument(view), unpack(view.getDefiningOp<UnpackOp>()) {
+  if (unpack) {
+    argument = unpack.getSource();
+    ends = {unpack.getRows(), unpack.getColumns()};
+  }
   while (isa_and_present<ClipOp, TransposeOp>(argument.getDefiningOp())) {
     if (auto clip = argument.getDefiningOp<ClipOp>()) {
       Value &end = ends[getDimension(clip.getAxis()) ^ transposed];
@@ -142,6 +185,11 @@ Matrix::Matrix(ImplicitLocOpBuilder &b, Value view) : b(b), argument(view) {
     group = selection.getGroup();
     argument = selection.getSource();
   }
+}
+
+Type Matrix::getElementType() const {
+  return cast<MatrixType>((unpack ? unpack.getResult() : argument).getType())
+      .getElementType();
 }
 
 Matrix Matrix::transpose() const {
@@ -172,6 +220,13 @@ Int Matrix::contains(Int row, Int column) const {
 
 Value Matrix::getAddress(ArrayRef<Int> indices) const {
   SmallVector<Int, 3> all(indices);
+  Value byte;
+  if (unpack) {
+    ScaleLocation location(unpack.getLayout(), all[0] * unpack.getEvery(),
+                           all[1]);
+    all = {location.row, location.column};
+    byte = location.byte;
+  }
   if (transposed)
     std::swap(all[0], all[1]);
   if (group)
@@ -179,17 +234,19 @@ Value Matrix::getAddress(ArrayRef<Int> indices) const {
   Value address = AddressOp::create(b, argument);
   // The outer indices come first, since they are what loops leave unchanged.
   for (auto [dimension, index] : llvm::enumerate(all)) {
-    Int byteStride = Int(b, StrideOp::create(b, argument, dimension)) *
-                     getByteWidth(getElementType());
+    Int byteStride =
+        Int(b, StrideOp::create(b, argument, dimension)) *
+        getByteWidth(cast<MatrixType>(argument.getType()).getElementType());
     address = addBytes(b, address, index.resize(64) * byteStride);
   }
-  return address;
+  return byte ? addBytes(b, address, byte) : address;
 }
 
 Int Matrix::isAligned() const { return {b, IsAlignedOp::create(b, argument)}; }
 
-Value Matrix::getTensorMap(int64_t boxRows, int64_t boxColumns) const {
-  return TensorMapOp::create(b, argument, boxRows, boxColumns);
+Value Matrix::getTensorMap(int64_t boxRows, int64_t boxColumns,
+                           bool unswizzled) const {
+  return TensorMapOp::create(b, argument, boxRows, boxColumns, unswizzled);
 }
 
 SmallVector<Value> Matrix::getCoordinates(Value row, Value column) const {
@@ -226,13 +283,13 @@ fp8gemm::shareOutGroups(ImplicitLocOpBuilder &b, ValueRange arguments) {
 
 static constexpr int64_t kBarrierBytes = 8;
 
-Barriers::Barriers(WarpGroupsOp roles, int64_t count, int64_t arrivals) {
+Barriers::Barriers(WarpGroupsOp roles, int64_t count, Value arrivals) {
   ImplicitLocOpBuilder b(roles.getLoc(), roles);
   base = AllocOp::create(b, count * kBarrierBytes, kBarrierBytes);
   emitIf(b, getThreadId(b) == 0, [&] {
     for (int64_t i = 0; i < count; ++i) {
       Value barrier = get(b, Int(b, i));
-      NVVM::MBarrierInitOp::create(b, barrier, Int(b, arrivals),
+      NVVM::MBarrierInitOp::create(b, barrier, arrivals,
                                    /*predicate=*/Value());
     }
   });

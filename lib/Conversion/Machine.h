@@ -12,6 +12,11 @@
 
 namespace mlir::fp8gemm {
 
+/// The kernel in which `b` inserts.
+KernelOp getKernel(ImplicitLocOpBuilder &b);
+/// Whether the target of the module around `op` has TMA.
+bool hasCopyEngine(Operation *op);
+
 Int getThreadId(ImplicitLocOpBuilder &b);
 Int getLaneId(ImplicitLocOpBuilder &b);
 Int getWarpId(ImplicitLocOpBuilder &b);
@@ -23,6 +28,11 @@ Int getClusterRank(ImplicitLocOpBuilder &b, int64_t clusterSize);
 void emitElected(ImplicitLocOpBuilder &b, function_ref<void()> body);
 /// Orders the memory accesses of the warp's lanes.
 void syncWarp(ImplicitLocOpBuilder &b);
+/// Waits for all threads of the cluster, and orders their accesses.
+void syncCluster(ImplicitLocOpBuilder &b);
+/// Lets the copy engine and the tensor cores see what threads have written to
+/// shared memory.
+void fenceSharedWrites(ImplicitLocOpBuilder &b);
 /// With dependent launch, a kernel may start before the previous one has ended,
 /// and must call this before it touches global memory.
 void awaitPreviousKernel(ImplicitLocOpBuilder &b);
@@ -56,14 +66,22 @@ SmallVector<Value> loadScalars(ImplicitLocOpBuilder &b, Type type,
 /// LLVM has no 8-bit floats, and holds them as i8.
 Type getStorageType(Type element);
 
+/// Where a scale lies in a matrix of packed or swizzled ones.
+struct ScaleLocation {
+  ScaleLocation(ScaleLayout layout, Int dataRow, Int block);
+
+  /// The entry, and the byte within it.
+  Int row, column, byte;
+};
+/// Of a row's word of scales within a swizzled tile.
+Int getWordOffset(Int row);
+
 /// A matrix argument of the kernel, or a view of one.
 class Matrix {
 public:
   Matrix(ImplicitLocOpBuilder &b, Value view);
 
-  Type getElementType() const {
-    return cast<MatrixType>(argument.getType()).getElementType();
-  }
+  Type getElementType() const;
   /// Whether the view's rows are the argument's columns.
   bool isTransposed() const { return transposed; }
   Matrix transpose() const;
@@ -83,7 +101,8 @@ public:
 
   // For the copy engine, which sees neither clipping nor transposing.
   Int isAligned() const;
-  Value getTensorMap(int64_t boxRows, int64_t boxColumns) const;
+  Value getTensorMap(int64_t boxRows, int64_t boxColumns,
+                     bool unswizzled = false) const;
   SmallVector<Value> getCoordinates(Value row, Value column) const;
 
 private:
@@ -95,6 +114,8 @@ private:
   /// Null unless the view is one group of `argument`.
   Value group;
   std::array<Value, 3> ends;
+  /// Null unless the view is one of scales that are not plain.
+  mutable UnpackOp unpack;
 };
 
 /// Gives each group of `arguments`, if they have groups, an equal share of the
@@ -107,7 +128,7 @@ class Barriers {
 public:
   Barriers() = default;
   /// Allocates and initializes the barriers in front of `roles`.
-  Barriers(WarpGroupsOp roles, int64_t count, int64_t arrivals);
+  Barriers(WarpGroupsOp roles, int64_t count, Value arrivals);
 
   Value get(ImplicitLocOpBuilder &b, Int index) const;
 

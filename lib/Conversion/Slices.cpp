@@ -89,13 +89,9 @@ Value ScaleSlice::getAddress(Int row, Int k) const {
     return entries.getAddress(b, getBlockOf(row, scales.block.getRows()),
                               block);
 
-  Int word = block / kScalesPerWord, byte = block % kScalesPerWord;
-  if (scales.layout == ScaleLayout::Packed)
-    return addBytes(b, entries.getAddress(b, row, word), byte);
-  Int inTile = row % 32 * 16;
-  inTile = inTile + row % kSwizzledTileRows / 32 * kScalesPerWord;
-  Int column = word * kSwizzledTileBytes + inTile + byte;
-  return entries.getAddress(b, row / kSwizzledTileRows, column);
+  ScaleLocation location(scales.layout, row, block);
+  return addBytes(b, entries.getAddress(b, location.row, location.column),
+                  location.byte);
 }
 
 Value ScaleSlice::load(Int row, Int k) const {

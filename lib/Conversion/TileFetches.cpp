@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "TilePatterns.h"
+#include "OperandTiles.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -13,17 +13,18 @@ using namespace mlir::fp8gemm;
 static constexpr int64_t kEvictFirst = 0x12F0000000000000;
 
 namespace {
-/// What the copy engine brings into one part of a tile.
+/// What one copy brings into one part of a tile.
 struct Box {
   Value matrix;
   Int row, column;
   int64_t rows, rowBytes;
+  bool isUnswizzled = false;
 };
 } // namespace
 
 /// With multicast, each of the CTAs that share the tile loads a part for all.
-static void fetchBox(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
-                     Value tile) {
+static void fetchInBulk(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
+                        Value tile) {
   int64_t sharers = op.getMulticast();
   int64_t rows = box.rows / sharers;
   Int row = box.row;
@@ -49,7 +50,7 @@ static void fetchBox(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
   }
 
   Matrix source(b, box.matrix);
-  Value map = source.getTensorMap(rows, box.rowBytes);
+  Value map = source.getTensorMap(rows, box.rowBytes, box.isUnswizzled);
   Value policy =
       op.getEvictFirst() ? Value(Int(b, kEvictFirst, b.getI64Type())) : Value();
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
@@ -58,35 +59,88 @@ static void fetchBox(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
       /*isCTAOnly=*/sharers == 1, /*group=*/nullptr, /*predicate=*/Value());
 }
 
-static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
-                                     AdaptorOf<FetchOp> adaptor) {
-  int64_t rows = op.getTile().getType().getShape()[0];
-  Int row(b, op.getRow()), k(b, op.getK());
-  ValueRange tile = adaptor.getTile();
-  if (!op.getMetadata()) {
-    fetchBox(b, op, {op.getSource(), row, k, rows, kTileDepth}, tile[0]);
-    return {};
-  }
-  fetchBox(b, op, {op.getSource(), row, k / 2, rows, kSparseValueBytes},
-           tile[0]);
-  fetchBox(b, op,
-           {op.getMetadata(), row / kMetadataRows, k, rows / kMetadataRows,
-            kTileDepth},
-           tile[1]);
-  return {};
+/// A warp does what the copy engine would: it swizzles, and fills with zeros.
+static void fetchByLanes(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
+                         Value tile) {
+  Matrix source(b, box.matrix);
+  int64_t piecesPerRow = box.rowBytes / kCopyAlignment;
+  Int lane = getLaneId(b), zero(b, 0);
+  Int laneRow = lane / piecesPerRow,
+      laneColumn = lane % piecesPerRow * kCopyAlignment;
+  Int column = box.column + laneColumn;
+  Int bytes = (source.getSize(1).max(column) - column).min(kCopyAlignment);
+  // A copy of no bytes still needs an aligned address within the matrix.
+  column = (bytes == 0).select(zero, column);
+
+  int64_t unrolledRows = box.rows % 32 == 0 ? 32 : 8;
+  Int end(b, box.rows), step(b, unrolledRows);
+  emitFor(b, zero, end, step, [&](Int first) {
+    Int firstRow = box.row + first;
+    for (int64_t more = 0; more < unrolledRows;
+         more += kWarpSize / piecesPerRow) {
+      Int offset = (laneRow + more % 8) * box.rowBytes;
+      Value to =
+          swizzle(b, addBytes(b, tile, offset + laneColumn), box.rowBytes);
+      to = addBytes(b, to, (first + more / 8 * 8) * box.rowBytes);
+      Int row = firstRow + laneRow + more;
+      Value from = source.getAddress(row.min(source.getSize(0) - 1), zero);
+      from = addBytes(b, from, column);
+      NVVM::CpAsyncOp::create(b, to, from, kCopyAlignment,
+                              NVVM::LoadCacheModifierKind::CG,
+                              (row < source.getSize(0)).select(bytes, zero));
+    }
+  });
+  NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/false);
 }
 
-static SmallVector<Value> lowerView(ImplicitLocOpBuilder &b, ViewOp op,
-                                    AdaptorOf<ViewOp>) {
-  if (!op.getType().getSparse())
-    return {op.getAddress()};
-  return {op.getAddress(),
-          addBytes(b, op.getAddress(),
-                   Int(b, op.getType().getShape()[0] * kSparseValueBytes))};
+/// No thread sees metadata on its way to tensor memory, so none could mend the
+/// zeros past the edge, which an MMA does not allow. The last rows are
+/// repeated.
+static void fetchValidMetadata(ImplicitLocOpBuilder &b, FetchOp op, Box box,
+                               Value tile) {
+  box.isUnswizzled = true;
+  Matrix source(b, box.matrix);
+  auto fetchEachRow = [&] {
+    Int zero(b, 0), end(b, box.rows), one(b, 1);
+    emitFor(b, zero, end, one, [&](Int row) {
+      Value from = source.getClampedAddress(box.row + row, box.column);
+      Value to = addBytes(b, tile, row * box.rowBytes);
+      NVVM::CpAsyncBulkGlobalToSharedClusterOp::create(
+          b, to, from, op.getSignal(), Int(b, box.rowBytes),
+          /*multicastMask=*/Value(), /*l2CacheHint=*/Value());
+    });
+  };
+  Int last = box.row + (box.rows - 1);
+  emitIf(
+      b, last < source.getSize(0), [&] { fetchInBulk(b, op, box, tile); },
+      fetchEachRow);
+}
+
+static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
+                                     AdaptorOf<FetchOp> adaptor) {
+  auto fetch = hasCopyEngine(op) ? fetchInBulk : fetchByLanes;
+  int64_t rows = op.getTile().getType().getShape()[0];
+  Int row(b, op.getRow()), k(b, op.getK());
+  if (op.getTile().getType().getPaired()) {
+    rows /= 2;
+    row = row + getClusterRank(b, 2) * rows;
+  }
+  ValueRange tile = adaptor.getTile();
+  if (!op.getMetadata()) {
+    fetch(b, op, {op.getSource(), row, k, rows, kTileDepth}, tile[0]);
+    return {};
+  }
+
+  fetch(b, op, {op.getSource(), row, k / 2, rows, kSparseValueBytes}, tile[0]);
+  Box metadata{op.getMetadata(), row / kMetadataRows, k, rows / kMetadataRows,
+               kTileDepth};
+  if (getKernel(b).usesTensorMemory())
+    fetchValidMetadata(b, op, metadata, tile[1]);
+  else
+    fetch(b, op, metadata, tile[1]);
+  return {};
 }
 
 void fp8gemm::addFetchPatterns(TilePatterns &patterns) {
   patterns.add(lowerFetch);
-
-  patterns.add(lowerView);
 }

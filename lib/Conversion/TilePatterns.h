@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// WGMMA gives each of a group's four warps 16 rows of a fragment. Of every 8
-// columns, lane l holds these four elements, in this order:
+// Each of a group's four warps has 16 rows of a fragment. Every family of MMAs
+// gives lane l these four elements of every 8 columns, in this order:
 //
 //   row l / 4,     columns 2 (l % 4) and 2 (l % 4) + 1
 //   row l / 4 + 8, the same columns
@@ -40,7 +40,7 @@ public:
 };
 
 /// Replaces an op by what one thread does for it. A fragment comes and goes as
-/// the thread's scalars, and a tile in shared memory as its address, and that
+/// the thread's scalars, and a tile in memory as its address, and that
 /// of its metadata if it is sparse.
 template <typename OpTy>
 class TilePattern : public OpConversionPattern<OpTy> {
@@ -92,7 +92,7 @@ void storeIfInside(ImplicitLocOpBuilder &b, Value value, const Matrix &matrix,
                    Int row, Int column, bool add);
 
 void addFetchPatterns(TilePatterns &patterns);
-void addMmaPatterns(TilePatterns &patterns);
+void addOperandPatterns(TilePatterns &patterns);
 void addQuantizationPatterns(TilePatterns &patterns);
 void addReductionPatterns(TilePatterns &patterns);
 void addRegisterPatterns(TilePatterns &patterns);
@@ -100,6 +100,9 @@ void addScaleFetchPatterns(TilePatterns &patterns);
 void addSplitSumPatterns(TilePatterns &patterns);
 void addStagedStorePatterns(TilePatterns &patterns);
 void addStorePatterns(TilePatterns &patterns);
+void addTensorMmaPatterns(TilePatterns &patterns);
+void addWarpMmaPatterns(TilePatterns &patterns);
+void addWgmmaPatterns(TilePatterns &patterns);
 
 } // namespace mlir::fp8gemm
 

@@ -66,7 +66,8 @@ static void reduceRows(ImplicitLocOpBuilder &b, ReduceOp op,
   auto getSlab = [&](int64_t part) {
     Int warp = getWarpId(b);
     Int fragment = warp / kWarpsPerGroup * parts + part;
-    return fragment * kWarpsPerGroup + warp % kWarpsPerGroup;
+    return fragment * (getFragmentPitch(getKernel(b).getMma()) / kWarpRows) +
+           layout.warpRow / kWarpRows;
   };
   auto getAddress = [&](Int slab, int64_t element) {
     Int offset = slab * slabBytes;

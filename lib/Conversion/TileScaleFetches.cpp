@@ -44,6 +44,7 @@ private:
   void convert();
   void copyByLanes();
   void copyInBulkIfPossible();
+  void copyWords();
 
   ImplicitLocOpBuilder &b;
   FetchScalesOp op;
@@ -134,7 +135,24 @@ void ScaleFetch::copyInBulkIfPossible() {
          [&] { copyByLanes(); });
 }
 
+/// The bytes past the end of K may be padding that holds NaN, and are not read.
+void ScaleFetch::copyWords() {
+  Int first = column / kScalesPerWord * kScalesPerWord;
+  Int bytes = (scales.getSize(1) - first).min(kScalesPerWord);
+  for (int64_t entry = 0; entry < count; entry += kWarpSize) {
+    Value from = scales.getAddress(
+        getRow(lane + entry).min(scales.getSize(0) - 1), first);
+    Int offset = getWordOffset(lane + entry) +
+                 entry / kSwizzledTileRows * kSwizzledTileBytes;
+    NVVM::CpAsyncOp::create(b, addBytes(b, tile, offset), from, kScalesPerWord,
+                            NVVM::LoadCacheModifierKind::CA, bytes);
+  }
+  NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/false);
+}
+
 void ScaleFetch::lower() {
+  if (op.getTile().getType().isScaleWords())
+    return copyWords();
   bool isPerRow = op.getBlock().getRows() == 1;
   auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
   bool isPerStep = loop && op.getK() == loop.getInductionVar() &&
@@ -145,7 +163,7 @@ void ScaleFetch::lower() {
     shareWindow(loop);
   else if (!scales.getElementType().isF32())
     convert();
-  else if (isPerRow && op.getStep() == 1 && count % 4 == 0)
+  else if (isPerRow && op.getStep() == 1 && count % 4 == 0 && hasCopyEngine(op))
     copyInBulkIfPossible();
   else
     copyByLanes();

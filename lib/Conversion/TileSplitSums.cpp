@@ -37,8 +37,8 @@ static SmallVector<Value> lowerSumSplits(ImplicitLocOpBuilder &b,
 
   auto roles = op->getParentOfType<WarpGroupsOp>();
   int64_t inboxes = llvm::divideCeilSigned(roles.getMathWarps(), splits);
-  Barriers barriers(roles, inboxes, /*arrivals=*/1);
   ImplicitLocOpBuilder prologue(op.getLoc(), roles);
+  Barriers barriers(roles, inboxes, /*arrivals=*/Int(prologue, 1));
   Value memory = AllocOp::create(prologue, inboxes * inboxBytes, kPieceBytes);
 
   Int warp = getWarpId(b);

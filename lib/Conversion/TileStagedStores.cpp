@@ -78,7 +78,7 @@ Value StagedStore::getAddress(Int boxRow, Int boxColumn, int64_t moreRows,
 }
 
 void StagedStore::stage(ValueRange values) {
-  if (elementBytes == 2)
+  if (elementBytes == 2 && hasCopyEngine(op))
     return stageHalves(values);
   // Unless they are transposed, a thread's elements come in adjacent pairs.
   int64_t width = isTransposed ? 1 : 2;
@@ -159,6 +159,8 @@ void StagedStore::send() {
   hasWholePieces = hasWholePieces & matrix.isAligned();
 
   auto sendPieces = [&] {
+    if (!hasCopyEngine(op))
+      return sendByLanes(piece);
     if (!matrix.isClipped(0))
       return sendInBulk();
     // It would also run over the end of a group, into the next.
@@ -175,20 +177,21 @@ static SmallVector<Value> lowerStartStore(ImplicitLocOpBuilder &b,
                                           AdaptorOf<StartStoreOp> adaptor) {
   StagedStore store(b, op);
   store.stage(adaptor.getValue());
-  NVVM::FenceProxyOp::create(
-      b, NVVM::ProxyKind::async_shared,
-      b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+  if (hasCopyEngine(op))
+    fenceSharedWrites(b);
   syncWarp(b);
   store.send();
-  NVVM::CpAsyncBulkCommitGroupOp::create(b);
+  if (hasCopyEngine(op))
+    NVVM::CpAsyncBulkCommitGroupOp::create(b);
   return {};
 }
 
 static SmallVector<Value> lowerAwaitStores(ImplicitLocOpBuilder &b,
                                            AwaitStoresOp op,
                                            AdaptorOf<AwaitStoresOp>) {
-  NVVM::CpAsyncBulkWaitGroupOp::create(b, op.getYounger(),
-                                       /*read=*/b.getUnitAttr());
+  if (hasCopyEngine(op))
+    NVVM::CpAsyncBulkWaitGroupOp::create(b, op.getYounger(),
+                                         /*read=*/b.getUnitAttr());
   // Only the lane that started a store has waited for it.
   syncWarp(b);
   return {};

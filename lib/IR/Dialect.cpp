@@ -46,13 +46,17 @@ static void printShape(AsmPrinter &printer, ArrayRef<int64_t> shape,
   printer << 'x' << elementType;
 }
 
-static ParseResult parseSparse(AsmParser &parser, bool &sparse) {
-  sparse = succeeded(parser.parseOptionalComma());
+static ParseResult parseForm(AsmParser &parser, bool &sparse, bool &paired) {
+  sparse = paired = false;
+  if (failed(parser.parseOptionalComma()))
+    return success();
+  paired = succeeded(parser.parseOptionalKeyword("paired"));
+  sparse = !paired;
   return sparse ? parser.parseKeyword("sparse") : ParseResult(success());
 }
 
-static void printSparse(AsmPrinter &printer, bool sparse) {
-  printer << (sparse ? ", sparse" : "");
+static void printForm(AsmPrinter &printer, bool sparse, bool paired) {
+  printer << (sparse ? ", sparse" : paired ? ", paired" : "");
 }
 
 #include "fp8gemm/IR/Dialect.cpp.inc"
@@ -135,7 +139,7 @@ LogicalResult MatrixType::verify(function_ref<InFlightDiagnostic()> emitError,
 
 LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
                                ArrayRef<int64_t> shape, Type elementType,
-                               bool sparse) {
+                               bool sparse, bool paired) {
   int64_t limit = shape.size() == 1 ? 512 : 256;
   if (llvm::any_of(shape,
                    [&](int64_t size) { return size < 1 || size > limit; }))
@@ -143,22 +147,39 @@ LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
   if (sparse && (shape.size() != 2 || shape[0] % kMmaRows != 0 ||
                  shape[1] % kSparseMmaDepth != 0))
     return emitError() << "a sparse tile's sizes must be multiples of 64";
-  if (shape.size() == 1 && elementType.isF32())
+  bool isOperand = shape.size() == 2 && isOperandElement(elementType);
+  if (paired && (!isOperand || sparse || shape[0] % 16 != 0))
+    return emitError() << "a pair shares only a dense operand, in halves of a "
+                          "multiple of 8 rows";
+  bool isWide = elementType.isF32() || elementType.isSignlessInteger(32);
+  if (shape.size() == 1 && isWide)
     return success();
-  if (shape.size() == 2 && isOperandElement(elementType) && shape[0] % 8 == 0 &&
-      shape[1] % kMmaDepth == 0 && shape[1] <= kTileDepth)
+  if (shape.size() == 2 && isWide && !sparse && shape[0] == kTensorLanes &&
+      shape[1] % 16 == 0)
+    return success();
+  if (isOperand && shape[0] % 8 == 0 && shape[1] % kMmaDepth == 0 &&
+      shape[1] <= kTileDepth)
     return success();
   return emitError() << "a tile holds f32 scales, or a multiple of 8 rows of "
-                        "32, 64, 96 or 128 FP8 or int8 elements";
+                        "32, 64, 96 or 128 FP8 or int8 elements, or packed "
+                        "scales, or 128 rows of sums";
+}
+
+bool TileType::isOperand() const {
+  return getShape().size() == 2 && isOperandElement(getElementType());
 }
 
 int64_t TileType::getBytes() const {
+  if (isScaleWords())
+    return getScaleWordBytes(getShape()[0]);
   int64_t bytes =
       ShapedType::getNumElements(getShape()) * getByteWidth(getElementType());
-  return getSparse() ? bytes / kTileDepth * (kSparseValueBytes + kMetadataBytes)
-                     : bytes;
+  if (getSparse())
+    return bytes / kTileDepth * (kSparseValueBytes + kMetadataBytes);
+  return getPaired() ? bytes / 2 : bytes;
 }
 
 TileType TileType::resize(int64_t rows, int64_t depth) const {
-  return get(getContext(), {rows, depth}, getElementType(), getSparse());
+  return get(getContext(), {rows, depth}, getElementType(), getSparse(),
+             getPaired());
 }

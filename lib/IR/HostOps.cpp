@@ -33,7 +33,7 @@ void KernelOp::build(OpBuilder &builder, OperationState &state, StringRef label,
   build(builder, state, inits.getTypes(), inputs, inits, /*grid=*/Value(),
         /*operations=*/Value(), label,
         /*schedule=*/nullptr, /*threads=*/nullptr, /*shared_bytes=*/nullptr,
-        /*products=*/1);
+        /*products=*/1, MmaFamily::WarpGroup);
   Block &body = state.regions.front()->emplaceBlock();
   for (Value operand : state.operands) {
     auto tensor = cast<RankedTensorType>(operand.getType());

@@ -23,17 +23,20 @@ static StringRef getUnit(Axis axis) {
   return axis == Axis::Rows ? "row" : "column";
 }
 
-/// `scale` has an entry along `axis` for each `block` of `whole`.
+/// `scale` has `count` entries along `axis` for each `block` of `whole`.
 static SizeRelation relateScale(StringRef owner, Value scale, Axis axis,
-                                const Extent &whole, int64_t block) {
+                                const Extent &whole, int64_t block,
+                                int64_t count = 1) {
   std::string name = "the scale of " + owner.str();
-  std::string message =
-      block == kWholeExtent
-          ? formatv("{0} must have one {1}", name, getUnit(axis)).str()
-          : formatv("{0} must have a {1} for each {2} of {3}'s", name,
-                    getUnit(axis), block, whole.name)
-                .str();
-  return {getExtent(name, scale, axis), whole, message, block};
+  std::string entries =
+      count == 1 ? formatv("{0} {1}", block == kWholeExtent ? "one" : "a",
+                           getUnit(axis))
+                       .str()
+                 : formatv("{0} {1}s", count, getUnit(axis)).str();
+  std::string message = name + " must have " + entries;
+  if (block != kWholeExtent)
+    message += formatv(" for each {0} of {1}'s", block, whole.name);
+  return {getExtent(name, scale, axis), whole, message, block, count};
 }
 
 static void relateFactor(Relations &relations, const Factor &factor,
@@ -41,11 +44,13 @@ static void relateFactor(Relations &relations, const Factor &factor,
   Extent rows = getExtent(factor.name, factor.data, Axis::Rows);
   Extent columns = getExtent(factor.name, factor.data, Axis::Columns);
   if (factor.scale) {
-    relations.push_back(relateScale(factor.name, factor.scale, Axis::Rows, rows,
-                                    factor.block.getRows()));
-    relations.push_back(relateScale(factor.name, factor.scale, Axis::Columns,
-                                    factor.metadata ? k : columns,
-                                    factor.block.getK()));
+    for (auto [axis, whole] :
+         {std::pair(Axis::Rows, rows),
+          std::pair(Axis::Columns, factor.metadata ? k : columns)}) {
+      auto [span, count] = factor.getScales().getPitch(axis);
+      relations.push_back(
+          relateScale(factor.name, factor.scale, axis, whole, span, count));
+    }
   }
   if (!factor.metadata)
     return;

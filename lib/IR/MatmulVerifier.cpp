@@ -49,8 +49,9 @@ static LogicalResult verifyFactor(MatmulOp op, const Factor &factor,
            << factor.name << " must have both a scale and a block, or neither";
   if (!factor.scale)
     return success();
+  auto [isLegal, names] = factor.getScales().getLegalElements();
   return verifyTensor(op, "the scale of " + factor.name, factor.scale, rank,
-                      isScaleElement, "f32, bf16 or f8E8M0FNU");
+                      isLegal, names);
 }
 
 /// Those of A, B and the result.

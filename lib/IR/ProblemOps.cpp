@@ -76,9 +76,11 @@ static void printScaleType(OpAsmPrinter &printer, Operation *op, Value scale,
 
 std::array<Factor, 2> MatmulOp::getFactors() {
   return {Factor{"A", getA(), getAMetadata(), getAScale(), getABlockAttr(),
-                 getALayout().value_or(Layout::Rows)},
+                 getALayout().value_or(Layout::Rows),
+                 getAScaleLayout().value_or(ScaleLayout::Plain)},
           Factor{"B", getB(), getBMetadata(), getBScale(), getBBlockAttr(),
-                 getBLayout().value_or(Layout::Rows)}};
+                 getBLayout().value_or(Layout::Rows),
+                 getBScaleLayout().value_or(ScaleLayout::Plain)}};
 }
 
 bool MatmulOp::sumsIntegers() {

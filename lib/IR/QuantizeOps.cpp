@@ -47,6 +47,25 @@ bool Scales::arePowersOfTwo() const {
          isa<Float8E8M0FNUType>(tensor.getType().getElementType());
 }
 
+Scales::Pitch Scales::getPitch(Axis axis) const {
+  bool isSwizzled = layout == ScaleLayout::Swizzled;
+  if (axis == Axis::Rows)
+    return {isSwizzled ? kSwizzledTileRows : getRowsPerEntry(), 1};
+  int64_t k = block.getK();
+  if (layout != ScaleLayout::Plain && k != kWholeExtent)
+    k *= kScalesPerWord;
+  return {k, isSwizzled ? kSwizzledTileBytes : 1};
+}
+
+std::pair<bool (*)(Type), StringRef> Scales::getLegalElements() const {
+  if (layout == ScaleLayout::Packed)
+    return {[](Type type) { return type.isSignlessInteger(32); }, "i32"};
+  if (layout == ScaleLayout::Swizzled)
+    return {[](Type type) { return isa<Float8E8M0FNUType>(type); },
+            "f8E8M0FNU"};
+  return {isScaleElement, "f32, bf16 or f8E8M0FNU"};
+}
+
 static int64_t getRank(Value tensor) {
   return cast<RankedTensorType>(tensor.getType()).getRank();
 }
@@ -75,15 +94,8 @@ static LogicalResult verifyData(Operation *op, const Twine &name, Value data) {
 
 static LogicalResult verifyScales(Operation *op, const Twine &name,
                                   const Scales &scales, int64_t rank) {
-  if (scales.layout == ScaleLayout::Packed)
-    return verifyTensor(
-        op, name, scales.tensor, rank,
-        [](Type type) { return type.isSignlessInteger(32); }, "i32");
-  if (scales.layout == ScaleLayout::Swizzled)
-    return verifyTensor(op, name, scales.tensor, rank,
-                        llvm::IsaPred<Float8E8M0FNUType>, "f8E8M0FNU");
-  return verifyTensor(op, name, scales.tensor, rank, isScaleElement,
-                      "f32, bf16 or f8E8M0FNU");
+  auto [isLegal, names] = scales.getLegalElements();
+  return verifyTensor(op, name, scales.tensor, rank, isLegal, names);
 }
 
 static LogicalResult verifyResultScales(Operation *op, const Scales &scales,
@@ -112,14 +124,11 @@ static void relateScales(SmallVectorImpl<SizeRelation> &relations,
   };
   if (getRank(data) == 3)
     relate(0, "matrix", 1, 1);
-  bool isSwizzled = scales.layout == ScaleLayout::Swizzled;
-  relate(getRowDimension(data), "row",
-         isSwizzled ? kSwizzledTileRows : scales.getRowsPerEntry(), 1);
-  int64_t k = scales.block.getK();
-  if (scales.layout != ScaleLayout::Plain && k != kWholeExtent)
-    k *= kScalesPerWord;
-  relate(getColumnDimension(data), "column", k,
-         isSwizzled ? kSwizzledTileBytes : 1);
+  for (Axis axis : {Axis::Rows, Axis::Columns}) {
+    auto [span, count] = scales.getPitch(axis);
+    relate(getDimension(data, axis), axis == Axis::Rows ? "row" : "column",
+           span, count);
+  }
 }
 
 static LogicalResult verifySizes(Operation *op,

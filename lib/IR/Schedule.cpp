@@ -6,6 +6,7 @@
 
 #include "fp8gemm/IR/Schedule.h"
 
+#include "fp8gemm/IR/Dialect.h"
 #include "mlir/IR/OpImplementation.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -56,6 +57,10 @@ static SmallVector<int64_t, 16> getValues(const Schedule &schedule) {
 
 bool Schedule::isComplete() const {
   return !llvm::is_contained(getValues(*this), kAuto);
+}
+
+bool Schedule::isPaired(MmaFamily mma) const {
+  return mma == MmaFamily::TensorMemory && clusterM == 2;
 }
 
 bool fp8gemm::operator==(const Schedule &lhs, const Schedule &rhs) {

@@ -95,6 +95,10 @@ LogicalResult MmaOp::verify() {
   return verifyMma(*this, getA().getType(), getB().getType(), getType());
 }
 
+LogicalResult BlockMmaOp::verify() {
+  return verifyMma(*this, getA().getType(), getB().getType(), getType());
+}
+
 LogicalResult BroadcastOp::verify() {
   if (getStep() != 1 && getStep() % 8 != 0)
     return emitOpError("needs a step of 1 or a multiple of 8");

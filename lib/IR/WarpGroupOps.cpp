@@ -20,7 +20,8 @@ LogicalResult WarpGroupsOp::verifyRegions() {
   if (getMath().getNumArguments() != 1 ||
       !getMath().getArgument(0).getType().isSignlessInteger(32) ||
       getOperandsRegion().getNumArguments() != 0 ||
-      getScales().getNumArguments() != 0)
+      getScales().getNumArguments() != 0 ||
+      (!getMma().empty() && getMma().getNumArguments() != 0))
     return emitOpError(
         "needs an i32 argument for the math group, and no other");
   if (getMathRegisters().has_value() != getProducerRegisters().has_value())
@@ -46,6 +47,14 @@ LogicalResult FetchOp::verify() {
 LogicalResult StartMmaOp::verify() {
   return verifyMma(*this, getA().getType(), getB().getType(),
                    getType().getValue());
+}
+
+LogicalResult AccumulateOp::verify() {
+  if (!getScales().empty() && getScales().size() != 2)
+    return emitOpError("needs the scales of both operands or of neither");
+  TileType sum = getSum().getType();
+  return verifyMma(*this, getA().getType(), getB().getType(),
+                   VectorType::get(sum.getShape(), sum.getElementType()));
 }
 
 LogicalResult StartStoreOp::verify() {

@@ -14,17 +14,12 @@ static bool isCubin(std::string_view image) {
   return image.substr(0, 4) == "\177ELF";
 }
 
-/// NVIDIA's rules: an "a" target runs on its own chip alone; an "f" target or
-/// a cubin also on later chips of its major version; other PTX on all later
-/// ones.
-static bool runsOn(const LaunchDescription &description, std::string_view image,
-                   int computeCapability) {
-  int compiledFor = description.computeCapability;
-  char suffix = description.target.back();
+bool runsOn(std::string_view target, int compiledFor, bool asCubin,
+            int computeCapability) {
+  char suffix = target.back();
   if (suffix == 'a')
     return computeCapability == compiledFor;
-  if ((suffix == 'f' || isCubin(image)) &&
-      computeCapability / 10 != compiledFor / 10)
+  if ((suffix == 'f' || asCubin) && computeCapability / 10 != compiledFor / 10)
     return false;
   return computeCapability >= compiledFor;
 }
@@ -40,8 +35,8 @@ Status Program::load(std::shared_ptr<Device> device, std::string_view image,
     return invalidArgument("the launch description does not belong to this "
                            "image: it expects the hash ",
                            parsed.imageHash, ", but the image's is ", hash);
-  if (int capability = device->computeCapability();
-      !runsOn(parsed, image, capability))
+  if (int capability = device->computeCapability(); !runsOn(
+          parsed.target, parsed.computeCapability, isCubin(image), capability))
     return invalidArgument("the program was compiled for ", parsed.target,
                            " and cannot run on ", device->name(),
                            ", which has compute capability ", capability / 10,

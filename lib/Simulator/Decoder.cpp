@@ -85,6 +85,12 @@ const Type &Decoder::type() {
   fail("a type is missing or unsupported");
 }
 
+unsigned Decoder::countTypes() const {
+  return std::count_if(
+      modifiers.begin(), modifiers.end(),
+      [](std::string_view modifier) { return findType(modifier) != nullptr; });
+}
+
 Space Decoder::space() {
   constexpr Space kSpaces[] = {
       Space::Global, Space::Shared, Space::Shared, Space::SharedCluster,

@@ -45,6 +45,8 @@ public:
   std::optional<std::string_view> acceptPrefix(std::string_view prefix);
   /// Takes the first type that is left.
   const Type &type();
+  /// Of those that are left.
+  unsigned countTypes() const;
   /// Takes the first state space that is left; generic if there is none.
   Space space();
   /// Takes .v2, .v4 or .v8; 1 if there is none.

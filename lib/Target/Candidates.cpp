@@ -22,13 +22,15 @@ static SmallVector<Schedule> listTiles(const Problem &problem) {
   int64_t m = problem.getTypicalRows(problem.a);
   m = std::max<int64_t>(
       problem.a.grouping ? std::min(2 * m, problem.a.rows) : m, 1);
+  int64_t fewestRows = problem.usesTensorMemory() ? kTensorLanes : kMmaRows;
+  int64_t fewestColumns = problem.usesTensorMemory() ? 16 : 8;
   for (int64_t rows : {64, 128, 256}) {
     for (int64_t columns :
          {16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 192, 256})
-      if (rows < 2 * std::max(m, kMmaRows) && rows * columns <= 128 * 256)
+      if (rows < 2 * std::max(m, fewestRows) && rows * columns <= 128 * 256)
         add(rows, columns, /*swap=*/false);
 
-    int64_t enough = std::max<int64_t>(llvm::PowerOf2Ceil(m), 8);
+    int64_t enough = std::max<int64_t>(llvm::PowerOf2Ceil(m), fewestColumns);
     if (problem.b.isSparse) {
       for (int64_t columns : {8, 16, 32, 64, 80, 96, 112, 128, 192, 256})
         if (columns <= enough && columns >= std::min<int64_t>(enough, 64))
@@ -37,6 +39,15 @@ static SmallVector<Schedule> listTiles(const Problem &problem) {
       add(rows, enough, /*swap=*/true);
     }
   }
+  return tiles;
+}
+
+/// Tiles that are slow, but fit where little else does.
+static SmallVector<Schedule> listSmallTiles() {
+  SmallVector<Schedule> tiles;
+  for (int64_t rows : {64, 128})
+    for (int64_t columns : {8, 16, 32})
+      tiles.push_back({rows, columns, /*swap=*/1});
   return tiles;
 }
 
@@ -75,8 +86,8 @@ static SmallVector<Schedule> listCompletions(const Problem &problem,
   // Narrower MMAs leave the registers to overlap them.
   Schedule halved = partial;
   halved.mmaN = partial.tileN / 2;
-  if (problem.promotes && !usual.overlap && usual.mmaN == partial.tileN &&
-      halved.mmaN >= 64)
+  if (problem.promotes && problem.mma == MmaFamily::WarpGroup &&
+      !usual.overlap && usual.mmaN == partial.tileN && halved.mmaN >= 64)
     schedules.push_back(completeSchedule(problem, halved, target));
 
   // In half of an SM, the next kernel's CTAs can start beside ours.
@@ -96,14 +107,16 @@ SmallVector<Candidate> fp8gemm::rankSchedules(const Problem &problem,
   if (smCount <= 0)
     smCount = target.usualSmCount;
   SmallVector<Candidate> candidates;
-  for (const Schedule &tile : listTiles(problem)) {
-    for (const Schedule &partial : listClusters(problem, tile, smCount)) {
+  auto weigh = [&](const Schedule &tile) {
+    for (const Schedule &partial : listClusters(problem, tile, smCount))
       for (const Schedule &schedule : listCompletions(problem, partial, target))
         if (!explainIllegal(problem, schedule, target))
           candidates.push_back(
               {schedule, estimateCost(problem, schedule, target, smCount)});
-    }
-  }
+  };
+  llvm::for_each(listTiles(problem), weigh);
+  if (candidates.empty())
+    llvm::for_each(listSmallTiles(), weigh);
   llvm::stable_sort(candidates, [](const Candidate &x, const Candidate &y) {
     return x.cost.microseconds < y.cost.microseconds;
   });

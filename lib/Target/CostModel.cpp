@@ -8,6 +8,7 @@
 // memory, and an SM's step along K as long as the slowest of its units. The
 // constants are a least-squares fit to `bench.sweep` on an H100, so they also
 // stand in for what the model leaves out; docs/schedules.md has the error.
+// For other chips only the rates of the MMAs and of the memory are changed.
 //
 //===----------------------------------------------------------------------===//
 
@@ -42,7 +43,6 @@ static constexpr double kSplitBytesPerCycle = 13.5;
 
 // Memory. A byte that is written, or that several CTAs miss at once, counts
 // more.
-static constexpr double kMemoryBytesPerMicrosecond = 3.08e6;
 static constexpr double kWriteWeight = 1.1;
 /// Nothing hides the writes of the last tiles.
 static constexpr double kLastWriteWeight = 0.36;
@@ -73,6 +73,7 @@ public:
 
 private:
   double countUnits(const Problem::Side &side, int64_t unitRows) const;
+  double countMmaCycles() const;
   double countStepCycles();
   double countTileCycles() const;
   double countMemoryBytes() const;
@@ -81,7 +82,7 @@ private:
   Problem p;
   const Schedule &s;
   const Target &target;
-  double smCount;
+  double smCount, memoryBytesPerMicrosecond;
   /// The clusters' units of work in one group, and the tiles in all groups.
   double down, across, tiles;
   StringRef limit;
@@ -91,6 +92,7 @@ private:
 CostModel::CostModel(const Problem &problem, const Schedule &s,
                      const Target &target, int64_t smCount)
     : p(problem.orient(s)), s(s), target(target), smCount(smCount),
+      memoryBytesPerMicrosecond(target.terabytesPerSecond * 1e6),
       down(countUnits(p.a, s.tileM * s.clusterM)),
       across(countUnits(p.b, s.tileN * s.clusterN)),
       tiles(p.groups * down * across * s.getClusterSize()) {}
@@ -102,15 +104,25 @@ double CostModel::countUnits(const Problem::Side &side,
   return std::max(side.grouping ? units + 0.5 : std::ceil(units), 1.0);
 }
 
+/// Of one fragment's step along K.
+double CostModel::countMmaCycles() const {
+  double columns = p.usesTensorMemory() ? s.tileN : s.mmaN;
+  if (p.mma == MmaFamily::Warp)
+    return 64 + columns * (p.a.isSparse ? 4 : 8);
+  // A narrow MMA waits for shared memory, which gives 128 bytes in a cycle.
+  double cycles =
+      p.a.isSparse ? 32 + columns : std::max(2 * columns, 64 + columns);
+  // One MMA into tensor memory spans the tile, at twice the rate.
+  return p.usesTensorMemory() ? cycles / 2 * s.mmaN / columns : cycles;
+}
+
 double CostModel::countStepCycles() {
   double columns = s.mmaN;
   double partials =
       kTileDepth / static_cast<double>(getPartialDepth(p.a.block, p.b.block));
   double fragments =
       p.countProducts() * s.getGroupRows() * s.tileN / (kMmaRows * columns);
-  // A narrow MMA waits for shared memory, which gives 128 bytes in a cycle.
-  double mma =
-      p.a.isSparse ? 32 + columns : std::max(2 * columns, 64 + columns);
+  double mma = countMmaCycles();
   bool scalesColumns = p.b.scalesEachRow(s.tileN);
   // The products of the two scales, for each element.
   double products = !scalesColumns               ? 0
@@ -127,10 +139,13 @@ double CostModel::countStepCycles() {
       (instructions * kIssueCyclesPerInstruction + kIssueCyclesPerFragment);
   double promotion = instructions * kLatencyPerInstruction;
   double chain =
-      fragments * (kLatencyPerFragment +
-                   (s.overlap ? std::max(mma, promotion) : mma + promotion));
+      fragments * (kLatencyPerFragment + (s.overlap || p.usesTensorMemory()
+                                              ? std::max(mma, promotion)
+                                              : mma + promotion));
 
   double copies = 0;
+  if (s.isPaired(p.mma))
+    copies -= s.tileN * p.b.getRowBytes() / (2 * kCopyBytesPerCycle);
   if (p.a.isSparse)
     copies += p.a.parts * s.tileM * kCyclesPerSparseRow / s.clusterN;
   for (auto [side, rows] : {std::pair(p.a, s.tileM), std::pair(p.b, s.tileN)}) {
@@ -182,10 +197,15 @@ double CostModel::timeWave(double activeCtas) {
   double slowdown =
       activeCtas / smCount *
       (mmaCycles * kSlowdownPerMmaCycle + rowsRead * kSlowdownPerRow);
-  double busy = (steps * (countStepCycles() + slowdown) + countTileCycles()) /
+  double loop = steps * (countStepCycles() + slowdown);
+  // A second slot in tensor memory lets the next tile's MMAs run meanwhile.
+  bool hidesEpilogue = p.usesTensorMemory() && !p.promotes &&
+                       countSumSlots(p, s) > 1 && tiles > smCount;
+  double busy = (hidesEpilogue ? std::max(loop, countTileCycles())
+                               : loop + countTileCycles()) /
                 kCyclesPerMicrosecond;
   double memory =
-      activeCtas / tiles * countMemoryBytes() / kMemoryBytesPerMicrosecond;
+      activeCtas / tiles * countMemoryBytes() / memoryBytesPerMicrosecond;
   if (memory > busy)
     limit = "memory bandwidth";
   return overlap({busy, memory}, /*sharpness=*/4);
@@ -207,7 +227,7 @@ Cost CostModel::estimate() {
   double lastBytes =
       std::min(tiles, smCount) * s.tileM * s.tileN * p.resultBytes / s.splitK;
   time +=
-      kLaunchTime + lastBytes * kLastWriteWeight / kMemoryBytesPerMicrosecond;
+      kLaunchTime + lastBytes * kLastWriteWeight / memoryBytesPerMicrosecond;
   if (s.clusterM * s.clusterN > 1)
     time += kMulticastTime;
   if (s.splitK > 1)

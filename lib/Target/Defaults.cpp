@@ -29,22 +29,25 @@ static void completeRegisters(const Problem &problem, Schedule &s,
   auto fits = [&] {
     Schedule trial = s;
     setDefault(trial.overlap, 0);
-
     return !explainMismatch(problem, trial) &&
            fitsRegisters(problem, trial, target);
   };
   maximize(s.mmaN, s.tileN % 16 == 0 ? 16 : 8, s.tileN, fits);
-  maximize(s.overlap, 0, problem.promotes, fits);
+  bool waitsForMmas = problem.promotes && problem.mma == MmaFamily::WarpGroup;
+  maximize(s.overlap, 0, waitsForMmas, fits);
 
   // MMAs overlap only within one iteration of the unrolled loop.
   bool isLong = s.overlap && s.mathGroups > 1 && s.splitK == 1 &&
                 problem.k % (8 * kTileDepth) == 0;
-  setDefault(s.unroll, !problem.promotes ? 1 : isLong ? 8 : 4);
+  setDefault(s.unroll, !waitsForMmas ? 1 : isLong ? 8 : 4);
 }
 
 static void completeSharedMemory(const Problem &problem, Schedule &s,
                                  const Target &target) {
-  int64_t stores = std::min<int64_t>(countStores(problem, s), 16);
+  // Only the copy engine can still be reading one buffer while the next fills.
+  int64_t stores = target.has(Target::CopyEngine)
+                       ? std::min<int64_t>(countStores(problem, s), 16)
+                       : 1;
   auto fitsWith = [&](int64_t storeBuffers) {
     Schedule trial = s;
     setDefault(trial.storeBuffers, storeBuffers);

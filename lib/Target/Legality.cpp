@@ -38,6 +38,40 @@ static std::optional<std::string> explainShape(const Problem &,
   return std::nullopt;
 }
 
+static std::optional<std::string> explainFamily(const Problem &problem,
+                                                const Schedule &s) {
+  if (s.overlap && problem.mma != MmaFamily::WarpGroup)
+    return formatv("only wgmma can be told to overlap, and this target uses "
+                   "{0}: set `overlap = false`",
+                   stringifyMmaFamily(problem.mma));
+  if (!problem.usesTensorMemory())
+    return std::nullopt;
+  if (s.tileM != kTensorLanes || s.tileN % (16 * s.clusterM) != 0)
+    return formatv("a tile in tensor memory has {0} rows and a multiple of {1} "
+                   "columns, but this one is [{2}, {3}]",
+                   kTensorLanes, 16 * s.clusterM, s.tileM, s.tileN);
+  if (s.clusterN > 1 && (s.clusterM > 1 || problem.a.isSparse))
+    return std::string(
+        "neither a pair of CTAs nor a sparse tile in tensor memory can use "
+        "multicast: use `cluster = [1, 1]` or `[2, 1]`");
+  if (s.ctasPerSm > 1)
+    return std::string(
+        "an SM's tensor memory serves one CTA: set `ctas_per_sm = 1`");
+  if (countSumSlots(problem, s) == 0)
+    return std::string(
+        "the sums do not fit into tensor memory: use fewer columns");
+  return std::nullopt;
+}
+
+static std::optional<std::string> explainCluster(const Schedule &s,
+                                                 const Target &target) {
+  if (s.clusterM * s.clusterN > 1 && !target.has(Target::Multicast))
+    return formatv("{0} has no multicast: set `cluster = [1, 1]`", target.name);
+  if (s.splitK > 1 && !target.has(Target::CopyEngine))
+    return formatv("{0} has no clusters: set `split_k = 1`", target.name);
+  return std::nullopt;
+}
+
 static std::optional<std::string> explainGroups(const Problem &problem,
                                                 const Schedule &s) {
   if (problem.grouping && s.splitK > 1)
@@ -53,7 +87,8 @@ static std::optional<std::string> explainGroups(const Problem &problem,
 
 static std::optional<std::string> explainOperands(const Problem &problem,
                                                   const Schedule &s) {
-  if (problem.isInteger && s.mmaN > 32 && s.mmaN % 16 != 0)
+  if (problem.isInteger && problem.mma == MmaFamily::WarpGroup && s.mmaN > 32 &&
+      s.mmaN % 16 != 0)
     return formatv("an int8 MMA has 8, 16, 24 or a multiple of 16 columns, not "
                    "{0}: use {1} or {2}",
                    s.mmaN, s.mmaN - 8, s.mmaN + 8);
@@ -85,8 +120,8 @@ static std::optional<std::string> explainEpilogue(const Problem &problem,
 
 std::optional<std::string> fp8gemm::explainMismatch(const Problem &oriented,
                                                     const Schedule &s) {
-  for (auto explain :
-       {explainShape, explainGroups, explainOperands, explainEpilogue})
+  for (auto explain : {explainFamily, explainShape, explainGroups,
+                       explainOperands, explainEpilogue})
     if (std::optional<std::string> reason = explain(oriented, s))
       return reason;
   return std::nullopt;
@@ -96,6 +131,8 @@ std::optional<std::string> fp8gemm::explainIllegal(const Problem &problem,
                                                    const Schedule &s,
                                                    const Target &target) {
   Problem oriented = problem.orient(s);
+  if (std::optional<std::string> reason = explainCluster(s, target))
+    return reason;
   if (std::optional<std::string> reason = explainMismatch(oriented, s))
     return reason;
   if (!fitsRegisters(oriented, s, target))

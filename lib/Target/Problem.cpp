@@ -35,13 +35,36 @@ static Problem::Side describeSide(MatmulOp op, Axis axis) {
   return side;
 }
 
-Problem::Problem(MatmulOp op)
+bool fp8gemm::fitsBlockMma(const Target &target, Type operand, Value scales,
+                           BlockAttr block) {
+  if (!target.has(Target::BlockScales) || operand.isInteger() ||
+      !variesAlongK(block))
+    return false;
+  auto matrix = dyn_cast<MatrixType>(scales.getType());
+  Type element =
+      matrix ? matrix.getElementType() : getElementTypeOrSelf(scales);
+  return isa<Float8E8M0FNUType, IntegerType>(element);
+}
+
+bool fp8gemm::appliesScalesInMma(MatmulOp op, const Target &target) {
+  return llvm::all_of(op.getFactors(), [&](const Factor &factor) {
+    return fitsBlockMma(target, getElementTypeOrSelf(factor.data), factor.scale,
+                        factor.block);
+  });
+}
+
+Problem::Problem(MatmulOp op, const Target &target)
     : a(describeSide(op, Axis::Rows)), b(describeSide(op, Axis::Columns)),
       resultBytes(getByteWidth(op.getInit().getType().getElementType())),
       accumulate(op.getAccumulate()), isInteger(op.isInteger()),
-      promotes(variesAlongK(a.block) || variesAlongK(b.block) ||
-               !(isInteger || op.getFastAccumulation())),
+      scalesInMma(appliesScalesInMma(op, target)),
+      mma(target.getMma(getElementTypeOrSelf(op.getA()))),
       grouping(op.getEffectiveGrouping()), expectedRows(op.getExpectedRows()) {
+  if (scalesInMma)
+    a.block = b.block = nullptr;
+  promotes =
+      variesAlongK(a.block) || variesAlongK(b.block) ||
+      !(isInteger || op.getFastAccumulation() || target.has(Target::WideSums));
   for (Value input : op.getInputs()) {
     if (isBroadcast(input, Axis::Rows))
       ++(isBroadcast(input, Axis::Columns) ? scalars : b.vectors);

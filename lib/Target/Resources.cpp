@@ -24,11 +24,12 @@ RegisterBudget fp8gemm::getRegisterBudget(const Schedule &schedule,
   int64_t warps =
       (schedule.getMathWarps() + kProducerWarps) * schedule.ctasPerSm;
   int64_t groups = llvm::divideCeilSigned(warps, kWarpsPerGroup);
-  int64_t even = target.registers / (groups * kGroupThreads) / 8 * 8;
+  int64_t even = Target::kRegisters / (groups * kGroupThreads) / 8 * 8;
   constexpr int64_t kMaxRegisters = 255;
   // A kernel that hands over takes all registers, and so keeps the next
   // kernel's CTAs from starting beside it. Small tiles do without.
-  if (even >= kMaxRegisters || schedule.ctasPerSm > 1 ||
+  if (!target.has(Target::CopyEngine) || even >= kMaxRegisters ||
+      schedule.ctasPerSm > 1 ||
       products * schedule.getGroupRows() * schedule.tileN < 48 * kGroupThreads)
     return {std::min(even, kMaxRegisters), std::nullopt};
 
@@ -56,6 +57,9 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
                                    const Schedule &schedule) {
   // Addresses, counters, row scales and metadata.
   int64_t overhead = problem.a.isSparse ? 40 : 32;
+  // A warp's own MMAs take their operands and scales from registers.
+  if (problem.mma == MmaFamily::Warp)
+    overhead += problem.scalesInMma ? 40 : 32;
   int64_t accumulators = countAccumulators(problem, schedule);
   int64_t fragment = kMmaRows * schedule.mmaN / kGroupThreads;
   int64_t mainLoop = problem.promotes ? fragment * (1 + schedule.overlap) : 0;
@@ -89,6 +93,14 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
   return accumulators + std::max(mainLoop, epilogue) + overhead;
 }
 
+int64_t fp8gemm::countSumSlots(const Problem &problem,
+                               const Schedule &schedule) {
+  // Partial sums go one at a time.
+  int64_t sums = problem.promotes ? 1 : problem.countProducts();
+  return countSumSlots(sums * schedule.tileN,
+                       problem.scalesInMma || problem.a.isSparse);
+}
+
 static constexpr int64_t kBarrierBytes = 8;
 static constexpr int64_t kFloatBytes = 4;
 
@@ -103,6 +115,8 @@ static int64_t countChannelBytes(const Problem &problem,
   for (auto [side, rows] : {std::pair(problem.a, schedule.tileM),
                             std::pair(problem.b, schedule.tileN)}) {
     stage += rows * side.getRowBytes();
+    if (problem.scalesInMma)
+      stage += side.parts * getScaleWordBytes(rows);
     perTile += side.vectors * countVectorBytes(rows);
     if (!side.block)
       continue;
@@ -115,6 +129,14 @@ static int64_t countChannelBytes(const Problem &problem,
       stage += scales * (kTileDepth / side.block.getK());
     else
       perTile += scales;
+  }
+  if (schedule.isPaired(problem.mma))
+    stage -= schedule.tileN / 2 * problem.b.getRowBytes();
+  // The math groups get the scales and the sums by channels of their own, and
+  // the address of tensor memory needs a place.
+  if (problem.usesTensorMemory()) {
+    stage += 2 * kBarrierBytes;
+    perTile += 5 * kBarrierBytes;
   }
   if (problem.b.needsStatistics(schedule.tileN))
     perTile += 2 * countVectorBytes(schedule.tileM);
@@ -158,7 +180,8 @@ bool fp8gemm::leavesRoomForNextKernel(const Problem &problem,
                                       const Target &target) {
   Schedule doubled = schedule;
   doubled.ctasPerSm *= 2;
-  return !getRegisterBudget(schedule, problem.countProducts(), target)
+  return target.has(Target::CopyEngine) && !problem.usesTensorMemory() &&
+         !getRegisterBudget(schedule, problem.countProducts(), target)
               .producer &&
          fitsRegisters(problem, doubled, target) &&
          fitsSharedMemory(problem, doubled, target);

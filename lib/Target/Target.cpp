@@ -13,17 +13,38 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
+static constexpr MmaFamily kMmaSync = MmaFamily::Warp,
+                           kWgmma = MmaFamily::WarpGroup,
+                           kTcgen05 = MmaFamily::TensorMemory;
+static constexpr unsigned kAda = 0;
+static constexpr unsigned kHopper = Target::CopyEngine | Target::Multicast;
+static constexpr unsigned kRtxBlackwell =
+    Target::CopyEngine | Target::BlockScales | Target::WideSums;
+static constexpr unsigned kBlackwell = kRtxBlackwell | Target::Multicast;
+
 /// The first is the default.
-static constexpr std::array<Target, 1> kTargets = {{
-    {"sm_90a", /*computeCapability=*/90, /*ptxVersion=*/88,
-     /*minPtxasVersion=*/129, /*usualSmCount=*/132, /*sharedBytes=*/233472,
-     /*reservedSharedBytes=*/1024, /*registers=*/65536},
+// clang-format off
+static constexpr std::array<Target, 9> kTargets = {{
+  // Name      Chip PTX ptxas FP8       int8      Features       KB   SMs  TB/s
+    {"sm_90a",   90, 88, 129, kWgmma,   kWgmma,   kHopper,       228, 132, 3.08},
+    {"sm_89",    89, 88, 129, kMmaSync, kMmaSync, kAda,          100, 142, 0.8},
+    {"sm_100a", 100, 88, 129, kTcgen05, kTcgen05, kBlackwell,    228, 148, 7.0},
+    {"sm_100f", 100, 88, 129, kTcgen05, kMmaSync, kBlackwell,    228, 148, 7.0},
+    {"sm_103a", 103, 88, 129, kTcgen05, kMmaSync, kBlackwell,    228, 148, 7.0},
+    {"sm_110a", 110, 90, 130, kTcgen05, kTcgen05, kBlackwell,    228,  20, 0.25},
+    {"sm_120a", 120, 88, 129, kMmaSync, kMmaSync, kRtxBlackwell, 100, 170, 1.6},
+    {"sm_120f", 120, 88, 129, kMmaSync, kMmaSync, kRtxBlackwell, 100, 170, 1.6},
+    {"sm_121a", 121, 88, 129, kMmaSync, kMmaSync, kRtxBlackwell, 100,  48, 0.25},
 }};
+// clang-format on
+
+static bool isFamily(StringRef name) { return name.ends_with_insensitive("f"); }
 
 static std::optional<int> parseComputeCapability(StringRef name) {
   if (name.consume_front_insensitive("sm"))
     name.consume_front("_");
-  name.consume_back_insensitive("a");
+  if (!name.consume_back_insensitive("a"))
+    name.consume_back_insensitive("f");
   auto [major, minor] = name.split('.');
   int capability = 0;
   if (minor.size() > 1 ||
@@ -32,15 +53,40 @@ static std::optional<int> parseComputeCapability(StringRef name) {
   return capability;
 }
 
+static const Target *findTarget(int capability, bool wantsFamily) {
+  const Target *chip = nullptr, *family = nullptr;
+  bool isNewest = true;
+  for (const Target &target : kTargets) {
+    if (target.computeCapability / 10 != capability / 10)
+      continue;
+    isNewest &= target.computeCapability < capability;
+    if (isFamily(target.name))
+      family = &target;
+    else if (target.computeCapability == capability)
+      chip = &target;
+  }
+  if (chip)
+    return wantsFamily ? family : chip;
+  // A number between known chips need not be of the family: 10.1 was not.
+  return isNewest ? family : nullptr;
+}
+
 const Target *fp8gemm::lookupTarget(StringRef name, Location loc) {
   if (name.empty())
     return &kTargets.front();
-  for (const Target &target : kTargets)
-    if (parseComputeCapability(name) == target.computeCapability)
-      return &target;
+  std::optional<int> capability = parseComputeCapability(name);
+  if (const Target *target =
+          capability ? findTarget(*capability, isFamily(name)) : nullptr)
+    return target;
 
+  bool isOld =
+      capability >= 50 && llvm::all_of(kTargets, [&](const Target &target) {
+        return *capability < target.computeCapability;
+      });
   InFlightDiagnostic error = emitError(loc);
-  error << "unknown target '" << name << "'; the targets are: ";
+  error << "unknown target '" << name << "'"
+        << (isOld ? ", which has no tensor cores for FP8, dense or sparse" : "")
+        << "; the targets are: ";
   llvm::interleaveComma(kTargets, error,
                         [&](const Target &target) { error << target.name; });
   return nullptr;

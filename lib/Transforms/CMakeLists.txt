@@ -3,6 +3,7 @@ fp8gemm_add_library(FP8GemmTransforms
   ExpandMath.cpp
   KernelCse.cpp
   Normalize.cpp
+  OffloadMmas.cpp
   Pipeline.cpp
   PlaceScales.cpp
   SelectSchedule.cpp

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "fp8gemm/Target/Problem.h"
 #include "fp8gemm/Transforms/Passes.h"
 #include "fp8gemm/Transforms/Utils.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -76,7 +77,28 @@ static void recordLayout(const Factor &factor) {
         StringAttr::get(function.getContext(), stringifyLayout(factor.layout)));
 }
 
-static void normalize(MatmulOp op) {
+/// An MMA takes its scales in aligned words, which packed ones are already.
+static void prepareScales(ImplicitLocOpBuilder &b, MatmulOp op,
+                          const Target &target) {
+  if (appliesScalesInMma(op, target)) {
+    if (op.getAScaleLayout() != ScaleLayout::Packed)
+      op.getAScaleMutable().assign(alignIfNeeded(b, op.getAScale()));
+    if (op.getBScaleLayout() != ScaleLayout::Packed)
+      op.getBScaleMutable().assign(alignIfNeeded(b, op.getBScale()));
+  } else if (target.has(Target::BlockScales) && !op.isInteger() &&
+             (variesAlongK(op.getABlockAttr()) ||
+              variesAlongK(op.getBBlockAttr()))) {
+    emitRemark(op.getLoc())
+        << "these scales are applied exactly, by promotion; " << target.name
+        << " would apply them in the MMA, which is faster, if both operands "
+           "were quantized with E8M0 scales that change along K";
+  }
+}
+
+static LogicalResult normalize(MatmulOp op) {
+  const Target *target = getTarget(op);
+  if (!target)
+    return failure();
   ImplicitLocOpBuilder b(op.getLoc(), op);
   requireShapes(b, op);
   for (const Factor &factor : op.getFactors()) {
@@ -89,12 +111,17 @@ static void normalize(MatmulOp op) {
     op.getAMetadataMutable().assign(alignIfNeeded(b, metadata));
   if (Value metadata = op.getBMetadata())
     op.getBMetadataMutable().assign(alignIfNeeded(b, metadata));
+  prepareScales(b, op, *target);
   op.removeALayoutAttr();
   op.removeBLayoutAttr();
+  return success();
 }
 
 namespace {
 struct Normalize : fp8gemm::impl::NormalizePassBase<Normalize> {
-  void runOnOperation() override { getOperation().walk(normalize); }
+  void runOnOperation() override {
+    if (failed(rewriteEach<MatmulOp>(getOperation(), normalize)))
+      signalPassFailure();
+  }
 };
 } // namespace

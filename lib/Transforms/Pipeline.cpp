@@ -33,7 +33,10 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 static void deepenChannel(WaitOp wait, const Schedule &schedule) {
-  if (auto channel = wait.getChannel().getDefiningOp<CreateChannelOp>())
+  // A channel of sums fills tensor memory already.
+  auto channel = wait.getChannel().getDefiningOp<CreateChannelOp>();
+  if (channel && llvm::none_of(channel.getType().getTiles(),
+                               [](TileType tile) { return tile.isSum(); }))
     channel.setDepth(isa<scf::ForOp>(wait->getParentOp()) ? schedule.stages
                                                           : kPerTileDepth);
 }
@@ -176,7 +179,7 @@ static LogicalResult pipeline(WarpGroupsOp roles) {
   if (failed(schedule))
     return failure();
   Block &math = roles.getMath().front();
-  math.walk([&](WaitOp wait) { deepenChannel(wait, *schedule); });
+  roles.walk([&](WaitOp wait) { deepenChannel(wait, *schedule); });
 
   SmallVector<scf::ForOp> loops;
   math.walk([&](scf::ForOp loop) { loops.push_back(loop); });
@@ -185,7 +188,8 @@ static LogicalResult pipeline(WarpGroupsOp roles) {
         failed(loopUnrollByFactor(loop, schedule->unroll)))
       return loop.emitOpError("cannot be unrolled");
 
-  math.walk([&](Block *block) { pipelineMmas(*block, schedule->overlap); });
+  if (roles->getParentOfType<KernelOp>().getMma() == MmaFamily::WarpGroup)
+    math.walk([&](Block *block) { pipelineMmas(*block, schedule->overlap); });
   for (ForEachTileOp tiles : math.getOps<ForEachTileOp>())
     pipelineStores(tiles, roles, schedule->storeBuffers);
   return rewriteEach<ReleaseOp>(roles, releaseEarly);

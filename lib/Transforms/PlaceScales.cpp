@@ -20,7 +20,7 @@ static constexpr int64_t kScalesPerPiece = kCopyAlignment / sizeof(float);
 
 namespace {
 /// The scales of one operand, which vary along one axis of the result.
-struct Scales {
+struct TileScales {
   Value matrix;
   BlockAttr block;
   /// The operand's row at which the tile starts.
@@ -59,7 +59,7 @@ struct Scales {
 };
 } // namespace
 
-int64_t Scales::getOffset() const {
+int64_t TileScales::getOffset() const {
   Value start = origin;
   int64_t offset = 0;
   if (auto sum = origin.getDefiningOp<arith::AddIOp>()) {
@@ -81,7 +81,7 @@ static Value sliceDepth(ImplicitLocOpBuilder &b, TypedValue<TileType> tile,
 }
 
 /// One MMA and one promotion for each range of K in which no scale changes.
-static Value buildPromotions(ScaledMmaOp op, ArrayRef<Scales> varying) {
+static Value buildPromotions(ScaledMmaOp op, ArrayRef<TileScales> varying) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   int64_t depth = getPartialDepth(op.getABlockAttr(), op.getBBlockAttr());
   bool isInteger = op.getA().getType().getElementType().isInteger();
@@ -104,9 +104,23 @@ static Value buildPromotions(ScaledMmaOp op, ArrayRef<Scales> varying) {
   return sum;
 }
 
+static Value buildBlockMma(ScaledMmaOp op, ArrayRef<TileScales> scales) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  auto words =
+      llvm::map_to_vector(scales, [&](const TileScales &each) -> Value {
+        return LoadScalesOp::create(
+            b, TileType::get(b.getContext(), each.getExtent(), b.getI32Type()),
+            each.matrix, each.origin, op.getK(), each.block, /*step=*/1);
+      });
+  Int first(b, 0);
+  return BlockMmaOp::create(b, op.getA(), op.getB(), op.getSum(), words[0],
+                            words[1], first, first, op.getK(),
+                            scales[0].block.getK(), scales[1].block.getK());
+}
+
 /// Multiplies `sum`, a result of the main loop, once it is whole and f32. The
 /// load comes before the loop, so that it has arrived by then.
-static LogicalResult scaleAfterLoop(OpResult sum, const Scales &scales) {
+static LogicalResult scaleAfterLoop(OpResult sum, const TileScales &scales) {
   ImplicitLocOpBuilder b(sum.getLoc(), sum.getOwner());
   if (sum.hasOneUse() && isa<SumSplitsOp>(*sum.user_begin()))
     sum = sum.user_begin()->getResult(sum.use_begin()->getOperandNumber());
@@ -143,27 +157,40 @@ static LogicalResult placeScales(ScaledMmaOp op) {
   OpResult finished = getFinishedSum(op);
   if (!finished || op.getA().getType().getShape()[1] != kTileDepth)
     return op.emitOpError("must sum whole tiles from zero in a loop");
+  const Target *target = getTarget(op);
+  if (!target)
+    return failure();
 
   ImplicitLocOpBuilder b(op.getLoc(), op);
   VectorType tile = op.getType().clone(b.getF32Type());
-  SmallVector<Scales> varying;
-  for (const Scales &scales : {Scales{op.getAScale(), op.getABlockAttr(),
-                                      op.getRow(), Axis::Rows, tile},
-                               Scales{op.getBScale(), op.getBBlockAttr(),
-                                      op.getColumn(), Axis::Columns, tile}}) {
+  SmallVector<TileScales> varying;
+  for (const TileScales &scales :
+       {TileScales{op.getAScale(), op.getABlockAttr(), op.getRow(), Axis::Rows,
+                   tile},
+        TileScales{op.getBScale(), op.getBBlockAttr(), op.getColumn(),
+                   Axis::Columns, tile}}) {
     if (variesAlongK(scales.block))
       varying.push_back(scales);
     else if (scales.block && failed(scaleAfterLoop(finished, scales)))
       return failure();
   }
 
+  Type element = op.getA().getType().getElementType();
+  bool scalesInMma =
+      llvm::count_if(varying, [&](const TileScales &scales) {
+        return fitsBlockMma(*target, element, scales.matrix, scales.block);
+      }) == 2;
   // Integers are summed exactly, so they need no promotion for its own sake.
-  bool staysInTensorCores =
-      varying.empty() && (op.getFastAccumulation() || tile != op.getType());
-  op.replaceAllUsesWith(
-      staysInTensorCores
-          ? MmaOp::create(b, op.getType(), op.getA(), op.getB(), op.getSum())
-          : buildPromotions(op, varying));
+  bool isSumGoodEnough = op.getFastAccumulation() || tile != op.getType() ||
+                         target->has(Target::WideSums);
+  if (scalesInMma)
+    op.replaceAllUsesWith(buildBlockMma(op, varying));
+  else if (varying.empty() && isSumGoodEnough)
+    op.replaceAllUsesWith(
+        MmaOp::create(b, op.getType(), op.getA(), op.getB(), op.getSum())
+            .getResult());
+  else
+    op.replaceAllUsesWith(buildPromotions(op, varying));
   op.erase();
   return success();
 }

@@ -64,7 +64,7 @@ FailureOr<Schedule> SelectSchedule::pick(MatmulOp op, const Problem &problem) {
 
 FailureOr<SmallVector<Variant>> SelectSchedule::pickVariants(MatmulOp op) {
   SmallVector<Variant> variants;
-  Problem problem(op);
+  Problem problem(op, *target);
   int64_t end = 0;
   for (int64_t rowsPerGroup : kRangeEnds) {
     int64_t m = rowsPerGroup * problem.countGroupsIn(problem.a);
@@ -86,7 +86,7 @@ FailureOr<SmallVector<Variant>> SelectSchedule::pickVariants(MatmulOp op) {
 }
 
 LogicalResult SelectSchedule::completeGivenSchedule(MatmulOp op) {
-  Problem problem(op);
+  Problem problem(op, *target);
   Schedule schedule = completeSchedule(problem, *op.getSchedule(), *target);
   if (std::optional<std::string> reason =
           explainIllegal(problem, schedule, *target))
@@ -129,7 +129,7 @@ LogicalResult SelectSchedule::select(MatmulOp op) {
       replaceWithDispatch(op, *variants);
     return variants;
   }
-  FailureOr<Schedule> schedule = pick(op, Problem(op));
+  FailureOr<Schedule> schedule = pick(op, Problem(op, *target));
   if (succeeded(schedule))
     op.setScheduleAttr(ScheduleAttr::get(&getContext(), *schedule));
   return schedule;

@@ -25,13 +25,15 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 namespace {
-/// The loads of one block, whose tiles travel together.
+/// The loads of one block for one reader, whose tiles travel together.
 struct Channel {
   SmallVector<Operation *> loads;
   Value value;
 };
 
-using Channels = llvm::MapVector<Block *, Channel>;
+/// A load's block, and whether MMAs into tensor memory are what reads it.
+using ChannelKey = std::pair<Block *, unsigned>;
+using Channels = llvm::MapVector<ChannelKey, Channel>;
 
 /// Builds the role that performs the loads of type `LoadTy`.
 template <typename LoadTy>
@@ -52,6 +54,12 @@ private:
   IRMapping mapping;
 };
 } // namespace
+
+static ChannelKey getChannelKey(Operation *load) {
+  return {load->getBlock(),
+          load->getParentOfType<KernelOp>().usesTensorMemory() &&
+              !cast<TileType>(load->getResult(0).getType()).isFloatScales()};
+}
 
 static void fetch(ImplicitLocOpBuilder &b, LoadOp load,
                   const IRMapping &mapping, Value tile, Value slot) {
@@ -84,38 +92,30 @@ void Producer<LoadTy>::clone(Operation &op) {
       op.getNumRegions() == 0)
     return;
 
-  Block &body = op.getRegion(0).front();
   OpBuilder::InsertionGuard guard(b);
-  if (auto loop = dyn_cast<scf::ForOp>(op)) {
-    b.setInsertionPointToStart(cloneWithoutSums(b, loop, mapping).getBody());
-  } else {
-    Block *copy =
-        b.createBlock(&b.cloneWithoutRegions(op, mapping)->getRegion(0));
-    for (BlockArgument argument : body.getArguments())
-      mapping.map(argument,
-                  copy->addArgument(argument.getType(), argument.getLoc()));
-  }
-  cloneBlock(body);
+  b.setInsertionPointToStart(cloneEmptyLoop(b, op, mapping));
+  cloneBlock(op.getRegion(0).front());
 }
 
 template <typename LoadTy>
 void Producer<LoadTy>::cloneBlock(Block &block) {
-  Channel channel = channels.lookup(&block);
-  auto loads = llvm::to_vector(block.getOps<LoadTy>());
-  AcquireOp acquire;
+  DenseMap<Value, AcquireOp> acquires;
   for (Operation &op : block) {
     auto load = dyn_cast<LoadTy>(op);
     if (!load) {
       clone(op);
       continue;
     }
-    if (load == loads.front())
+    Channel channel = channels.lookup(getChannelKey(load));
+    auto loads = llvm::filter_to_vector(channel.loads, llvm::IsaPred<LoadTy>);
+    AcquireOp &acquire = acquires[channel.value];
+    if (&op == loads.front())
       acquire = AcquireOp::create(b, b.getType<SlotType>(),
                                   getTileTypes(channel.value.getType()),
                                   channel.value);
     size_t position = llvm::find(channel.loads, &op) - channel.loads.begin();
     fetch(b, load, mapping, acquire.getTiles()[position], acquire.getSlot());
-    if (load == loads.back())
+    if (&op == loads.back())
       CommitOp::create(b, acquire.getSlot());
   }
 }
@@ -124,7 +124,7 @@ static Channels createChannels(ImplicitLocOpBuilder &b, ForEachTileOp tiles) {
   Channels channels;
   tiles.walk([&](Operation *op) {
     if (isa<LoadOp, LoadScalesOp>(op))
-      channels[op->getBlock()].loads.push_back(op);
+      channels[getChannelKey(op)].loads.push_back(op);
   });
   for (Channel &channel : llvm::make_second_range(channels)) {
     auto types = llvm::map_to_vector(channel.loads, [](Operation *load) {
@@ -187,8 +187,8 @@ static LogicalResult specializeWarps(ForEachTileOp tiles) {
 
   Block *math = b.createBlock(&roles.getMath(), {}, b.getI32Type(), b.getLoc());
   tiles->moveBefore(math, math->end());
-  for (const auto &[block, channel] : channels)
-    replaceLoads(block, channel);
+  for (const auto &[key, channel] : channels)
+    replaceLoads(key.first, channel);
   return success();
 }
 

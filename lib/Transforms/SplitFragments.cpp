@@ -42,6 +42,7 @@ private:
   LogicalResult check();
   void splitBlock(Block &block);
   void splitLoop(scf::ForOp loop);
+  void splitPromotion(PromoteOp promote);
   void splitSum(SumSplitsOp sum);
   void splitReduction(ReduceOp reduce);
   void splitStore(StoreOp store);
@@ -54,7 +55,9 @@ private:
   Value sliceRows(TypedValue<TileType> tile, Value row, int64_t rows);
   void recordPieces(ValueRange wholes, ValueRange parts);
 
-  Int getRow(Fragment fragment) { return Int(b, groupRow) + fragment.row; }
+  Int getRow(Fragment fragment) {
+    return Int(b, groupRow) + fragment.row / kMmaRows * fragmentPitch;
+  }
   /// Where `fragment` starts along `axis`, if the tile starts at `first`.
   Int advance(Value first, Fragment fragment, Axis axis) {
     return axis == Axis::Rows ? Int(b, first) + getRow(fragment)
@@ -64,6 +67,7 @@ private:
   Block &math;
   Schedule schedule;
   ImplicitLocOpBuilder b;
+  int64_t fragmentPitch;
   Value groupRow;
   /// A math group's fragments for MMAs, column by column.
   SmallVector<Fragment> fragments;
@@ -76,7 +80,9 @@ static bool isRegisterTile(Type type) { return isa<VectorType>(type); }
 
 Splitter::Splitter(WarpGroupsOp roles, const Schedule &schedule)
     : math(roles.getMath().front()), schedule(schedule),
-      b(roles.getLoc(), roles) {
+      b(roles.getLoc(), roles),
+      fragmentPitch(
+          getFragmentPitch(roles->getParentOfType<KernelOp>().getMma())) {
   for (int64_t column = 0; column < schedule.tileN; column += schedule.mmaN)
     for (int64_t row = 0; row < schedule.getGroupRows(); row += kMmaRows)
       fragments.push_back({row, column, schedule.mmaN});
@@ -107,6 +113,24 @@ Value Splitter::rebuild(Operation *op, Fragment fragment, IRMapping &taken) {
             sliceRows(mma.getB(), Int(b, fragment.column), fragment.width);
         return MmaOp::create(b, type, aPart, bPart,
                              taken.lookupOrNull<Value>(mma.getSum()));
+      })
+      .Case([&](BlockMmaOp mma) {
+        Value aPart = sliceRows(mma.getA(), getRow(fragment), kMmaRows);
+        Value bPart =
+            sliceRows(mma.getB(), Int(b, fragment.column), fragment.width);
+        Value row = advance(mma.getRow(), fragment, Axis::Rows);
+        return BlockMmaOp::create(
+            b, aPart, bPart, taken.lookup<Value>(mma.getSum()),
+            mma.getAScales(), mma.getBScales(), row,
+            advance(mma.getColumn(), fragment, Axis::Columns), mma.getK(),
+            mma.getASpan(), mma.getBSpan());
+      })
+      .Case([&](ReadSumOp read) {
+        Value row = advance(read.getRow(), fragment, Axis::Rows);
+        return ReadSumOp::create(
+            b, type, read.getSource(), row,
+            advance(read.getColumn(), fragment, Axis::Columns),
+            read.getIsWritten());
       })
       .Case([&](BroadcastOp scales) {
         Int first = advance(scales.getFirst(), fragment, scales.getAxis());
@@ -201,11 +225,19 @@ void Splitter::splitLoop(scf::ForOp loop) {
 
   // What is rebuilt must come before the slot that it reads is released.
   b.setInsertionPointToEnd(body);
-  if (auto releases = body->getOps<ReleaseOp>(); !releases.empty())
-    b.setInsertionPoint(*releases.begin());
+  while (b.getInsertionPoint() != body->begin() &&
+         isa<ReleaseOp>(*std::prev(b.getInsertionPoint())))
+    b.setInsertionPoint(&*std::prev(b.getInsertionPoint()));
   SmallVector<Value> yielded = takeAll(yield->getOperands());
   b.setInsertionPointToEnd(body);
   scf::YieldOp::create(b, yielded);
+}
+
+/// A partial sum in tensor memory is released before the next is awaited, so
+/// its promotion cannot be put off.
+void Splitter::splitPromotion(PromoteOp promote) {
+  if (promote->getParentOfType<KernelOp>().usesTensorMemory())
+    recordPieces(promote.getResult(), takeAll(promote.getResult()));
 }
 
 void Splitter::splitSum(SumSplitsOp sum) {
@@ -281,6 +313,7 @@ void Splitter::splitBlock(Block &block) {
     TypeSwitch<Operation *>(op)
         .Case([&](ForEachTileOp tiles) { splitBlock(*tiles.getBody()); })
         .Case([&](scf::ForOp loop) { splitLoop(loop); })
+        .Case([&](PromoteOp promote) { splitPromotion(promote); })
         .Case([&](SumSplitsOp sum) { splitSum(sum); })
         .Case([&](ReduceOp reduce) { splitReduction(reduce); })
         .Case([&](StoreBlocksOp store) { splitBlockStore(store); })
@@ -299,8 +332,9 @@ static bool canSplit(Operation *op) {
     return reduce.getParts().size() == 1;
   if (auto store = dyn_cast<StoreBlocksOp>(op))
     return store.getSpan() % 8 == 0;
-  return isa<MmaOp, BroadcastOp, IotaOp, FitScaleOp, NarrowOp, ReadOp,
-             PromoteOp, SumSplitsOp, StoreOp, scf::YieldOp>(op);
+  return isa<MmaOp, BlockMmaOp, ReadSumOp, BroadcastOp, IotaOp, FitScaleOp,
+             NarrowOp, ReadOp, PromoteOp, SumSplitsOp, StoreOp, scf::YieldOp>(
+      op);
 }
 
 static bool touchesRegisterTiles(Operation *op) {
@@ -341,7 +375,8 @@ LogicalResult Splitter::run() {
   b.setInsertionPointToStart(&math);
   groupRow = schedule.mathGroups == 1
                  ? Int(b, 0)
-                 : Int(b, math.getArgument(0)) * schedule.getGroupRows();
+                 : Int(b, math.getArgument(0)) *
+                       (schedule.getGroupRows() / kMmaRows * fragmentPitch);
   splitBlock(math);
 
   for (Operation *op : wholes)

@@ -31,6 +31,7 @@ static void exchangeFactors(MatmulOp op) {
   MatmulOp::Properties &properties = op.getProperties();
   std::swap(properties.a_block, properties.b_block);
   std::swap(properties.a_layout, properties.b_layout);
+  std::swap(properties.a_scale_layout, properties.b_scale_layout);
 }
 
 /// The epilogue works element by element, so only its inputs need to turn.

@@ -18,7 +18,8 @@ using namespace mlir::fp8gemm;
 
 /// Runs the product once only to learn each row's maximum and sum. Gives what
 /// `Epilogue::normalize` takes.
-static SmallVector<Value> collectStatistics(MatmulOp op, int64_t tileSize) {
+static SmallVector<Value> collectStatistics(MatmulOp op, MmaFamily mma,
+                                            int64_t tileSize) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   // They are stored with M contiguous, which a swapped op has anyway.
   auto turn = [&](Value tensor) -> Value {
@@ -32,7 +33,7 @@ static SmallVector<Value> collectStatistics(MatmulOp op, int64_t tileSize) {
   for (Value &tensor : partial)
     tensor = turn(WorkspaceOp::create(b, sizes, b.getF32Type()));
 
-  TiledKernel kernel(op, "statistics", /*extraInputs=*/{}, partial);
+  TiledKernel kernel(op, mma, "statistics", /*extraInputs=*/{}, partial);
   Epilogue epilogue(kernel);
   epilogue.storeStatistics(epilogue.applyRegion(), partial[0], partial[1]);
 
@@ -52,9 +53,9 @@ static SmallVector<Value> buildKernels(MatmulOp op, const Problem &problem,
                                   : std::pair(problem.b, schedule.tileN);
   SmallVector<Value> statistics;
   if (features.needsStatistics(tileSize))
-    statistics = collectStatistics(op, tileSize);
+    statistics = collectStatistics(op, problem.mma, tileSize);
 
-  TiledKernel kernel(op, "matmul", statistics,
+  TiledKernel kernel(op, problem.mma, "matmul", statistics,
                      op.getDpsInitsMutable().getAsOperandRange());
   Epilogue epilogue(kernel);
   Value value = epilogue.applyRegion();
@@ -85,7 +86,7 @@ static LogicalResult tile(MatmulOp op) {
   const Target *target = getTarget(op);
   if (!target || failed(checkEpilogue(op)))
     return failure();
-  Problem problem(op);
+  Problem problem(op, *target);
   if (std::optional<std::string> reason =
           explainIllegal(problem, *schedule, *target))
     return emitError(op.getLoc(), "illegal schedule: ") << *reason;

@@ -25,8 +25,8 @@ static std::pair<Value, bool> undoTransposes(Value tensor) {
   return {tensor, isTransposed};
 }
 
-TiledKernel::TiledKernel(MatmulOp op, StringRef label, ValueRange extraInputs,
-                         ValueRange inits)
+TiledKernel::TiledKernel(MatmulOp op, MmaFamily mma, StringRef label,
+                         ValueRange extraInputs, ValueRange inits)
     : op(op), b(op.getLoc(), op), schedule(*op.getSchedule()), inits(inits) {
   auto inputs =
       llvm::to_vector_of<Value>(op->getOperands().drop_back(op.getNumInits()));
@@ -39,6 +39,8 @@ TiledKernel::TiledKernel(MatmulOp op, StringRef label, ValueRange extraInputs,
   kernel =
       KernelOp::create(b, label, inputs, llvm::map_to_vector(inits, getSource));
   kernel.setScheduleAttr(op.getScheduleAttr());
+  if (mma != kernel.getMma())
+    kernel.setMma(mma);
   if (op.getGated())
     kernel.setProducts(2);
   b.setInsertionPointToStart(kernel.getBody());
@@ -127,13 +129,35 @@ void TiledKernel::buildTileLoop() {
                 SmallVector<Location>(arguments, b.getLoc()));
 }
 
+Value TiledKernel::getScaleView(const Factor &factor) {
+  Value matrix = getView(factor.scale);
+  if (!matrix || factor.scaleLayout == ScaleLayout::Plain)
+    return matrix;
+  auto countBlocks = [&](Value size, int64_t block) {
+    return block == kWholeExtent ? Int(b, 1) : Int(b, size).ceilDiv(block);
+  };
+  int64_t every = factor.block.getRows();
+  Value rows = countBlocks(b.createOrFold<SizeOp>(getArgument(factor.data),
+                                                  getRowDimension(factor.data)),
+                           every);
+  Value columns = countBlocks(tiles.getDepth(), factor.block.getK());
+  auto type = MatrixType::get(b.getContext(),
+                              {ShapedType::kDynamic, ShapedType::kDynamic},
+                              b.getF8E8M0Type());
+  return UnpackOp::create(b, type, matrix, factor.scaleLayout,
+                          every == kWholeExtent ? 0 : every, rows, columns);
+}
+
 Value TiledKernel::load(const Factor &factor, Axis axis, Value row, Value k) {
+  bool isA = axis == Axis::Rows;
+  bool isPaired = !isA && kernel.isPaired();
   auto type = TileType::get(b.getContext(), {getTileSize(axis), kTileDepth},
                             factor.data.getType().getElementType(),
-                            static_cast<bool>(factor.metadata));
+                            static_cast<bool>(factor.metadata), isPaired);
   // Ranks count down the cluster first. CTAs side by side share rows of A.
-  bool isA = axis == Axis::Rows;
-  int64_t multicast = isA ? schedule.clusterN : schedule.clusterM;
+  int64_t multicast = isA        ? schedule.clusterN
+                      : isPaired ? 1
+                                 : schedule.clusterM;
   int64_t rankStride = isA && multicast > 1 ? schedule.clusterM : 1;
   Value source = getView(factor.data);
 
@@ -144,8 +168,8 @@ Value TiledKernel::load(const Factor &factor, Axis axis, Value row, Value k) {
 
 void TiledKernel::buildProducts() {
   std::array<Factor, 2> factors = op.getFactors();
-  std::array<Value, 2> scales = {getView(op.getAScale()),
-                                 getView(op.getBScale())};
+  std::array<Value, 2> scales = {getScaleView(factors[0]),
+                                 getScaleView(factors[1])};
   // The rows at which each operand's tiles start. The up weights follow the
   // gate's.
   std::array<SmallVector<Value, 2>, 2> starts = {

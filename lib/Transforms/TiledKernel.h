@@ -17,8 +17,8 @@ class TiledKernel {
 public:
   /// The kernel goes in front of `op`. It reads `extraInputs` beside the op's
   /// own inputs, and writes `inits`, which are oriented as the op's result is.
-  TiledKernel(MatmulOp op, StringRef label, ValueRange extraInputs,
-              ValueRange inits);
+  TiledKernel(MatmulOp op, MmaFamily mma, StringRef label,
+              ValueRange extraInputs, ValueRange inits);
 
   /// One, or with gating two. They hold i32 if the op sums integers, else f32.
   ArrayRef<Value> getProducts() const { return products; }
@@ -46,6 +46,7 @@ private:
   Value getView(Value tensor);
   void buildTileLoop();
   void buildProducts();
+  Value getScaleView(const Factor &factor);
   Value load(const Factor &factor, Axis axis, Value row, Value k);
 
   Schedule schedule;

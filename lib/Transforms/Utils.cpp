@@ -26,14 +26,22 @@ bool fp8gemm::isIndexArithmetic(Operation &op) {
          isa<IntegerType, MatrixType>(op.getResultTypes()[0]);
 }
 
-scf::ForOp fp8gemm::cloneWithoutSums(ImplicitLocOpBuilder &b, scf::ForOp loop,
-                                     IRMapping &mapping) {
-  auto copy =
-      scf::ForOp::create(b, mapping.lookupOrDefault(loop.getLowerBound()),
-                         mapping.lookupOrDefault(loop.getUpperBound()),
-                         mapping.lookupOrDefault(loop.getStep()));
-  mapping.map(loop.getInductionVar(), copy.getInductionVar());
-  return copy;
+Block *fp8gemm::cloneEmptyLoop(ImplicitLocOpBuilder &b, Operation &loop,
+                               IRMapping &mapping) {
+  if (auto steps = dyn_cast<scf::ForOp>(loop)) {
+    auto copy =
+        scf::ForOp::create(b, mapping.lookupOrDefault(steps.getLowerBound()),
+                           mapping.lookupOrDefault(steps.getUpperBound()),
+                           mapping.lookupOrDefault(steps.getStep()));
+    mapping.map(steps.getInductionVar(), copy.getInductionVar());
+    return copy.getBody();
+  }
+  Block &copy =
+      b.cloneWithoutRegions(loop, mapping)->getRegion(0).emplaceBlock();
+  for (BlockArgument argument : loop.getRegion(0).getArguments())
+    mapping.map(argument,
+                copy.addArgument(argument.getType(), argument.getLoc()));
+  return &copy;
 }
 
 Int::Int(ImplicitLocOpBuilder &builder, int64_t constant, Type type)

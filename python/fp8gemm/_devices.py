@@ -3,13 +3,14 @@
 import contextlib
 import functools
 import json
+import re
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import NamedTuple
 
 import torch
 
-from fp8gemm import _capi, _runtime
+from fp8gemm import _capi, _checks, _runtime
 from fp8gemm._compiler import Artifact, Options
 
 
@@ -19,10 +20,12 @@ class Gpu:
         self._handle = _runtime.open_gpu(ordinal)
 
     def options(self, target: str | None) -> Options:
-        if target is None:
-            major, minor = divmod(_runtime.compute_capability(self._handle), 10)
-            target = f"{major}.{minor}"
-        return Options(target, _capi.CUBIN, _runtime.sm_count(self._handle))
+        major, minor = divmod(_runtime.compute_capability(self._handle), 10)
+        target = f"{major}.{minor}" if target is None else target
+        # An older generation's cubin does not load, but the driver can compile its PTX.
+        is_own = re.sub(r"\D", "", target)[:-1] == str(major)
+        kind = _capi.CUBIN if is_own else _capi.PTX
+        return Options(target, kind, _runtime.sm_count(self._handle))
 
     def load(self, artifact: Artifact, name: str) -> _runtime.Function:
         return _runtime.Function(self._handle, artifact, name)
@@ -35,13 +38,15 @@ class Gpu:
 class Simulator(NamedTuple):
     sm_count: int
     seed: int
+    target: str
 
     def options(self, target: str | None) -> Options:
-        return Options("sm_90a" if target is None else target, _capi.PTX, self.sm_count)
+        return Options(self.target if target is None else target, _capi.PTX, self.sm_count)
 
     def load(self, artifact: Artifact, name: str) -> _runtime.Function:
         capability = json.loads(artifact.description)["compute_capability"]
-        return _runtime.Function(_open_simulator(capability, *self), artifact, name)
+        handle = _open_simulator(capability, self.sm_count, self.seed)
+        return _runtime.Function(handle, artifact, name)
 
     def current_stream(self) -> int:
         return 0
@@ -49,7 +54,7 @@ class Simulator(NamedTuple):
 
 Device = Gpu | Simulator
 
-_DEFAULT_SIMULATOR = Simulator(sm_count=132, seed=0)
+_DEFAULT_SIMULATOR = Simulator(sm_count=132, seed=0, target="sm_90a")
 _current_simulator = ContextVar("fp8gemm.simulator", default=_DEFAULT_SIMULATOR)
 _open_simulator = functools.cache(_runtime.open_simulator)
 _open_gpu = functools.cache(Gpu)
@@ -66,18 +71,23 @@ def device_for(location: torch.device) -> Device:
 
 
 @contextlib.contextmanager
-def simulator(*, sm_count: int | None = None, seed: int | None = None) -> Iterator[None]:
+def simulator(
+    *, sm_count: int | None = None, seed: int | None = None, target: str | None = None
+) -> Iterator[None]:
     """Configures the simulator that runs this thread's matmuls of CPU tensors.
 
     Args:
         sm_count: How many SMs it has; 132 by default, like an H100. With a few, even a small
             problem gives each CTA several tiles.
         seed: Picks the order in which warps run and asynchronous work completes; 0 by default.
+        target: The chip, for calls that name none; "sm_90a" by default.
     """
+    _checks.check_text("target", target)
     outer = _current_simulator.get()
     inner = Simulator(
         outer.sm_count if sm_count is None else _checked("sm_count", sm_count, range(1, 2**31)),
         outer.seed if seed is None else _checked("seed", seed, range(2**64)),
+        outer.target if target is None else target,
     )
     token = _current_simulator.set(inner)
     try:

@@ -5,18 +5,16 @@ from typing import Literal
 
 import torch
 
-from fp8gemm._problem import SCALE_TYPES, Block, count_blocks
+from fp8gemm._problem import SCALE_TYPES, SCALES_PER_WORD, SWIZZLED_ROWS, Block, count_blocks
+from fp8gemm._problem import ScaleLayout as ScaleLayout
 
 ScaleFormat = Literal["f32", "ue8m0"]
-ScaleLayout = Literal["plain", "packed", "swizzled"]
 
 LAYOUT_TYPES: dict[ScaleLayout, dict[torch.dtype, str]] = {
     "plain": SCALE_TYPES,
     "packed": {torch.int32: "i32"},
     "swizzled": {torch.float8_e8m0fnu: "f8E8M0FNU", torch.uint8: "f8E8M0FNU"},
 }
-SCALES_PER_WORD = 4
-SWIZZLED_ROWS = 128
 _ALIGNMENT_BYTES = 16
 
 

@@ -1,7 +1,5 @@
 """`fp8gemm.matmul`: from the caller's tensors to a launch."""
 
-from typing import TypeGuard
-
 import torch
 
 from fp8gemm import _checks, _epilogue, _result
@@ -10,7 +8,6 @@ from fp8gemm._devices import device_for
 from fp8gemm._groups import MAX_GROUPS, Groups
 from fp8gemm._kernels import launch
 from fp8gemm._layouts import ScaleFormat
-from fp8gemm._pack_scales import pack_scales
 from fp8gemm._problem import DATA_TYPES, STACKED, Block, Epilogue, Format, Grouping, Problem
 from fp8gemm._scaled import Scaled
 
@@ -108,10 +105,6 @@ def matmul(
     if m == 0 or n == 0 or (grouping and grouping.group_count == 0):
         return out
 
-    if _has_packed_scales(a) or _has_packed_scales(b):
-        a_format, a_tensors = _unpack_operand("a", _with_plain_scales(a, target))
-        b_format, b_tensors = _unpack_operand("b", _with_plain_scales(b, target))
-
     # Groups along K count tokens, so K changes from call to call.
     static_k = None if grouping and grouping.kind == "along_k" else k
     problem = Problem(
@@ -171,14 +164,6 @@ def _check_sparsity(a: Format, b: Format, grouping: Grouping | None) -> None:
         raise ValueError("a is sparse, so groups cannot start at any row: use row_ids or masked")
     check_sparse_block(a.block)
     check_sparse_block(b.block)
-
-
-def _has_packed_scales(operand: Operand) -> TypeGuard[Scaled]:
-    return isinstance(operand, Scaled) and operand.scale_layout != "plain"
-
-
-def _with_plain_scales(operand: Operand, target: str | None) -> Operand:
-    return pack_scales(operand, target=target) if _has_packed_scales(operand) else operand
 
 
 def _find_grouping(a: torch.Size, b: torch.Size, groups: Groups | None) -> Grouping | None:

@@ -16,6 +16,10 @@ RESULT_TYPES = {torch.bfloat16: "bf16", torch.float16: "f16", torch.float32: "f3
 UNSCALED_RESULT_TYPES = RESULT_TYPES | {torch.int32: "i32"}
 INDEX_TYPES = {torch.int32: "i32", torch.int64: "i64"}
 
+ScaleLayout = Literal["plain", "packed", "swizzled"]
+SCALES_PER_WORD = 4
+SWIZZLED_ROWS = 128
+
 GroupKind = Literal["counts", "ends", "row_ids", "masked", "along_k"]
 # The sizes of a tensor. None is a run-time size.
 Shape = tuple[int | None, ...]
@@ -46,6 +50,7 @@ class Format(NamedTuple):
     scale_dtype: torch.dtype | None = None
     block: Block = (None, None)
     sparse: bool = False
+    scale_layout: ScaleLayout = "plain"
 
 
 class Grouping(NamedTuple):
@@ -174,9 +179,23 @@ def _spell_operand(name: str, operand: Format, shape: Shape) -> tuple[str, dict[
         return clause, types
 
     block_rows, block_k = operand.block
-    grid = (*shape[:-2], _scale_size(shape[-2], block_rows), _scale_size(shape[-1], block_k))
-    types[f"%s{name}"] = tensor_type(grid, SCALE_TYPES[operand.scale_dtype])
-    return f"{clause} scale(%s{name}, block = [{block_rows or '*'}, {block_k or '*'}])", types
+    block = f"block = [{block_rows or '*'}, {block_k or '*'}]"
+    layout = "" if operand.scale_layout == "plain" else f", {operand.scale_layout}"
+    types[f"%s{name}"] = scale_type(shape, operand.scale_dtype, operand.block, operand.scale_layout)
+    return f"{clause} scale(%s{name}, {block}{layout})", types
+
+
+def scale_type(data: Shape, dtype: torch.dtype, block: Block, layout: ScaleLayout) -> str:
+    """The type in which a kernel takes the scales of a matrix or a stack."""
+    *stack, rows, k = data
+    columns = _scale_size(k, block[1])
+    if layout == "plain":
+        return tensor_type((*stack, _scale_size(rows, block[0]), columns), SCALE_TYPES[dtype])
+    words = _scale_size(columns, SCALES_PER_WORD)
+    if layout == "packed":
+        return tensor_type((*stack, rows, words), "i32")
+    tile_bytes = None if words is None else words * SCALES_PER_WORD * SWIZZLED_ROWS
+    return tensor_type((*stack, _scale_size(rows, SWIZZLED_ROWS), tile_bytes), SCALE_TYPES[dtype])
 
 
 def sparse_types(dense: Shape, element: str) -> tuple[str, str]:

@@ -43,7 +43,8 @@ class Scaled:
         _layouts.check_layout(self.scale_layout)
         check_tensor("scale", self.scale, _layouts.LAYOUT_TYPES[self.scale_layout])
         object.__setattr__(self, "block", checked_block(self.block))
-        object.__setattr__(self, "_format", Format(self.data.dtype, self.scale.dtype, self.block))
+        form = Format(self.data.dtype, self.scale.dtype, self.block, scale_layout=self.scale_layout)
+        object.__setattr__(self, "_format", form)
         if self.scale.device != self.data.device:
             raise ValueError(f"data is on {self.data.device}, but scale is on {self.scale.device}")
         self._check_scale_shape()

@@ -1,11 +1,13 @@
 """Runs each numerical test on the simulator and, where there is one, on the GPU."""
 
+import contextlib
 import os
 
 import pytest
 import torch
 
-from fp8gemm import _compiler, _kernels
+import fp8gemm
+from fp8gemm import _compiler, _devices, _kernels
 
 pytest.register_assert_rewrite("epilogues", "support")
 
@@ -15,6 +17,10 @@ def pytest_addoption(parser):
         "--all-schedules",
         action="store_true",
         help="try epilogues with every schedule that the selector weighs, which takes minutes",
+    )
+    parser.addoption(
+        "--target",
+        help="compile for this chip, and not for sm_90a on the simulator or for the GPU's own",
     )
 
 
@@ -36,6 +42,26 @@ def pytest_collection_modifyitems(items):
 )
 def device(request):
     return torch.empty(0, device=request.param).device
+
+
+@pytest.fixture
+def use_target(monkeypatch):
+    """A function that sets the target of the test's calls, on either device."""
+    options = _devices.Gpu.options
+    with contextlib.ExitStack() as stack:
+
+        def use(default):
+            stack.enter_context(fp8gemm.simulator(target=default))
+            monkeypatch.setattr(_devices.Gpu, "options", lambda gpu, t: options(gpu, t or default))
+            monkeypatch.setattr(_kernels, "_known", {})
+
+        yield use
+
+
+@pytest.fixture(autouse=True)
+def _chosen_target(request):
+    if target := request.config.getoption("--target"):
+        request.getfixturevalue("use_target")(target)
 
 
 @pytest.fixture(autouse=True)

@@ -17,6 +17,7 @@ using mlir::BlockArgument;
 using mlir::failure;
 using mlir::FailureOr;
 using mlir::ShapedType;
+using mlir::fp8gemm::Axis;
 using mlir::fp8gemm::Factor;
 using mlir::fp8gemm::Grouping;
 using mlir::fp8gemm::kWholeExtent;
@@ -76,6 +77,13 @@ static std::pair<int64_t, int64_t> getMatrixSizes(ShapedType type) {
   return {sizes[0], sizes[1]};
 }
 
+static ScaleLayout convertLayout(mlir::fp8gemm::ScaleLayout layout) {
+  using Stated = mlir::fp8gemm::ScaleLayout;
+  return layout == Stated::Plain    ? ScaleLayout::Plain
+         : layout == Stated::Packed ? ScaleLayout::Packed
+                                    : ScaleLayout::Swizzled;
+}
+
 static FailureOr<Operand> readOperand(MatmulOp op, const Factor &factor,
                                       Extent &rows, Extent &k) {
   FailureOr<size_t> data = getArgumentIndex(op, factor.data, factor.name);
@@ -112,8 +120,10 @@ static FailureOr<Operand> readOperand(MatmulOp op, const Factor &factor,
   operand.blockRows = convert(factor.block.getRows());
   operand.blockK = convert(factor.block.getK());
   auto [scaleRows, scaleK] = getMatrixSizes(factor.scale.getType());
-  rows.addScales(scaleRows, factor.block.getRows());
-  k.addScales(scaleK, factor.block.getK());
+  operand.scaleLayout = convertLayout(factor.scaleLayout);
+  rows.addScales(scaleRows, factor.getScales().getPitch(Axis::Rows).span);
+  auto [span, count] = factor.getScales().getPitch(Axis::Columns);
+  k.addScales(ShapedType::isStatic(scaleK) ? scaleK / count : scaleK, span);
   return operand;
 }
 

@@ -53,10 +53,7 @@ public:
                       : bytes[k * stride];
     };
     for (int64_t k = firstK, end = firstK + count; k < end;) {
-      double factor =
-          scale ? scale->get(scale->getRow(group, row / operand.blockRows),
-                             k / operand.blockK)
-                : 1;
+      double factor = scale ? getScale(operand, *scale, group, row, k) : 1;
       int64_t blockEnd =
           k + std::min(end - k, operand.blockK - k % operand.blockK);
       for (; k < blockEnd; ++k, out += step)

@@ -35,6 +35,30 @@ void Matrix::setInteger(int64_t index, int64_t value) {
   std::memcpy(&bytes[getOffset(index, 0)], &value, getElementBytes(type));
 }
 
+double getScale(const Operand &operand, const Matrix &scales, int64_t group,
+                int64_t row, int64_t k) {
+  int64_t block = row / operand.blockRows, c = k / operand.blockK;
+  if (operand.scaleLayout == ScaleLayout::Plain)
+    return scales.get(scales.getRow(group, block), c);
+  int64_t r = block * operand.blockRows;
+  size_t offset = operand.scaleLayout == ScaleLayout::Packed
+                      ? scales.getOffset(scales.getRow(group, r), c / 4) + c % 4
+                      : scales.getOffset(scales.getRow(group, r / 128),
+                                         c / 4 * 512 + r % 32 * 16 +
+                                             r % 128 / 32 * 4 + c % 4);
+  return decode(ElementType::E8M0, scales.bytes[offset]);
+}
+
+static std::pair<int64_t, int64_t> getScaleSizes(const Operand &operand,
+                                                 int64_t rows, int64_t k) {
+  int64_t columns = countBlocks(k, operand.blockK);
+  if (operand.scaleLayout == ScaleLayout::Plain)
+    return {countBlocks(rows, operand.blockRows), columns};
+  if (operand.scaleLayout == ScaleLayout::Packed)
+    return {rows, countBlocks(columns, 4)};
+  return {countBlocks(rows, 128), countBlocks(columns, 4) * 512};
+}
+
 static void setTightStrides(runtime::Tensor &shape, runtime::Layout layout) {
   bool byColumns = layout == runtime::Layout::Columns && shape.rank >= 2;
   // Unsigned, because a matrix that is too large is refused only later.
@@ -69,9 +93,9 @@ layOutArguments(const Workload &workload,
     if (operand.metadata)
       setSizes(*operand.metadata, stack, countBlocks(rows, kSparseTileRows),
                countMetadataColumns(workload.k));
+    auto [scaleRows, scaleColumns] = getScaleSizes(operand, rows, workload.k);
     if (operand.scale)
-      setSizes(*operand.scale, stack, countBlocks(rows, operand.blockRows),
-               countBlocks(workload.k, operand.blockK));
+      setSizes(*operand.scale, stack, scaleRows, scaleColumns);
   };
   setOperand(workload.a, groups.stacksA(), workload.m);
   setOperand(workload.b, groups.stacksB(), workload.getRowsOfB());
@@ -134,12 +158,17 @@ static void fillOperand(const Workload &workload, const Operand &operand,
   // Within a factor of 2 either way: far enough apart that a wrong one shows,
   // and no f16 overflows.
   Matrix &scale = arguments[*operand.scale];
+  // Each byte of a packed word is a scale.
+  ElementType stored = scale.type;
+  if (operand.scaleLayout == ScaleLayout::Packed)
+    scale.type = ElementType::E8M0;
   fill(scale, random, [&] {
     double exponent = 2 * random.uniform() - 1;
     return size / deviation *
            std::exp2(scale.type == ElementType::E8M0 ? std::round(exponent)
                                                      : exponent);
   });
+  scale.type = stored;
 }
 
 void fillArguments(const Workload &workload, uint64_t seed,

@@ -23,6 +23,9 @@ inline int64_t countBlocks(int64_t extent, int64_t block) {
   return block == kWholeBlock ? 1 : (extent + block - 1) / block;
 }
 
+/// As `fp8gemm.pack_scales` defines them.
+enum class ScaleLayout : uint8_t { Plain, Packed, Swizzled };
+
 /// Which of a function's arguments hold A or B.
 struct Operand {
   size_t data = 0;
@@ -31,6 +34,7 @@ struct Operand {
   int64_t blockK = kWholeBlock;
   /// Of a sparse operand.
   std::optional<size_t> metadata = std::nullopt;
+  ScaleLayout scaleLayout = ScaleLayout::Plain;
 };
 
 /// As `fp8gemm.matmul` defines them. A batch is masked, and has no values.
@@ -133,6 +137,10 @@ struct Matrix {
     std::memcpy(&bytes[getOffset(row, column)], &bits, getElementBytes(type));
   }
 };
+
+/// The scale of an operand's element `[row, k]`.
+double getScale(const Operand &operand, const Matrix &scales, int64_t group,
+                int64_t row, int64_t k);
 
 /// The arguments of a call, as yet without data. One that the matmul does not
 /// use is as small as its type allows.

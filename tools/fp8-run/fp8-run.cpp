@@ -42,6 +42,8 @@ struct Machine {
   std::shared_ptr<Device> device;
   /// The same device, or null if it is the simulator.
   std::shared_ptr<CudaDevice> gpu;
+  /// The simulator takes PTX, and so does a GPU that is newer than the target.
+  bool takesCubins = false;
 };
 
 } // namespace
@@ -124,10 +126,15 @@ static Status openGpu(ModuleOp module, Machine &machine) {
   bool named =
       !targetFlag.empty() ||
       module->hasAttr(compiler::FP8GemmDialect::TargetAttrHelper::getNameStr());
-  if (!own || (named && own != machine.target))
+  const compiler::Target *target = named || !own ? machine.target : own;
+  auto runs = [&](bool asCubin) {
+    return runsOn(target->name, target->computeCapability, asCubin,
+                  gpu->computeCapability());
+  };
+  if (!runs(/*asCubin=*/false))
     return fail(StatusCode::Unavailable, gpu->name(), " cannot run code for ",
-                machine.target->name.data());
-  machine = {own, gpu, gpu};
+                target->name.data());
+  machine = {target, gpu, gpu, runs(/*asCubin=*/true)};
   return {};
 }
 
@@ -201,8 +208,8 @@ static FailureOr<compiler::Artifact> compile(FuncOp function, int64_t m,
   module->push_back(function.clone());
   compiler::CompileOptions options;
   options.target = machine.target->name.str();
-  options.imageKind =
-      machine.gpu ? compiler::ImageKind::Cubin : compiler::ImageKind::Ptx;
+  options.imageKind = machine.takesCubins ? compiler::ImageKind::Cubin
+                                          : compiler::ImageKind::Ptx;
   options.smCount = smCountFlag ? smCountFlag : machine.device->smCount();
   options.onlyM = m;
   options.ptxas = ptxasFlag;

@@ -70,6 +70,13 @@ def Reduction : I32EnumAttr<"Reduction", "how elements are combined", [
   let cppNamespace = "::mlir::fp8gemm";
 }
 
+def MmaFamily : I32EnumAttr<"MmaFamily", "the instructions that drive the tensor cores", [
+    I32EnumAttrCase<"WarpGroup", 0, "wgmma">,
+    I32EnumAttrCase<"Warp", 1, "mma_sync">,
+    I32EnumAttrCase<"TensorMemory", 2, "tcgen05">]> {
+  let cppNamespace = "::mlir::fp8gemm";
+}
+
 def ScheduleAttr : AttrDef<FP8Gemm_Dialect, "Schedule"> {
   let mnemonic = "schedule";
   let summary = "How a matmul is mapped to the GPU";
@@ -107,20 +114,31 @@ def MatrixType : ArrayType<"Matrix", "matrix"> {
 }
 
 def TileType : FP8Gemm_Type<"Tile", "tile"> {
-  let summary = "tile in shared memory";
+  let summary = "tile in shared or tensor memory";
   let description = [{
-    A tile of rank 2 holds an operand, in swizzled rows of 128 bytes. If it is
-    `sparse`, a row holds 64 values, and the metadata follows the rows. A tile
-    of rank 1 holds f32 scales.
+    | Rank | Elements | Holds |
+    |---|---|---|
+    | 2 | FP8, i8 | An operand, in swizzled rows of 128 bytes |
+    | 2 | f32, i32 | A sum, in tensor memory |
+    | 1 | f32 | Scales |
+    | 1 | i32 | Four E8M0 scales along K for each row, in the order that `tcgen05.cp` takes |
+
+    A row of a `sparse` operand holds 64 values, and the metadata follows the
+    rows. Of a `paired` operand, each CTA of a pair holds half of the rows.
   }];
   let parameters = (ins ArrayRefParameter<"int64_t">:$shape, "::mlir::Type":$elementType,
-    DefaultValuedParameter<"bool", "false">:$sparse);
+    DefaultValuedParameter<"bool", "false">:$sparse, DefaultValuedParameter<"bool", "false">:$paired);
   let builders = [TypeBuilder<(ins "ArrayRef<int64_t>":$shape, "Type":$elementType), [{
-    return $_get($_ctxt, shape, elementType, false);
+    return $_get($_ctxt, shape, elementType, false, false);
   }]>];
-  let assemblyFormat = "`<` custom<Shape>($shape, $elementType) `` custom<Sparse>($sparse) `>`";
+  let assemblyFormat = "`<` custom<Shape>($shape, $elementType) `` custom<Form>($sparse, $paired) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
+    bool isOperand() const;
+    bool isSum() const { return getShape().size() == 2 && !isOperand(); }
+    bool isFloatScales() const { return getShape().size() == 1 && !isScaleWords(); }
+    bool isScaleWords() const { return getShape().size() == 1 && getElementType().isInteger(); }
+    /// In one CTA's shared memory.
     int64_t getBytes() const;
     /// The type of a slice.
     TileType resize(int64_t rows, int64_t depth) const;
@@ -146,7 +164,12 @@ def SlotType : FP8Gemm_Type<"Slot", "slot"> {
 class OfRank<TypeDef type, int rank, string what> : ConfinedType<type,
     [CPred<"::llvm::cast<" # type.cppType # ">($_self).getShape().size() == " # rank>],
     what, type.cppType>;
-def OperandTile : OfRank<TileType, 2, "operand tile">;
+class TileThat<string holds, string what> : ConfinedType<TileType,
+    [CPred<"::llvm::cast<::mlir::fp8gemm::TileType>($_self)." # holds>], what, TileType.cppType>;
+def OperandTile : TileThat<"isOperand()", "operand tile">;
+def SumTile : TileThat<"isSum()", "tile in tensor memory">;
+def WordTile : TileThat<"isScaleWords()", "tile of packed scales">;
+def FloatScaleTile : TileThat<"isFloatScales()", "tile of f32 scales">;
 def ScaleTile : OfRank<TileType, 1, "scale tile">;
 def Matrix1D : OfRank<MatrixType, 1, "matrix of rank 1">;
 def Matrix2D : OfRank<MatrixType, 2, "matrix of rank 2">;
@@ -167,6 +190,7 @@ class Pointer<int space, string what> : Type<
 def GenericPointer : Pointer<0, "generic pointer">;
 def GlobalPointer : Pointer<1, "pointer to global memory">;
 def SharedPointer : Pointer<3, "pointer to shared memory">;
+def TensorPointer : Pointer<6, "pointer to tensor memory">;
 
 def KernelTensor : RankedTensorOf<[AnyType], [HasAnyRankOfPred<[1, 2, 3]>], "tensor of rank 1 to 3">;
 def MatrixTensor : RankedTensorOf<[AnyType], [HasAnyRankOfPred<[2, 3]>], "tensor of rank 2 or 3">;
@@ -177,6 +201,14 @@ def ResultIsLikeInit : AllMatchSameOperatorTrait<["init", "result"], "$_self.get
 /// A count that keeps the passes' arithmetic far from overflow.
 class BoundedAttr<int low, int high>
     : ConfinedAttr<I64Attr, [IntMinValue<low>, IntMaxValue<high>]> {
+  let returnType = "int64_t";
+  let convertFromStorage = "$_self.getInt()";
+}
+
+/// The K that one E8M0 scale covers.
+def SpanAttr : ConfinedAttr<I64Attr, [AttrConstraint<
+    CPred<"::llvm::is_contained<int64_t>({32, 64, 128}, ::llvm::cast<::mlir::IntegerAttr>($_self).getInt())">,
+    "that is 32, 64 or 128">]> {
   let returnType = "int64_t";
   let convertFromStorage = "$_self.getInt()";
 }

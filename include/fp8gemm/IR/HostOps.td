@@ -17,12 +17,14 @@ def KernelOp : FP8Gemm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBloc
     results are `inits` with what the body wrote. Passes fill in the grid (in CTAs),
     the arithmetic operations, the threads of a CTA and its shared memory as they
     come to know them. A gated matmul sums two `products` for each tile.
+    `mma` is the family of instructions that multiplies them.
   }];
   let arguments = (ins Variadic<KernelTensor>:$inputs, Variadic<KernelTensor>:$inits,
     Optional<Index>:$grid, Optional<Index>:$operations,
     StrAttr:$label, OptionalAttr<ScheduleAttr>:$schedule,
     OptionalAttr<I64Attr>:$threads, OptionalAttr<I64Attr>:$shared_bytes,
-    DefaultValuedOptionalAttr<BoundedAttr<1, 2>, "1">:$products);
+    DefaultValuedOptionalAttr<BoundedAttr<1, 2>, "1">:$products,
+    DefaultValuedOptionalAttr<MmaFamily, "::mlir::fp8gemm::MmaFamily::WarpGroup">:$mma);
   let results = (outs Variadic<KernelTensor>:$results);
   let regions = (region SizedRegion<1>:$body_region);
   let assemblyFormat = [{
@@ -35,6 +37,8 @@ def KernelOp : FP8Gemm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBloc
     /// The tensor that a matrix of the body stands for.
     Value getTensor(BlockArgument matrix) { return getOperand(matrix.getArgNumber()); }
     int64_t getClusterSize();
+    bool usesTensorMemory() { return getMma() == MmaFamily::TensorMemory; }
+    bool isPaired() { return getSchedule() && getSchedule()->isPaired(getMma()); }
   }];
   let hasRegionVerifier = 1;
 }
@@ -80,8 +84,8 @@ def IsAlignedOp : FP8Gemm_Op<"is_aligned", [Pure]> {
 }
 
 def AlignOp : FP8Gemm_Op<"align", [Pure, AllTypesMatch<["source", "result"]>]> {
-  let summary = "Copy an operand to where the copy engine can address it";
-  let arguments = (ins TensorRankOf<[F8E4M3FN, F8E5M2, I8], [2, 3]>:$source);
+  let summary = "Copy an operand, or its E8M0 scales, to where the copy engine can address it";
+  let arguments = (ins TensorRankOf<[F8E4M3FN, F8E5M2, F8E8M0FNU, I8], [2, 3]>:$source);
   let results = (outs MatrixTensor:$result);
   let assemblyFormat = "$source attr-dict `:` type($source)";
 }

@@ -16,6 +16,20 @@ def AllocOp : FP8Gemm_Op<"shared.alloc"> {
   let assemblyFormat = "$bytes `align` $alignment attr-dict";
 }
 
+def TensorAllocOp : FP8Gemm_Op<"tensor_memory.alloc"> {
+  let summary = "Columns of tensor memory for the life of the kernel";
+  let arguments = (ins BoundedAttr<1, 512>:$columns);
+  let results = (outs Res<TensorPointer, "", [MemAlloc]>:$result);
+  let assemblyFormat = "$columns attr-dict";
+}
+
+def TensorViewOp : FP8Gemm_Op<"tensor_memory.view", [Pure]> {
+  let summary = "The sum at an address";
+  let arguments = (ins TensorPointer:$address);
+  let results = (outs SumTile:$result);
+  let assemblyFormat = "$address attr-dict `:` type($result)";
+}
+
 def SharedBaseOp : FP8Gemm_Op<"shared.base", [Pure]> {
   let summary = "The start of the CTA's shared memory";
   let results = (outs SharedPointer:$result);
@@ -64,11 +78,11 @@ def TensorMapOp : FP8Gemm_Op<"matrix.tensor_map", [Pure]> {
   let summary = "The copy engine's descriptor for boxes of a matrix";
   let description = [{
     A box is part of one group, and lies in shared memory with the swizzle that
-    is as wide as its rows.
+    is as wide as its rows, unless it is `unswizzled`.
     The map is valid only if the matrix is aligned and not empty.
   }];
   let arguments = (ins AnyTypeOf<[Matrix2D, Matrix3D]>:$matrix, BoundedAttr<1, 256>:$box_rows,
-    BoundedAttr<1, 256>:$box_columns);
+    BoundedAttr<1, 256>:$box_columns, UnitAttr:$unswizzled);
   let results = (outs GenericPointer:$result);
   let assemblyFormat = "$matrix `box` `[` $box_rows `,` $box_columns `]` attr-dict `:` type($matrix)";
 }

@@ -50,10 +50,42 @@ inline bool variesAlongK(BlockAttr block) {
   return block && block.getK() != kWholeExtent;
 }
 
+/// The rows from a warp's part of one fragment to its part of the next one
+/// down, and to the next warp's part. A warp reaches only a quarter of tensor
+/// memory, so there the two fragments of a tile are interleaved.
+inline int64_t getFragmentPitch(MmaFamily mma) {
+  return mma == MmaFamily::TensorMemory ? kWarpRows : kMmaRows;
+}
+inline int64_t getWarpPitch(MmaFamily mma) {
+  return mma == MmaFamily::TensorMemory ? kTensorLanes / kWarpsPerGroup
+                                        : kWarpRows;
+}
+
 /// Whether a group may start at any row.
 inline bool isUnaligned(std::optional<Grouping> grouping) {
   return grouping == Grouping::Counts || grouping == Grouping::Ends;
 }
+
+/// The scales of a matrix, or of a stack of matrices.
+struct Scales {
+  TypedValue<RankedTensorType> tensor;
+  BlockAttr block;
+  ScaleLayout layout;
+
+  bool arePowersOfTwo() const;
+  /// The rows that share one stored entry, or `kWholeExtent`.
+  int64_t getRowsPerEntry() const {
+    return layout == ScaleLayout::Plain ? block.getRows() : 1;
+  }
+  /// The entries of `tensor` along an axis: `count` for each `span` of the
+  /// data.
+  struct Pitch {
+    int64_t span, count;
+  };
+  Pitch getPitch(Axis axis) const;
+  /// The test for the elements that the layout takes, and their names.
+  std::pair<bool (*)(Type), StringRef> getLegalElements() const;
+};
 
 /// One of the two operands of a matmul, which the compiler treats alike.
 struct Factor {
@@ -66,6 +98,9 @@ struct Factor {
   TypedValue<RankedTensorType> scale;
   BlockAttr block;
   Layout layout;
+  ScaleLayout scaleLayout;
+
+  Scales getScales() const { return {scale, block, scaleLayout}; }
 };
 
 /// A tensor or matrix type with its rows and columns exchanged; any other type

@@ -37,8 +37,13 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     tensor may have any strides at run time. `layout(columns)` says that an
     operand is expected to be stored [K, rows], which costs a copy in each call.
 
-    Hopper's tensor cores keep about 13 bits of a sum, so partial sums are added
-    in f32 after each 128 of K at the latest. `fast_accumulation` allows leaving
+    E8M0 scales may also be `packed` or `swizzled`, as `fp8gemm.pack_scales`
+    writes them: `scale(%words, block = [1, 32], packed)`. Where both operands
+    have E8M0 scales that change along K, Blackwell applies them in the MMA.
+
+    The tensor cores of Ada and Hopper keep about 13 bits of a sum, so there
+    partial sums are added in f32 after each 128 of K at the latest.
+    `fast_accumulation` allows leaving
     that out where no scale changes along K. Where none does, `i8` is summed
     exactly in i32, and K must be below 131072.
 
@@ -107,6 +112,7 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     OptionalAttr<BlockAttr>:$a_block, OptionalAttr<BlockAttr>:$b_block,
     OptionalAttr<BlockAttr>:$result_block,
     OptionalAttr<Layout>:$a_layout, OptionalAttr<Layout>:$b_layout,
+    OptionalAttr<ScaleLayout>:$a_scale_layout, OptionalAttr<ScaleLayout>:$b_scale_layout,
     OptionalAttr<Grouping>:$grouping, OptionalAttr<BoundedAttr<0, 0x40000000>>:$expected_rows,
     UnitAttr:$accumulate, UnitAttr:$fast_accumulation, UnitAttr:$gated, UnitAttr:$softmax,
     UnitAttr:$swapped, OptionalAttr<ScheduleAttr>:$schedule);
@@ -115,9 +121,9 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
 
   let assemblyFormat = [{
     $a (`layout` `(` $a_layout^ `)`)? (`sparse` `(` $a_metadata^ `)`)?
-    (`scale` `(` $a_scale^ `,` `block` `=` $a_block `)`)? `,`
+    (`scale` `(` $a_scale^ `,` `block` `=` $a_block (`,` $a_scale_layout^)? `)`)? `,`
     $b (`layout` `(` $b_layout^ `)`)? (`sparse` `(` $b_metadata^ `)`)?
-    (`scale` `(` $b_scale^ `,` `block` `=` $b_block `)`)?
+    (`scale` `(` $b_scale^ `,` `block` `=` $b_block (`,` $b_scale_layout^)? `)`)?
     (`groups` `(` $grouping $group_values^ (`,` `expected_rows` `=` $expected_rows^)? `)`)?
     (`ins` `(` $inputs^ `)`)?
     `outs` `(` $init (`scale` `(` $init_scale^ `,` `block` `=` $result_block `)`)? `)`

@@ -19,6 +19,8 @@ class AsmParser;
 
 namespace mlir::fp8gemm {
 
+enum class MmaFamily : uint32_t;
+
 constexpr int64_t kWarpSize = 32;
 constexpr int64_t kWarpsPerGroup = 4;
 /// The rows of one MMA, of which each warp of the group holds 16.
@@ -40,6 +42,20 @@ constexpr int64_t kMetadataBytes = kTileDepth / 8;
 constexpr int64_t kMetadataRows = kTileDepth / kMetadataBytes;
 /// What the copy engine asks of addresses and pitches.
 constexpr int64_t kCopyAlignment = 16;
+/// Tensor memory has a lane for each row of a sum, and a column for each of its
+/// columns.
+constexpr int64_t kTensorLanes = 128;
+constexpr int64_t kTensorColumns = 512;
+/// A word of packed scales, and a row of a swizzled tile, hold this many.
+constexpr int64_t kScalesPerWord = 4;
+constexpr int64_t kSwizzledTileRows = 128;
+constexpr int64_t kSwizzledTileBytes = kSwizzledTileRows * kScalesPerWord;
+
+/// Of a word of scales for each of `rows`, in whole swizzled tiles.
+constexpr int64_t getScaleWordBytes(int64_t rows) {
+  return (rows + kSwizzledTileRows - 1) / kSwizzledTileRows *
+         kSwizzledTileBytes;
+}
 
 /// The contents of `#fp8gemm.schedule`; docs/schedules.md explains the fields.
 /// M and N are the MMA's axes, so `swap` exchanges their meaning.
@@ -66,6 +82,8 @@ struct Schedule {
   int64_t getClusterSize() const { return clusterM * clusterN * splitK; }
   int64_t getGroupRows() const { return tileM / mathGroups; }
   int64_t getMathWarps() const { return mathGroups * kWarpsPerGroup; }
+  /// Whether two CTAs, one above the other, share each MMA.
+  bool isPaired(MmaFamily mma) const;
 
   /// Parses `<tile = [128, 256], ...>`.
   static ParseResult parse(AsmParser &parser, Schedule &schedule);

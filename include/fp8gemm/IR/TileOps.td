@@ -65,6 +65,20 @@ def TransposeOp : FP8Gemm_Op<"matrix.transpose", [Pure,
   let assemblyFormat = "$source attr-dict `:` type($source)";
 }
 
+def UnpackOp : FP8Gemm_Op<"matrix.unpack", [Pure]> {
+  let summary = "Packed or swizzled scales, seen as plain ones";
+  let description = [{
+    The view has `rows` x `columns` E8M0 scales. Its row i is the source's row `i * every`.
+  }];
+  let arguments = (ins Matrix2D:$source, ScaleLayout:$layout, BoundedAttr<0, 128>:$every,
+    I32:$rows, I32:$columns);
+  let results = (outs Matrix2D:$result);
+  let assemblyFormat = [{
+    $source $layout `every` $every `size` `[` $rows `,` $columns `]` attr-dict
+    `:` type($source) `->` type($result)
+  }];
+}
+
 def LoadOp : FP8Gemm_Op<"tile.load"> {
   let summary = "Read a tile of an operand into shared memory";
   let description = [{
@@ -85,10 +99,13 @@ def LoadOp : FP8Gemm_Op<"tile.load"> {
 }
 
 def LoadScalesOp : FP8Gemm_Op<"tile.load_scales"> {
-  let summary = "Read scales, or a vector input of the epilogue, into shared memory as f32";
+  let summary = "Read scales, or a vector input of the epilogue, into shared memory";
   let description = [{
     Entry i is the scale of the operand's element `[row + i * step, k]`. Past an
     edge of the operand it is that of the nearest element.
+
+    An i32 entry is the aligned word of four E8M0 scales that holds it, with
+    zeros past the end of K. Each such word must be aligned in memory too.
   }];
   let arguments = (ins Arg<Matrix2D, "", [MemRead]>:$source, I32:$row, I32:$k,
     BlockAttr:$block, BoundedAttr<1, 1024>:$step);
@@ -139,13 +156,44 @@ def MmaOp : FP8Gemm_Op<"tile.mma", [MemoryEffects<[MemRead]>,
   let hasVerifier = 1;
 }
 
+def BlockMmaOp : FP8Gemm_Op<"tile.block_mma", [MemoryEffects<[MemRead]>,
+    AllTypesMatch<["sum", "result"]>]> {
+  let summary = "A `tile.mma` that applies E8M0 scales itself";
+  let description = [{
+    The words of the operands' first rows are `a_scales[row]` and
+    `b_scales[column]`. The tiles start at `k`, and a byte of a word covers the
+    operand's span of K.
+  }];
+  let arguments = (ins OperandTile:$a, OperandTile:$b, FloatTile:$sum,
+    WordTile:$a_scales, WordTile:$b_scales, I32:$row, I32:$column, I32:$k,
+    SpanAttr:$a_span, SpanAttr:$b_span);
+  let results = (outs FloatTile:$result);
+  let assemblyFormat = [{
+    $a `scale` `(` $a_scales `[` $row `]` `:` type($a_scales) `,` $a_span `)` `,`
+    $b `scale` `(` $b_scales `[` $column `]` `:` type($b_scales) `,` $b_span `)` `,` $sum
+    `at` $k attr-dict `:` type($a) `,` type($b) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def ReadSumOp : FP8Gemm_Op<"tile.read_sum", [MemoryEffects<[MemRead]>]> {
+  let summary = "Read a sum from tensor memory into registers";
+  let description = [{ If `is_written` is false, no MMA has run, and the sum is zero. }];
+  let arguments = (ins SumTile:$source, I32:$row, I32:$column, Optional<I1>:$is_written);
+  let results = (outs Accumulator:$result);
+  let assemblyFormat = [{
+    $source `[` $row `,` $column `]` (`if` $is_written^)? attr-dict
+    `:` type($source) `->` type($result)
+  }];
+}
+
 def BroadcastOp : FP8Gemm_Op<"tile.broadcast", [MemoryEffects<[MemRead]>]> {
   let summary = "Give each element of a tile its row's or its column's scale";
   let description = [{
     Row or column i gets `scales[(first + i) / step]`. A step is 1 or a multiple
     of 8. `first` is a multiple of 8 columns, or of 16 rows unless the step is 1.
   }];
-  let arguments = (ins ScaleTile:$scales, I32:$first, Axis:$axis, BoundedAttr<1, 1024>:$step);
+  let arguments = (ins FloatScaleTile:$scales, I32:$first, Axis:$axis, BoundedAttr<1, 1024>:$step);
   let results = (outs FloatTile:$result);
   let assemblyFormat = [{
     $scales `[` $first `]` `over` $axis `step` $step attr-dict `:` type($scales) `->` type($result)

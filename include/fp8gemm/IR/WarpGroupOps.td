@@ -15,17 +15,20 @@ def WarpGroupsOp : FP8Gemm_Op<"warp_groups", [NoTerminator, SingleBlock]> {
     | Region | Threads | Work |
     |---|---|---|
     | `math` | `math_groups` times 128; its argument is the group | MMAs and the epilogue |
-    | `operands` | one | drives the copy engine |
+    | `operands` | one, or a warp where there is no copy engine | fetches the operands |
     | `scales` | one warp | fetches and converts scales |
+    | `mma` | one; only with tensor memory | issues the MMAs |
 
     With `math_registers` and `producer_registers`, the producers give their
     registers to the math groups.
   }];
   let arguments = (ins BoundedAttr<1, 3>:$math_groups,
     OptionalAttr<I64Attr>:$math_registers, OptionalAttr<I64Attr>:$producer_registers);
-  let regions = (region SizedRegion<1>:$math, SizedRegion<1>:$operands_region, SizedRegion<1>:$scales);
+  let regions = (region SizedRegion<1>:$math, SizedRegion<1>:$operands_region, SizedRegion<1>:$scales,
+    MaxSizedRegion<1>:$mma);
   let assemblyFormat = [{
     attr-dict-with-keyword `math` `(` $math_groups `)` $math `operands` $operands_region `scales` $scales
+    (`mma` $mma^)?
   }];
   let extraClassDeclaration = [{
     int64_t getMathWarps() { return getMathGroups() * kWarpsPerGroup; }
@@ -38,7 +41,7 @@ def WarpGroupsOp : FP8Gemm_Op<"warp_groups", [NoTerminator, SingleBlock]> {
 //===----------------------------------------------------------------------===//
 
 def CreateChannelOp : FP8Gemm_Op<"channel.create"> {
-  let summary = "A queue of tiles from the producers to the math groups";
+  let summary = "A queue of tiles from the roles that fill them to the one that reads them";
   let description = [{
     Every role that uses the channel visits its `depth` slots in the same order,
     so the producers run up to `depth` slots ahead.
@@ -66,7 +69,7 @@ def AcquireOp : TakeSlotOp<"channel.acquire"> {
 }
 
 def CommitOp : ReturnSlotOp<"channel.commit"> {
-  let summary = "Say that this role has started all of its copies into a slot";
+  let summary = "Say that this role has started all of its copies or MMAs into a slot";
 }
 
 def WaitOp : TakeSlotOp<"channel.wait"> {
@@ -74,7 +77,7 @@ def WaitOp : TakeSlotOp<"channel.wait"> {
 }
 
 def ReleaseOp : ReturnSlotOp<"channel.release"> {
-  let summary = "Say that this warp has finished reading a slot";
+  let summary = "Say that this warp, or the MMAs that it started, will read a slot no more";
 }
 
 //===----------------------------------------------------------------------===//
@@ -135,6 +138,23 @@ def AwaitMmaOp : FP8Gemm_Op<"async.await_mma", [
   let arguments = (ins PendingType:$pending, BoundedAttr<0, 7>:$younger);
   let results = (outs Accumulator:$result);
   let assemblyFormat = "$pending `younger` $younger attr-dict `:` type($pending)";
+}
+
+def AccumulateOp : FP8Gemm_Op<"async.accumulate"> {
+  let summary = "Start an MMA into tensor memory";
+  let description = [{
+    It adds to `sum` if `keep` holds, and else replaces it. The next commit or
+    release of this role takes effect when the MMA has ended. Scales, of both
+    operands or of neither, are as for `tile.block_mma`.
+  }];
+  let arguments = (ins OperandTile:$a, OperandTile:$b, SumTile:$sum, I1:$keep, I32:$k,
+    Variadic<WordTile>:$scales,
+    DefaultValuedOptionalAttr<SpanAttr, "128">:$a_span, DefaultValuedOptionalAttr<SpanAttr, "128">:$b_span);
+  let assemblyFormat = [{
+    $a `,` $b `into` $sum `keep` $keep `at` $k (`scale` `(` $scales^ `:` type($scales) `)`)? attr-dict
+    `:` type($a) `,` type($b) `,` type($sum)
+  }];
+  let hasVerifier = 1;
 }
 
 def StartStoreOp : FP8Gemm_Op<"async.store"> {

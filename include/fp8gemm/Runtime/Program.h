@@ -19,6 +19,12 @@ class Program;
 
 constexpr int kWorkspaceAlignment = 16;
 
+/// NVIDIA's rules: an "a" target runs on its own chip alone; an "f" target or
+/// a cubin also on later chips of its major version; other PTX on all later
+/// ones.
+bool runsOn(std::string_view target, int compiledFor, bool asCubin,
+            int computeCapability);
+
 /// Scratch memory on the device, which a call may overwrite.
 struct Workspace {
   void *data = nullptr;

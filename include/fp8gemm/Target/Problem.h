@@ -8,6 +8,7 @@
 #define FP8GEMM_TARGET_PROBLEM_H
 
 #include "fp8gemm/IR/Ops.h"
+#include "fp8gemm/Target/Target.h"
 
 namespace mlir::fp8gemm {
 
@@ -18,7 +19,7 @@ struct Problem {
     /// Of the result: M for A and N for B.
     int64_t rows;
     bool isStatic;
-    /// Null without scales.
+    /// Of the scales that the math groups apply; null if there are none.
     BlockAttr block;
     bool isSparse;
     /// How groups divide the rows, if they do.
@@ -54,6 +55,9 @@ struct Problem {
   bool isInteger;
   /// Whether the main loop adds partial sums in f32.
   bool promotes;
+  /// Whether the MMAs apply the scales of both operands.
+  bool scalesInMma;
+  MmaFamily mma;
   /// The epilogue's inputs that are scalars, and that are whole matrices.
   int64_t scalars = 0, matrices = 0;
   /// A plain batch counts as masked.
@@ -64,18 +68,26 @@ struct Problem {
   std::optional<int64_t> expectedRows;
 
   /// Dynamic sizes get the value of a typical large layer.
-  explicit Problem(MatmulOp op);
+  Problem(MatmulOp op, const Target &target);
 
   /// The problem as the MMAs of `schedule` see it.
   Problem orient(const Schedule &schedule) const;
   /// The sums that one tile of the result needs.
   int64_t countProducts() const { return a.parts * b.parts; }
+  bool usesTensorMemory() const { return mma == MmaFamily::TensorMemory; }
   /// The groups that share out the rows of `side`.
   int64_t countGroupsIn(const Side &side) const;
   /// The rows of `side`, and the K, in a typical group.
   int64_t getTypicalRows(const Side &side) const;
   int64_t getTypicalDepth() const;
 };
+
+/// Whether an MMA of `target` can apply an operand's `scales`, which are a
+/// tensor or a matrix in any layout. It does so only if it can for both
+/// operands.
+bool fitsBlockMma(const Target &target, Type operand, Value scales,
+                  BlockAttr block);
+bool appliesScalesInMma(MatmulOp op, const Target &target);
 
 /// The K of one partial sum: at most a tile, and within one block of scales.
 int64_t getPartialDepth(BlockAttr a, BlockAttr b);

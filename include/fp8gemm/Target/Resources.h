@@ -18,6 +18,16 @@ constexpr int64_t kProducerWarps = 2;
 /// next.
 constexpr int64_t kPerTileDepth = 2;
 
+/// The columns of tensor memory that are kept for the scales and the metadata
+/// of the MMAs that have any.
+constexpr int64_t kStagingColumns = 32;
+
+/// The slots of a channel in tensor memory. More than four gain nothing.
+constexpr int64_t countSumSlots(int64_t columns, bool needsStaging) {
+  return std::min<int64_t>(
+      (kTensorColumns - (needsStaging ? kStagingColumns : 0)) / columns, 4);
+}
+
 /// A table of groups has two i32 for each group's start, and for the end.
 constexpr int64_t getGroupTableBytes(int64_t groups) {
   return (groups + 1) * 8;
@@ -43,6 +53,8 @@ SmallVector<int64_t> getStoreWidths(int64_t columns, int64_t elementBytes);
 int64_t countStores(const Problem &problem, const Schedule &schedule);
 /// An estimate of the registers that a math thread needs.
 int64_t estimateRegisters(const Problem &problem, const Schedule &schedule);
+/// The sums that tensor memory holds at once, which may be none.
+int64_t countSumSlots(const Problem &problem, const Schedule &schedule);
 /// An upper bound on a CTA's shared memory.
 int64_t countSharedBytes(const Problem &problem, const Schedule &schedule);
 

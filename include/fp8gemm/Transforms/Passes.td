@@ -73,8 +73,9 @@ def TilePass : FP8Gemm_Pass<"tile"> {
 def PlaceScalesPass : FP8Gemm_Pass<"place-scales"> {
   let summary = "Decide where each scale is applied";
   let description = [{
-    A scale that changes along K multiplies each partial sum as it is promoted.
-    Any other multiplies the finished sum, once.
+    A scale that changes along K multiplies each partial sum as it is promoted,
+    or goes into the MMA if the target takes it there. Any other multiplies the
+    finished sum, once.
   }];
 }
 
@@ -83,6 +84,14 @@ def SpecializeWarpsPass : FP8Gemm_Pass<"specialize-warps"> {
   let description = [{
     Each role gets a copy of the loops. The loads of one block become one
     channel, which the producers fill and the math groups read.
+  }];
+}
+
+def OffloadMmasPass : FP8Gemm_Pass<"offload-mmas"> {
+  let summary = "Give MMAs into tensor memory a role of their own";
+  let description = [{
+    That role reads the operands' channel, and hands each sum or partial sum to
+    the math groups through a channel in tensor memory.
   }];
 }
 

@@ -36,9 +36,10 @@ FailureOr<Schedule> getKernelSchedule(Operation *op);
 /// role can have a copy.
 bool isIndexArithmetic(Operation &op);
 
-/// An empty loop over the same range as `loop`, whose variable it maps.
-scf::ForOp cloneWithoutSums(ImplicitLocOpBuilder &b, scf::ForOp loop,
-                            IRMapping &mapping);
+/// Gives a role its own copy of a `for_each_tile` or an `scf.for`, with no sums
+/// and an empty body, which it returns.
+Block *cloneEmptyLoop(ImplicitLocOpBuilder &b, Operation &loop,
+                      IRMapping &mapping);
 
 /// An unsigned integer in the IR, whose operators emit arith ops at the
 /// builder's insertion point. It lets index arithmetic read as arithmetic.

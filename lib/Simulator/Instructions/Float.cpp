@@ -99,9 +99,30 @@ static Action withRounding(Decoder &decoder, Action action) {
   };
 }
 
+/// Of an instruction such as add.f32.f16, the format of all sources but the
+/// last.
+static const FloatFormat *acceptMixedPrecision(Decoder &decoder) {
+  if (decoder.countTypes() != 2)
+    return nullptr;
+  decoder.require("f32");
+  return decoder.requireOneOf({"f16", "bf16"}) == 0 ? &kF16 : &kBF16;
+}
+
 template <typename Op>
 static Action decodeArithmetic(Decoder &decoder) {
   return withRounding(decoder, decodeOperation<2>(decoder, Op()));
+}
+
+template <typename Op>
+static Action decodeSum(Decoder &decoder) {
+  const FloatFormat *half = acceptMixedPrecision(decoder);
+  if (!half)
+    return decodeArithmetic<Op>(decoder);
+  return withRounding(
+      decoder,
+      lanewise<float, uint16_t, float>(decoder, [half](uint16_t a, float c) {
+        return Op()(static_cast<float>(half->decode(a)), c);
+      }));
 }
 
 /// A double holds the product of two halves exactly. An inexact sum goes to its
@@ -117,6 +138,13 @@ static double fmaRoundedToOdd(double a, double b, double c) {
 }
 
 static Action decodeFma(Decoder &decoder) {
+  if (const FloatFormat *half = acceptMixedPrecision(decoder))
+    return withRounding(
+        decoder, lanewise<float, uint16_t, uint16_t, float>(
+                     decoder, [half](uint16_t a, uint16_t b, float c) {
+                       return std::fma(static_cast<float>(half->decode(a)),
+                                       static_cast<float>(half->decode(b)), c);
+                     }));
   auto fma = [](auto a, auto b, auto c) { return std::fma(a, b, c); };
   return withRounding(decoder,
                       decodeOperation<3>(decoder, fma, fmaRoundedToOdd));
@@ -160,8 +188,8 @@ static Action decodeExtremum(Decoder &decoder, bool isMax) {
 
 void fp8gemm::sim::addFloatInstructions(InstructionSet &set) {
   InstructionSet::Table &table = set.floatOpcodes;
-  table["add"] = decodeArithmetic<std::plus<>>;
-  table["sub"] = decodeArithmetic<std::minus<>>;
+  table["add"] = decodeSum<std::plus<>>;
+  table["sub"] = decodeSum<std::minus<>>;
   table["mul"] = decodeArithmetic<std::multiplies<>>;
   table["fma"] = table["mad"] = decodeFma;
   table["div"] = decodeDiv;

@@ -14,8 +14,8 @@ module @respelled attributes {fp8gemm.target = "90"} {}
 
 // -----
 
-// expected-error @below {{unknown target 'sm_70'; the targets are: sm_90a}}
-module attributes {fp8gemm.target = "sm_70"} {}
+// expected-error @below {{unknown target 'sm_130'; the targets are: sm_90a}}
+module attributes {fp8gemm.target = "sm_130"} {}
 
 // -----
 

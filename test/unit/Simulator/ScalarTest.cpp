@@ -168,6 +168,9 @@ TEST_F(ScalarTest, BlackwellsFloatForms) {
       {pairs + "mul.f32x2 %d0, %d1, %d2", 0x40c0000000000001},
       {pairs + "mul.ftz.f32x2 %d0, %d1, %d2", 0x40c0000000000000},
       {pairs + "fma.rn.f32x2 %d0, %d1, %d2, %d1", 0x410000003f800000},
+      {"mov.b16 %h1, 0x3fc0; add.rn.f32.bf16 %r0, %h1, 1.0", 0x40200000},
+      {"mov.b16 %h1, 0x3e00; sub.rn.f32.f16 %r0, %h1, 1.0", 0x3f000000},
+      {"mov.b16 %h1, 0x3e00; fma.rn.f32.f16 %r0, %h1, %h1, 1.0", 0x40500000},
   });
 }
 
