@@ -8,14 +8,18 @@ from fp8gemm._matmul import matmul
 from fp8gemm._pack_scales import pack_scales
 from fp8gemm._quantize import quantize
 from fp8gemm._scaled import Scaled
+from fp8gemm._sm_limit import get_sm_limit, set_sm_limit, sm_limit
 
 __all__ = [
     "Compressed",
     "Groups",
     "Scaled",
     "compress",
+    "get_sm_limit",
     "matmul",
     "pack_scales",
     "quantize",
+    "set_sm_limit",
     "simulator",
+    "sm_limit",
 ]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import torch
 
-from fp8gemm import _capi, _checks, _runtime
+from fp8gemm import _capi, _checks, _runtime, _sm_limit
 from fp8gemm._compiler import Artifact, Options
 
 
@@ -52,7 +52,26 @@ class Simulator(NamedTuple):
         return 0
 
 
-Device = Gpu | Simulator
+class Limited(NamedTuple):
+    """A device of whose SMs a matmul may occupy only some."""
+
+    whole: Gpu | Simulator
+    sm_count: int
+
+    def options(self, target: str | None) -> Options:
+        options = self.whole.options(target)
+        return options._replace(sm_count=min(options.sm_count, self.sm_count))
+
+    def load(self, artifact: Artifact, name: str) -> _runtime.Function:
+        if self.sm_count < self.whole.options(None).sm_count:
+            artifact = _sm_limit.confine(artifact, self.sm_count)
+        return self.whole.load(artifact, name)
+
+    def current_stream(self) -> int:
+        return self.whole.current_stream()
+
+
+Device = Gpu | Simulator | Limited
 
 _DEFAULT_SIMULATOR = Simulator(sm_count=132, seed=0, target="sm_90a")
 _current_simulator = ContextVar("fp8gemm.simulator", default=_DEFAULT_SIMULATOR)
@@ -62,6 +81,12 @@ _open_gpu = functools.cache(Gpu)
 
 def device_for(location: torch.device) -> Device:
     """Where to run a matmul whose tensors are on `location`."""
+    whole, limit = whole_device(location), _sm_limit.get_sm_limit()
+    return whole if limit is None else Limited(whole, limit)
+
+
+def whole_device(location: torch.device) -> Gpu | Simulator:
+    """The same, whatever the SM limit is."""
     kind = location.type
     if kind == "cuda":
         return _open_gpu(location.index)

@@ -1,0 +1,121 @@
+"""No matmul has more CTAs than the SM limit allows."""
+
+import json
+import operator
+import threading
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+import fp8gemm
+from fp8gemm import _kernels, _runtime
+from support import assert_exact, device_groups, exact_pair, grouped_pair
+
+FUNCTIONS = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "mod", "lt", "le")},
+    "div": operator.floordiv,
+    "ceildiv": lambda x, y: -(-x // y),
+}
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """The matmul kernel of each description that the launcher has been given."""
+    loaded = []
+    load = _runtime.Function.__init__
+
+    def record(function, device, artifact, name):
+        (variant,) = json.loads(artifact.description)["functions"][0]["variants"]
+        # It alone has shared memory.
+        loaded.extend(launch for launch in variant["launches"] if launch["shared_bytes"])
+        load(function, device, artifact, name)
+
+    monkeypatch.setattr(_runtime.Function, "__init__", record)
+    monkeypatch.setattr(_kernels, "_known", {})
+    return loaded
+
+
+def grid(launch, *a_shape):
+    """Evaluates the grid, with `sm_count` as on an H100."""
+    a = SimpleNamespace(**{f"size{d}": size for d, size in enumerate(a_shape)})
+    return eval(launch["grid"], {**FUNCTIONS, "arg0": a, "sm_count": 132})
+
+
+@pytest.mark.parametrize(
+    ("m", "n", "k", "limit"), [(300, 520, 256, 2), (300, 520, 256, 5), (1, 64, 2048, 3)]
+)
+def test_a_matmul_that_would_exceed_the_limit_keeps_to_it(device, launches, m, n, k, limit):
+    a, b = exact_pair(m, n, k, device)
+    assert_exact(a, b)
+    with fp8gemm.sm_limit(limit):
+        assert_exact(a, b)
+    assert_exact(a, b)
+    free, limited = launches
+    assert grid(free, m, k) > limit >= grid(limited, m, k)
+    assert free["dependent"]
+    assert not limited["dependent"]
+
+
+def test_k_is_still_split_where_that_fits(device, launches):
+    a, b = exact_pair(1, 64, 8192, device)
+    with fp8gemm.sm_limit(6):
+        fp8gemm.matmul(a, b)
+    (launch,) = launches
+    # There is one tile, so a cluster can only be a split.
+    assert 1 < launch["cluster"] == grid(launch, 1, 8192) <= 6
+
+
+@pytest.mark.parametrize(
+    ("kind", "sizes"), [("counts", [1, 130, 69]), ("masked", [1, 0, 200]), ("along_k", [128, 128])]
+)
+def test_groups_keep_to_the_limit(device, launches, kind, sizes):
+    a, b = grouped_pair(kind, len(sizes), 200, 256, 256, device)
+    with fp8gemm.sm_limit(3):
+        assert_exact(a, b, groups=device_groups(kind, sizes, device))
+    (launch,) = launches
+    assert grid(launch, *a.data.shape) <= 3
+
+
+@pytest.mark.parametrize("fields", ["split_k = 4", "ctas_per_sm = 2"])
+def test_a_given_schedule_cannot_exceed_the_limit(device, fields):
+    a, b = exact_pair(64, 128, 512, device)
+    schedule = f"#fp8gemm.schedule<tile = [64, 16], {fields}>"
+    with fp8gemm.sm_limit(32):
+        assert_exact(a, b, schedule=schedule)
+    with fp8gemm.sm_limit(7), pytest.raises(ValueError, match="more CTAs than the SM limit of 7"):
+        fp8gemm.matmul(a, b, schedule=schedule)
+
+
+def test_one_limit_serves_every_range_of_m(device):
+    with fp8gemm.sm_limit(8):
+        for m in (1, 600, 1):
+            assert_exact(*exact_pair(m, 64, 1024, device))
+
+
+def test_a_limit_above_the_count_changes_nothing(device, launches):
+    a, b = exact_pair(300, 520, 256, device)
+    assert_exact(a, b)
+    with fp8gemm.sm_limit(10_000):
+        assert_exact(a, b)
+    assert launches[0] == launches[-1]
+
+
+def test_the_limit_holds_for_other_threads_and_ends_with_its_block():
+    seen = []
+    with fp8gemm.sm_limit(100):
+        thread = threading.Thread(target=lambda: seen.append(fp8gemm.get_sm_limit()))
+        thread.start()
+        thread.join()
+    assert seen == [100]
+    assert fp8gemm.get_sm_limit() is None
+
+
+@pytest.mark.parametrize(
+    ("error", "count"),
+    [(ValueError, 1), (ValueError, -8), (TypeError, 8.0), (TypeError, torch.tensor(8))],
+)
+def test_a_bad_limit_is_refused(error, count):
+    with pytest.raises(error, match="SM limit"):
+        fp8gemm.set_sm_limit(count)
+    assert fp8gemm.get_sm_limit() is None
