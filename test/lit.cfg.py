@@ -56,12 +56,15 @@ def has_gpu():
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
         return False
-    compute_capability_major = 75
-    major = ctypes.c_int()
+    digits = [ctypes.c_int(), ctypes.c_int()]
+    major_and_minor = (75, 76)
     return (
         driver.cuInit(0) == 0
-        and driver.cuDeviceGetAttribute(ctypes.byref(major), compute_capability_major, 0) == 0
-        and major.value == 9
+        and all(
+            driver.cuDeviceGetAttribute(ctypes.byref(digit), attribute, 0) == 0
+            for digit, attribute in zip(digits, major_and_minor, strict=True)
+        )
+        and [digit.value for digit in digits] >= [8, 9]
     )
 
 

@@ -15,6 +15,7 @@
 
 #include "Kernel.h"
 
+#include <algorithm>
 #include <vector>
 
 namespace fp8gemm::sim {
@@ -58,6 +59,11 @@ public:
 
   /// fence.proxy.async
   void fenceProxy(Accessor who) { fencedAt[who.warp] = clock++; }
+  /// A warp of another CTA, which cannot see who told it to go on, may rely on
+  /// the latest fence of any warp.
+  void adoptLatestFence(Accessor who) {
+    fencedAt[who.warp] = *std::max_element(fencedAt.begin(), fencedAt.end());
+  }
 
   /// Keeps all other accesses away from an mbarrier's bytes.
   void reserveMbarrier(uint32_t offset);

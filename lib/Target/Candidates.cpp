@@ -37,6 +37,11 @@ static SmallVector<Schedule> listTiles(const Problem &problem) {
           add(rows, columns, /*swap=*/true);
     } else if (enough <= kMmaRows && rows <= 128) {
       add(rows, enough, /*swap=*/true);
+    } else if (problem.b.resultBlock != 0 &&
+               problem.mma != MmaFamily::WarpGroup && rows == 128) {
+      // Unswapped, a tile as wide as the result's block may be too large.
+      for (int64_t columns : {32, 64, 96})
+        add(rows, columns, /*swap=*/true);
     }
   }
   return tiles;

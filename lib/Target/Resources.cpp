@@ -34,6 +34,9 @@ RegisterBudget fp8gemm::getRegisterBudget(const Schedule &schedule,
     return {std::min(even, kMaxRegisters), std::nullopt};
 
   int64_t producer = schedule.mathGroups == 2 ? 40 : 32;
+  // Copying words of scales keeps an address for each 32 rows.
+  if (target.has(Target::BlockScales))
+    producer += 32;
   return {(even * groups - producer) / schedule.mathGroups / 8 * 8, producer};
 }
 
@@ -57,10 +60,11 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
                                    const Schedule &schedule) {
   // Addresses, counters, row scales and metadata.
   int64_t overhead = problem.a.isSparse ? 40 : 32;
-  // A warp's own MMAs take their operands and scales from registers.
-  if (problem.mma == MmaFamily::Warp)
-    overhead += problem.scalesInMma ? 40 : 32;
   int64_t accumulators = countAccumulators(problem, schedule);
+  // A warp's own MMAs take their operands and scales from registers, and ptxas
+  // loads those of a long run of MMAs far ahead.
+  if (problem.mma == MmaFamily::Warp)
+    overhead += accumulators > 96 ? 96 : 40;
   int64_t fragment = kMmaRows * schedule.mmaN / kGroupThreads;
   int64_t mainLoop = problem.promotes ? fragment * (1 + schedule.overlap) : 0;
   if (problem.b.scalesEachRow(schedule.tileN)) {
