@@ -90,6 +90,10 @@ LogicalResult Offloader::collect() {
     return feeders.contains(op) || llvm::is_contained(mmas, op);
   };
   bool isRegular = !sumsAreWhole || mmas.size() == loop.getNumResults();
+  for (Value start :
+       sumsAreWhole ? ValueRange(loop.getInitArgs()) : ValueRange())
+    isRegular &=
+        matchPattern(start, m_AnyZeroFloat()) || matchPattern(start, m_Zero());
   for (Operation *feeder : feeders)
     isRegular &= llvm::all_of(feeder->getUsers(), isOffloaded);
   for (auto [i, mma] : llvm::enumerate(mmas)) {
@@ -104,7 +108,7 @@ LogicalResult Offloader::collect() {
   }
   if (!isRegular)
     return loop.emitOpError("needs MMAs of 128 rows that all sum the whole "
-                            "loop, or all start from zero");
+                            "loop from zero, or that all start afresh");
   return success();
 }
 

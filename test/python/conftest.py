@@ -30,11 +30,11 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(items):
-    if torch.cuda.is_available() and torch.cuda.get_device_capability() == (9, 0):
+    if torch.cuda.is_available() and torch.cuda.get_device_capability() >= (8, 9):
         return
     for item in items:
         if item.get_closest_marker("gpu"):
-            item.add_marker(pytest.mark.skip(reason="needs a GPU of compute capability 9.0"))
+            item.add_marker(pytest.mark.skip(reason="needs a GPU of compute capability 8.9 or more"))
 
 
 @pytest.fixture(
