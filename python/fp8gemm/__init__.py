@@ -1,5 +1,6 @@
 """FP8 matmuls on PyTorch tensors, compiled on first use. See docs/python.md."""
 
+from fp8gemm import deep_gemm, nn
 from fp8gemm._compress import compress
 from fp8gemm._compressed import Compressed
 from fp8gemm._devices import simulator
@@ -15,8 +16,10 @@ __all__ = [
     "Groups",
     "Scaled",
     "compress",
+    "deep_gemm",
     "get_sm_limit",
     "matmul",
+    "nn",
     "pack_scales",
     "quantize",
     "set_sm_limit",

@@ -1,0 +1,226 @@
+"""`fp8gemm.deep_gemm`, against float64 and, on a GPU that has it, against DeepGEMM."""
+
+import pytest
+import torch
+
+import fp8gemm
+from fp8gemm import Groups, deep_gemm, testing
+from support import TOKENS, WEIGHTS, assert_equal, bits, gaussian, group_values, integers
+
+N, K = 256, 512
+ROW_IDS = group_values("row_ids", [100, 0, 129], 512)
+
+
+def pair(operand):
+    return operand.data, operand.scale
+
+
+def nans(*shape, device, dtype=torch.bfloat16):
+    return torch.full(shape, torch.nan, dtype=dtype, device=device)
+
+
+def int32(values, device):
+    return torch.tensor(values, dtype=torch.int32, device=device)
+
+
+def dense(library, device, make):
+    a, b = make(83, K, TOKENS, device), make(576, K, WEIGHTS, device)
+    d = nans(83, 576, device=device)
+    scale = library.get_mn_major_tma_aligned_tensor(by_columns(a.scale))
+    library.fp8_gemm_nt((a.data, scale), pair(b), d)
+    return d, testing.reference(a, b)
+
+
+def accumulating(library, device, make):
+    a, b = make(128, K, TOKENS, device), make(N, K, TOKENS, device)
+    c = torch.randint(-9, 9, (128, N)).float().to(device)
+    d = nans(128, N, device=device, dtype=torch.float32)
+    operands = [(x.data, by_columns(x.scale)) for x in (a, b)]
+    library.fp8_gemm_nt(*operands, d, c=c, recipe=(1, 1, 128))
+    return d, testing.reference(a, b) + c
+
+
+def contiguous(library, device, make):
+    a, b = make(512, K, TOKENS, device), make((3, N), K, WEIGHTS, device)
+    ids, d = int32(ROW_IDS, device), nans(512, N, device=device)
+    bits(a.data)[ids < 0] = 0
+    library.m_grouped_fp8_gemm_nt_contiguous((a.data, by_columns(a.scale)), pair(b), d, ids)
+    # The last 128 rows are no group's padding, and DeepGEMM promises nothing about them.
+    return d[:384], testing.reference(a, b, Groups.row_ids(ids))[:384]
+
+
+def masked(library, device, make):
+    a, b = make((3, 128), K, TOKENS, device), make((3, N), K, WEIGHTS, device)
+    counts, d = int32([1, 0, 127], device), nans(3, 128, N, device=device)
+    library.fp8_m_grouped_gemm_nt_masked((a.data, by_columns(a.scale)), pair(b), d, counts, 64)
+    live = torch.arange(128, device=device) < counts[:, None]
+    return d[live], testing.reference(a, b, Groups.masked(counts))[live]
+
+
+def along_k(library, device, make):
+    a, b, ks = make(128, K, TOKENS, device), make(N, K, TOKENS, device), [128, 0, 384]
+    c = torch.randint(-9, 9, (3, 128, N)).float().to(device)
+    expected = testing.reference(a, b, Groups.along_k(ks)) + c
+    operands = [(flat_blocks(x.data, ks), by_columns(x.scale)) for x in (a, b)]
+    library.k_grouped_fp8_gemm_nt_contiguous(*operands, c, ks, int32(ks, device), c)
+    return c, expected
+
+
+def flat_blocks(data, ks):
+    return torch.cat([block.flatten() for block in bits(data).split(ks, dim=1)]).view(data.dtype)
+
+
+def by_columns(scale):
+    """This spares DeepGEMM from compiling a transpose."""
+    return scale.mT.contiguous().mT
+
+
+CALLS = [dense, accumulating, contiguous, masked, along_k]
+
+
+@pytest.fixture
+def real():
+    return pytest.importorskip("deep_gemm")
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_calls_are_exact(device, call):
+    assert_equal(*call(deep_gemm, device, integers))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("call", CALLS)
+def test_calls_agree_with_deepgemm(real, call):
+    torch.manual_seed(1)
+    ours, _ = call(deep_gemm, "cuda", gaussian)
+    torch.manual_seed(1)
+    theirs, _ = call(real, "cuda", gaussian)
+    # Each is within the tolerance of the exact result.
+    assert testing.relative_error(ours, theirs.double()) <= 2 * testing.tolerance(ours.dtype)
+
+
+@pytest.mark.gpu
+def test_layouts_agree_with_deepgemm(real):
+    # It compiles no kernel for these, since they are not contiguous.
+    for shape in [(83, 5), (3, 6, 9)]:
+        sf = by_columns(torch.exp2(torch.randint(-20, 20, shape).float()).cuda())
+        sf[..., 2, 1] = 0
+        mn, k, groups = shape[-2], 128 * shape[-1], shape[0] if len(shape) == 3 else None
+        for name, arguments in {
+            "get_mn_major_tma_aligned_tensor": (sf,),
+            "get_mn_major_tma_aligned_packed_ue8m0_tensor": (sf,),
+            "transform_sf_into_required_layout": (sf, mn, k, (1, 128, 128), groups, True),
+        }.items():
+            ours, theirs = (getattr(library, name)(*arguments) for library in (deep_gemm, real))
+            torch.testing.assert_close(ours, theirs, rtol=0, atol=0, check_stride=True)
+    assert deep_gemm.get_tma_aligned_size(83, 2) == real.get_tma_aligned_size(83, 2)
+    assert deep_gemm.get_num_sms() == real.get_num_sms()
+    assert [name for name in deep_gemm.__all__ if not hasattr(real, name)] == []
+
+
+def test_scales_are_stored_by_aligned_columns(device):
+    sf = torch.rand(3, 83, 5, device=device)
+    aligned = deep_gemm.get_mn_major_tma_aligned_tensor(sf)
+    assert torch.equal(aligned, sf)
+    assert aligned.stride() == (420, 1, 84)
+    assert deep_gemm.get_mn_major_tma_aligned_tensor(aligned[1]).data_ptr() == aligned[1].data_ptr()
+    assert [deep_gemm.get_tma_aligned_size(83, size) for size in (1, 2, 4)] == [96, 88, 84]
+
+
+def test_scales_are_packed_and_never_rounded(device):
+    sf = torch.tensor([[1, 2, 4, 8, 0.5], [0, 1, 0.006975, 1, 1]], device=device)
+    packed = deep_gemm.get_mn_major_tma_aligned_packed_ue8m0_tensor(sf)
+    assert (packed.long() % 2**32).tolist() == [[0x8281807F, 0x7E], [0x7FFF7F00, 0x7F]]
+    assert (packed.dtype, packed.stride()) == (torch.int32, (1, 4))
+
+
+@pytest.mark.parametrize(("target", "dtype"), [("sm_90a", torch.float32), ("sm_100a", torch.int32)])
+def test_transformed_scales_are_the_chips_and_give_the_same_product(target, dtype):
+    a, b = integers(83, 640, TOKENS, "cpu"), integers(200, 640, WEIGHTS, "cpu")
+    d = nans(83, 200, device="cpu")
+    with fp8gemm.simulator(target=target):
+        transform = deep_gemm.transform_sf_into_required_layout
+        sfa = transform(sf=a.scale, mn=83, k=640, recipe=(1, 128, 128), is_sfa=True)
+        sfb = transform(b.scale, 200, 640, (128, 128))
+        assert transform(b.scale, 200, 640, (128, 128), disable_ue8m0_cast=True) is b.scale
+        assert transform(sfa, 83, 640, (1, 128)) is sfa
+        deep_gemm.fp8_gemm_nt((a.data, sfa), (b.data, sfb), d)
+    assert sfa.dtype == sfb.dtype == dtype
+    assert sfa.stride() == (1, 84)
+    assert_equal(d, testing.reference(a, b))
+
+
+def test_each_operand_may_have_its_own_recipe_and_require_grad(device):
+    a, b = integers(5, K, (1, 32), device), integers(N, K, WEIGHTS, device)
+    d = nans(5, N, device=device)
+    expected = testing.reference(a, b)
+    b.scale.requires_grad_()
+    deep_gemm.fp8_gemm_nt(pair(a), pair(b), d, recipe_a=(1, 32), recipe_b=(128, 128))
+    assert_equal(d, expected)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [{"m_indices": ROW_IDS}, {"grouped_layout": [100, 128, 257], "use_psum_layout": True}],
+    ids=["ids", "ends"],
+)
+def test_padding_is_zeroed_or_left_whatever_it_holds(device, layout):
+    a, b = integers(512, K, TOKENS, device), integers((3, N), K, WEIGHTS, device)
+    expected, padding = testing.reference(a, b, Groups.row_ids(ROW_IDS)), int32(ROW_IDS, device) < 0
+    bits(a.data)[padding] = -1
+    layout = {k: int32(v, device) if isinstance(v, list) else v for k, v in layout.items()}
+    d = nans(512, N, device=device)
+    call = deep_gemm.m_grouped_fp8_gemm_nt_contiguous
+    call(pair(a), pair(b), d, ensure_zero_padding=False, **layout)
+    assert torch.equal(d.isnan().any(1), padding)
+    call(pair(a), pair(b), d, **layout)
+    assert_equal(d, expected)
+
+
+def test_an_empty_k_gives_c_or_zeros(device):
+    a, b = pair(integers(8, 0, TOKENS, device)), pair(integers(8, 0, TOKENS, device))
+    c, d = torch.ones(8, 8, device=device), nans(8, 8, device=device, dtype=torch.float32)
+    deep_gemm.fp8_gemm_nt(a, b, d, recipe=(1, 1, 128))
+    assert not d.any()
+    flat = [(data.flatten(), scale) for data, scale in (a, b)]
+    deep_gemm.k_grouped_fp8_gemm_nt_contiguous(*flat, d[None], [0], int32([0], device), c[None])
+    assert torch.equal(c, d)
+
+
+def test_settings():
+    count = deep_gemm.get_num_sms()
+    with fp8gemm.sm_limit(None):
+        deep_gemm.set_num_sms(8)
+        assert deep_gemm.get_num_sms() == fp8gemm.get_sm_limit() == 8
+        with pytest.raises(ValueError, match=f"has {count} SMs"):
+            deep_gemm.set_num_sms(count + 1)
+        deep_gemm.set_num_sms(0)
+        assert (deep_gemm.get_num_sms(), fp8gemm.get_sm_limit()) == (count, None)
+    for alignment in (256, 128):
+        deep_gemm.set_mk_alignment_for_contiguous_layout(alignment)
+        assert deep_gemm.get_mk_alignment_for_contiguous_layout() == alignment
+    with pytest.raises(ValueError, match="multiple of 128"):
+        deep_gemm.set_mk_alignment_for_contiguous_layout(64)
+    for is_on in (True, False):
+        deep_gemm.set_pdl(is_on)
+        assert deep_gemm.get_pdl() is is_on
+
+
+@pytest.mark.parametrize(
+    ("error", "words", "change"),
+    [
+        (TypeError, "a must be a pair", {"a": torch.ones(2, K)}),
+        (TypeError, "int8", {"b": (torch.ones(N, K).char(), torch.ones(2, 4))}),
+        (ValueError, "needs a scale of shape", {"recipe": (1, 1, 128)}),
+        (TypeError, "recipe must be", {"recipe": (1, 128)}),
+        (ValueError, "both recipe_a and recipe_b", {"recipe_a": (1, 128)}),
+        (ValueError, "share K", {"a": pair(integers(8, 128, TOKENS, "cpu"))}),
+        (ValueError, "c must have", {"c": torch.ones(1, N)}),
+        (TypeError, "dtype of c", {"c": torch.ones(8, N).half()}),
+    ],
+)
+def test_a_refused_call_leaves_d_alone(error, words, change):
+    a, b, d = integers(8, K, TOKENS, "cpu"), integers(N, K, WEIGHTS, "cpu"), torch.zeros(8, N)
+    with pytest.raises(error, match=words):
+        deep_gemm.fp8_gemm_nt(**{"a": pair(a), "b": pair(b), "d": d, "c": d + 1} | change)
+    assert not d.any()
