@@ -11,7 +11,7 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 debian_packages=(
-  ca-certificates ccache cmake ninja-build python3 python3-venv
+  ca-certificates ccache cmake g++ git ninja-build python3 python3-dev python3-venv
   clang-22 clang-format-22 clang-tidy-22 lld-22
   libmlir-22-dev llvm-22-dev llvm-22-tools mlir-22-tools
   libgmock-dev libgtest-dev libzstd-dev nlohmann-json3-dev zlib1g-dev

@@ -1,6 +1,6 @@
 """FP8 matmuls on PyTorch tensors, compiled on first use. See docs/python.md."""
 
-from fp8gemm import deep_gemm, nn
+from fp8gemm import _ops, deep_gemm, nn  # noqa: F401 (importing _ops registers them)
 from fp8gemm._compress import compress
 from fp8gemm._compressed import Compressed
 from fp8gemm._devices import simulator

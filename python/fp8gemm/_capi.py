@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
@@ -96,6 +97,12 @@ def library() -> ctypes.CDLL:
         function = getattr(loaded, name)
         function.restype, function.argtypes = result, parameters
     return loaded
+
+
+@functools.cache
+def bare_launch() -> Callable[..., int]:
+    """`fp8gemmLaunch` for arguments that are converted already, which is quicker to call."""
+    return library()["fp8gemmLaunch"]
 
 
 def error_for(status: int, message: str) -> Exception:

@@ -6,6 +6,13 @@ Addresses, strides and overlaps are the launcher's to check.
 from collections.abc import Collection, Iterable
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.compiler import is_dynamo_compiling
+
+
+def is_fake(tensor: torch.Tensor) -> bool:
+    """Whether it has no memory, and only stands for a tensor while PyTorch traces."""
+    return isinstance(tensor, FakeTensor)
 
 
 def check_dtype(name: str, dtype: object, legal: Collection[torch.dtype]) -> None:
@@ -36,7 +43,8 @@ def check_tensor(name: str, tensor: object, dtypes: Collection[torch.dtype]) -> 
         check_dtype(f"the dtype of {name}", tensor.dtype, dtypes)
     if tensor.layout is not torch.strided or tensor.is_nested:
         raise TypeError(f"{name} must be a plain strided tensor, not a sparse or nested one")
-    if tensor.is_neg():
+    # Dynamo cannot trace the question, and PyTorch resolves such a view before a custom op.
+    if not is_dynamo_compiling() and tensor.is_neg():
         raise ValueError(f"{name} is a lazily negated view; call resolve_neg() on it")
 
 

@@ -2,8 +2,8 @@
 
 import torch
 
-from fp8gemm import _checks, _layouts
-from fp8gemm._compressed import Compressed
+from fp8gemm import _checks, _layouts, _op_calls
+from fp8gemm._compressed import Compressed, check_sparse_block
 from fp8gemm._kernels import launch
 from fp8gemm._metadata import describe_four
 from fp8gemm._pack_scales import pack_scales
@@ -36,28 +36,38 @@ def compress(
         raise TypeError(f"x must be a Scaled or a tensor, not {type(x).__name__}")
     source = x.data if isinstance(x, Scaled) else x
     _checks.check_matrices("x", source, DATA_TYPES)
+    if isinstance(x, Scaled):
+        check_sparse_block(x.block)
+    keep = torch.ops.fp8gemm.compress if _op_calls.is_traced() else compress_eagerly
+    data, metadata = keep(source, check and not prune, target)
+    if not isinstance(x, Scaled):
+        return Compressed(data, metadata, source.shape[-1])
+    if x.scale_layout != "plain":
+        x = pack_scales(x, scale_format="ue8m0", target=target)
+    return Compressed(data, metadata, source.shape[-1], x.scale, x.block)
+
+
+def compress_eagerly(
+    source: torch.Tensor, check: bool, target: str | None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The data and the metadata. Without the check, it prunes."""
     location = source.device
     _checks.check_usable_on(location, (source,))
-    is_checked = check and not prune
-    if is_checked and source.is_cuda and torch.cuda.is_current_stream_capturing():
+    check = check and not _checks.is_fake(source)
+    if check and source.is_cuda and torch.cuda.is_current_stream_capturing():
         raise ValueError("a CUDA graph cannot capture the check that x is 2:4; pass check=False")
-    if isinstance(x, Scaled) and x.scale_layout != "plain":
-        x = pack_scales(x, scale_format="ue8m0", target=target)
 
     data_shape, metadata_shape = sparse_shapes(source.shape)
     data = _layouts.allocate_data(data_shape, source.dtype, location)
     metadata = _layouts.allocate_data(metadata_shape, torch.uint8, location)
-    scales = (x.scale, x.block) if isinstance(x, Scaled) else (None, None)
-    result = Compressed(data, metadata, source.shape[-1], *scales)
-
-    problem = Compression(source.dtype, source.ndim, prune=not is_checked)
-    if not is_checked:
+    problem = Compression(source.dtype, source.ndim, prune=not check)
+    if not check:
         launch(problem, (source, data, metadata), target)
-        return result
+        return data, metadata
     violations = torch.empty(*source.shape[:-1], 1, dtype=torch.int32, device=location)
     launch(problem, (source, data, metadata, violations), target)
     _report_first(violations.cpu()[..., 0])
-    return result
+    return data, metadata
 
 
 def _report_first(violations: torch.Tensor) -> None:

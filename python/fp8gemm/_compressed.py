@@ -46,7 +46,7 @@ class Compressed:
             dense = Scaled(self.data.new_empty(()).expand(self.shape), self.scale, self.block)
             check_sparse_block(dense.block)
             object.__setattr__(self, "block", dense.block)
-            form = dense._format._replace(sparse=True)
+            form = Format(self.data.dtype, self.scale.dtype, dense.block, sparse=True)
             arguments += (dense.scale_grid,)
         elif self.scale is not None or self.block is not None:
             raise ValueError("scale and block must be given together")
@@ -119,7 +119,7 @@ class Compressed:
     def _check_data_and_metadata(self) -> None:
         check_matrices("data", self.data, DATA_TYPES)
         check_tensor("metadata", self.metadata, (torch.uint8,))
-        if type(self.k) is not int:
+        if type(self.k) not in (int, torch.SymInt):
             raise TypeError(f"k must be an int, not {type(self.k).__name__}")
         if self.k < 0:
             raise ValueError(f"k must not be negative, but is {self.k}")

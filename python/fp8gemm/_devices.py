@@ -4,7 +4,7 @@ import contextlib
 import functools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextvars import ContextVar
 from typing import NamedTuple
 
@@ -16,8 +16,9 @@ from fp8gemm._compiler import Artifact, Options
 
 class Gpu:
     def __init__(self, ordinal: int) -> None:
-        self._ordinal = ordinal
         self._handle = _runtime.open_gpu(ordinal)
+        # torch.cuda.current_stream() spends microseconds on building a Python object.
+        self.current_stream = functools.partial(torch._C._cuda_getCurrentRawStream, ordinal)
 
     def options(self, target: str | None) -> Options:
         major, minor = divmod(_runtime.compute_capability(self._handle), 10)
@@ -29,10 +30,6 @@ class Gpu:
 
     def load(self, artifact: Artifact, name: str) -> _runtime.Function:
         return _runtime.Function(self._handle, artifact, name)
-
-    def current_stream(self) -> int:
-        # torch.cuda.current_stream() spends microseconds on building a Python object.
-        return torch._C._cuda_getCurrentRawStream(self._ordinal)
 
 
 class Simulator(NamedTuple):
@@ -77,6 +74,11 @@ _DEFAULT_SIMULATOR = Simulator(sm_count=132, seed=0, target="sm_90a")
 _current_simulator = ContextVar("fp8gemm.simulator", default=_DEFAULT_SIMULATOR)
 _open_simulator = functools.cache(_runtime.open_simulator)
 _open_gpu = functools.cache(Gpu)
+
+
+def current_settings() -> Hashable:
+    """All that `device_for` depends on besides its argument."""
+    return _current_simulator.get(), _sm_limit.get_sm_limit()
 
 
 def device_for(location: torch.device) -> Device:

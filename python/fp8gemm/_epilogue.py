@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
@@ -32,6 +33,16 @@ class Product(NamedTuple):
     n: int
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class Composed:
+    """An epilogue that was traced beforehand, with its bias. `inputs` have the product's rank."""
+
+    region: str
+    gated: bool
+    softmax: bool
+    inputs: tuple[torch.Tensor, ...]
+
+
 def list_steps(epilogue: Steps) -> tuple[Step, ...]:
     if epilogue is None:
         return ()
@@ -44,19 +55,27 @@ def list_steps(epilogue: Steps) -> tuple[Step, ...]:
             raise TypeError(
                 f"epilogue must be a name, a function or a list of them, not {type(step).__name__}"
             )
-    if "softmax" in steps[:-1]:
+    if "softmax" in _names_of(steps)[:-1]:
         raise ValueError("'softmax' must be the last step of an epilogue")
-    if steps.count("swiglu") > 1:
+    if _names_of(steps).count("swiglu") > 1:
         raise ValueError("an epilogue may have only one 'swiglu'")
     return steps
 
 
+def _names_of(steps: Sequence[Step]) -> list[str | None]:
+    """Dynamo cannot compare a function with a name."""
+    return [step if isinstance(step, str) else None for step in steps]
+
+
 def prepare(
-    bias: torch.Tensor | None, epilogue: Steps, product: Product
+    bias: torch.Tensor | None, epilogue: Steps | Composed, product: Product
 ) -> tuple[Epilogue, tuple[torch.Tensor, ...]]:
     """What to compile, and a view for each of its inputs."""
+    if isinstance(epilogue, Composed):
+        forms = tuple(map(_form, epilogue.inputs))
+        return Epilogue(epilogue.region, forms, epilogue.gated, epilogue.softmax), epilogue.inputs
     steps = list_steps(epilogue)
-    gated = "swiglu" in steps
+    gated = "swiglu" in _names_of(steps)
     if gated and product.n % 2:
         raise ValueError(f"'swiglu' needs b to be [gate; up], but it has {product.n} rows")
     views = []
@@ -65,15 +84,15 @@ def prepare(
         views = [_half(whole, _GATE), _half(whole, _UP)] if gated else [whole]
     biases = tuple(map(_form, views))
     if all(isinstance(step, str) for step in steps):
-        return _compose_names(steps, biases, product.n), tuple(views)
+        return _compose_names(steps, biases), tuple(views)
     # A function is traced on every call, since nothing else shows that what it captures changed.
     composer = _Composer(steps, biases, product)
     return composer.compose(), (*views, *composer.captured)
 
 
 @functools.lru_cache(maxsize=1024)
-def _compose_names(steps: tuple[Step, ...], biases: tuple[Input, ...], n: int) -> Epilogue:
-    return _Composer(steps, biases, Product(None, 0, n)).compose()
+def _compose_names(steps: tuple[Step, ...], biases: tuple[Input, ...]) -> Epilogue:
+    return _Composer(steps, biases, Product(None, 0, 0)).compose()
 
 
 class _Composer:
@@ -81,16 +100,16 @@ class _Composer:
 
     def __init__(self, steps: tuple[Step, ...], biases: Sequence[Input], product: Product) -> None:
         self.captured: list[torch.Tensor] = []
-        self._softmax = steps[-1:] == ("softmax",)
+        self._softmax = _names_of(steps)[-1:] == ["softmax"]
         self._steps = steps[:-1] if self._softmax else steps
         self._product = product
-        self._region = Region("swiglu" in steps, biases)
+        self._region = Region("swiglu" in _names_of(steps), biases)
         self._biases = self._region.inputs.copy()
 
     def compose(self) -> Epilogue:
         steps = self._steps
-        if "swiglu" in steps:
-            at = steps.index("swiglu")
+        if "swiglu" in _names_of(steps):
+            at = _names_of(steps).index("swiglu")
             gate, up = (self._start(half, steps[:at]) for half in (_GATE, _UP))
             trace = self._trace(self._product._replace(n=self._product.n // 2), None)
             gated = _tracing.silu(gate) * up
@@ -108,16 +127,18 @@ class _Composer:
         return _run(steps, x)
 
     def _trace(self, product: Product, half: int | None) -> Trace:
-        # Each tensor is kept beside its name, so that no other can get its id.
-        known: dict[int, tuple[str, torch.Tensor]] = {}
+        # Not by id, on which Dynamo would specialize a graph.
+        known: list[tuple[torch.Tensor, str]] = []
 
         def capture(tensor: torch.Tensor) -> str:
-            if id(tensor) not in known:
-                numbers = tensor.bfloat16() if tensor.dtype is torch.bool else tensor
-                view = _broadcast("a tensor in the epilogue", numbers, product)
-                self.captured.append(view if half is None else _half(view, half))
-                known[id(tensor)] = self._region.add_input(_form(self.captured[-1])), tensor
-            return known[id(tensor)][0]
+            for earlier, name in known:
+                if earlier is tensor:
+                    return name
+            numbers = tensor.bfloat16() if tensor.dtype is torch.bool else tensor
+            view = _broadcast("a tensor in the epilogue", numbers, product)
+            self.captured.append(view if half is None else _half(view, half))
+            known.append((tensor, self._region.add_input(_form(self.captured[-1]))))
+            return known[-1][1]
 
         return Trace(self._region, capture)
 
@@ -170,4 +191,4 @@ def _half(view: torch.Tensor, half: int) -> torch.Tensor:
 
 def _form(view: torch.Tensor) -> Input:
     shape = view.shape
-    return Input(view.dtype, len(shape) == 3, shape[-2] != 1, shape[-1] != 1)
+    return Input(view.dtype, len(shape) == 3, bool(shape[-2] != 1), bool(shape[-1] != 1))

@@ -93,7 +93,7 @@ class Groups:
     def check_fit(self, group_count: int, extent: int) -> None:
         """Checks that these are `group_count` groups within `extent`: K for `along_k`, else M."""
         length, unit = (extent, "rows") if self.kind == "row_ids" else (group_count, "groups")
-        if len(self.tensor) != length:
+        if self.tensor.shape[0] != length:
             raise ValueError(
                 f"Groups.{self.kind} needs a value for each of {length} {unit}, "
                 f"but has {len(self.tensor)}"
@@ -137,6 +137,13 @@ class Groups:
             return self.tensor.pin_memory().to(location, non_blocking=True)
 
 
+def check_is_groups(groups: object) -> None:
+    if not isinstance(groups, Groups):
+        raise TypeError(
+            f"groups must be a Groups, such as Groups.counts(...), not {type(groups).__name__}"
+        )
+
+
 def _unpack(
     name: str, values: GroupValues, least: int = 0
 ) -> tuple[torch.Tensor, tuple[int, ...] | None]:
@@ -152,9 +159,12 @@ def _unpack(
 
 
 def _checked_int(name: str, value: int, least: int) -> int:
-    # A tensor would convert too, but by waiting for its device.
-    if isinstance(value, bool | torch.Tensor) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an int, not {type(value).__name__}")
+    # Dynamo's symbolic ints pass for ints, and converting one would fix its value.
+    if type(value) is not int:
+        # A tensor would convert too, but by waiting for its device.
+        if isinstance(value, bool | torch.Tensor) or not hasattr(value, "__index__"):
+            raise TypeError(f"{name} must be an int, not {type(value).__name__}")
+        value = operator.index(value)
     if not least <= value <= _INT32_MAX:
         raise ValueError(f"{name} must be from {least} to {_INT32_MAX}, not {value}")
-    return operator.index(value)
+    return value

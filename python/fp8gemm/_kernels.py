@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 
-from fp8gemm import _compiler, _runtime
+from fp8gemm import _checks, _compiler, _runtime
 from fp8gemm._cache import DiskCache
 from fp8gemm._compiler import Artifact, Candidate
 from fp8gemm._devices import Device, device_for
@@ -91,10 +91,21 @@ def kernels_for(problem: Compilable, device: Device, target: str | None) -> Kern
     return _known.get(key) or _known.setdefault(key, Kernels(problem, device, target))
 
 
+class Launched(NamedTuple):
+    """What a launch came to."""
+
+    device: Device
+    function: Function
+    tensors: Sequence[torch.Tensor]
+    workspace_bytes: int
+
+
 def launch(
     problem: Compilable, tensors: Sequence[torch.Tensor], target: str | None, m: int = 0
-) -> None:
+) -> Launched | None:
     """Enqueues the function where `tensors` are. Only a matmul has variants for ranges of `m`."""
+    if _checks.is_fake(tensors[0]):
+        return None
     location = tensors[0].device
     device = device_for(location)
     arguments = _runtime.pack(tensors)
@@ -102,3 +113,4 @@ def launch(
     # PyTorch's allocator reuses memory in stream order, so this may be freed while the kernel runs.
     workspace = torch.empty(scratch, dtype=torch.uint8, device=location) if scratch else None
     function.launch(arguments, workspace, device.current_stream())
+    return Launched(device, function, tensors, scratch)

@@ -1,15 +1,19 @@
 """`fp8gemm.matmul`: from the caller's tensors to a launch."""
 
-import torch
+from collections.abc import Hashable
+from typing import Any
 
-from fp8gemm import _checks, _epilogue, _result
+import torch
+from torch.autograd.graph import increment_version
+
+from fp8gemm import _checks, _epilogue, _op_calls, _plans, _result
 from fp8gemm._compressed import Compressed, check_sparse_block
-from fp8gemm._devices import device_for
-from fp8gemm._groups import MAX_GROUPS, Groups
-from fp8gemm._kernels import launch
+from fp8gemm._devices import current_settings, device_for
+from fp8gemm._groups import MAX_GROUPS, Groups, check_is_groups
+from fp8gemm._kernels import Launched, launch
 from fp8gemm._layouts import ScaleFormat
 from fp8gemm._problem import DATA_TYPES, STACKED, Block, Epilogue, Format, Grouping, Problem
-from fp8gemm._scaled import Scaled
+from fp8gemm._scaled import Scaled, checked_block
 
 Operand = Scaled | Compressed | torch.Tensor
 
@@ -61,6 +65,113 @@ def matmul(
         TypeError, ValueError: An argument is wrong. Nothing was launched.
         RuntimeError: The driver or ptxas is missing, or the device failed.
     """
+    options = out_dtype, out_block, scale_format, accumulate, target, fast_accumulation, schedule
+    if _op_calls.is_traced():
+        return _op_calls.matmul(a, b, groups, bias, epilogue, out, *options)
+    return multiply(a, b, groups, bias, epilogue, out, options)
+
+
+def multiply(
+    a: Operand,
+    b: Operand,
+    groups: Groups | None,
+    bias: torch.Tensor | None,
+    epilogue: _epilogue.Steps | _epilogue.Composed,
+    out: torch.Tensor | Scaled | None,
+    options: tuple[Any, ...],
+) -> torch.Tensor | Scaled:
+    """The eager `matmul`. It follows the plan of an earlier call that was like this one."""
+    # Every line before the plan counts against a budget of a few microseconds.
+    forms: Hashable
+    given: tuple[Any, ...]
+    if type(a) is Scaled and type(b) is Scaled:
+        forms, given = (a._format, b._format), (a.data, a.scale, b.data, b.scale)
+        # These only spread the plans over keys: the guards compare the sizes.
+        sizes = a.data.numel(), b.data.numel()
+    else:
+        forms, given, sizes = _identify_operands(a, b)
+    if groups is not None or bias is not None or epilogue is not None:
+        forms, given = _identify_extras(forms, given, groups, bias, epilogue)
+    if out is not None:
+        out_form, outputs = _split(out)
+        forms, given = forms and (forms, "out", out_form), given + outputs
+
+    _, out_block, _, accumulate, _, fast_accumulation, _ = options
+    # Numbers of other types may be equal to legal ones.
+    if out_block is not None:
+        checked_block(out_block)
+    if type(accumulate) is not bool or type(fast_accumulation) is not bool:
+        forms = None
+    key = forms, sizes, options, torch.is_grad_enabled(), current_settings()
+    result: torch.Tensor | Scaled | None = _plans.repeat(key, given)
+    if result is None:
+        result, launched = _check_and_launch(a, b, groups, bias, epilogue, out, *options)
+        if forms is not None:
+            # Only a list of groups, which has no plan, makes this depend on M.
+            zeroed = groups is not None and groups.needs_zeros(0)
+            _plans.remember(key, given, result if out is None else None, launched, zeroed=zeroed)
+    elif out is not None:
+        increment_version(outputs)
+        return out
+    return result
+
+
+def _identify_operands(a: object, b: object) -> tuple[Hashable, tuple[Any, ...], tuple[int, int]]:
+    """Their formats, their tensors and their sizes. They are as yet unchecked."""
+    (a_form, a_tensors), (b_form, b_tensors) = _split(a), _split(b)
+    try:
+        sizes = a_tensors[0].numel(), b_tensors[0].numel()
+    except AttributeError:
+        return None, (), (0, 0)
+    return (a_form, b_form), a_tensors + b_tensors, sizes
+
+
+def _identify_extras(
+    forms: Hashable, given: tuple[Any, ...], groups: object, bias: object, epilogue: object
+) -> tuple[Hashable, tuple[Any, ...]]:
+    """Adds to both. No plan, and so no `forms`, uploads a list of groups or traces a function."""
+    grouping = None
+    if groups is not None:
+        if type(groups) is not Groups or groups.listed is not None:
+            return None, ()
+        grouping = groups.kind, groups.expected_m
+        given += (groups.tensor,)
+    if bias is not None:
+        given += (bias,)
+    if epilogue is not None and type(epilogue) is not str:
+        if type(epilogue) is _epilogue.Composed:
+            given += epilogue.inputs
+            epilogue = epilogue.region, epilogue.gated, epilogue.softmax, len(epilogue.inputs)
+        elif isinstance(epilogue, list | tuple) and all(type(step) is str for step in epilogue):
+            epilogue = tuple(epilogue)
+        else:
+            return None, ()
+    return forms and (forms, grouping, bias is None, epilogue), given
+
+
+def _split(matrix: object) -> tuple[Hashable, tuple[Any, ...]]:
+    if isinstance(matrix, Scaled):
+        return matrix._format, (matrix.data, matrix.scale)
+    if isinstance(matrix, Compressed):
+        return (matrix._format, matrix.k), matrix._arguments
+    return None, (matrix,)
+
+
+def _check_and_launch(
+    a: Operand,
+    b: Operand,
+    groups: Groups | None,
+    bias: torch.Tensor | None,
+    epilogue: _epilogue.Steps | _epilogue.Composed,
+    out: torch.Tensor | Scaled | None,
+    out_dtype: torch.dtype | None,
+    out_block: Block | None,
+    scale_format: ScaleFormat | None,
+    accumulate: bool,
+    target: str | None,
+    fast_accumulation: bool,
+    schedule: str | None,
+) -> tuple[torch.Tensor | Scaled, Launched | None]:
     _checks.check_flag("accumulate", accumulate)
     _checks.check_flag("fast_accumulation", fast_accumulation)
     _checks.check_text("target", target)
@@ -86,7 +197,8 @@ def matmul(
     if groups is not None:
         extras = (groups.tensor_for(location), *extras)
     _checks.check_usable_on(location, a_tensors + b_tensors + extras)
-    device_for(location)  # Refuses a device that has no kernels before anything is allocated.
+    if not _checks.is_fake(a_tensors[0]):
+        device_for(location)  # Refuses a device that has no kernels before anything is allocated.
 
     if out is None:
         if accumulate:
@@ -101,9 +213,9 @@ def matmul(
             raise ValueError(f"out must have shape {list(shape)}, not {list(outputs[0].shape)}")
         _checks.check_usable_on(location, outputs)
         # Lets autograd notice that a tensor which it saved has been overwritten.
-        torch.autograd.graph.increment_version(outputs)
-    if m == 0 or n == 0 or (grouping and grouping.group_count == 0):
-        return out
+        increment_version(outputs)
+    if _checks.is_fake(outputs[0]) or m == 0 or n == 0 or (grouping and not grouping.group_count):
+        return out, None
 
     # Groups along K count tokens, so K changes from call to call.
     static_k = None if grouping and grouping.kind == "along_k" else k
@@ -121,8 +233,7 @@ def matmul(
         result_format.scale_dtype,
         result_format.block,
     )
-    launch(problem, a_tensors + b_tensors + extras + outputs, target, m)
-    return out
+    return out, launch(problem, a_tensors + b_tensors + extras + outputs, target, m)
 
 
 def _unpack_operand(name: str, operand: Operand) -> tuple[Format, tuple[torch.Tensor, ...]]:
@@ -179,7 +290,8 @@ def _find_grouping(a: torch.Size, b: torch.Size, groups: Groups | None) -> Group
                 f"but have shapes {_both(a, b)}"
             )
         grouping = Grouping("batched", b[0])
-    elif isinstance(groups, Groups):
+    else:
+        check_is_groups(groups)
         a_stacked, b_stacked, _ = STACKED[groups.kind]
         if (len(a), len(b)) != (2 + a_stacked, 2 + b_stacked):
             raise ValueError(
@@ -188,10 +300,6 @@ def _find_grouping(a: torch.Size, b: torch.Size, groups: Groups | None) -> Group
             )
         grouping = groups.grouping(b[0] if b_stacked else len(groups.tensor))
         groups.check_fit(grouping.group_count, a[-1 if groups.kind == "along_k" else -2])
-    else:
-        raise TypeError(
-            f"groups must be a Groups, such as Groups.counts(...), not {type(groups).__name__}"
-        )
     if len(a) == 3 and a[0] != b[0]:
         raise ValueError(f"a[G, M, K] and b[G, N, K] must share G, but have shapes {_both(a, b)}")
     if grouping.group_count > MAX_GROUPS:

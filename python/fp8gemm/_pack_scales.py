@@ -2,7 +2,7 @@
 
 import torch
 
-from fp8gemm import _checks, _layouts
+from fp8gemm import _checks, _layouts, _op_calls
 from fp8gemm._kernels import launch
 from fp8gemm._layouts import ScaleFormat, ScaleLayout
 from fp8gemm._problem import Block
@@ -45,8 +45,21 @@ def pack_scales(
         raise TypeError(f"x must be a Scaled, not {type(x).__name__}")
     _checks.check_flag("check", check)
     _checks.check_text("target", target)
-    dtype = _layouts.scale_dtype(scale_format, scale_layout)
     block = x.block if block is None else checked_block(block)
+    pack = _op_calls.pack_scales if _op_calls.is_traced() else pack_eagerly
+    return pack(x, scale_format, scale_layout, block, out, check, target)
+
+
+def pack_eagerly(
+    x: Scaled,
+    scale_format: ScaleFormat | None,
+    scale_layout: ScaleLayout,
+    block: Block,
+    out: torch.Tensor | None,
+    check: bool,
+    target: str | None,
+) -> Scaled:
+    dtype = _layouts.scale_dtype(scale_format, scale_layout)
     for part, whole in zip(block, x.block, strict=True):
         if whole is not None and (part is None or whole % part):
             raise ValueError(f"block must divide the block of x, {x.block}, but is {block}")
@@ -70,6 +83,8 @@ def pack_scales(
 
 
 def _check_powers_of_two(scale: torch.Tensor) -> None:
+    if _checks.is_fake(scale):
+        return
     if scale.is_cuda and torch.cuda.is_current_stream_capturing():
         raise ValueError("a CUDA graph cannot capture the check of the scales; pass check=False")
     bits = scale.float().view(torch.int32)

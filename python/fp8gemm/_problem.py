@@ -29,7 +29,7 @@ Block = tuple[int | None, int | None]
 
 
 def count_blocks(extent: int, block: int | None) -> int:
-    return 1 if block is None else -(-extent // block)
+    return 1 if block is None else (extent + block - 1) // block
 
 
 # A tile of sparse metadata has a byte for each 8 of K in each of these rows.

@@ -5,8 +5,9 @@ from typing import overload
 
 import torch
 
-from fp8gemm import _checks, _layouts
-from fp8gemm._groups import ALIGNMENT, MAX_GROUPS, Groups
+from fp8gemm import _checks, _layouts, _op_calls, _plans
+from fp8gemm._devices import current_settings
+from fp8gemm._groups import ALIGNMENT, MAX_GROUPS, Groups, check_is_groups
 from fp8gemm._kernels import launch
 from fp8gemm._layouts import ScaleFormat, ScaleLayout
 from fp8gemm._problem import DATA_TYPES, RESULT_TYPES, Block
@@ -76,8 +77,34 @@ def quantize(
         RuntimeError: The driver or ptxas is missing, or the device failed.
     """
     block = checked_block(block)
-    _checks.check_dtype("dtype", dtype, DATA_TYPES)
     _checks.check_flag("transpose", transpose)
+    arguments = x, block, dtype, scale_format, scale_layout, transpose, groups, target
+    if _op_calls.is_traced():
+        _checked_sources(x)
+        return _op_calls.quantize(*arguments)
+    return quantize_eagerly(*arguments)
+
+
+def quantize_eagerly(
+    x: torch.Tensor | Scaled | Sequence[torch.Tensor],
+    block: Block,
+    dtype: torch.dtype,
+    scale_format: ScaleFormat | None,
+    scale_layout: ScaleLayout,
+    transpose: bool,
+    groups: Groups | None,
+    target: str | None,
+) -> Scaled | tuple[Scaled, Groups]:
+    key = None
+    # The other layouts may have padding to clear.
+    if isinstance(x, torch.Tensor) and groups is None and scale_layout == "plain":
+        settings = torch.is_grad_enabled(), current_settings()
+        key = x.numel(), block, dtype, scale_format, transpose, target, settings
+        planned: Scaled | None = _plans.repeat(key, (x,))
+        if planned is not None:
+            return planned
+
+    _checks.check_dtype("dtype", dtype, DATA_TYPES)
     _checks.check_text("target", target)
     scales = Scales(_layouts.scale_dtype(scale_format, scale_layout), block, scale_layout)
     sources = _checked_sources(x)
@@ -116,7 +143,9 @@ def quantize(
         launch(problem, (*inputs, *outputs, padded), target)
         return result, Groups.along_k(padded)
     if not is_list:
-        launch(problem, (*inputs, *outputs), target)
+        launched = launch(problem, (*inputs, *outputs), target)
+        if key is not None:
+            _plans.remember(key, inputs, result, launched)
         return result
     for start in range(0, len(sources), MAX_SOURCES):
         some = slice(start, start + MAX_SOURCES)
@@ -147,11 +176,8 @@ def _checked_sources(x: object) -> tuple[torch.Tensor, ...]:
     return tuple(x)
 
 
-def _check_groups(groups: object, rows: int, block: Block, transposes_one_matrix: bool) -> None:
-    if not isinstance(groups, Groups):
-        raise TypeError(
-            f"groups must be a Groups, such as Groups.counts(...), not {type(groups).__name__}"
-        )
+def _check_groups(groups: Groups, rows: int, block: Block, transposes_one_matrix: bool) -> None:
+    check_is_groups(groups)
     if groups.kind not in ("counts", "ends"):
         raise ValueError(f"quantize takes Groups.counts or Groups.ends, not Groups.{groups.kind}")
     if not transposes_one_matrix:

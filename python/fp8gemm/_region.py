@@ -4,9 +4,12 @@ import math
 import struct
 from collections.abc import Iterable
 
+import torch
+
 from fp8gemm._problem import Epilogue, Input
 
 MAX_INPUTS = 8
+_ROUNDS_TO_INFINITY = 2.0**128 - 2.0**103
 
 
 class Region:
@@ -35,11 +38,15 @@ class Region:
         return self._names.setdefault(expression, f"%v{len(self._names)}")
 
     def constant(self, number: float) -> str:
-        try:
-            encoded = struct.pack(">f", number)
-        except OverflowError:
-            encoded = struct.pack(">f", math.inf if number > 0 else -math.inf)
-        return self.emit(f"arith.constant 0x{encoded.hex()} : f32")
+        if torch.compiler.is_dynamo_compiling():
+            # Dynamo may have made it symbolic. This module is slow to import.
+            from torch.fx.experimental.symbolic_shapes import guard_scalar
+
+            number = guard_scalar(number)
+        if abs(number) >= _ROUNDS_TO_INFINITY:
+            number = math.copysign(math.inf, number)
+        (bits,) = struct.unpack(">I", struct.pack(">f", number))
+        return self.emit(f"arith.constant 0x{bits:08x} : f32")
 
     def round_to(self, value: str, element: str) -> str:
         narrow = self.emit(f"arith.truncf {value} : f32 to {element}")

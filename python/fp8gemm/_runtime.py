@@ -5,7 +5,7 @@ Nothing here is ever closed or unloaded, because a captured CUDA graph may repla
 
 import ctypes
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NewType
 
 import torch
@@ -18,17 +18,18 @@ DeviceHandle = NewType("DeviceHandle", ctypes.c_void_p)
 # Fp8gemmTensor for each rank, with the sizes and strides past it left zero.
 _TENSORS = [struct.Struct("Pq" + 2 * f"{rank}q{8 * (3 - rank)}x") for rank in range(4)]
 _TENSOR_BYTES = _TENSORS[0].size
+_ADDRESS_BYTES = struct.calcsize("P")
 
 
 def open_gpu(ordinal: int) -> DeviceHandle:
     handle = ctypes.c_void_p()
-    _check(_capi.library().fp8gemmOpenGpu(ordinal, handle))
+    check(_capi.library().fp8gemmOpenGpu(ordinal, handle))
     return DeviceHandle(handle)
 
 
 def open_simulator(capability: int, sm_count: int, seed: int) -> DeviceHandle:
     handle = ctypes.c_void_p()
-    _check(_capi.library().fp8gemmOpenSimulator(capability, sm_count, seed, handle))
+    check(_capi.library().fp8gemmOpenSimulator(capability, sm_count, seed, handle))
     return DeviceHandle(handle)
 
 
@@ -51,34 +52,40 @@ def pack(tensors: Iterable[torch.Tensor]) -> bytes:
     return packed
 
 
+def packer_like(examples: Sequence[torch.Tensor]) -> tuple[Callable[..., bytes], tuple[bytes, ...]]:
+    """A quicker `pack`, which takes each tensor's address and then its layout; and the layouts."""
+    fields = struct.Struct(f"P{_TENSOR_BYTES - _ADDRESS_BYTES}s" * len(examples))
+    return fields.pack, fields.unpack(pack(examples))[1::2]
+
+
 class Function:
     """A function of a program that is loaded on one device."""
 
     def __init__(self, device: DeviceHandle, artifact: Artifact, name: str) -> None:
         self._library = _capi.library()
-        self._handle = ctypes.c_void_p()
+        self.handle = ctypes.c_void_p()
         program = ctypes.c_void_p()
         image, description = map(_capi.Bytes.borrow, artifact)
-        _check(self._library.fp8gemmProgramLoad(device, image, description, program))
-        _check(self._library.fp8gemmProgramFunction(program, name.encode(), self._handle))
+        check(self._library.fp8gemmProgramLoad(device, image, description, program))
+        check(self._library.fp8gemmProgramFunction(program, name.encode(), self.handle))
 
     def workspace_bytes(self, arguments: bytes) -> int | None:
         """The scratch memory that a launch needs, or None if it was compiled for other sizes."""
         size = ctypes.c_size_t()
         count = len(arguments) // _TENSOR_BYTES
-        status = self._library.fp8gemmWorkspaceBytes(self._handle, arguments, count, size)
+        status = self._library.fp8gemmWorkspaceBytes(self.handle, arguments, count, size)
         if status == _capi.NO_VARIANT:
             return None
-        _check(status)
+        check(status)
         return size.value
 
     def launch(self, arguments: bytes, workspace: torch.Tensor | None, stream: int) -> None:
         count = len(arguments) // _TENSOR_BYTES
         address, size = (0, 0) if workspace is None else (workspace.data_ptr(), workspace.nbytes)
-        _check(self._library.fp8gemmLaunch(self._handle, arguments, count, address, size, stream))
+        check(self._library.fp8gemmLaunch(self.handle, arguments, count, address, size, stream))
 
 
-def _check(status: int) -> None:
+def check(status: int) -> None:
     if status != _capi.OK:
         message = _capi.library().fp8gemmLastError().decode(errors="replace")
         raise _capi.error_for(status, message)

@@ -49,6 +49,17 @@ class Scaled:
             raise ValueError(f"data is on {self.data.device}, but scale is on {self.scale.device}")
         self._check_scale_shape()
 
+    @classmethod
+    def _unchecked(cls, data: torch.Tensor, scale: torch.Tensor, form: Format) -> "Scaled":
+        """For tensors that are laid out like some that passed the checks."""
+        scaled, assign = object.__new__(cls), object.__setattr__
+        assign(scaled, "data", data)
+        assign(scaled, "scale", scale)
+        assign(scaled, "block", form.block)
+        assign(scaled, "scale_layout", form.scale_layout)
+        assign(scaled, "_format", form)
+        return scaled
+
     @property
     def scale_grid(self) -> torch.Tensor:
         """`scale` with the rank of `data`: a view that has one element for each block."""
@@ -95,9 +106,11 @@ class Scaled:
 
 
 def checked_block(block: object) -> Block:
-    if not isinstance(block, tuple | list) or len(block) != 2:
+    if not isinstance(block, (tuple, list)) or len(block) != 2:
         raise TypeError(f"block must be a pair (rows, k), not {block!r}")
     rows, k = block
+    if type(rows) is int and type(k) is int and rows in BLOCK_ROWS and k in BLOCK_KS:
+        return rows, k
     for name, size, legal in (("rows", rows, BLOCK_ROWS), ("K", k, BLOCK_KS)):
         if size is not None and type(size) is not int:
             raise TypeError(f"a block's {name} must be an int or None, not {size!r}")

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import _compiler, _devices, _kernels
+from fp8gemm import _compiler, _devices, _kernels, _plans
 
 pytest.register_assert_rewrite("epilogues", "support")
 
@@ -54,6 +54,7 @@ def use_target(monkeypatch):
             stack.enter_context(fp8gemm.simulator(target=default))
             monkeypatch.setattr(_devices.Gpu, "options", lambda gpu, t: options(gpu, t or default))
             monkeypatch.setattr(_kernels, "_known", {})
+            monkeypatch.setattr(_plans, "_known", {})
 
         yield use
 
@@ -85,6 +86,7 @@ def _private_cache(tmp_path_factory, request):
 def empty_cache(tmp_path, monkeypatch):
     """Starts with no kernel in memory or on disk, and gives the cache's folder."""
     monkeypatch.setattr(_kernels, "_known", {})
+    monkeypatch.setattr(_plans, "_known", {})
     monkeypatch.setenv("FP8GEMM_CACHE_DIR", str(tmp_path / "cache"))
     return tmp_path / "cache"
 

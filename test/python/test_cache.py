@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import Scaled, _cache, _capi, _compiler, _kernels
+from fp8gemm import Scaled, _cache, _capi, _compiler, _kernels, _plans
 from fp8gemm._devices import device_for
 from fp8gemm._problem import Format, Problem
 from support import E4M3, TOKENS, WEIGHTS, assert_exact, exact_pair, restrided
@@ -47,6 +47,7 @@ def multiply(device="cpu", m=8):
 
 def forget_loaded_kernels():
     _kernels._known.clear()
+    _plans._known.clear()
 
 
 def files_in(folder):

@@ -33,6 +33,7 @@ def launches(monkeypatch):
 
     monkeypatch.setattr(_runtime.Function, "__init__", record)
     monkeypatch.setattr(_kernels, "_known", {})
+    monkeypatch.setattr("fp8gemm._plans._known", {})
     return loaded
 
 

@@ -181,7 +181,7 @@ Result cuTensorMapEncodeTiled(void *map, Enum type, uint32_t rank,
                               const uint64_t *strides, const uint32_t *box,
                               const uint32_t *steps, Enum interleave,
                               Enum swizzle, Enum promotion, Enum fill) {
-  if (rank != 2 || reinterpret_cast<uintptr_t>(map) % 64 != 0)
+  if (rank < 2 || reinterpret_cast<uintptr_t>(map) % 64 != 0)
     return kInvalidValue;
   state.mapAddress = address;
   state.mapEnums = {type, interleave, swizzle, promotion, fill};

@@ -1,0 +1,149 @@
+"""What a warm eager call costs the host, and where that time goes.
+
+    python -m bench.host_time
+    python -m bench.host_time --driver build/test/unit/Runtime/FakeDriver/libcuda.so.1
+
+The second needs no GPU: the tensors stay on the CPU, and the driver does nothing.
+"""
+
+import argparse
+import contextlib
+import ctypes
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+
+import fp8gemm
+from fp8gemm import Groups, Scaled, _capi, _devices, _plans
+
+Call = Callable[[], object]
+
+# Small, so that the GPU keeps up with the host.
+M, N, K, GROUPS = 32, 1024, 512, 4
+# Few enough that the driver's queue never fills.
+CALLS_IN_A_BATCH = 100
+
+
+def microseconds(call: Call, device: torch.device, batches: int) -> float:
+    """The lower quartile over batches, each of which starts with an idle GPU."""
+    call()
+    times = []
+    for _ in range(batches):
+        if device.type == "cuda":
+            torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(CALLS_IN_A_BATCH):
+            call()
+        times.append((time.perf_counter() - start) / CALLS_IN_A_BATCH * 1e6)
+    return statistics.quantiles(times)[0]
+
+
+@contextlib.contextmanager
+def launcher_replaced(function: Callable[..., int]) -> Iterator[None]:
+    with (
+        mock.patch.object(_capi, "bare_launch", return_value=function),
+        mock.patch.object(_plans, "_known", {}),
+    ):
+        yield
+
+
+def split(call: Call, device: torch.device, batches: int) -> tuple[float, float, float]:
+    """The whole call; Python, with ctypes; and the launcher with the driver. Each is timed."""
+    launch = _capi.bare_launch()
+    # A C function that ignores its arguments and returns 0, the status of success.
+    nothing = ctypes.CDLL("libm.so.6").fegetround
+    recorded: list[Any] = []
+
+    def record(*arguments: object) -> int:
+        recorded[:] = arguments
+        return int(launch(*arguments))
+
+    whole = microseconds(call, device, batches)
+    with launcher_replaced(nothing):
+        python = microseconds(call, device, batches)
+    with launcher_replaced(record):
+        call()
+        result = call()
+    native = microseconds(lambda: launch(*recorded), device, batches)
+    native -= microseconds(lambda: nothing(*recorded), device, batches)
+    del result  # Those launches wrote to it.
+    return whole, python, native
+
+
+def operand(shape: tuple[int, ...], block: tuple[int, int], device: torch.device) -> Scaled:
+    return fp8gemm.quantize(torch.randn(shape, dtype=torch.bfloat16, device=device), block)
+
+
+def our_calls(device: torch.device) -> dict[str, Call]:
+    a, b = operand((M, K), (1, 128), device), operand((N, K), (128, 128), device)
+    experts = operand((GROUPS, N, K), (128, 128), device)
+    groups = Groups.counts(torch.full((GROUPS,), M // GROUPS, dtype=torch.int32, device=device))
+    x, out, bias = (
+        torch.zeros(shape, dtype=torch.bfloat16, device=device) for shape in ((M, K), (M, N), (N,))
+    )
+    return {
+        "matmul": lambda: fp8gemm.matmul(a, b),
+        "matmul, out=": lambda: fp8gemm.matmul(a, b, out=out),
+        "matmul, bias, gelu": lambda: fp8gemm.matmul(a, b, bias=bias, epilogue="gelu"),
+        "matmul, groups, out=": lambda: fp8gemm.matmul(a, experts, groups=groups, out=out),
+        "quantize": lambda: fp8gemm.quantize(x),
+    }
+
+
+def peer_calls(device: torch.device) -> dict[str, Call]:
+    a, b = operand((M, K), (1, 128), device), operand((N, K), (128, 128), device)
+    weights, one, other = b.data.t(), torch.ones((), device=device), torch.ones((), device=device)
+    out = torch.empty(M, N, dtype=torch.bfloat16, device=device)
+    calls: dict[str, Call] = {
+        "torch._scaled_mm": lambda: torch._scaled_mm(
+            a.data, weights, one, other, out_dtype=torch.bfloat16
+        )
+    }
+    with contextlib.suppress(ImportError):
+        import deep_gemm
+
+        pairs = (a.data, a.scale), (b.data, b.scale)
+        calls["DeepGEMM, out="] = lambda: deep_gemm.fp8_gemm_nt(*pairs, out)
+    return calls
+
+
+@contextlib.contextmanager
+def cpu_tensors_sent_to(driver: str) -> Iterator[None]:
+    """Once it is loaded, the runtime finds this library by the driver's name."""
+    ctypes.CDLL(driver)
+    gpu = _devices.Gpu(0)
+    with (
+        mock.patch.object(gpu, "current_stream", int),
+        mock.patch.object(_devices, "whole_device", return_value=gpu),
+    ):
+        yield
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--driver", help="a stand-in for libcuda.so.1")
+    parser.add_argument("--batches", type=int, default=100, help="how many times to time each call")
+    options = parser.parse_args()
+    if not options.driver and not torch.cuda.is_available():
+        parser.error("there is no GPU; pass --driver")
+    device = torch.device("cpu" if options.driver else "cuda")
+
+    print(f"Microseconds of host time for each call, at {M} x {N} x {K}")
+    print(f"{'':24}{'whole':>8}{'Python':>8}{'launcher and driver':>21}")
+    with cpu_tensors_sent_to(options.driver) if options.driver else contextlib.nullcontext():
+        for name, call in our_calls(device).items():
+            whole, python, native = split(call, device, options.batches)
+            print(f"{name:24}{whole:8.1f}{python:8.1f}{native:21.1f}", flush=True)
+    if device.type == "cuda":
+        for name, call in peer_calls(device).items():
+            print(f"{name:24}{microseconds(call, device, options.batches):8.1f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
