@@ -41,10 +41,12 @@ def check_tensor(name: str, tensor: object, dtypes: Collection[torch.dtype]) -> 
         raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
     if tensor.dtype not in dtypes:
         check_dtype(f"the dtype of {name}", tensor.dtype, dtypes)
+    # Dynamo cannot trace these questions in a backward pass. The custom op asks them again.
+    if is_dynamo_compiling():
+        return
     if tensor.layout is not torch.strided or tensor.is_nested:
         raise TypeError(f"{name} must be a plain strided tensor, not a sparse or nested one")
-    # Dynamo cannot trace the question, and PyTorch resolves such a view before a custom op.
-    if not is_dynamo_compiling() and tensor.is_neg():
+    if tensor.is_neg():
         raise ValueError(f"{name} is a lazily negated view; call resolve_neg() on it")
 
 

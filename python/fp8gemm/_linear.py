@@ -153,6 +153,7 @@ def _sum_rows(dy: torch.Tensor, groups: Groups | None) -> torch.Tensor:
     if groups is None:
         return dy.sum(0, dtype=torch.float32)
     m = dy.shape[0]
-    ends = groups.tensor_for(dy.device).long().clamp(0, m).cumsum(0).clamp(max=m)
+    counts = groups.tensor.to(dy.device, non_blocking=True)
+    ends = counts.long().clamp(0, m).cumsum(0).clamp(max=m)
     offsets = functional.pad(ends, (1, 0))
     return torch.segment_reduce(dy.float(), "sum", offsets=offsets, unsafe=True, initial=0)

@@ -79,9 +79,10 @@ class GroupedLinear(Layer):
 
         `m_splits` is a list or an integer tensor. Only the kernels read one that is on x's device.
         """
-        is_on_host = isinstance(m_splits, torch.Tensor) and m_splits.device.type == "cpu"
-        if is_on_host and self.weight.is_cuda:
-            m_splits = torch.as_tensor(m_splits).tolist()
+        if isinstance(m_splits, torch.Tensor) and m_splits.device != self.weight.device:
+            # A list is uploaded with no wait, but a compiled graph cannot read the values.
+            is_compiling = torch.compiler.is_compiling()
+            m_splits = m_splits.to(self.weight.device) if is_compiling else m_splits.tolist()
         return self._multiply(x, Groups.counts(m_splits))
 
     def extra_repr(self) -> str:

@@ -1,6 +1,7 @@
 """Runs copies of the examples of the layers and of `deep_gemm`, outside the source tree."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 import fp8gemm
 from fp8gemm import _capi
 
-EXAMPLES = Path(__file__).parents[2] / "examples/python"
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(
@@ -32,10 +33,18 @@ def test_example(device, tmp_path, name, words):
     }
     if device.type == "cpu":
         environment["CUDA_VISIBLE_DEVICES"] = ""
-    command = [sys.executable, shutil.copy(EXAMPLES / name, tmp_path)]
+    command = [sys.executable, shutil.copy(ROOT / "examples/python" / name, tmp_path)]
     result = subprocess.run(
         command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=600
     )
     print(result.stdout)
     assert result.returncode == 0, result.stderr
     assert words.format(device.type) in result.stdout
+
+
+def test_the_manual_runs():
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/layers.md").read_text(), re.S)
+    names = {}
+    exec(code, names)
+    assert names["y"].shape == (83, 128)
+    assert [bool(gradient.any()) for gradient in names["experts"].weight.grad] == [1, 0, 1]
