@@ -1,7 +1,7 @@
 """Keeps compiled kernels on disk.
 
 One folder holds the variants of one program, each in a file named for the M that it was compiled
-for. A file is a SHA-256 of the rest, the description's length, the description and the image.
+for. A file is a SHA-256 of the rest, then a label, the description and the image, with lengths.
 There are no locks: a rename publishes a file, and one that fails its checksum counts as absent.
 """
 
@@ -10,16 +10,41 @@ import functools
 import hashlib
 import json
 import os
+import re
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from fp8gemm import _capi, _compiler
 from fp8gemm._compiler import Artifact, Options
 
-_FORMAT = "v1"
+_FORMAT = "v2"
 _SUFFIX = ".kernel"
 _CHECKSUM_BYTES = 32
 _LENGTH_BYTES = 8
+_OWN_FILE = re.compile(r"v\d+/[0-9a-f]{64}/(\d+\.kernel|[0-9a-f]{32}\.partial)")
+
+
+class Label(NamedTuple):
+    """What an entry was compiled from, and by which library."""
+
+    source: str
+    target: str
+    sm_count: int
+    library: str
+
+
+class Entry(NamedTuple):
+    """A file of the cache. One that is damaged, or of another format, has only a path."""
+
+    path: Path
+    label: Label | None = None
+    artifact: Artifact | None = None
+
+    @property
+    def is_current(self) -> bool:
+        return self.label is not None and self.label.library == _library_identity()
 
 
 class DiskCache:
@@ -27,6 +52,8 @@ class DiskCache:
 
     def __init__(self, source: str, options: Options) -> None:
         self._folder = cache_root() / _FORMAT / _key(source, options)
+        self._options = options
+        self._label = Label(source, options.target, options.sm_count, _library_identity())
 
     def stored_sizes(self) -> list[int]:
         """The values of M that have an entry."""
@@ -37,17 +64,22 @@ class DiskCache:
         return [int(stem) for stem in stems if stem.isdecimal()]
 
     def read(self, m: int) -> Artifact | None:
-        try:
-            return _decode(self._path(m).read_bytes())
-        except OSError:
-            return None
+        return _read_entry(self._path(m)).artifact
+
+    def read_or_compile(self, m: int) -> Artifact:
+        artifact = self.read(m)
+        if artifact is None:
+            artifact = _compiler.compile_variant(self._label.source, self._options, m)
+            self.write(m, artifact)
+        return artifact
 
     def write(self, m: int, artifact: Artifact) -> None:
         """Stores `artifact` if it can: a full or read-only disk only costs compile time."""
         temporary = self._folder / f"{uuid.uuid4().hex}.partial"
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            temporary.write_bytes(_encode(artifact))
+            label = json.dumps(self._label).encode()
+            temporary.write_bytes(_encode(label, artifact.description, artifact.image))
             temporary.replace(self._path(m))
         except OSError:
             with contextlib.suppress(OSError):
@@ -64,6 +96,29 @@ def cache_root() -> Path:
     # Unlike Path.home(), this does not raise for a user who has no home.
     home = Path(os.path.expanduser("~"))  # noqa: PTH111
     return (xdg_cache if xdg_cache.is_absolute() else home / ".cache") / "fp8gemm"
+
+
+def entries() -> Iterator[Entry]:
+    """Only files that are named as the cache names its own, since the folder may hold others."""
+    root = cache_root()
+    for path in sorted(root.glob("v*/*/*")):
+        if _OWN_FILE.fullmatch(path.relative_to(root).as_posix()):
+            yield _read_entry(path)
+
+
+def remove(entry: Entry) -> None:
+    entry.path.unlink(missing_ok=True)
+    with contextlib.suppress(OSError):  # Other entries are left.
+        entry.path.parent.rmdir()
+
+
+def _read_entry(path: Path) -> Entry:
+    is_readable = path.parents[1].name == _FORMAT and path.suffix == _SUFFIX
+    parts = _read_parts(path) if is_readable else None
+    if parts is None:
+        return Entry(path)
+    label, description, image = parts
+    return Entry(path, Label(*json.loads(label)), Artifact(image, description))
 
 
 def _key(source: str, options: Options) -> str:
@@ -83,15 +138,22 @@ def _library_identity() -> str:
     return digest.hexdigest()
 
 
-def _encode(artifact: Artifact) -> bytes:
-    length = len(artifact.description).to_bytes(_LENGTH_BYTES, "little")
-    body = length + artifact.description + artifact.image
+def _encode(*parts: bytes) -> bytes:
+    body = b"".join(len(part).to_bytes(_LENGTH_BYTES, "little") + part for part in parts)
     return hashlib.sha256(body).digest() + body
 
 
-def _decode(entry: bytes) -> Artifact | None:
+def _read_parts(path: Path) -> list[bytes] | None:
+    try:
+        entry = path.read_bytes()
+    except OSError:
+        return None
     checksum, body = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
     if hashlib.sha256(body).digest() != checksum:
         return None
-    image_start = _LENGTH_BYTES + int.from_bytes(body[:_LENGTH_BYTES], "little")
-    return Artifact(image=body[image_start:], description=body[_LENGTH_BYTES:image_start])
+    parts = []
+    while body:
+        end = _LENGTH_BYTES + int.from_bytes(body[:_LENGTH_BYTES], "little")
+        parts.append(body[_LENGTH_BYTES:end])
+        body = body[end:]
+    return parts

@@ -78,6 +78,14 @@ def find_assembler(target: str) -> Assembler:
         return _identify_assembler(target, path)
 
 
+def has_assembler(target: str) -> bool:
+    try:
+        find_assembler(target)
+    except RuntimeError:
+        return False
+    return True
+
+
 def _identify_assembler(target: str, path: Path | None) -> Assembler:
     identities: list[bytes] = []
     visit = _capi.IdentityVisitor(lambda identity, _: identities.append(identity))

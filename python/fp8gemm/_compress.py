@@ -27,7 +27,7 @@ def compress(
 
     Raises:
         TypeError, ValueError: An argument is wrong, or `x` is not 2:4.
-        RuntimeError: The driver or ptxas is missing, or the device failed.
+        RuntimeError: The library or the driver is missing, or the device failed.
     """
     _checks.check_flag("prune", prune)
     _checks.check_flag("check", check)

@@ -10,8 +10,17 @@ from typing import NamedTuple
 
 import torch
 
-from fp8gemm import _capi, _checks, _runtime, _sm_limit
+from fp8gemm import _capi, _checks, _compiler, _runtime, _sm_limit
 from fp8gemm._compiler import Artifact, Options
+
+
+def gpu_options(capability: int, sm_count: int, target: str | None) -> Options:
+    major, minor = divmod(capability, 10)
+    target = f"{major}.{minor}" if target is None else target
+    # The driver compiles PTX: an older generation's, whose cubin would not load, or without ptxas.
+    is_own = re.sub(r"\D", "", target)[:-1] == str(major)
+    kind = _capi.CUBIN if is_own and _compiler.has_assembler(target) else _capi.PTX
+    return Options(target, kind, sm_count)
 
 
 class Gpu:
@@ -21,12 +30,8 @@ class Gpu:
         self.current_stream = functools.partial(torch._C._cuda_getCurrentRawStream, ordinal)
 
     def options(self, target: str | None) -> Options:
-        major, minor = divmod(_runtime.compute_capability(self._handle), 10)
-        target = f"{major}.{minor}" if target is None else target
-        # An older generation's cubin does not load, but the driver can compile its PTX.
-        is_own = re.sub(r"\D", "", target)[:-1] == str(major)
-        kind = _capi.CUBIN if is_own else _capi.PTX
-        return Options(target, kind, _runtime.sm_count(self._handle))
+        capability = _runtime.compute_capability(self._handle)
+        return gpu_options(capability, _runtime.sm_count(self._handle), target)
 
     def load(self, artifact: Artifact, name: str) -> _runtime.Function:
         return _runtime.Function(self._handle, artifact, name)

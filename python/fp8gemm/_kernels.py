@@ -54,11 +54,7 @@ class Kernels:
 
     def build(self, m: int) -> Artifact:
         """Makes sure that the disk cache holds the variant for `m`. It leaves the device alone."""
-        artifact = self._disk.read(m)
-        if artifact is None:
-            artifact = _compiler.compile_variant(self._source, self._options, m)
-            self._disk.write(m, artifact)
-        return artifact
+        return self._disk.read_or_compile(m)
 
     def schedules(self, m: int) -> list[Candidate]:
         """The schedules that the selector weighs for `m` rows, best first."""

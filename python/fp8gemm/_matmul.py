@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 
 import torch
-from torch.autograd.graph import increment_version
+from torch._C import _increment_version, is_grad_enabled
 
 from fp8gemm import _checks, _epilogue, _op_calls, _plans, _result
 from fp8gemm._compressed import Compressed, check_sparse_block
@@ -12,6 +12,7 @@ from fp8gemm._devices import current_settings, device_for
 from fp8gemm._groups import MAX_GROUPS, Groups, check_is_groups
 from fp8gemm._kernels import Launched, launch
 from fp8gemm._layouts import ScaleFormat
+from fp8gemm._op_calls import is_traced
 from fp8gemm._problem import DATA_TYPES, STACKED, Block, Epilogue, Format, Grouping, Problem
 from fp8gemm._scaled import Scaled, checked_block
 
@@ -63,10 +64,10 @@ def matmul(
 
     Raises:
         TypeError, ValueError: An argument is wrong. Nothing was launched.
-        RuntimeError: The driver or ptxas is missing, or the device failed.
+        RuntimeError: The library or the driver is missing, or the device failed.
     """
     options = out_dtype, out_block, scale_format, accumulate, target, fast_accumulation, schedule
-    if _op_calls.is_traced():
+    if is_traced():
         return _op_calls.matmul(a, b, groups, bias, epilogue, out, *options)
     return multiply(a, b, groups, bias, epilogue, out, options)
 
@@ -93,7 +94,7 @@ def multiply(
     if groups is not None or bias is not None or epilogue is not None:
         forms, given = _identify_extras(forms, given, groups, bias, epilogue)
     if out is not None:
-        out_form, outputs = _split(out)
+        out_form, outputs = (None, (out,)) if type(out) is torch.Tensor else _split(out)
         forms, given = forms and (forms, "out", out_form), given + outputs
 
     _, out_block, _, accumulate, _, fast_accumulation, _ = options
@@ -102,7 +103,7 @@ def multiply(
         checked_block(out_block)
     if type(accumulate) is not bool or type(fast_accumulation) is not bool:
         forms = None
-    key = forms, sizes, options, torch.is_grad_enabled(), current_settings()
+    key = forms, sizes, options, is_grad_enabled(), current_settings()
     result: torch.Tensor | Scaled | None = _plans.repeat(key, given)
     if result is None:
         result, launched = _check_and_launch(a, b, groups, bias, epilogue, out, *options)
@@ -111,7 +112,7 @@ def multiply(
             zeroed = groups is not None and groups.needs_zeros(0)
             _plans.remember(key, given, result if out is None else None, launched, zeroed=zeroed)
     elif out is not None:
-        increment_version(outputs)
+        _increment_version(outputs)
         return out
     return result
 
@@ -213,7 +214,7 @@ def _check_and_launch(
             raise ValueError(f"out must have shape {list(shape)}, not {list(outputs[0].shape)}")
         _checks.check_usable_on(location, outputs)
         # Lets autograd notice that a tensor which it saved has been overwritten.
-        increment_version(outputs)
+        _increment_version(outputs)
     if _checks.is_fake(outputs[0]) or m == 0 or n == 0 or (grouping and not grouping.group_count):
         return out, None
 

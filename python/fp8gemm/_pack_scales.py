@@ -39,7 +39,7 @@ def pack_scales(
 
     Raises:
         TypeError, ValueError: An argument is wrong, or a scale is not exact in "ue8m0".
-        RuntimeError: The driver or ptxas is missing, or the device failed.
+        RuntimeError: The library or the driver is missing, or the device failed.
     """
     if not isinstance(x, Scaled):
         raise TypeError(f"x must be a Scaled, not {type(x).__name__}")

@@ -15,7 +15,7 @@ import torch
 
 from fp8gemm import _capi, _result, _runtime
 from fp8gemm._kernels import Launched
-from fp8gemm._scaled import Scaled
+from fp8gemm._scaled import Scaled, unchecked_scaled
 
 # Takes the caller's tensors, and gives the result that it allocated, or else True. It gives None,
 # with nothing launched, if they do not fit or if the launcher refuses their addresses.
@@ -89,7 +89,7 @@ def remember(
         "pointer": ctypes.c_void_p,
         "fail": _fail,
         "zero": _result.zero,
-        "scaled": Scaled._unchecked,
+        "scaled": unchecked_scaled,
         "form": created._format if isinstance(created, Scaled) else None,
         "allocate_workspace": _allocator((scratch,), (1,), torch.uint8, location),
     }
@@ -132,8 +132,7 @@ def _allocator(
     layout = tuple(sizes), strides, dtype
     if location.type == "cpu":
         return functools.partial(_guards._empty_strided_cpu, *layout)
-    on_current_gpu: Callable[[], torch.Tensor]
-    on_current_gpu = functools.partial(_guards._empty_strided_cuda, *layout)
+    on_current_gpu = functools.partial[torch.Tensor](_guards._empty_strided_cuda, *layout)
     if torch.cuda.device_count() == 1:
         return on_current_gpu
     ordinal, current = location.index, torch._C._cuda_getDevice

@@ -74,7 +74,7 @@ def quantize(
 
     Raises:
         TypeError, ValueError: An argument is wrong. Nothing was launched.
-        RuntimeError: The driver or ptxas is missing, or the device failed.
+        RuntimeError: The library or the driver is missing, or the device failed.
     """
     block = checked_block(block)
     _checks.check_flag("transpose", transpose)

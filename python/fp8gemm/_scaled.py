@@ -49,17 +49,6 @@ class Scaled:
             raise ValueError(f"data is on {self.data.device}, but scale is on {self.scale.device}")
         self._check_scale_shape()
 
-    @classmethod
-    def _unchecked(cls, data: torch.Tensor, scale: torch.Tensor, form: Format) -> "Scaled":
-        """For tensors that are laid out like some that passed the checks."""
-        scaled, assign = object.__new__(cls), object.__setattr__
-        assign(scaled, "data", data)
-        assign(scaled, "scale", scale)
-        assign(scaled, "block", form.block)
-        assign(scaled, "scale_layout", form.scale_layout)
-        assign(scaled, "_format", form)
-        return scaled
-
     @property
     def scale_grid(self) -> torch.Tensor:
         """`scale` with the rank of `data`: a view that has one element for each block."""
@@ -103,6 +92,22 @@ class Scaled:
             return False
         is_per_tensor = self.scale.numel() == 1 or self.scale.shape == expected[:-2]
         return self.scale.shape == expected[:-1] or (self.block[0] is None and is_per_tensor)
+
+
+_set_data, _set_scale, _set_block, _set_layout, _set_format = (
+    vars(Scaled)[name].__set__ for name in ("data", "scale", "block", "scale_layout", "_format")
+)
+
+
+def unchecked_scaled(data: torch.Tensor, scale: torch.Tensor, form: Format) -> Scaled:
+    """Quickly, for tensors that are laid out like some that passed the checks."""
+    scaled = object.__new__(Scaled)
+    _set_data(scaled, data)
+    _set_scale(scaled, scale)
+    _set_block(scaled, form.block)
+    _set_layout(scaled, form.scale_layout)
+    _set_format(scaled, form)
+    return scaled
 
 
 def checked_block(block: object) -> Block:

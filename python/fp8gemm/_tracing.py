@@ -92,7 +92,7 @@ class Value:
         kwargs: Mapping[str, object] | None = None,
     ) -> "Value":
         name = _METHOD_WHERE if function is torch.Tensor.where else function.__name__
-        return _call(name, args, kwargs or {})
+        return call(name, args, kwargs or {})
 
     def __getattr__(self, name: str) -> Callable[..., "Value"]:
         if name.startswith("_"):
@@ -100,7 +100,7 @@ class Value:
         if name not in _FUNCTIONS:
             _refuse(name)
         name = _METHOD_WHERE if name == "where" else name
-        return lambda *args, **kwargs: _call(name, (self, *args), kwargs)
+        return lambda *args, **kwargs: call(name, (self, *args), kwargs)
 
     def __bool__(self) -> NoReturn:
         raise TypeError(
@@ -138,7 +138,8 @@ def _refuse(name: str) -> NoReturn:
     )
 
 
-def _call(name: str, args: Sequence[object], kwargs: Mapping[str, object]) -> Value:
+def call(name: str, args: Sequence[object], kwargs: Mapping[str, object]) -> Value:
+    """The PyTorch function of that name, on values and numbers."""
     if name not in _FUNCTIONS:
         _refuse(name)
     options = dict(kwargs)

@@ -1,0 +1,211 @@
+"""Lists, clears and fills the disk cache of compiled kernels."""
+
+import argparse
+import itertools
+import json
+import re
+import sys
+import textwrap
+from collections.abc import Iterator, Sequence
+
+import torch
+
+from fp8gemm import _cache, _devices, _epilogue, _result
+from fp8gemm._compiler import Options
+from fp8gemm._fill import fill, served_rows
+from fp8gemm._groups import Groups
+from fp8gemm._kernels import Compilable
+from fp8gemm._problem import (
+    DATA_TYPES,
+    INDEX_TYPES,
+    RESULT_TYPES,
+    SCALE_TYPES,
+    UNSCALED_RESULT_TYPES,
+    Block,
+    Format,
+    Problem,
+)
+from fp8gemm._quantizers import Quantization, Scales
+from fp8gemm._scaled import checked_block
+from fp8gemm._sm_limit import sm_limit
+
+_ANY_M = 2**30
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _make_parser().parse_args(argv)
+    try:
+        arguments.run(arguments)
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _list(arguments: argparse.Namespace) -> None:
+    entries = list(_cache.entries())
+    for folder, group in itertools.groupby(entries, lambda entry: entry.path.parent):
+        readable = [(entry, entry.artifact) for entry in group if entry.artifact]
+        if not readable or (label := readable[0][0].label) is None:
+            continue
+        (first, artifact), *_ = readable
+        (function,) = json.loads(artifact.description)["functions"]
+        kind = "cubin" if artifact.image.startswith(b"\x7fELF") else "PTX"
+        print(
+            f"{folder.name[:12]}  {function['name']}, {kind} for {label.target} "
+            f"with {label.sm_count} SMs{'' if first.is_current else ' (stale)'}"
+        )
+        types = (
+            "x".join([*(str(size or "?") for size in tensor["shape"]), tensor["type"]])
+            for tensor in function["arguments"]
+        )
+        print(textwrap.indent(label.source.strip() if arguments.source else ", ".join(types), "  "))
+        if ranges := [rows for _, each in readable if (rows := served_rows(each))]:
+            print("  M:", ", ".join(map(_spell_range, sorted(ranges, key=lambda rows: rows.start))))
+    stale = sum(not entry.is_current for entry in entries)
+    size = sum(len(entry.artifact.image) for entry in entries if entry.artifact)
+    print(f"{len(entries)} kernels ({stale} stale), {size / 1e6:.1f} MB, in {_cache.cache_root()}")
+
+
+def _spell_range(rows: range) -> str:
+    return f"{rows.start}-{'' if rows.stop > _ANY_M else rows[-1]}"
+
+
+def _clear(arguments: argparse.Namespace) -> None:
+    entries = [entry for entry in _cache.entries() if not (arguments.stale and entry.is_current)]
+    for entry in entries:
+        _cache.remove(entry)
+    print(f"Removed {len(entries)} kernels from {_cache.cache_root()}")
+
+
+def _fill(arguments: argparse.Namespace) -> None:
+    problems = list(dict.fromkeys(_problems(arguments)))
+    count = fill(problems, _options(arguments), arguments.max_m)
+    print(f"{count} kernels are ready in {_cache.cache_root()}")
+
+
+def _options(arguments: argparse.Namespace) -> Options:
+    if (arguments.capability is None) != (arguments.sm_count is None):
+        raise ValueError("--capability and --sm-count describe a GPU together")
+    if arguments.capability is not None:
+        if arguments.sm_limit is not None:
+            raise ValueError("with --capability, give the SM limit as --sm-count")
+        return _devices.gpu_options(arguments.capability, arguments.sm_count, None)
+    device = arguments.device or ("cuda" if torch.cuda.is_available() else "cpu")
+    if device == "cpu":
+        print("Compiling for the simulator; for a GPU elsewhere, pass --capability and --sm-count")
+    with sm_limit(arguments.sm_limit):
+        return _devices.device_for(torch.device(device, 0)).options(None)
+
+
+def _problems(arguments: argparse.Namespace) -> Iterator[Compilable]:
+    """For each shape, the quantization of its activations and the matmul."""
+    a = Format(arguments.dtype, arguments.a_scale, arguments.a_block)
+    b = Format(arguments.dtype, arguments.b_scale, arguments.b_block)
+    result = _result.choose_format(None, arguments.out_dtype, None, None)
+    for *stack, n, k in arguments.shapes:
+        grouping = None
+        if stack:
+            values = torch.empty(0, dtype=arguments.group_dtype)
+            groups = Groups(arguments.groups, values, None, arguments.expected_m)
+            grouping = groups.grouping(stack[0])
+        rank = 3 if stack and arguments.groups == "masked" else 2
+        scales = Scales(arguments.a_scale, a.block, "plain")
+        yield Quantization(arguments.input_dtype, rank, k, a.dtype, scales)
+
+        bias = torch.empty(*stack, n, dtype=arguments.bias) if arguments.bias else None
+        product = _epilogue.Product(stack[0] if stack else None, 1, n)
+        yield Problem(
+            a,
+            b,
+            n,
+            k,
+            result.dtype,
+            fast_accumulation=arguments.fast_accumulation,
+            grouping=grouping,
+            epilogue=_epilogue.prepare(bias, arguments.epilogue, product)[0],
+            result_scale_dtype=result.scale_dtype,
+            result_block=result.block,
+        )
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**31:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive 32-bit integer")
+    return int(text)
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    if text.count("x") not in (1, 2):
+        raise argparse.ArgumentTypeError(f"a shape is NxK or GxNxK, not {text!r}")
+    return tuple(map(_positive, text.split("x")))
+
+
+def _block(text: str) -> Block:
+    try:
+        return checked_block([None if size == "all" else int(size) for size in text.split("x")])
+    except (TypeError, ValueError) as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is no block like 1x128: {error}") from None
+
+
+def _capability(text: str) -> int:
+    if not re.fullmatch(r"\d\d?\.\d", text):
+        raise argparse.ArgumentTypeError(f"a compute capability is like 9.0, not {text!r}")
+    return int(text.replace(".", ""))
+
+
+def _make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m fp8gemm", description=__doc__)
+    commands = parser.add_subparsers(required=True, metavar="command")
+
+    listing = commands.add_parser("list", help="show the stored kernels")
+    listing.add_argument("--source", action="store_true", help="show the MLIR of each")
+    listing.set_defaults(run=_list)
+
+    clearing = commands.add_parser("clear", help="remove the stored kernels")
+    clearing.add_argument("--stale", action="store_true", help="only those of other builds")
+    clearing.set_defaults(run=_clear)
+
+    filling = commands.add_parser("fill", help="compile what a model's weights will need")
+    filling.set_defaults(run=_fill)
+    _add_fill_arguments(filling)
+    return parser
+
+
+def _add_fill_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+
+    def add_dtype(flag: str, legal: Sequence[torch.dtype], default: str | None, what: str) -> None:
+        names = {str(dtype).removeprefix("torch."): dtype for dtype in legal}
+
+        def parse(text: str) -> torch.dtype:
+            if text not in names:
+                raise argparse.ArgumentTypeError(f"{text!r} is not one of {', '.join(names)}")
+            return names[text]
+
+        add(flag, type=parse, default=default, metavar="TYPE", help=f"{what} ({default})")
+
+    add("shapes", type=_shape, nargs="+", metavar="SHAPE", help="NxK, or GxNxK for experts")
+    add("--max-m", type=_positive, default=16384, help="the most rows (16384)")
+    add("--a-block", type=_block, default="1x128", help="of activations; 'all' is whole (1x128)")
+    add("--b-block", type=_block, default="128x128", help="of weights (128x128)")
+    add_dtype("--dtype", [*DATA_TYPES], "float8_e4m3fn", "of both operands")
+    add_dtype("--a-scale", [torch.float32, torch.float8_e8m0fnu], "float32", "of activations")
+    add_dtype("--b-scale", [*SCALE_TYPES], "float32", "of weights")
+    add_dtype("--input-dtype", [*RESULT_TYPES], "bfloat16", "of what is quantized")
+    add_dtype("--out-dtype", [*UNSCALED_RESULT_TYPES, *DATA_TYPES], "bfloat16", "of the result")
+    add_dtype("--bias", [*RESULT_TYPES], None, "add a bias of this type")
+    add("--epilogue", action="append", metavar="NAME", help="a named step; may be repeated")
+    add("--fast-accumulation", action="store_true")
+    kinds = ("counts", "ends", "row_ids", "masked")
+    add("--groups", choices=kinds, default="counts", help="how experts get their rows (counts)")
+    add_dtype("--group-dtype", [*INDEX_TYPES], "int32", "of that tensor")
+    add("--expected-m", type=_positive, help="the hint of masked groups")
+    add("--device", choices=("cuda", "cpu"), help="the first GPU, or else the simulator")
+    add("--sm-limit", type=_positive, help="as for set_sm_limit")
+    add("--capability", type=_capability, help="of a GPU that need not be here, such as 9.0")
+    add("--sm-count", type=_positive, help="of that GPU, such as 132")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,193 @@
+"""The Inductor pass replaces scaled matmuls, fuses what follows, and keeps the results."""
+
+import pytest
+import torch
+from torch._dynamo.backends.common import aot_autograd
+from torch._inductor.decomposition import select_decomp_table
+from torch.nn import functional
+
+from fp8gemm import _checks, _matmul, inductor, pack_scales, testing
+from support import E4M3, E8M0, PER_ROW, PER_TENSOR, TOKENS, WEIGHTS, gaussian
+
+M, N, K = 256, 256, 256
+VIEWS = {"permute", "reshape", "view", "slice", "getitem", "sym_size"}
+F32 = torch.float32
+
+
+@pytest.fixture(autouse=True)
+def _fresh_dynamo():
+    torch._dynamo.reset()
+
+
+def work_in(graph):
+    """The name of each op that computes a tensor, but for views."""
+    names = [
+        getattr(node.target, "overloadpacket", node.target).__name__
+        for node in graph.nodes
+        if node.op == "call_function" and not isinstance(node.meta.get("val"), torch.SymInt)
+    ]
+    return [name for name in names if name not in VIEWS]
+
+
+def run_pass(function, *arguments, dynamic=False):
+    """The result and the ops. The graph is Inductor's, but is run without generating code."""
+    work = []
+
+    def apply(module, _):
+        inductor.ScaledMmPass()(module.graph)
+        module.graph.lint()
+        module.recompile()
+        work[:] = work_in(module.graph)
+        return module
+
+    backend = aot_autograd(fw_compiler=apply, decompositions=select_decomp_table())
+    compiled = torch.compile(function, backend=backend, fullgraph=True, dynamic=dynamic)
+    return compiled(*arguments), work
+
+
+def scaled_mm(a, b, out_dtype=F32, **options):
+    return torch._scaled_mm(
+        a.data, b.data.t(), a.scale, b.scale.t(), out_dtype=out_dtype, **options
+    )
+
+
+def assert_close(actual, expected):
+    assert actual.shape == expected.shape
+    assert testing.relative_error(actual, expected) <= testing.tolerance(actual.dtype)
+
+
+@pytest.fixture
+def pair(device):
+    return gaussian(24, K, PER_ROW, device), gaussian(N, K, PER_ROW, device)
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [(PER_TENSOR, PER_TENSOR), (PER_ROW, PER_ROW), (TOKENS, WEIGHTS), (WEIGHTS, TOKENS)],
+    ids=str,
+)
+def test_recipes_are_told_by_shape(device, blocks):
+    a, b = gaussian(M, K, blocks[0], device), gaussian(N, K, blocks[1], device)
+    bias = torch.randn(N, dtype=torch.bfloat16, device=device)
+    result, work = run_pass(lambda: scaled_mm(a, b, torch.bfloat16, bias=bias))
+    assert work == ["matmul"]
+    assert_close(result, testing.reference(a, b, bias=bias))
+
+
+def test_swizzled_mx_scales(device):
+    a, b = (
+        pack_scales(gaussian(rows, K, (1, 32), device, E4M3, E8M0), scale_layout="swizzled")
+        for rows in (24, N)
+    )
+    tensors = a.data, b.data.t(), a.scale.flatten(), b.scale.flatten()
+    result, work = run_pass(lambda: torch._scaled_mm(*tensors, out_dtype=F32))
+    assert work == ["matmul"]
+    assert_close(result, testing.reference(a, b))
+
+
+@pytest.mark.parametrize("b_block", [TOKENS, WEIGHTS], ids=str)
+def test_stated_recipes(device, b_block):
+    a, b = gaussian(M, K, TOKENS, device), gaussian(N, K, b_block, device)
+    tokens, weights = functional.ScalingType.BlockWise1x128, functional.ScalingType.BlockWise128x128
+    a_scale, b_scale = a.scale.t().contiguous().t(), b.scale.t().contiguous().t()
+    if b_block == WEIGHTS:
+        b_scale = functional.pad(b.scale.contiguous(), (0, 2), value=torch.nan).t()
+    recipes = [tokens.value], [(weights if b_block == WEIGHTS else tokens).value]
+
+    def linear():
+        return torch.ops.aten._scaled_mm_v2(
+            a.data, b.data.t(), [a_scale], recipes[0], [], [b_scale], recipes[1], [], None, F32
+        )
+
+    result, work = run_pass(linear)
+    assert work == ["matmul"]
+    assert_close(result, testing.reference(a, b))
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        functional.gelu,
+        lambda y: functional.gelu(y, approximate="tanh"),
+        lambda y: 1 - functional.silu(y) / 3,
+        lambda y: functional.leaky_relu(y).clamp(max=9) ** 2,
+        lambda y: y.masked_fill((y < -5) | ~(y < 5), 0).bfloat16(),
+    ],
+    ids=["gelu", "gelu_tanh", "silu", "leaky_relu", "masks"],
+)
+def test_activations_are_fused(pair, after):
+    result, work = run_pass(lambda: after(scaled_mm(*pair)))
+    assert [name for name in work if name != "scalar_tensor"] == ["matmul"]
+    assert_close(result, after(run_pass(lambda: scaled_mm(*pair))[0]).double())
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "fused"),
+    [((), True), ((N,), True), ((4, 6, 1), True), ((4, 6, N), True), ((6, N), False)],
+    ids=str,
+)
+def test_other_tensors_are_read_across_a_reshape(pair, device, shape, fused, dynamic):
+    def block(other, residual):
+        return scaled_mm(*pair).view(residual.shape).relu() * other + residual
+
+    other, residual = torch.randn(shape, device=device), torch.randn(4, 6, N, device=device)
+    result, work = run_pass(block, other, residual, dynamic=dynamic)
+    assert work == (["matmul"] if fused else ["matmul", "mul", "add"])
+    assert_close(result, testing.reference(*pair).view(4, 6, N).relu() * other + residual)
+
+
+def test_a_value_that_others_read_ends_the_epilogue(pair):
+    def normalize():
+        y = scaled_mm(*pair).relu()
+        return y * 2 / y.sum(-1, keepdim=True)
+
+    result, work = run_pass(normalize)
+    assert sorted(work) == ["div", "matmul", "mul", "sum"]
+    y = testing.reference(*pair).relu()
+    assert_close(result, y * 2 / y.sum(-1, keepdim=True))
+
+
+def test_one_matmul_feeds_the_epilogue_of_another(pair, device):
+    a, gate, up = *pair, gaussian(N, K, PER_ROW, device)
+    result, work = run_pass(lambda: functional.silu(scaled_mm(a, gate)) * scaled_mm(a, up))
+    assert work == ["matmul", "matmul"]
+    expected = functional.silu(testing.reference(a, gate)) * testing.reference(a, up)
+    assert testing.relative_error(result, expected) <= 2 * testing.tolerance(F32)
+
+
+def test_an_fp8_result_is_left_alone(device):
+    a, b = (gaussian(32, K, PER_TENSOR, device) for _ in range(2))
+    _, work = run_pass(lambda: scaled_mm(a, b, E4M3))
+    assert work == ["_scaled_mm"]
+
+
+def test_inductor_runs_the_pass_in_training_with_a_dynamic_m(device, monkeypatch):
+    class Product(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, data, scale):
+            return torch._scaled_mm(data, b.data.t(), scale, b.scale.t(), out_dtype=F32)
+
+    def layer(data, scale):
+        return Product.apply(data, scale) + bias
+
+    b, bias = gaussian(N, K, PER_ROW, device), torch.randn(N, device=device, requires_grad=True)
+    epilogues, multiply = [], _matmul.multiply
+
+    def record(*arguments):
+        if not _checks.is_fake(arguments[0].data):
+            epilogues.append(arguments[4])
+        return multiply(*arguments)
+
+    monkeypatch.setattr(_matmul, "multiply", record)
+    compiled = torch.compile(layer, fullgraph=True, options=inductor.options())
+    for m in (5, 83):
+        a = gaussian(m, K, PER_ROW, device)
+        torch._dynamo.mark_dynamic(a.data, 0)
+        torch._dynamo.mark_dynamic(a.scale, 0)
+        result = compiled(a.data, a.scale)
+        (epilogue,) = epilogues
+        assert len(epilogue.inputs) == 1
+        epilogues.clear()
+        assert result.requires_grad
+        assert_close(result.detach(), testing.reference(a, b) + bias.detach())
