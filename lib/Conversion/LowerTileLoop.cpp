@@ -83,6 +83,8 @@ Pair TileLoop::locate(const Units &units, Int unit) {
 void TileLoop::forEachUnit(Int count, function_ref<void(Int)> body) {
   Int cluster = getCtaId(b) / s.getClusterSize();
   Int ctas(b, NVVM::GridDimXOp::create(b, b.getI32Type()));
+  if (tiles.getFirst())
+    return emitIf(b, cluster < count, [&] { body(cluster); });
   emitFor(b, cluster, count, ctas / s.getClusterSize(), body);
 }
 

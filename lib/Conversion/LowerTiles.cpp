@@ -78,7 +78,7 @@ static LogicalResult lowerTiles(KernelOp kernel) {
   ConversionTarget target(*kernel.getContext());
   target.markUnknownOpDynamicallyLegal(
       [&](Operation *op) { return converter.isLegal(op); });
-  target.addIllegalOp<AwaitStoresOp>();
+  target.addIllegalOp<AwaitStoresOp, PrefetchOp>();
 
   RewritePatternSet set(kernel.getContext());
   scf::populateSCFStructuralTypeConversions(converter, set);

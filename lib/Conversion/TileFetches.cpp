@@ -96,9 +96,8 @@ static void fetchByLanes(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
 /// No thread sees metadata on its way to tensor memory, so none could mend the
 /// zeros past the edge, which an MMA does not allow. The last rows are
 /// repeated.
-static void fetchValidMetadata(ImplicitLocOpBuilder &b, FetchOp op, Box box,
-                               Value tile) {
-  box.isUnswizzled = true;
+static void fetchValidMetadata(ImplicitLocOpBuilder &b, FetchOp op,
+                               const Box &box, Value tile) {
   Matrix source(b, box.matrix);
   auto fetchEachRow = [&] {
     Int zero(b, 0), end(b, box.rows), one(b, 1);
@@ -116,31 +115,57 @@ static void fetchValidMetadata(ImplicitLocOpBuilder &b, FetchOp op, Box box,
       fetchEachRow);
 }
 
-static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
-                                     AdaptorOf<FetchOp> adaptor) {
-  auto fetch = hasCopyEngine(op) ? fetchInBulk : fetchByLanes;
-  int64_t rows = op.getTile().getType().getShape()[0];
+/// The values and then any metadata of this CTA's tile.
+template <typename OpTy>
+static SmallVector<Box, 2> listBoxes(ImplicitLocOpBuilder &b, OpTy op,
+                                     TileType tile) {
+  int64_t rows = tile.getShape()[0];
   Int row(b, op.getRow()), k(b, op.getK());
-  if (op.getTile().getType().getPaired()) {
+  if (tile.getPaired()) {
     rows /= 2;
     row = row + getClusterRank(b, 2) * rows;
   }
-  ValueRange tile = adaptor.getTile();
-  if (!op.getMetadata()) {
-    fetch(b, op, {op.getSource(), row, k, rows, kTileDepth}, tile[0]);
-    return {};
-  }
+  if (!op.getMetadata())
+    return {{op.getSource(), row, k, rows, kTileDepth}};
+  return {{op.getSource(), row, k / 2, rows, kSparseValueBytes},
+          {op.getMetadata(), row / kMetadataRows, k, rows / kMetadataRows,
+           kTileDepth,
+           /*isUnswizzled=*/getKernel(b).usesTensorMemory()}};
+}
 
-  fetch(b, op, {op.getSource(), row, k / 2, rows, kSparseValueBytes}, tile[0]);
-  Box metadata{op.getMetadata(), row / kMetadataRows, k, rows / kMetadataRows,
-               kTileDepth};
-  if (getKernel(b).usesTensorMemory())
-    fetchValidMetadata(b, op, metadata, tile[1]);
-  else
-    fetch(b, op, metadata, tile[1]);
+static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
+                                     AdaptorOf<FetchOp> adaptor) {
+  for (auto [box, part] :
+       llvm::zip(listBoxes(b, op, op.getTile().getType()), adaptor.getTile())) {
+    if (!hasCopyEngine(op))
+      fetchByLanes(b, op, box, part);
+    else if (box.isUnswizzled)
+      fetchValidMetadata(b, op, box, part);
+    else
+      fetchInBulk(b, op, box, part);
+  }
+  return {};
+}
+
+/// The first warp is busy with the barriers.
+static SmallVector<Value> lowerPrefetch(ImplicitLocOpBuilder &b, PrefetchOp op,
+                                        AdaptorOf<PrefetchOp>) {
+  auto prefetch = [&] {
+    for (const Box &box : listBoxes(b, op, cast<TileType>(op.getTile()))) {
+      Matrix source(b, box.matrix);
+      Value map = source.getTensorMap(box.rows, box.rowBytes, box.isUnswizzled);
+      NVVM::CpAsyncBulkTensorPrefetchOp::create(
+          b, map, source.getCoordinates(box.row, box.column),
+          /*im2colOffsets=*/ValueRange(), NVVM::TMALoadMode::TILE,
+          /*l2CacheHint=*/Value());
+    }
+  };
+  if (hasCopyEngine(op))
+    emitIf(b, getWarpId(b) == 1, [&] { emitElected(b, prefetch); });
   return {};
 }
 
 void fp8gemm::addFetchPatterns(TilePatterns &patterns) {
   patterns.add(lowerFetch);
+  patterns.add(lowerPrefetch);
 }

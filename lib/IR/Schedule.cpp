@@ -31,7 +31,7 @@ struct Field {
 };
 } // namespace
 
-static constexpr std::array<Field, 13> kFields = {{
+static constexpr std::array<Field, 14> kFields = {{
     {"tile", 8, 256, &Schedule::tileM, &Schedule::tileN},
     {"swap", 0, 1, &Schedule::swap},
     {"math_groups", 1, 3, &Schedule::mathGroups},
@@ -44,6 +44,7 @@ static constexpr std::array<Field, 13> kFields = {{
     {"overlap", 0, 1, &Schedule::overlap},
     {"store_buffers", 0, 16, &Schedule::storeBuffers},
     {"ctas_per_sm", 1, 4, &Schedule::ctasPerSm},
+    {"prefetch", 0, 64, &Schedule::prefetch},
     {"evict_first", 0, 1, &Schedule::evictA, &Schedule::evictB},
 }};
 

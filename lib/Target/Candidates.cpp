@@ -120,8 +120,13 @@ SmallVector<Candidate> fp8gemm::rankSchedules(const Problem &problem,
               {schedule, estimateCost(problem, schedule, target, smCount)});
   };
   llvm::for_each(listTiles(problem), weigh);
-  if (candidates.empty())
+  auto spills = [&](const Candidate &each) {
+    return spillsOperands(problem, each.schedule);
+  };
+  if (llvm::all_of(candidates, spills))
     llvm::for_each(listSmallTiles(), weigh);
+  if (!llvm::all_of(candidates, spills))
+    llvm::erase_if(candidates, spills);
   llvm::stable_sort(candidates, [](const Candidate &x, const Candidate &y) {
     return x.cost.microseconds < y.cost.microseconds;
   });

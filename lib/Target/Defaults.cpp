@@ -79,6 +79,8 @@ Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
   setDefault(s.evictA, s.swap && isReadOnce);
   setDefault(s.evictB, !s.swap && isReadOnce);
 
+  setDefault(s.prefetch, 0);
+
   Problem oriented = problem.orient(s);
   completeRegisters(oriented, s, target);
   completeSharedMemory(oriented, s, target);

@@ -12,6 +12,8 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 using llvm::formatv;
 
+static constexpr int64_t kInvariantSpan = 128;
+
 static std::optional<std::string> explainShape(const Problem &,
                                                const Schedule &s) {
   if (s.tileM % kMmaRows != 0)
@@ -63,10 +65,12 @@ static std::optional<std::string> explainFamily(const Problem &problem,
   return std::nullopt;
 }
 
-static std::optional<std::string> explainCluster(const Schedule &s,
-                                                 const Target &target) {
+static std::optional<std::string> explainFeatures(const Schedule &s,
+                                                  const Target &target) {
   if (s.clusterM * s.clusterN > 1 && !target.has(Target::Multicast))
     return formatv("{0} has no multicast: set `cluster = [1, 1]`", target.name);
+  if (s.prefetch > 0 && !target.has(Target::CopyEngine))
+    return formatv("{0} has no copy engine: set `prefetch = 0`", target.name);
   if (s.splitK > 1 && !target.has(Target::CopyEngine))
     return formatv("{0} has no clusters: set `split_k = 1`", target.name);
   return std::nullopt;
@@ -74,6 +78,9 @@ static std::optional<std::string> explainCluster(const Schedule &s,
 
 static std::optional<std::string> explainGroups(const Problem &problem,
                                                 const Schedule &s) {
+  if (problem.grouping && s.prefetch > 0)
+    return std::string(
+        "groups are not known early enough to prefetch: set `prefetch = 0`");
   if (problem.grouping && s.splitK > 1)
     return std::string("groups cannot split K: set `split_k = 1`");
   for (auto [side, rows] : {std::pair(problem.a, s.tileM * s.clusterM),
@@ -118,10 +125,27 @@ static std::optional<std::string> explainEpilogue(const Problem &problem,
   return std::nullopt;
 }
 
+/// Nothing else in a schedule changes the order in which a row is summed.
+static std::optional<std::string> explainInvariance(const Problem &problem,
+                                                    const Schedule &s) {
+  if (!problem.isBatchInvariant)
+    return std::nullopt;
+  if (s.splitK > 1)
+    return std::string(
+        "a batch-invariant matmul cannot split K: set `split_k = 1`");
+  if ((problem.a.hasSoftmax &&
+       (!problem.a.isSparse || s.tileM != kInvariantSpan)) ||
+      (problem.b.hasSoftmax && s.tileN != kInvariantSpan))
+    return formatv("a batch-invariant softmax needs a tile that spans {0} of "
+                   "N, and `swap` only for sparse weights",
+                   kInvariantSpan);
+  return std::nullopt;
+}
+
 std::optional<std::string> fp8gemm::explainMismatch(const Problem &oriented,
                                                     const Schedule &s) {
   for (auto explain : {explainFamily, explainShape, explainGroups,
-                       explainOperands, explainEpilogue})
+                       explainOperands, explainEpilogue, explainInvariance})
     if (std::optional<std::string> reason = explain(oriented, s))
       return reason;
   return std::nullopt;
@@ -131,7 +155,7 @@ std::optional<std::string> fp8gemm::explainIllegal(const Problem &problem,
                                                    const Schedule &s,
                                                    const Target &target) {
   Problem oriented = problem.orient(s);
-  if (std::optional<std::string> reason = explainCluster(s, target))
+  if (std::optional<std::string> reason = explainFeatures(s, target))
     return reason;
   if (std::optional<std::string> reason = explainMismatch(oriented, s))
     return reason;

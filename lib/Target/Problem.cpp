@@ -57,6 +57,7 @@ Problem::Problem(MatmulOp op, const Target &target)
     : a(describeSide(op, Axis::Rows)), b(describeSide(op, Axis::Columns)),
       resultBytes(getByteWidth(op.getInit().getType().getElementType())),
       accumulate(op.getAccumulate()), isInteger(op.isInteger()),
+      isBatchInvariant(op.getBatchInvariant()),
       scalesInMma(appliesScalesInMma(op, target)),
       mma(target.getMma(getElementTypeOrSelf(op.getA()))),
       grouping(op.getEffectiveGrouping()), expectedRows(op.getExpectedRows()) {

@@ -61,10 +61,9 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
   // Addresses, counters, row scales and metadata.
   int64_t overhead = problem.a.isSparse ? 40 : 32;
   int64_t accumulators = countAccumulators(problem, schedule);
-  // A warp's own MMAs take their operands and scales from registers, and ptxas
-  // loads those of a long run of MMAs far ahead.
+  // A warp's own MMAs take their operands and scales from registers.
   if (problem.mma == MmaFamily::Warp)
-    overhead += accumulators > 96 ? 96 : 40;
+    overhead += 40;
   int64_t fragment = kMmaRows * schedule.mmaN / kGroupThreads;
   int64_t mainLoop = problem.promotes ? fragment * (1 + schedule.overlap) : 0;
   if (problem.b.scalesEachRow(schedule.tileN)) {
@@ -95,6 +94,11 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
   if (schedule.splitK > 2)
     epilogue += accumulators * 3 / 4;
   return accumulators + std::max(mainLoop, epilogue) + overhead;
+}
+
+bool fp8gemm::spillsOperands(const Problem &problem, const Schedule &schedule) {
+  return problem.mma == MmaFamily::Warp &&
+         countAccumulators(problem, schedule) > 96;
 }
 
 int64_t fp8gemm::countSumSlots(const Problem &problem,

@@ -23,6 +23,7 @@
 #include "fp8gemm/Transforms/Utils.h"
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/SCF/Utils/Utils.h"
+#include "mlir/IR/IRMapping.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_PIPELINEPASS
@@ -174,12 +175,65 @@ static void pipelineStores(ForEachTileOp tiles, WarpGroupsOp roles,
   AwaitStoresOp::create(b, /*younger=*/0);
 }
 
+//===----------------------------------------------------------------------===//
+// Prefetches
+//===----------------------------------------------------------------------===//
+
+/// Asks for the start of the CTA's first tile in front of the roles, which wait
+/// for the previous kernel. Where one operand is read once, the other is
+/// probably in L2 already.
+static void prefetchFirstSteps(scf::ForOp loop, WarpGroupsOp roles,
+                               int64_t steps) {
+  auto tiles = dyn_cast<ForEachTileOp>(loop->getParentOp());
+  if (!tiles || tiles.getGrouping())
+    return;
+  auto fetches = llvm::to_vector(loop.getOps<FetchOp>());
+  if (llvm::any_of(fetches,
+                   [](FetchOp fetch) { return fetch.getEvictFirst(); }))
+    llvm::erase_if(fetches,
+                   [](FetchOp fetch) { return !fetch.getEvictFirst(); });
+
+  ImplicitLocOpBuilder b(loop.getLoc(), roles);
+  IRMapping mapping;
+  auto cloneIndices = [&](Block *block, Operation *end) {
+    for (Operation &op : llvm::make_range(block->begin(), end->getIterator()))
+      if (isIndexArithmetic(op))
+        b.clone(op, mapping);
+  };
+  cloneIndices(tiles->getBlock(), tiles);
+  Block *body = cloneEmptyLoop(b, *tiles, mapping);
+  cast<ForEachTileOp>(body->getParentOp()).setFirst(true);
+  b.setInsertionPointToStart(body);
+  cloneIndices(tiles.getBody(), loop);
+
+  Int begin(b, mapping.lookupOrDefault(loop.getLowerBound()));
+  Value end = (begin + steps * kTileDepth)
+                  .min(mapping.lookupOrDefault(loop.getUpperBound()));
+  body = cloneEmptyLoop(b, *loop, mapping);
+  cast<scf::ForOp>(body->getParentOp()).setUpperBound(end);
+  b.setInsertionPointToStart(body);
+  cloneIndices(loop.getBody(), loop.getBody()->getTerminator());
+  for (FetchOp fetch : fetches)
+    PrefetchOp::create(b, mapping.lookupOrDefault(fetch.getSource()),
+                       mapping.lookupOrDefault(fetch.getRow()),
+                       mapping.lookupOrDefault(fetch.getK()),
+                       fetch.getMetadata()
+                           ? mapping.lookupOrDefault(fetch.getMetadata())
+                           : Value(),
+                       fetch.getTile().getType());
+}
+
 static LogicalResult pipeline(WarpGroupsOp roles) {
   FailureOr<Schedule> schedule = getKernelSchedule(roles);
   if (failed(schedule))
     return failure();
   Block &math = roles.getMath().front();
   roles.walk([&](WaitOp wait) { deepenChannel(wait, *schedule); });
+
+  if (schedule->prefetch > 0)
+    roles.getOperandsRegion().walk([&](scf::ForOp loop) {
+      prefetchFirstSteps(loop, roles, schedule->prefetch);
+    });
 
   SmallVector<scf::ForOp> loops;
   math.walk([&](scf::ForOp loop) { loops.push_back(loop); });

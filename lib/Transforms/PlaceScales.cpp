@@ -163,17 +163,19 @@ static LogicalResult placeScales(ScaledMmaOp op) {
 
   ImplicitLocOpBuilder b(op.getLoc(), op);
   VectorType tile = op.getType().clone(b.getF32Type());
-  SmallVector<TileScales> varying;
+  SmallVector<TileScales> varying, constant;
   for (const TileScales &scales :
        {TileScales{op.getAScale(), op.getABlockAttr(), op.getRow(), Axis::Rows,
                    tile},
         TileScales{op.getBScale(), op.getBBlockAttr(), op.getColumn(),
-                   Axis::Columns, tile}}) {
-    if (variesAlongK(scales.block))
-      varying.push_back(scales);
-    else if (scales.block && failed(scaleAfterLoop(finished, scales)))
+                   Axis::Columns, tile}})
+    if (scales.block)
+      (variesAlongK(scales.block) ? varying : constant).push_back(scales);
+  if (op.getSwapped())
+    std::reverse(constant.begin(), constant.end());
+  for (const TileScales &scales : constant)
+    if (failed(scaleAfterLoop(finished, scales)))
       return failure();
-  }
 
   Type element = op.getA().getType().getElementType();
   bool scalesInMma =

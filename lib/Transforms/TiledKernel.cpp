@@ -117,9 +117,9 @@ void TiledKernel::buildTileLoop() {
   Value grouped = grouping == Grouping::AlongK ? op.getGroupValues()
                                                : op.getGroupedTensor();
   Value groups = grouping ? getSize(grouped, 0) : Value();
-  tiles = ForEachTileOp::create(b, sizes[0], sizes[1], k, groups,
-                                getArgument(op.getGroupValues()),
-                                /*grouping=*/nullptr, /*over=*/nullptr);
+  tiles = ForEachTileOp::create(
+      b, sizes[0], sizes[1], k, groups, getArgument(op.getGroupValues()),
+      /*grouping=*/nullptr, /*over=*/nullptr, /*first=*/nullptr);
   tiles.setGrouping(grouping);
   if (grouping && op.getSwapped())
     tiles.setOver(Axis::Columns);
@@ -199,7 +199,7 @@ void TiledKernel::buildProducts() {
       sums.push_back(ScaledMmaOp::create(
           b, aTile, bTile, mainLoop.getRegionIterArg(sums.size()), row, column,
           k, scales[0], scales[1], op.getABlockAttr(), op.getBBlockAttr(),
-          op.getFastAccumulationAttr()));
+          op.getFastAccumulationAttr(), op.getSwappedAttr()));
   scf::YieldOp::create(b, sums);
 
   b.setInsertionPointAfter(mainLoop);

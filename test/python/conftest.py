@@ -29,12 +29,15 @@ def pytest_configure():
     torch.set_num_threads(1)
 
 
-def pytest_collection_modifyitems(items):
-    if torch.cuda.is_available() and torch.cuda.get_device_capability() >= (8, 9):
-        return
+def pytest_collection_modifyitems(config, items):
+    chip = torch.cuda.get_device_capability() if torch.cuda.is_available() else (0, 0)
     for item in items:
-        if item.get_closest_marker("gpu"):
-            item.add_marker(pytest.mark.skip(reason="needs a GPU of compute capability 8.9 or more"))
+        on_gpu = item.get_closest_marker("gpu")
+        is_hopper = not config.getoption("--target") and (not on_gpu or chip == (9, 0))
+        if on_gpu and chip < (8, 9):
+            item.add_marker(pytest.mark.skip(reason="needs a GPU with FP8 tensor cores"))
+        elif item.get_closest_marker("hopper") and not is_hopper:
+            item.add_marker(pytest.mark.skip(reason="is about the schedules of sm_90a"))
 
 
 @pytest.fixture(

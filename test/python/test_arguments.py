@@ -166,4 +166,4 @@ def test_simulator_settings_nest_and_end(empty_cache):
     with fp8gemm.simulator(sm_count=3), fp8gemm.simulator(seed=5):
         fp8gemm.matmul(a, b)
     fp8gemm.matmul(a, b)
-    assert [device for _, device, _ in _kernels._known] == [(3, 5), (132, 0)]
+    assert [device[:2] for _, device, _ in _kernels._known] == [(3, 5), (132, 0)]

@@ -199,6 +199,7 @@ def test_a_matmul_need_not_copy_the_result(device):
 
 
 @pytest.mark.parametrize("prune", [False, True])
+@pytest.mark.hopper
 def test_the_next_kernel_is_not_released_early(prune):
     ptx = Kernels(Compression(E4M3, 2, prune), device_for(torch.device("cpu"))).build(0).image
     assert b"griddepcontrol.wait" in ptx

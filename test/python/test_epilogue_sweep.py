@@ -168,11 +168,12 @@ def is_split(schedule):
 @pytest.mark.parametrize("name", LAYERS)
 def test_schedules(device, name, shard, pytestconfig):
     schedules = schedules_of(name, pytestconfig.getoption("--all-schedules"))
-    assert len(schedules) >= SHARDS
-    for index in range(shard, len(schedules), SHARDS):
+    # A chip with little shared memory may have fewer schedules than there are shards.
+    for index in range(shard % len(schedules), len(schedules), SHARDS):
         (LAYERS[name][1] or Fusion()).run(shrink_layer(name, schedules[index], index), device)
 
 
+@pytest.mark.hopper
 def test_inputs_meet_swapped_and_split_schedules():
     schedules = schedules_of("inputs", everything=False)
     assert any("swap = true" in schedule for schedule in schedules)

@@ -100,6 +100,7 @@ def test_scaled_product(device, blocks):
     assert testing.relative_error(result, testing.reference(a, b)) <= 1e-6
 
 
+@pytest.mark.hopper
 def test_a_tile_width_that_only_fp8_has_as_one_instruction(device):
     a = any_bytes(128, 128, device=device)
     assert_exact(a, a.clone(), torch.int32, schedule="#fp8gemm.schedule<tile = [128, 40]>")

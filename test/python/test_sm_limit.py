@@ -46,6 +46,7 @@ def grid(launch, *a_shape):
 @pytest.mark.parametrize(
     ("m", "n", "k", "limit"), [(300, 520, 256, 2), (300, 520, 256, 5), (1, 64, 2048, 3)]
 )
+@pytest.mark.hopper
 def test_a_matmul_that_would_exceed_the_limit_keeps_to_it(device, launches, m, n, k, limit):
     a, b = exact_pair(m, n, k, device)
     assert_exact(a, b)
@@ -58,6 +59,7 @@ def test_a_matmul_that_would_exceed_the_limit_keeps_to_it(device, launches, m, n
     assert not limited["dependent"]
 
 
+@pytest.mark.hopper
 def test_k_is_still_split_where_that_fits(device, launches):
     a, b = exact_pair(1, 64, 8192, device)
     with fp8gemm.sm_limit(6):
@@ -79,6 +81,7 @@ def test_groups_keep_to_the_limit(device, launches, kind, sizes):
 
 
 @pytest.mark.parametrize("fields", ["split_k = 4", "ctas_per_sm = 2"])
+@pytest.mark.hopper
 def test_a_given_schedule_cannot_exceed_the_limit(device, fields):
     a, b = exact_pair(64, 128, 512, device)
     schedule = f"#fp8gemm.schedule<tile = [64, 16], {fields}>"

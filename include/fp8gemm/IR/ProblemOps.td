@@ -78,6 +78,9 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     less than 64 of K, groups may not lie along K or start at any row of that
     operand, and gated weights need an N that is a multiple of 8.
 
+    With `batch_invariant`, the bits of a row do not depend on M, on the other
+    rows or on the number of SMs.
+
     `schedule` overrides the cost model. `swapped` is internal: it marks the
     transpose of a problem, in which all that is said here of rows holds for
     columns.
@@ -115,7 +118,7 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     OptionalAttr<ScaleLayout>:$a_scale_layout, OptionalAttr<ScaleLayout>:$b_scale_layout,
     OptionalAttr<Grouping>:$grouping, OptionalAttr<BoundedAttr<0, 0x40000000>>:$expected_rows,
     UnitAttr:$accumulate, UnitAttr:$fast_accumulation, UnitAttr:$gated, UnitAttr:$softmax,
-    UnitAttr:$swapped, OptionalAttr<ScheduleAttr>:$schedule);
+    UnitAttr:$batch_invariant, UnitAttr:$swapped, OptionalAttr<ScheduleAttr>:$schedule);
   let results = (outs AnyRankedTensor:$result, Optional<AnyRankedTensor>:$result_scale);
   let regions = (region MaxSizedRegion<1>:$epilogue);
 
@@ -128,7 +131,8 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     (`ins` `(` $inputs^ `)`)?
     `outs` `(` $init (`scale` `(` $init_scale^ `,` `block` `=` $result_block `)`)? `)`
     oilist(`accumulate` $accumulate | `fast_accumulation` $fast_accumulation | `gated` $gated
-           | `softmax` $softmax | `swapped` $swapped | `schedule` `(` qualified($schedule) `)`)
+           | `softmax` $softmax | `batch_invariant` $batch_invariant
+           | `swapped` $swapped | `schedule` `(` qualified($schedule) `)`)
     attr-dict `:`
     type($a) `` custom<NextType>(ref($a_metadata), type($a_metadata))
     `` custom<NextType>(ref($a_scale), type($a_scale)) `,`

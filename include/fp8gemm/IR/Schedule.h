@@ -75,6 +75,7 @@ struct Schedule {
   int64_t overlap = kAuto;
   int64_t storeBuffers = kAuto;
   int64_t ctasPerSm = kAuto;
+  int64_t prefetch = kAuto;
   int64_t evictA = kAuto, evictB = kAuto;
 
   /// Whether no field is `kAuto`.

@@ -16,7 +16,8 @@ def ForEachTileOp : FP8Gemm_Op<"for_each_tile", [NoTerminator, SingleBlock,
     Runs the body once for each tile, in any order and on any CTA. Its arguments
     are the tile's first row and first column, and the range of K to sum. The
     kernel's schedule gives the size of a tile. A tile may reach past the
-    result, or lie wholly outside it to complete a cluster.
+    result, or lie wholly outside it to complete a cluster. With `first`, each
+    CTA stops after its first tile.
 
     With `groups`, which are as for `fp8gemm.matmul`, each tile starts in one
     group. Two more arguments give that group and its end on the axis `over`.
@@ -25,10 +26,10 @@ def ForEachTileOp : FP8Gemm_Op<"for_each_tile", [NoTerminator, SingleBlock,
   let arguments = (ins I32:$rows, I32:$columns, I32:$depth,
     Optional<I32>:$group_count, Optional<Matrix1D>:$group_values,
     OptionalAttr<Grouping>:$grouping,
-    OptionalAttr<Axis>:$over);
+    OptionalAttr<Axis>:$over, UnitAttr:$first);
   let regions = (region SizedRegion<1>:$body_region);
   let assemblyFormat = [{
-    `in` `[` $rows `,` $columns `,` $depth `]`
+    (`first` $first^)? `in` `[` $rows `,` $columns `,` $depth `]`
     (`groups` `(` $group_count^ `,` $grouping ($group_values^ `:` type($group_values))?
      (`over` $over^)? `)`)?
     attr-dict-with-keyword $body_region
@@ -130,13 +131,14 @@ def ScaledMmaOp : FP8Gemm_Op<"tile.scaled_mma", [AttrSizedOperandSegments,
   let summary = "Add the scaled product of two tiles to a sum";
   let description = [{
     The tiles start at `[row, k]` of A and `[column, k]` of B, which locates
-    their scales. This op does not say when the scales are applied.
+    their scales. This op does not say when the scales are applied. With
+    `swapped` they go in the other order, so that swapping changes no bit.
   }];
   let arguments = (ins OperandTile:$a, OperandTile:$b, Accumulator:$sum,
     I32:$row, I32:$column, I32:$k,
     Optional<Matrix2D>:$a_scale, Optional<Matrix2D>:$b_scale,
     OptionalAttr<BlockAttr>:$a_block, OptionalAttr<BlockAttr>:$b_block,
-    UnitAttr:$fast_accumulation);
+    UnitAttr:$fast_accumulation, UnitAttr:$swapped);
   let results = (outs Accumulator:$result);
   let assemblyFormat = [{
     $a (`scale` `(` $a_scale^ `:` type($a_scale) `,` $a_block `)`)? `,`

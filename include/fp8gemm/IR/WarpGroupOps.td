@@ -103,6 +103,20 @@ def FetchOp : FP8Gemm_Op<"async.fetch"> {
   let hasVerifier = 1;
 }
 
+def PrefetchOp : FP8Gemm_Op<"async.prefetch"> {
+  let summary = "Ask for what an `async.fetch` will load to be brought into L2";
+  let description = [{
+    L2 is coherent, so this is right even while an earlier kernel writes the
+    matrix. All threads get here, and one of them acts.
+  }];
+  let arguments = (ins Matrix2D:$source, I32:$row, I32:$k, Optional<Matrix2D>:$metadata,
+    TypeAttrOf<OperandTile>:$tile);
+  let assemblyFormat = [{
+    $source `[` $row `,` $k `]` (`sparse` `(` $metadata^ `:` type($metadata) `)`)?
+    `as` $tile attr-dict `:` type($source)
+  }];
+}
+
 def FetchScalesOp : FP8Gemm_Op<"async.fetch_scales"> {
   let summary = "Start a `tile.load_scales` into a slot";
   let description = [{ `signal` is as for `async.fetch`. }];

@@ -53,6 +53,7 @@ struct Problem {
   int64_t resultBytes;
   bool accumulate;
   bool isInteger;
+  bool isBatchInvariant;
   /// Whether the main loop adds partial sums in f32.
   bool promotes;
   /// Whether the MMAs apply the scales of both operands.
