@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bench import timing
 from bench.work import Contender, Inputs
+from fp8gemm import _timing as timing
 
 
 @dataclass

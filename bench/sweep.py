@@ -19,13 +19,14 @@ from typing import NamedTuple
 
 import torch
 
-from bench import cases, timing
+from bench import cases
 from bench.cases import Case
 from bench.contenders import OURS, ours
 from bench.race import Outcome, describe, race
 from bench.suites import SUITES, Comparison, with_comparisons
 from bench.sweep_log import SweepLog, Trial
 from bench.work import Call, Inputs
+from fp8gemm import _timing as timing
 from fp8gemm._kernels import Kernels
 
 GPU_LOST = 3

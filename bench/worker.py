@@ -9,12 +9,12 @@ from concurrent.futures.process import BrokenProcessPool
 
 import torch
 
-from bench import timing
 from bench.cases import Case
 from bench.contenders import OURS
 from bench.race import GpuFaultError, Outcome, race
 from bench.suites import Comparison
 from bench.work import Inputs
+from fp8gemm import _timing as timing
 
 ROUNDS = 10
 

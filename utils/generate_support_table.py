@@ -76,7 +76,9 @@ def describe(compiler: Path, example: str, target: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         cubin = Path(folder, "kernel.cubin")
         for m in SIZES if "fp8gemm.matmul" in source.read_text() else SIZES[:1]:
-            run(compiler, source, f"--target={target}", f"--only-m={m}", "--emit=cubin", "-o", cubin)
+            run(
+                compiler, source, f"--target={target}", f"--only-m={m}", "--emit=cubin", "-o", cubin
+            )
             for name, rest in INSTRUCTION.findall(run(find_disassembler(), "--print-code", cubin)):
                 names.add(".".join([name, *(m for m in MODIFIERS if m in rest.split("."))]))
     return " ".join(sorted(names, reverse=True)) or "yes"

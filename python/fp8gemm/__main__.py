@@ -1,4 +1,4 @@
-"""Lists, clears and fills the disk cache of compiled kernels."""
+"""Lists, clears and fills the disk cache of compiled kernels, and tunes their schedules."""
 
 import argparse
 import itertools
@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from fp8gemm import _cache, _devices, _epilogue, _result
+from fp8gemm import _cache, _devices, _epilogue, _result, _timing
 from fp8gemm._compiler import Options
 from fp8gemm._fill import fill, served_rows
 from fp8gemm._groups import Groups
@@ -28,6 +28,7 @@ from fp8gemm._problem import (
 from fp8gemm._quantizers import Quantization, Scales
 from fp8gemm._scaled import checked_block
 from fp8gemm._sm_limit import sm_limit
+from fp8gemm._tune import tune
 
 _ANY_M = 2**30
 
@@ -82,6 +83,19 @@ def _fill(arguments: argparse.Namespace) -> None:
     problems = list(dict.fromkeys(_problems(arguments)))
     count = fill(problems, _options(arguments), arguments.max_m)
     print(f"{count} kernels are ready in {_cache.cache_root()}")
+
+
+def _tune(arguments: argparse.Namespace) -> None:
+    gpu = _timing.open_gpu()
+    matmuls = [each for each in dict.fromkeys(_problems(arguments)) if isinstance(each, Problem)]
+    for problem, m in itertools.product(matmuls, arguments.m):
+        with sm_limit(arguments.sm_limit):
+            (rows, schedule), us, default_us = tune(problem, m, gpu, arguments.top)
+        print(
+            f"{m}x{problem.n}x{problem.k}: {us:.2f} us, from {default_us:.2f}; "
+            f"for M of {_spell_range(rows)}, {schedule}",
+            flush=True,
+        )
 
 
 def _options(arguments: argparse.Namespace) -> Options:
@@ -168,11 +182,18 @@ def _make_parser() -> argparse.ArgumentParser:
 
     filling = commands.add_parser("fill", help="compile what a model's weights will need")
     filling.set_defaults(run=_fill)
+    _add_problem_arguments(filling)
     _add_fill_arguments(filling)
+
+    tuning = commands.add_parser("tune", help="find the fastest schedules on this GPU")
+    tuning.set_defaults(run=_tune)
+    _add_problem_arguments(tuning)
+    tuning.add_argument("--m", type=_positive, nargs="+", required=True, help="the rows to time")
+    tuning.add_argument("--top", type=_positive, default=32, help="the schedules to try (32)")
     return parser
 
 
-def _add_fill_arguments(parser: argparse.ArgumentParser) -> None:
+def _add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
 
     def add_dtype(flag: str, legal: Sequence[torch.dtype], default: str | None, what: str) -> None:
@@ -186,7 +207,6 @@ def _add_fill_arguments(parser: argparse.ArgumentParser) -> None:
         add(flag, type=parse, default=default, metavar="TYPE", help=f"{what} ({default})")
 
     add("shapes", type=_shape, nargs="+", metavar="SHAPE", help="NxK, or GxNxK for experts")
-    add("--max-m", type=_positive, default=16384, help="the most rows (16384)")
     add("--a-block", type=_block, default="1x128", help="of activations; 'all' is whole (1x128)")
     add("--b-block", type=_block, default="128x128", help="of weights (128x128)")
     add_dtype("--dtype", [*DATA_TYPES], "float8_e4m3fn", "of both operands")
@@ -201,8 +221,13 @@ def _add_fill_arguments(parser: argparse.ArgumentParser) -> None:
     add("--groups", choices=kinds, default="counts", help="how experts get their rows (counts)")
     add_dtype("--group-dtype", [*INDEX_TYPES], "int32", "of that tensor")
     add("--expected-m", type=_positive, help="the hint of masked groups")
-    add("--device", choices=("cuda", "cpu"), help="the first GPU, or else the simulator")
     add("--sm-limit", type=_positive, help="as for set_sm_limit")
+
+
+def _add_fill_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--max-m", type=_positive, default=16384, help="the most rows (16384)")
+    add("--device", choices=("cuda", "cpu"), help="the first GPU, or else the simulator")
     add("--capability", type=_capability, help="of a GPU that need not be here, such as 9.0")
     add("--sm-count", type=_positive, help="of that GPU, such as 132")
 

@@ -4,17 +4,15 @@ import json
 import math
 import os
 import re
-import sys
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from fp8gemm._cache import DiskCache, cache_root
 from fp8gemm._compiler import Artifact, Options
 from fp8gemm._kernels import Compilable
+from fp8gemm._progress import Progress
 
 _RANGE = re.compile(r"and\(le\((\d+), (arg\d+\.size\d)\), lt\(\2, (\d+)\)\)")
-_BAR_WIDTH = 30
 
 
 def served_rows(artifact: Artifact) -> range | None:
@@ -24,32 +22,9 @@ def served_rows(artifact: Artifact) -> range | None:
     return range(int(bounds[1]), int(bounds[3])) if bounds else None
 
 
-class _Progress:
-    """A bar on stderr. Where that is no terminal, each step has a line of its own."""
-
-    def __init__(self, total: int) -> None:
-        self.kernels = 0
-        self._total, self._done = total, 0.0
-        self._lock = threading.Lock()
-        self._draw()
-
-    def advance(self, amount: float) -> None:
-        with self._lock:
-            self._done += amount
-            self.kernels += 1
-            self._draw()
-
-    def _draw(self) -> None:
-        fraction = self._done / self._total
-        bar = "#" * round(fraction * _BAR_WIDTH)
-        end = "\r" if sys.stderr.isatty() else "\n"
-        line = f"[{bar:{_BAR_WIDTH}}] {fraction:4.0%}  {self.kernels} kernels"
-        print(line, end=end, file=sys.stderr, flush=True)
-
-
 def fill(problems: Sequence[Compilable], options: Options, max_m: int) -> int:
     """Gives the number of kernels, with those that were stored already."""
-    progress = _Progress(len(problems))
+    progress = Progress(len(problems), "kernels")
 
     def share_below(m: int) -> float:
         """Each range of M is about twice the last."""
@@ -76,6 +51,5 @@ def fill(problems: Sequence[Compilable], options: Options, max_m: int) -> int:
         list(pool.map(fill_one, problems))
     finally:
         pool.shutdown(cancel_futures=True)
-        if sys.stderr.isatty():
-            print(file=sys.stderr)
-    return progress.kernels
+        progress.finish()
+    return progress.steps

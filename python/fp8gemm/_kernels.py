@@ -1,15 +1,17 @@
 """Finds the kernel for a call: in memory, else on disk, else by compiling it."""
 
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import torch
 
-from fp8gemm import _checks, _compiler, _runtime
+from fp8gemm import _checks, _compiler, _runtime, _tuned
 from fp8gemm._cache import DiskCache
 from fp8gemm._compiler import Artifact, Candidate
 from fp8gemm._devices import Device, device_for
+from fp8gemm._problem import Problem
 from fp8gemm._runtime import Function
 
 
@@ -37,9 +39,18 @@ class Kernels:
         self._lock = threading.Lock()
         # By the M that each was compiled for. Replaced and never changed, so readers need no lock.
         self._loaded: dict[int, Function] = {}
+        # A given schedule serves every M, so each tuned one has kernels of its own.
+        self._tuned: list[tuple[range, Kernels]] = []
+        if isinstance(problem, Problem) and problem.schedule is None:
+            self._tuned = [
+                (rows, Kernels(problem._replace(schedule=schedule), device, target))
+                for rows, schedule in _tuned.load(self._source, self._options)
+            ]
 
     def select(self, arguments: bytes, m: int) -> tuple[Function, int]:
         """The variant that serves `arguments`, and the bytes of workspace that it needs."""
+        if tuned := self._find_tuned(m):
+            return tuned.select(arguments, m)
         if selection := self._select_loaded(arguments):
             return selection
         with self._lock:
@@ -59,6 +70,21 @@ class Kernels:
     def schedules(self, m: int) -> list[Candidate]:
         """The schedules that the selector weighs for `m` rows, best first."""
         return _compiler.list_schedules(self._source, self._options, m)
+
+    def _find_tuned(self, m: int) -> "Kernels | None":
+        for entry in self._tuned:
+            rows, kernels = entry
+            if m not in rows:
+                continue
+            try:
+                if not kernels._loaded:
+                    kernels.build(m)
+                return kernels
+            except ValueError as error:
+                message = f"dropping a tuned schedule that no longer applies: {error}"
+                warnings.warn(message, RuntimeWarning, stacklevel=2)
+                self._tuned = [other for other in self._tuned if other is not entry]
+        return None
 
     def _select_loaded(self, arguments: bytes) -> tuple[Function, int] | None:
         for function in self._loaded.values():

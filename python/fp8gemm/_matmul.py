@@ -36,6 +36,7 @@ def matmul(
     target: str | None = None,
     fast_accumulation: bool = False,
     schedule: str | None = None,
+    batch_invariant: bool = False,
 ) -> torch.Tensor | Scaled:
     """Multiplies a[M, K] by the transpose of b[N, K].
 
@@ -61,12 +62,14 @@ def matmul(
         fast_accumulation: Leave partial sums in the tensor cores' narrow accumulator for as long
             as the scales allow, which is faster and less exact.
         schedule: A `#fp8gemm.schedule<...>` to use in place of the cost model's choice.
+        batch_invariant: Make the bits of a row independent of M and of the other rows.
 
     Raises:
         TypeError, ValueError: An argument is wrong. Nothing was launched.
         RuntimeError: The library or the driver is missing, or the device failed.
     """
-    options = out_dtype, out_block, scale_format, accumulate, target, fast_accumulation, schedule
+    of_result = out_dtype, out_block, scale_format, accumulate
+    options = *of_result, target, fast_accumulation, schedule, batch_invariant
     if is_traced():
         return _op_calls.matmul(a, b, groups, bias, epilogue, out, *options)
     return multiply(a, b, groups, bias, epilogue, out, options)
@@ -97,11 +100,11 @@ def multiply(
         out_form, outputs = (None, (out,)) if type(out) is torch.Tensor else _split(out)
         forms, given = forms and (forms, "out", out_form), given + outputs
 
-    _, out_block, _, accumulate, _, fast_accumulation, _ = options
+    _, out_block, _, accumulate, _, fast_accumulation, _, batch_invariant = options
     # Numbers of other types may be equal to legal ones.
     if out_block is not None:
         checked_block(out_block)
-    if type(accumulate) is not bool or type(fast_accumulation) is not bool:
+    if not (type(accumulate) is type(fast_accumulation) is type(batch_invariant) is bool):
         forms = None
     key = forms, sizes, options, is_grad_enabled(), current_settings()
     result: torch.Tensor | Scaled | None = _plans.repeat(key, given)
@@ -172,9 +175,11 @@ def _check_and_launch(
     target: str | None,
     fast_accumulation: bool,
     schedule: str | None,
+    batch_invariant: bool,
 ) -> tuple[torch.Tensor | Scaled, Launched | None]:
     _checks.check_flag("accumulate", accumulate)
     _checks.check_flag("fast_accumulation", fast_accumulation)
+    _checks.check_flag("batch_invariant", batch_invariant)
     _checks.check_text("target", target)
     _checks.check_text("schedule", schedule)
     a_format, a_tensors = _unpack_operand("a", a)
@@ -233,6 +238,7 @@ def _check_and_launch(
         fused,
         result_format.scale_dtype,
         result_format.block,
+        batch_invariant,
     )
     return out, launch(problem, a_tensors + b_tensors + extras + outputs, target, m)
 

@@ -38,9 +38,11 @@ def matmul(
     target: str | None,
     fast_accumulation: bool,
     schedule: str | None,
+    batch_invariant: bool,
 ) -> torch.Tensor | Scaled:
     _checks.check_flag("accumulate", accumulate)
     _checks.check_flag("fast_accumulation", fast_accumulation)
+    _checks.check_flag("batch_invariant", batch_invariant)
     form = _result.choose_format(out, out_dtype, scale_format, out_block)
     operands = (*_flatten_operand("a", a), *_flatten_operand("b", b))
     flat_groups = _flatten_groups(groups)
@@ -58,7 +60,7 @@ def matmul(
         bias, region, inputs = None, fused.region, list(views)
 
     common = (*operands, *flat_groups, bias, list(steps), region, inputs)
-    options = (_flatten_block(form.block), target, fast_accumulation, schedule)
+    options = (_flatten_block(form.block), target, fast_accumulation, schedule, batch_invariant)
     if out is not None:
         torch.ops.fp8gemm.matmul_out(*common, list(_result.tensors_of(out)), accumulate, *options)
         return out

@@ -29,7 +29,9 @@ _PRODUCT = (
     f"{_OPERAND.format('a')}, {_OPERAND.format('b')}, {_GROUPS}, "
     "Tensor? bias, str[] epilogue, str? region, Tensor[] inputs"
 )
-_OPTIONS = "int[] out_block, str? target, bool fast_accumulation, str? schedule"
+_OPTIONS = (
+    "int[] out_block, str? target, bool fast_accumulation, str? schedule, bool batch_invariant"
+)
 _PACKING = (
     f"{_SCALED.format('x')}, str? scale_format, str scale_layout, int[] block, bool check, "
     "str? target"

@@ -109,6 +109,7 @@ class Problem(NamedTuple):
     epilogue: Epilogue = Epilogue()
     result_scale_dtype: torch.dtype | None = None
     result_block: Block = (None, None)
+    batch_invariant: bool = False
 
     @property
     def name(self) -> str:
@@ -155,6 +156,7 @@ class Problem(NamedTuple):
         options = {
             "accumulate": self.accumulate,
             "fast_accumulation": self.fast_accumulation,
+            "batch_invariant": self.batch_invariant,
             "gated": self.epilogue.gated,
             "softmax": self.epilogue.softmax,
             f"schedule({self.schedule})": self.schedule is not None,

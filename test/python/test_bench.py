@@ -20,12 +20,12 @@ from bench import (
     report,
     sparse,
     sweep,
-    timing,
     work,
 )
 from bench.race import Outcome, race
 from bench.suites import SUITES, Comparison
 from fp8gemm import Groups, Scaled, _compiler, testing
+from fp8gemm import _timing as timing
 from support import TOKENS, WEIGHTS
 
 CPU = torch.device("cpu")

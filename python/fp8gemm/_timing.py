@@ -18,7 +18,7 @@ _PROBE_LAUNCHES = 4
 def open_gpu() -> torch.device:
     """Makes a new stream current, since the default one cannot be captured."""
     if not torch.cuda.is_available():
-        raise SystemExit("error: this benchmark needs an NVIDIA GPU")
+        raise SystemExit("error: timing needs an NVIDIA GPU")
     torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
     return torch.device("cuda", torch.cuda.current_device())
 
