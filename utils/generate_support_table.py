@@ -22,7 +22,7 @@ BEGIN, END = "<!-- Written by utils/generate_support_table.py. -->\n", "<!-- End
 
 FEATURES = {
     "f32 block scales": "dense",
-    "1×128 by 1×128": "weight_gradient",
+    "Weight gradient": "weight_gradient",
     "Row scales": "rowwise",
     "MXFP8": "mxfp8",
     "Packed, swizzled": "packed_scales",
