@@ -130,6 +130,8 @@ def main() -> None:
     parser.add_argument("--driver", help="a stand-in for libcuda.so.1")
     parser.add_argument("--batches", type=int, default=100, help="how many times to time each call")
     options = parser.parse_args()
+    if options.batches < 2:
+        parser.error("--batches must be at least 2")
     if not options.driver and not torch.cuda.is_available():
         parser.error("there is no GPU; pass --driver")
     device = torch.device("cpu" if options.driver else "cuda")

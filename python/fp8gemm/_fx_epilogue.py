@@ -68,8 +68,7 @@ class Chain:
         if torch.Tag.pointwise not in op.tags:
             raise TypeError("not pointwise")
         args, kwargs = map_arg((node.args, node.kwargs), lambda each: self._operand(each, result))
-        name = op.overloadpacket.__name__.replace("bitwise_", "logical_")
-        return _tracing.call(name, args, kwargs)
+        return _tracing.call(op.overloadpacket.__name__, args, kwargs)
 
     def _operand(self, node: Node, result: torch.Tensor) -> Any:
         tensor = node.meta.get("val")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch._compile import _disable_dynamo
+from torch._C._dynamo import eval_frame
 
 from fp8gemm import _checks, _compress, _matmul, _pack_scales, _quantize, _result
 from fp8gemm._compressed import Compressed
@@ -38,12 +38,30 @@ _PACKING = (
 )
 
 
+def _hide_from_dynamo(*functions: Callable[..., object]) -> None:
+    """After a graph break it would trace them, and all that they call.
+
+    Unlike `torch.compiler.disable`, this neither imports Dynamo nor adds to the time of a call.
+    """
+    skip = eval_frame._FrameAction.SKIP
+    for function in functions:
+        strategy = eval_frame._FrameExecStrategy(skip, skip)
+        eval_frame.set_code_exec_strategy(function.__code__, strategy)
+
+
+_hide_from_dynamo(
+    _matmul.multiply,
+    _quantize.quantize_eagerly,
+    _pack_scales.pack_eagerly,
+    _compress.compress_eagerly,
+)
+
+
 def _op(schema: str) -> Callable[[Callable[..., object]], None]:
     def register(function: Callable[..., object]) -> None:
         name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))  # type: ignore[no-untyped-call]
-        # After a graph break, Dynamo would try to trace the implementation too.
-        opaque = _disable_dynamo(function)
-        _library.impl(name, opaque, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
+        _hide_from_dynamo(function)
+        _library.impl(name, function, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
         torch.library.register_fake(f"fp8gemm::{name}", function, lib=_library)
 
     return register

@@ -274,7 +274,7 @@ def gelu(x: Value, approximate: str = "none") -> Value:
     if approximate != "tanh":
         raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
     # (1 + tanh(u)) / 2 is the sigmoid of 2u.
-    slope = -2 * math.sqrt(2 / math.pi) * _LOG2_E
+    slope = -2.302208198144325  # -2 sqrt(2 / pi) log2(e), which Dynamo would make symbolic.
     return _over_one_plus_exp2(x, x * _apply("math.fma", x * x, 0.044715 * slope, slope))
 
 
@@ -349,3 +349,7 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "bfloat16": lambda x: _to(x, torch.bfloat16),
     "half": lambda x: _to(x, torch.float16),
 }
+# How Dynamo and ATen spell some operators.
+_FUNCTIONS |= {f"__{name}__": _FUNCTIONS[name] for name in ("eq", "ne")}
+_FUNCTIONS |= {f"__{op}__": _FUNCTIONS[f"logical_{op}"] for op in ("and", "or", "xor")}
+_FUNCTIONS |= {f"bitwise_{op}": _FUNCTIONS[f"logical_{op}"] for op in ("and", "or", "xor", "not")}

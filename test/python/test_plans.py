@@ -1,5 +1,10 @@
 """A call that repeats an earlier one skips its checks, yet notices all that has changed."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -147,6 +152,16 @@ def test_another_simulator_or_sm_limit(warm, checks):
         with setting:
             fp8gemm.matmul(*warm)
         assert checks
+
+
+@pytest.mark.skipif("FP8GEMM_BUILD_DIR" not in os.environ, reason="needs the build's fake driver")
+def test_the_benchmark_drives_plans_through_the_cuda_device():
+    driver = Path(os.environ["FP8GEMM_BUILD_DIR"], "test/unit/Runtime/FakeDriver/libcuda.so.1")
+    command = [sys.executable, "-m", "bench.host_time", "--batches", "4", "--driver", driver]
+    output = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
+    rows = [line.rsplit(maxsplit=3) for line in output.splitlines()[2:]]
+    assert len(rows) == 5
+    assert all(float(whole) > 0 and float(python) > 0 for _, whole, python, _ in rows)
 
 
 @pytest.mark.gpu

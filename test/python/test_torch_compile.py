@@ -8,8 +8,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import fp8gemm
 from fp8gemm import Compressed, Groups, Scaled
 from support import E4M3, PER_ROW, TOKENS, WEIGHTS, bits, device_groups, gaussian
+from test_tracing import FUNCTIONS as EAGER_FUNCTIONS
 
 N, K = 64, 256
+# Dynamo cannot trace `~` on an object of ours.
+FUNCTIONS = EAGER_FUNCTIONS | {
+    "logic": lambda x, t: ((t > 0) & (x > 0) | (x < 2).logical_not() ^ (x > t)) * -abs(x)
+}
 
 
 @pytest.fixture(autouse=True)
@@ -105,6 +110,33 @@ def test_a_function_as_the_epilogue(device, after):
         return gaussian(m, K, TOKENS, device), torch.randn(m, N, device=device)
 
     assert check(linear, arguments) == 1
+
+
+@pytest.mark.parametrize(
+    "name", ["tensor-first", "comparisons", "logic", "classes", "modules", "in-place"]
+)
+def test_dynamo_traces_a_function_as_an_eager_call_does(name):
+    a, w = gaussian(5, 128, TOKENS, "cpu"), gaussian(8, 128, WEIGHTS, "cpu")
+
+    def linear(t):
+        return fp8gemm.matmul(a, w, epilogue=lambda x: FUNCTIONS[name](x, t))
+
+    check(linear, lambda m: [torch.randn(m, 8)], sizes=[5], backend="eager")
+
+
+@pytest.mark.filterwarnings("error:Dynamo")
+def test_a_graph_break_leaves_the_call_to_python(device):
+    w = gaussian(N, K, WEIGHTS, device)
+
+    def double(x):
+        torch._dynamo.graph_break()
+        return x * 2
+
+    def linear(x):
+        return fp8gemm.matmul(fp8gemm.quantize(x), w, epilogue=double) + 1
+
+    x = activations(5, device)
+    assert_same(torch.compile(linear, backend="eager")(x), linear(x))
 
 
 def test_a_captured_number_that_changes(device):
