@@ -94,21 +94,20 @@ def our_calls(device: torch.device) -> dict[str, Call]:
     }
 
 
-def peer_calls(device: torch.device) -> dict[str, Call]:
+def peer_calls(device: torch.device) -> Iterator[tuple[str, Call]]:
     a, b = operand((M, K), (1, 128), device), operand((N, K), (128, 128), device)
     weights, one, other = b.data.t(), torch.ones((), device=device), torch.ones((), device=device)
     out = torch.empty(M, N, dtype=torch.bfloat16, device=device)
-    calls: dict[str, Call] = {
-        "torch._scaled_mm": lambda: torch._scaled_mm(
-            a.data, weights, one, other, out_dtype=torch.bfloat16
-        )
-    }
-    with contextlib.suppress(ImportError):
+    yield (
+        "torch._scaled_mm",
+        lambda: torch._scaled_mm(a.data, weights, one, other, out_dtype=out.dtype),
+    )
+    try:
         import deep_gemm
-
-        pairs = (a.data, a.scale), (b.data, b.scale)
-        calls["DeepGEMM, out="] = lambda: deep_gemm.fp8_gemm_nt(*pairs, out)
-    return calls
+    except ImportError:
+        return
+    pairs = (a.data, a.scale), (b.data, b.scale)
+    yield "DeepGEMM, out=", lambda: deep_gemm.fp8_gemm_nt(*pairs, out)
 
 
 @contextlib.contextmanager
@@ -143,7 +142,7 @@ def main() -> None:
             whole, python, native = split(call, device, options.batches)
             print(f"{name:24}{whole:8.1f}{python:8.1f}{native:21.1f}", flush=True)
     if device.type == "cuda":
-        for name, call in peer_calls(device).items():
+        for name, call in peer_calls(device):
             print(f"{name:24}{microseconds(call, device, options.batches):8.1f}", flush=True)
 
 
