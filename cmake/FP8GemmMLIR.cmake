@@ -53,11 +53,13 @@ function(fp8gemm_use_mlir target)
 endfunction()
 
 # fp8gemm_add_library(<name> <source>... LINK <library>...)
+# The library is installed, and is part of the plugin.
 function(fp8gemm_add_library name)
   cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   fp8gemm_use_mlir(${name})
   target_link_libraries(${name} PUBLIC ${ARG_LINK})
+  set_property(GLOBAL APPEND PROPERTY FP8GEMM_LIBRARIES ${name})
 endfunction()
 
 # fp8gemm_add_tool(<name> <source>... LINK <library>...)

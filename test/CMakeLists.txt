@@ -6,6 +6,7 @@ if(TARGET FP8GemmRun)
 endif()
 
 if(FP8GEMM_BUILD_COMPILER)
+  add_subdirectory(install)
   find_program(FP8GEMM_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
   configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
   add_test(NAME lit

@@ -32,6 +32,7 @@ config.environment["PATH"] = os.pathsep.join(
 for name, path in {
     "root": root,
     "build": config.fp8gemm_build_dir,
+    "llvm": Path(config.llvm_tools_dir).parent / "lib",
     "tools": tools,
     "python": sys.executable,
 }.items():
@@ -70,5 +71,7 @@ def has_gpu():
 
 if has_ptxas():
     config.available_features.add("ptxas")
+if (Path(config.fp8gemm_build_dir) / "lib/libfp8gemm-plugin.so").exists():
+    config.available_features.add("plugin")
 if has_gpu():
     config.available_features.add("gpu")

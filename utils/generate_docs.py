@@ -19,8 +19,9 @@ together."""
 
 PASSES_HEAD = """# Passes
 
-Each pass is a flag of `fp8-opt`. `--fp8gemm-lower-to-nvvm` runs them all, in the order that
-[Architecture](architecture.md#passes) gives. That pipeline is stable; its passes are internal."""
+Each pass is a flag of `fp8-opt`. `--fp8gemm-lower-to-nvvm` runs those that make kernels, in the
+order that [Architecture](architecture.md#passes) gives. That pipeline is stable; its passes are
+internal."""
 
 # From the highest level to the lowest. A file that is not named here follows these.
 ORDER = [
@@ -32,6 +33,7 @@ ORDER = [
     "WarpGroupOps",
     "MachineOps",
     "Transforms",
+    "Conversion",
 ]
 
 # What concerns only C++.

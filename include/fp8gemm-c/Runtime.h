@@ -65,4 +65,10 @@ FP8GEMM_API Fp8gemmStatus fp8gemmLaunch(const Fp8gemmFunction *function,
                                         size_t numArguments, void *workspace,
                                         size_t workspaceBytes, void *stream);
 
+/** Launches the function with a workspace of its own, and waits for it. Each
+ *  tensor may be in the host's memory, which is copied, or in the GPU's. */
+FP8GEMM_API Fp8gemmStatus fp8gemmRun(const Fp8gemmFunction *function,
+                                     const Fp8gemmTensor *arguments,
+                                     size_t numArguments);
+
 #endif /* FP8GEMM_C_RUNTIME_H */

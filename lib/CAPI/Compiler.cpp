@@ -48,9 +48,14 @@ private:
 } // namespace
 
 Call::Call(const Fp8gemmCompileOptions *given) {
-  // A caller that was built against an older header has fewer fields.
+  // A caller that was built against an older header has fewer fields. One that
+  // gives no size has at least those of the first.
+  constexpr size_t kFirstSize =
+      offsetof(Fp8gemmCompileOptions, userData) + sizeof(void *);
   if (given)
-    std::memcpy(&raw, given, std::min(given->structSize, sizeof(raw)));
+    std::memcpy(&raw, given,
+                given->structSize ? std::min(given->structSize, sizeof(raw))
+                                  : kFirstSize);
   options.target = raw.target ? raw.target : "";
   options.imageKind =
       raw.imageKind == FP8GEMM_PTX ? ImageKind::Ptx : ImageKind::Cubin;

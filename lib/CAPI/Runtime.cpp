@@ -9,6 +9,7 @@
 #include "fp8gemm/Runtime/CudaDevice.h"
 #include "fp8gemm/Runtime/Failure.h"
 #include "fp8gemm/Runtime/Program.h"
+#include "fp8gemm/Runtime/Run.h"
 #include "fp8gemm/Runtime/Simulator.h"
 
 #include <exception>
@@ -161,5 +162,13 @@ Fp8gemmStatus fp8gemmLaunch(const Fp8gemmFunction *function,
     FP8GEMM_TRY(require(function, "function"));
     return unwrap(function)->launch(arguments, numArguments,
                                     {workspace, workspaceBytes}, stream);
+  });
+}
+
+Fp8gemmStatus fp8gemmRun(const Fp8gemmFunction *function,
+                         const Fp8gemmTensor *arguments, size_t numArguments) {
+  return guard([&]() -> Status {
+    FP8GEMM_TRY(require(function, "function"));
+    return runAndWait(*unwrap(function), arguments, numArguments);
   });
 }

@@ -1,9 +1,12 @@
 fp8gemm_add_library(FP8GemmCompiler
   Compiler.cpp
   Description.cpp
+  EmbeddedProgram.cpp
+  LowerToRuntime.cpp
   Pipeline.cpp
   Ptx.cpp
   Ptxas.cpp
 
   LINK FP8GemmConversion MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
+  MLIRBufferizationDialect MLIRMemRefDialect
   MLIRNVVMToLLVMIRTranslation MLIRParser MLIRTransforms)

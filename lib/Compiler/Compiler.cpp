@@ -37,31 +37,44 @@ void fp8gemm::addLoweringPasses(OpPassManager &pm,
   buildLoweringPipeline(pm, pipeline);
 }
 
+static ArrayAttr getFunctions(ModuleOp module) {
+  auto kernels = module.lookupSymbol<ModuleOp>(kKernelModuleName);
+  return kernels ? FP8GemmDialect::FunctionsAttrHelper(module.getContext())
+                       .getAttr(kernels)
+                 : nullptr;
+}
+
+FailureOr<Artifact> fp8gemm::assemble(ModuleOp module, StringRef ptx,
+                                      StringRef ptxasPath) {
+  const Target &target = *getTarget(module);
+  // What goes wrong with ptxas has no place in the IR.
+  Location nowhere = UnknownLoc::get(module.getContext());
+  FailureOr<Ptxas> ptxas = Ptxas::find(ptxasPath, target, nowhere);
+  if (failed(ptxas))
+    return failure();
+  FailureOr<std::string> cubin = ptxas->assemble(ptx, nowhere);
+  if (failed(cubin))
+    return failure();
+  return Artifact{*cubin,
+                  writeDescription(getFunctions(module), target, *cubin)};
+}
+
 FailureOr<Artifact> fp8gemm::serialize(ModuleOp module,
                                        const CompileOptions &options) {
-  auto kernels = module.lookupSymbol<ModuleOp>(kKernelModuleName);
-  ArrayAttr functions =
-      kernels ? FP8GemmDialect::FunctionsAttrHelper(module.getContext())
-                    .getAttr(kernels)
-              : nullptr;
+  ArrayAttr functions = getFunctions(module);
   if (!functions)
     return emitError(module.getLoc(), "there is no fp8gemm.matmul to compile");
   const Target *target = getTarget(module);
   if (!target)
     return failure();
 
-  FailureOr<std::string> image = translateToPtx(kernels, *target);
-  if (succeeded(image) && options.imageKind == ImageKind::Cubin) {
-    // What goes wrong with ptxas has no place in the IR.
-    Location nowhere = UnknownLoc::get(module.getContext());
-    FailureOr<Ptxas> ptxas = Ptxas::find(options.ptxas, *target, nowhere);
-    if (failed(ptxas))
-      return failure();
-    image = ptxas->assemble(*image, nowhere);
-  }
-  if (failed(image))
+  FailureOr<std::string> ptx =
+      translateToPtx(module.lookupSymbol<ModuleOp>(kKernelModuleName), *target);
+  if (failed(ptx))
     return failure();
-  return Artifact{*image, writeDescription(functions, *target, *image)};
+  if (options.imageKind == ImageKind::Cubin)
+    return assemble(module, *ptx, options.ptxas);
+  return Artifact{*ptx, writeDescription(functions, *target, *ptx)};
 }
 
 FailureOr<Artifact> fp8gemm::compile(ModuleOp module,

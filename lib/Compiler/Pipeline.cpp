@@ -6,6 +6,7 @@
 
 #include "fp8gemm/Compiler/Pipeline.h"
 
+#include "fp8gemm/Compiler/Passes.h"
 #include "fp8gemm/Conversion/Passes.h"
 
 using namespace mlir;
@@ -52,6 +53,7 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
 void fp8gemm::registerPassesAndPipeline() {
   registerTransformsPasses();
   registerConversionPasses();
+  registerCompilerPasses();
   PassPipelineRegistration<PipelineOptions>( // NOLINT(bugprone-unused-raii): it
                                              // registers.
       "fp8gemm-lower-to-nvvm",

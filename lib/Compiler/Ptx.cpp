@@ -12,8 +12,11 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
+
+#include <mutex>
 
 using namespace mlir;
 
@@ -29,12 +32,25 @@ static const llvm::Target *initializeBackend(const llvm::Triple &triple) {
   LLVMInitializeNVPTXTarget();
   LLVMInitializeNVPTXTargetMC();
   LLVMInitializeNVPTXAsmPrinter();
-  // Shared addresses fit in 32 bits, and LLVM takes that only as a flag.
-  if (llvm::cl::Option *flag =
-          llvm::cl::getRegisteredOptions().lookup("nvptx-short-ptr"))
-    static_cast<llvm::cl::opt<bool> *>(flag)->setValue(true);
   std::string error;
   return llvm::TargetRegistry::lookupTarget(triple, error);
+}
+
+static std::unique_ptr<llvm::TargetMachine>
+createMachine(const llvm::Triple &triple, const fp8gemm::Target &target) {
+  static const llvm::Target *backend = initializeBackend(triple);
+  // Shared addresses fit in 32 bits, and LLVM takes that only as a flag. It is
+  // put back, because a compiler that embeds us may have kernels of its own.
+  static std::mutex mutex;
+  std::scoped_lock lock(mutex);
+  auto *flag = static_cast<llvm::cl::opt<bool> *>(
+      llvm::cl::getRegisteredOptions().lookup("nvptx-short-ptr"));
+  std::optional<llvm::SaveAndRestore<bool>> shortPointers;
+  if (flag)
+    shortPointers.emplace(flag->getValue(), true);
+  return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
+      triple, target.name, "+ptx" + std::to_string(target.ptxVersion),
+      llvm::TargetOptions(), /*RM=*/std::nullopt));
 }
 
 static llvm::Error optimize(llvm::Module &module,
@@ -60,11 +76,7 @@ static llvm::Error optimize(llvm::Module &module,
 FailureOr<std::string> fp8gemm::translateToPtx(ModuleOp kernels,
                                                const Target &target) {
   llvm::Triple triple("nvptx64-nvidia-cuda");
-  static const llvm::Target *backend = initializeBackend(triple);
-  std::unique_ptr<llvm::TargetMachine> machine(backend->createTargetMachine(
-      triple, target.name, "+ptx" + std::to_string(target.ptxVersion),
-      llvm::TargetOptions(),
-      /*RM=*/std::nullopt));
+  std::unique_ptr<llvm::TargetMachine> machine = createMachine(triple, target);
 
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> module =

@@ -7,12 +7,17 @@
 #ifndef FP8GEMM_LIB_COMPILER_SERIALIZATION_H
 #define FP8GEMM_LIB_COMPILER_SERIALIZATION_H
 
+#include "fp8gemm/Compiler/Compiler.h"
 #include "fp8gemm/Target/Target.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::fp8gemm {
 
 FailureOr<std::string> translateToPtx(ModuleOp kernels, const Target &target);
+
+/// The cubin for the `ptx` that `serialize` has given for `module`.
+FailureOr<Artifact> assemble(ModuleOp module, StringRef ptx,
+                             StringRef ptxasPath);
 
 /// The launch description's JSON, for the `functions` that the ABI pass
 /// described and the cubin or PTX `image` that holds their kernels.

@@ -11,6 +11,7 @@ add_library(FP8GemmRuntime STATIC
   Launcher.cpp
   Overlap.cpp
   Program.cpp
+  Run.cpp
   Tensor.cpp
 )
 target_link_libraries(FP8GemmRuntime PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

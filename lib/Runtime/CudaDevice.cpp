@@ -125,6 +125,7 @@ Status CudaDevice::initialize(int ordinal) {
     return fail(StatusCode::Unavailable, "there is no GPU ", ordinal,
                 "; the CUDA driver finds ", count);
   FP8GEMM_TRY(api.check(api.deviceGet(&id, ordinal), "open the GPU"));
+  number = ordinal;
 
   char text[256] = {};
   FP8GEMM_TRY(api.check(api.deviceGetName(text, sizeof(text) - 1, id),

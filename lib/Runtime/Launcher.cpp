@@ -171,6 +171,8 @@ static Status selectVariant(const FunctionDescription &function,
   return fail(StatusCode::NoVariant, "it was compiled for other sizes only");
 }
 
+const Device &Function::device() const { return *program.device; }
+
 Status Function::getWorkspaceBytes(const Tensor *arguments, size_t numArguments,
                                    size_t &bytes) const {
   FP8GEMM_TRY(withName(checkShapes(function, arguments, numArguments)));

@@ -7,6 +7,7 @@
 #include "fp8gemm/Compiler/Compiler.h"
 #include "fp8gemm/Compiler/Pipeline.h"
 #include "fp8gemm/Transforms/Passes.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -178,8 +179,8 @@ int main(int argc, char **argv) {
   Flags flags;
   DialectRegistry registry;
   registerCompilerDialects(registry);
-  registry.insert<linalg::LinalgDialect, math::MathDialect,
-                  memref::MemRefDialect>();
+  registry.insert<bufferization::BufferizationDialect, linalg::LinalgDialect,
+                  math::MathDialect, memref::MemRefDialect>();
   mlir::registerTransformsPasses();
   registerPassesAndPipeline();
 

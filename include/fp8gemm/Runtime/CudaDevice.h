@@ -33,6 +33,7 @@ public:
   Status load(std::string_view image, std::unique_ptr<Module> &module) override;
   Status encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) override;
 
+  int ordinal() const { return number; }
   const cuda::Driver &driver() const { return api; }
   cuda::ContextScope makeCurrent() const { return {api, context}; }
 
@@ -42,6 +43,7 @@ private:
   Status initialize(int ordinal);
 
   const cuda::Driver &api;
+  int number = 0;
   cuda::DeviceId id = 0;
   cuda::Context context = nullptr;
   std::string deviceName;

@@ -43,6 +43,11 @@ constexpr Enum kCaptureThreadLocal = 1;
 constexpr Enum kCaptureRelaxed = 2;
 constexpr unsigned kStreamNonBlocking = 1;
 
+constexpr Enum kPointerMemoryType = 2;
+constexpr Enum kPointerIsManaged = 8;
+constexpr Enum kPointerDeviceOrdinal = 9;
+constexpr Enum kMemoryDevice = 2;
+
 constexpr Enum kLaunchClusterDimension = 4;
 constexpr Enum kLaunchProgrammaticStreamSerialization = 6;
 
@@ -107,6 +112,8 @@ struct KernelLaunch {
     void **, void **)                                                          \
   X(memAlloc, cuMemAlloc_v2, DevicePointer *, size_t)                          \
   X(memFree, cuMemFree_v2, DevicePointer)                                      \
+  X(pointerGetAttributes, cuPointerGetAttributes, unsigned, Enum *, void **,   \
+    DevicePointer)                                                             \
   X(memcpyHtoDAsync, cuMemcpyHtoDAsync_v2, DevicePointer, const void *,        \
     size_t, Stream)                                                            \
   X(memcpyDtoHAsync, cuMemcpyDtoHAsync_v2, void *, DevicePointer, size_t,      \

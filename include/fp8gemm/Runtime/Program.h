@@ -38,6 +38,7 @@ public:
       : program(program), function(description) {}
 
   const FunctionDescription &description() const { return function; }
+  const Device &device() const;
 
   /// Of the addresses, only the alignment matters, and they may be null.
   Status getWorkspaceBytes(const Tensor *arguments, size_t numArguments,
@@ -48,10 +49,12 @@ public:
   Status launch(const Tensor *arguments, size_t numArguments,
                 Workspace workspace, void *stream) const;
 
+  /// Puts the function's name in front of a failure's message.
+  Status withName(Status status) const;
+
 private:
   Status run(const Tensor *arguments, size_t numArguments, Workspace workspace,
              void *stream) const;
-  Status withName(Status status) const;
 
   const Program &program;
   const FunctionDescription &function;

@@ -21,6 +21,7 @@ add_executable(RuntimeTests
   LaunchDescriptionTest.cpp
   LauncherTest.cpp
   OverlapTest.cpp
+  RunTest.cpp
 )
 target_link_libraries(RuntimeTests PRIVATE
   FP8GemmRuntime fp8gemm FakeDriver GTest::gmock GTest::gtest_main Threads::Threads)

@@ -199,15 +199,37 @@ Result cuLaunchKernelEx(const KernelLaunch *launch, FunctionHandle,
   state.launchContext = test::getCurrentContext();
   std::copy_n(launch->attributes, launch->numAttributes, state.attributes);
   std::memcpy(&state.firstParameter, parameters[0], sizeof(int32_t));
+  if (state.kernel)
+    state.kernel(parameters);
   return kSuccess;
 }
 
 Result cuMemAlloc_v2(DevicePointer *address, size_t bytes) {
-  return create(bytes ? enterOutsideCapture(__func__) : kInvalidValue, address,
-                bytes);
+  Result result = create(bytes ? enterOutsideCapture(__func__) : kInvalidValue,
+                         address, bytes);
+  if (result == kSuccess)
+    state.allocations[static_cast<char *>(*address)] = {
+        bytes, test::getCurrentContext() == test::getPrimaryContext(1)};
+  return result;
+}
+
+Result cuPointerGetAttributes(unsigned count, Enum *attributes, void **values,
+                              DevicePointer address) {
+  int type = 0, ordinal = -2;
+  for (auto &[start, allocation] : state.allocations) {
+    if (start <= address && address < start + allocation.first) {
+      type = 2;
+      ordinal = allocation.second;
+    }
+  }
+  std::map<Enum, int> answers = {{2, type}, {8, 0}, {9, ordinal}};
+  for (unsigned i = 0; i < count; ++i)
+    *static_cast<int *>(values[i]) = answers.at(attributes[i]);
+  return enter(__func__);
 }
 
 Result cuMemFree_v2(DevicePointer address) {
+  state.allocations.erase(static_cast<char *>(address));
   return destroy(enterOutsideCapture(__func__), address);
 }
 

@@ -14,6 +14,8 @@
 #include "fp8gemm/Runtime/CudaDriver.h"
 
 #include <array>
+#include <functional>
+#include <map>
 
 namespace fp8gemm::runtime::test {
 
@@ -29,6 +31,11 @@ struct FakeDriver {
   bool capturing = false;
   int launches = 0;
   int capturedLaunches = 0;
+
+  /// Stands in for each kernel, and gets its parameters.
+  std::function<void(void **)> kernel;
+  /// Where each allocation starts, its bytes and its GPU.
+  std::map<const char *, std::pair<size_t, int>> allocations;
 
   /// The last launch.
   cuda::KernelLaunch launch = {};
