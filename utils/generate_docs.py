@@ -32,6 +32,7 @@ ORDER = [
     "TileOps",
     "WarpGroupOps",
     "MachineOps",
+    "Linalg",
     "Transforms",
     "Conversion",
 ]

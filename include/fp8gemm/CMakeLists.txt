@@ -1,4 +1,5 @@
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/IR ${CMAKE_CURRENT_BINARY_DIR}/Compiler
+     ${CMAKE_CURRENT_BINARY_DIR}/Linalg
      ${CMAKE_CURRENT_BINARY_DIR}/Transforms ${CMAKE_CURRENT_BINARY_DIR}/Conversion)
 
 set(LLVM_TARGET_DEFINITIONS IR/Base.td)
@@ -18,7 +19,7 @@ foreach(level Problem Quantize Compress Host Tile WarpGroup Machine)
   mlir_tablegen(IR/${level}Ops.md -gen-op-doc)
 endforeach()
 
-foreach(group Transforms Conversion Compiler)
+foreach(group Linalg Transforms Conversion Compiler)
   set(LLVM_TARGET_DEFINITIONS ${group}/Passes.td)
   mlir_tablegen(${group}/Passes.h.inc -gen-pass-decls -name ${group})
   mlir_tablegen(${group}/Passes.md -gen-pass-doc)

@@ -7,6 +7,6 @@ fp8gemm_add_library(FP8GemmCompiler
   Ptx.cpp
   Ptxas.cpp
 
-  LINK FP8GemmConversion MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
+  LINK FP8GemmConversion FP8GemmLinalg MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
   MLIRBufferizationDialect MLIRMemRefDialect
   MLIRNVVMToLLVMIRTranslation MLIRParser MLIRTransforms)

@@ -10,6 +10,7 @@
 #include "fp8gemm/Compiler/Pipeline.h"
 #include "fp8gemm/Compiler/Ptxas.h"
 #include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/Linalg/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -22,6 +23,7 @@ void fp8gemm::registerCompilerDialects(DialectRegistry &registry) {
   registry.insert<FP8GemmDialect, arith::ArithDialect, cf::ControlFlowDialect,
                   func::FuncDialect, math::MathDialect, scf::SCFDialect,
                   tensor::TensorDialect>();
+  registerLinalgDialect(registry);
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
   registerNVVMDialectTranslation(registry);

@@ -8,13 +8,21 @@
 
 #include "fp8gemm/Compiler/Passes.h"
 #include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/Linalg/Passes.h"
 
 using namespace mlir;
+
+void fp8gemm::buildRaisingPipeline(OpPassManager &pm) {
+  pm.addPass(createRaiseLinalgPass());
+  pm.addPass(createFuseEpiloguePass());
+  pm.addPass(createViewTransposesPass());
+}
 
 void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
                                     const PipelineOptions &options) {
   // The problem.
   pm.addPass(createSetTargetPass({options.target}));
+  buildRaisingPipeline(pm);
   pm.addPass(createNormalizePass());
   pm.addPass(createExpandMathPass());
   pm.addPass(createSelectSchedulePass(
@@ -51,6 +59,7 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
 }
 
 void fp8gemm::registerPassesAndPipeline() {
+  registerLinalgPasses();
   registerTransformsPasses();
   registerConversionPasses();
   registerCompilerPasses();

@@ -54,6 +54,8 @@ private:
   LogicalResult evaluateKernel(KernelOp kernel);
   LogicalResult checkResults(func::ReturnOp result);
   bool isOverwritten(const SymbolicTensor &tensor) const;
+  void evaluateExpand(tensor::ExpandShapeOp view);
+  void evaluateCollapse(tensor::CollapseShapeOp view);
   void evaluateWorkspace(WorkspaceOp workspace);
   void require(const Expression &condition, StringRef message);
 
@@ -82,8 +84,7 @@ private:
 LogicalResult HostEvaluator::addArgument(Value tensor, StringAttr layout) {
   auto type = dyn_cast<RankedTensorType>(tensor.getType());
   Type element = getElementTypeOrSelf(tensor);
-  if (!type || type.getRank() < 1 || type.getRank() > 3 ||
-      !isMatrixElement(element))
+  if (!type || type.getRank() > 3 || !isMatrixElement(element))
     return emitError(tensor.getLoc())
            << "a compiled function takes only "
               "operands, scales, groups and results, not "
@@ -120,6 +121,51 @@ LogicalResult HostEvaluator::evaluateEmpty(tensor::EmptyOp empty) {
       require(tensors[empty].sizes[i] == scalars[empty.getDynamicSize(i)],
               "the result must have the sizes that tensor.empty gives it");
   return success();
+}
+
+void HostEvaluator::evaluateExpand(tensor::ExpandShapeOp view) {
+  SymbolicTensor source = tensors.lookup(view.getSrc()), tensor = source;
+  tensor.knownAlignment.reset();
+  tensor.sizes.clear();
+  for (OpFoldResult size : view.getMixedOutputShape()) {
+    std::optional<int64_t> constant = getConstantIntValue(size);
+    tensor.sizes.push_back(constant ? *constant : scalars[cast<Value>(size)]);
+  }
+  tensor.strides.assign(tensor.sizes.size(), 1);
+  for (auto [group, whole, stride] : llvm::zip(view.getReassociationIndices(),
+                                               source.sizes, source.strides)) {
+    Expression inner = 1;
+    for (int64_t i : llvm::reverse(group)) {
+      tensor.strides[i] = stride * inner;
+      inner = inner * tensor.sizes[i];
+    }
+    if (inner.str() != whole.str())
+      require(inner == whole, "tensor.expand_shape must keep each size");
+  }
+  tensors[view] = tensor;
+}
+
+void HostEvaluator::evaluateCollapse(tensor::CollapseShapeOp view) {
+  SymbolicTensor source = tensors.lookup(view.getSrc()), tensor = source;
+  tensor.knownAlignment.reset();
+  tensor.sizes.clear();
+  tensor.strides.clear();
+  for (const ReassociationIndices &group : view.getReassociationIndices()) {
+    // The stride of a dimension of one element means nothing.
+    Expression size = 1, stride = 1;
+    for (int64_t i : llvm::reverse(group)) {
+      Expression holds = (size <= 1) | (source.sizes[i] <= 1) |
+                         (source.strides[i] == size * stride);
+      if (!holds.is(1))
+        require(holds, "dimensions that are read as one must be contiguous "
+                       "with each other");
+      stride = Expression::select(size <= 1, source.strides[i], stride);
+      size = size * source.sizes[i];
+    }
+    tensor.sizes.push_back(size);
+    tensor.strides.push_back(stride);
+  }
+  tensors[view] = tensor;
 }
 
 void HostEvaluator::evaluateWorkspace(WorkspaceOp workspace) {
@@ -316,6 +362,14 @@ LogicalResult HostEvaluator::evaluate(Operation *op) {
       })
       .Case([&](WorkspaceOp workspace) {
         evaluateWorkspace(workspace);
+        return success();
+      })
+      .Case([&](tensor::ExpandShapeOp view) {
+        evaluateExpand(view);
+        return success();
+      })
+      .Case([&](tensor::CollapseShapeOp view) {
+        evaluateCollapse(view);
         return success();
       })
       .Case([&](TransposedOp view) {

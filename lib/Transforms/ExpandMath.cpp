@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "fp8gemm/Transforms/EpilogueOps.h"
 #include "fp8gemm/Transforms/Passes.h"
 #include "fp8gemm/Transforms/Utils.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
@@ -42,20 +43,32 @@ static bool hasPolynomial(StringRef name) {
       name.starts_with("math.") ? name.drop_front(5) : name);
 }
 
-static LogicalResult checkOp(Operation *op) {
-  if (!isPrimitive(op) && !isa<math::ExpOp, math::ErfOp>(op) &&
-      !(isa_and_present<math::MathDialect>(op->getDialect()) &&
-        hasPolynomial(op->getName().getStringRef())))
-    return op->emitOpError("cannot be lowered in an epilogue; "
-                           "docs/epilogues.md lists the ops that can");
+static bool hasLowering(Operation *op) {
+  return isPrimitive(op) || isa<math::ExpOp, math::ErfOp>(op) ||
+         (isa_and_present<math::MathDialect>(op->getDialect()) &&
+          hasPolynomial(op->getName().getStringRef()));
+}
+
+static bool hasLegalTypes(Operation *op) {
   auto isLegal = [&](Type type) {
     return type.isF32() || type.isSignlessInteger(32) ||
            type.isSignlessInteger(1) ||
            (isa<Float16Type, BFloat16Type>(type) &&
             isa<arith::ExtFOp, arith::TruncFOp>(op));
   };
-  if (!llvm::all_of(op->getOperandTypes(), isLegal) ||
-      !llvm::all_of(op->getResultTypes(), isLegal))
+  return llvm::all_of(op->getOperandTypes(), isLegal) &&
+         llvm::all_of(op->getResultTypes(), isLegal);
+}
+
+bool fp8gemm::isLegalInEpilogue(Operation *op) {
+  return hasLowering(op) && hasLegalTypes(op);
+}
+
+static LogicalResult checkOp(Operation *op) {
+  if (!hasLowering(op))
+    return op->emitOpError("cannot be lowered in an epilogue; "
+                           "docs/epilogues.md lists the ops that can");
+  if (!hasLegalTypes(op))
     return op->emitOpError("must work on f32, i32 or i1 in an epilogue; only "
                            "extf and truncf also take f16 and bf16");
   return success();

@@ -56,7 +56,7 @@ Status Execution::launch(const Call &call, void *stream) const {
 Status Execution::check() const {
   Call call;
   for (const Matrix &matrix : arguments)
-    call.tensors.push_back(matrix.shape);
+    call.tensors.push_back(matrix.getArgument());
   FP8GEMM_TRY(sizeWorkspace(call));
 
   // An output is held twice: before the call and after it.
@@ -78,7 +78,7 @@ Status Execution::simulate(std::vector<Matrix> &outputs) const {
   Call call;
   for (const Matrix &matrix : arguments) {
     // The simulator refuses a write to any argument but the outputs.
-    call.tensors.push_back(matrix.shape);
+    call.tensors.push_back(matrix.getArgument());
     call.tensors.back().data = const_cast<uint8_t *>(matrix.bytes.data());
   }
   for (size_t i = 0; i < outputs.size(); ++i)
@@ -93,7 +93,7 @@ Status Execution::simulate(std::vector<Matrix> &outputs) const {
 
 Status Execution::upload(CudaStream &stream, Call &call) const {
   for (const Matrix &matrix : arguments) {
-    Tensor &tensor = call.tensors.emplace_back(matrix.shape);
+    Tensor &tensor = call.tensors.emplace_back(matrix.getArgument());
     FP8GEMM_TRY(stream.allocate(matrix.bytes.size(), tensor.data));
     FP8GEMM_TRY(stream.copyToDevice(tensor.data, matrix.bytes.data(),
                                     matrix.bytes.size()));

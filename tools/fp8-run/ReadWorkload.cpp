@@ -8,10 +8,13 @@
 
 #include "Groups.h"
 #include "ReadRegion.h"
+#include "ReadViews.h"
 #include "Sparsity.h"
 #include "fp8gemm/IR/CompressOps.h"
 #include "fp8gemm/IR/QuantizeOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+#include <numeric>
 
 using mlir::BlockArgument;
 using mlir::failure;
@@ -19,6 +22,7 @@ using mlir::FailureOr;
 using mlir::ShapedType;
 using mlir::fp8gemm::Axis;
 using mlir::fp8gemm::Factor;
+using mlir::fp8gemm::getRowDimension;
 using mlir::fp8gemm::Grouping;
 using mlir::fp8gemm::kWholeExtent;
 using mlir::fp8gemm::MatmulOp;
@@ -49,22 +53,27 @@ public:
       addScales(1, *multiple.covered / factor);
   }
 
+  /// An argument that splits this extent in two holds only whole blocks.
+  void addDivisor(int64_t block) { divisor = std::lcm(divisor, block); }
+
   int64_t choose(SizeRequest &request, int64_t addToFallback = 0) const {
     int64_t size = exact.value_or(request.given.value_or(
         covered.value_or(request.fallback + addToFallback)));
+    size = exact.value_or((size + divisor - 1) / divisor * divisor);
     request.met |= size == request.given;
     return size;
   }
 
 private:
   std::optional<int64_t> exact, covered;
+  int64_t divisor = 1;
 };
 
 } // namespace
 
 static FailureOr<size_t> getArgumentIndex(MatmulOp op, mlir::Value value,
                                           const llvm::Twine &name) {
-  auto argument = llvm::dyn_cast<BlockArgument>(value);
+  auto argument = llvm::dyn_cast<BlockArgument>(skipViews(value));
   if (!argument || !argument.getOwner()->isEntryBlock())
     return op.emitError() << "fp8-run needs " << name
                           << " to be an argument of the function";
@@ -252,13 +261,20 @@ FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
   n.addMultiple(rowsOfB, op.getGated() ? 2 : 1);
   Workload workload;
   if (failed(readOutputs(op, m, n, workload)) ||
-      failed(readEpilogue(op, m, n, workload)))
+      failed(readEpilogue(op, m, n, workload)) ||
+      failed(readViews(op, workload)))
     return failure();
   FailureOr<Groups> groups = readGroups(op, m, sizes[3]);
   if (failed(groups))
     return failure();
 
   workload.groups = *groups;
+  for (auto [operand, rows] : {std::pair(&*a, &m), std::pair(&*b, &n)})
+    if (auto view = workload.views.find(operand->data);
+        view != workload.views.end())
+      for (auto [dimension, divisor] : view->second.sizes)
+        if (int64_t axis = dimension - getRowDimension(op.getA()); axis >= 0)
+          (axis == 0 ? *rows : k).addDivisor(divisor);
   // Row ids need room for several aligned runs, or there is only one group.
   workload.m = m.choose(
       sizes[0], groups->kind == GroupKind::RowIds ? 2 * kGroupAlignment : 0);

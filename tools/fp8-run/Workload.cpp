@@ -70,6 +70,20 @@ static void setTightStrides(runtime::Tensor &shape, runtime::Layout layout) {
   }
 }
 
+static void applyView(const View &view, const runtime::Argument &argument,
+                      Matrix &matrix) {
+  setTightStrides(matrix.shape, view.isTransposed ? runtime::Layout::Columns
+                                                  : runtime::Layout::Rows);
+  runtime::Tensor declared = {};
+  for (auto [dimension, divisor] : view.sizes) {
+    declared.sizes[declared.rank] = argument.shape[declared.rank].value_or(
+        dimension < 0 ? 1 : matrix.shape.sizes[dimension] / divisor);
+    ++declared.rank;
+  }
+  setTightStrides(declared, runtime::Layout::Rows);
+  matrix.declared = declared;
+}
+
 std::vector<Matrix>
 layOutArguments(const Workload &workload,
                 const std::vector<runtime::Argument> &arguments) {
@@ -114,6 +128,8 @@ layOutArguments(const Workload &workload,
 
   for (size_t i = 0; i < arguments.size(); ++i)
     setTightStrides(matrices[i].shape, arguments[i].layout);
+  for (const auto &[index, view] : workload.views)
+    applyView(view, arguments.at(index), matrices[index]);
   return matrices;
 }
 

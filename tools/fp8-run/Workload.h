@@ -11,6 +11,7 @@
 #include "fp8gemm/Runtime/LaunchDescription.h"
 
 #include <cstring>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -61,6 +62,16 @@ struct Input {
   bool hasGroups = false, hasRows = false, hasColumns = false;
 };
 
+/// An argument that holds the elements of a matrix in another shape.
+struct View {
+  /// A dynamic size is a size of the matrix over `divisor`, or else 1.
+  struct Size {
+    int64_t dimension = -1, divisor = 1;
+  };
+  std::vector<Size> sizes;
+  bool isTransposed = false;
+};
+
 /// result[M, N] = a[M, K] * b[N, K]ᵀ for each group, through the region and the
 /// softmax, plus the result's old value if it accumulates.
 struct Workload {
@@ -77,6 +88,7 @@ struct Workload {
   /// Of a quantized result: its scale's argument, and the columns of a block.
   std::optional<size_t> resultScale = std::nullopt;
   int64_t resultBlock = kWholeBlock;
+  std::map<size_t, View> views = {};
 
   int64_t getRowsOfB() const { return gated ? 2 * n : n; }
   bool hasEpilogue() const { return region || softmax; }
@@ -101,6 +113,10 @@ struct Matrix {
   /// Its address is null.
   runtime::Tensor shape = {};
   std::vector<uint8_t> bytes;
+  /// The shape that the function declares, if it views that as `shape`.
+  std::optional<runtime::Tensor> declared = std::nullopt;
+
+  runtime::Tensor getArgument() const { return declared.value_or(shape); }
 
   /// What `bytes` holds once the matrix is filled.
   uint64_t getByteSize() const;

@@ -10,6 +10,7 @@
 #include "ReadWorkload.h"
 #include "Sparsity.h"
 #include "fp8gemm/Compiler/Compiler.h"
+#include "fp8gemm/Compiler/Pipeline.h"
 #include "fp8gemm/IR/Dialect.h"
 #include "fp8gemm/Runtime/Failure.h"
 #include "fp8gemm/Runtime/Simulator.h"
@@ -351,6 +352,10 @@ static LogicalResult runFile() {
   mlir::SourceMgrDiagnosticHandler diagnostics(sources, &context);
   auto module = mlir::parseSourceFile<ModuleOp>(sources, &context);
   if (!module)
+    return llvm::failure();
+  mlir::PassManager raising(&context);
+  compiler::buildRaisingPipeline(raising);
+  if (failed(raising.run(*module)))
     return llvm::failure();
 
   FailureOr<Machine> machine = openMachine(*module);

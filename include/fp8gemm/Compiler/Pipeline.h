@@ -28,6 +28,10 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
       llvm::cl::init(false)};
 };
 
+/// The start of the lowering pipeline: from linalg to matmuls that read the
+/// function's arguments in place.
+void buildRaisingPipeline(OpPassManager &pm);
+
 /// Lowers every function that holds a matmul to NVVM kernels and a launch
 /// description, in the nested module `@fp8gemm_kernels`.
 void buildLoweringPipeline(OpPassManager &pm, const PipelineOptions &options);

@@ -1,0 +1,17 @@
+fp8gemm_add_library(FP8GemmLinalg
+  EpilogueBuilder.cpp
+  Factors.cpp
+  FuseEpilogue.cpp
+  Fusion.cpp
+  Hints.cpp
+  LowerMatmul.cpp
+  LowerOperands.cpp
+  LowerToLinalg.cpp
+  Lowering.cpp
+  MatrixView.cpp
+  RaiseLinalg.cpp
+  Rewriting.cpp
+  Terms.cpp
+  ViewTransposes.cpp
+
+  LINK FP8GemmTransforms MLIRAsmParser MLIRLinalgDialect)

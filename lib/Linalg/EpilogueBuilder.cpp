@@ -1,0 +1,362 @@
+//===- EpilogueBuilder.cpp - From terms to an epilogue --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "EpilogueBuilder.h"
+
+#include "fp8gemm/Transforms/EpilogueOps.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+/// The most producers of an input that are looked through.
+static constexpr int kMaxInputDepth = 16;
+
+static bool isNarrow(Type type) { return type.isF16() || type.isBF16(); }
+
+EpilogueBuilder::EpilogueBuilder(MatmulOp op, ArrayRef<Operation *> users,
+                                 Inlining inlining, Refusal &refuse)
+    : op(op), users(users), inlining(inlining), refuse(refuse),
+      at(op.getContext(), op.getInit().getType().getRank()),
+      halves(llvm::filter_to_vector(users, splitsColumns)), terms(halves),
+      body(&region.emplaceBlock()), b(op.getLoc(), op.getContext()),
+      productCount(!halves.empty() || (op.getGated() && !op.getSoftmax()) ? 2
+                                                                          : 1) {
+  for (unsigned i = 0; i < productCount; ++i)
+    body->addArgument(b.getF32Type(), op.getLoc());
+  b.setInsertionPointToEnd(body);
+}
+
+Value EpilogueBuilder::round(Value value, Type type) {
+  if (!isNarrow(type))
+    return value;
+  return widen(b, arith::TruncFOp::create(b, type, value));
+}
+
+Value EpilogueBuilder::addInput(const Term &element) {
+  size_t index = llvm::find(inputs, &element) - inputs.begin();
+  if (index == inputs.size()) {
+    inputs.push_back(&element);
+    body->addArgument(b.getF32Type(), op.getLoc());
+  }
+  return body->getArgument(productCount + index);
+}
+
+/// An element of what is already one of the matmul's operands.
+Value EpilogueBuilder::readMatrix(Value matrix) {
+  SmallVector<AffineExpr> indices = at.ofResult();
+  if (getTensorType(matrix).getRank() < llvm::size(indices))
+    indices.erase(indices.begin());
+  for (Axis axis : {Axis::Rows, Axis::Columns})
+    if (isBroadcast(matrix, axis) && !isBroadcast(op.getInit(), axis))
+      indices[getDimension(matrix, axis)] = b.getAffineConstantExpr(0);
+  return *emit(*terms.read(matrix, indices), kMaxInputDepth);
+}
+
+FailureOr<Value> EpilogueBuilder::emitMatmul(const Term &term) {
+  readsMatmul = true;
+  bool isUp =
+      !halves.empty() && term.element.indices == at.of(at.m, at.n + at.half);
+  if (!isUp && term.element.indices != at.ofResult())
+    return refuse("it does not read the matmul's result element by element");
+  if (!halves.empty() &&
+      (!op.getEpilogue().empty() || op.getSoftmax() || op.getAccumulate()))
+    return refuse("only a plain product can be split into a gate and an up "
+                  "projection");
+
+  Value value = body->getArgument(isUp ? 1 : 0);
+  if (!op.getSoftmax() && !op.getEpilogue().empty()) {
+    Block &old = op.getEpilogue().front();
+    IRMapping mapping;
+    mapping.map(old.getArguments().take_front(productCount),
+                body->getArguments());
+    for (auto [argument, input] :
+         llvm::zip(old.getArguments().drop_front(productCount), op.getInputs()))
+      mapping.map(argument, readMatrix(input));
+    for (Operation &scalar : old.without_terminator())
+      b.clone(scalar, mapping);
+    value = mapping.lookup(old.back().getOperand(0));
+  }
+  if (op.getAccumulate()) {
+    if (term.type.isInteger())
+      return refuse("the matmul adds to an i32 tensor, which an epilogue "
+                    "cannot read");
+    value = arith::AddFOp::create(b, value, readMatrix(op.getInit()));
+  }
+  return round(value, term.type);
+}
+
+std::optional<MatrixView>
+EpilogueBuilder::viewInput(const Term &element) const {
+  std::optional<MatrixView> view =
+      MatrixView::match(element.element, {at.m, at.n});
+  return view ? view : MatrixView::match(element.element, at.ofResult());
+}
+
+/// Whether `term` only moves and widens a constant or a possible input.
+bool EpilogueBuilder::isCastOfInput(const Term &term, int depth) {
+  if (term.op)
+    return isa<arith::ExtFOp>(term.op) &&
+           isCastOfInput(*term.operands.front(), depth);
+  if (!isResultElement(term.type) && !isScaleElement(term.type))
+    return false;
+  if (term.constant || viewInput(term))
+    return true;
+  std::optional<Definition> definition = terms.define(term);
+  return definition && depth < kMaxInputDepth &&
+         isCastOfInput(*definition->result, depth + 1);
+}
+
+FailureOr<Value> EpilogueBuilder::emitElement(const Term &term, int depth) {
+  Value source = term.element.source;
+  if (source == op.getResult())
+    return emitMatmul(term);
+  std::optional<Definition> definition = terms.define(term);
+  bool isUser = llvm::is_contained(users, source.getDefiningOp());
+  if (isUser && !definition)
+    return refuse("it does not read the matmul's result element by element");
+  if (isUser || (definition && depth < kMaxInputDepth &&
+                 (isCastOfInput(*definition->result, depth) ||
+                  (inlining == Inlining::Arithmetic && source.hasOneUse())))) {
+    depth += isUser ? 0 : 1;
+    for (const Term *step : definition->steps)
+      if (failed(emit(*step, depth)))
+        return failure();
+    return emit(*definition->result, depth);
+  }
+  if (!isResultElement(term.type) && !isScaleElement(term.type))
+    return refuse("an input of an epilogue must hold f32, bf16 or f16, but "
+                  "one holds {0}",
+                  term.type);
+  return addInput(term);
+}
+
+FailureOr<Value> EpilogueBuilder::emitOp(const Term &term, int depth) {
+  auto refuseOp = [&] {
+    return refuse("an epilogue cannot hold this {0} to {1}", term.op->getName(),
+                  term.type);
+  };
+  if (term.op->getNumResults() != 1 || term.op->getNumRegions() != 0 ||
+      !isa_and_present<arith::ArithDialect, math::MathDialect>(
+          term.op->getDialect()))
+    return refuseOp();
+
+  SmallVector<Value> operands;
+  for (const Term *operand : term.operands) {
+    FailureOr<Value> value = emit(*operand, depth);
+    if (failed(value))
+      return failure();
+    // The region gets an integer sum as f32.
+    if (operand->type.isInteger() && value->getType().isF32()) {
+      if (isa<arith::SIToFPOp>(term.op) && isResultElement(term.type))
+        return round(*value, term.type);
+      return refuse("an epilogue gets the i32 sum as f32, so arith.sitofp must "
+                    "come first");
+    }
+    if (operand->type != value->getType() && !isa<arith::ExtFOp>(term.op) &&
+        (!isNarrow(operand->type) || isa<arith::BitcastOp>(term.op)))
+      return refuseOp();
+    operands.push_back(*value);
+  }
+  if (isa<arith::ExtFOp>(term.op) && isResultElement(term.type))
+    return operands.front();
+  if (auto truncation = dyn_cast<arith::TruncFOp>(term.op);
+      truncation && isNarrow(term.type) && !truncation.getRoundingmode())
+    return round(operands.front(), term.type);
+
+  Operation *clone = b.clone(*term.op);
+  clone->setOperands(operands);
+  clone->getResult(0).setType(isNarrow(term.type) ? b.getF32Type() : term.type);
+  if (!isLegalInEpilogue(clone))
+    return refuseOp();
+  return round(clone->getResult(0), term.type);
+}
+
+FailureOr<Value> EpilogueBuilder::emit(const Term &term, int depth) {
+  if (Value value = emitted.lookup(&term))
+    return value;
+  FailureOr<Value> value;
+  if (term.op) {
+    value = emitOp(term, depth);
+  } else if (!term.constant) {
+    value = emitElement(term, depth);
+  } else {
+    TypedAttr constant = term.constant;
+    if (isNarrow(term.type))
+      constant = b.getF32FloatAttr(
+          cast<FloatAttr>(constant).getValue().convertToFloat());
+    auto scalar = arith::ConstantOp::create(b, constant);
+    if (!isLegalInEpilogue(scalar))
+      return refuse("an epilogue cannot hold a constant of type {0}",
+                    term.type);
+    value = scalar.getResult();
+  }
+  if (succeeded(value))
+    emitted[&term] = *value;
+  return value;
+}
+
+LogicalResult EpilogueBuilder::compute(Value tensor) {
+  RankedTensorType type = getTensorType(tensor);
+  if (type.getRank() != op.getInit().getType().getRank())
+    return refuse("its result has another rank than the matmul's");
+  FailureOr<Value> value = emit(*terms.read(tensor, at.ofResult()), 0);
+  if (failed(value))
+    return failure();
+  if (!readsMatmul)
+    return refuse("it does not read the matmul's result");
+  if (!isResultElement(type.getElementType()))
+    return refuse("an epilogue must give f32, bf16 or f16, but this gives {0}",
+                  type.getElementType());
+  yielded = *value;
+  return success();
+}
+
+/// `x + init` is the clause `accumulate`.
+void EpilogueBuilder::takeAccumulation(Value init) {
+  auto sum = yielded.getDefiningOp<arith::AddFOp>();
+  if (!sum)
+    return;
+  for (auto [addend, rest] : {std::pair(sum.getRhs(), sum.getLhs()),
+                              std::pair(sum.getLhs(), sum.getRhs())}) {
+    auto argument = dyn_cast<BlockArgument>(addend);
+    if (!argument || argument.getArgNumber() < productCount ||
+        !argument.hasOneUse())
+      continue;
+    const Access &read =
+        inputs[argument.getArgNumber() - productCount]->element;
+    if (read.source == init && read.indices == at.ofResult()) {
+      accumulates = true;
+      yielded = rest;
+      return;
+    }
+  }
+}
+
+/// A product of the matmul's and some inputs needs no region, if each of them
+/// can be an operand's scale.
+void EpilogueBuilder::takeScales() {
+  if (productCount != 1 || op.getSoftmax())
+    return;
+  SmallVector<Value> pending = {yielded};
+  SmallVector<const Term *> factors;
+  int products = 0;
+  while (!pending.empty() && pending.size() + factors.size() + products <= 3) {
+    Value value = pending.pop_back_val();
+    auto argument = dyn_cast<BlockArgument>(value);
+    if (auto product = value.getDefiningOp<arith::MulFOp>())
+      pending.append({product.getRhs(), product.getLhs()});
+    else if (!argument)
+      return;
+    else if (argument.getArgNumber() == 0)
+      ++products;
+    else
+      factors.push_back(inputs[argument.getArgNumber() - 1]);
+  }
+  if (!pending.empty() || products != 1)
+    return;
+
+  for (int first : {0, 1}) {
+    scales.clear();
+    for (auto [factor, side] :
+         llvm::zip(factors, std::array{first, 1 - first})) {
+      Refusal ignored;
+      FailureOr<ScaleView> scale = ScaleView::match(*factor, at, side, ignored);
+      if (succeeded(scale) && !op.getFactors()[side].scale)
+        scales.push_back(*scale);
+    }
+    if (scales.size() == factors.size()) {
+      yielded = body->getArgument(0);
+      return;
+    }
+  }
+  scales.clear();
+}
+
+/// Drops what the result does not need, and checks the rest.
+LogicalResult EpilogueBuilder::finish() {
+  YieldOp::create(b, ValueRange(yielded));
+  for (Operation &scalar : llvm::make_early_inc_range(llvm::reverse(*body)))
+    if (scalar.use_empty() && !isa<YieldOp>(scalar))
+      scalar.erase();
+  for (size_t i : llvm::reverse(llvm::seq(inputs.size()))) {
+    if (body->getArgument(productCount + i).use_empty()) {
+      body->eraseArgument(productCount + i);
+      inputs.erase(inputs.begin() + i);
+    } else if (auto view = viewInput(*inputs[i]);
+               !view || !view->isFullOrBroadcast()) {
+      return refuse("an input is not a row, a column or a matrix like the "
+                    "result");
+    }
+  }
+  if (op.getSoftmax() && needsRegion())
+    return refuse("only rounding and accumulating can follow a softmax");
+  return success();
+}
+
+bool EpilogueBuilder::needsRegion() {
+  return productCount != 1 || yielded != body->getArgument(0);
+}
+
+LogicalResult EpilogueBuilder::computeResult(Value tensor, Value init) {
+  if (failed(compute(tensor)))
+    return failure();
+  // The last rounding is the matmul's own.
+  if (auto widened = yielded.getDefiningOp<arith::ExtFOp>();
+      widened && widened.getIn().getType() == getElementTypeOrSelf(tensor))
+    if (auto rounded = widened.getIn().getDefiningOp<arith::TruncFOp>();
+        rounded && rounded.getIn().getType().isF32() &&
+        !rounded.getRoundingmode())
+      yielded = rounded.getIn();
+  takeAccumulation(init);
+  takeScales();
+  return finish();
+}
+
+LogicalResult EpilogueBuilder::computeLogits() {
+  if (op.getSoftmax())
+    return refuse("the matmul has a softmax already");
+  addsSoftmax = true;
+  return success(succeeded(compute(op.getResult())) && succeeded(finish()));
+}
+
+FailureOr<MatmulOp> EpilogueBuilder::build(Operation *user, Value init) {
+  bool hasRegion = needsRegion();
+  b.setInsertionPoint(user);
+  auto fused = cast<MatmulOp>(b.clone(*op));
+  b.setInsertionPoint(fused);
+  for (const ScaleView &scale : scales)
+    scale.attach(b, fused);
+  if (!op.getSoftmax()) {
+    fused.getInputsMutable().assign(
+        llvm::map_to_vector(inputs, [&](const Term *input) {
+          return viewInput(*input)->build(b);
+        }));
+    fused.getEpilogue().getBlocks().clear();
+    if (hasRegion)
+      fused.getEpilogue().takeBody(region);
+    fused.setGated(productCount == 2);
+    fused.setSoftmax(addsSoftmax);
+  }
+  fused.setAccumulate(accumulates);
+
+  // The result is written in place, so it cannot go where an input is.
+  Value result = user->getResult(0);
+  Value destination = init ? findDestination(init) : nullptr;
+  if (accumulates)
+    destination = init;
+  else if (!destination ||
+           llvm::is_contained(users, destination.getDefiningOp()) ||
+           llvm::any_of(fused.getInputs(), [&](Value input) {
+             return findDestination(input) == destination;
+           }))
+    destination = buildEmptyLike(b, result, getElementTypeOrSelf(result));
+  fused.getInitMutable().assign(destination);
+  fused.getResult().setType(getTensorType(result));
+  if (failed(verifyOrErase(fused, refuse)))
+    return failure();
+  return fused;
+}
