@@ -121,7 +121,8 @@ def _call(options: _capi.CompileOptions, entry_point: Callable[[], int]) -> None
     )
     status = entry_point()
     if status != _capi.OK:
-        raise _capi.error_for(status, "\n".join(text for _, text in diagnostics))
+        errors = (text for severity, text in diagnostics if severity == _capi.ERROR)
+        raise _capi.error_for(status, "\n".join(errors))
     for severity, text in diagnostics:
         if severity == _capi.WARNING:
             warnings.warn(text, RuntimeWarning, stacklevel=2)

@@ -76,7 +76,7 @@ BAD_CALLS = {
         ValueError,
         "split",
         "counts",
-        {"groups": Groups.counts([1] * G), "schedule": schedule("tile = [64, 64], split_k = 2")},
+        {"groups": Groups.counts([1] * G), "schedule": schedule("tile = [128, 64], split_k = 2")},
     ),
     "tile-across-ids": (
         ValueError,

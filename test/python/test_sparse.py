@@ -214,7 +214,7 @@ def sparse_zeros(*shape):
 
 
 DENSE, SPARSE = zeros(16, 128), sparse_zeros(16, 128)
-SCHEDULE = "#fp8gemm.schedule<tile = [64, 64], swap = {}>"
+SCHEDULE = "#fp8gemm.schedule<tile = [128, 64], swap = {}>"
 NARROW = integers(16, 128, (1, 32), "cpu")
 
 
