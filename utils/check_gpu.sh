@@ -25,7 +25,7 @@ say "Running the tests that need a GPU"
 say "Running the examples"
 : >"$report/examples.log"
 # One that gives its own schedule is for one chip.
-for example in $(grep -l 'fp8gemm\.matmul' examples/*.mlir | xargs grep -L 'fp8gemm\.schedule<'); do
+for example in $(grep -l 'fp8gemm\.matmul\|linalg\.' examples/*.mlir | xargs grep -L 'fp8gemm\.schedule<'); do
   timeout 300 "$build_dir/bin/fp8-run" "$example" --device=gpu 2>&1 |
     tee -a "$report/examples.log" || failed+=("$example")
 done
