@@ -44,7 +44,7 @@ static void relateFactor(Relations &relations, const Factor &factor,
   Extent rows = getExtent(factor.name, factor.data, Axis::Rows);
   Extent columns = getExtent(factor.name, factor.data, Axis::Columns);
   if (factor.scale) {
-    for (auto [axis, whole] :
+    for (const auto &[axis, whole] :
          {std::pair(Axis::Rows, rows),
           std::pair(Axis::Columns, factor.metadata ? k : columns)}) {
       auto [span, count] = factor.getScales().getPitch(axis);
