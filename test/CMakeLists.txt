@@ -11,8 +11,4 @@ if(FP8GEMM_BUILD_COMPILER)
   configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
   add_test(NAME lit
            COMMAND ${FP8GEMM_LIT} --verbose --show-unsupported ${CMAKE_CURRENT_BINARY_DIR})
-  # ctest hides the output of a test that passes, so this names what lit has skipped.
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/CTestCustom.cmake CONTENT [[
-set(CTEST_CUSTOM_POST_TEST "sed -n '/^Unsupported Tests/,/^$/p' Testing/Temporary/LastTest.log")
-]])
 endif()
