@@ -8,6 +8,7 @@
 
 #include "fp8gemm/Compiler/Compiler.h"
 #include "fp8gemm/Compiler/Ptxas.h"
+#include "fp8gemm/Compiler/Source.h"
 #include "fp8gemm/Target/Scheduling.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -89,12 +90,14 @@ void Call::report(Diagnostic &diagnostic) const {
 }
 
 OwningOpRef<ModuleOp> Call::parse(Fp8gemmBytes source) {
-  // The parser needs a terminating zero, which a copy has.
+  std::unique_ptr<llvm::MemoryBuffer> input;
+  StringRef text = source.data ? StringRef(source.data, source.size) : "";
+  if (llvm::Error refusal = prepareSource({text, ""}).moveInto(input)) {
+    emitError(nowhere(), llvm::toString(std::move(refusal)));
+    return nullptr;
+  }
   llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(
-      llvm::MemoryBuffer::getMemBufferCopy(
-          source.data ? StringRef(source.data, source.size) : ""),
-      SMLoc());
+  sources.AddNewSourceBuffer(std::move(input), SMLoc());
   return parseSourceFile<ModuleOp>(sources, &context);
 }
 

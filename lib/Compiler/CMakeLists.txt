@@ -6,6 +6,7 @@ fp8gemm_add_library(FP8GemmCompiler
   Pipeline.cpp
   Ptx.cpp
   Ptxas.cpp
+  Source.cpp
 
   LINK FP8GemmConversion FP8GemmLinalg MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
   MLIRBufferizationDialect MLIRMemRefDialect

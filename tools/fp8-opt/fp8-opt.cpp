@@ -6,6 +6,7 @@
 
 #include "fp8gemm/Compiler/Compiler.h"
 #include "fp8gemm/Compiler/Pipeline.h"
+#include "fp8gemm/Compiler/Source.h"
 #include "fp8gemm/Transforms/Passes.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -151,6 +152,8 @@ static LogicalResult run(const Flags &flags, StringRef inputPath,
   std::unique_ptr<llvm::MemoryBuffer> input = openInputFile(inputPath, &error);
   if (!input)
     return fail(error);
+  if (llvm::Error refusal = prepareSource(*input).moveInto(input))
+    return fail(llvm::toString(std::move(refusal)));
 
   SmallVector<Artifact> artifacts;
   config.setPassPipelineSetupFn([&, named = config](PassManager &pm) {

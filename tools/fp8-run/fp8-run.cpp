@@ -11,6 +11,7 @@
 #include "Sparsity.h"
 #include "fp8gemm/Compiler/Compiler.h"
 #include "fp8gemm/Compiler/Pipeline.h"
+#include "fp8gemm/Compiler/Source.h"
 #include "fp8gemm/IR/Dialect.h"
 #include "fp8gemm/Runtime/Failure.h"
 #include "fp8gemm/Runtime/Simulator.h"
@@ -342,6 +343,8 @@ static LogicalResult runFile() {
       mlir::openInputFile(inputFlag, &error);
   if (!file)
     return reportError(error);
+  if (llvm::Error refusal = compiler::prepareSource(*file).moveInto(file))
+    return reportError(llvm::toString(std::move(refusal)));
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(file), llvm::SMLoc());
 

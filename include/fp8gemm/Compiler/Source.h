@@ -1,0 +1,22 @@
+//===- Source.h - Input on its way to MLIR's parser -------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_COMPILER_SOURCE_H
+#define FP8GEMM_COMPILER_SOURCE_H
+
+#include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace mlir::fp8gemm {
+
+/// A copy of `input` that the parser can take: it ends in a zero and has no
+/// byte-order mark. Refuses input that is too large or too deeply nested.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+prepareSource(llvm::MemoryBufferRef input);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_COMPILER_SOURCE_H
