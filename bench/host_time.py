@@ -9,6 +9,7 @@ The second needs no GPU: the tensors stay on the CPU, and the driver does nothin
 import argparse
 import contextlib
 import ctypes
+import itertools
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -18,12 +19,15 @@ from unittest import mock
 import torch
 
 import fp8gemm
-from fp8gemm import Groups, Scaled, _capi, _devices, _plans
+from fp8gemm import Groups, Scaled, _devices, _plans
+from fp8gemm._runtime import Function
 
 Call = Callable[[], object]
 
 # Small, so that the GPU keeps up with the host.
 M, N, K, GROUPS = 32, 1024, 512, 4
+# Weights of one shape, which take turns as in a model.
+LAYERS = 64
 # Few enough that the driver's queue never fills.
 CALLS_IN_A_BATCH = 100
 
@@ -43,34 +47,34 @@ def microseconds(call: Call, device: torch.device, batches: int) -> float:
 
 
 @contextlib.contextmanager
-def launcher_replaced(function: Callable[..., int]) -> Iterator[None]:
-    with (
-        mock.patch.object(_capi, "bare_launch", return_value=function),
-        mock.patch.object(_plans, "_known", {}),
-    ):
+def launcher_replaced(bind: Callable[[Function, bytes], Callable[..., object]]) -> Iterator[None]:
+    with mock.patch.object(Function, "bind", bind), mock.patch.object(_plans, "_known", {}):
         yield
 
 
 def split(call: Call, device: torch.device, batches: int) -> tuple[float, float, float]:
-    """The whole call; Python, with ctypes; and the launcher with the driver. Each is timed."""
-    launch = _capi.bare_launch()
-    # A C function that ignores its arguments and returns 0, the status of success.
-    nothing = ctypes.CDLL("libm.so.6").fegetround
-    recorded: list[Any] = []
+    """The whole call; Python; and the launcher with the driver. Each is timed."""
+    # A built-in function that ignores its arguments and gives something true.
+    nothing = "launched".format
+    bind = Function.bind
+    recorded: list[tuple[Any, tuple[object, ...]]] = []
 
-    def record(*arguments: object) -> int:
-        recorded[:] = arguments
-        return int(launch(*arguments))
+    def bind_recorder(function: Function, examples: bytes) -> Callable[..., bool]:
+        def record(*arguments: object) -> bool:
+            recorded.append((bind(function, examples), arguments))
+            return True
+
+        return record
 
     whole = microseconds(call, device, batches)
-    with launcher_replaced(nothing):
+    with launcher_replaced(lambda function, examples: nothing):
         python = microseconds(call, device, batches)
-    with launcher_replaced(record):
+    with launcher_replaced(bind_recorder):
         call()
-        result = call()
-    native = microseconds(lambda: launch(*recorded), device, batches)
-    native -= microseconds(lambda: nothing(*recorded), device, batches)
-    del result  # Those launches wrote to it.
+        call()
+    ((launch, arguments),) = recorded
+    native = microseconds(lambda: launch(*arguments), device, batches)
+    native -= microseconds(lambda: nothing(*arguments), device, batches)
     return whole, python, native
 
 
@@ -81,12 +85,14 @@ def operand(shape: tuple[int, ...], block: tuple[int, int], device: torch.device
 def our_calls(device: torch.device) -> dict[str, Call]:
     a, b = operand((M, K), (1, 128), device), operand((N, K), (128, 128), device)
     experts = operand((GROUPS, N, K), (128, 128), device)
+    layers = itertools.cycle([operand((N, K), (128, 128), device) for _ in range(LAYERS)])
     groups = Groups.counts(torch.full((GROUPS,), M // GROUPS, dtype=torch.int32, device=device))
     x, out, bias = (
         torch.zeros(shape, dtype=torch.bfloat16, device=device) for shape in ((M, K), (M, N), (N,))
     )
     return {
         "matmul": lambda: fp8gemm.matmul(a, b),
+        f"matmul, {LAYERS} weights": lambda: fp8gemm.matmul(a, next(layers)),
         "matmul, out=": lambda: fp8gemm.matmul(a, b, out=out),
         "matmul, bias, gelu": lambda: fp8gemm.matmul(a, b, bias=bias, epilogue="gelu"),
         "matmul, groups, out=": lambda: fp8gemm.matmul(a, experts, groups=groups, out=out),

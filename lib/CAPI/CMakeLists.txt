@@ -13,6 +13,8 @@ foreach(library fp8gemm fp8gemm-runtime)
   endif()
 endforeach()
 
+target_sources(fp8gemm PRIVATE Python.cpp)
+
 if(FP8GEMM_BUILD_COMPILER)
   # A target of its own, because it alone is compiled with LLVM's flags.
   add_library(FP8GemmCompilerCAPI OBJECT Compiler.cpp)

@@ -57,21 +57,27 @@ static void describe(const Argument &argument, const Tensor &tensor,
   region.writable = argument.written;
 }
 
+MemoryRegion getWorkspaceRegion(int64_t bytes) {
+  MemoryRegion region;
+  region.rank = 1;
+  region.sizes[0] = bytes;
+  region.strides[0] = 1;
+  region.writable = true;
+  return region;
+}
+
 static Status describeWorkspace(Workspace workspace, int64_t neededBytes,
                                 MemoryRegion &region) {
   size_t givenBytes = workspace.data ? workspace.bytes : 0;
   if (givenBytes < static_cast<size_t>(neededBytes))
     return invalidArgument("these arguments need a workspace of ", neededBytes,
                            " bytes, but got ", givenBytes);
+  region = getWorkspaceRegion(neededBytes);
   region.address = reinterpret_cast<uintptr_t>(workspace.data);
   if (region.address % kWorkspaceAlignment != 0)
     return invalidArgument("the workspace at ", workspace.data,
                            " is not aligned to ", kWorkspaceAlignment,
                            " bytes");
-  region.rank = 1;
-  region.sizes[0] = neededBytes;
-  region.strides[0] = 1;
-  region.writable = true;
   return {};
 }
 

@@ -2,6 +2,7 @@ find_package(nlohmann_json 3.9 REQUIRED)
 
 add_library(FP8GemmRuntime STATIC
   ArgumentChecks.cpp
+  BoundFunction.cpp
   CudaDevice.cpp
   CudaDriver.cpp
   CudaStream.cpp
@@ -13,5 +14,6 @@ add_library(FP8GemmRuntime STATIC
   Program.cpp
   Run.cpp
   Tensor.cpp
+  TensorMapCache.cpp
 )
 target_link_libraries(FP8GemmRuntime PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -213,14 +213,18 @@ static std::string printList(const Values &values, int count) {
 
 Status CudaDevice::encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) {
   static constexpr uint32_t kEveryElement[kMaxRank] = {1, 1, 1, 1, 1};
+  if (tensorMaps.find(spec, map))
+    return {};
   cuda::ContextScope scope = makeCurrent();
   cuda::Result result = api.tensorMapEncodeTiled(
       &map, getDataType(spec.element), spec.rank, asPointer(spec.address),
       spec.sizes.data(), spec.byteStrides.data(), spec.box.data(),
       kEveryElement, cuda::kInterleaveNone, getSwizzle(spec.swizzleBytes),
       getL2Promotion(spec.l2PromotionBytes), cuda::kOutOfBoundsZero);
-  if (result == cuda::kSuccess)
+  if (result == cuda::kSuccess) {
+    tensorMaps.insert(spec, map);
     return {};
+  }
   return fail(StatusCode::DeviceError, "cannot encode a tensor map at ",
               asPointer(spec.address), " with sizes ",
               printList(spec.sizes, spec.rank), ", byte strides ",

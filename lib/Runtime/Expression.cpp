@@ -271,4 +271,37 @@ Expression::compute(const Call &call, Bindings &bindings,
   return rhs != 0;
 }
 
+Expression::Term Expression::fold(const Term &term, Bindings &bindings,
+                                  std::vector<Call> &kept) const {
+  if (term.kind == Kind::Address || term.kind == Kind::Workspace)
+    return term;
+  bool undefined = false;
+  if (term.kind != Kind::Call)
+    return {Kind::Constant, 0, evaluate(term, bindings, undefined)};
+
+  Call call = calls[term.value];
+  for (Term &operand : call.operands)
+    operand = fold(operand, bindings, kept);
+  auto isConstant = [](const Term &t) { return t.kind == Kind::Constant; };
+  const auto &[lhs, rhs, third] = call.operands;
+  if (call.op == Operator::Select && isConstant(lhs))
+    return lhs.value ? rhs : third;
+  bool testsAlignment = call.op == Operator::Mod && lhs.kind == Kind::Address &&
+                        isConstant(rhs) && rhs.value > 0 &&
+                        kKnownAlignment % rhs.value == 0;
+  if (testsAlignment || (isConstant(lhs) && isConstant(rhs))) {
+    int64_t value = evaluate(term, bindings, undefined);
+    if (!undefined)
+      return {Kind::Constant, 0, value};
+  }
+  kept.push_back(call);
+  return {Kind::Call, 0, static_cast<int64_t>(kept.size() - 1)};
+}
+
+void Expression::specialize(Bindings &bindings) {
+  std::vector<Call> kept;
+  root = fold(root, bindings, kept);
+  calls = std::move(kept);
+}
+
 } // namespace fp8gemm::runtime

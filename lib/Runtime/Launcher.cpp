@@ -199,14 +199,21 @@ Status Function::run(const Tensor *arguments, size_t numArguments,
   MemoryRegions regions;
   FP8GEMM_TRY(checkMemory(function, arguments, workspace,
                           selection.workspaceBytes, regions));
+  return enqueue(*selection.variant, arguments, workspace, regions.begin(),
+                 regions.size(), stream);
+}
 
-  PreparedCall call(device, evaluator);
-  for (const Launch &launch : selection.variant->launches)
+Status Function::enqueue(const Variant &variant, const Tensor *arguments,
+                         Workspace workspace, const MemoryRegion *regions,
+                         size_t numRegions, void *stream) const {
+  Evaluator evaluator(arguments, *program.device, workspace);
+  PreparedCall call(*program.device, evaluator);
+  for (const Launch &launch : variant.launches)
     FP8GEMM_TRY(call.add(launch));
 
   for (auto &[kernel, config] : call) {
-    config.regions = regions.begin();
-    config.numRegions = regions.size();
+    config.regions = regions;
+    config.numRegions = numRegions;
     config.stream = stream;
     FP8GEMM_TRY(program.module->launch(program.kernels[kernel], config));
   }

@@ -100,9 +100,13 @@ def library() -> ctypes.CDLL:
 
 
 @functools.cache
-def bare_launch() -> Callable[..., int]:
-    """`fp8gemmLaunch` for arguments that are converted already, which is quicker to call."""
-    return library()["fp8gemmLaunch"]
+def bind_for_python() -> Callable[..., Callable[..., bool]] | None:
+    """The function of lib/CAPI/Python.cpp, which is called with the GIL held."""
+    # It is no part of the C API, so a library that FP8GEMM_LIBRARY names may lack it.
+    if not hasattr(library(), "fp8gemmBindForPython"):
+        return None
+    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, _Handle, _Tensors, c_size_t, c_void_p)
+    return prototype(("fp8gemmBindForPython", library()))
 
 
 def error_for(status: int, message: str) -> Exception:

@@ -1,20 +1,20 @@
 """`fp8gemm.matmul`: from the caller's tensors to a launch."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import torch
-from torch._C import _increment_version, is_grad_enabled
+from torch._C import _increment_version
+from torch.compiler import is_dynamo_compiling
 
 from fp8gemm import _checks, _epilogue, _op_calls, _plans, _result
 from fp8gemm._compressed import Compressed, check_sparse_block
-from fp8gemm._devices import current_settings, device_for
+from fp8gemm._devices import device_for
 from fp8gemm._groups import MAX_GROUPS, Groups, check_is_groups
 from fp8gemm._kernels import Launched, launch
 from fp8gemm._layouts import ScaleFormat
-from fp8gemm._op_calls import is_traced
+from fp8gemm._op_calls import count_dispatch_modes
 from fp8gemm._problem import DATA_TYPES, STACKED, Block, Epilogue, Format, Grouping, Problem
-from fp8gemm._scaled import Scaled, checked_block
+from fp8gemm._scaled import Scaled
 
 Operand = Scaled | Compressed | torch.Tensor
 
@@ -68,97 +68,40 @@ def matmul(
         TypeError, ValueError: An argument is wrong. Nothing was launched.
         RuntimeError: The library or the driver is missing, or the device failed.
     """
-    of_result = out_dtype, out_block, scale_format, accumulate
-    options = *of_result, target, fast_accumulation, schedule, batch_invariant
-    if is_traced():
-        return _op_calls.matmul(a, b, groups, bias, epilogue, out, *options)
-    return multiply(a, b, groups, bias, epilogue, out, options)
+    # Every line up to the plan counts against a budget of a few microseconds.
+    arguments = (
+        a, b, groups, bias, epilogue, out, out_dtype, out_block, scale_format, accumulate,
+        target, fast_accumulation, schedule, batch_invariant,
+    )  # fmt: skip
+    if is_dynamo_compiling() or count_dispatch_modes():
+        return _op_calls.matmul(*arguments)
+    return multiply(arguments)
 
 
-def multiply(
-    a: Operand,
-    b: Operand,
-    groups: Groups | None,
-    bias: torch.Tensor | None,
-    epilogue: _epilogue.Steps | _epilogue.Composed,
-    out: torch.Tensor | Scaled | None,
-    options: tuple[Any, ...],
-) -> torch.Tensor | Scaled:
+def multiply(arguments: tuple[Any, ...]) -> torch.Tensor | Scaled:
     """The eager `matmul`. It follows the plan of an earlier call that was like this one."""
-    # Every line before the plan counts against a budget of a few microseconds.
-    forms: Hashable
-    given: tuple[Any, ...]
+    a, b = arguments[0], arguments[1]
     if type(a) is Scaled and type(b) is Scaled:
-        forms, given = (a._format, b._format), (a.data, a.scale, b.data, b.scale)
-        # These only spread the plans over keys: the guards compare the sizes.
-        sizes = a.data.numel(), b.data.numel()
+        key = a.data.numel(), b.data.numel()
     else:
-        forms, given, sizes = _identify_operands(a, b)
-    if groups is not None or bias is not None or epilogue is not None:
-        forms, given = _identify_extras(forms, given, groups, bias, epilogue)
-    if out is not None:
-        out_form, outputs = (None, (out,)) if type(out) is torch.Tensor else _split(out)
-        forms, given = forms and (forms, "out", out_form), given + outputs
+        key = _count_elements(a), _count_elements(b)
+    result: torch.Tensor | Scaled | None = _plans.repeat(key, arguments)
+    if result is not None:
+        return result
 
-    _, out_block, _, accumulate, _, fast_accumulation, _, batch_invariant = options
-    # Numbers of other types may be equal to legal ones.
-    if out_block is not None:
-        checked_block(out_block)
-    if not (type(accumulate) is type(fast_accumulation) is type(batch_invariant) is bool):
-        forms = None
-    key = forms, sizes, options, is_grad_enabled(), current_settings()
-    result: torch.Tensor | Scaled | None = _plans.repeat(key, given)
-    if result is None:
-        result, launched = _check_and_launch(a, b, groups, bias, epilogue, out, *options)
-        if forms is not None:
-            # Only a list of groups, which has no plan, makes this depend on M.
-            zeroed = groups is not None and groups.needs_zeros(0)
-            _plans.remember(key, given, result if out is None else None, launched, zeroed=zeroed)
-    elif out is not None:
-        _increment_version(outputs)
-        return out
+    result, launched = _check_and_launch(*arguments)
+    groups = arguments[2]
+    # No plan uploads a list of groups, and only a list makes the zeros depend on M.
+    if groups is None or groups.listed is None:
+        zeroed = groups is not None and groups.needs_zeros(0)
+        _plans.remember(key, arguments, result, launched, zeroed=zeroed)
     return result
 
 
-def _identify_operands(a: object, b: object) -> tuple[Hashable, tuple[Any, ...], tuple[int, int]]:
-    """Their formats, their tensors and their sizes. They are as yet unchecked."""
-    (a_form, a_tensors), (b_form, b_tensors) = _split(a), _split(b)
-    try:
-        sizes = a_tensors[0].numel(), b_tensors[0].numel()
-    except AttributeError:
-        return None, (), (0, 0)
-    return (a_form, b_form), a_tensors + b_tensors, sizes
-
-
-def _identify_extras(
-    forms: Hashable, given: tuple[Any, ...], groups: object, bias: object, epilogue: object
-) -> tuple[Hashable, tuple[Any, ...]]:
-    """Adds to both. No plan, and so no `forms`, uploads a list of groups or traces a function."""
-    grouping = None
-    if groups is not None:
-        if type(groups) is not Groups or groups.listed is not None:
-            return None, ()
-        grouping = groups.kind, groups.expected_m
-        given += (groups.tensor,)
-    if bias is not None:
-        given += (bias,)
-    if epilogue is not None and type(epilogue) is not str:
-        if type(epilogue) is _epilogue.Composed:
-            given += epilogue.inputs
-            epilogue = epilogue.region, epilogue.gated, epilogue.softmax, len(epilogue.inputs)
-        elif isinstance(epilogue, list | tuple) and all(type(step) is str for step in epilogue):
-            epilogue = tuple(epilogue)
-        else:
-            return None, ()
-    return forms and (forms, grouping, bias is None, epilogue), given
-
-
-def _split(matrix: object) -> tuple[Hashable, tuple[Any, ...]]:
-    if isinstance(matrix, Scaled):
-        return matrix._format, (matrix.data, matrix.scale)
-    if isinstance(matrix, Compressed):
-        return (matrix._format, matrix.k), matrix._arguments
-    return None, (matrix,)
+def _count_elements(operand: object) -> int:
+    """Of an operand that is as yet unchecked."""
+    data = operand.data if isinstance(operand, (Scaled, Compressed)) else operand
+    return data.numel() if isinstance(data, torch.Tensor) else 0
 
 
 def _check_and_launch(

@@ -16,12 +16,12 @@ from fp8gemm._layouts import ScaleFormat, ScaleLayout
 from fp8gemm._problem import DATA_TYPES, Block
 from fp8gemm._scaled import Scaled, checked_block
 
-_count_dispatch_modes = torch._C._len_torch_dispatch_stack
+count_dispatch_modes = torch._C._len_torch_dispatch_stack
 
 
 def is_traced() -> bool:
     """Whether Dynamo or a dispatch mode, such as that of fake tensors, must see this call."""
-    return is_dynamo_compiling() or _count_dispatch_modes() > 0
+    return is_dynamo_compiling() or count_dispatch_modes() > 0
 
 
 def matmul(

@@ -72,7 +72,7 @@ def _matmul_op(*arguments: Any) -> list[torch.Tensor]:
     out_dtype, scale_format, block, *options = arguments[16:]
     out_block = _block(block) if any(block) else None
     result = _matmul.multiply(
-        *_product(*arguments[:16]), None, (out_dtype, out_block, scale_format, False, *options)
+        (*_product(*arguments[:16]), None, out_dtype, out_block, scale_format, False, *options)
     )
     return list(_result.tensors_of(result))
 
@@ -81,7 +81,7 @@ def _matmul_op(*arguments: Any) -> list[torch.Tensor]:
 def _matmul_out_op(*arguments: Any) -> None:
     tensors, accumulate, block, *options = arguments[16:]
     out = _scaled(tensors, block if any(block) else None, "plain")
-    _matmul.multiply(*_product(*arguments[:16]), out, (None, None, None, accumulate, *options))
+    _matmul.multiply((*_product(*arguments[:16]), out, None, None, None, accumulate, *options))
 
 
 @_op(

@@ -1,11 +1,10 @@
 """Repeats an eager call whose arguments have been checked, with none of that work.
 
-A key holds all of a call but its tensors. PyTorch's guards, as in `torch.compile`, compare those in
-one native call: class, dtype, device, sizes, strides, dispatch keys and `requires_grad`. What is
-left is their addresses, which the launcher checks every time.
+A plan is a function that is generated for one such call. It compares the options itself. PyTorch's
+guards, as in `torch.compile`, compare the tensors in one native call: class, dtype, device, sizes,
+strides, dispatch keys and `requires_grad`. Their addresses are left, for the launcher to check.
 """
 
-import ctypes
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from types import CodeType
@@ -13,116 +12,134 @@ from typing import Any
 
 import torch
 
-from fp8gemm import _capi, _result, _runtime
+from fp8gemm import _result, _runtime
+from fp8gemm._devices import current_settings
 from fp8gemm._kernels import Launched
+from fp8gemm._pattern import Pattern
 from fp8gemm._scaled import Scaled, unchecked_scaled
 
-# Takes the caller's tensors, and gives the result that it allocated, or else True. It gives None,
-# with nothing launched, if they do not fit or if the launcher refuses their addresses.
-Plan = Callable[[Sequence[object]], Any]
+# Takes a call's arguments and gives its result. It gives None, with nothing launched, if they do
+# not fit or if the launcher refuses their addresses.
+Plan = Callable[[tuple[object, ...]], Any]
 
 _MAX_KEYS = 4096
-_MAX_PLANS_OF_A_KEY = 8
+_MAX_PLANS_OF_A_KEY = 16
 _guards: Any = torch._C._dynamo.guards
 
 _known: dict[Hashable, tuple[Plan, ...]] = {}
 
-# Unrolled for each number of tensors, because loops and helpers would double the time.
+# Straight code for each form of call, because loops and helpers would double the time.
 _SOURCE = """
-def plan(given):
-    if not fits(*given):
-        return None
-    {given}, = given
-    {prepare}
-    stream = current_stream()
-    status = launch(
-        function, pack({fields}), count, {workspace}, size, pointer(stream) if stream else None
-    )
-    return fail(status) if status else {result}
+def plan(arguments):
+    {arguments}, = arguments
+    if {conditions}:
+        {fetch}
+        if fits({given}):
+            {prepare}
+            if launch(current_stream(), {tensors}):
+                {finish}
 """
 
 
-def repeat(key: Hashable, given: Sequence[object]) -> Any:
-    """What the first plan that fits gives, or None."""
+def repeat(key: Hashable, arguments: tuple[object, ...]) -> Any:
+    """What the first plan that fits gives, or None. The key only spreads the plans out."""
     try:
         plans = _known.get(key, ())
-    except TypeError:  # An argument has no hash.
+    except TypeError:  # The size of a fake tensor may have no hash.
         return None
     for plan in plans:
-        if (result := plan(given)) is not None:
+        if (result := plan(arguments)) is not None:
             return result
     return None
 
 
 def remember(
     key: Hashable,
-    given: Sequence[torch.Tensor],
-    created: torch.Tensor | Scaled | None,
+    arguments: tuple[object, ...],
+    result: torch.Tensor | Scaled,
     launched: Launched | None,
     *,
     zeroed: bool = False,
 ) -> None:
-    """Makes a plan if the launch took a view from the start of each tensor, in that order."""
-    new = () if created is None else _result.tensors_of(created)
-    addresses = [tensor.data_ptr() for tensor in (*given, *new)] if launched else None
-    if not launched or addresses != [view.data_ptr() for view in launched.tensors]:
+    """Makes a plan if the launch took a view from the start of each tensor, in their order.
+
+    Args:
+        key: As for `repeat`.
+        arguments: Likewise.
+        result: The last of the arguments that holds tensors, or else something new.
+        launched: The call's only launch.
+        zeroed: Whether a new result starts as zeros.
+    """
+    named = {f"argument{i}": argument for i, argument in enumerate(arguments)}
+    pattern = Pattern(named)
+    if not launched or not pattern.is_complete:
+        return
+    given, outputs = list(pattern.tensors.values()), _result.tensors_of(result)
+    out = next((name for name, argument in named.items() if argument is result), None)
+    tensors = given if out else [*given, *outputs]
+    if [tensor.data_ptr() for tensor in tensors] != [view.data_ptr() for view in launched.tensors]:
         return
     # The guards refuse a tensor that is given twice.
     if len(set(map(id, given))) != len(given):
         return
-    try:
-        older = _known.get(key, ())
-    except TypeError:
+    launch = launched.function.bind(_runtime.pack(launched.tensors))
+    if launch is None:
         return
+    pattern.require("current_settings() ==", current_settings())
+    if any(tensor.requires_grad for tensor in given):
+        pattern.require("is_grad_enabled() is", torch.is_grad_enabled())
 
     scratch, location = launched.workspace_bytes, given[0].device
-    pack, layouts = _runtime.packer_like(launched.tensors)
     guards = _guards.TensorGuards(*given, dynamic_dims_sizes=None, dynamic_dims_strides=None)
-    names: dict[str, Any] = {
+    names: dict[str, Any] = pattern.constants | {
+        "current_settings": current_settings,
+        "is_grad_enabled": torch.is_grad_enabled,
         "fits": guards.check,
         "current_stream": launched.device.current_stream,
-        "launch": _capi.bare_launch(),
-        "function": ctypes.c_void_p.from_param(launched.function.handle.value),
-        "pack": pack,
-        "count": ctypes.c_size_t.from_param(len(layouts)),
-        "size": ctypes.c_size_t.from_param(scratch),
-        "pointer": ctypes.c_void_p,
-        "fail": _fail,
+        "launch": launch,
+        "mark_written": torch._C._increment_version,
         "zero": _result.zero,
         "scaled": unchecked_scaled,
-        "form": created._format if isinstance(created, Scaled) else None,
+        "form": result._format if isinstance(result, Scaled) else None,
         "allocate_workspace": _allocator((scratch,), (1,), torch.uint8, location),
     }
-    names |= {f"layout{i}": layout for i, layout in enumerate(layouts)}
-    for i, tensor in enumerate(new, start=len(given)):
-        names[f"allocate{i}"] = _allocator(tensor.shape, tensor.stride(), tensor.dtype, location)
-    exec(_compile(len(given), len(new), scratch > 0, zeroed), names)
+    for i, new in enumerate(tensors[len(given) :], start=len(given)):
+        names[f"allocate_t{i}"] = _allocator(new.shape, new.stride(), new.dtype, location)
+    exec(_compile(_spell(list(named), pattern, out, len(outputs), scratch > 0, zeroed)), names)
 
     if len(_known) >= _MAX_KEYS:
         _known.clear()
-    _known[key] = (names.pop("plan"), *older[: _MAX_PLANS_OF_A_KEY - 1])
+    _known[key] = (names.pop("plan"), *_known.get(key, ())[: _MAX_PLANS_OF_A_KEY - 1])
 
 
-@functools.cache
-def _compile(given: int, created: int, has_workspace: bool, zeroed: bool) -> CodeType:
-    tensors = [f"t{i}" for i in range(given + created)]
-    prepare = [f"{name} = allocate{name[1:]}()" for name in tensors[given:]]
-    prepare += [f"zero({name})" for name in tensors[given:] if zeroed]
-    prepare += ["workspace = allocate_workspace()"] * has_workspace
-    source = _SOURCE.format(
-        given=", ".join(tensors[:given]),
-        prepare="; ".join(prepare),
-        fields=", ".join(f"{name}.data_ptr(), layout{i}" for i, name in enumerate(tensors)),
-        workspace="pointer(workspace.data_ptr())" if has_workspace else "None",
-        result=("True", f"t{given}", f"scaled(t{given}, t{given + 1}, form)")[created],
+def _spell(
+    arguments: list[str],
+    pattern: Pattern,
+    out: str | None,
+    output_count: int,
+    has_workspace: bool,
+    zeroed: bool,
+) -> str:
+    given = [f"t{i}" for i in range(len(pattern.tensors))]
+    new = [] if out else [f"t{len(given) + i}" for i in range(output_count)]
+    if out:
+        finish = f"mark_written(({', '.join(given[-output_count:])},)); return {out}"
+    else:
+        finish = f"return {new[0]}" if len(new) == 1 else f"return scaled({', '.join(new)}, form)"
+    return _SOURCE.format(
+        arguments=", ".join(arguments),
+        conditions=" and ".join(pattern.conditions),
+        fetch="; ".join(map("{} = {}".format, given, pattern.tensors)),
+        given=", ".join(given),
+        prepare="; ".join(f"{t} = allocate_{t}()" + f"; zero({t})" * zeroed for t in new),
+        tensors=", ".join(given + new + ["allocate_workspace()"] * has_workspace),
+        finish=finish,
     )
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(source: str) -> CodeType:
     return compile(source, "<fp8gemm plan>", "exec")
-
-
-def _fail(status: int) -> None:
-    """Leaves a refusal to the checked call, which may only need a larger workspace."""
-    if status not in (_capi.INVALID_ARGUMENT, _capi.NO_VARIANT):
-        _runtime.check(status)
 
 
 def _allocator(

@@ -6,7 +6,6 @@ from typing import overload
 import torch
 
 from fp8gemm import _checks, _layouts, _op_calls, _plans
-from fp8gemm._devices import current_settings
 from fp8gemm._groups import ALIGNMENT, MAX_GROUPS, Groups, check_is_groups
 from fp8gemm._kernels import launch
 from fp8gemm._layouts import ScaleFormat, ScaleLayout
@@ -76,13 +75,16 @@ def quantize(
         TypeError, ValueError: An argument is wrong. Nothing was launched.
         RuntimeError: The library or the driver is missing, or the device failed.
     """
+    if not _op_calls.is_traced():
+        return quantize_eagerly(
+            x, block, dtype, scale_format, scale_layout, transpose, groups, target
+        )
     block = checked_block(block)
     _checks.check_flag("transpose", transpose)
-    arguments = x, block, dtype, scale_format, scale_layout, transpose, groups, target
-    if _op_calls.is_traced():
-        _checked_sources(x)
-        return _op_calls.quantize(*arguments)
-    return quantize_eagerly(*arguments)
+    _checked_sources(x)
+    return _op_calls.quantize(
+        x, block, dtype, scale_format, scale_layout, transpose, groups, target
+    )
 
 
 def quantize_eagerly(
@@ -95,15 +97,14 @@ def quantize_eagerly(
     groups: Groups | None,
     target: str | None,
 ) -> Scaled | tuple[Scaled, Groups]:
-    key = None
-    # The other layouts may have padding to clear.
-    if isinstance(x, torch.Tensor) and groups is None and scale_layout == "plain":
-        settings = torch.is_grad_enabled(), current_settings()
-        key = x.numel(), block, dtype, scale_format, transpose, target, settings
-        planned: Scaled | None = _plans.repeat(key, (x,))
-        if planned is not None:
-            return planned
+    arguments = x, block, dtype, scale_format, scale_layout, transpose, groups, target
+    key = x.numel() if isinstance(x, torch.Tensor) else None
+    planned: Scaled | None = _plans.repeat(key, arguments)
+    if planned is not None:
+        return planned
 
+    block = checked_block(block)
+    _checks.check_flag("transpose", transpose)
     _checks.check_dtype("dtype", dtype, DATA_TYPES)
     _checks.check_text("target", target)
     scales = Scales(_layouts.scale_dtype(scale_format, scale_layout), block, scale_layout)
@@ -144,8 +145,9 @@ def quantize_eagerly(
         return result, Groups.along_k(padded)
     if not is_list:
         launched = launch(problem, (*inputs, *outputs), target)
-        if key is not None:
-            _plans.remember(key, inputs, result, launched)
+        # The other layouts may have padding to clear.
+        if key is not None and scale_layout == "plain":
+            _plans.remember(key, arguments, result, launched)
         return result
     for start in range(0, len(sources), MAX_SOURCES):
         some = slice(start, start + MAX_SOURCES)

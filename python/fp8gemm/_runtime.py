@@ -5,8 +5,8 @@ Nothing here is ever closed or unloaded, because a captured CUDA graph may repla
 
 import ctypes
 import struct
-from collections.abc import Callable, Iterable, Sequence
-from typing import NewType
+from collections.abc import Callable, Iterable
+from typing import Any, NewType
 
 import torch
 
@@ -18,7 +18,6 @@ DeviceHandle = NewType("DeviceHandle", ctypes.c_void_p)
 # Fp8gemmTensor for each rank, with the sizes and strides past it left zero.
 _TENSORS = [struct.Struct("Pq" + 2 * f"{rank}q{8 * (3 - rank)}x") for rank in range(4)]
 _TENSOR_BYTES = _TENSORS[0].size
-_ADDRESS_BYTES = struct.calcsize("P")
 
 
 def open_gpu(ordinal: int) -> DeviceHandle:
@@ -52,12 +51,6 @@ def pack(tensors: Iterable[torch.Tensor]) -> bytes:
     return packed
 
 
-def packer_like(examples: Sequence[torch.Tensor]) -> tuple[Callable[..., bytes], tuple[bytes, ...]]:
-    """A quicker `pack`, which takes each tensor's address and then its layout; and the layouts."""
-    fields = struct.Struct(f"P{_TENSOR_BYTES - _ADDRESS_BYTES}s" * len(examples))
-    return fields.pack, fields.unpack(pack(examples))[1::2]
-
-
 class Function:
     """A function of a program that is loaded on one device."""
 
@@ -83,6 +76,17 @@ class Function:
         count = len(arguments) // _TENSOR_BYTES
         address, size = (0, 0) if workspace is None else (workspace.data_ptr(), workspace.nbytes)
         check(self._library.fp8gemmLaunch(self.handle, arguments, count, address, size, stream))
+
+    def bind(self, examples: bytes) -> Callable[..., bool] | None:
+        """A quick `launch(stream, *tensors)` for tensors that are laid out like the examples.
+
+        A workspace comes last, if they need one. It gives False if it refuses the addresses.
+        """
+        guards: Any = torch._C._dynamo.guards
+        read_address = guards._torchinductor_pyobject_tensor_data_ptr
+        count = len(examples) // _TENSOR_BYTES
+        bind = _capi.bind_for_python()
+        return bind(self.handle, examples, count, read_address) if bind else None
 
 
 def check(status: int) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 
@@ -94,20 +95,19 @@ class Scaled:
         return self.scale.shape == expected[:-1] or (self.block[0] is None and is_per_tensor)
 
 
-_set_data, _set_scale, _set_block, _set_layout, _set_format = (
-    vars(Scaled)[name].__set__ for name in ("data", "scale", "block", "scale_layout", "_format")
-)
+class _Unfrozen:
+    """Laid out like `Scaled`, whose frozen fields take several times as long to set."""
+
+    __slots__ = ("_format", "block", "data", "scale", "scale_layout")
 
 
 def unchecked_scaled(data: torch.Tensor, scale: torch.Tensor, form: Format) -> Scaled:
     """Quickly, for tensors that are laid out like some that passed the checks."""
-    scaled = object.__new__(Scaled)
-    _set_data(scaled, data)
-    _set_scale(scaled, scale)
-    _set_block(scaled, form.block)
-    _set_layout(scaled, form.scale_layout)
-    _set_format(scaled, form)
-    return scaled
+    scaled: Any = _Unfrozen()
+    scaled.data, scaled.scale, scaled._format = data, scale, form
+    scaled.block, scaled.scale_layout = form.block, form.scale_layout
+    scaled.__class__ = Scaled
+    return scaled  # type: ignore[no-any-return]
 
 
 def checked_block(block: object) -> Block:

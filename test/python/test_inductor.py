@@ -174,10 +174,10 @@ def test_inductor_runs_the_pass_in_training_with_a_dynamic_m(device, monkeypatch
     b, bias = gaussian(N, K, PER_ROW, device), torch.randn(N, device=device, requires_grad=True)
     epilogues, multiply = [], _matmul.multiply
 
-    def record(*arguments):
+    def record(arguments):
         if not _checks.is_fake(arguments[0].data):
             epilogues.append(arguments[4])
-        return multiply(*arguments)
+        return multiply(arguments)
 
     monkeypatch.setattr(_matmul, "multiply", record)
     compiled = torch.compile(layer, fullgraph=True, options=inductor.options())

@@ -129,6 +129,50 @@ def test_bad_arguments_are_still_refused(warm):
         fp8gemm.matmul(a, b)
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"block": (True, 128)}, "must be an int"), ({"transpose": 0}, "must be a bool")],
+)
+def test_quantize_still_refuses_values_that_only_equal_legal_ones(device, options, message):
+    x = torch.randn(M, K, device=device)
+    fp8gemm.quantize(x)
+    with pytest.raises(TypeError, match=message):
+        fp8gemm.quantize(x, **options)
+
+
+def test_a_list_that_is_changed_in_place(warm):
+    steps = ["relu"]
+    fp8gemm.matmul(*warm, epilogue=steps)
+    steps.clear()
+    assert_equal(fp8gemm.matmul(*warm, epilogue=steps), testing.reference(*warm))
+
+
+def test_a_quantized_out_is_given_back(warm, checks):
+    expected = fp8gemm.matmul(*warm, out_dtype=E4M3)
+    for _ in range(2):
+        checks.clear()
+        out = Scaled(torch.zeros_like(expected.data), torch.zeros_like(expected.scale), TOKENS)
+        version = out.scale._version
+        assert fp8gemm.matmul(*warm, out=out) is out
+        assert torch.equal(bits(out.data), bits(expected.data))
+        assert out.scale._version > version
+    assert not checks
+
+
+def test_a_tensor_that_has_lost_its_memory(warm):
+    a, b = warm
+    a.data.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="address is null"):
+        fp8gemm.matmul(a, b)
+
+
+def test_a_tensor_that_withholds_its_address(warm):
+    a, b = warm
+    torch._C._set_throw_on_mutable_data_ptr(a.data)
+    with pytest.raises(RuntimeError, match="data pointer"):
+        fp8gemm.matmul(a, b)
+
+
 def test_a_negated_view_is_still_refused(warm, device):
     bias = torch.ones(N, device=device)
     fp8gemm.matmul(*warm, bias=bias)
@@ -160,7 +204,7 @@ def test_the_benchmark_drives_plans_through_the_cuda_device():
     command = [sys.executable, "-m", "bench.host_time", "--batches", "4", "--driver", driver]
     output = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
     rows = [line.rsplit(maxsplit=3) for line in output.splitlines()[2:]]
-    assert len(rows) == 5
+    assert len(rows) == 6
     assert all(float(whole) > 0 and float(python) > 0 for _, whole, python, _ in rows)
 
 

@@ -9,6 +9,7 @@
 
 #include "fp8gemm/Runtime/CudaDriver.h"
 #include "fp8gemm/Runtime/Device.h"
+#include "fp8gemm/Runtime/TensorMapCache.h"
 
 #include <memory>
 
@@ -49,6 +50,7 @@ private:
   std::string deviceName;
   int capability = 0;
   int numSms = 0;
+  TensorMapCache tensorMaps;
 };
 
 } // namespace fp8gemm::runtime

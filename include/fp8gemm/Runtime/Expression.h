@@ -12,6 +12,7 @@
 
 #include <array>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,6 +52,8 @@ private:
 class Expression {
 public:
   static constexpr int kMaxDepth = 128;
+  /// `specialize` knows an address modulo this.
+  static constexpr int kKnownAlignment = 16;
 
   static Status parse(std::string_view text, ExpressionScope &scope,
                       Expression &expression);
@@ -59,6 +62,15 @@ public:
   /// `bindings` must match the scope that the expression was parsed in.
   int64_t evaluate(Bindings &bindings, bool &undefined) const {
     return evaluate(root, bindings, undefined);
+  }
+
+  /// Folds all that follows from the sizes and strides in `bindings`, and from
+  /// the alignment of its addresses, which must not be negative. From then on
+  /// the expression serves only bindings that agree in those.
+  void specialize(Bindings &bindings);
+  std::optional<int64_t> constant() const {
+    return root.kind == Kind::Constant ? std::optional(root.value)
+                                       : std::nullopt;
   }
 
   const std::string &text() const { return source; }
@@ -124,6 +136,8 @@ private:
   }
   int64_t evaluate(const Call &call, Bindings &bindings, bool &undefined) const;
   int64_t compute(const Call &call, Bindings &bindings, bool &undefined) const;
+  Term fold(const Term &term, Bindings &bindings,
+            std::vector<Call> &kept) const;
 
   Term root;
   std::vector<Call> calls;

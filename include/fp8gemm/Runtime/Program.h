@@ -53,6 +53,12 @@ public:
   Status withName(Status status) const;
 
 private:
+  friend class BoundFunction;
+
+  /// The part of a call that follows its checks.
+  Status enqueue(const Variant &variant, const Tensor *arguments,
+                 Workspace workspace, const MemoryRegion *regions,
+                 size_t numRegions, void *stream) const;
   Status run(const Tensor *arguments, size_t numArguments, Workspace workspace,
              void *stream) const;
 

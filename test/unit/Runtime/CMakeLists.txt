@@ -15,6 +15,7 @@ add_fake_driver(OldDriver OldDriver.c)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(RuntimeTests
+  BoundFunctionTest.cpp
   CApiTest.cpp
   CudaDeviceTest.cpp
   ExpressionTest.cpp

@@ -11,6 +11,7 @@
 #include "fp8gemm/Runtime/CudaStream.h"
 #include "fp8gemm/Runtime/Program.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <thread>
 
@@ -128,6 +129,29 @@ TEST_F(Gpu, TranslatesTensorMapsToTheDriversNumbers) {
     ASSERT_TRUE(succeeds(load(description)));
     ASSERT_TRUE(succeeds(launch(100)));
     EXPECT_EQ(fake.mapEnums, enums) << element;
+  }
+}
+
+TEST_F(Gpu, EncodesAMapOnce) {
+  for (int64_t m : {100, 101, 100, 101})
+    ASSERT_TRUE(succeeds(launch(m)));
+  EXPECT_EQ(fake.encodedMaps, 2);
+}
+
+TEST_F(Gpu, NeverMistakesOneMapForAnother) {
+  std::array<uint64_t, 4> map = {};
+  fake.kernel = [&](void **parameters) {
+    std::copy_n(static_cast<uint64_t *>(parameters[1]), map.size(),
+                map.begin());
+  };
+  // More maps than there are slots, in pairs that share one.
+  for (int round = 0; round < 2; ++round) {
+    for (int64_t m = 100; m < 5000; ++m) {
+      for (int64_t pitch : {64, 80}) {
+        ASSERT_TRUE(succeeds(launch(m, pitch)));
+        ASSERT_THAT(map, ElementsAre(kAddressOfA, 64, m, pitch));
+      }
+    }
   }
 }
 

@@ -183,6 +183,10 @@ Result cuTensorMapEncodeTiled(void *map, Enum type, uint32_t rank,
                               Enum swizzle, Enum promotion, Enum fill) {
   if (rank < 2 || reinterpret_cast<uintptr_t>(map) % 64 != 0)
     return kInvalidValue;
+  ++state.encodedMaps;
+  const uint64_t contents[] = {reinterpret_cast<uintptr_t>(address), sizes[0],
+                               sizes[1], strides[0]};
+  std::memcpy(map, contents, sizeof(contents));
   state.mapAddress = address;
   state.mapEnums = {type, interleave, swizzle, promotion, fill};
   state.mapNumbers = {sizes[0], sizes[1], strides[0], box[0],

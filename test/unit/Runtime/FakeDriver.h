@@ -43,6 +43,7 @@ struct FakeDriver {
   cuda::Context launchContext = nullptr;
   int32_t firstParameter = 0;
 
+  int encodedMaps = 0;
   /// The last tensor map, of rank 2.
   const void *mapAddress = nullptr;
   /// Type, interleave, swizzle, L2 promotion and fill.

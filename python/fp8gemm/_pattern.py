@@ -1,0 +1,73 @@
+"""Spells, as Python source, what makes another call's arguments like those of a given one."""
+
+from typing import Any
+
+import torch
+
+from fp8gemm._compressed import Compressed
+from fp8gemm._epilogue import Composed
+from fp8gemm._groups import Groups
+from fp8gemm._problem import Format
+from fp8gemm._scaled import Scaled
+
+# All that a call reads of each class, with the tensors in the order in which a kernel takes them.
+_FIELDS: dict[type, tuple[str, ...]] = {
+    Scaled: ("_format", "data", "scale"),
+    Compressed: ("_format", "k", "_arguments"),
+    Groups: ("kind", "listed", "expected_m", "tensor"),
+    Composed: ("region", "gated", "softmax", "inputs"),
+}
+
+
+class Pattern:
+    """Conditions on all but the tensors of some values, and expressions for those tensors.
+
+    Attributes:
+        conditions: To be tested in order: each makes the later ones safe for any object.
+        tensors: By the expression that gives each.
+        constants: The names that the conditions use.
+        is_complete: False if a value, such as a function, is of no class that can be compared.
+    """
+
+    def __init__(self, values: dict[str, object]) -> None:
+        self.conditions: list[str] = []
+        self.tensors: dict[str, torch.Tensor] = {}
+        self.constants: dict[str, Any] = {}
+        self.is_complete = True
+        for name, value in values.items():
+            self._add(name, value)
+
+    def require(self, condition: str, constant: object) -> None:
+        """Adds `condition`, with the constant as its last word."""
+        name = f"constant{len(self.constants)}"
+        self.constants[name] = constant
+        self.conditions.append(f"{condition} {name}")
+
+    def _add(self, expression: str, value: Any) -> None:
+        kind = type(value)
+        if isinstance(value, torch.Tensor):
+            self.tensors[expression] = value
+        elif value is None or kind is bool:
+            self.conditions.append(f"{expression} is {value}")
+        elif kind is torch.dtype:
+            self.require(f"{expression} is", value)
+        elif kind is Format:  # A field of ours, which was checked when it was made.
+            self.require(f"{expression} ==", value)
+        else:
+            # Values of other types may be equal to legal ones.
+            self.require(f"type({expression}) is", kind)
+            self._add_contents(expression, value)
+
+    def _add_contents(self, expression: str, value: Any) -> None:
+        kind = type(value)
+        if kind in (int, str):
+            self.require(f"{expression} ==", value)
+        elif kind in (tuple, list):
+            self.conditions.append(f"len({expression}) == {len(value)}")
+            for i, item in enumerate(value):
+                self._add(f"{expression}[{i}]", item)
+        elif kind in _FIELDS:
+            for field in _FIELDS[kind]:
+                self._add(f"{expression}.{field}", getattr(value, field))
+        else:
+            self.is_complete = False
