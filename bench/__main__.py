@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import importlib.util
 import re
 import sys
 from collections.abc import Sequence
@@ -10,15 +9,11 @@ from pathlib import Path
 
 import torch
 
-from bench import cases, report
+from bench import cases, chart, tables
 from bench.contenders import OURS
-from bench.suites import PEERS, SUITES, with_comparisons
+from bench.results import Result, write_csv
+from bench.suites import PEERS, SUITES, installed_peers, with_comparisons
 from bench.worker import Worker
-
-
-def installed_peers() -> list[str]:
-    has_deepgemm = importlib.util.find_spec("deep_gemm") is not None
-    return [name for name in PEERS if has_deepgemm or not name.startswith("deepgemm")]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -34,10 +29,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--csv", type=Path, help="write every time and error here")
     parser.add_argument("--markdown", type=Path, help="write the tables here")
+    parser.add_argument("--chart", type=Path, help="draw the ratios here, as SVG")
     flags = parser.parse_args(arguments)
     plan = with_comparisons(cases.chosen_cases(parser, flags), flags.comparison)
 
-    results: list[report.Result] = []
+    results: list[Result] = []
     with contextlib.closing(Worker()) as worker:
         machine = (
             f"{worker.prepare(plan)}, PyTorch {torch.__version__}. "
@@ -46,15 +42,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(machine, flush=True)
         for case, comparison in plan:
             names = [OURS, *(peer for peer in comparison.peers if peer in flags.peers)]
-            results.append(report.Result(case, comparison, worker.run(case, comparison, names)))
-            print(report.progress_line(results[-1]), flush=True)
+            results.append(Result(case, comparison, worker.run(case, comparison, names)))
+            print(tables.progress_line(results[-1]), flush=True)
             # Written after each case, so that a run that is cut short keeps what it measured.
             if flags.csv:
-                report.write_csv(flags.csv, results)
+                write_csv(flags.csv, results)
             if flags.markdown:
-                report.write_markdown(flags.markdown, results, machine)
+                parts = machine, tables.score_table(results), tables.case_tables(results)
+                flags.markdown.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+            if flags.chart:
+                flags.chart.write_text(chart.draw(results), encoding="utf-8")
 
-    print(f"\n{report.score_table(results)}")
+    print(f"\n{tables.score_table(results)}")
     return 1 if any(result.outcomes[OURS].failure for result in results) else 0
 
 

@@ -7,6 +7,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+_CASES = Path(__file__).with_name("cases.csv")
+
 
 @dataclass(frozen=True)
 class Case:
@@ -18,8 +20,8 @@ class Case:
     group_sizes: tuple[int, ...] = ()
 
 
-def load_cases() -> list[Case]:
-    with Path(__file__).with_name("cases.csv").open(newline="") as file:
+def load_cases(path: Path = _CASES) -> list[Case]:
+    with path.open(newline="") as file:
         return [
             Case(
                 row["suite"],

@@ -27,6 +27,10 @@ class Int8(Work[Int8InputSet]):
     """The exact product of int8 operands, in int32."""
 
     @property
+    def precision(self) -> str:
+        return "i32"
+
+    @property
     def tolerance(self) -> float:
         return testing.tolerance(torch.int32)
 

@@ -21,6 +21,8 @@ STRETCH_COLUMNS = 32
 # The norm of fewer outputs varies too much to be held to the contract.
 MIN_SAMPLED_OUTPUTS = 2**14
 
+_TYPE_NAMES = {torch.bfloat16: "bf16", torch.float32: "f32", torch.float8_e4m3fn: "e4m3"}
+
 
 @dataclass(frozen=True)
 class InputSet:
@@ -43,6 +45,10 @@ class Matmul(Work[InputSet]):
     fast_accumulation: bool = False
     kind: GroupKind | None = None
     operand_dtype: torch.dtype = torch.float8_e4m3fn
+
+    @property
+    def precision(self) -> str:
+        return _TYPE_NAMES[self.result_dtype] + ", fast accumulation" * self.fast_accumulation
 
     @property
     def tolerance(self) -> float:

@@ -26,6 +26,10 @@ class Quantize(Work[torch.Tensor]):
     has_schedules = False
 
     @property
+    def precision(self) -> str:
+        return "e4m3"
+
+    @property
     def tolerance(self) -> float:
         """The numerical contract's bound for e4m3."""
         return 3e-2

@@ -30,9 +30,24 @@ class GpuFaultError(RuntimeError):
 
 
 def race(
-    contenders: Mapping[str, Contender], inputs: Inputs, rounds: int, idle_seconds: float
+    contenders: Mapping[str, Contender],
+    inputs: Inputs,
+    rounds: int,
+    idle_seconds: float,
+    launches: int | None = None,
 ) -> dict[str, Outcome]:
-    """One that raises or is outside the numerical contract is reported, and not timed."""
+    """Each graph has `launches`, or by default as many as take 2 ms."""
+    outcomes, graphs = enter(contenders, inputs, launches)
+    times = timing.measure(list(graphs.values()), rounds, idle_seconds)
+    for name, us in zip(graphs, times, strict=True):
+        outcomes[name].us = us
+    return outcomes
+
+
+def enter(
+    contenders: Mapping[str, Contender], inputs: Inputs, launches: int | None = None
+) -> tuple[dict[str, Outcome], dict[str, timing.Graph]]:
+    """One that raises or is outside the numerical contract gets a failure, and no graph."""
     outcomes = {name: Outcome() for name in contenders}
     graphs = {}
     for name, contender in contenders.items():
@@ -42,17 +57,15 @@ def race(
             outcome.error = inputs.check_first(calls[0])
             if outcome.error <= inputs.work.tolerance:
                 outcome.extra_bytes = timing.allocated_bytes(calls[0].launch)
-                graphs[name] = timing.capture([call.launch for call in calls])
+                each = [call.launch for call in calls]
+                graphs[name] = timing.Graph(each, launches) if launches else timing.capture(each)
             else:
                 outcome.failure = f"wrong result: relative error {outcome.error:.2e}"
         except Exception as exception:  # A peer may raise anything.
             outcome.failure = describe(exception)
             if timing.gpu_is_lost():
                 raise GpuFaultError(name, outcome.failure) from exception
-    times = timing.measure(list(graphs.values()), rounds, idle_seconds)
-    for name, us in zip(graphs, times, strict=True):
-        outcomes[name].us = us
-    return outcomes
+    return outcomes, graphs
 
 
 def describe(exception: BaseException) -> str:

@@ -8,7 +8,7 @@ import torch
 import fp8gemm
 from bench.cases import Case
 from bench.matmul import InputSet, Matmul
-from bench.work import Call
+from bench.work import SPARSE_OPERATIONS_PER_US, Call
 from fp8gemm import Compressed, testing
 from fp8gemm._problem import Problem
 
@@ -26,6 +26,8 @@ class SparseInputSet(InputSet):
 @dataclass(frozen=True)
 class Sparse(Matmul):
     """A matmul whose weights are pruned to 2:4. Its operations are those of the dense product."""
+
+    operations_per_us = SPARSE_OPERATIONS_PER_US
 
     def input_bytes(self, case: Case) -> int:
         # Half of the values, and a byte of metadata for each eight.

@@ -1,5 +1,6 @@
 """What each suite compares. A suite of cases.csv runs once it has an entry here."""
 
+import importlib.util
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -17,16 +18,36 @@ from bench.quantize import Quantize, inductor
 from bench.sparse import Sparse, cusparselt, our_dense
 from bench.work import Contender, Work
 
+_OWN_PEERS = {"no-epilogue", "our-dense"}
+_PEER_TITLES = {
+    "cublaslt": "cuBLASLt",
+    f"cublaslt-{contenders.STREAMS}-streams": f"cuBLASLt, {contenders.STREAMS} streams",
+    "cusparselt": "cuSPARSELt",
+    "deepgemm": "DeepGEMM",
+    "deepgemm-pdl": "DeepGEMM, PDL",
+    "inductor": "Inductor",
+    "no-epilogue": "Ours, no epilogue",
+    "our-dense": "Our dense",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
     """Some work, and the peers that do exactly that work."""
 
     name: str
+    description: str
     work: Work[Any]
     peers: Mapping[str, Contender]
     # A peer that we are also scored against by itself.
     baseline: str | None = None
+    # Whether it is left out of its suite's score.
+    stands_alone: bool = False
+
+    @property
+    def is_against_us(self) -> bool:
+        """Whether its peer is another call of fp8gemm."""
+        return not _OWN_PEERS.isdisjoint(self.peers)
 
     @property
     def contenders(self) -> dict[str, Contender]:
@@ -51,22 +72,45 @@ _SOFTMAX = Fused((1, None), (1, None), operand_dtype=torch.int8, epilogue="softm
 _SPARSE_PER_TENSOR = Sparse((None, None), (None, None), fast_accumulation=True)
 
 SUITES: dict[str, tuple[Comparison, ...]] = {
-    "decode": (Comparison("decode", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),),
-    "mid": (Comparison("mid", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),),
-    "prefill": (Comparison("prefill", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),),
+    "decode": (
+        Comparison("decode", "Block scales, M = 1 and 32", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),
+    ),
+    "mid": (Comparison("mid", "Block scales, M = 128 and 512", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),),
+    "prefill": (
+        Comparison("prefill", "Block scales, M = 4096", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),
+    ),
     "wgrad": (
-        Comparison("wgrad-accumulate", replace(_WGRAD, accumulate=True), _DEEPGEMM),
-        Comparison("wgrad-store", _WGRAD, _CUBLASLT),
+        Comparison(
+            "wgrad-accumulate",
+            "Weight gradients, added to f32",
+            replace(_WGRAD, accumulate=True),
+            _DEEPGEMM,
+        ),
+        Comparison("wgrad-store", "Weight gradients, stored as f32", _WGRAD, _CUBLASLT),
     ),
     "rowwise": (
-        Comparison("rowwise-fast", replace(_ROWWISE, fast_accumulation=True), _CUBLASLT),
-        Comparison("rowwise-promoted", _ROWWISE, _CUBLASLT),
+        Comparison(
+            "rowwise-fast",
+            "Row scales, fast accumulation",
+            replace(_ROWWISE, fast_accumulation=True),
+            _CUBLASLT,
+        ),
+        Comparison("rowwise-promoted", "Row scales", _ROWWISE, _CUBLASLT),
     ),
-    "moe-prefill": (Comparison("moe-prefill", _RAGGED_M, _RAGGED_M_PEERS, _ON_STREAMS),),
-    "moe-small": (Comparison("moe-small", _RAGGED_M, _RAGGED_M_PEERS, _ON_STREAMS),),
+    "moe-prefill": (
+        Comparison(
+            "moe-prefill", "Experts of about 1024 rows", _RAGGED_M, _RAGGED_M_PEERS, _ON_STREAMS
+        ),
+    ),
+    "moe-small": (
+        Comparison(
+            "moe-small", "Experts of about 96 rows", _RAGGED_M, _RAGGED_M_PEERS, _ON_STREAMS
+        ),
+    ),
     "moe-masked": (
         Comparison(
             "moe-masked",
+            "Masked experts",
             replace(_BLOCKWISE, kind="masked"),
             deepgemm_settings(contenders.deepgemm_masked),
         ),
@@ -74,28 +118,68 @@ SUITES: dict[str, tuple[Comparison, ...]] = {
     "moe-wgrad": (
         Comparison(
             "moe-wgrad",
+            "Experts' weight gradients",
             replace(_WGRAD, accumulate=True, kind="along_k"),
             deepgemm_settings(contenders.deepgemm_along_k),
         ),
     ),
-    "bias-gelu": (Comparison("bias-gelu", _BIAS_GELU, {"no-epilogue": fused.plain_matmul}),),
-    "moe-swiglu": (
+    "bias-gelu": (
         Comparison(
-            "moe-swiglu", _SWIGLU, deepgemm_settings(fused.deepgemm_then_inductor, "+inductor")
+            "bias-gelu",
+            "Bias and GELU, against ours without",
+            _BIAS_GELU,
+            {"no-epilogue": fused.plain_matmul},
         ),
     ),
-    "sparse": (Comparison("sparse", _SPARSE_PER_TENSOR, {"cusparselt": cusparselt}),),
+    "moe-swiglu": (
+        Comparison(
+            "moe-swiglu",
+            "Experts, SwiGLU, e4m3 result",
+            _SWIGLU,
+            deepgemm_settings(fused.deepgemm_then_inductor, "+inductor"),
+        ),
+    ),
+    "sparse": (
+        Comparison(
+            "sparse", "2:4 weights, tensor scales", _SPARSE_PER_TENSOR, {"cusparselt": cusparselt}
+        ),
+    ),
     "sparse-blockwise": (
-        Comparison("sparse-blockwise", Sparse((1, 128), (128, 128)), {"our-dense": our_dense}),
+        Comparison(
+            "sparse-blockwise",
+            "2:4, block scales, against our dense",
+            Sparse((1, 128), (128, 128)),
+            {"our-dense": our_dense},
+        ),
     ),
     "softmax": (
-        Comparison("softmax", _SOFTMAX, {"cublaslt+inductor": fused.int_mm_then_inductor}),
+        Comparison(
+            "softmax",
+            "int8 with a row softmax",
+            _SOFTMAX,
+            {"cublaslt+inductor": fused.int_mm_then_inductor},
+        ),
     ),
-    "int8": (Comparison("int8", Int8(), {"cublaslt": int_mm}),),
-    "quantize": (Comparison("quantize", Quantize(), {"inductor": inductor}),),
+    "int8": (Comparison("int8", "int32 result", Int8(), {"cublaslt": int_mm}),),
+    "quantize": (Comparison("quantize", "bf16 to e4m3", Quantize(), {"inductor": inductor}),),
+}
+
+# Of the suites whose score pools several comparisons.
+SUITE_DESCRIPTIONS = {
+    "wgrad": "Weight gradients, added and stored",
+    "rowwise": "Row scales, both accumulations",
 }
 
 PEERS = sorted({peer for suite in SUITES.values() for each in suite for peer in each.peers})
+
+
+def installed_peers() -> list[str]:
+    has_deepgemm = importlib.util.find_spec("deep_gemm") is not None
+    return [name for name in PEERS if has_deepgemm or not name.startswith("deepgemm")]
+
+
+def peer_title(name: str) -> str:
+    return " + ".join(_PEER_TITLES.get(part, part) for part in name.split("+"))
 
 
 def with_comparisons(

@@ -4,6 +4,7 @@ Exits with status 3 after a kernel faults or hangs. Running it again resumes aft
 """
 
 import argparse
+import contextlib
 import functools
 import multiprocessing
 import os
@@ -12,7 +13,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -31,9 +32,26 @@ from fp8gemm._kernels import Kernels
 
 GPU_LOST = 3
 HANG_SECONDS = 10
+ROUNDS = 4
+GRAPH_US = 1000
 
-# What `compile_all` is building. Its processes inherit this, since a `Kernels` cannot be pickled.
+# What `compiling` is building. Its processes inherit this, since a `Kernels` cannot be pickled.
 _builds: list[tuple[Kernels, int]] = []
+
+
+class Pace(NamedTuple):
+    """Shorter graphs and rests than the benchmark's, which rests for 80 ms in four rounds."""
+
+    launches: int
+    idle_seconds: float
+
+    @classmethod
+    def for_trial(cls, trial: Trial) -> "Pace":
+        """The same for all schedules of a case, so that a replay's own cost favours none."""
+        likely_us = 2 + 1.3 * trial.comparison.work.floor_us(trial.case)
+        launches = min(timing.MAX_LAUNCHES, max(timing.MIN_LAUNCHES, round(GRAPH_US / likely_us)))
+        # Three times as much rest as work keeps the GPU below its power limit.
+        return cls(launches, min(timing.IDLE_SECONDS, 3 * launches * likely_us / 1e6))
 
 
 class Compilation(NamedTuple):
@@ -52,14 +70,22 @@ def _build(index: int) -> Compilation:
     return Compilation(warning="; ".join(str(warning.message) for warning in caught))
 
 
-def compile_all(trials: Sequence[Trial], gpu: torch.device, jobs: int) -> dict[Trial, Compilation]:
-    """Fills the disk cache. The processes never touch the GPU, so they may be forked."""
+@contextlib.contextmanager
+def compiling(
+    trials: Sequence[Trial], gpu: torch.device, jobs: int
+) -> Iterator[dict[Trial, Compilation]]:
+    """Fills the disk cache while the block runs, and the dictionary when it ends.
+
+    The processes never touch the GPU, so they may be forked.
+    """
     start = time.perf_counter()
     _builds[:] = [(t.comparison.work.kernels(t.case, gpu, t.schedule), t.case.m) for t in trials]
+    compilations: dict[Trial, Compilation] = {}
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
-        compilations = dict(zip(trials, pool.map(_build, range(len(trials))), strict=True))
+        pending = pool.map(_build, range(len(trials)))
+        yield compilations
+        compilations.update(zip(trials, pending, strict=True))
     print(f"compiled {len(trials)} schedules in {time.perf_counter() - start:.0f} s", flush=True)
-    return compilations
 
 
 def read_schedules(path: Path, case: Case) -> list[str]:
@@ -72,15 +98,20 @@ def read_schedules(path: Path, case: Case) -> list[str]:
     return schedules
 
 
+def rank_trials(case: Case, comparison: Comparison, gpu: torch.device) -> list[Trial]:
+    """The selector's candidates, of which the first is the default."""
+    candidates = comparison.work.kernels(case, gpu, None).schedules(case.m)
+    return [
+        Trial(case, comparison, schedule, rank, estimate)
+        for rank, (schedule, estimate) in enumerate(candidates)
+    ]
+
+
 def plan_trials(
     case: Case, comparison: Comparison, gpu: torch.device, flags: argparse.Namespace
 ) -> list[Trial]:
     """The file's schedules, then the selector's best."""
-    candidates = comparison.work.kernels(case, gpu, None).schedules(case.m)
-    ranked = {
-        schedule: Trial(case, comparison, schedule, rank, estimate)
-        for rank, (schedule, estimate) in enumerate(candidates)
-    }
+    ranked = {trial.schedule: trial for trial in rank_trials(case, comparison, gpu)}
     listed = read_schedules(flags.schedules, case) if flags.schedules else []
     best = [schedule for schedule in ranked if flags.match.search(schedule)][: flags.top]
     return [ranked.get(s) or Trial(case, comparison, s) for s in dict.fromkeys(listed + best)]
@@ -88,7 +119,7 @@ def plan_trials(
 
 def run_trial(trial: Trial, inputs: Inputs, rounds: int, log: SweepLog) -> Outcome:
     def give_up(failure: str) -> None:
-        log.record(trial, Outcome(failure=failure))
+        log.record_loss_of_gpu(trial, failure)
         print(f"{trial.case.name} {trial.schedule}: {failure}", file=sys.stderr, flush=True)
         # An orderly exit would wait for the GPU.
         os._exit(GPU_LOST)
@@ -97,7 +128,8 @@ def run_trial(trial: Trial, inputs: Inputs, rounds: int, log: SweepLog) -> Outco
     watchdog.start()
     try:
         contender = functools.partial(ours, schedule=trial.schedule)
-        return race({OURS: contender}, inputs, rounds, timing.IDLE_SECONDS)[OURS]
+        pace = Pace.for_trial(trial)
+        return race({OURS: contender}, inputs, rounds, pace.idle_seconds, pace.launches)[OURS]
     except RuntimeError as fault:
         give_up(describe(fault))
         raise
@@ -105,28 +137,40 @@ def run_trial(trial: Trial, inputs: Inputs, rounds: int, log: SweepLog) -> Outco
         watchdog.cancel()
 
 
-def run_batch(
-    batch: dict[Trial, Compilation], gpu: torch.device, rounds: int, seconds: float, log: SweepLog
-) -> float:
-    """Runs one case's trials for `seconds`, but at least one. Gives the seconds that they took."""
-    first = next(iter(batch))
-    case, comparison = first.case, first.comparison
+def make_inputs(case: Case, comparison: Comparison, gpu: torch.device) -> Inputs:
     inputs = Inputs(comparison.work, case, gpu)
     # PyTorch loads its own kernels on first use, which must not look like a hang.
     unlaunched = comparison.work.call(inputs.sets[0], None).read_result
     inputs.check_first(Call(lambda: None, lambda: unlaunched().zero_()))
+    return inputs
+
+
+def run_trials(
+    trials: Sequence[Trial],
+    compilations: Mapping[Trial, Compilation],
+    inputs: Inputs,
+    rounds: int,
+    log: SweepLog,
+) -> Iterator[tuple[Trial, Outcome]]:
+    """Checks, times and logs each."""
+    for trial in trials:
+        failure, warning = compilations[trial]
+        outcome = Outcome(failure=failure) if failure else run_trial(trial, inputs, rounds, log)
+        log.record(trial, outcome, warning)
+        yield trial, outcome
+
+
+def run_for(
+    seconds: float, runs: Iterator[tuple[Trial, Outcome]]
+) -> tuple[dict[Trial, Outcome], float]:
+    """Runs at least one. Also gives the seconds that they took."""
     outcomes: dict[Trial, Outcome] = {}
     start, elapsed = time.monotonic(), 0.0
-    for trial, compilation in batch.items():
-        if compilation.failure:
-            outcomes[trial] = Outcome(failure=compilation.failure)
-        else:
-            outcomes[trial] = run_trial(trial, inputs, rounds, log)
-        log.record(trial, outcomes[trial], compilation.warning)
+    for trial, outcome in runs:
+        outcomes[trial] = outcome
         if (elapsed := time.monotonic() - start) >= seconds:
             break
-    print(f"{comparison.name} {case.name}: {summarize(outcomes, len(batch))}", flush=True)
-    return elapsed
+    return outcomes, elapsed
 
 
 def summarize(outcomes: dict[Trial, Outcome], planned: int) -> str:
@@ -156,7 +200,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--schedules", type=Path, metavar="FILE", help=read_schedules.__doc__)
     parser.add_argument("--seconds", type=float, default=300, help="of timing, shared by the cases")
-    parser.add_argument("--rounds", type=int, choices=range(2, 11), default=4)
+    parser.add_argument("--rounds", type=int, choices=range(2, 11), default=ROUNDS)
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="compiler processes")
     parser.add_argument("--csv", type=Path, required=True, help="its rows are not run again")
     return parser
@@ -171,12 +215,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     planned = ([t for t in plan_trials(*entry, gpu, flags) if t not in log] for entry in plan)
     batches = [trials for trials in planned if trials]
-    compilations = compile_all([trial for trials in batches for trial in trials], gpu, flags.jobs)
+    with compiling([trial for trials in batches for trial in trials], gpu, flags.jobs) as built:
+        pass
     seconds_left = flags.seconds
     for done, trials in enumerate(batches):
-        batch = {trial: compilations[trial] for trial in trials}
-        share = seconds_left / (len(batches) - done)
-        seconds_left -= run_batch(batch, gpu, flags.rounds, share, log)
+        case, comparison = trials[0].case, trials[0].comparison
+        runs = run_trials(trials, built, make_inputs(case, comparison, gpu), flags.rounds, log)
+        outcomes, elapsed = run_for(seconds_left / (len(batches) - done), runs)
+        seconds_left -= elapsed
+        print(f"{comparison.name} {case.name}: {summarize(outcomes, len(trials))}", flush=True)
+        del runs  # It holds the inputs.
         torch.cuda.empty_cache()
     return 0
 

@@ -10,6 +10,7 @@ from bench.suites import Comparison
 
 _TRIAL_COLUMNS = ["suite", "case", "m", "n", "k", "schedule", "rank", "estimated_us"]
 _OUTCOME_COLUMNS = ["us", "error", "failure", "warning"]
+_FATAL = "fatal: "
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class Trial:
     rank: int | None = None
     estimated_us: float | None = None
 
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.comparison.name, self.case.name, self.schedule
+
 
 class SweepLog:
     def __init__(self, path: Path) -> None:
@@ -29,11 +34,19 @@ class SweepLog:
         if not path.exists() or path.stat().st_size == 0:
             self._append(_TRIAL_COLUMNS + _OUTCOME_COLUMNS)
         with path.open(newline="", encoding="utf-8") as file:
-            rows = csv.DictReader(file)
-            self._done = {(row["suite"], row["case"], row["schedule"]) for row in rows}
+            self._failures = {
+                (row["suite"], row["case"], row["schedule"]): row["failure"]
+                for row in csv.DictReader(file)
+            }
 
     def __contains__(self, trial: Trial) -> bool:
-        return (trial.comparison.name, trial.case.name, trial.schedule) in self._done
+        return trial.key in self._failures
+
+    def lost_the_gpu(self, trial: Trial) -> bool:
+        return (self._failures.get(trial.key) or "").startswith(_FATAL)
+
+    def record_loss_of_gpu(self, trial: Trial, failure: str) -> None:
+        self.record(trial, Outcome(failure=_FATAL + failure))
 
     def record(self, trial: Trial, outcome: Outcome, warning: str = "") -> None:
         case = trial.case

@@ -13,6 +13,11 @@ from fp8gemm._kernels import Kernels
 ROTATED_BYTES = 200_000_000
 MAX_INPUT_SETS = 64
 
+# Measured on an H100 80GB HBM3: kernels that only read, and that only multiply from shared memory.
+BYTES_PER_US = 3.14e6
+DENSE_OPERATIONS_PER_US = 1850e6
+SPARSE_OPERATIONS_PER_US = 3300e6
+
 InputSetT = TypeVar("InputSetT")
 
 
@@ -35,6 +40,12 @@ class Work(ABC, Generic[InputSetT]):
 
     # Whether the sweep has anything to try.
     has_schedules = True
+    operations_per_us = DENSE_OPERATIONS_PER_US
+
+    @property
+    @abstractmethod
+    def precision(self) -> str:
+        """What the tolerance depends on, for a table."""
 
     @property
     @abstractmethod
@@ -51,6 +62,11 @@ class Work(ABC, Generic[InputSetT]):
     @abstractmethod
     def bytes_moved(self, case: Case) -> int:
         """The least traffic to memory, not counting scales."""
+
+    def floor_us(self, case: Case) -> float:
+        """The time that an H100's tensor cores or its memory need, whichever is longer."""
+        computing = self.operations(case) / self.operations_per_us
+        return max(computing, self.bytes_moved(case) / BYTES_PER_US)
 
     @abstractmethod
     def make_input_set(self, case: Case, device: torch.device) -> InputSetT: ...

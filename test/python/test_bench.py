@@ -14,16 +14,20 @@ from bench import __main__ as runner
 from bench import (
     cases,
     contenders,
+    defaults,
     fused,
     matmul,
     operands,
-    report,
     sparse,
+    sustained,
     sweep,
+    tables,
     work,
 )
 from bench.race import Outcome, race
+from bench.results import Result
 from bench.suites import SUITES, Comparison
+from bench.sweep_log import SweepLog, Trial
 from fp8gemm import Groups, Scaled, _compiler, testing
 from fp8gemm import _timing as timing
 from support import TOKENS, WEIGHTS
@@ -122,10 +126,10 @@ def test_score_is_the_geometric_mean_against_the_fastest_peer():
     def result(ours, *peers):
         names = [contenders.OURS, "deepgemm", "cublaslt"]
         outcomes = {name: Outcome(us) for name, us in zip(names, (ours, *peers), strict=True)}
-        return report.Result(SMALL, COMPARISONS["mid"], outcomes)
+        return Result(SMALL, COMPARISONS["mid"], outcomes)
 
     results = [result(10, 80, 90), result(10, None, 5), result(None, 1, 1)]
-    assert "| mid | 2.000 | 0.500 | 2 of 3 |" in report.score_table(results)
+    assert "| 2 of 3 | 2.000 | 0.500 |" in tables.score_table(results)
 
 
 def test_a_baseline_has_a_score_of_its_own():
@@ -134,10 +138,10 @@ def test_a_baseline_has_a_score_of_its_own():
         "deepgemm": Outcome(11),
         "cublaslt-4-streams": Outcome(13),
     }
-    result = report.Result(GROUPED["moe-small"], COMPARISONS["moe-small"], outcomes)
-    table = report.score_table([result])
-    assert "| moe-small | 1.100 | 1.100 | 1 of 1 | 2.00 |" in table
-    assert "| moe-small, against cublaslt-4-streams | 1.300 |" in table
+    result = Result(GROUPED["moe-small"], COMPARISONS["moe-small"], outcomes)
+    table = tables.score_table([result])
+    assert "96 rows | 1 | 1.100 | 1.100 | 2.00 |" in table
+    assert "| moe-small | The same, against cuBLASLt, 4 streams | 1 | 1.300 |" in table
 
 
 def test_runner_writes_its_tables(fake_gpu, tmp_path):
@@ -146,7 +150,7 @@ def test_runner_writes_its_tables(fake_gpu, tmp_path):
     assert runner.main([*flags, "--csv", str(table), "--markdown", str(page)]) == 0
     rows = [(row["suite"], row["us"], row["extra_bytes"]) for row in read_csv(table)]
     assert rows == [("wgrad-accumulate", "50.00", "1500000"), ("wgrad-store", "50.00", "1500000")]
-    assert "| wgrad-store | 40x256x256 | 50.00 | - |" in page.read_text()
+    assert "| wgrad-store | 40x256x256 | 0.04 | 50.00 | - |" in page.read_text()
 
 
 def faulting_peer(*_):
@@ -165,7 +169,7 @@ def crashing_peer(*_):
 )
 def test_the_run_outlives_a_peer(fake_gpu, monkeypatch, tmp_path, peer, failure):
     monkeypatch.setitem(
-        SUITES, "mid", (Comparison("mid", SUITES["mid"][0].work, {"cublaslt": peer}),)
+        SUITES, "mid", (Comparison("mid", "", SUITES["mid"][0].work, {"cublaslt": peer}),)
     )
     table = tmp_path / "times.csv"
     assert (
@@ -340,6 +344,66 @@ def test_sweep_shares_its_time_among_the_cases(fake_gpu, tmp_path, monkeypatch):
     flags = ["--shape", "8x256x256", "9x256x256", "--top", "4", "--seconds", "5", "--jobs", "1"]
     assert sweep.main([*flags, "--csv", str(log)]) == 0
     assert [row["m"] for row in read_csv(log)] == ["8", "8", "8", "9", "9"]
+
+
+def test_a_sweep_spends_tens_of_milliseconds_on_a_schedule():
+    for case in cases.load_cases(defaults.SHAPES):
+        comparison = COMPARISONS[case.suite]
+        pace = sweep.Pace.for_trial(Trial(case, comparison, ""))
+        assert pace.launches * comparison.work.floor_us(case) < 1000
+        assert 0.001 < pace.idle_seconds < 0.004
+
+
+def test_the_other_models_share_no_weights_with_the_suites():
+    others = cases.load_cases(defaults.SHAPES)
+    assert len({case.name for case in others}) == 30
+    assert not {(c.n, c.k) for c in others} & {(c.n, c.k) for c in cases.load_cases()}
+
+
+@pytest.fixture
+def run_defaults(fake_gpu, tmp_path, monkeypatch):
+    shapes = tmp_path / "shapes.csv"
+    shapes.write_text("suite,case,m,n,k,group_sizes\ndecode,one,8,256,320,\nmid,two,9,256,320,\n")
+    monkeypatch.setattr(defaults, "SHAPES", shapes)
+    return lambda: defaults.main(["--top", "2", "--jobs", "1", "--csv", str(tmp_path / "log.csv")])
+
+
+def test_a_gap_comes_from_timing_the_two_again(run_defaults, tmp_path, monkeypatch, capsys):
+    # For each case: the default, the other schedule, and then both. The second gain was noise.
+    times = iter([[12], [8], [11, 10], [20], [19], [20, 21]])
+    monkeypatch.setattr(timing, "measure", lambda *_: next(times))
+    assert run_defaults() == 0
+    assert "takes 5.0% longer than the best of 2 on average, and 10.0%" in capsys.readouterr().out
+    rows = [(row["suite"], row["rank"], row["us"]) for row in read_csv(tmp_path / "log.csv")]
+    assert rows[1:3] == [("decode", "1", "8.00"), ("mid", "0", "20.00")]
+
+
+def test_a_schedule_that_lost_the_gpu_is_left_out(run_defaults, tmp_path):
+    first, _ = cases.load_cases(defaults.SHAPES)
+    fatal = sweep.rank_trials(first, COMPARISONS["decode"], CPU)[1]
+    SweepLog(tmp_path / "log.csv").record_loss_of_gpu(fatal, "the kernel hangs")
+    assert run_defaults() == 0
+    assert [row["rank"] for row in read_csv(tmp_path / "log.csv")] == ["1", "0", "0", "1"]
+
+
+def test_only_the_last_second_of_a_load_counts(monkeypatch):
+    now = 0
+
+    def finish():
+        nonlocal now
+        now += 0.25
+        return 7 if now > 2 else 5
+
+    monkeypatch.setattr(sustained, "time", types.SimpleNamespace(monotonic=lambda: now))
+    graph = types.SimpleNamespace(replay=lambda: types.SimpleNamespace(us_per_launch=finish))
+    assert sustained.sustain(graph, seconds=3) == 7
+
+
+def test_sustained_load_gives_a_row_for_each_contender(fake_gpu, capsys):
+    assert (
+        sustained.main(["--shape", "8x256x256", "--seconds", "0.01", "--rest", "0", "--peers"]) == 0
+    )
+    assert capsys.readouterr().out.endswith("|---|\n| fp8gemm | 0 | 0 |\n")
 
 
 @pytest.mark.gpu
