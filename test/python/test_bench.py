@@ -6,6 +6,7 @@ import os
 import sys
 import types
 import warnings
+from pathlib import Path
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ import torch
 from bench import __main__ as runner
 from bench import (
     cases,
+    compile_time,
     contenders,
     defaults,
     fused,
@@ -404,6 +406,14 @@ def test_sustained_load_gives_a_row_for_each_contender(fake_gpu, capsys):
         sustained.main(["--shape", "8x256x256", "--seconds", "0.01", "--rest", "0", "--peers"]) == 0
     )
     assert capsys.readouterr().out.endswith("|---|\n| fp8gemm | 0 | 0 |\n")
+
+
+@pytest.mark.skipif("FP8GEMM_BUILD_DIR" not in os.environ, reason="needs the build's fp8-opt")
+def test_compile_time_is_split_among_its_steps():
+    fp8_opt = Path(os.environ["FP8GEMM_BUILD_DIR"], "bin/fp8-opt")
+    seconds = compile_time.measure(SMALL, fp8_opt, "sm_90a")
+    assert min(seconds.start_up, seconds.mlir, seconds.llvm) > 0
+    assert seconds.start_up + seconds.mlir < seconds.whole
 
 
 @pytest.mark.gpu
