@@ -19,15 +19,23 @@ mkdir -p "$report"
 # A failure does not stop the run, so that one run reports them all.
 failed=()
 say "Running the tests that need a GPU"
-"$python" -m pytest test/python -m gpu -n "$((jobs < 8 ? jobs : 8))" 2>&1 |
+"$python" -m pytest test/python -m gpu -k "not soak" -n "$((jobs < 8 ? jobs : 8))" 2>&1 |
   tee "$report/tests.log" || failed+=(tests)
+# It measures the GPU's free memory, so it runs alone.
+"$python" -m pytest test/python/test_soak.py -m gpu -s 2>&1 | tee "$report/soak.log" || failed+=(soak)
 
 say "Running the examples"
 : >"$report/examples.log"
-# One that gives its own schedule is for one chip.
-for example in $(grep -l 'fp8gemm\.matmul\|linalg\.' examples/*.mlir | xargs grep -L 'fp8gemm\.schedule<'); do
+for example in $(list_matmul_examples); do
   timeout 300 "$build_dir/bin/fp8-run" "$example" --device=gpu 2>&1 |
     tee -a "$report/examples.log" || failed+=("$example")
+done
+
+say "Running them under compute-sanitizer"
+# With few SMs, the cost model picks the large tiles even for these small sizes.
+for sm_count in 132 2; do
+  utils/sanitize_examples.sh "$build_dir/bin/fp8-run" --sm-count=$sm_count 2>&1 |
+    tee "$report/sanitizer-$sm_count.log" || failed+=("sanitizer for $sm_count SMs")
 done
 
 say "Timing"

@@ -33,3 +33,14 @@ select_ptxas() {
   local wheel=("$venv"/lib/python3*/site-packages/nvidia/cu13)
   CUDA_HOME=${wheel[0]} has_ptxas && export CUDA_HOME=${wheel[0]}
 }
+
+# The examples that fp8-run can run on the first GPU. One that gives its own schedule is for Hopper.
+list_matmul_examples() {
+  local chip example
+  chip=$(nvidia-smi --id=0 --query-gpu=compute_cap --format=csv,noheader 2>/dev/null) || true
+  for example in $(cd "$root" && grep -l 'fp8gemm\.matmul\|linalg\.' examples/*.mlir); do
+    if [[ $chip == 9.0 ]] || ! grep -q 'fp8gemm\.schedule<' "$root/$example"; then
+      echo "$example"
+    fi
+  done
+}

@@ -9,7 +9,7 @@ import torch
 import fp8gemm
 from fp8gemm import _compiler, _devices, _kernels, _plans
 
-pytest.register_assert_rewrite("epilogues", "support")
+pytest.register_assert_rewrite("buffers", "cases", "epilogues", "support")
 
 
 def pytest_addoption(parser):

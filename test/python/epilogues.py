@@ -9,6 +9,8 @@ from support import NAN_BYTE, among_nans, bits, live_rows, restrided, scale_shap
 
 # The approximate instructions, and the rounding of their arguments.
 RELATIVE_ERROR = 2e-5
+# erf's error is absolute, so where 1 + erf cancels, GELU's is relative to its input.
+GELU_ERROR_PER_UNIT = 1e-6
 
 
 def small_integers(*shape, device, dtype=torch.float32):
@@ -91,7 +93,6 @@ def assert_fused_and_quantized(
     bias=None,
     epilogue=None,
     scales_by_columns=True,
-    schedule=None,
 ):
     """The result must have the bits that quantizing the float32 result gives."""
     options = {"groups": groups, "bias": bias, "epilogue": epilogue}
@@ -101,7 +102,7 @@ def assert_fused_and_quantized(
     grid = scale_shape(tuple(shape[:-1]), shape[-1], block)
     scale = Guarded(grid, scale_dtype, device, scales_by_columns)
     out = Scaled(data.tensor, scale.tensor, block)
-    assert fp8gemm.matmul(a, b, out=out, schedule=schedule, **options) is out
+    assert fp8gemm.matmul(a, b, out=out, **options) is out
 
     result = Scaled(data.take(live), scale.take(live), block)
     scale_format = "f32" if scale_dtype is torch.float32 else "ue8m0"

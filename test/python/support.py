@@ -10,6 +10,7 @@ from fp8gemm import Groups, Scaled, testing
 
 E4M3, E5M2, E8M0 = torch.float8_e4m3fn, torch.float8_e5m2, torch.float8_e8m0fnu
 TOKENS, WEIGHTS, PER_ROW, PER_TENSOR = (1, 128), (128, 128), (1, None), (None, None)
+MXFP8 = (1, 32)
 
 # Every bit set is NaN in each type that an operand, a scale or a result may have.
 NAN_BYTE = 0xFF
@@ -51,6 +52,23 @@ def gaussian(rows, k, block, device, dtype=E4M3, scale_dtype=torch.float32):
     return (
         values.to(dtype) if block is None else testing.quantize(values, block, dtype, scale_dtype)
     )
+
+
+def in_layout(x, layout):
+    """The same E8M0 scales in this layout, with NaN in every byte of padding."""
+    if layout == "plain":
+        return x
+    *stack, rows, _ = x.data.shape
+    grid = bits(x.scale).repeat_interleave(x.block[0] or rows, dim=-2)[..., :rows, :]
+    more_rows = -rows % 128 if layout == "swizzled" else 0
+    padded = torch.nn.functional.pad(grid, (0, -grid.shape[-1] % 4, 0, more_rows), value=-1)
+    words = padded.shape[-1] // 4
+    if layout == "packed":
+        scale = padded.flatten().view(torch.int32).view(*stack, rows, words)
+    else:
+        tiles = padded.reshape(*stack, padded.shape[-2] // 128, 4, 32, words, 4)
+        scale = tiles.transpose(-4, -2).flatten().view(E8M0)
+    return Scaled(x.data, scale, x.block, scale_layout=layout)
 
 
 def exact_pair(m, n, k, device):

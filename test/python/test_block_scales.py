@@ -1,86 +1,24 @@
 """E8M0 scales in every layout, which Blackwell applies in the MMA, on exact data."""
 
-import random
-from dataclasses import replace
-
 import pytest
 import torch
 
 import fp8gemm
+from draws import LAYOUTS
 from fp8gemm import Scaled, testing
-from fp8gemm._problem import Format
-from sparse import compressed, two_of_four
 from support import (
     E4M3,
     E8M0,
-    NAN_BYTE,
+    MXFP8,
     TOKENS,
     WEIGHTS,
     assert_equal,
     bits,
     gaussian,
-    guarded_matmul,
+    in_layout,
     integers,
-    live_rows,
     restrided,
 )
-from test_sweep import random_case, random_grouped_case, schedules_for
-
-LAYOUTS = ["plain", "packed", "swizzled"]
-MXFP8 = (1, 32)
-
-
-def in_layout(x, layout):
-    """The same scales, with NaN in every byte of padding."""
-    if layout == "plain":
-        return x
-    # No exponent that the tests draw is stored as zero, and padding starts as zero.
-    result = fp8gemm.pack_scales(x, scale_layout=layout)
-    shape = (*result.scale.shape, result.scale.itemsize)
-    scale = result.scale.contiguous().flatten().view(torch.uint8).view(shape)
-    scale = scale.masked_fill(scale == 0, NAN_BYTE).flatten().view(result.scale.dtype)
-    return Scaled(x.data, scale.view(shape[:-1]), x.block, scale_layout=layout)
-
-
-def random_block_case(seed):
-    """Every third has groups, and every fourth of the others has sparse weights."""
-    rng = random.Random(f"block scales {seed}")
-    case = random_grouped_case(seed // 3) if seed % 3 == 0 else random_case(seed)
-    is_sparse = seed % 3 != 0 and seed % 4 == 0
-    spans = [64, 128] if is_sparse else [32, 32, 64, 128]
-    a, b = (
-        Format(form.dtype, E8M0, (rng.choice([1, 1, 32, 128, None]), rng.choice(spans)))
-        for form in (case.problem.a, case.problem.b)
-    )
-    problem = case.problem._replace(a=a, b=b._replace(sparse=is_sparse), schedule=None)
-    if rng.random() < 0.75:
-        problem = problem._replace(schedule=rng.choice(schedules_for(problem, case.m)))
-    return replace(case, problem=problem), (rng.choice(LAYOUTS), rng.choice(LAYOUTS))
-
-
-def run_in_layouts(case, layouts, device):
-    print(case, layouts)
-    a, b, groups = case.make_operands(device)
-    if case.problem.b.sparse:
-        b = two_of_four(b)
-    expected = testing.reference(a, b, groups)
-    stored_a = in_layout(a, layouts[0])
-    stored_b = compressed(b) if case.problem.b.sparse else in_layout(b, layouts[1])
-    with fp8gemm.simulator(sm_count=case.sm_count, seed=case.seed):
-        result = guarded_matmul(
-            stored_a,
-            stored_b,
-            case.problem.result_dtype,
-            groups=groups,
-            schedule=case.problem.schedule,
-        )
-    live = live_rows(b, groups, result) if groups else ...
-    assert_equal(result[live], expected[live])
-
-
-@pytest.mark.parametrize("seed", range(24))
-def test_random_problem(device, seed):
-    run_in_layouts(*random_block_case(seed), device)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -10,6 +10,7 @@ import torch
 import fp8gemm
 import quantized
 from epilogues import (
+    GELU_ERROR_PER_UNIT,
     assert_fused,
     assert_fused_and_quantized,
     shrink,
@@ -34,8 +35,6 @@ from support import (
 )
 
 M, N, K = 83, 200, 272
-# GELU is x / 2 times 1 + erf, and erf has an absolute error of 2e-6.
-GELU_ERROR_PER_UNIT = 1e-6
 
 
 def test_bias_reaches_the_callers_buffer(device):

@@ -7,7 +7,14 @@ import pytest
 import torch
 
 import fp8gemm
-from epilogues import assert_fused, assert_fused_and_quantized, shrink, small_integers, transposed
+from epilogues import (
+    GELU_ERROR_PER_UNIT,
+    assert_fused,
+    assert_fused_and_quantized,
+    shrink,
+    small_integers,
+    transposed,
+)
 from fp8gemm import Compressed, Groups, testing
 from sparse import POSITION_PAIRS, compressed, sparse_integers
 from support import (
@@ -27,7 +34,6 @@ from support import (
     restrided,
     stacked_rows,
 )
-from test_epilogues import GELU_ERROR_PER_UNIT
 
 INT8 = torch.int8
 RECIPES = {

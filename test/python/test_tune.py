@@ -6,11 +6,11 @@ import pytest
 import torch
 
 import fp8gemm
+from cases import layer, schedules_for
 from fp8gemm import __main__ as command_line
 from fp8gemm import _compiler, _kernels, _plans, _tune
 from fp8gemm._problem import Grouping
 from support import TOKENS, WEIGHTS, assert_exact, exact_pair
-from test_sweep import layer, schedules_for
 
 CPU = torch.device("cpu")
 PROBLEM = layer(TOKENS, WEIGHTS, 128, 256)
