@@ -42,6 +42,7 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
   // Fragments side by side share their rows of A.
   pm.addPass(createKernelCsePass());
   pm.addPass(createPipelinePass());
+  pm.addPass(createStartEarlyPass());
 
   // The machine.
   pm.addPass(createLowerAlignPass());

@@ -147,9 +147,10 @@ void fp8gemm::storeToCta(ImplicitLocOpBuilder &b, Value address,
     operands.push_back(LLVM::PtrToIntOp::create(b, b.getI32Type(), pointer));
   for (Value value : values)
     operands.push_back(b.createOrFold<LLVM::BitcastOp>(b.getI32Type(), value));
-  emitAssembly(
-      b, /*result=*/Type(),
-      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 "
-      "[$0], {$2, $3, $4, $5}, [$1];",
-      "r,r,r,r,r,r", operands);
+  emitAssembly(b, /*result=*/Type(),
+               llvm::formatv("st.async.weak.shared::cluster.mbarrier::complete_"
+                             "tx::bytes.v{0}.b32 [$0], {1}, [$1];",
+                             values.size(), listOperands(2, values.size())),
+               llvm::join(llvm::map_range(operands, getConstraint), ","),
+               operands);
 }

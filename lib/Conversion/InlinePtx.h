@@ -60,7 +60,8 @@ SmallVector<Value> awaitTensorLoads(ImplicitLocOpBuilder &b, ValueRange values);
 /// later. Sunk past the next MMA, a promotion would make ptxas serialize it.
 SmallVector<Value> pin(ImplicitLocOpBuilder &b, ValueRange values);
 
-/// `st.async` of four values to another CTA, whose `barrier` counts the bytes.
+/// `st.async` of two or four values to another CTA, whose `barrier` counts the
+/// bytes.
 void storeToCta(ImplicitLocOpBuilder &b, Value address, ValueRange values,
                 Value barrier);
 

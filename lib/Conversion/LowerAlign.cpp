@@ -69,8 +69,8 @@ static void lowerAlign(AlignOp op) {
   kernel.setThreads(kRows * kChunks);
 
   b.setInsertionPointToStart(kernel.getBody());
+  // The next kernel is not released early: this may be its constant weights.
   awaitPreviousKernel(b);
-  releaseNextKernel(b);
   auto [matrices, cta] = shareOutGroups(b, kernel.getBody()->getArguments());
   buildCopy(b, matrices[0], matrices[1], cta);
   op->replaceAllUsesWith(kernel);

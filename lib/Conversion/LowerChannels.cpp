@@ -50,6 +50,8 @@ private:
   void allocate(int64_t fillArrivals);
   Int takeSlot(const Barriers &barriers, bool previousLap);
   void replaceTiles(ValueRange tiles, Int slot);
+  void lowerEarlyAcquire(AcquireOp acquire);
+  void skipEarlyFetches(AcquireOp acquire);
   void lowerAcquire(AcquireOp acquire);
   void lowerWait(WaitOp wait);
   void commit(const Fill &fill, Value barrier);
@@ -68,6 +70,8 @@ private:
   SmallVector<Value> buffers;
   /// Variables of each thread.
   Value position, parity;
+  /// How many of the next slots have their constant tiles; null if none does.
+  Value earlySlots;
 };
 } // namespace
 
@@ -114,10 +118,8 @@ void ChannelLowering::allocate(int64_t fillArrivals) {
   empty = Barriers(roles, depth, Int(b, releases));
 
   b.setInsertionPoint(roles);
-  for (Value *variable : {&position, &parity}) {
-    *variable = declareVariable(b, b.getI32Type());
-    LLVM::StoreOp::create(b, Int(b, 0), *variable);
-  }
+  position = declareCounter(b);
+  parity = declareCounter(b);
 }
 
 /// Waits for the next slot's barrier. A new barrier counts as having completed
@@ -189,7 +191,34 @@ void ChannelLowering::prepareMmas(Value barrier) {
   fenceAfterWaiting(b);
 }
 
+/// The slots of the first lap are free.
+void ChannelLowering::lowerEarlyAcquire(AcquireOp acquire) {
+  b.setInsertionPoint(acquire);
+  Int slot(b, LLVM::LoadOp::create(b, b.getI32Type(), earlySlots));
+  LLVM::StoreOp::create(b, slot + 1, earlySlots);
+  replaceTiles(acquire.getTiles(), slot);
+  acquire.getSlot().replaceAllUsesWith(full.get(b, slot));
+  acquire.erase();
+}
+
+void ChannelLowering::skipEarlyFetches(AcquireOp acquire) {
+  b.setInsertionPoint(acquire);
+  Int ahead(b, LLVM::LoadOp::create(b, b.getI32Type(), earlySlots));
+  LLVM::StoreOp::create(b, ahead.max(1) - 1, earlySlots);
+  for (Operation *user : llvm::to_vector(acquire.getSlot().getUsers())) {
+    if (auto fetch = dyn_cast<FetchOp>(user); fetch && fetch.getConstant()) {
+      b.setInsertionPoint(fetch);
+      emitIf(b, ahead == 0,
+             [&] { fetch->moveBefore(b.getBlock(), b.getInsertionPoint()); });
+    }
+  }
+}
+
 void ChannelLowering::lowerAcquire(AcquireOp acquire) {
+  if (getRole(acquire) == &roles.getEarly())
+    return lowerEarlyAcquire(acquire);
+  if (earlySlots && getRole(acquire) == &roles.getOperandsRegion())
+    skipEarlyFetches(acquire);
   Fill fill(acquire);
   b.setInsertionPoint(acquire);
   Int slot = takeSlot(empty, /*previousLap=*/true);
@@ -248,7 +277,10 @@ void ChannelLowering::run() {
   if (isPaired && isFilledByMmas)
     readers = 2;
 
+  bool isFilledEarly = fillers.erase(&roles.getEarly());
   allocate(fillers.size());
+  if (isFilledEarly)
+    earlySlots = declareCounter(b);
   for (Operation *user : users) {
     if (auto acquire = dyn_cast<AcquireOp>(user))
       lowerAcquire(acquire);
@@ -262,6 +294,9 @@ void ChannelLowering::run() {
 
 /// Whether `take` is an acquire or a wait whose slot goes to the matching ops.
 static bool followsProtocol(Operation *take) {
+  if (getRole(take) == &take->getParentOfType<WarpGroupsOp>().getEarly())
+    return isa<AcquireOp>(take) &&
+           llvm::all_of(take->getResult(0).getUsers(), llvm::IsaPred<FetchOp>);
   if (auto acquire = dyn_cast<AcquireOp>(take))
     return llvm::all_of(acquire.getSlot().getUsers(),
                         llvm::IsaPred<FetchOp, FetchScalesOp, CommitOp>);

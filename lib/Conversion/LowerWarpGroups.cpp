@@ -43,6 +43,12 @@ static void setRegisters(ImplicitLocOpBuilder &b, std::optional<uint64_t> count,
     NVVM::SetMaxRegisterOp::create(b, *count, action);
 }
 
+/// In this order, the kernel after this one overlaps with no earlier one.
+static void takeTurn(ImplicitLocOpBuilder &b) {
+  awaitPreviousKernel(b);
+  releaseNextKernel(b);
+}
+
 static void lowerRoles(WarpGroupsOp roles, KernelOp kernel,
                        TensorAllocation &tensorMemory) {
   // Registers are handed over by whole groups.
@@ -61,17 +67,19 @@ static void lowerRoles(WarpGroupsOp roles, KernelOp kernel,
   auto math = [&] {
     setRegisters(b, roles.getMathRegisters(),
                  NVVM::SetMaxRegisterAction::increase);
-    awaitPreviousKernel(b);
-    releaseNextKernel(b);
+    takeTurn(b);
     roles.getMath().getArgument(0).replaceAllUsesWith(warp / kWarpsPerGroup);
     inlineRole(b, roles.getMath());
   };
   auto producers = [&] {
     setRegisters(b, roles.getProducerRegisters(),
                  NVVM::SetMaxRegisterAction::decrease);
-    awaitPreviousKernel(b);
-    releaseNextKernel(b);
-    auto operands = [&] { inlineRole(b, roles.getOperandsRegion()); };
+    auto operands = [&] {
+      if (!roles.getEarly().empty())
+        inlineRole(b, roles.getEarly());
+      takeTurn(b);
+      inlineRole(b, roles.getOperandsRegion());
+    };
     auto mmas = [&] {
       if (!roles.getMma().empty())
         emitIf(b, warp == mathWarps + 2,
@@ -81,6 +89,7 @@ static void lowerRoles(WarpGroupsOp roles, KernelOp kernel,
         b, warp == mathWarps,
         [&] { hasCopyEngine(kernel) ? emitElected(b, operands) : operands(); },
         [&] {
+          takeTurn(b);
           emitIf(b, warp == mathWarps + 1,
                  [&] { inlineRole(b, roles.getScales()); });
           mmas();

@@ -84,6 +84,15 @@ Value fp8gemm::shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind,
                               /*return_value_and_is_valid=*/nullptr);
 }
 
+void fp8gemm::spinUntil(ImplicitLocOpBuilder &b, function_ref<Int()> poll) {
+  auto loop = scf::WhileOp::create(b, TypeRange(), ValueRange());
+  OpBuilder::InsertionGuard guard(b);
+  b.createBlock(&loop.getBefore());
+  scf::ConditionOp::create(b, poll() ^ 1, ValueRange());
+  b.createBlock(&loop.getAfter());
+  scf::YieldOp::create(b);
+}
+
 Int fp8gemm::findLast(ImplicitLocOpBuilder &b, int64_t bound,
                       function_ref<Int(Int)> holds) {
   Int last(b, 0);
@@ -100,6 +109,12 @@ Value fp8gemm::declareVariable(ImplicitLocOpBuilder &b, Type type) {
   b.setInsertionPointToStart(getKernel(b).getBody());
   return LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(), type,
                                 Int(b, 1));
+}
+
+Value fp8gemm::declareCounter(ImplicitLocOpBuilder &b) {
+  Value counter = declareVariable(b, b.getI32Type());
+  LLVM::StoreOp::create(b, Int(b, 0), counter);
+  return counter;
 }
 
 Value fp8gemm::addBytes(ImplicitLocOpBuilder &b, Value pointer, Value bytes) {
@@ -320,12 +335,8 @@ void fp8gemm::arriveExpecting(ImplicitLocOpBuilder &b, Value barrier,
 }
 
 void fp8gemm::awaitPhase(ImplicitLocOpBuilder &b, Value barrier, Value parity) {
-  auto loop = scf::WhileOp::create(b, TypeRange(), ValueRange());
-  OpBuilder::InsertionGuard guard(b);
-  b.createBlock(&loop.getBefore());
-  Int done(b, NVVM::MBarrierTryWaitOp::create(b, b.getI1Type(), barrier, parity,
-                                              /*ticks=*/Value()));
-  scf::ConditionOp::create(b, done ^ 1, ValueRange());
-  b.createBlock(&loop.getAfter());
-  scf::YieldOp::create(b);
+  spinUntil(b, [&] {
+    return Int(b, NVVM::MBarrierTryWaitOp::create(b, b.getI1Type(), barrier,
+                                                  parity, /*ticks=*/Value()));
+  });
 }

@@ -44,6 +44,9 @@ Value shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Value value,
 Value shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Value value,
               Int source);
 
+/// Repeats `poll` until it gives true.
+void spinUntil(ImplicitLocOpBuilder &b, function_ref<Int()> poll);
+
 /// The last index that `holds`, by a binary search with no branches. It holds
 /// from 0 up to some index below `bound`, and for none after that.
 Int findLast(ImplicitLocOpBuilder &b, int64_t bound,
@@ -52,6 +55,8 @@ Int findLast(ImplicitLocOpBuilder &b, int64_t bound,
 /// The address of a variable of each thread, which LLVM will keep in a
 /// register.
 Value declareVariable(ImplicitLocOpBuilder &b, Type type);
+/// The same for an i32, which is set to zero here.
+Value declareCounter(ImplicitLocOpBuilder &b);
 
 Value addBytes(ImplicitLocOpBuilder &b, Value pointer, Value bytes);
 /// The address that `pointer` has in the shared memory of CTA `rank`.

@@ -147,21 +147,18 @@ static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
   return {};
 }
 
-/// The first warp is busy with the barriers.
 static SmallVector<Value> lowerPrefetch(ImplicitLocOpBuilder &b, PrefetchOp op,
                                         AdaptorOf<PrefetchOp>) {
-  auto prefetch = [&] {
-    for (const Box &box : listBoxes(b, op, cast<TileType>(op.getTile()))) {
-      Matrix source(b, box.matrix);
-      Value map = source.getTensorMap(box.rows, box.rowBytes, box.isUnswizzled);
-      NVVM::CpAsyncBulkTensorPrefetchOp::create(
-          b, map, source.getCoordinates(box.row, box.column),
-          /*im2colOffsets=*/ValueRange(), NVVM::TMALoadMode::TILE,
-          /*l2CacheHint=*/Value());
-    }
-  };
-  if (hasCopyEngine(op))
-    emitIf(b, getWarpId(b) == 1, [&] { emitElected(b, prefetch); });
+  if (!hasCopyEngine(op))
+    return {};
+  for (const Box &box : listBoxes(b, op, cast<TileType>(op.getTile()))) {
+    Matrix source(b, box.matrix);
+    Value map = source.getTensorMap(box.rows, box.rowBytes, box.isUnswizzled);
+    NVVM::CpAsyncBulkTensorPrefetchOp::create(
+        b, map, source.getCoordinates(box.row, box.column),
+        /*im2colOffsets=*/ValueRange(), NVVM::TMALoadMode::TILE,
+        /*l2CacheHint=*/Value());
+  }
   return {};
 }
 

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "InlinePtx.h"
 #include "TilePatterns.h"
 
 using namespace mlir;
@@ -28,25 +29,72 @@ static Value combineLanes(ImplicitLocOpBuilder &b, Reduction kind, Value value,
   return value;
 }
 
-/// Four neighbouring lanes hold all of a row.
+/// Combines a thread's two rows with those of the same thread in the other CTAs
+/// of the cluster. There are two inboxes, since another CTA may be a tile
+/// ahead.
+static void combineCtas(ImplicitLocOpBuilder &b, ReduceOp op,
+                        MutableArrayRef<Value> rows) {
+  constexpr int64_t kPairBytes = 2 * sizeof(float),
+                    kPartBytes = kWarpRows * sizeof(float);
+  int64_t ctas = getKernel(b).getClusterSize();
+  auto roles = op->getParentOfType<WarpGroupsOp>();
+  int64_t inboxes = 2 * roles.getMathWarps();
+  ImplicitLocOpBuilder prologue(op.getLoc(), roles);
+  Barriers barriers(roles, inboxes, /*arrivals=*/Int(prologue, 1));
+  Value memory =
+      AllocOp::create(prologue, inboxes * ctas * kPartBytes, kPairBytes);
+  Value turns = declareCounter(prologue);
+
+  FragmentLayout layout(b);
+  Int turn(b, LLVM::LoadOp::create(b, b.getI32Type(), turns));
+  LLVM::StoreOp::create(b, turn + 1, turns);
+  Int index = getWarpId(b) * 2;
+  index = index + turn % 2;
+  Value barrier = barriers.get(b, index);
+  Value inbox = addBytes(b, memory, index * (ctas * kPartBytes));
+  inbox = addBytes(b, inbox, layout.laneRow * kPairBytes);
+
+  // The four lanes of a row share out the CTAs.
+  Value part = addBytes(b, inbox, getClusterRank(b, ctas) * kPartBytes);
+  for (int64_t first = 0; first < ctas; first += 4) {
+    Int cta = layout.lane % 4 + first;
+    emitIf(b, cta < ctas, [&] {
+      Value remote = mapToCta(b, part, cta);
+      storeToCta(b, remote, rows, mapToCta(b, barrier, cta));
+    });
+  }
+  emitElected(b, [&] { arriveExpecting(b, barrier, ctas * kPartBytes); });
+  awaitPhase(b, barrier, turn / 2 % 2);
+
+  std::array<SmallVector<Value>, 2> parts;
+  for (int64_t cta = 0; cta < ctas; ++cta)
+    for (auto [row, value] : llvm::zip(
+             parts,
+             loadScalars(b, b.getF32Type(),
+                         addBytes(b, inbox, Int(b, cta * kPartBytes)), 2)))
+      row.push_back(value);
+  for (auto [row, values] : llvm::zip(rows, parts))
+    row = combine(b, op.getKind(), values);
+}
+
+/// Four neighbouring lanes hold all of a tile's row.
 static void reduceColumns(ImplicitLocOpBuilder &b, ReduceOp op,
                           MutableArrayRef<Value> elements) {
   size_t blockSize = FragmentLayout::countElements(op.getSpan());
   for (size_t first = 0; first < elements.size(); first += blockSize) {
     MutableArrayRef<Value> block =
         elements.drop_front(first).take_front(blockSize);
-    for (int64_t rowOffset : {0, 8}) {
-      auto indices = llvm::filter_to_vector(
-          llvm::seq<int64_t>(llvm::size(block)), [&](int64_t i) {
-            return FragmentLayout::getRowOffset(i) == rowOffset;
-          });
-      Value own = combine(
-          b, op.getKind(),
-          llvm::map_to_vector(indices, [&](int64_t i) { return block[i]; }));
-      Value result = combineLanes(b, op.getKind(), own, {1, 2});
-      for (int64_t i : indices)
-        block[i] = result;
-    }
+    std::array<SmallVector<Value>, 2> halves;
+    for (auto [i, element] : llvm::enumerate(block))
+      halves[FragmentLayout::getRowOffset(i) != 0].push_back(element);
+    auto rows = llvm::map_to_vector(halves, [&](ArrayRef<Value> half) {
+      return combineLanes(b, op.getKind(), combine(b, op.getKind(), half),
+                          {1, 2});
+    });
+    if (blockSize > elements.size())
+      combineCtas(b, op, rows);
+    for (auto [i, element] : llvm::enumerate(block))
+      element = rows[FragmentLayout::getRowOffset(i) != 0];
   }
 }
 
@@ -113,9 +161,7 @@ static void reduceRows(ImplicitLocOpBuilder &b, ReduceOp op,
 
 static SmallVector<Value> lowerReduce(ImplicitLocOpBuilder &b, ReduceOp op,
                                       AdaptorOf<ReduceOp> adaptor) {
-  SmallVector<Value> elements;
-  for (ValueRange fragment : adaptor.getParts())
-    llvm::append_range(elements, fragment);
+  SmallVector<Value> elements = flatten(adaptor.getParts());
   (op.getAxis() == Axis::Rows ? reduceRows : reduceColumns)(b, op, elements);
   return elements;
 }

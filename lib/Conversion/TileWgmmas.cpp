@@ -47,11 +47,12 @@ static SmallVector<Value> lowerStart(ImplicitLocOpBuilder &b, StartMmaOp op,
     metadata = pin(b, loadMetadata(b, adaptor.getA().back(), count));
 
   int64_t columns = type.getDimSize(1);
-  SmallVector<Value> sum =
-      op.getSum() ? pin(b, adaptor.getSum())
-                  : SmallVector<Value>(
-                        FragmentLayout::countElements(columns),
-                        LLVM::PoisonOp::create(b, type.getElementType()));
+  SmallVector<Value> sum = op.getSum() ? pin(b, adaptor.getSum())
+                                       : llvm::to_vector(adaptor.getEarlier());
+  bool addsToSum = !sum.empty() && !op.getOverwrite();
+  if (sum.empty())
+    sum.assign(FragmentLayout::countElements(columns),
+               LLVM::PoisonOp::create(b, type.getElementType()));
   NVVM::WgmmaFenceAlignedOp::create(b);
   for (int64_t i = 0; i < count; ++i) {
     Wgmma mma{columns,
@@ -59,7 +60,7 @@ static SmallVector<Value> lowerStart(ImplicitLocOpBuilder &b, StartMmaOp op,
               getWgmmaType(op.getB().getType()),
               aDescriptors[i],
               bDescriptors[i],
-              /*keepsSum=*/i > 0 || (op.getSum() && !op.getOverwrite())};
+              /*keepsSum=*/i > 0 || addsToSum};
     sum = a.getSparse() ? startSparseWgmma(b, mma, sum, metadata[i])
                         : startDenseWgmma(b, mma, sum);
   }
@@ -69,6 +70,11 @@ static SmallVector<Value> lowerStart(ImplicitLocOpBuilder &b, StartMmaOp op,
 
 static SmallVector<Value> lowerAwait(ImplicitLocOpBuilder &b, AwaitMmaOp op,
                                      AdaptorOf<AwaitMmaOp> adaptor) {
+  // The registers may belong to a later MMA by now.
+  if (op->use_empty()) {
+    NVVM::WgmmaWaitGroupSyncOp::create(b, op.getYounger());
+    return adaptor.getPending();
+  }
   return awaitWgmma(b, adaptor.getPending(), op.getYounger());
 }
 

@@ -31,14 +31,15 @@ struct Field {
 };
 } // namespace
 
-static constexpr std::array<Field, 14> kFields = {{
+static constexpr std::array<Field, 15> kFields = {{
     {"tile", 8, 256, &Schedule::tileM, &Schedule::tileN},
     {"swap", 0, 1, &Schedule::swap},
     {"math_groups", 1, 3, &Schedule::mathGroups},
     {"mma_n", 8, 256, &Schedule::mmaN},
     {"stages", 2, 32, &Schedule::stages},
-    {"cluster", 1, 2, &Schedule::clusterM, &Schedule::clusterN},
+    {"cluster", 1, 8, &Schedule::clusterM, &Schedule::clusterN},
     {"split_k", 1, 8, &Schedule::splitK},
+    {"stream_k", 0, 1, &Schedule::streamK},
     {"raster", 1, 64, &Schedule::raster},
     {"unroll", 1, 8, &Schedule::unroll},
     {"overlap", 0, 1, &Schedule::overlap},

@@ -21,7 +21,8 @@ LogicalResult WarpGroupsOp::verifyRegions() {
       !getMath().getArgument(0).getType().isSignlessInteger(32) ||
       getOperandsRegion().getNumArguments() != 0 ||
       getScales().getNumArguments() != 0 ||
-      (!getMma().empty() && getMma().getNumArguments() != 0))
+      (!getMma().empty() && getMma().getNumArguments() != 0) ||
+      (!getEarly().empty() && getEarly().getNumArguments() != 0))
     return emitOpError(
         "needs an i32 argument for the math group, and no other");
   if (getMathRegisters().has_value() != getProducerRegisters().has_value())
@@ -45,6 +46,8 @@ LogicalResult FetchOp::verify() {
 }
 
 LogicalResult StartMmaOp::verify() {
+  if (getEarlier() && (getSum() || getOverwrite()))
+    return emitOpError("adds either to a sum or to an earlier MMA");
   return verifyMma(*this, getA().getType(), getB().getType(),
                    getType().getValue());
 }

@@ -13,6 +13,7 @@ using namespace mlir::fp8gemm;
 
 static constexpr StringLiteral kFastAccumulation = "fp8gemm.fast_accumulation";
 static constexpr StringLiteral kBatchInvariant = "fp8gemm.batch_invariant";
+static constexpr StringLiteral kConstantWeights = "fp8gemm.constant_weights";
 static constexpr StringLiteral kSchedule = "fp8gemm.schedule";
 static constexpr std::array<StringLiteral, 2> kByColumns = {
     "fp8gemm.a_by_columns", "fp8gemm.b_by_columns"};
@@ -23,6 +24,8 @@ void fp8gemm::saveHints(MatmulOp op, Operation *contraction) {
     contraction->setAttr(kFastAccumulation, b.getUnitAttr());
   if (op.getBatchInvariant())
     contraction->setAttr(kBatchInvariant, b.getUnitAttr());
+  if (op.getConstantWeights())
+    contraction->setAttr(kConstantWeights, b.getUnitAttr());
   for (auto [factor, name] : llvm::zip(op.getFactors(), kByColumns))
     if (factor.layout == Layout::Columns)
       contraction->setAttr(name, b.getUnitAttr());
@@ -39,6 +42,8 @@ LogicalResult fp8gemm::restoreHints(Operation *contraction,
       contraction->getAttrOfType<UnitAttr>(kFastAccumulation);
   properties.batch_invariant =
       contraction->getAttrOfType<UnitAttr>(kBatchInvariant);
+  properties.constant_weights =
+      contraction->getAttrOfType<UnitAttr>(kConstantWeights);
   for (auto [layout, name] : llvm::zip(
            std::array{&properties.a_layout, &properties.b_layout}, kByColumns))
     if (contraction->hasAttr(name))

@@ -235,7 +235,7 @@ Cost CostModel::estimate() {
             kSplitBytesPerCycle / kCyclesPerMicrosecond;
   if (leavesRoomForNextKernel(p, s, target))
     time -= kEarlyStartGain;
-  if (p.a.needsStatistics(s.tileM) || p.b.needsStatistics(s.tileN))
+  if (p.needsStatistics(s))
     time = 2 * time + kLaunchTime;
   return {time, limit, static_cast<int64_t>(std::ceil(waves))};
 }

@@ -67,6 +67,7 @@ Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
   setDefault(s.clusterM, 1);
   setDefault(s.clusterN, 1);
   setDefault(s.splitK, 1);
+  setDefault(s.streamK, 0);
   setDefault(s.ctasPerSm, 1);
   // Bands of about 2048 rows make the tiles of one wave a square.
   setDefault(s.raster, std::min<int64_t>(2048 / (s.tileM * s.clusterM), 64));

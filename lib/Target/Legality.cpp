@@ -26,6 +26,11 @@ static std::optional<std::string> explainShape(const Problem &,
                    "`math_groups = {3}`",
                    s.mathGroups, s.tileM, kMmaRows,
                    s.tileM == 256 ? 2 : s.tileM / kMmaRows);
+  if (s.clusterM > 2 || !llvm::isPowerOf2_64(s.clusterN) ||
+      s.clusterM * s.clusterN > 8)
+    return formatv("a cluster has 1 or 2 CTAs down, a power of two across and "
+                   "at most 8 in all, but this one is [{0}, {1}]",
+                   s.clusterM, s.clusterN);
   if (s.tileN % (8 * s.clusterM) != 0)
     return formatv("the tile has {0} columns, but needs a multiple of {1}{2}",
                    s.tileN, 8 * s.clusterM,
@@ -103,8 +108,9 @@ static std::optional<std::string> explainOperands(const Problem &problem,
     return formatv(
         "only an MMA's first operand may be sparse: set `swap = {0}`", !s.swap);
   if (problem.a.isSparse && s.tileM % (kMmaRows * s.clusterN) != 0)
-    return std::string("a cluster shares a sparse tile in parts of 64 rows: "
-                       "use 128 or 256 rows");
+    return formatv("a cluster shares a sparse tile in parts of 64 rows: "
+                   "use a multiple of {0} rows",
+                   kMmaRows * s.clusterN);
   return std::nullopt;
 }
 
@@ -123,6 +129,21 @@ static std::optional<std::string> explainEpilogue(const Problem &problem,
     return std::string("with swapped operands, a softmax or a result with a "
                        "scale cannot split K: set `split_k = 1`");
   return std::nullopt;
+}
+
+static std::optional<std::string> explainStreaming(const Problem &problem,
+                                                   const Schedule &s) {
+  if (!s.streamK)
+    return std::nullopt;
+  StringRef obstacle = s.splitK > 1                           ? "a K split"
+                       : problem.grouping == Grouping::AlongK ? "groups along K"
+                       : problem.usesTensorMemory() ? "sums in tensor memory"
+                                                    : "";
+  if (obstacle.empty())
+    return std::nullopt;
+  return formatv(
+      "with {0}, no CTA can finish another's tile: set `stream_k = false`",
+      obstacle);
 }
 
 /// Nothing else in a schedule changes the order in which a row is summed.
@@ -144,8 +165,9 @@ static std::optional<std::string> explainInvariance(const Problem &problem,
 
 std::optional<std::string> fp8gemm::explainMismatch(const Problem &oriented,
                                                     const Schedule &s) {
-  for (auto explain : {explainFamily, explainShape, explainGroups,
-                       explainOperands, explainEpilogue, explainInvariance})
+  for (auto explain :
+       {explainFamily, explainShape, explainGroups, explainOperands,
+        explainEpilogue, explainStreaming, explainInvariance})
     if (std::optional<std::string> reason = explain(oriented, s))
       return reason;
   return std::nullopt;

@@ -58,6 +58,7 @@ Problem::Problem(MatmulOp op, const Target &target)
       resultBytes(getByteWidth(op.getInit().getType().getElementType())),
       accumulate(op.getAccumulate()), isInteger(op.isInteger()),
       isBatchInvariant(op.getBatchInvariant()),
+      hasConstantWeights(op.getConstantWeights()),
       scalesInMma(appliesScalesInMma(op, target)),
       mma(target.getMma(getElementTypeOrSelf(op.getA()))),
       grouping(op.getEffectiveGrouping()), expectedRows(op.getExpectedRows()) {
@@ -81,6 +82,19 @@ Problem::Problem(MatmulOp op, const Target &target)
   Value dense = op.getDenseFactor().data;
   k = getSize(dense, getColumnDimension(dense),
               /*typical=*/grouping == Grouping::AlongK ? 2048 * groups : 4096);
+}
+
+int64_t Problem::countRowHolders(const Schedule &schedule) const {
+  auto fits = [](const Side &side, int64_t span) {
+    return side.hasSoftmax && side.isStatic && side.rows <= span;
+  };
+  if (fits(a, schedule.tileM) || fits(b, schedule.tileN))
+    return 1;
+  // A cluster adds in another order than the merging kernel.
+  return !isBatchInvariant && schedule.clusterM == 1 &&
+                 fits(b, schedule.tileN * schedule.clusterN)
+             ? schedule.clusterN
+             : 0;
 }
 
 int64_t Problem::countGroupsIn(const Side &side) const {

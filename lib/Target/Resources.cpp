@@ -40,6 +40,11 @@ RegisterBudget fp8gemm::getRegisterBudget(const Schedule &schedule,
   return {(even * groups - producer) / schedule.mathGroups / 8 * 8, producer};
 }
 
+int64_t fp8gemm::getMailboxWords(const Schedule &schedule, int64_t products) {
+  return products * schedule.getGroupRows() * schedule.tileN / kWarpsPerGroup +
+         2 * kWarpSize;
+}
+
 SmallVector<int64_t> fp8gemm::getStoreWidths(int64_t columns,
                                              int64_t elementBytes) {
   SmallVector<int64_t> widths;
@@ -146,10 +151,9 @@ static int64_t countChannelBytes(const Problem &problem,
     stage += 2 * kBarrierBytes;
     perTile += 5 * kBarrierBytes;
   }
-  if (problem.b.needsStatistics(schedule.tileN))
-    perTile += 2 * countVectorBytes(schedule.tileM);
-  if (problem.a.needsStatistics(schedule.tileM))
-    perTile += 2 * countVectorBytes(schedule.tileN);
+  if (problem.needsStatistics(schedule))
+    perTile += 2 * countVectorBytes(problem.b.hasSoftmax ? schedule.tileM
+                                                         : schedule.tileN);
   return schedule.stages * stage + kPerTileDepth * perTile;
 }
 
@@ -165,6 +169,11 @@ int64_t fp8gemm::countSharedBytes(const Problem &problem,
                kBarrierBytes);
   int64_t reductions = problem.a.countReductions() * schedule.tileM /
                        kWarpRows * schedule.tileN * kFloatBytes;
+  // For the maximum and the sum, each CTA sends a value for each row, into one
+  // of two inboxes.
+  if (int64_t holders = problem.countRowHolders(schedule); holders > 1)
+    reductions += 4 * (holders * schedule.tileM * kFloatBytes +
+                       schedule.tileM / kWarpRows * kBarrierBytes);
   int64_t table =
       problem.tableGroups ? getGroupTableBytes(problem.tableGroups) : 0;
   return countChannelBytes(problem, schedule) + stores + splits + reductions +

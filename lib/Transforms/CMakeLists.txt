@@ -10,6 +10,7 @@ fp8gemm_add_library(FP8GemmTransforms
   SetTarget.cpp
   SpecializeWarps.cpp
   SplitFragments.cpp
+  StartEarly.cpp
   SwapOperands.cpp
   Tile.cpp
   TiledKernel.cpp

@@ -49,10 +49,10 @@ Value Epilogue::applyRegion() {
 }
 
 /// Replaces what lies past the end of the rows, so that no reduction sees it.
-Value Epilogue::fillPadding(Value value, float filling) {
+Value Epilogue::fillPadding(Value value, float filling, int64_t span) {
   std::optional<int64_t> extent =
       getConstantIntValue(Value(kernel.getExtent(axis)));
-  if (extent && *extent % kernel.getTileSize(axis) == 0)
+  if (extent && *extent % span == 0)
     return value;
   VectorType indices = kernel.getTileType(b.getI32Type());
   Value fromEnd = IotaOp::create(
@@ -85,9 +85,8 @@ Value Epilogue::exponentiate(Value logits, Value maximum) {
       b, arith::MulFOp::create(b, difference, splat(llvm::numbers::log2ef)));
 }
 
-Value Epilogue::softmax(Value logits) {
-  int64_t span = kernel.getTileSize(axis);
-  logits = fillPadding(logits, kMinusInfinity);
+Value Epilogue::softmax(Value logits, int64_t span) {
+  logits = fillPadding(logits, kMinusInfinity, span);
   Value powers = exponentiate(logits, reduce(Reduction::Max, logits, span));
   Value sum = reduce(Reduction::Sum, powers, span);
   return arith::MulFOp::create(b, powers,
@@ -96,7 +95,7 @@ Value Epilogue::softmax(Value logits) {
 
 void Epilogue::storeStatistics(Value logits, Value maxima, Value sums) {
   int64_t span = kernel.getTileSize(axis);
-  logits = fillPadding(logits, kMinusInfinity);
+  logits = fillPadding(logits, kMinusInfinity, span);
   // The floor gives a tile of nothing but -infinity a sum of 0 instead of NaN.
   Value maximum = reduce(Reduction::Max, logits, span);
   maximum = arith::MaximumFOp::create(
@@ -120,7 +119,7 @@ Value Epilogue::quantize(Value value) {
   int64_t span = op.getResultBlock()->getK();
   Type element = op.getInit().getType().getElementType();
   Type scale = op.getInitScale().getType().getElementType();
-  value = fillPadding(value, 0);
+  value = fillPadding(value, 0, kernel.getTileSize(axis));
   Value peak = reduce(Reduction::Max, math::AbsFOp::create(b, value), span);
   storeBlocks(FitScaleOp::create(b, kernel.getTileType(scale), peak, element),
               op.getInitScale(), span);

@@ -20,8 +20,8 @@ public:
   /// The products after the op's own epilogue: f32, unless the result is i32.
   Value applyRegion();
 
-  /// For a tile that holds whole rows.
-  Value softmax(Value logits);
+  /// For rows that fit into `span`, which is a tile or a cluster's tiles.
+  Value softmax(Value logits, int64_t span);
   /// For longer rows: what `fp8gemm.merge_softmax` takes, and what it gives.
   void storeStatistics(Value logits, Value maxima, Value sums);
   Value normalize(Value logits, Value maximum, Value factor);
@@ -31,7 +31,7 @@ public:
 
 private:
   Value splat(float constant);
-  Value fillPadding(Value value, float filling);
+  Value fillPadding(Value value, float filling, int64_t span);
   Value reduce(Reduction kind, Value value, int64_t span);
   Value exponentiate(Value logits, Value maximum);
   void storeBlocks(Value value, Value tensor, int64_t span);

@@ -23,7 +23,6 @@
 #include "fp8gemm/Transforms/Utils.h"
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/SCF/Utils/Utils.h"
-#include "mlir/IR/IRMapping.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_PIPELINEPASS
@@ -57,8 +56,9 @@ static AwaitMmaOp makeAsynchronous(MmaOp mma, bool startsFirst) {
     firstUse = mma;
 
   ImplicitLocOpBuilder b(mma.getLoc(), startsFirst ? mma : firstUse);
-  Value pending = StartMmaOp::create(b, b.getType<PendingType>(mma.getType()),
-                                     mma.getA(), mma.getB(), mma.getSum());
+  Value pending =
+      StartMmaOp::create(b, b.getType<PendingType>(mma.getType()), mma.getA(),
+                         mma.getB(), mma.getSum(), /*earlier=*/Value());
   b.setInsertionPoint(firstUse);
   auto await = AwaitMmaOp::create(b, pending, /*younger=*/0);
   mma.replaceAllUsesWith(await.getResult());
@@ -68,14 +68,19 @@ static AwaitMmaOp makeAsynchronous(MmaOp mma, bool startsFirst) {
 
 /// Moves `start` in front of `await`, with the ops that it needs, unless it
 /// needs what is awaited.
-static void startEarlier(Operation *start, AwaitMmaOp await) {
+static void startEarlier(StartMmaOp start, AwaitMmaOp await) {
+  // The tensor cores keep the order of MMAs that add to the same sum.
+  if (start.getSum() == await.getResult() && await->hasOneUse()) {
+    start.getSumMutable().clear();
+    start.getEarlierMutable().assign(await.getPending());
+  }
   BackwardSliceOptions options([&](Operation *op) {
     return op->getBlock() == await->getBlock() && !op->isBeforeInBlock(await);
   });
   options.inclusive = true;
   options.omitBlockArguments = true;
   SetVector<Operation *> needed;
-  if (failed(getBackwardSlice(start, &needed, options)) ||
+  if (failed(getBackwardSlice(start.getOperation(), &needed, options)) ||
       needed.contains(await))
     return;
   for (Operation *op : needed)
@@ -89,8 +94,9 @@ static void reuseRegisters(StartMmaOp start, Value partial) {
     return user->getBlock() == start->getBlock() &&
            user->isBeforeInBlock(start);
   };
-  if (start.getSum() || partial.getType() != start.getType().getValue() ||
-      !partial.hasOneUse() || !isEarlier(*partial.user_begin()))
+  if (start.getSum() || start.getEarlier() ||
+      partial.getType() != start.getType().getValue() || !partial.hasOneUse() ||
+      !isEarlier(*partial.user_begin()))
     return;
   start.getSumMutable().assign(partial);
   start.setOverwrite(true);
@@ -101,7 +107,8 @@ static void pipelineMmas(Block &block, bool overlap) {
   for (MmaOp mma : llvm::to_vector(block.getOps<MmaOp>()))
     awaits.push_back(makeAsynchronous(mma, /*startsFirst=*/overlap));
   for (size_t i = 1; overlap && i < awaits.size(); ++i)
-    startEarlier(awaits[i].getPending().getDefiningOp(), awaits[i - 1]);
+    startEarlier(awaits[i].getPending().getDefiningOp<StartMmaOp>(),
+                 awaits[i - 1]);
 
   // Left to choose, ptxas gives each MMA registers of its own, starts it before
   // the last promotion has ended, and spills.
@@ -116,8 +123,12 @@ static Operation *findLastReader(WaitOp wait) {
   Operation *last = wait;
   SmallVector<Value> views = llvm::to_vector_of<Value>(wait.getTiles());
   while (!views.empty()) {
-    for (Operation *user : views.pop_back_val().getUsers()) {
+    Value view = views.pop_back_val();
+    for (Operation *user : view.getUsers()) {
       // An MMA reads until it is awaited.
+      if (auto next = dyn_cast<StartMmaOp>(user);
+          next && next.getEarlier() == view)
+        continue;
       if (isa<SliceOp, StartMmaOp>(user))
         views.push_back(user->getResult(0));
       Operation *reader = wait->getBlock()->findAncestorOpInBlock(*user);
@@ -176,64 +187,12 @@ static void pipelineStores(ForEachTileOp tiles, WarpGroupsOp roles,
 }
 
 //===----------------------------------------------------------------------===//
-// Prefetches
-//===----------------------------------------------------------------------===//
-
-/// Asks for the start of the CTA's first tile in front of the roles, which wait
-/// for the previous kernel. Where one operand is read once, the other is
-/// probably in L2 already.
-static void prefetchFirstSteps(scf::ForOp loop, WarpGroupsOp roles,
-                               int64_t steps) {
-  auto tiles = dyn_cast<ForEachTileOp>(loop->getParentOp());
-  if (!tiles || tiles.getGrouping())
-    return;
-  auto fetches = llvm::to_vector(loop.getOps<FetchOp>());
-  if (llvm::any_of(fetches,
-                   [](FetchOp fetch) { return fetch.getEvictFirst(); }))
-    llvm::erase_if(fetches,
-                   [](FetchOp fetch) { return !fetch.getEvictFirst(); });
-
-  ImplicitLocOpBuilder b(loop.getLoc(), roles);
-  IRMapping mapping;
-  auto cloneIndices = [&](Block *block, Operation *end) {
-    for (Operation &op : llvm::make_range(block->begin(), end->getIterator()))
-      if (isIndexArithmetic(op))
-        b.clone(op, mapping);
-  };
-  cloneIndices(tiles->getBlock(), tiles);
-  Block *body = cloneEmptyLoop(b, *tiles, mapping);
-  cast<ForEachTileOp>(body->getParentOp()).setFirst(true);
-  b.setInsertionPointToStart(body);
-  cloneIndices(tiles.getBody(), loop);
-
-  Int begin(b, mapping.lookupOrDefault(loop.getLowerBound()));
-  Value end = (begin + steps * kTileDepth)
-                  .min(mapping.lookupOrDefault(loop.getUpperBound()));
-  body = cloneEmptyLoop(b, *loop, mapping);
-  cast<scf::ForOp>(body->getParentOp()).setUpperBound(end);
-  b.setInsertionPointToStart(body);
-  cloneIndices(loop.getBody(), loop.getBody()->getTerminator());
-  for (FetchOp fetch : fetches)
-    PrefetchOp::create(b, mapping.lookupOrDefault(fetch.getSource()),
-                       mapping.lookupOrDefault(fetch.getRow()),
-                       mapping.lookupOrDefault(fetch.getK()),
-                       fetch.getMetadata()
-                           ? mapping.lookupOrDefault(fetch.getMetadata())
-                           : Value(),
-                       fetch.getTile().getType());
-}
-
 static LogicalResult pipeline(WarpGroupsOp roles) {
   FailureOr<Schedule> schedule = getKernelSchedule(roles);
   if (failed(schedule))
     return failure();
   Block &math = roles.getMath().front();
   roles.walk([&](WaitOp wait) { deepenChannel(wait, *schedule); });
-
-  if (schedule->prefetch > 0)
-    roles.getOperandsRegion().walk([&](scf::ForOp loop) {
-      prefetchFirstSteps(loop, roles, schedule->prefetch);
-    });
 
   SmallVector<scf::ForOp> loops;
   math.walk([&](scf::ForOp loop) { loops.push_back(loop); });

@@ -48,11 +48,9 @@ static SmallVector<Value> collectStatistics(MatmulOp op, MmaFamily mma,
 
 static SmallVector<Value> buildKernels(MatmulOp op, const Problem &problem,
                                        const Schedule &schedule) {
-  auto [features, tileSize] = op.getSwapped()
-                                  ? std::pair(problem.a, schedule.tileM)
-                                  : std::pair(problem.b, schedule.tileN);
+  int64_t tileSize = op.getSwapped() ? schedule.tileM : schedule.tileN;
   SmallVector<Value> statistics;
-  if (features.needsStatistics(tileSize))
+  if (problem.needsStatistics(schedule))
     statistics = collectStatistics(op, problem.mma, tileSize);
 
   TiledKernel kernel(op, problem.mma, "matmul", statistics,
@@ -62,7 +60,8 @@ static SmallVector<Value> buildKernels(MatmulOp op, const Problem &problem,
   if (!statistics.empty())
     value = epilogue.normalize(value, statistics[0], statistics[1]);
   else if (op.getSoftmax())
-    value = epilogue.softmax(value);
+    value =
+        epilogue.softmax(value, tileSize * problem.countRowHolders(schedule));
   epilogue.store(value);
   return kernel.getResults();
 }

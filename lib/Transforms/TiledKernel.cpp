@@ -6,6 +6,8 @@
 
 #include "TiledKernel.h"
 
+#include "fp8gemm/Target/Resources.h"
+
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
@@ -25,6 +27,16 @@ static std::pair<Value, bool> undoTransposes(Value tensor) {
   return {tensor, isTransposed};
 }
 
+static Value createMailboxes(ImplicitLocOpBuilder &b, const Schedule &schedule,
+                             int64_t products) {
+  Int ctas = (Int(b, SmCountOp::create(b)) * schedule.ctasPerSm)
+                 .max(schedule.getClusterSize());
+  SmallVector<OpFoldResult> sizes = {
+      Value(ctas * schedule.getMathWarps()),
+      b.getIndexAttr(getMailboxWords(schedule, products))};
+  return WorkspaceOp::create(b, sizes, b.getF32Type());
+}
+
 TiledKernel::TiledKernel(MatmulOp op, MmaFamily mma, StringRef label,
                          ValueRange extraInputs, ValueRange inits)
     : op(op), b(op.getLoc(), op), schedule(*op.getSchedule()), inits(inits) {
@@ -36,8 +48,10 @@ TiledKernel::TiledKernel(MatmulOp op, MmaFamily mma, StringRef label,
   for (Value &input : MutableArrayRef(inputs).take_back(op.getInputs().size() +
                                                         extraInputs.size()))
     input = getSource(input);
-  kernel =
-      KernelOp::create(b, label, inputs, llvm::map_to_vector(inits, getSource));
+  SmallVector<Value> written = llvm::map_to_vector(inits, getSource);
+  if (schedule.streamK)
+    written.push_back(createMailboxes(b, schedule, op.getGated() ? 2 : 1));
+  kernel = KernelOp::create(b, label, inputs, written);
   kernel.setScheduleAttr(op.getScheduleAttr());
   if (mma != kernel.getMma())
     kernel.setMma(mma);
@@ -50,7 +64,7 @@ TiledKernel::TiledKernel(MatmulOp op, MmaFamily mma, StringRef label,
 
 SmallVector<Value> TiledKernel::getResults() {
   ImplicitLocOpBuilder host(op.getLoc(), op);
-  SmallVector<Value> results = kernel.getResults();
+  SmallVector<Value> results = kernel.getResults().take_front(inits.size());
   for (auto [result, init] : llvm::zip(results, inits))
     if (undoTransposes(init).second)
       result = TransposedOp::create(host, result);
@@ -163,7 +177,8 @@ Value TiledKernel::load(const Factor &factor, Axis axis, Value row, Value k) {
 
   return LoadOp::create(b, type, source, row, k, getView(factor.metadata),
                         multicast, rankStride,
-                        isA ? schedule.evictA : schedule.evictB);
+                        isA ? schedule.evictA : schedule.evictB,
+                        op.getConstantWeights() && axis == op.getFeatureAxis());
 }
 
 void TiledKernel::buildProducts() {
@@ -179,12 +194,17 @@ void TiledKernel::buildProducts() {
 
   VectorType type =
       getTileType(op.sumsIntegers() ? Type(b.getI32Type()) : b.getF32Type());
-  SmallVector<Value> zeros(op.getGated() ? 2 : 1,
-                           arith::ConstantOp::create(b, b.getZeroAttr(type)));
+  SmallVector<Value> firstSums(
+      op.getGated() ? 2 : 1, arith::ConstantOp::create(b, b.getZeroAttr(type)));
   Block *body = tiles.getBody();
-  mainLoop = scf::ForOp::create(b, body->getArgument(DepthBegin),
-                                body->getArgument(DepthEnd), Int(b, kTileDepth),
-                                zeros);
+  Int begin(b, body->getArgument(DepthBegin)),
+      end(b, body->getArgument(DepthEnd));
+  Value mailboxes = kernel.getBody()->getArguments().back();
+  if (schedule.streamK)
+    firstSums = ResumeOp::create(b, ValueRange(firstSums).getTypes(), firstSums,
+                                 begin != 0, mailboxes)
+                    .getResults();
+  mainLoop = scf::ForOp::create(b, begin, end, Int(b, kTileDepth), firstSums);
   b.setInsertionPointToStart(mainLoop.getBody());
   Value k = mainLoop.getInductionVar();
 
@@ -208,6 +228,10 @@ void TiledKernel::buildProducts() {
     products = SumSplitsOp::create(b, mainLoop.getResultTypes(), products,
                                    schedule.splitK)
                    .getSums();
+  if (schedule.streamK)
+    products = SuspendOp::create(b, mainLoop.getResultTypes(), products,
+                                 end != tiles.getDepth(), mailboxes)
+                   .getResults();
 }
 
 Value TiledKernel::read(Value tensor) {

@@ -37,6 +37,7 @@ def matmul(
     fast_accumulation: bool = False,
     schedule: str | None = None,
     batch_invariant: bool = False,
+    constant_weights: bool = False,
 ) -> torch.Tensor | Scaled:
     """Multiplies a[M, K] by the transpose of b[N, K].
 
@@ -63,6 +64,8 @@ def matmul(
             as the scales allow, which is faster and less exact.
         schedule: A `#fp8gemm.schedule<...>` to use in place of the cost model's choice.
         batch_invariant: Make the bits of a row independent of M and of the other rows.
+        constant_weights: Promise that the kernels just before this call do not write `b`, so
+            that it may be read while they end.
 
     Raises:
         TypeError, ValueError: An argument is wrong. Nothing was launched.
@@ -71,7 +74,7 @@ def matmul(
     # Every line up to the plan counts against a budget of a few microseconds.
     arguments = (
         a, b, groups, bias, epilogue, out, out_dtype, out_block, scale_format, accumulate,
-        target, fast_accumulation, schedule, batch_invariant,
+        target, fast_accumulation, schedule, batch_invariant, constant_weights,
     )  # fmt: skip
     if is_dynamo_compiling() or count_dispatch_modes():
         return _op_calls.matmul(*arguments)
@@ -119,10 +122,12 @@ def _check_and_launch(
     fast_accumulation: bool,
     schedule: str | None,
     batch_invariant: bool,
+    constant_weights: bool,
 ) -> tuple[torch.Tensor | Scaled, Launched | None]:
     _checks.check_flag("accumulate", accumulate)
     _checks.check_flag("fast_accumulation", fast_accumulation)
     _checks.check_flag("batch_invariant", batch_invariant)
+    _checks.check_flag("constant_weights", constant_weights)
     _checks.check_text("target", target)
     _checks.check_text("schedule", schedule)
     a_format, a_tensors = _unpack_operand("a", a)
@@ -182,6 +187,7 @@ def _check_and_launch(
         result_format.scale_dtype,
         result_format.block,
         batch_invariant,
+        constant_weights,
     )
     return out, launch(problem, a_tensors + b_tensors + extras + outputs, target, m)
 

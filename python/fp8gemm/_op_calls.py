@@ -39,10 +39,12 @@ def matmul(
     fast_accumulation: bool,
     schedule: str | None,
     batch_invariant: bool,
+    constant_weights: bool,
 ) -> torch.Tensor | Scaled:
     _checks.check_flag("accumulate", accumulate)
     _checks.check_flag("fast_accumulation", fast_accumulation)
     _checks.check_flag("batch_invariant", batch_invariant)
+    _checks.check_flag("constant_weights", constant_weights)
     form = _result.choose_format(out, out_dtype, scale_format, out_block)
     operands = (*_flatten_operand("a", a), *_flatten_operand("b", b))
     flat_groups = _flatten_groups(groups)
@@ -60,7 +62,8 @@ def matmul(
         bias, region, inputs = None, fused.region, list(views)
 
     common = (*operands, *flat_groups, bias, list(steps), region, inputs)
-    options = (_flatten_block(form.block), target, fast_accumulation, schedule, batch_invariant)
+    hints = (fast_accumulation, schedule, batch_invariant, constant_weights)
+    options = (_flatten_block(form.block), target, *hints)
     if out is not None:
         torch.ops.fp8gemm.matmul_out(*common, list(_result.tensors_of(out)), accumulate, *options)
         return out

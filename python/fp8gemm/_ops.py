@@ -30,7 +30,8 @@ _PRODUCT = (
     "Tensor? bias, str[] epilogue, str? region, Tensor[] inputs"
 )
 _OPTIONS = (
-    "int[] out_block, str? target, bool fast_accumulation, str? schedule, bool batch_invariant"
+    "int[] out_block, str? target, bool fast_accumulation, str? schedule, bool batch_invariant, "
+    "bool constant_weights"
 )
 _PACKING = (
     f"{_SCALED.format('x')}, str? scale_format, str scale_layout, int[] block, bool check, "

@@ -110,6 +110,7 @@ class Problem(NamedTuple):
     result_scale_dtype: torch.dtype | None = None
     result_block: Block = (None, None)
     batch_invariant: bool = False
+    constant_weights: bool = False
 
     @property
     def name(self) -> str:
@@ -157,6 +158,7 @@ class Problem(NamedTuple):
             "accumulate": self.accumulate,
             "fast_accumulation": self.fast_accumulation,
             "batch_invariant": self.batch_invariant,
+            "constant_weights": self.constant_weights,
             "gated": self.epilogue.gated,
             "softmax": self.epilogue.softmax,
             f"schedule({self.schedule})": self.schedule is not None,

@@ -55,7 +55,8 @@ def _replace(product: Node, matmul: ScaledMm) -> None:
             *_operand(b, matmul.b_scale),
             *(None, None, None, None),  # The groups.
             *(None, [], chain.region(last), [_as_matrix(node) for node in chain.inputs]),
-            *(value_of(last).dtype, None, [0, 0], None, matmul.fast_accumulation, None, False),
+            *(value_of(last).dtype, None, [0, 0], None, matmul.fast_accumulation),
+            *(None, False, False),  # No schedule, and no promise of invariance or constancy.
         )
         result = _emit(graph, operator.getitem, results, 0)
         if chain.sizes[last] is not None:

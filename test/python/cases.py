@@ -29,7 +29,7 @@ from support import (
 
 CPU = torch.device("cpu")
 # The keywords of `matmul` that are fields of `Problem` too.
-KEYWORDS = ("accumulate", "fast_accumulation", "batch_invariant", "schedule")
+KEYWORDS = ("accumulate", "fast_accumulation", "batch_invariant", "constant_weights", "schedule")
 # What the compiler and the launcher may answer to well-formed arguments. Other errors are faults.
 REFUSALS = re.compile(
     r"illegal schedule: |\w+ must be from \d+ to \d+, but is|no schedule fits into an SM"

@@ -83,6 +83,7 @@ def draw_unscheduled(number, targets):
         accumulate=rng.random() < 0.25,
         fast_accumulation=rng.random() < 0.3,
         batch_invariant=rng.random() < 0.1,
+        constant_weights=rng.random() < 0.25,
         grouping=grouping,
     )
     problem, fusion = _draw_result(rng, problem)

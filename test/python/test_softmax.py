@@ -34,6 +34,18 @@ def test_any_width(device, n, dtype):
     assert_fused(a, b, epilogue=[shrink, "softmax"])
 
 
+@pytest.mark.hopper
+@pytest.mark.parametrize(
+    ("n", "rows", "ctas"), [(64, 64, 2), (65, 256, 4), (128, 128, 4), (200, 64, 8)]
+)
+def test_a_cluster_shares_a_row(device, n, rows, ctas):
+    """Each cluster has several tiles, and some CTAs have nothing but padding."""
+    a, b = (integers(size, 144, PER_ROW, device, torch.int8) for size in (5 * rows - 9, n))
+    schedule = f"#fp8gemm.schedule<tile = [{rows}, 32], cluster = [1, {ctas}]>"
+    with fp8gemm.sm_limit(9):
+        assert_fused(a, b, epilogue=[shrink, "softmax"], schedule=schedule)
+
+
 def test_a_vocabulary(device):
     a, b = (integers(rows, 16, PER_ROW, device, torch.int8) for rows in (3, 262144))
     assert_fused(a, b, epilogue=[shrink, "softmax"])

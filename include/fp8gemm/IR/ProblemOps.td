@@ -81,6 +81,9 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     With `batch_invariant`, the bits of a row do not depend on M, on the other
     rows or on the number of SMs.
 
+    `constant_weights` promises that the kernels just before this one do not
+    write B or its metadata, which may then be read before they have ended.
+
     `schedule` overrides the cost model. `swapped` is internal: it marks the
     transpose of a problem, in which all that is said here of rows holds for
     columns.
@@ -118,7 +121,8 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     OptionalAttr<ScaleLayout>:$a_scale_layout, OptionalAttr<ScaleLayout>:$b_scale_layout,
     OptionalAttr<Grouping>:$grouping, OptionalAttr<BoundedAttr<0, 0x40000000>>:$expected_rows,
     UnitAttr:$accumulate, UnitAttr:$fast_accumulation, UnitAttr:$gated, UnitAttr:$softmax,
-    UnitAttr:$batch_invariant, UnitAttr:$swapped, OptionalAttr<ScheduleAttr>:$schedule);
+    UnitAttr:$batch_invariant, UnitAttr:$constant_weights, UnitAttr:$swapped,
+    OptionalAttr<ScheduleAttr>:$schedule);
   let results = (outs AnyRankedTensor:$result, Optional<AnyRankedTensor>:$result_scale);
   let regions = (region MaxSizedRegion<1>:$epilogue);
 
@@ -132,6 +136,7 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     `outs` `(` $init (`scale` `(` $init_scale^ `,` `block` `=` $result_block `)`)? `)`
     oilist(`accumulate` $accumulate | `fast_accumulation` $fast_accumulation | `gated` $gated
            | `softmax` $softmax | `batch_invariant` $batch_invariant
+           | `constant_weights` $constant_weights
            | `swapped` $swapped | `schedule` `(` qualified($schedule) `)`)
     attr-dict `:`
     type($a) `` custom<NextType>(ref($a_metadata), type($a_metadata))

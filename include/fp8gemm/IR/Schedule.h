@@ -70,6 +70,7 @@ struct Schedule {
   int64_t stages = kAuto;
   int64_t clusterM = kAuto, clusterN = kAuto;
   int64_t splitK = kAuto;
+  int64_t streamK = kAuto;
   int64_t raster = kAuto;
   int64_t unroll = kAuto;
   int64_t overlap = kAuto;

@@ -85,13 +85,14 @@ def LoadOp : FP8Gemm_Op<"tile.load"> {
   let description = [{
     What lies outside the matrix reads as zero. `multicast` CTAs of the cluster,
     whose ranks are `rank_stride` apart, load the same tile. `evict_first` says
-    that it will not be loaded again. A sparse tile needs the operand's `metadata`.
+    that it will not be loaded again, and `constant` that no kernel in flight
+    writes it. A sparse tile needs the operand's `metadata`.
   }];
   let arguments = (ins Arg<Matrix2D, "", [MemRead]>:$source, I32:$row, I32:$k,
     Optional<Matrix2D>:$metadata,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$multicast,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$rank_stride,
-    UnitAttr:$evict_first);
+    UnitAttr:$evict_first, UnitAttr:$constant);
   let results = (outs OperandTile:$result);
   let assemblyFormat = [{
     $source `[` $row `,` $k `]` (`sparse` `(` $metadata^ `:` type($metadata) `)`)? attr-dict
@@ -223,6 +224,30 @@ def SumSplitsOp : FP8Gemm_Op<"tile.sum_splits", [SameOperandsAndResultType]> {
   let hasVerifier = 1;
 }
 
+class HandOverOp<string mnemonic> : FP8Gemm_Op<mnemonic, [
+    RangedTypesMatchWith<"the results are like the sums", "sums", "results", "$_self">]> {
+  let arguments = (ins Variadic<Accumulator>:$sums, I1:$condition,
+    Arg<Matrix2D, "", [MemRead, MemWrite]>:$mailboxes);
+  let results = (outs Variadic<Accumulator>:$results);
+  let assemblyFormat = [{
+    $sums `if` $condition `via` $mailboxes attr-dict `:` type($sums) `via` type($mailboxes)
+  }];
+}
+
+def SuspendOp : HandOverOp<"tile.suspend"> {
+  let summary = "Leave a tile's unfinished sums to the next cluster";
+  let description = [{
+    If `condition` holds, the sums go into `mailboxes`, which has a row for each
+    math warp of the grid, and the rest of the tile is skipped. A CTA does so at
+    most once. Otherwise the results are the sums.
+  }];
+}
+
+def ResumeOp : HandOverOp<"tile.resume"> {
+  let summary = "Take the sums that the previous cluster suspended";
+  let description = [{ Unless `condition` holds, the results are `sums` instead. }];
+}
+
 def IotaOp : FP8Gemm_Op<"tile.iota", [Pure]> {
   let summary = "Number the rows or the columns of a tile, from `first`";
   let arguments = (ins I32:$first, Axis:$axis);
@@ -235,10 +260,11 @@ def ReduceOp : FP8Gemm_Op<"tile.reduce", [SameOperandsAndResultType]> {
   let description = [{
     The `parts` follow each other along `axis`, where a block is `span` long. A
     maximum is NaN if an element is. Rows are shared among the math groups, so
-    over rows all of them must get here.
+    over rows all of them must get here. A span of more columns than the parts
+    have takes in those of all the cluster's CTAs.
   }];
   let arguments = (ins Variadic<FloatTile>:$parts, Reduction:$kind, Axis:$axis,
-    BoundedAttr<8, 256>:$span);
+    BoundedAttr<8, 2048>:$span);
   let results = (outs Variadic<FloatTile>:$results);
   let assemblyFormat = [{
     $kind $parts `over` $axis `span` $span attr-dict `:` functional-type($parts, $results)

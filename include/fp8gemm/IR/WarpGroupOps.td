@@ -19,16 +19,19 @@ def WarpGroupsOp : FP8Gemm_Op<"warp_groups", [NoTerminator, SingleBlock]> {
     | `scales` | one warp | fetches and converts scales |
     | `mma` | one; only with tensor memory | issues the MMAs |
 
+    Each waits for the previous kernel. The thread of `operands` runs `early`
+    before it does.
+
     With `math_registers` and `producer_registers`, the producers give their
     registers to the math groups.
   }];
   let arguments = (ins BoundedAttr<1, 3>:$math_groups,
     OptionalAttr<I64Attr>:$math_registers, OptionalAttr<I64Attr>:$producer_registers);
   let regions = (region SizedRegion<1>:$math, SizedRegion<1>:$operands_region, SizedRegion<1>:$scales,
-    MaxSizedRegion<1>:$mma);
+    MaxSizedRegion<1>:$mma, MaxSizedRegion<1>:$early);
   let assemblyFormat = [{
     attr-dict-with-keyword `math` `(` $math_groups `)` $math `operands` $operands_region `scales` $scales
-    (`mma` $mma^)?
+    (`mma` $mma^)? (`early` $early^)?
   }];
   let extraClassDeclaration = [{
     int64_t getMathWarps() { return getMathGroups() * kWarpsPerGroup; }
@@ -66,6 +69,11 @@ class ReturnSlotOp<string mnemonic> : FP8Gemm_Op<mnemonic> {
 
 def AcquireOp : TakeSlotOp<"channel.acquire"> {
   let summary = "Wait until the next slot is free to fill";
+  let description = [{
+    In the `early` region it takes a slot of the first lap, to fetch the
+    `constant` tiles. The `operands` role takes that slot again, fetches the
+    other tiles and commits.
+  }];
 }
 
 def CommitOp : ReturnSlotOp<"channel.commit"> {
@@ -94,7 +102,7 @@ def FetchOp : FP8Gemm_Op<"async.fetch"> {
     AnyTypeOf<[SlotType, SharedPointer]>:$signal, Optional<Matrix2D>:$metadata,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$multicast,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$rank_stride,
-    UnitAttr:$evict_first);
+    UnitAttr:$evict_first, UnitAttr:$constant);
   let assemblyFormat = [{
     $source `[` $row `,` $k `]` (`sparse` `(` $metadata^ `:` type($metadata) `)`)?
     `into` $tile `signal` $signal attr-dict
@@ -107,7 +115,7 @@ def PrefetchOp : FP8Gemm_Op<"async.prefetch"> {
   let summary = "Ask for what an `async.fetch` will load to be brought into L2";
   let description = [{
     L2 is coherent, so this is right even while an earlier kernel writes the
-    matrix. All threads get here, and one of them acts.
+    matrix.
   }];
   let arguments = (ins Matrix2D:$source, I32:$row, I32:$k, Optional<Matrix2D>:$metadata,
     TypeAttrOf<OperandTile>:$tile);
@@ -128,18 +136,21 @@ def FetchScalesOp : FP8Gemm_Op<"async.fetch_scales"> {
   }];
 }
 
-def StartMmaOp : FP8Gemm_Op<"async.mma", [
+def StartMmaOp : FP8Gemm_Op<"async.mma", [AttrSizedOperandSegments,
     OptionalTypesMatchWith<"the sum is like the result", "result", "sum",
-                           "::llvm::cast<::mlir::fp8gemm::PendingType>($_self).getValue()">]> {
+                           "::llvm::cast<::mlir::fp8gemm::PendingType>($_self).getValue()">,
+    OptionalTypesMatchWith<"the earlier MMA is like this one", "result", "earlier", "$_self">]> {
   let summary = "Start a `tile.mma`";
   let description = [{
     With `overwrite`, the MMA takes the registers of `sum` but not its value.
+    Instead of a sum it may add to what an `earlier` MMA will give, whose own
+    result must then go unused.
   }];
   let arguments = (ins OperandTile:$a, OperandTile:$b, Optional<Accumulator>:$sum,
-    UnitAttr:$overwrite);
+    Optional<PendingType>:$earlier, UnitAttr:$overwrite);
   let results = (outs PendingType:$result);
   let assemblyFormat = [{
-    $a `,` $b (`,` $sum^)? (`overwrite` $overwrite^)? attr-dict
+    $a `,` $b (`,` $sum^)? (`after` $earlier^)? (`overwrite` $overwrite^)? attr-dict
     `:` type($a) `,` type($b) `->` type($result)
   }];
   let hasVerifier = 1;

@@ -42,10 +42,6 @@ struct Problem {
     int64_t countReductions() const {
       return 2 * hasSoftmax + (resultBlock != 0);
     }
-    /// Whether a softmax needs statistics from other tiles.
-    bool needsStatistics(int64_t tileRows) const {
-      return hasSoftmax && (!isStatic || rows > tileRows);
-    }
   };
 
   Side a, b;
@@ -54,6 +50,7 @@ struct Problem {
   bool accumulate;
   bool isInteger;
   bool isBatchInvariant;
+  bool hasConstantWeights;
   /// Whether the main loop adds partial sums in f32.
   bool promotes;
   /// Whether the MMAs apply the scales of both operands.
@@ -76,6 +73,13 @@ struct Problem {
   /// The sums that one tile of the result needs.
   int64_t countProducts() const { return a.parts * b.parts; }
   bool usesTensorMemory() const { return mma == MmaFamily::TensorMemory; }
+  /// The CTAs whose tiles hold a softmax's row between them; 0 if not even a
+  /// cluster does, or there is no softmax. For the oriented problem.
+  int64_t countRowHolders(const Schedule &schedule) const;
+  /// Whether a softmax needs statistics from an earlier kernel.
+  bool needsStatistics(const Schedule &schedule) const {
+    return (a.hasSoftmax || b.hasSoftmax) && countRowHolders(schedule) == 0;
+  }
   /// The groups that share out the rows of `side`.
   int64_t countGroupsIn(const Side &side) const;
   /// The rows of `side`, and the K, in a typical group.

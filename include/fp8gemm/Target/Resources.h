@@ -33,6 +33,13 @@ constexpr int64_t getGroupTableBytes(int64_t groups) {
   return (groups + 1) * 8;
 }
 
+/// A cluster lies within one GPC, so clusters of more than two leave some SMs
+/// unused.
+template <typename Number>
+Number countUsableSms(Number sms, const Schedule &schedule) {
+  return schedule.getClusterSize() > 2 ? sms * 10 / 11 : sms;
+}
+
 /// The registers of one thread.
 struct RegisterBudget {
   int64_t math;
@@ -43,6 +50,10 @@ struct RegisterBudget {
 /// For a kernel that keeps `products` sums of the schedule's tile.
 RegisterBudget getRegisterBudget(const Schedule &schedule, int64_t products,
                                  const Target &target);
+
+/// The words in which one math warp hands its sums to the next cluster: a line
+/// for each of a thread's sums, and two for its flag.
+int64_t getMailboxWords(const Schedule &schedule, int64_t products);
 
 /// The columns of each store that a fragment is written with.
 SmallVector<int64_t> getStoreWidths(int64_t columns, int64_t elementBytes);

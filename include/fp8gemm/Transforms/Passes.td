@@ -107,8 +107,15 @@ def PipelinePass : FP8Gemm_Pass<"pipeline"> {
   let summary = "Overlap copies, MMAs, promotion and stores";
   let description = [{
     Deepens the channels, separates the start of each MMA and store from the
-    wait for it, and releases each slot right after its last use. It also
-    prefetches the start of each CTA's first tile.
+    wait for it, and releases each slot right after its last use.
+  }];
+}
+
+def StartEarlyPass : FP8Gemm_Pass<"start-early"> {
+  let summary = "Load while the previous kernel ends";
+  let description = [{
+    Fills the `early` region of the roles. It fetches constant weights for the
+    start of each CTA's first tile, or else prefetches as the schedule says.
   }];
 }
 

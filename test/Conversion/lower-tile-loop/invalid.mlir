@@ -1,7 +1,7 @@
 // RUN: fp8-opt %s --split-input-file --fp8gemm-lower-tile-loop --verify-diagnostics
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
-  cluster = [1, 1], split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
+  cluster = [1, 1], split_k = 1, stream_k = false, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, evict_first = [false, false]>
 !floats = tensor<?x?xf32>
 
@@ -20,7 +20,7 @@ func.func @unknown_to_the_host(%t: !floats) {
 // -----
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
-  cluster = [1, 1], split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
+  cluster = [1, 1], split_k = 1, stream_k = false, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, evict_first = [false, false]>
 !floats = tensor<?x?xf32>
 
@@ -42,7 +42,7 @@ func.func @other_groups(%t: !floats) {
 // -----
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
-  cluster = [1, 1], split_k = 2, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
+  cluster = [1, 1], split_k = 2, stream_k = false, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, evict_first = [false, false]>
 !floats = tensor<?x?xf32>
 

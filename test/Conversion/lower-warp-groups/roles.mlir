@@ -2,7 +2,7 @@
 // RUN:   | FileCheck %s --implicit-check-not=nvvm.setmaxregister --implicit-check-not=fp8gemm.warp_
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
-  cluster = [2, 1], split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
+  cluster = [2, 1], split_k = 1, stream_k = false, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, evict_first = [false, false]>
 !floats = tensor<?x?xf32>
 
@@ -17,10 +17,13 @@
 // CHECK: %[[GROUP:.*]] = arith.divui %[[WARP]], %c4_i32
 // CHECK: "test.math"(%[[GROUP]])
 // CHECK: } else {
-// CHECK: nvvm.griddepcontrol wait
+// CHECK-NOT: nvvm.griddepcontrol
 // CHECK: arith.cmpi eq, %[[WARP]], %c4_i32
 // CHECK: nvvm.elect.sync
+// CHECK: "test.early"
+// CHECK-NEXT: nvvm.griddepcontrol wait
 // CHECK: "test.operands"
+// CHECK: nvvm.griddepcontrol wait
 // CHECK: arith.cmpi eq, %[[WARP]], %c5_i32
 // CHECK: "test.scales"
 func.func @one_group(%t: !floats) {
@@ -33,6 +36,8 @@ func.func @one_group(%t: !floats) {
       "test.operands"() : () -> ()
     } scales {
       "test.scales"() : () -> ()
+    } early {
+      "test.early"() : () -> ()
     }
   }
   return

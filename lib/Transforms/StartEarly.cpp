@@ -1,0 +1,119 @@
+//===- StartEarly.cpp - Work while the previous kernel ends ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Target/Target.h"
+#include "fp8gemm/Transforms/Passes.h"
+#include "fp8gemm/Transforms/Utils.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_STARTEARLYPASS
+#include "fp8gemm/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+/// Gives the `early` region a copy of the first `steps` of `loop` in the CTA's
+/// first tile, with nothing but its indices, and leaves `b` at its end.
+static IRMapping cloneFirstSteps(ImplicitLocOpBuilder &b, scf::ForOp loop,
+                                 int64_t steps) {
+  auto tiles = cast<ForEachTileOp>(loop->getParentOp());
+  IRMapping mapping;
+  auto cloneIndices = [&](Block *block, Operation *end) {
+    for (Operation &op : llvm::make_range(block->begin(), end->getIterator()))
+      if (isIndexArithmetic(op))
+        b.clone(op, mapping);
+  };
+  b.createBlock(&cast<WarpGroupsOp>(tiles->getParentOp()).getEarly());
+  cloneIndices(tiles->getBlock(), tiles);
+  Block *body = cloneEmptyLoop(b, *tiles, mapping);
+  cast<ForEachTileOp>(body->getParentOp()).setFirst(true);
+  b.setInsertionPointToStart(body);
+  cloneIndices(tiles.getBody(), loop);
+
+  Int begin(b, mapping.lookupOrDefault(loop.getLowerBound()));
+  Value end = (begin + steps * kTileDepth)
+                  .min(mapping.lookupOrDefault(loop.getUpperBound()));
+  body = cloneEmptyLoop(b, *loop, mapping);
+  cast<scf::ForOp>(body->getParentOp()).setUpperBound(end);
+  b.setInsertionPointToStart(body);
+  cloneIndices(loop.getBody(), loop.getBody()->getTerminator());
+  return mapping;
+}
+
+/// Fills the constant tiles of one lap of the channel.
+static void fetchConstants(scf::ForOp loop, AcquireOp acquire, int64_t depth) {
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  IRMapping mapping = cloneFirstSteps(b, loop, depth);
+  b.clone(*acquire, mapping);
+  for (FetchOp fetch : loop.getOps<FetchOp>())
+    if (fetch.getConstant() && fetch.getSignal() == acquire.getSlot())
+      b.clone(*fetch, mapping);
+}
+
+/// Where one operand is read once, the other is probably in L2 already.
+static void prefetch(scf::ForOp loop, int64_t steps) {
+  auto fetches = llvm::to_vector(loop.getOps<FetchOp>());
+  if (llvm::any_of(fetches,
+                   [](FetchOp fetch) { return fetch.getEvictFirst(); }))
+    llvm::erase_if(fetches,
+                   [](FetchOp fetch) { return !fetch.getEvictFirst(); });
+
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  IRMapping mapping = cloneFirstSteps(b, loop, steps);
+  for (FetchOp fetch : fetches)
+    PrefetchOp::create(b, mapping.lookupOrDefault(fetch.getSource()),
+                       mapping.lookupOrDefault(fetch.getRow()),
+                       mapping.lookupOrDefault(fetch.getK()),
+                       fetch.getMetadata()
+                           ? mapping.lookupOrDefault(fetch.getMetadata())
+                           : Value(),
+                       fetch.getTile().getType());
+}
+
+/// The operands' loop along K, if it is their only one and has no groups, which
+/// the previous kernel may still be counting.
+static scf::ForOp findOperandLoop(WarpGroupsOp roles) {
+  auto tiles = roles.getOperandsRegion().getOps<ForEachTileOp>();
+  if (!llvm::hasSingleElement(tiles) || (*tiles.begin()).getGrouping())
+    return nullptr;
+  auto loops = (*tiles.begin()).getOps<scf::ForOp>();
+  return llvm::hasSingleElement(loops) ? *loops.begin() : nullptr;
+}
+
+static LogicalResult startEarly(WarpGroupsOp roles) {
+  FailureOr<Schedule> schedule = getKernelSchedule(roles);
+  const Target *target = getTarget(roles);
+  if (failed(schedule) || !target)
+    return failure();
+  scf::ForOp loop = findOperandLoop(roles);
+  if (!loop || !roles.getEarly().empty() || !target->has(Target::CopyEngine))
+    return success();
+
+  for (FetchOp fetch : loop.getOps<FetchOp>()) {
+    auto acquire = fetch.getSignal().getDefiningOp<AcquireOp>();
+    auto channel = acquire
+                       ? acquire.getChannel().getDefiningOp<CreateChannelOp>()
+                       : nullptr;
+    if (fetch.getConstant() && channel && acquire->getParentOp() == loop) {
+      fetchConstants(loop, acquire, channel.getDepth());
+      return success();
+    }
+  }
+  if (schedule->prefetch > 0)
+    prefetch(loop, schedule->prefetch);
+  return success();
+}
+
+namespace {
+struct StartEarly : fp8gemm::impl::StartEarlyPassBase<StartEarly> {
+  void runOnOperation() override {
+    if (failed(rewriteEach<WarpGroupsOp>(getOperation(), startEarly)))
+      signalPassFailure();
+  }
+};
+} // namespace

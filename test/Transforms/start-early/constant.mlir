@@ -1,0 +1,30 @@
+// RUN: fp8-opt %s --fp8gemm-select-schedule --fp8gemm-swap-operands --fp8gemm-tile --fp8gemm-place-scales \
+// RUN:   --fp8gemm-specialize-warps --fp8gemm-pipeline --fp8gemm-start-early | FileCheck %s
+
+// The weights, and nothing else, are fetched for at most one lap of the channel.
+// CHECK-LABEL: @swapped
+//       CHECK: ^bb0(%[[B:[^:]*]]: !fp8gemm.matrix<256x1024xf8E4M3FN>,
+//       CHECK: } early {
+//       CHECK: fp8gemm.for_each_tile first
+//       CHECK:   arith.constant 640
+//       CHECK:   scf.for
+//  CHECK-NEXT:     fp8gemm.channel.acquire
+//  CHECK-NEXT:     fp8gemm.async.fetch %[[B]][{{.*}} {constant,
+//  CHECK-NEXT:   }
+func.func @swapped(%a: tensor<16x1024xf8E4M3FN>, %b: tensor<256x1024xf8E4M3FN>,
+                   %init: tensor<16x256xbf16>) -> tensor<16x256xbf16> {
+  %d = fp8gemm.matmul %a, %b outs(%init) constant_weights
+       schedule(#fp8gemm.schedule<tile = [64, 16], swap = true, stages = 5>)
+     : tensor<16x1024xf8E4M3FN>, tensor<256x1024xf8E4M3FN> -> tensor<16x256xbf16>
+  return %d : tensor<16x256xbf16>
+}
+
+// Which weights a tile needs depends on counts that the previous kernel may write.
+// CHECK-LABEL: @groups
+//   CHECK-NOT: early
+func.func @groups(%a: tensor<16x1024xf8E4M3FN>, %b: tensor<4x256x1024xf8E4M3FN>, %counts: tensor<4xi32>,
+                  %init: tensor<16x256xbf16>) -> tensor<16x256xbf16> {
+  %d = fp8gemm.matmul %a, %b groups(counts %counts) outs(%init) constant_weights
+     : tensor<16x1024xf8E4M3FN>, tensor<4x256x1024xf8E4M3FN>, tensor<4xi32> -> tensor<16x256xbf16>
+  return %d : tensor<16x256xbf16>
+}
