@@ -45,6 +45,7 @@ class Matmul(Work[InputSet]):
     fast_accumulation: bool = False
     kind: GroupKind | None = None
     operand_dtype: torch.dtype = torch.float8_e4m3fn
+    constant_weights: bool = False
 
     @property
     def precision(self) -> str:
@@ -113,6 +114,7 @@ class Matmul(Work[InputSet]):
             accumulate=self.accumulate,
             fast_accumulation=self.fast_accumulation,
             schedule=schedule,
+            constant_weights=self.constant_weights,
         )
         return Call(launch, lambda: inputs.out)
 
@@ -131,6 +133,7 @@ class Matmul(Work[InputSet]):
             self.fast_accumulation,
             schedule,
             groups.grouping(len(case.group_sizes)) if groups else None,
+            constant_weights=self.constant_weights,
         )
 
     def _groups(self, case: Case, device: torch.device) -> Groups | None:

@@ -74,6 +74,13 @@ _SPARSE_PER_TENSOR = Sparse((None, None), (None, None), fast_accumulation=True)
 SUITES: dict[str, tuple[Comparison, ...]] = {
     "decode": (
         Comparison("decode", "Block scales, M = 1 and 32", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),
+        Comparison(
+            "decode-constant",
+            "The same, weights declared constant",
+            replace(_BLOCKWISE, constant_weights=True),
+            _DEEPGEMM | _CUBLASLT,
+            stands_alone=True,
+        ),
     ),
     "mid": (Comparison("mid", "Block scales, M = 128 and 512", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),),
     "prefill": (

@@ -28,6 +28,7 @@ from bench import (
 )
 from bench.race import Outcome, race
 from bench.results import Result
+from bench.scores import scores
 from bench.suites import SUITES, Comparison
 from bench.sweep_log import SweepLog, Trial
 from fp8gemm import Groups, Scaled, _compiler, testing
@@ -144,6 +145,27 @@ def test_a_baseline_has_a_score_of_its_own():
     table = tables.score_table([result])
     assert "96 rows | 1 | 1.100 | 1.100 | 2.00 |" in table
     assert "| moe-small | The same, against cuBLASLt, 4 streams | 1 | 1.300 |" in table
+
+
+def test_constant_weights_have_a_score_of_their_own():
+    case = cases.Case("decode", "small", 8, 256, 256)
+    results = [
+        Result(case, COMPARISONS[name], {contenders.OURS: Outcome(us), "cublaslt": Outcome(12)})
+        for name, us in (("decode", 10), ("decode-constant", 8))
+    ]
+    assert [(each.name, each.ratios) for each in scores(results)] == [
+        ("decode", [1.2]),
+        ("decode-constant", [1.5]),
+    ]
+
+
+def test_constant_weights_reach_the_kernel(fake_gpu, empty_cache, compilations):
+    for name in ("decode", "decode-constant"):
+        its_work = COMPARISONS[name].work
+        its_work.kernels(SMALL, CPU, None).build(SMALL.m)
+        outcomes = race({"ours": contenders.ours}, work.Inputs(its_work, SMALL, CPU), 2, 0)
+        assert (outcomes["ours"].us, outcomes["ours"].failure) == (50, "")
+    assert len(compilations) == 2
 
 
 def test_runner_writes_its_tables(fake_gpu, tmp_path):
@@ -315,7 +337,7 @@ def test_sweep_logs_each_schedule_once(fake_gpu, tmp_path):
         "^41x #fp8gemm.schedule<tile = [64, 128]>\n"
     )
     for top in ("1", "2"):
-        flags = ["--shape", "40x256x256", "--top", top, "--jobs", "1"]
+        flags = ["--suite", "mid", "--shape", "40x256x256", "--top", top, "--jobs", "1"]
         assert sweep.main([*flags, "--schedules", str(listed), "--csv", str(log)]) == 0
     rows = [(row["rank"], row["us"], bool(row["failure"])) for row in read_csv(log)]
     good = [(rank, "50.00", False) for rank in ("", "0", "1")]
@@ -331,7 +353,12 @@ def test_sweep_logs_a_warning_beside_its_schedule(fake_gpu, empty_cache, tmp_pat
 
     monkeypatch.setattr(_compiler, "compile_variant", spill)
     log = tmp_path / "sweep.csv"
-    assert sweep.main(["--shape", "8x256x256", "9x256x256", "--top", "2", "--csv", str(log)]) == 0
+    assert (
+        sweep.main(
+            ["--suite", "mid", "--shape", "8x256x256", "9x256x256", "--top", "2", "--csv", str(log)]
+        )
+        == 0
+    )
     assert [row["warning"] for row in read_csv(log)] == 2 * ["spills at M=8"] + 2 * [
         "spills at M=9"
     ]
@@ -343,7 +370,19 @@ def test_sweep_shares_its_time_among_the_cases(fake_gpu, tmp_path, monkeypatch):
         sweep, "time", types.SimpleNamespace(monotonic=lambda: next(clock), perf_counter=lambda: 0)
     )
     log = tmp_path / "sweep.csv"
-    flags = ["--shape", "8x256x256", "9x256x256", "--top", "4", "--seconds", "5", "--jobs", "1"]
+    flags = [
+        "--suite",
+        "mid",
+        "--shape",
+        "8x256x256",
+        "9x256x256",
+        "--top",
+        "4",
+        "--seconds",
+        "5",
+        "--jobs",
+        "1",
+    ]
     assert sweep.main([*flags, "--csv", str(log)]) == 0
     assert [row["m"] for row in read_csv(log)] == ["8", "8", "8", "9", "9"]
 
@@ -420,7 +459,7 @@ def test_compile_time_is_split_among_its_steps():
 @pytest.mark.parametrize("name", COMPARISONS)
 def test_contenders_are_right_and_can_be_captured(name):
     comparison = COMPARISONS[name]
-    dense = cases.Case(name, name, 1 if name == "decode" else 128, 4096, 512)
+    dense = cases.Case(name, name, 1 if name.startswith("decode") else 128, 4096, 512)
     case = (GROUPED | FUSED).get(name.replace("moe-prefill", "moe-small"), dense)
     slow_to_compile = [n for n in comparison.peers if "deepgemm" in n or "+inductor" in n]
     entrants = {n: each for n, each in comparison.contenders.items() if n not in slow_to_compile}
