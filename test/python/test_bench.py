@@ -468,3 +468,13 @@ def test_contenders_are_right_and_can_be_captured(name):
         outcomes = race(entrants, inputs, 2, idle_seconds=0)
     assert {n: outcome.failure for n, outcome in outcomes.items()} == dict.fromkeys(entrants, "")
     assert outcomes[contenders.OURS].extra_bytes <= 16_000_000
+
+
+@pytest.mark.gpu
+def test_load_and_defaults_are_timed_on_a_gpu(tmp_path):
+    log = tmp_path / "log.csv"
+    # Both commands change the current stream, which this restores.
+    with torch.cuda.stream(torch.cuda.Stream()):
+        assert sustained.main(["--seconds", "0.1", "--rest", "0", "--peers"]) == 0
+        assert defaults.main(["--case", "gpt-oss-out-2x", "--top", "2", "--csv", str(log)]) == 0
+    assert [float(row["us"]) > 0 for row in read_csv(log)] == [True, True]

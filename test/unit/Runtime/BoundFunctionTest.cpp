@@ -101,7 +101,7 @@ TEST_F(Bound, FollowsEveryUseOfAnAddress) {
         "eq(mod(add(arg1.address, 4), 8), 4)",
         "lt(arg0.address, arg1.address)"}) {
     SCOPED_TRACE(test);
-    for (auto [from, to] :
+    for (const auto &[from, to] :
          {std::pair<std::string, std::string>{"eq(arg1.size0, arg0.size0)",
                                               test},
           {"le(arg0.size0, 16)", test},
