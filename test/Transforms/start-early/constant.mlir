@@ -9,7 +9,7 @@
 //       CHECK:   arith.constant 640
 //       CHECK:   scf.for
 //  CHECK-NEXT:     fp8gemm.channel.acquire
-//  CHECK-NEXT:     fp8gemm.async.fetch %[[B]][{{.*}} {constant,
+//  CHECK-NEXT:     fp8gemm.async.fetch %[[B]][{{.*}} {constant, evict_first}
 //  CHECK-NEXT:   }
 func.func @swapped(%a: tensor<16x1024xf8E4M3FN>, %b: tensor<256x1024xf8E4M3FN>,
                    %init: tensor<16x256xbf16>) -> tensor<16x256xbf16> {
