@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Each thread writes its sums and then a flag, and the same thread of the next
+// Each warp writes its sums and then a flag, and the same warp of the next
 // cluster waits for the flag, clears it and reads them. So every launch leaves
 // the flags clear, and nothing has to prepare the workspace: other data matches
 // a flag's 64 bits only by design.
@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "TilePatterns.h"
+#include "fp8gemm/Target/Resources.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -29,12 +30,13 @@ public:
     start = Matrix(b, mailboxes).getAddress({row + getWarpId(b)});
   }
 
-  Value getFlag() { return addBytes(b, start, lane * sizeof(kFull)); }
+  Value getFlag() const { return start; }
   /// Of the piece that starts with the thread's sum `first`.
   Value getPiece(int64_t first) {
     Value pieces = addBytes(b, start, lane * kSumPieceBytes);
-    return addBytes(b, pieces,
-                    Int(b, kWarpSize * sizeof(kFull) + getPieceOffset(first)));
+    return addBytes(
+        b, pieces,
+        Int(b, kMailboxFlagWords * sizeof(float) + getPieceOffset(first)));
   }
 
 private:
@@ -56,6 +58,7 @@ static SmallVector<Value> lowerSuspend(ImplicitLocOpBuilder &b, SuspendOp op,
     LLVM::StoreOp::create(b,
                           packVector(b, ValueRange(sums).slice(i, kPieceSums)),
                           mailbox.getPiece(i));
+  syncWarp(b);
   LLVM::StoreOp::create(b, Int(b, kFull, b.getI64Type()), mailbox.getFlag(),
                         sizeof(kFull), /*isVolatile=*/false,
                         /*isNonTemporal=*/false,
@@ -79,19 +82,22 @@ static SmallVector<Value> lowerResume(ImplicitLocOpBuilder &b, ResumeOp op,
                   getMathWarps(op));
   Value flag = mailbox.getFlag();
   spinUntil(b, [&] {
-    return Int(b,
-               LLVM::LoadOp::create(
+    Int isFull =
+        Int(b, LLVM::LoadOp::create(
                    b, b.getI64Type(), flag, sizeof(kFull), /*isVolatile=*/false,
                    /*isNonTemporal=*/false, /*isInvariant=*/false,
                    /*isInvariantGroup=*/false, LLVM::AtomicOrdering::acquire,
                    /*syncscope=*/"device")) == kFull;
+    // After a loop that ptxas takes to diverge, it would use no uniform
+    // registers.
+    return Int(b, shuffle(b, NVVM::ShflKind::idx, isFull.resize(32), 0)) != 0;
   });
+  syncWarp(b);
   LLVM::StoreOp::create(b, Int(b, 0, b.getI64Type()), flag);
   SmallVector<Value> sums;
   for (int64_t i = 0; i < llvm::size(others); i += kPieceSums)
     sums.append(
         loadScalars(b, others[i].getType(), mailbox.getPiece(i), kPieceSums));
-  syncWarp(b);
   scf::YieldOp::create(b, sums);
   return branch.getResults();
 }

@@ -33,7 +33,9 @@ static void completeRegisters(const Problem &problem, Schedule &s,
            fitsRegisters(problem, trial, target);
   };
   maximize(s.mmaN, s.tileN % 16 == 0 ? 16 : 8, s.tileN, fits);
-  bool waitsForMmas = problem.promotes && problem.mma == MmaFamily::WarpGroup;
+  // A sparse MMA waits for its metadata.
+  bool waitsForMmas = (problem.promotes || problem.a.isSparse) &&
+                      problem.mma == MmaFamily::WarpGroup;
   maximize(s.overlap, 0, waitsForMmas, fits);
 
   // MMAs overlap only within one iteration of the unrolled loop.

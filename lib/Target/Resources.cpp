@@ -42,7 +42,7 @@ RegisterBudget fp8gemm::getRegisterBudget(const Schedule &schedule,
 
 int64_t fp8gemm::getMailboxWords(const Schedule &schedule, int64_t products) {
   return products * schedule.getGroupRows() * schedule.tileN / kWarpsPerGroup +
-         2 * kWarpSize;
+         kMailboxFlagWords;
 }
 
 SmallVector<int64_t> fp8gemm::getStoreWidths(int64_t columns,
@@ -83,9 +83,12 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
   }
 
   // Column scales and what is read from memory, for one store.
+  bool isLean = problem.mma == MmaFamily::WarpGroup && !problem.promotes &&
+                problem.countProducts() == 1 && problem.b.vectors == 0 &&
+                problem.b.resultBlock == 0;
   int64_t epilogue =
       std::min<int64_t>(fragment, 32) *
-      (1 + problem.accumulate + std::min<int64_t>(problem.matrices, 1));
+      (!isLean + problem.accumulate + std::min<int64_t>(problem.matrices, 1));
   // A reduction needs all of a tile at once, and so all of those matrices and
   // their addresses. Gated products have become one by then.
   if (problem.matrices != 0 &&

@@ -18,13 +18,13 @@ import sys, torch, fp8gemm
 from fp8gemm import _compiler, _kernels, _runtime
 
 _compiler.compile_variant = None
-device, n, k = sys.argv[1], 128, 256
+device, target, n, k = sys.argv[1], sys.argv[2] or None, 128, 256
 w = fp8gemm.Scaled(
     torch.ones(n, k, device=device).to(torch.float8_e4m3fn), torch.ones(1, 2, device=device)
 )
 for m in (1, 83, 300):
     x = torch.ones(m, k, dtype=torch.bfloat16, device=device)
-    assert (fp8gemm.matmul(fp8gemm.quantize(x), w) == k).all()
+    assert (fp8gemm.matmul(fp8gemm.quantize(x, target=target), w, target=target) == k).all()
 (kernels,) = [each for key, each in _kernels._known.items() if key[0].name == "matmul"]
 a, scale, out = (torch.empty(16384, columns, device="meta") for columns in (k, 2, n))
 used = set()
@@ -48,13 +48,14 @@ def multiply(m=8):
     fp8gemm.matmul(x, torch.ones(16, 128).to(E4M3))
 
 
-def test_a_filled_cache_serves_every_m_in_another_process(device, run, compilations):
+def test_a_filled_cache_serves_every_m_in_another_process(device, run, compilations, pytestconfig):
     output = run(f"fill 128x256 --device {device.type}")
     assert len(compilations) <= 12
     assert f"100%  {len(compilations)} kernels" in output.err
     assert f"{len(compilations)} kernels (0 stale)" in run("list").out
+    target = pytestconfig.getoption("--target") or ""
     used = subprocess.check_output(
-        [sys.executable, "-c", SERVER, device.type], cwd=Path(fp8gemm.__file__).parents[1]
+        [sys.executable, "-c", SERVER, device.type, target], cwd=Path(fp8gemm.__file__).parents[1]
     )
     assert int(used) == len(compilations) - 1  # The other one is the quantizer.
 

@@ -51,8 +51,9 @@ struct RegisterBudget {
 RegisterBudget getRegisterBudget(const Schedule &schedule, int64_t products,
                                  const Target &target);
 
-/// The words in which one math warp hands its sums to the next cluster: a line
-/// for each of a thread's sums, and two for its flag.
+/// The words in which one math warp hands its sums to the next cluster. They
+/// start with a cache line for a flag.
+constexpr int64_t kMailboxFlagWords = 32;
 int64_t getMailboxWords(const Schedule &schedule, int64_t products);
 
 /// The columns of each store that a fragment is written with.
