@@ -1,4 +1,5 @@
 fp8gemm_add_library(FP8GemmCompiler
+  CheckLimits.cpp
   Compiler.cpp
   Description.cpp
   EmbeddedProgram.cpp

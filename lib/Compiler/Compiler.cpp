@@ -67,7 +67,7 @@ FailureOr<Artifact> fp8gemm::serialize(ModuleOp module,
   if (!functions)
     return emitError(module.getLoc(), "there is no fp8gemm.matmul to compile");
   const Target *target = getTarget(module);
-  if (!target)
+  if (!target || failed(checkDescription(functions, *target, module.getLoc())))
     return failure();
 
   FailureOr<std::string> ptx =

@@ -6,14 +6,14 @@
 
 #include "Serialization.h"
 
+#include "fp8gemm/Runtime/LaunchDescription.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
 using namespace mlir;
 namespace json = llvm::json;
-
-static constexpr int kFormatVersion = 1;
+namespace runtime = ::fp8gemm::runtime;
 
 static json::Value toJson(Attribute attribute) {
   return TypeSwitch<Attribute, json::Value>(attribute)
@@ -34,28 +34,136 @@ static json::Value toJson(Attribute attribute) {
       .Default([](Attribute) { return nullptr; });
 }
 
+namespace {
 /// 64-bit FNV-1a, which the runtime can check without a library.
-static uint64_t hashImage(StringRef image) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (unsigned char byte : image)
-    hash = (hash ^ byte) * 0x100000001b3;
-  return hash;
-}
+class Hash {
+public:
+  Hash &addBytes(StringRef bytes) {
+    for (unsigned char byte : bytes)
+      state = (state ^ byte) * 0x100000001b3;
+    return *this;
+  }
 
-std::string fp8gemm::writeDescription(ArrayAttr functions, const Target &target,
-                                      StringRef image) {
+  /// See `functions_hash` in docs/launch-description.md.
+  Hash &addContents(const json::Value &value) {
+    if (const json::Object *object = value.getAsObject()) {
+      for (const auto *field : json::sortedElements(*object))
+        addWord(field->first).addContents(field->second);
+    } else if (const json::Array *array = value.getAsArray()) {
+      for (const json::Value &element : *array)
+        addContents(element);
+    } else if (std::optional<StringRef> text = value.getAsString()) {
+      addWord(*text);
+    } else {
+      addWord(llvm::formatv("{0}", value).str());
+    }
+    return *this;
+  }
+
+  std::string str() const { return llvm::formatv("{0:x-16}", state); }
+
+private:
+  Hash &addWord(StringRef word) { return addBytes(word).addBytes({"\0", 1}); }
+
+  uint64_t state = 0xcbf29ce484222325;
+};
+} // namespace
+
+std::string mlir::fp8gemm::writeDescription(ArrayAttr functions,
+                                            const Target &target,
+                                            StringRef image) {
+  // Indentation takes a third of the text, whose size is limited.
+  constexpr size_t kMaxIndented = 64;
+  json::Value described = toJson(functions);
   std::string text;
   llvm::raw_string_ostream stream(text);
-  json::OStream out(stream, /*IndentSize=*/1);
+  json::OStream out(stream, functions.size() <= kMaxIndented ? 1 : 0);
   out.object([&] {
     out.attribute("format", "fp8gemm-launch");
-    out.attribute("version", kFormatVersion);
+    out.attribute("version", runtime::kLaunchDescriptionVersion);
     out.attribute("target", StringRef(target.name));
     out.attribute("compute_capability", target.computeCapability);
-    out.attribute("image_hash",
-                  llvm::formatv("{0:x-16}", hashImage(image)).str());
-    out.attribute("functions", toJson(functions));
+    out.attribute("image_hash", Hash().addBytes(image).str());
+    out.attribute("functions_hash", Hash().addContents(described).str());
+    out.attribute("functions", described);
   });
   stream << '\n';
   return text;
+}
+
+/// The objects in the array `key` of `object`.
+static SmallVector<DictionaryAttr> getObjects(Attribute object, StringRef key) {
+  auto fields = dyn_cast<DictionaryAttr>(object);
+  SmallVector<DictionaryAttr> objects;
+  if (auto array = fields ? fields.getAs<ArrayAttr>(key) : nullptr)
+    for (Attribute element : array)
+      if (auto each = dyn_cast<DictionaryAttr>(element))
+        objects.push_back(each);
+  return objects;
+}
+
+/// The deepest nesting of calls in any expression within `attribute`.
+static size_t getCallDepth(Attribute attribute) {
+  int64_t deepest = 0;
+  attribute.walk([&](StringAttr text) {
+    int64_t depth = 0;
+    for (char c : text.getValue()) {
+      depth += (c == '(' ? 1 : 0) - (c == ')' ? 1 : 0);
+      deepest = std::max(deepest, depth);
+    }
+  });
+  return deepest;
+}
+
+static LogicalResult checkFunction(DictionaryAttr function, Location loc) {
+  auto fits = [&](size_t count, size_t limit, StringRef what) {
+    if (count > limit)
+      emitError(loc) << "the function " << function.get("name") << " needs "
+                     << count << " " << what << ", but may have at most "
+                     << limit;
+    return count <= limit;
+  };
+  SmallVector<DictionaryAttr> preconditions =
+      getObjects(function, "preconditions");
+  if (!fits(getObjects(function, "arguments").size(), runtime::kMaxArguments,
+            "arguments") ||
+      !fits(preconditions.size(), runtime::kMaxPreconditions, "preconditions"))
+    return failure();
+
+  SmallVector<Attribute> expressions = {function.get("operations")};
+  for (DictionaryAttr precondition : preconditions)
+    expressions.push_back(precondition.get("holds"));
+  for (DictionaryAttr variant : getObjects(function, "variants")) {
+    expressions.push_back(variant);
+    SmallVector<DictionaryAttr> launches = getObjects(variant, "launches");
+    SmallVector<DictionaryAttr> parameters;
+    for (DictionaryAttr launch : launches)
+      parameters.append(getObjects(launch, "parameters"));
+    size_t tensorMaps = llvm::count_if(
+        parameters, [](DictionaryAttr each) { return each.contains("box"); });
+    if (!fits(launches.size(), runtime::kMaxLaunches, "launches") ||
+        !fits(parameters.size(), runtime::kMaxParameters, "parameters") ||
+        !fits(tensorMaps, runtime::kMaxTensorMaps, "tensor maps"))
+      return failure();
+  }
+  llvm::erase(expressions, nullptr);
+  return success(
+      fits(getCallDepth(ArrayAttr::get(loc.getContext(), expressions)),
+           runtime::Expression::kMaxDepth, "nested steps to compute a size"));
+}
+
+LogicalResult mlir::fp8gemm::checkDescription(ArrayAttr functions,
+                                              const Target &target,
+                                              Location loc) {
+  for (Attribute function : functions)
+    if (auto fields = dyn_cast<DictionaryAttr>(function);
+        fields && fields.contains("name") && failed(checkFunction(fields, loc)))
+      return failure();
+  size_t bytes = writeDescription(functions, target, /*image=*/"").size();
+  if (bytes > runtime::kMaxDescriptionBytes)
+    return emitError(loc) << "the launch description needs " << bytes
+                          << " bytes, but may have at most "
+                          << runtime::kMaxDescriptionBytes
+                          << ": move some functions to another module";
+  return success();
 }

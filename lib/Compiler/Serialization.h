@@ -24,6 +24,10 @@ FailureOr<Artifact> assemble(ModuleOp module, StringRef ptx,
 std::string writeDescription(ArrayAttr functions, const Target &target,
                              StringRef image);
 
+/// Fails if the launcher would refuse that description for one of its limits.
+LogicalResult checkDescription(ArrayAttr functions, const Target &target,
+                               Location loc);
+
 } // namespace mlir::fp8gemm
 
 #endif // FP8GEMM_LIB_COMPILER_SERIALIZATION_H

@@ -7,48 +7,111 @@
 #include "fp8gemm/Compiler/Source.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/SmallVectorMemoryBuffer.h"
 
 using namespace mlir;
 
 static constexpr size_t kMaxBytes = size_t{256} << 20;
 /// The parser recurses, and would overflow the stack of a thread.
 static constexpr int kMaxDepth = 256;
+static constexpr StringLiteral kByteOrderMark = "\xEF\xBB\xBF";
 
 /// The offset of the first bracket that is nested too deeply, if one is.
 static std::optional<size_t> findDeepBracket(StringRef text) {
   int depth = 0;
   for (size_t i = 0; i < text.size(); ++i) {
-    StringRef rest = text.drop_front(i);
-    if (rest.starts_with("//")) {
-      i = std::min(text.find_first_of("\r\n", i), text.size());
-    } else if (text[i] == '"') {
+    char next = i + 1 < text.size() ? text[i + 1] : '\0';
+    switch (text[i]) {
+    case '/':
+      while (next == '/' && i < text.size() && text[i] != '\n' &&
+             text[i] != '\r')
+        ++i;
+      break;
+    case '"':
       for (++i; i < text.size() && text[i] != '"'; ++i)
         i += text[i] == '\\' ? 1 : 0;
-    } else if (rest.starts_with("->") || rest.starts_with("<=") ||
-               rest.starts_with(">=")) {
-      ++i;
-    } else if (StringRef("([{<").contains(text[i]) && ++depth > kMaxDepth) {
-      return i;
-    } else if (StringRef(")]}>").contains(text[i])) {
-      depth = std::max(depth - 1, 0);
+      break;
+    case '-':
+      i += next == '>' ? 1 : 0;
+      break;
+    case '(':
+    case '[':
+    case '{':
+    case '<':
+      if ((text[i] != '<' || next != '=') && ++depth > kMaxDepth)
+        return i;
+      break;
+    case ')':
+    case ']':
+    case '}':
+    case '>':
+      if (text[i] != '>' || next != '=')
+        depth = std::max(depth - 1, 0);
+      break;
+    default:
+      break;
     }
   }
   return std::nullopt;
 }
 
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-fp8gemm::prepareSource(llvm::MemoryBufferRef input) {
+static llvm::Error checkLimits(llvm::MemoryBufferRef input) {
   StringRef text = input.getBuffer();
   if (text.size() > kMaxBytes)
-    return llvm::createStringError("the input has " + Twine(text.size()) +
-                                   " bytes, but may have at most " +
-                                   Twine(kMaxBytes));
-  text.consume_front("\xEF\xBB\xBF");
+    return llvm::createStringError("the input may have at most " +
+                                   Twine(kMaxBytes >> 20) + " MiB");
   if (std::optional<size_t> offset =
           isBytecode(input) ? std::nullopt : findDeepBracket(text))
     return llvm::createStringError(
         "line " + Twine(text.take_front(*offset).count('\n') + 1) +
         " nests brackets more than " + Twine(kMaxDepth) + " deep");
+  return llvm::Error::success();
+}
+
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+fp8gemm::prepareSource(llvm::MemoryBufferRef input) {
+  if (llvm::Error refusal = checkLimits(input))
+    return refusal;
+  StringRef text = input.getBuffer();
+  text.consume_front(kByteOrderMark);
   return llvm::MemoryBuffer::getMemBufferCopy(text,
                                               input.getBufferIdentifier());
+}
+
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+fp8gemm::readSource(StringRef path) {
+  namespace fs = llvm::sys::fs;
+  bool isStdin = path == "-";
+  StringRef name = isStdin ? "<stdin>" : path;
+  auto refuse = [&](llvm::Error error) {
+    return llvm::createStringError("cannot open input file '" + name +
+                                   "': " + llvm::toString(std::move(error)));
+  };
+  llvm::Expected<fs::file_t> file =
+      isStdin ? fs::getStdinHandle() : fs::openNativeFileForRead(path);
+  if (!file)
+    return refuse(file.takeError());
+  llvm::scope_exit close([&] {
+    if (!isStdin)
+      std::ignore = fs::closeFile(*file);
+  });
+
+  // Only the pages that are filled take memory.
+  SmallVector<char, 0> text;
+  text.resize_for_overwrite(kMaxBytes + 1);
+  size_t size = 0;
+  for (size_t count = 1; count != 0 && size < text.size(); size += count)
+    if (llvm::Error error =
+            fs::readNativeFile(*file, MutableArrayRef(text).drop_front(size))
+                .moveInto(count))
+      return refuse(std::move(error));
+  text.truncate(size);
+  StringRef read(text.data(), size);
+  if (llvm::Error refusal = checkLimits({read, name}))
+    return refusal;
+  if (read.starts_with(kByteOrderMark))
+    text.erase(text.begin(), text.begin() + kByteOrderMark.size());
+  return std::make_unique<llvm::SmallVectorMemoryBuffer>(std::move(text), name);
 }

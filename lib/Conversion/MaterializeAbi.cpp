@@ -53,6 +53,7 @@ private:
   LogicalResult evaluateDispatch(DispatchOp dispatch);
   LogicalResult evaluateKernel(KernelOp kernel);
   LogicalResult checkResults(func::ReturnOp result);
+  LogicalResult checkLength(Value value) const;
   bool isOverwritten(const SymbolicTensor &tensor) const;
   void evaluateExpand(tensor::ExpandShapeOp view);
   void evaluateCollapse(tensor::CollapseShapeOp view);
@@ -387,9 +388,33 @@ LogicalResult HostEvaluator::evaluate(Operation *op) {
       .Default([&](Operation *other) { return evaluateArithmetic(other); });
 }
 
+/// An expression spells out its operands, so each op can double its length.
+LogicalResult HostEvaluator::checkLength(Value value) const {
+  constexpr size_t kMaxLength = 16384;
+  SymbolicTensor tensor = tensors.lookup(value);
+  SmallVector<Expression> parts = {scalars.lookup(value), tensor.address,
+                                   tensor.knownAlignment.value_or(0)};
+  parts.append(tensor.sizes);
+  parts.append(tensor.strides);
+  if (llvm::all_of(parts, [](const Expression &part) {
+        return part.str().size() <= kMaxLength;
+      }))
+    return success();
+  return emitError(value.getLoc())
+         << "a compiled function's formula for a size or a stride may have at "
+            "most "
+         << kMaxLength << " characters: simplify what leads to this op";
+}
+
 LogicalResult HostEvaluator::evaluate(Block &block) {
-  return success(llvm::all_of(
-      block, [&](Operation &op) { return succeeded(evaluate(&op)); }));
+  for (Operation &op : block) {
+    if (failed(evaluate(&op)))
+      return failure();
+    for (Value result : op.getResults())
+      if (failed(checkLength(result)))
+        return failure();
+  }
+  return success();
 }
 
 FailureOr<DictionaryAttr> HostEvaluator::describe() {

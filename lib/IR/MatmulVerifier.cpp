@@ -9,6 +9,9 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
+/// A kernel repeats them for each of a thread's elements.
+static constexpr size_t kMaxEpilogueOps = 1024;
+
 static LogicalResult verifyTensor(MatmulOp op, const Twine &name, Value tensor,
                                   int64_t rank, bool (*isLegalElement)(Type),
                                   StringRef legalElements) {
@@ -218,5 +221,12 @@ LogicalResult MatmulOp::verifyRegions() {
       !isFloat(yield.getOperand(0).getType()))
     return emitOpError(
         "needs an epilogue that ends by giving one f32 to fp8gemm.yield");
+  // An error of the op's own would print all of them.
+  if (size_t count = body.getOperations().size() - 1; count > kMaxEpilogueOps)
+    return mlir::emitError(getLoc())
+           << "an epilogue may have at most " << kMaxEpilogueOps
+           << " ops, with those that its math functions expand to, but this "
+              "has "
+           << count;
   return success();
 }

@@ -37,6 +37,10 @@ public:
   int64_t asInteger(int64_t min, int64_t max) const;
   int asOneOf(std::initializer_list<int> choices) const;
   bool isNull() const;
+  bool has(const char *key) const;
+  /// Visits each key and each scalar within this value, as text. Keys come in
+  /// the order of their bytes, each before its value.
+  void forEachWord(const std::function<void(std::string_view)> &visit) const;
 
   /// Fails the document with this value's path, followed by `complaint`.
   void reject(const std::string &complaint) const;

@@ -20,7 +20,6 @@ static constexpr int64_t kInt32Max = std::numeric_limits<int32_t>::max();
 static constexpr int64_t kInt64Max = std::numeric_limits<int64_t>::max();
 static constexpr int kMaxBoxSide = 256;
 static constexpr size_t kMaxFunctions = 65536;
-static constexpr size_t kMaxPreconditions = 1024;
 static constexpr size_t kMaxVariants = 1024;
 
 static std::string readName(const JsonReader &json) {
@@ -209,6 +208,19 @@ private:
 
 } // namespace
 
+/// Damage may leave a description well-formed, as a changed digit does.
+static void checkFunctionsHash(const JsonReader &json) {
+  if (json.failed() || !json.has("functions_hash"))
+    return;
+  std::string words;
+  json["functions"].forEachWord(
+      [&](std::string_view word) { words.append(word).push_back('\0'); });
+  if (json["functions_hash"].asString() != hashImage(words))
+    json["functions_hash"].reject(
+        "does not match the functions, so the file is damaged; if it was "
+        "edited on purpose, remove that field");
+}
+
 static LaunchDescription readDescription(const JsonReader &json) {
   // These two come first: in another format, nothing else has a meaning.
   if (json["format"].asString() != "fp8gemm-launch")
@@ -233,6 +245,7 @@ static LaunchDescription readDescription(const JsonReader &json) {
   FunctionReader reader(description.kernels);
   for (const JsonReader &entry : json["functions"].asArray(kMaxFunctions))
     description.functions.push_back(reader.readFunction(entry));
+  checkFunctionsHash(json);
   return description;
 }
 

@@ -13,7 +13,6 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Diagnostics.h"
-#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/ParseUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
@@ -148,11 +147,8 @@ static LogicalResult run(const Flags &flags, StringRef inputPath,
   if (flags.emit == Emit::Cubin && outputPath == "-")
     return fail(
         "--emit=cubin needs -o, to have a place for the launch description");
-  std::string error;
-  std::unique_ptr<llvm::MemoryBuffer> input = openInputFile(inputPath, &error);
-  if (!input)
-    return fail(error);
-  if (llvm::Error refusal = prepareSource(*input).moveInto(input))
+  std::unique_ptr<llvm::MemoryBuffer> input;
+  if (llvm::Error refusal = readSource(inputPath).moveInto(input))
     return fail(llvm::toString(std::move(refusal)));
 
   SmallVector<Artifact> artifacts;

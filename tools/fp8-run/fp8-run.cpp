@@ -17,7 +17,6 @@
 #include "fp8gemm/Runtime/Simulator.h"
 #include "fp8gemm/Target/Target.h"
 #include "mlir/Parser/Parser.h"
-#include "mlir/Support/FileUtilities.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/InitLLVM.h"
@@ -338,12 +337,8 @@ static LogicalResult runFile() {
   if (failed(checkRange(smCountFlag, 1, kMaxSmCount)))
     return llvm::failure();
 
-  std::string error;
-  std::unique_ptr<llvm::MemoryBuffer> file =
-      mlir::openInputFile(inputFlag, &error);
-  if (!file)
-    return reportError(error);
-  if (llvm::Error refusal = compiler::prepareSource(*file).moveInto(file))
+  std::unique_ptr<llvm::MemoryBuffer> file;
+  if (llvm::Error refusal = compiler::readSource(inputFlag).moveInto(file))
     return reportError(llvm::toString(std::move(refusal)));
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(file), llvm::SMLoc());

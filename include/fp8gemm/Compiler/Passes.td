@@ -9,6 +9,14 @@
 
 include "mlir/Pass/PassBase.td"
 
+def CheckLimitsPass : Pass<"fp8gemm-check-limits", "::mlir::ModuleOp"> {
+  let summary = "Refuse functions that no launch description could hold";
+  let description = [{
+    It checks their names and counts them and their ops, before any time goes
+    into their kernels. [Limits](numerics.md#limits) has the numbers.
+  }];
+}
+
 def LowerToRuntimePass : Pass<"fp8gemm-lower-to-runtime", "::mlir::ModuleOp"> {
   let summary = "Replace each problem-level op with a call to the runtime, and embed its kernels";
   let description = [{

@@ -17,6 +17,11 @@ namespace mlir::fp8gemm {
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 prepareSource(llvm::MemoryBufferRef input);
 
+/// The same for a file, or for standard input if `path` is "-". It reads no
+/// further than the limit, so a pipe may be endless.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+readSource(llvm::StringRef path);
+
 } // namespace mlir::fp8gemm
 
 #endif // FP8GEMM_COMPILER_SOURCE_H

@@ -22,6 +22,7 @@ namespace fp8gemm::runtime {
 
 constexpr int kLaunchDescriptionVersion = 1;
 constexpr size_t kMaxDescriptionBytes = size_t(16) << 20;
+constexpr size_t kMaxPreconditions = 1024;
 
 /// What every CUDA device with clusters allows.
 constexpr int kMaxBlockThreads = 1024;

@@ -1,0 +1,71 @@
+//===- CheckLimits.cpp - Refuse early what cannot be launched -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Compiler/Passes.h"
+#include "fp8gemm/IR/Ops.h"
+#include "fp8gemm/Runtime/LaunchDescription.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/Support/JSON.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_CHECKLIMITSPASS
+#include "fp8gemm/Compiler/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+using ::fp8gemm::runtime::kMaxLaunches;
+
+/// With all their variants, more would not fit in one launch description.
+static constexpr size_t kMaxFunctions = 256;
+
+/// Each of them takes a launch or more.
+static size_t countProblems(func::FuncOp function) {
+  size_t count = 0;
+  function.walk([&](DestinationStyleOpInterface op) {
+    count += isa_and_present<FP8GemmDialect>(op->getDialect()) ? 1 : 0;
+  });
+  return count;
+}
+
+/// A caller asks for a function with a C string, and JSON holds only UTF-8.
+static bool isCallable(StringRef name) {
+  return !name.empty() && !name.contains('\0') && llvm::json::isUTF8(name);
+}
+
+static LogicalResult checkLimits(ModuleOp module) {
+  size_t functions = 0;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    size_t problems = countProblems(function);
+    if (problems == 0)
+      continue;
+    if (!isCallable(function.getName()))
+      return emitError(function.getLoc(),
+                       "a compiled function needs a name that is UTF-8, is not "
+                       "empty and has no zero byte");
+    if (problems > kMaxLaunches)
+      return emitError(function.getLoc())
+             << "a compiled function may launch at most " << kMaxLaunches
+             << " kernels, but this has " << problems
+             << " ops that need one: split it, or use "
+                "--fp8gemm-lower-to-runtime";
+    if (++functions > kMaxFunctions)
+      return emitError(function.getLoc())
+             << "a module may have at most " << kMaxFunctions
+             << " functions to compile: move the rest to another";
+  }
+  return success();
+}
+
+namespace {
+struct CheckLimits : mlir::fp8gemm::impl::CheckLimitsPassBase<CheckLimits> {
+  void runOnOperation() override {
+    if (failed(checkLimits(getOperation())))
+      signalPassFailure();
+    markAllAnalysesPreserved();
+  }
+};
+} // namespace

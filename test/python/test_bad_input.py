@@ -1,0 +1,158 @@
+"""Input at and past the compiler's limits, odd names, and damaged launch descriptions."""
+
+import functools
+import json
+import random
+import re
+
+import pytest
+import torch
+
+import fp8gemm
+from bench import limits
+from fp8gemm import _capi, _compiler, _runtime, testing
+from fp8gemm._compiler import Artifact, Options
+from fp8gemm._devices import device_for
+from upstream import BUILD
+
+FP8_OPT = BUILD / "bin/fp8-opt"
+needs_fp8_opt = pytest.mark.skipif(not FP8_OPT.exists(), reason="needs fp8-opt")
+CPU = torch.device("cpu")
+NAMES = ["a b", "a-b", "a_b", 'q"\\\n$(x);', "é颗", "0", "fp8gemm_shared", "x" * 999, "x" * 1000]
+
+
+def compile_ptx(source):
+    return _compiler.compile_variant(source, Options("sm_90a", _capi.PTX, 0), 256)
+
+
+@functools.cache
+def simulator():
+    return _runtime.open_simulator(90, 132, 0)
+
+
+def load(artifact, name="f"):
+    return _runtime.Function(simulator(), artifact, name)
+
+
+def quote(name):
+    return '"' + "".join(f"\\{byte:02X}" for byte in name) + '"'
+
+
+def operands(device):
+    a, b = (torch.randint(-3, 4, (256, 256)).to(torch.float8_e4m3fn) for _ in range(2))
+    return a.to(device), b.to(device), torch.empty(256, 256, device=device)
+
+
+@needs_fp8_opt
+@pytest.mark.parametrize("name", limits.LIMITS)
+def test_input_past_a_limit_is_refused(name, tmp_path):
+    write, most, message = limits.LIMITS[name]
+    outcome = limits.compile_to_ptx(FP8_OPT, write(most + 1), tmp_path)
+    assert outcome.status == 1
+    assert message in outcome.messages
+    assert len(outcome.messages) < 2000
+    assert not list(tmp_path.glob("k.*"))
+
+
+@needs_fp8_opt
+@pytest.mark.parametrize("name", [name for name in limits.LIMITS if name != "functions"])
+def test_input_at_a_limit_compiles_and_loads(name, tmp_path):
+    write, most, _ = limits.LIMITS[name]
+    outcome = limits.compile_to_ptx(FP8_OPT, write(most), tmp_path)
+    assert outcome.status == 0, outcome.messages
+    load(Artifact((tmp_path / "k.ptx").read_bytes(), (tmp_path / "k.json").read_bytes()))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (limits.epilogue(100, "math.tanh {0} : f32"), "those that its math functions expand to"),
+        (limits.size_formula(200, "arith.maxui {0}, %c0 : index"), "nested steps"),
+        (limits.matmuls(17), "may launch at most 16 kernels"),
+        (limits.nested(257), "more than 256 deep"),
+    ],
+    ids=["expanded", "deep formula", "ops", "nested"],
+)
+def test_the_library_has_the_limits_too(text, message):
+    with pytest.raises(ValueError, match=message):
+        compile_ptx("".join(text))
+
+
+def test_a_traced_epilogue_has_the_limit():
+    def epilogue(x):
+        for _ in range(1025):
+            x = x * x
+        return x
+
+    a, b, _ = operands(CPU)
+    with pytest.raises(ValueError, match="at most 1024 ops"):
+        fp8gemm.matmul(a, b, epilogue=epilogue)
+
+
+def test_each_function_is_called_by_its_own_name(device):
+    """The names collide once they are made fit for PTX, and each function adds another amount."""
+    source = "".join(
+        "".join(limits.epilogue(index)).replace("@f", "@" + quote(name.encode()))
+        for index, name in enumerate(NAMES)
+    )
+    a, b, d = operands(device)
+    launcher = device_for(a.device)
+    artifact = _compiler.compile_variant(source, launcher.options(None), 256)
+    assert [each["name"] for each in json.loads(artifact.description)["functions"]] == NAMES
+    for index, name in enumerate(NAMES):
+        function = launcher.load(artifact, name)
+        function.launch(_runtime.pack([a, b, d]), None, launcher.current_stream())
+        assert torch.equal(d, testing.reference(a, b).float() * (index + 1))
+
+
+@pytest.mark.parametrize("name", [b"", b"a\0b", b"\xff"])
+def test_a_name_that_no_caller_could_spell_is_refused(name):
+    with pytest.raises(ValueError, match="needs a name that is UTF-8"):
+        compile_ptx(limits.function(quote(name)))
+
+
+@pytest.fixture(scope="module")
+def artifact():
+    return compile_ptx(limits.function(m="?"))
+
+
+def test_damage_to_the_functions_is_refused(artifact):
+    text = artifact.description
+    words = re.compile(rb"\w").finditer(text, text.index(b'"functions":'))
+    for position in random.Random(0).sample([word.start() for word in words], 300):
+        damaged = bytearray(text)
+        damaged[position] ^= 1
+        with pytest.raises(ValueError, match="cannot read the launch description"):
+            load(artifact._replace(description=bytes(damaged)))
+
+
+def test_a_description_that_is_cut_short_is_refused(artifact):
+    for size in range(0, len(artifact.description) - 1, 97):
+        with pytest.raises(ValueError, match="not valid JSON"):
+            load(artifact._replace(description=artifact.description[:size]))
+
+
+def test_a_description_may_be_formatted_anew(artifact):
+    reordered = json.loads(artifact.description, object_pairs_hook=lambda pairs: dict(pairs[::-1]))
+    text = json.dumps(reordered, indent="\t").replace("\n", "\r\n").encode("utf-8-sig")
+    load(artifact._replace(description=text))
+
+
+def test_an_edited_description_must_drop_its_hash(artifact):
+    description = json.loads(artifact.description)
+    description["functions"][0]["name"] = "g"
+    with pytest.raises(ValueError, match="functions_hash does not match"):
+        load(artifact._replace(description=json.dumps(description).encode()), "g")
+    del description["functions_hash"]
+    load(artifact._replace(description=json.dumps(description).encode()), "g")
+
+
+def test_a_newer_description_is_refused(artifact):
+    newer = artifact.description.replace(b'"version": 1', b'"version": 2')
+    with pytest.raises(ValueError, match="update the runtime"):
+        load(artifact._replace(description=newer))
+
+
+def test_the_description_of_another_image_is_refused(artifact):
+    with pytest.raises(ValueError, match="does not belong to this image"):
+        load(artifact._replace(image=compile_ptx(limits.function(k=512)).image))
