@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+add_subdirectory(fuzz)
 add_subdirectory(unit/Runtime)
 add_subdirectory(unit/Simulator)
 if(TARGET FP8GemmRun)

@@ -8,6 +8,7 @@
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SmallVectorMemoryBuffer.h"
 
@@ -17,9 +18,15 @@ static constexpr size_t kMaxBytes = size_t{256} << 20;
 /// The parser recurses, and would overflow the stack of a thread.
 static constexpr int kMaxDepth = 256;
 static constexpr StringLiteral kByteOrderMark = "\xEF\xBB\xBF";
+/// The parser makes room for all results up to the one that `%x#n` names.
+static constexpr size_t kMaxResultDigits = 5;
 
-/// The offset of the first bracket that is nested too deeply, if one is.
-static std::optional<size_t> findDeepBracket(StringRef text) {
+/// Refuses what would crash the parser, or exhaust its stack or memory.
+static llvm::Error checkText(StringRef text) {
+  auto refuse = [&](size_t offset, const Twine &complaint) {
+    return llvm::createStringError(
+        "line " + Twine(text.take_front(offset).count('\n') + 1) + complaint);
+  };
   int depth = 0;
   for (size_t i = 0; i < text.size(); ++i) {
     char next = i + 1 < text.size() ? text[i + 1] : '\0';
@@ -33,6 +40,12 @@ static std::optional<size_t> findDeepBracket(StringRef text) {
       for (++i; i < text.size() && text[i] != '"'; ++i)
         i += text[i] == '\\' ? 1 : 0;
       break;
+    case '#':
+      if (text.substr(i + 1).take_while(llvm::isDigit).size() >
+          kMaxResultDigits)
+        return refuse(i, " numbers a result with more than " +
+                             Twine(kMaxResultDigits) + " digits");
+      break;
     case '-':
       i += next == '>' ? 1 : 0;
       break;
@@ -40,8 +53,13 @@ static std::optional<size_t> findDeepBracket(StringRef text) {
     case '[':
     case '{':
     case '<':
+      // MLIR 22 asks for the width of an index here, and crashes.
+      if (text.take_front(i + 1).ends_with("array<") &&
+          text.drop_front(i + 1).ltrim().starts_with("index"))
+        return refuse(i, " has an array of index: use i64");
       if ((text[i] != '<' || next != '=') && ++depth > kMaxDepth)
-        return i;
+        return refuse(i, " nests brackets more than " + Twine(kMaxDepth) +
+                             " deep");
       break;
     case ')':
     case ']':
@@ -54,7 +72,7 @@ static std::optional<size_t> findDeepBracket(StringRef text) {
       break;
     }
   }
-  return std::nullopt;
+  return llvm::Error::success();
 }
 
 static llvm::Error checkLimits(llvm::MemoryBufferRef input) {
@@ -62,12 +80,7 @@ static llvm::Error checkLimits(llvm::MemoryBufferRef input) {
   if (text.size() > kMaxBytes)
     return llvm::createStringError("the input may have at most " +
                                    Twine(kMaxBytes >> 20) + " MiB");
-  if (std::optional<size_t> offset =
-          isBytecode(input) ? std::nullopt : findDeepBracket(text))
-    return llvm::createStringError(
-        "line " + Twine(text.take_front(*offset).count('\n') + 1) +
-        " nests brackets more than " + Twine(kMaxDepth) + " deep");
-  return llvm::Error::success();
+  return isBytecode(input) ? llvm::Error::success() : checkText(text);
 }
 
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>

@@ -23,6 +23,7 @@ _FORMAT = "v2"
 _SUFFIX = ".kernel"
 _CHECKSUM_BYTES = 32
 _LENGTH_BYTES = 8
+_PARTS = 3
 _OWN_FILE = re.compile(r"v\d+/[0-9a-f]{64}/(\d+\.kernel|[0-9a-f]{32}\.partial)")
 
 
@@ -115,10 +116,18 @@ def remove(entry: Entry) -> None:
 def _read_entry(path: Path) -> Entry:
     is_readable = path.parents[1].name == _FORMAT and path.suffix == _SUFFIX
     parts = _read_parts(path) if is_readable else None
-    if parts is None:
+    if parts is None or (label := _parse_label(parts[0])) is None:
         return Entry(path)
-    label, description, image = parts
-    return Entry(path, Label(*json.loads(label)), Artifact(image, description))
+    return Entry(path, label, Artifact(image=parts[2], description=parts[1]))
+
+
+def _parse_label(text: bytes) -> Label | None:
+    try:
+        fields = json.loads(text)
+    except (RecursionError, ValueError):
+        return None
+    is_label = isinstance(fields, list) and [*map(type, fields)] == [str, str, int, str]
+    return Label(*fields) if is_label else None
 
 
 def _key(source: str, options: Options) -> str:
@@ -151,9 +160,11 @@ def _read_parts(path: Path) -> list[bytes] | None:
     checksum, body = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
     if hashlib.sha256(body).digest() != checksum:
         return None
-    parts = []
+    parts: list[bytes] = []
     while body:
         end = _LENGTH_BYTES + int.from_bytes(body[:_LENGTH_BYTES], "little")
+        if end > len(body) or len(parts) == _PARTS:
+            return None
         parts.append(body[_LENGTH_BYTES:end])
         body = body[end:]
-    return parts
+    return parts if len(parts) == _PARTS else None

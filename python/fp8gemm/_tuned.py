@@ -5,6 +5,7 @@ Each is a JSON file in a folder for its problem and its GPU, named for its range
 
 import hashlib
 import json
+import re
 import uuid
 import warnings
 from pathlib import Path
@@ -14,6 +15,8 @@ from fp8gemm._cache import cache_root
 from fp8gemm._compiler import Options
 
 _VERSION = 1
+# It goes into a program's text, where anything more could change what is computed.
+_SCHEDULE = re.compile(r"#fp8gemm\.schedule<[\w\s=,\[\]]*>", re.ASCII)
 
 
 class Winner(NamedTuple):
@@ -68,4 +71,6 @@ def _parse(record: object) -> Winner:
     first, last, schedule = (record.get(key) for key in ("first_m", "last_m", "schedule"))
     if type(first) is not int or type(last) is not int or type(schedule) is not str:
         raise ValueError("it needs the integers first_m and last_m, and a schedule")
+    if not _SCHEDULE.fullmatch(schedule):
+        raise ValueError("its schedule is not like #fp8gemm.schedule<tile = [64, 64]>")
     return Winner(range(first, last + 1), schedule)
