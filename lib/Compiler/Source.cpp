@@ -21,6 +21,24 @@ static constexpr StringLiteral kByteOrderMark = "\xEF\xBB\xBF";
 /// The parser makes room for all results up to the one that `%x#n` names.
 static constexpr size_t kMaxResultDigits = 5;
 
+/// The lexer also ends a string at an error in it, and the parser may go on.
+static size_t findEndOfString(StringRef text, size_t quote) {
+  size_t i = quote + 1;
+  for (; i < text.size(); ++i) {
+    char c = text[i];
+    if (c == '"' || c == '\n' || c == '\v' || c == '\f')
+      break;
+    if (c != '\\')
+      continue;
+    StringRef escape = text.substr(i + 1, 2);
+    if (escape.size() < 2 || (!StringRef("\"\\nt").contains(escape[0]) &&
+                              !llvm::all_of(escape, llvm::isHexDigit)))
+      break;
+    ++i;
+  }
+  return i;
+}
+
 /// Refuses what would crash the parser, or exhaust its stack or memory.
 static llvm::Error checkText(StringRef text) {
   auto refuse = [&](size_t offset, const Twine &complaint) {
@@ -37,8 +55,7 @@ static llvm::Error checkText(StringRef text) {
         ++i;
       break;
     case '"':
-      for (++i; i < text.size() && text[i] != '"'; ++i)
-        i += text[i] == '\\' ? 1 : 0;
+      i = findEndOfString(text, i);
       break;
     case '#':
       if (text.substr(i + 1).take_while(llvm::isDigit).size() >

@@ -12,28 +12,35 @@
 
 namespace fp8gemm::runtime {
 
-/// Bounds the memory that a short text can make the parser take.
+/// These bound the memory that a short text can make the parser take.
 static constexpr int kMaxNesting = 32;
+static constexpr size_t kMaxValues = size_t(1) << 21;
 
-static bool nestsTooDeeply(std::string_view text) {
+static Status checkLimits(std::string_view text) {
   int depth = 0;
+  size_t values = 0;
   bool inString = false;
-  for (size_t i = 0; i < text.size() && depth <= kMaxNesting; ++i) {
+  for (size_t i = 0; i < text.size(); ++i) {
     char c = text[i];
-    if (c == '"')
+    if (c == '"') {
       inString = !inString;
-    else if (inString)
+    } else if (inString) {
       i += c == '\\';
-    else
+    } else {
       depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+      values += c == '[' || c == '{' || c == ',';
+    }
+    if (depth > kMaxNesting)
+      return invalidArgument("it is nested more than ", kMaxNesting, " deep");
   }
-  return depth > kMaxNesting;
+  if (values > kMaxValues)
+    return invalidArgument("it has more than ", kMaxValues, " values");
+  return {};
 }
 
 Status JsonReader::parse(std::string_view text,
                          const std::function<void(const JsonReader &)> &read) {
-  if (nestsTooDeeply(text))
-    return invalidArgument("it is nested more than ", kMaxNesting, " deep");
+  FP8GEMM_TRY(checkLimits(text));
   nlohmann::json root =
       nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (root.is_discarded())

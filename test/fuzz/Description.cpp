@@ -5,11 +5,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fuzzer.h"
-#include "fp8gemm/Runtime/Program.h"
+#include "fp8gemm/Runtime/BoundFunction.h"
 #include "fp8gemm/Runtime/Simulator.h"
 
 #include <limits>
 #include <sstream>
+#include <utility>
 
 using namespace fp8gemm;
 using namespace fp8gemm::runtime;
@@ -19,7 +20,7 @@ namespace {
 /// Has every kernel, and runs none.
 class CheckingModule final : public Module {
 public:
-  explicit CheckingModule(int &launches) : launches(launches) {}
+  explicit CheckingModule(std::string &launches) : launches(launches) {}
 
   Status getKernel(const std::string &, uint32_t, Kernel &kernel) override {
     kernel = this;
@@ -36,12 +37,12 @@ public:
       bytes.append(static_cast<const char *>(config.parameters[i]),
                    config.parameterBytes[i]);
     require(bytes.size() <= kMaxParameterBytes, "a GPU takes the parameters");
-    ++launches;
+    launches += std::to_string(config.grid) + " CTAs take " + bytes;
     return {};
   }
 
 private:
-  int &launches;
+  std::string &launches;
 };
 
 class CheckingDevice final : public Device {
@@ -59,7 +60,7 @@ public:
     return simulator->encodeTensorMap(spec, map);
   }
 
-  int launches = 0;
+  std::string launches;
 
 private:
   std::unique_ptr<Device> simulator = createSimulator({});
@@ -71,6 +72,8 @@ static void *at(uint64_t address) {
   return reinterpret_cast<void *>(address); // NOLINT(performance-no-int-to-ptr)
 }
 
+static void *getUsualAddress(uint64_t index) { return at((index + 1) << 44); }
+
 /// Contiguous tensors, whose run-time sizes are the first of `numbers`. Each
 /// three after that set a field: its argument, which one it is, and its value.
 static std::vector<Tensor> makeArguments(const FunctionDescription &function,
@@ -81,7 +84,7 @@ static std::vector<Tensor> makeArguments(const FunctionDescription &function,
   std::vector<Tensor> tensors;
   for (const Argument &argument : function.arguments) {
     Tensor &tensor = tensors.emplace_back();
-    tensor.data = at(uint64_t{tensors.size()} << 44);
+    tensor.data = getUsualAddress(tensors.size() - 1);
     tensor.rank = static_cast<int>(argument.shape.size());
     uint64_t stride = 1;
     for (int i = tensor.rank - 1; i >= 0; --i) {
@@ -127,6 +130,20 @@ bool fuzz::tryInput(std::string_view input) {
       function->launch(tensors.data(), tensors.size(), workspace, nullptr).ok();
   require(isSized || !isLaunched,
           "a call that launches has a workspace's size");
-  require(isLaunched || device->launches == 0, "a refusal launches nothing");
+  require(isLaunched || device->launches.empty(), "a refusal launches nothing");
+
+  std::vector<void *> addresses;
+  for (Tensor &tensor : tensors)
+    addresses.push_back(
+        std::exchange(tensor.data, getUsualAddress(addresses.size())));
+  std::unique_ptr<BoundFunction> bound;
+  if (BoundFunction::bind(*function, tensors.data(), tensors.size(), bound)
+          .ok()) {
+    std::string launches = std::exchange(device->launches, "");
+    require(bound->launch(addresses.data(), workspace, nullptr).ok() ==
+                    isLaunched &&
+                device->launches == launches,
+            "a bound function does the same");
+  }
   return isLaunched;
 }

@@ -142,6 +142,7 @@ TEST(LaunchDescription, RefusesHugeInput) {
   EXPECT_TRUE(failsWith(parse(std::string(1000000, '[')), "nested"));
   EXPECT_TRUE(failsWith(parse(std::string(kMaxDescriptionBytes + 1, ' ')),
                         "the limit is"));
+  EXPECT_TRUE(failsWith(parse(std::string(3000000, ',')), "values"));
   // Brackets in a string are not nesting.
   EXPECT_TRUE(succeeds(parse(
       replaced(describeExample(), "differ", "\\\"" + std::string(100, '[')))));
