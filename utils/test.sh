@@ -20,6 +20,8 @@ ctest --test-dir "$build_dir" --parallel "$jobs" --output-on-failure --no-tests=
   failed+=(ctest)
 # ctest hides the output of a test that passes, so this names what lit has skipped.
 sed -n '/^Unsupported Tests/,/^$/p' "$build_dir/Testing/Temporary/LastTest.log"
+say "Running the README's first command"
+utils/run.sh examples/dense.mlir || failed+=(run.sh)
 say "Running the Python tests"
 # Each process loads PyTorch, so many of them would take more memory than they save time.
 "$python" -m pytest test/python -rfEs -n "$((jobs < 8 ? jobs : 8))" || failed+=(pytest)

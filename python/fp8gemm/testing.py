@@ -15,6 +15,20 @@ from fp8gemm._matmul import Operand
 from fp8gemm._problem import Block, count_blocks
 from fp8gemm._scaled import Scaled
 
+__all__ = [
+    "compress",
+    "dequantize",
+    "encode_scale",
+    "group_spans",
+    "plain_scale",
+    "prune",
+    "quantize",
+    "reference",
+    "relative_error",
+    "row_groups",
+    "tolerance",
+]
+
 _TOLERANCES = {
     torch.bfloat16: 2e-3,
     torch.float16: 4e-4,

@@ -1,8 +1,6 @@
 """Bias, inputs, the named epilogues, SwiGLU and quantized results."""
 
 import math
-import pathlib
-import re
 
 import pytest
 import torch
@@ -238,12 +236,3 @@ def test_a_graph_replays_with_new_inputs():
     bias.neg_()
     graph.replay()
     assert torch.equal(result, fp8gemm.matmul(a, b, **options))
-
-
-def test_the_manuals_examples_run():
-    manual = pathlib.Path(__file__).parents[2] / "docs/epilogues.md"
-    names = {}
-    for code in re.findall(r"```python\n(.*?)```", manual.read_text(), re.S):
-        exec(code, names)
-    assert names["sums"].dtype is torch.int32
-    torch.testing.assert_close(names["probabilities"].sum(dim=1).cpu(), torch.ones(83))

@@ -1,6 +1,5 @@
-"""The quantizers' examples and manual do what they say."""
+"""The quantizers' examples do what they say."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -87,12 +86,3 @@ def test_pack_scales(device):
     Example("pack_scales")(w.data, w.scale, swizzled)
     result = Scaled(w.data, swizzled, (1, 32), "swizzled")
     assert torch.equal(testing.dequantize(result), testing.dequantize(w))
-
-
-def test_the_manual():
-    names = {}
-    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/quantize.md").read_text(), re.S):
-        exec(code, names)
-    assert names["padded"].tensor.tolist() == [128, 0, 128]
-    assert names["dw"].shape == (3, 128, 256)
-    assert names["stacked"].data.shape == (4, 128, 512)

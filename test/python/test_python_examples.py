@@ -1,7 +1,6 @@
-"""Runs copies of the examples of the layers and of `deep_gemm`, outside the source tree."""
+"""Runs copies of the Python examples, outside the source tree."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -21,6 +20,8 @@ ROOT = Path(__file__).parents[2]
         ("train_moe.py", "On {}, the losses differ"),
         ("expert_parallel.py", "Rank 1 on {}"),
         ("from_deep_gemm.py", "masked:"),
+        ("compiled_mlp.py", "On {},"),
+        ("unmodified_model.py", "On {},"),
     ],
 )
 def test_example(device, tmp_path, name, words):
@@ -30,6 +31,7 @@ def test_example(device, tmp_path, name, words):
         ),
         "FP8GEMM_LIBRARY": str(_capi.library_path()),
         "OMP_NUM_THREADS": "1",
+        "TORCHINDUCTOR_COMPILE_THREADS": "1",
     }
     if device.type == "cpu":
         environment["CUDA_VISIBLE_DEVICES"] = ""
@@ -40,11 +42,3 @@ def test_example(device, tmp_path, name, words):
     print(result.stdout)
     assert result.returncode == 0, result.stderr
     assert words.format(device.type) in result.stdout
-
-
-def test_the_manual_runs():
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/layers.md").read_text(), re.S)
-    names = {}
-    exec(code, names)
-    assert names["y"].shape == (83, 128)
-    assert [bool(gradient.any()) for gradient in names["experts"].weight.grad] == [1, 0, 1]

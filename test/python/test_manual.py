@@ -1,0 +1,87 @@
+"""The Python in the README and the docs runs, and its links lead somewhere.
+
+A page's blocks that are marked `python` are one program. Fragments are marked `py`.
+"""
+
+import re
+from pathlib import Path
+
+import pytest
+import torch
+
+from fp8gemm import testing
+
+ROOT = Path(__file__).parents[2]
+PAGES = {
+    path.relative_to(ROOT).as_posix(): path.read_text()
+    for path in [ROOT / "README.md", ROOT / "bench/README.md", *sorted(ROOT.glob("docs/*.md"))]
+}
+
+
+def check_readme(x, w, y, **_):
+    assert (y.shape, y.dtype) == ((83, 576), torch.bfloat16)
+    assert testing.relative_error(y, torch.nn.functional.gelu(x.double() @ w.double().T)) < 0.06
+
+
+def check_python(activations, weights, y, **_):
+    expected = testing.reference(activations, weights)
+    assert testing.relative_error(y, expected) <= testing.tolerance(torch.bfloat16)
+
+
+def check_groups(tokens, experts, counts, Groups, y, **_):  # noqa: N803
+    expected = testing.reference(tokens, experts, Groups.counts(counts))
+    assert testing.relative_error(y, expected) <= testing.tolerance(torch.bfloat16)
+
+
+def check_epilogues(sums, probabilities, **_):
+    assert sums.dtype is torch.int32
+    torch.testing.assert_close(probabilities.sum(dim=1).cpu(), torch.ones(83))
+
+
+def check_layers(y, experts, **_):
+    assert y.shape == (83, 128)
+    assert [bool(gradient.any()) for gradient in experts.weight.grad] == [1, 0, 1]
+
+
+def check_quantize(padded, dw, stacked, **_):
+    assert padded.tensor.tolist() == [128, 0, 128]
+    assert dw.shape == (3, 128, 256)
+    assert stacked.data.shape == (4, 128, 512)
+
+
+def check_sparsity(fp8gemm, x, weights, y, **_):
+    """By now, the weights have been saved and loaded."""
+    assert y.shape == (16, 256)
+    assert torch.equal(fp8gemm.matmul(fp8gemm.quantize(x), weights), y)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if "```python\n" in PAGES[page]])
+def test_the_examples_do_what_they_say(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", PAGES[page], re.S):
+        exec(compile(code, page, "exec"), names)
+    globals()[f"check_{Path(page).stem.lower()}"](**names)
+
+
+def without_code(text):
+    return re.sub(r"```.*?```", "", text, flags=re.S)
+
+
+def anchors_of(text):
+    headings = re.findall(r"^#+ (.*)", without_code(text), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+# The generated reference has MLIR's own links.
+@pytest.mark.parametrize("page", [page for page in PAGES if page != "docs/ops.md"])
+def test_every_link_has_a_target(page):
+    for link in re.findall(r"\]\((?!https?:)(\S+?)\)", without_code(PAGES[page])):
+        name, _, anchor = link.partition("#")
+        target = (ROOT / page).parent / name if name else ROOT / page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors_of(target.read_text()), link
+
+
+def test_the_readme_lists_every_page():
+    assert [page for page in PAGES if f"({page})" not in PAGES["README.md"]] == ["README.md"]
