@@ -132,7 +132,7 @@ class Matmul(Work[InputSet]):
             self.accumulate,
             self.fast_accumulation,
             schedule,
-            groups.grouping(len(case.group_sizes)) if groups else None,
+            groups._grouping(len(case.group_sizes)) if groups else None,
             constant_weights=self.constant_weights,
         )
 

@@ -114,20 +114,20 @@ def _options(arguments: argparse.Namespace) -> Options:
 
 def _problems(arguments: argparse.Namespace) -> Iterator[Compilable]:
     """For each shape, the quantization of its activations and the matmul."""
-    a = Format(arguments.dtype, arguments.a_scale, arguments.a_block)
-    b = Format(arguments.dtype, arguments.b_scale, arguments.b_block)
+    a = Format(arguments.dtype, arguments.a_scale_dtype, arguments.a_block)
+    b = Format(arguments.dtype, arguments.b_scale_dtype, arguments.b_block)
     result = _result.choose_format(None, arguments.out_dtype, None, None)
     for *stack, n, k in arguments.shapes:
         grouping = None
         if stack:
             values = torch.empty(0, dtype=arguments.group_dtype)
             groups = Groups(arguments.groups, values, None, arguments.expected_m)
-            grouping = groups.grouping(stack[0])
+            grouping = groups._grouping(stack[0])
         rank = 3 if stack and arguments.groups == "masked" else 2
-        scales = Scales(arguments.a_scale, a.block, "plain")
+        scales = Scales(arguments.a_scale_dtype, a.block, "plain")
         yield Quantization(arguments.input_dtype, rank, k, a.dtype, scales)
 
-        bias = torch.empty(*stack, n, dtype=arguments.bias) if arguments.bias else None
+        bias = torch.empty(*stack, n, dtype=arguments.bias_dtype) if arguments.bias_dtype else None
         product = _epilogue.Product(stack[0] if stack else None, 1, n)
         yield Problem(
             a,
@@ -136,6 +136,8 @@ def _problems(arguments: argparse.Namespace) -> Iterator[Compilable]:
             k,
             result.dtype,
             fast_accumulation=arguments.fast_accumulation,
+            batch_invariant=arguments.batch_invariant,
+            constant_weights=arguments.constant_weights,
             grouping=grouping,
             epilogue=_epilogue.prepare(bias, arguments.epilogue, product)[0],
             result_scale_dtype=result.scale_dtype,
@@ -210,13 +212,19 @@ def _add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     add("--a-block", type=_block, default="1x128", help="of activations; 'all' is whole (1x128)")
     add("--b-block", type=_block, default="128x128", help="of weights (128x128)")
     add_dtype("--dtype", [*DATA_TYPES], "float8_e4m3fn", "of both operands")
-    add_dtype("--a-scale", [torch.float32, torch.float8_e8m0fnu], "float32", "of activations")
-    add_dtype("--b-scale", [*SCALE_TYPES], "float32", "of weights")
+    add_dtype(
+        "--a-scale-dtype",
+        [torch.float32, torch.float8_e8m0fnu],
+        "float32",
+        "of the activations' scales",
+    )
+    add_dtype("--b-scale-dtype", [*SCALE_TYPES], "float32", "of the weights' scales")
     add_dtype("--input-dtype", [*RESULT_TYPES], "bfloat16", "of what is quantized")
     add_dtype("--out-dtype", [*UNSCALED_RESULT_TYPES, *DATA_TYPES], "bfloat16", "of the result")
-    add_dtype("--bias", [*RESULT_TYPES], None, "add a bias of this type")
+    add_dtype("--bias-dtype", [*RESULT_TYPES], None, "add a bias of this type")
     add("--epilogue", action="append", metavar="NAME", help="a named step; may be repeated")
-    add("--fast-accumulation", action="store_true")
+    for flag in ("--fast-accumulation", "--batch-invariant", "--constant-weights"):
+        add(flag, action="store_true", help="as for matmul")
     kinds = ("counts", "ends", "row_ids", "masked")
     add("--groups", choices=kinds, default="counts", help="how experts get their rows (counts)")
     add_dtype("--group-dtype", [*INDEX_TYPES], "int32", "of that tensor")

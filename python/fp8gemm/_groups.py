@@ -90,7 +90,7 @@ class Groups:
                 raise ValueError(f"counts[{group}] must be a multiple of {ALIGNMENT}, not {count}")
         return cls("along_k", tensor, listed)
 
-    def check_fit(self, group_count: int, extent: int) -> None:
+    def _check_fit(self, group_count: int, extent: int) -> None:
         """Checks that these are `group_count` groups within `extent`: K for `along_k`, else M."""
         length, unit = (extent, "rows") if self.kind == "row_ids" else (group_count, "groups")
         if self.tensor.shape[0] != length:
@@ -109,14 +109,14 @@ class Groups:
             axis = "K" if self.kind == "along_k" else "M"
             raise ValueError(f"Groups.{self.kind} reaches {reach}, but {axis} is {extent}")
 
-    def grouping(self, group_count: int) -> Grouping:
+    def _grouping(self, group_count: int) -> Grouping:
         """What a kernel for these groups is compiled for."""
         hint = self.expected_m
         if hint is not None:
             hint = next((rows for rows in _EXPECTED_ROWS if hint <= rows), None)
         return Grouping(self.kind, group_count, self.tensor.dtype, hint)
 
-    def needs_zeros(self, m: int) -> bool:
+    def _needs_zeros(self, m: int) -> bool:
         """Whether a new result of `m` rows may have some that must be zero and are not written."""
         if self.kind in ("masked", "along_k"):
             return False
@@ -126,7 +126,7 @@ class Groups:
             return PADDING_ID in self.listed
         return (sum(self.listed) if self.kind == "counts" else self.listed[-1]) < m
 
-    def tensor_for(self, location: torch.device) -> torch.Tensor:
+    def _tensor_for(self, location: torch.device) -> torch.Tensor:
         """What a kernel at `location` reads. A list is uploaded in stream order, with no wait."""
         if self.listed is None or location.type != "cuda":
             return self.tensor

@@ -31,7 +31,7 @@ def matmul(
     out: torch.Tensor | Scaled | None = None,
     out_dtype: torch.dtype | None = None,
     out_block: Block | None = None,
-    scale_format: ScaleFormat | None = None,
+    out_scale_format: ScaleFormat | None = None,
     accumulate: bool = False,
     target: str | None = None,
     fast_accumulation: bool = False,
@@ -57,7 +57,7 @@ def matmul(
         out_dtype: bfloat16, float16 or float32; int32 for the exact product of int8; FP8 or int8
             for a `Scaled`. By default `out`'s, or else bfloat16.
         out_block: The block of a `Scaled` result: (1, 32), (1, 64) or, by default, (1, 128).
-        scale_format: Its scales: "f32", by default, or "ue8m0".
+        out_scale_format: Its scales: "f32", by default, or "ue8m0".
         accumulate: Add the epilogue's result to `out`.
         target: Such as "sm_90a". By default the tensors' GPU, or sm_90a on the simulator.
         fast_accumulation: Leave partial sums in the tensor cores' narrow accumulator for as long
@@ -73,7 +73,7 @@ def matmul(
     """
     # Every line up to the plan counts against a budget of a few microseconds.
     arguments = (
-        a, b, groups, bias, epilogue, out, out_dtype, out_block, scale_format, accumulate,
+        a, b, groups, bias, epilogue, out, out_dtype, out_block, out_scale_format, accumulate,
         target, fast_accumulation, schedule, batch_invariant, constant_weights,
     )  # fmt: skip
     if is_dynamo_compiling() or count_dispatch_modes():
@@ -96,7 +96,7 @@ def multiply(arguments: tuple[Any, ...]) -> torch.Tensor | Scaled:
     groups = arguments[2]
     # No plan uploads a list of groups, and only a list makes the zeros depend on M.
     if groups is None or groups.listed is None:
-        zeroed = groups is not None and groups.needs_zeros(0)
+        zeroed = groups is not None and groups._needs_zeros(0)
         _plans.remember(key, arguments, result, launched, zeroed=zeroed)
     return result
 
@@ -116,7 +116,7 @@ def _check_and_launch(
     out: torch.Tensor | Scaled | None,
     out_dtype: torch.dtype | None,
     out_block: Block | None,
-    scale_format: ScaleFormat | None,
+    out_scale_format: ScaleFormat | None,
     accumulate: bool,
     target: str | None,
     fast_accumulation: bool,
@@ -142,14 +142,14 @@ def _check_and_launch(
         product = _epilogue.Product(grouping.group_count if grouping else None, m, n)
         fused, extras = _epilogue.prepare(bias, epilogue, product)
     shape = _result_shape(m, n // 2 if fused.gated else n, grouping)
-    result_format = _result.choose_format(out, out_dtype, scale_format, out_block)
+    result_format = _result.choose_format(out, out_dtype, out_scale_format, out_block)
     _check_types(a_format, b_format, result_format, fused, accumulate)
     if a_format.sparse or b_format.sparse:
         _check_sparsity(a_format, b_format, grouping)
 
     location = a_tensors[0].device
     if groups is not None:
-        extras = (groups.tensor_for(location), *extras)
+        extras = (groups._tensor_for(location), *extras)
     _checks.check_usable_on(location, a_tensors + b_tensors + extras)
     if not _checks.is_fake(a_tensors[0]):
         device_for(location)  # Refuses a device that has no kernels before anything is allocated.
@@ -159,7 +159,7 @@ def _check_and_launch(
             raise ValueError("accumulate=True needs out, the tensor to add to")
         out = _result.allocate(shape, result_format, location)
         outputs = _result.tensors_of(out)
-        if groups is not None and groups.needs_zeros(m):
+        if groups is not None and groups._needs_zeros(m):
             _result.zero(out)
     else:
         outputs = _result.tensors_of(out)
@@ -254,8 +254,8 @@ def _find_grouping(a: torch.Size, b: torch.Size, groups: Groups | None) -> Group
                 f"Groups.{groups.kind} needs a[{'G, ' * a_stacked}M, K] and "
                 f"b[{'G, ' * b_stacked}N, K], but they have shapes {_both(a, b)}"
             )
-        grouping = groups.grouping(b[0] if b_stacked else len(groups.tensor))
-        groups.check_fit(grouping.group_count, a[-1 if groups.kind == "along_k" else -2])
+        grouping = groups._grouping(b[0] if b_stacked else len(groups.tensor))
+        groups._check_fit(grouping.group_count, a[-1 if groups.kind == "along_k" else -2])
     if len(a) == 3 and a[0] != b[0]:
         raise ValueError(f"a[G, M, K] and b[G, N, K] must share G, but have shapes {_both(a, b)}")
     if grouping.group_count > MAX_GROUPS:

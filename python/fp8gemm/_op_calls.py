@@ -33,7 +33,7 @@ def matmul(
     out: torch.Tensor | Scaled | None,
     out_dtype: torch.dtype | None,
     out_block: Block | None,
-    scale_format: ScaleFormat | None,
+    out_scale_format: ScaleFormat | None,
     accumulate: bool,
     target: str | None,
     fast_accumulation: bool,
@@ -45,7 +45,7 @@ def matmul(
     _checks.check_flag("fast_accumulation", fast_accumulation)
     _checks.check_flag("batch_invariant", batch_invariant)
     _checks.check_flag("constant_weights", constant_weights)
-    form = _result.choose_format(out, out_dtype, scale_format, out_block)
+    form = _result.choose_format(out, out_dtype, out_scale_format, out_block)
     operands = (*_flatten_operand("a", a), *_flatten_operand("b", b))
     flat_groups = _flatten_groups(groups)
 
@@ -70,7 +70,7 @@ def matmul(
     if accumulate:
         raise ValueError("accumulate=True needs out, the tensor to add to")
     results: list[torch.Tensor] = torch.ops.fp8gemm.matmul(
-        *common, form.dtype, scale_format, *options
+        *common, form.dtype, out_scale_format, *options
     )
     return results[0] if form.scale_dtype is None else Scaled(results[0], results[1], form.block)
 

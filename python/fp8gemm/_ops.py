@@ -68,12 +68,12 @@ def _op(schema: str) -> Callable[[Callable[..., object]], None]:
     return register
 
 
-@_op(f"matmul({_PRODUCT}, ScalarType out_dtype, str? scale_format, {_OPTIONS}) -> Tensor[]")
+@_op(f"matmul({_PRODUCT}, ScalarType out_dtype, str? out_scale_format, {_OPTIONS}) -> Tensor[]")
 def _matmul_op(*arguments: Any) -> list[torch.Tensor]:
-    out_dtype, scale_format, block, *options = arguments[16:]
+    out_dtype, out_scale_format, block, *options = arguments[16:]
     out_block = _block(block) if any(block) else None
     result = _matmul.multiply(
-        (*_product(*arguments[:16]), None, out_dtype, out_block, scale_format, False, *options)
+        (*_product(*arguments[:16]), None, out_dtype, out_block, out_scale_format, False, *options)
     )
     return list(_result.tensors_of(result))
 

@@ -128,8 +128,8 @@ def quantize_eagerly(
         inputs += (x._scale_argument(),)
     if groups is not None:
         _check_groups(groups, rows, block, transposes_one_matrix=transpose and not stack)
-        problem = problem._replace(grouping=groups.grouping(len(groups.tensor)))
-        inputs += (groups.tensor_for(location),)
+        problem = problem._replace(grouping=groups._grouping(len(groups.tensor)))
+        inputs += (groups._tensor_for(location),)
         rows = (rows + (ALIGNMENT - 1) * len(groups.tensor)) // ALIGNMENT * ALIGNMENT
     _checks.check_usable_on(location, inputs)
 
@@ -188,4 +188,4 @@ def _check_groups(groups: Groups, rows: int, block: Block, transposes_one_matrix
         raise ValueError("with groups, a block's K must not be None: it would span the groups")
     if len(groups.tensor) > MAX_GROUPS:
         raise ValueError(f"there may be at most {MAX_GROUPS} groups, not {len(groups.tensor)}")
-    groups.check_fit(len(groups.tensor), rows)
+    groups._check_fit(len(groups.tensor), rows)

@@ -17,6 +17,8 @@ def choose_format(
     block: Block | None,
 ) -> Format:
     """The result's format: `out`'s, with which the other arguments must agree, or else theirs."""
+    if scale_format not in (None, "f32", "ue8m0"):
+        raise ValueError(f"out_scale_format must be 'f32' or 'ue8m0', not {scale_format!r}")
     if block is not None:
         block = checked_block(block)
     if out is not None:
@@ -35,7 +37,9 @@ def choose_format(
     if form.scale_dtype is not None:
         _check_scales(form, form.scale_dtype, scale_format, block)
     elif scale_format is not None or block is not None:
-        raise ValueError(f"scale_format and out_block need an FP8 or int8 result, not {form.dtype}")
+        raise ValueError(
+            f"out_scale_format and out_block need an FP8 or int8 result, not {form.dtype}"
+        )
     return form
 
 
@@ -80,4 +84,6 @@ def _check_scales(
         scale_format
         and _layouts.scale_dtype(scale_format, "plain").itemsize != scale_dtype.itemsize
     ):
-        raise ValueError(f"scale_format is {scale_format!r}, but out's scales are {scale_dtype}")
+        raise ValueError(
+            f"out_scale_format is {scale_format!r}, but out's scales are {scale_dtype}"
+        )

@@ -235,7 +235,10 @@ class _Run:
         problem = self.problem
         dtype, scale_dtype = problem.result_dtype, problem.result_scale_dtype
         if self.case.allocates_result and initial is None:
-            scales = {"out_block": problem.result_block, "scale_format": _format_of(scale_dtype)}
+            scales = {
+                "out_block": problem.result_block,
+                "out_scale_format": _format_of(scale_dtype),
+            }
             return {"out_dtype": dtype} | (scales if scale_dtype else {})
         out = self.place(
             "the result", _nans(shape, dtype) if initial is None else initial.to(dtype)

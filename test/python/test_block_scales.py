@@ -24,7 +24,12 @@ from support import (
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_swiglu_with_a_quantized_result(device, layout):
     a, b = (gaussian(rows, 416, MXFP8, device, scale_dtype=E8M0) for rows in (150, 400))
-    options = {"epilogue": "swiglu", "out_dtype": E4M3, "out_block": MXFP8, "scale_format": "ue8m0"}
+    options = {
+        "epilogue": "swiglu",
+        "out_dtype": E4M3,
+        "out_block": MXFP8,
+        "out_scale_format": "ue8m0",
+    }
     result = fp8gemm.matmul(in_layout(a, layout), in_layout(b, layout), **options)
     expected = testing.reference(a, b, epilogue="swiglu")
     assert testing.relative_error(testing.dequantize(result), expected) < 3e-2

@@ -61,7 +61,8 @@ def test_a_filled_cache_serves_every_m_in_another_process(device, run, compilati
 
 
 def test_the_options_match_those_of_a_call(device, run, compilations):
-    options = "--epilogue swiglu --bias float32 --out-dtype float8_e4m3fn --groups ends"
+    options = "--epilogue swiglu --bias-dtype float32 --out-dtype float8_e4m3fn --groups ends"
+    options += " --batch-invariant --constant-weights"
     run(f"fill 2x256x128 --max-m 8 --sm-limit 64 --device {device.type} {options}")
     compilations.clear()
     with fp8gemm.sm_limit(64):
@@ -72,6 +73,8 @@ def test_the_options_match_those_of_a_call(device, run, compilations):
             bias=torch.ones(2, 256, device=device),
             epilogue="swiglu",
             out_dtype=E4M3,
+            batch_invariant=True,
+            constant_weights=True,
         )
     assert compilations == []
 

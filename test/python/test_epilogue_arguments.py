@@ -56,10 +56,18 @@ BAD_CALLS = {
     "whole-row": (ValueError, "block must be", {"out_dtype": E4M3, "out_block": PER_ROW}),
     "other-block": (ValueError, "out_block is", {"out": result(), "out_block": (1, 32)}),
     "other-dtype": (ValueError, "out_dtype is", {"out": result(), "out_dtype": E5M2}),
-    "other-format": (ValueError, "scale_format is", {"out": result(), "scale_format": "ue8m0"}),
+    "other-format": (
+        ValueError,
+        "out_scale_format is",
+        {"out": result(), "out_scale_format": "ue8m0"},
+    ),
     "bf16-scales": (TypeError, "not bfloat16", {"out": result(scale_dtype=torch.bfloat16)}),
-    "unknown-format": (ValueError, "'f32' or 'ue8m0'", {"out_dtype": E4M3, "scale_format": "e4m3"}),
-    "format-of-bf16": (ValueError, "FP8 or int8 result", {"scale_format": "f32"}),
+    "unknown-format": (
+        ValueError,
+        "'f32' or 'ue8m0'",
+        {"out_dtype": E4M3, "out_scale_format": "e4m3"},
+    ),
+    "format-of-bf16": (ValueError, "FP8 or int8 result", {"out_scale_format": "f32"}),
     "packed-out": (
         ValueError,
         "plain scales",

@@ -182,7 +182,7 @@ def test_quantized_zeros_nans_and_infinities(device, dtype, scale_format):
     values = quantized.varied(5, 256, device=device, dtype=torch.float32)
     values[0], values[1, 7], values[2, 200], values[3, :128] = 0, math.nan, -math.inf, 1e-37
     a, b = exact_pair(5, 256, 0, device)
-    result = fp8gemm.matmul(a, b, bias=values, out_dtype=dtype, scale_format=scale_format)
+    result = fp8gemm.matmul(a, b, bias=values, out_dtype=dtype, out_scale_format=scale_format)
     quantized.assert_quantized(result, values.cpu(), TOKENS, dtype, scale_format)
     alone = fp8gemm.quantize(values, dtype=dtype, scale_format=scale_format)
     assert torch.equal(bits(result.data), bits(alone.data))

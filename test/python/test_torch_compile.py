@@ -82,7 +82,12 @@ def test_scales_that_inductor_reads_and_writes(device):
     [
         {"epilogue": "gelu"},
         {"epilogue": ["relu", "softmax"], "out_dtype": torch.float32},
-        {"epilogue": "swiglu", "out_dtype": E4M3, "out_block": (1, 32), "scale_format": "ue8m0"},
+        {
+            "epilogue": "swiglu",
+            "out_dtype": E4M3,
+            "out_block": (1, 32),
+            "out_scale_format": "ue8m0",
+        },
     ],
     ids=["gelu", "softmax", "quantized"],
 )
