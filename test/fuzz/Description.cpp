@@ -133,6 +133,7 @@ bool fuzz::tryInput(std::string_view input) {
   require(isLaunched || device->launches.empty(), "a refusal launches nothing");
 
   std::vector<void *> addresses;
+  addresses.reserve(tensors.size());
   for (Tensor &tensor : tensors)
     addresses.push_back(
         std::exchange(tensor.data, getUsualAddress(addresses.size())));

@@ -1,4 +1,4 @@
-"""Writes a fuzzer's first inputs and its dictionary, from the tests, the examples and the sources."""
+"""Writes a fuzzer's first inputs and its dictionary, from the tests, examples and sources."""
 
 import argparse
 import json
