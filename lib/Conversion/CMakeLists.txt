@@ -24,7 +24,6 @@ fp8gemm_add_library(FP8GemmConversion
   Slices.cpp
   TensorMemory.cpp
   TileFetches.cpp
-  TileHandOvers.cpp
   TileQuantization.cpp
   TileReductions.cpp
   TileRegisters.cpp

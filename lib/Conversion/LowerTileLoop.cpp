@@ -32,11 +32,6 @@ struct Units {
   Int count;
 };
 
-/// A unit, and the range of K that a cluster sums in it.
-struct Share {
-  Int unit, begin, end;
-};
-
 /// Turns one role's `for_each_tile` into a loop over the units of its cluster.
 class TileLoop {
 public:
@@ -52,9 +47,7 @@ public:
 
 private:
   Pair locate(const Units &units, Int unit);
-  void forEachUnit(Int count, function_ref<void(Share)> body);
-  void streamUnits(Int count, Int cluster, Int clusters,
-                   function_ref<void(Share)> body);
+  void forEachUnit(Int count, function_ref<void(Int)> body);
   void inlineBody(const Pair &origin, ValueRange otherArguments);
 
   void lowerSplit();
@@ -88,53 +81,12 @@ Pair TileLoop::locate(const Units &units, Int unit) {
           (across + rank / s.clusterM % s.clusterN) * s.tileN};
 }
 
-/// Deals out all but the last two waves, and cuts those into equal runs of
-/// steps. A run is at least a unit long, and is worked through from its last
-/// unit to its first. So the unit that a cluster starts for the next one comes
-/// first, and the one that it finishes for the previous one comes last, when
-/// that has long done its part.
-void TileLoop::streamUnits(Int count, Int cluster, Int clusters,
-                           function_ref<void(Share)> body) {
-  Int zero(b, 0), depth(b, tiles.getDepth());
-  Int steps = depth.ceilDiv(kTileDepth);
-  Int waves = (count / clusters).max(1) - 1;
-  Int spare = count.max(clusters) % clusters;
-  // The unit and the K at which a cluster's run starts.
-  auto findStart = [&](Int runner) -> Pair {
-    Int extra = runner * spare;
-    Int unit = waves * clusters + runner;
-    Int fraction = extra % clusters;
-    Int step = fraction * (steps / clusters);
-    step = step + fraction * (steps % clusters) / clusters;
-    return {unit + extra / clusters, step * kTileDepth};
-  };
-  Pair start = findStart(cluster), stop = findStart(cluster + 1);
-  Int endUnit = stop[0] + (stop[1] != 0).resize(32);
-  Int turns = (cluster < count).select(waves + (endUnit - start[0]), zero);
-
-  auto takeTurn = [&](Int turn) {
-    Int dealt = turn * clusters + cluster;
-    Int unit = (turn < waves).select(dealt, endUnit - 1 - (turn - waves));
-    Int begin = (unit == start[0]).select(start[1], zero);
-    body({unit, begin, (unit == stop[0]).select(stop[1], depth)});
-  };
-  if (tiles.getFirst())
-    return emitIf(b, turns != 0, [&] { takeTurn(zero); });
-  emitFor(b, zero, turns, Int(b, 1), takeTurn);
-}
-
-void TileLoop::forEachUnit(Int count, function_ref<void(Share)> body) {
+void TileLoop::forEachUnit(Int count, function_ref<void(Int)> body) {
   Int cluster = getCtaId(b) / s.getClusterSize();
-  Int clusters =
-      Int(b, NVVM::GridDimXOp::create(b, b.getI32Type())) / s.getClusterSize();
-  if (s.streamK)
-    return streamUnits(count, cluster, clusters, body);
-  auto takeWhole = [&](Int unit) {
-    body({unit, Int(b, 0), Int(b, tiles.getDepth())});
-  };
+  Int ctas(b, NVVM::GridDimXOp::create(b, b.getI32Type()));
   if (tiles.getFirst())
-    return emitIf(b, cluster < count, [&] { takeWhole(cluster); });
-  emitFor(b, cluster, count, clusters, takeWhole);
+    return emitIf(b, cluster < count, [&] { body(cluster); });
+  emitFor(b, cluster, count, ctas / s.getClusterSize(), body);
 }
 
 void TileLoop::inlineBody(const Pair &origin, ValueRange otherArguments) {
@@ -159,8 +111,9 @@ void TileLoop::lowerSplit() {
 
 void TileLoop::lowerDense() {
   Units units(sizes, s);
-  forEachUnit(units.count, [&](Share share) {
-    inlineBody(locate(units, share.unit), {share.begin, share.end});
+  forEachUnit(units.count, [&](Int unit) {
+    Pair origin = locate(units, unit);
+    inlineBody(origin, {Int(b, 0), tiles.getDepth()});
   });
 }
 
@@ -168,31 +121,32 @@ void TileLoop::lowerDense() {
 void TileLoop::lowerEqualGroups() {
   Units units(sizes, s);
   Int unitsPerGroup = units.count.max(1);
-  forEachUnit(units.count * tiles.getGroupCount(), [&](Share share) {
-    Int group = share.unit / unitsPerGroup;
+  forEachUnit(units.count * tiles.getGroupCount(), [&](Int unit) {
+    Int group = unit / unitsPerGroup;
+    Value kBegin = Int(b, 0), kEnd = tiles.getDepth();
     if (table) {
       GroupTable::Group range = table->lookUp(b, group);
-      share.begin = range.begin;
-      share.end = range.begin + range.size;
+      kBegin = range.begin;
+      kEnd = range.begin + range.size;
     }
-    inlineBody(locate(units, share.unit % unitsPerGroup),
-               {share.begin, share.end, group, sizes[axis]});
+    inlineBody(locate(units, unit % unitsPerGroup),
+               {kBegin, kEnd, group, sizes[axis]});
   });
 }
 
 /// The table's pieces are a cluster high, so each is one line of units.
 void TileLoop::lowerRaggedGroups() {
   Int unitsPerPiece = Units(sizes, s).along[1 - axis];
-  forEachUnit(table->countPieces(b) * unitsPerPiece, [&](Share share) {
-    Int group = table->findGroup(b, share.unit / unitsPerPiece.max(1));
+  forEachUnit(table->countPieces(b) * unitsPerPiece, [&](Int unit) {
+    Int group = table->findGroup(b, unit / unitsPerPiece.max(1));
     GroupTable::Group range = table->lookUp(b, group);
     Pair groupSizes = sizes;
     groupSizes[axis] = range.size;
     Units units(groupSizes, s);
-    Pair origin = locate(units, share.unit - range.firstPiece * unitsPerPiece);
+    Pair origin = locate(units, unit - range.firstPiece * unitsPerPiece);
     origin[axis] = origin[axis] + range.begin;
     inlineBody(origin,
-               {share.begin, share.end, group, range.begin + range.size});
+               {Int(b, 0), tiles.getDepth(), group, range.begin + range.size});
   });
 }
 
@@ -204,8 +158,8 @@ void TileLoop::lowerRowIds() {
     return loadClamped(b, tiles.getGroupValues(), row.min(sizes[axis] - 1),
                        /*least=*/-1, groups);
   };
-  forEachUnit(units.count, [&](Share share) {
-    Pair origin = locate(units, share.unit);
+  forEachUnit(units.count, [&](Int unit) {
+    Pair origin = locate(units, unit);
     int64_t unitRows = axis == 0 ? s.tileM * s.clusterM : s.tileN * s.clusterN;
     Int first = origin[axis] / unitRows * unitRows;
     Int group = loadId(first);
@@ -223,7 +177,7 @@ void TileLoop::lowerRowIds() {
                                  })));
           });
       Int end = (first + last.getResult(0) + 1).min(sizes[axis]);
-      inlineBody(origin, {share.begin, share.end, group, end});
+      inlineBody(origin, {Int(b, 0), tiles.getDepth(), group, end});
     });
   });
 }
@@ -242,24 +196,6 @@ void TileLoop::lower() {
 }
 
 //===----------------------------------------------------------------------===//
-/// Makes the rest of a tile the alternative to suspending it. Slots that the
-/// tile holds are released either way.
-static void branchOnSuspension(SuspendOp suspend) {
-  Block *tile = suspend->getBlock();
-  ImplicitLocOpBuilder b(suspend.getLoc(), suspend);
-  auto branch =
-      scf::IfOp::create(b, suspend.getCondition(), /*withElseRegion=*/true);
-  suspend->replaceAllUsesWith(suspend.getSums());
-  suspend->moveBefore(branch.thenYield());
-  Block *rest = branch.elseBlock();
-  rest->getOperations().splice(rest->begin(), tile->getOperations(),
-                               std::next(branch->getIterator()), tile->end());
-  b.setInsertionPoint(suspend);
-  for (ReleaseOp release : rest->getOps<ReleaseOp>())
-    if (release.getSlot().getParentBlock() == tile)
-      b.clone(*release);
-}
-
 // Once for each kernel
 //===----------------------------------------------------------------------===//
 
@@ -352,11 +288,8 @@ static LogicalResult lowerTileLoops(KernelOp kernel) {
     return failure();
 
   std::optional<GroupTable> table = buildTable(kernel, first, *schedule);
-  for (ForEachTileOp tiles : loops) {
-    for (SuspendOp suspend : llvm::to_vector(tiles.getOps<SuspendOp>()))
-      branchOnSuspension(suspend);
+  for (ForEachTileOp tiles : loops)
     TileLoop(tiles, *schedule, table ? &*table : nullptr).lower();
-  }
   return success();
 }
 

@@ -62,12 +62,9 @@ static WalkResult checkReady(Operation *op, const TypeConverter &converter) {
         "must work on fragments: run fp8gemm-split-fragments first");
   if (llvm::any_of(converted, llvm::IsaPred<SlotType, ChannelType>))
     return op->emitOpError("needs fp8gemm-lower-channels to run first");
-  if (isa<SumSplitsOp, SuspendOp, ResumeOp, ReduceOp, FetchOp, AccumulateOp>(
-          op) &&
+  if (isa<SumSplitsOp, ReduceOp, FetchOp, AccumulateOp>(op) &&
       !op->getParentOfType<WarpGroupsOp>())
     return op->emitOpError("needs fp8gemm-specialize-warps to run first");
-  if (isa<SuspendOp>(op) && !op->use_empty())
-    return op->emitOpError("needs fp8gemm-lower-tile-loop to run first");
   return WalkResult::advance();
 }
 
@@ -81,13 +78,12 @@ static LogicalResult lowerTiles(KernelOp kernel) {
   ConversionTarget target(*kernel.getContext());
   target.markUnknownOpDynamicallyLegal(
       [&](Operation *op) { return converter.isLegal(op); });
-  target.addIllegalOp<AwaitStoresOp, PrefetchOp>();
+  target.addIllegalOp<AwaitStoresOp, ExpectOp, PrefetchOp>();
 
   RewritePatternSet set(kernel.getContext());
   scf::populateSCFStructuralTypeConversions(converter, set);
   TilePatterns patterns{converter, set};
   addFetchPatterns(patterns);
-  addHandOverPatterns(patterns);
   addOperandPatterns(patterns);
   addQuantizationPatterns(patterns);
   addReductionPatterns(patterns);

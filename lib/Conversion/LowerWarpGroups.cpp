@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 //
 // The math groups come first, since WGMMA needs a group to start at a multiple
-// of four warps. The producer warps follow: operands, scales and then MMAs.
+// of four warps. The producer warps follow: operands, scales, blocks, MMAs.
 //
 //===----------------------------------------------------------------------===//
 
@@ -43,19 +43,15 @@ static void setRegisters(ImplicitLocOpBuilder &b, std::optional<uint64_t> count,
     NVVM::SetMaxRegisterOp::create(b, *count, action);
 }
 
-/// In this order, the kernel after this one overlaps with no earlier one.
-static void takeTurn(ImplicitLocOpBuilder &b) {
-  awaitPreviousKernel(b);
-  releaseNextKernel(b);
-}
-
 static void lowerRoles(WarpGroupsOp roles, KernelOp kernel,
                        TensorAllocation &tensorMemory) {
   // Registers are handed over by whole groups.
   int64_t mathWarps = roles.getMathWarps();
-  int64_t producerWarps = roles.getProducerRegisters()
-                              ? kWarpsPerGroup
-                              : kProducerWarps + !roles.getMma().empty();
+  auto helpers = llvm::filter_to_vector(
+      std::array{&roles.getScales(), &roles.getBlocks(), &roles.getMma()},
+      [](Region *role) { return !role->empty(); });
+  int64_t producerWarps =
+      roles.getProducerRegisters() ? kWarpsPerGroup : 1 + llvm::size(helpers);
   kernel.setThreads((mathWarps + producerWarps) * kWarpSize);
 
   ImplicitLocOpBuilder b(roles.getLoc(), roles);
@@ -64,10 +60,17 @@ static void lowerRoles(WarpGroupsOp roles, KernelOp kernel,
   tensorMemory.allocate(b, ownsTensorMemory);
   publishBarriers(b, kernel.getClusterSize());
 
+  if (roles.getReleasesFirst())
+    releaseNextKernel(b);
+  auto takeTurn = [&] {
+    awaitPreviousKernel(b);
+    if (!roles.getReleasesFirst())
+      releaseNextKernel(b);
+  };
   auto math = [&] {
     setRegisters(b, roles.getMathRegisters(),
                  NVVM::SetMaxRegisterAction::increase);
-    takeTurn(b);
+    takeTurn();
     roles.getMath().getArgument(0).replaceAllUsesWith(warp / kWarpsPerGroup);
     inlineRole(b, roles.getMath());
   };
@@ -77,23 +80,22 @@ static void lowerRoles(WarpGroupsOp roles, KernelOp kernel,
     auto operands = [&] {
       if (!roles.getEarly().empty())
         inlineRole(b, roles.getEarly());
-      takeTurn(b);
+      takeTurn();
       inlineRole(b, roles.getOperandsRegion());
     };
-    auto mmas = [&] {
-      if (!roles.getMma().empty())
-        emitIf(b, warp == mathWarps + 2,
-               [&] { emitElected(b, [&] { inlineRole(b, roles.getMma()); }); });
+    auto others = [&] {
+      takeTurn();
+      int64_t number = mathWarps;
+      for (Region *role : helpers) {
+        auto run = [&] { inlineRole(b, *role); };
+        emitIf(b, warp == ++number,
+               [&] { role == &roles.getMma() ? emitElected(b, run) : run(); });
+      }
     };
     emitIf(
         b, warp == mathWarps,
         [&] { hasCopyEngine(kernel) ? emitElected(b, operands) : operands(); },
-        [&] {
-          takeTurn(b);
-          emitIf(b, warp == mathWarps + 1,
-                 [&] { inlineRole(b, roles.getScales()); });
-          mmas();
-        });
+        others);
   };
   emitIf(b, warp < mathWarps, math, producers);
   tensorMemory.free(b, ownsTensorMemory);

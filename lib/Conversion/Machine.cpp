@@ -84,15 +84,6 @@ Value fp8gemm::shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind,
                               /*return_value_and_is_valid=*/nullptr);
 }
 
-void fp8gemm::spinUntil(ImplicitLocOpBuilder &b, function_ref<Int()> poll) {
-  auto loop = scf::WhileOp::create(b, TypeRange(), ValueRange());
-  OpBuilder::InsertionGuard guard(b);
-  b.createBlock(&loop.getBefore());
-  scf::ConditionOp::create(b, poll() ^ 1, ValueRange());
-  b.createBlock(&loop.getAfter());
-  scf::YieldOp::create(b);
-}
-
 Int fp8gemm::findLast(ImplicitLocOpBuilder &b, int64_t bound,
                       function_ref<Int(Int)> holds) {
   Int last(b, 0);
@@ -335,8 +326,12 @@ void fp8gemm::arriveExpecting(ImplicitLocOpBuilder &b, Value barrier,
 }
 
 void fp8gemm::awaitPhase(ImplicitLocOpBuilder &b, Value barrier, Value parity) {
-  spinUntil(b, [&] {
-    return Int(b, NVVM::MBarrierTryWaitOp::create(b, b.getI1Type(), barrier,
-                                                  parity, /*ticks=*/Value()));
-  });
+  auto loop = scf::WhileOp::create(b, TypeRange(), ValueRange());
+  OpBuilder::InsertionGuard guard(b);
+  b.createBlock(&loop.getBefore());
+  Int done(b, NVVM::MBarrierTryWaitOp::create(b, b.getI1Type(), barrier, parity,
+                                              /*ticks=*/Value()));
+  scf::ConditionOp::create(b, done ^ 1, ValueRange());
+  b.createBlock(&loop.getAfter());
+  scf::YieldOp::create(b);
 }

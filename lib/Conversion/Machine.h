@@ -44,9 +44,6 @@ Value shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Value value,
 Value shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Value value,
               Int source);
 
-/// Repeats `poll` until it gives true.
-void spinUntil(ImplicitLocOpBuilder &b, function_ref<Int()> poll);
-
 /// The last index that `holds`, by a binary search with no branches. It holds
 /// from 0 up to some index below `bound`, and for none after that.
 Int findLast(ImplicitLocOpBuilder &b, int64_t bound,

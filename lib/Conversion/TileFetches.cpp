@@ -162,7 +162,29 @@ static SmallVector<Value> lowerPrefetch(ImplicitLocOpBuilder &b, PrefetchOp op,
   return {};
 }
 
+static SmallVector<Value> lowerExpect(ImplicitLocOpBuilder &b, ExpectOp op,
+                                      AdaptorOf<ExpectOp>) {
+  if (!hasCopyEngine(op))
+    return {};
+  Matrix source(b, op.getSource());
+  std::array<Value, 2> origin = {op.getRow(), op.getColumn()};
+  std::array<int64_t, 2> box = {op.getRows(), op.getColumns()};
+  bool turn = source.isTransposed();
+  // A box starts at a multiple of 16 bytes, and a group anywhere.
+  int64_t piece = kCopyAlignment / getByteWidth(source.getElementType());
+  Int column = Int(b, origin[!turn]) / piece * piece;
+  emitIf(b, source.isAligned(), [&] {
+    NVVM::CpAsyncBulkTensorPrefetchOp::create(
+        b, source.getTensorMap(box[turn], box[!turn], /*unswizzled=*/true),
+        source.getCoordinates(origin[turn], column),
+        /*im2colOffsets=*/ValueRange(), NVVM::TMALoadMode::TILE,
+        /*l2CacheHint=*/Value());
+  });
+  return {};
+}
+
 void fp8gemm::addFetchPatterns(TilePatterns &patterns) {
+  patterns.add(lowerExpect);
   patterns.add(lowerFetch);
   patterns.add(lowerPrefetch);
 }

@@ -86,14 +86,6 @@ struct TilePatterns {
   RewritePatternSet &set;
 };
 
-/// On their way to another CTA, a lane's sums go four at a time, and the lanes'
-/// pieces lie side by side.
-constexpr int64_t kPieceSums = 4;
-constexpr int64_t kSumPieceBytes = kPieceSums * sizeof(float);
-constexpr int64_t getPieceOffset(int64_t sum) {
-  return sum / kPieceSums * kWarpSize * kSumPieceBytes;
-}
-
 /// The scalars of several fragments.
 inline SmallVector<Value> flatten(ArrayRef<ValueRange> fragments) {
   SmallVector<Value> scalars;
@@ -108,7 +100,6 @@ void storeIfInside(ImplicitLocOpBuilder &b, Value value, const Matrix &matrix,
                    Int row, Int column, bool add);
 
 void addFetchPatterns(TilePatterns &patterns);
-void addHandOverPatterns(TilePatterns &patterns);
 void addOperandPatterns(TilePatterns &patterns);
 void addQuantizationPatterns(TilePatterns &patterns);
 void addReductionPatterns(TilePatterns &patterns);

@@ -16,47 +16,54 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
+/// A lane moves four floats at a time, and the lanes' pieces lie side by side.
+static constexpr int64_t kPieceFloats = 4;
+static constexpr int64_t kPieceBytes = kPieceFloats * sizeof(float);
+
+static int64_t getOffset(int64_t element) {
+  return element / kPieceFloats * kWarpSize * kPieceBytes;
+}
+
 static SmallVector<Value> lowerSumSplits(ImplicitLocOpBuilder &b,
                                          SumSplitsOp op,
                                          AdaptorOf<SumSplitsOp> adaptor) {
   SmallVector<Value> sums = flatten(adaptor.getParts());
   auto count = static_cast<int64_t>(sums.size());
   int64_t splits = op.getSplits();
-  int64_t partBytes = getPieceOffset(count);
+  int64_t partBytes = getOffset(count);
   int64_t inboxBytes = (splits - 1) * partBytes;
 
   auto roles = op->getParentOfType<WarpGroupsOp>();
   int64_t inboxes = llvm::divideCeilSigned(roles.getMathWarps(), splits);
   ImplicitLocOpBuilder prologue(op.getLoc(), roles);
   Barriers barriers(roles, inboxes, /*arrivals=*/Int(prologue, 1));
-  Value memory =
-      AllocOp::create(prologue, inboxes * inboxBytes, kSumPieceBytes);
+  Value memory = AllocOp::create(prologue, inboxes * inboxBytes, kPieceBytes);
 
   Int warp = getWarpId(b);
   Int rank = getClusterRank(b, splits);
   Int owner = warp % splits;
   Value barrier = barriers.get(b, warp / splits);
   Value inbox = addBytes(b, memory, warp / splits * inboxBytes);
-  inbox = addBytes(b, inbox, getLaneId(b) * kSumPieceBytes);
+  inbox = addBytes(b, inbox, getLaneId(b) * kPieceBytes);
 
   emitIf(b, rank != owner, [&] {
     Int turn = (rank + (splits - 1) - owner) % splits;
     Value remote = mapToCta(b, addBytes(b, inbox, turn * partBytes), owner);
     Value remoteBarrier = mapToCta(b, barrier, owner);
-    for (int64_t i = 0; i < count; i += kPieceSums)
-      storeToCta(b, addBytes(b, remote, Int(b, getPieceOffset(i))),
-                 ValueRange(sums).slice(i, kPieceSums), remoteBarrier);
+    for (int64_t i = 0; i < count; i += kPieceFloats)
+      storeToCta(b, addBytes(b, remote, Int(b, getOffset(i))),
+                 ValueRange(sums).slice(i, kPieceFloats), remoteBarrier);
     NVVM::Exit::create(b);
   });
 
   emitElected(b, [&] { arriveExpecting(b, barrier, inboxBytes); });
   awaitPhase(b, barrier, /*parity=*/Int(b, 0));
   for (int64_t turn = 0; turn < splits - 1; ++turn) {
-    for (int64_t i = 0; i < count; i += kPieceSums) {
+    for (int64_t i = 0; i < count; i += kPieceFloats) {
       Value address =
-          addBytes(b, inbox, Int(b, turn * partBytes + getPieceOffset(i)));
+          addBytes(b, inbox, Int(b, turn * partBytes + getOffset(i)));
       for (auto [j, part] : llvm::enumerate(
-               loadScalars(b, sums[i].getType(), address, kPieceSums)))
+               loadScalars(b, sums[i].getType(), address, kPieceFloats)))
         sums[i + j] = addScalars(b, sums[i + j], part);
     }
   }

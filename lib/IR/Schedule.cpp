@@ -39,13 +39,13 @@ static constexpr std::array<Field, 15> kFields = {{
     {"stages", 2, 32, &Schedule::stages},
     {"cluster", 1, 8, &Schedule::clusterM, &Schedule::clusterN},
     {"split_k", 1, 8, &Schedule::splitK},
-    {"stream_k", 0, 1, &Schedule::streamK},
     {"raster", 1, 64, &Schedule::raster},
     {"unroll", 1, 8, &Schedule::unroll},
     {"overlap", 0, 1, &Schedule::overlap},
     {"store_buffers", 0, 16, &Schedule::storeBuffers},
     {"ctas_per_sm", 1, 4, &Schedule::ctasPerSm},
     {"prefetch", 0, 64, &Schedule::prefetch},
+    {"keep_logits", 0, 1, &Schedule::keepLogits},
     {"evict_first", 0, 1, &Schedule::evictA, &Schedule::evictB},
 }};
 

@@ -19,10 +19,8 @@ SmallVector<Type> fp8gemm::getTileTypes(Type channel) {
 LogicalResult WarpGroupsOp::verifyRegions() {
   if (getMath().getNumArguments() != 1 ||
       !getMath().getArgument(0).getType().isSignlessInteger(32) ||
-      getOperandsRegion().getNumArguments() != 0 ||
-      getScales().getNumArguments() != 0 ||
-      (!getMma().empty() && getMma().getNumArguments() != 0) ||
-      (!getEarly().empty() && getEarly().getNumArguments() != 0))
+      llvm::any_of((*this)->getRegions().drop_front(),
+                   [](Region &role) { return role.getNumArguments() != 0; }))
     return emitOpError(
         "needs an i32 argument for the math group, and no other");
   if (getMathRegisters().has_value() != getProducerRegisters().has_value())

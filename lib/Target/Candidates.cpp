@@ -9,6 +9,9 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
+/// More workspace than this would surprise a caller.
+static constexpr int64_t kMaxLogitBytes = 256 << 20;
+
 static SmallVector<Schedule> listTiles(const Problem &problem) {
   SmallVector<Schedule> tiles;
   auto add = [&](int64_t rows, int64_t columns, bool swap) {
@@ -26,13 +29,14 @@ static SmallVector<Schedule> listTiles(const Problem &problem) {
   int64_t fewestColumns = problem.usesTensorMemory() ? 16 : 8;
   for (int64_t rows : {64, 128, 256}) {
     for (int64_t columns :
-         {16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 192, 256})
+         {16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 256})
       if (rows < 2 * std::max(m, fewestRows) && rows * columns <= 128 * 256)
         add(rows, columns, /*swap=*/false);
 
     int64_t enough = std::max<int64_t>(llvm::PowerOf2Ceil(m), fewestColumns);
     if (problem.b.isSparse) {
-      for (int64_t columns : {8, 16, 32, 64, 80, 96, 112, 128, 192, 256})
+      for (int64_t columns :
+           {8, 16, 32, 64, 80, 96, 112, 128, 144, 176, 192, 256})
         if (columns <= enough && columns >= std::min<int64_t>(enough, 64))
           add(rows, columns, /*swap=*/true);
     } else if (enough <= kMmaRows && rows <= 128) {
@@ -70,6 +74,8 @@ static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
     schedules.emplace_back(tile).clusterM = 2;
   if (across > 1)
     schedules.emplace_back(tile).clusterN = 2;
+  if (oriented.b.hasSoftmax && across > 2 && across <= 8)
+    schedules.emplace_back(tile).clusterN = llvm::PowerOf2Ceil(across);
   for (int64_t splits : {2, 3, 4, 8}) {
     // A split must run in one wave. A cluster lies within one GPC, so clusters
     // of more than two leave some SMs unused.
@@ -78,6 +84,11 @@ static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
       schedules.emplace_back(tile).splitK = splits;
   }
   return schedules;
+}
+
+static double countLogitBytes(const Problem &problem) {
+  return static_cast<double>(problem.groups) *
+         problem.getTypicalRows(problem.a) * problem.b.rows * sizeof(float);
 }
 
 /// Complete schedules that differ from the defaults where those may not be
@@ -103,6 +114,17 @@ static SmallVector<Schedule> listCompletions(const Problem &problem,
     --small.stages;
   if (!(small == usual) && leavesRoomForNextKernel(oriented, small, target))
     schedules.push_back(small);
+
+  // One CTA's exponentials overlap with the other's MMAs and stores.
+  Schedule doubled = partial;
+  doubled.ctasPerSm = 2;
+  if (oriented.b.hasSoftmax && problem.mma == MmaFamily::WarpGroup &&
+      partial.splitK == 1)
+    schedules.push_back(completeSchedule(problem, doubled, target));
+
+  if (oriented.needsStatistics(usual) &&
+      countLogitBytes(problem) <= kMaxLogitBytes)
+    schedules.emplace_back(usual).keepLogits = 1;
   return schedules;
 }
 

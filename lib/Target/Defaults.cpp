@@ -39,7 +39,8 @@ static void completeRegisters(const Problem &problem, Schedule &s,
   maximize(s.overlap, 0, waitsForMmas, fits);
 
   // MMAs overlap only within one iteration of the unrolled loop.
-  bool isLong = s.overlap && s.mathGroups > 1 && s.splitK == 1 &&
+  bool isLong = s.mathGroups > 1 && s.splitK == 1 &&
+                (s.overlap || !problem.b.scalesEachRow(s.tileN)) &&
                 problem.k % (8 * kTileDepth) == 0;
   setDefault(s.unroll, !waitsForMmas ? 1 : isLong ? 8 : 4);
 }
@@ -69,7 +70,7 @@ Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
   setDefault(s.clusterM, 1);
   setDefault(s.clusterN, 1);
   setDefault(s.splitK, 1);
-  setDefault(s.streamK, 0);
+  setDefault(s.keepLogits, 0);
   setDefault(s.ctasPerSm, 1);
   // Bands of about 2048 rows make the tiles of one wave a square.
   setDefault(s.raster, std::min<int64_t>(2048 / (s.tileM * s.clusterM), 64));
@@ -82,10 +83,13 @@ Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
   setDefault(s.evictA, s.swap && isReadOnce);
   setDefault(s.evictB, !s.swap && isReadOnce);
 
-  setDefault(s.prefetch, 0);
-
   Problem oriented = problem.orient(s);
   completeRegisters(oriented, s, target);
   completeSharedMemory(oriented, s, target);
+  // A CTA that starts beside the previous kernel's would ask too soon, while
+  // memory is busy.
+  bool startsLate = isReadOnce && target.has(Target::CopyEngine) &&
+                    !leavesRoomForNextKernel(oriented, s, target);
+  setDefault(s.prefetch, !startsLate ? 0 : s.splitK > 1 ? 2 : 3);
   return s;
 }

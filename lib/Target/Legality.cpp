@@ -125,25 +125,14 @@ static std::optional<std::string> explainEpilogue(const Problem &problem,
   if (problem.b.resultBlock != 0 && s.mmaN % kCopyAlignment != 0)
     return formatv("an 8-bit result needs an mma_n that is a multiple of {0}",
                    kCopyAlignment);
+  if (s.keepLogits && (!problem.needsStatistics(s) || s.splitK > 1))
+    return std::string(
+        "only a softmax whose rows span several clusters, and that does not "
+        "split K, keeps its logits: set `keep_logits = false`");
   if (problem.a.countReductions() != 0 && s.splitK > 1)
     return std::string("with swapped operands, a softmax or a result with a "
                        "scale cannot split K: set `split_k = 1`");
   return std::nullopt;
-}
-
-static std::optional<std::string> explainStreaming(const Problem &problem,
-                                                   const Schedule &s) {
-  if (!s.streamK)
-    return std::nullopt;
-  StringRef obstacle = s.splitK > 1                           ? "a K split"
-                       : problem.grouping == Grouping::AlongK ? "groups along K"
-                       : problem.usesTensorMemory() ? "sums in tensor memory"
-                                                    : "";
-  if (obstacle.empty())
-    return std::nullopt;
-  return formatv(
-      "with {0}, no CTA can finish another's tile: set `stream_k = false`",
-      obstacle);
 }
 
 /// Nothing else in a schedule changes the order in which a row is summed.
@@ -165,9 +154,8 @@ static std::optional<std::string> explainInvariance(const Problem &problem,
 
 std::optional<std::string> fp8gemm::explainMismatch(const Problem &oriented,
                                                     const Schedule &s) {
-  for (auto explain :
-       {explainFamily, explainShape, explainGroups, explainOperands,
-        explainEpilogue, explainStreaming, explainInvariance})
+  for (auto explain : {explainFamily, explainShape, explainGroups,
+                       explainOperands, explainEpilogue, explainInvariance})
     if (std::optional<std::string> reason = explain(oriented, s))
       return reason;
   return std::nullopt;

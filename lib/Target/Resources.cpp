@@ -40,11 +40,6 @@ RegisterBudget fp8gemm::getRegisterBudget(const Schedule &schedule,
   return {(even * groups - producer) / schedule.mathGroups / 8 * 8, producer};
 }
 
-int64_t fp8gemm::getMailboxWords(const Schedule &schedule, int64_t products) {
-  return products * schedule.getGroupRows() * schedule.tileN / kWarpsPerGroup +
-         kMailboxFlagWords;
-}
-
 SmallVector<int64_t> fp8gemm::getStoreWidths(int64_t columns,
                                              int64_t elementBytes) {
   SmallVector<int64_t> widths;

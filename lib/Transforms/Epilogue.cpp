@@ -20,8 +20,7 @@ Value Epilogue::splat(float constant) {
       b, DenseElementsAttr::get(kernel.getTileType(b.getF32Type()), constant));
 }
 
-Value Epilogue::applyRegion() {
-  SmallVector<Value> arguments(kernel.getProducts());
+Value Epilogue::applyRegion(SmallVector<Value> arguments) {
   if (op.sumsIntegers() &&
       !op.getInit().getType().getElementType().isInteger(32))
     for (Value &product : arguments)
@@ -93,6 +92,12 @@ Value Epilogue::softmax(Value logits, int64_t span) {
                                arith::DivFOp::create(b, splat(1), sum));
 }
 
+void Epilogue::storeLogits(Value logits, Value tensor) {
+  StoreOp::create(b, logits, kernel.getDestination(tensor),
+                  kernel.getOrigin(Axis::Rows), kernel.getOrigin(Axis::Columns),
+                  /*add=*/false);
+}
+
 void Epilogue::storeStatistics(Value logits, Value maxima, Value sums) {
   int64_t span = kernel.getTileSize(axis);
   logits = fillPadding(logits, kMinusInfinity, span);
@@ -135,6 +140,9 @@ void Epilogue::store(Value value) {
   // Memory can do the adding in 32 bits. For a narrow type it would round
   // twice.
   bool addInMemory = op.getAccumulate() && value.getType() == type;
+  if (addInMemory)
+    ExpectOp::create(b, destination, row, column, type.getDimSize(0),
+                     type.getDimSize(1));
   if (op.getAccumulate() && !addInMemory) {
     Value old = ReadOp::create(b, type, destination, row, column);
     value = arith::AddFOp::create(

@@ -18,12 +18,13 @@ public:
       : kernel(kernel), op(kernel.op), b(kernel.b), axis(op.getFeatureAxis()) {}
 
   /// The products after the op's own epilogue: f32, unless the result is i32.
-  Value applyRegion();
+  Value applyRegion(SmallVector<Value> arguments);
 
   /// For rows that fit into `span`, which is a tile or a cluster's tiles.
   Value softmax(Value logits, int64_t span);
   /// For longer rows: what `fp8gemm.merge_softmax` takes, and what it gives.
   void storeStatistics(Value logits, Value maxima, Value sums);
+  void storeLogits(Value logits, Value tensor);
   Value normalize(Value logits, Value maximum, Value factor);
 
   /// Accumulates, rounds or quantizes, and writes the op's results.

@@ -122,7 +122,7 @@ static Value buildBlockMma(ScaledMmaOp op, ArrayRef<TileScales> scales) {
 /// load comes before the loop, so that it has arrived by then.
 static LogicalResult scaleAfterLoop(OpResult sum, const TileScales &scales) {
   ImplicitLocOpBuilder b(sum.getLoc(), sum.getOwner());
-  if (sum.hasOneUse() && isa<SumSplitsOp, SuspendOp>(*sum.user_begin()))
+  if (sum.hasOneUse() && isa<SumSplitsOp>(*sum.user_begin()))
     sum = sum.user_begin()->getResult(sum.use_begin()->getOperandNumber());
   if (sum.hasOneUse() && isa<arith::SIToFPOp>(*sum.user_begin()))
     sum = sum.user_begin()->getResult(0);
@@ -139,13 +139,6 @@ static LogicalResult scaleAfterLoop(OpResult sum, const TileScales &scales) {
   return success();
 }
 
-/// A resumed sum did so in another CTA.
-static bool startsFromZero(Value sum) {
-  if (auto resume = sum.getDefiningOp<ResumeOp>())
-    sum = resume.getSums()[cast<OpResult>(sum).getResultNumber()];
-  return matchPattern(sum, m_AnyZeroFloat()) || matchPattern(sum, m_Zero());
-}
-
 /// The result of a loop that sums `op` from zero and does nothing else with
 /// the sum; null if there is none.
 static OpResult getFinishedSum(ScaledMmaOp op) {
@@ -154,7 +147,8 @@ static OpResult getFinishedSum(ScaledMmaOp op) {
   OpOperand *init = loop && carried ? loop.getTiedLoopInit(carried) : nullptr;
   if (!init || !carried.hasOneUse() || !op->hasOneUse() ||
       loop.getTiedLoopYieldedValue(carried)->get() != op.getResult() ||
-      !startsFromZero(init->get()))
+      !(matchPattern(init->get(), m_AnyZeroFloat()) ||
+        matchPattern(init->get(), m_Zero())))
     return nullptr;
   return loop.getTiedLoopResult(init);
 }

@@ -15,6 +15,7 @@
 #include "fp8gemm/Transforms/Utils.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_SPECIALIZEWARPSPASS
@@ -35,12 +36,12 @@ struct Channel {
 using ChannelKey = std::pair<Block *, unsigned>;
 using Channels = llvm::MapVector<ChannelKey, Channel>;
 
-/// Builds the role that performs the loads of type `LoadTy`.
-template <typename LoadTy>
+/// Builds the role that performs the ops that it `owns`.
 class Producer {
 public:
-  Producer(ImplicitLocOpBuilder &b, const Channels &channels)
-      : b(b), channels(channels) {}
+  Producer(ImplicitLocOpBuilder &b, const Channels &channels,
+           function_ref<bool(Operation *)> owns)
+      : b(b), channels(channels), owns(owns) {}
 
   /// Clones of `op` the loops that hold this role's loads, and the index
   /// arithmetic.
@@ -51,6 +52,7 @@ private:
 
   ImplicitLocOpBuilder &b;
   const Channels &channels;
+  function_ref<bool(Operation *)> owns;
   IRMapping mapping;
 };
 } // namespace
@@ -81,44 +83,65 @@ static void fetch(ImplicitLocOpBuilder &b, LoadScalesOp load,
                         load.getBlock(), load.getStep());
 }
 
-template <typename LoadTy>
-void Producer<LoadTy>::clone(Operation &op) {
-  if (isIndexArithmetic(op)) {
-    b.clone(op, mapping);
-    return;
-  }
-  if (!op.walk([](LoadTy) {
-           return WalkResult::interrupt();
-         }).wasInterrupted() ||
-      op.getNumRegions() == 0)
-    return;
-
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(cloneEmptyLoop(b, op, mapping));
-  cloneBlock(op.getRegion(0).front());
+/// Whether `root` is or holds an op that `matches`.
+static bool holds(Operation *root, function_ref<bool(Operation *)> matches) {
+  return root
+      ->walk([&](Operation *op) {
+        return matches(op) ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
 }
 
-template <typename LoadTy>
-void Producer<LoadTy>::cloneBlock(Block &block) {
+void Producer::clone(Operation &op) {
+  if (isIndexArithmetic(op) || owns(&op)) {
+    b.clone(op, mapping);
+  } else if (holds(&op, owns)) {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(cloneEmptyLoop(b, op, mapping));
+    cloneBlock(op.getRegion(0).front());
+  }
+}
+
+void Producer::cloneBlock(Block &block) {
   DenseMap<Value, AcquireOp> acquires;
   for (Operation &op : block) {
-    auto load = dyn_cast<LoadTy>(op);
-    if (!load) {
+    if (!owns(&op) || !isa<LoadOp, LoadScalesOp>(op)) {
       clone(op);
       continue;
     }
-    Channel channel = channels.lookup(getChannelKey(load));
-    auto loads = llvm::filter_to_vector(channel.loads, llvm::IsaPred<LoadTy>);
+    Channel channel = channels.lookup(getChannelKey(&op));
+    auto loads = llvm::filter_to_vector(channel.loads, owns);
     AcquireOp &acquire = acquires[channel.value];
     if (&op == loads.front())
       acquire = AcquireOp::create(b, b.getType<SlotType>(),
                                   getTileTypes(channel.value.getType()),
                                   channel.value);
     size_t position = llvm::find(channel.loads, &op) - channel.loads.begin();
-    fetch(b, load, mapping, acquire.getTiles()[position], acquire.getSlot());
+    TypeSwitch<Operation *>(&op).Case<LoadOp, LoadScalesOp>([&](auto load) {
+      fetch(b, load, mapping, acquire.getTiles()[position], acquire.getSlot());
+    });
     if (&op == loads.back())
       CommitOp::create(b, acquire.getSlot());
   }
+}
+
+static bool loadsScalesInEachStep(Operation *op, bool ofEachRow) {
+  auto load = dyn_cast<LoadScalesOp>(op);
+  return load && isa<scf::ForOp>(op->getParentOp()) &&
+         (load.getBlock().getRows() == 1) == ofEachRow;
+}
+
+/// One warp takes about 300 cycles for a step's scales of both kinds, which is
+/// longer than a small tile's MMAs do.
+static bool wantsWarpForBlocks(ForEachTileOp tiles, const Schedule &schedule) {
+  return cast<KernelOp>(tiles->getParentOp()).getMma() ==
+             MmaFamily::WarpGroup &&
+         schedule.ctasPerSm == 1 &&
+         llvm::all_of(std::array{true, false}, [&](bool ofEachRow) {
+           return holds(tiles, [&](Operation *op) {
+             return loadsScalesInEachStep(op, ofEachRow);
+           });
+         });
 }
 
 static Channels createChannels(ImplicitLocOpBuilder &b, ForEachTileOp tiles) {
@@ -181,10 +204,21 @@ static LogicalResult specializeWarps(ForEachTileOp tiles) {
     roles.setProducerRegisters(budget.producer);
   }
 
-  b.createBlock(&roles.getOperandsRegion());
-  Producer<LoadOp>(b, channels).clone(*tiles);
-  b.createBlock(&roles.getScales());
-  Producer<LoadScalesOp>(b, channels).clone(*tiles);
+  auto addProducer = [&](Region &role, function_ref<bool(Operation *)> owns) {
+    b.createBlock(&role);
+    Producer(b, channels, owns).clone(*tiles);
+  };
+  bool hasBlockWarp = wantsWarpForBlocks(tiles, *schedule);
+  auto isForBlockWarp = [&](Operation *op) {
+    return hasBlockWarp && loadsScalesInEachStep(op, /*ofEachRow=*/false);
+  };
+  addProducer(roles.getOperandsRegion(), llvm::IsaPred<LoadOp, ExpectOp>);
+  addProducer(roles.getScales(), [&](Operation *op) {
+    return isa<LoadScalesOp>(op) && !isForBlockWarp(op);
+  });
+  if (hasBlockWarp)
+    addProducer(roles.getBlocks(), isForBlockWarp);
+  tiles.walk([](ExpectOp expect) { expect.erase(); });
 
   Block *math = b.createBlock(&roles.getMath(), {}, b.getI32Type(), b.getLoc());
   tiles->moveBefore(math, math->end());

@@ -13,7 +13,6 @@
 #include "fp8gemm/Target/Resources.h"
 #include "fp8gemm/Transforms/Passes.h"
 #include "fp8gemm/Transforms/Utils.h"
-#include "mlir/Dialect/Utils/StructuredOpsUtils.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/MapVector.h"
@@ -44,7 +43,7 @@ private:
   void splitBlock(Block &block);
   void splitLoop(scf::ForOp loop);
   void splitPromotion(PromoteOp promote);
-  void splitExchange(Operation *exchange);
+  void splitSum(SumSplitsOp sum);
   void splitReduction(ReduceOp reduce);
   void splitStore(StoreOp store);
   void splitBlockStore(StoreBlocksOp store);
@@ -241,15 +240,12 @@ void Splitter::splitPromotion(PromoteOp promote) {
     recordPieces(promote.getResult(), takeAll(promote.getResult()));
 }
 
-/// Sums go to another CTA all at once. They are the op's first operands.
-void Splitter::splitExchange(Operation *exchange) {
-  size_t count = exchange->getNumResults();
-  SmallVector<Value> operands =
-      takeAll(exchange->getOperands().take_front(count));
-  SmallVector<Type> types(ValueRange(operands).getTypes());
-  llvm::append_range(operands, exchange->getOperands().drop_front(count));
-  recordPieces(exchange->getResults(),
-               mlir::clone(b, exchange, types, operands)->getResults());
+void Splitter::splitSum(SumSplitsOp sum) {
+  SmallVector<Value> parts = takeAll(sum.getParts());
+  recordPieces(sum.getSums(),
+               SumSplitsOp::create(b, ValueRange(parts).getTypes(), parts,
+                                   sum.getSplits())
+                   .getSums());
 }
 
 /// Each line of fragments along the axis is reduced by itself.
@@ -318,8 +314,7 @@ void Splitter::splitBlock(Block &block) {
         .Case([&](ForEachTileOp tiles) { splitBlock(*tiles.getBody()); })
         .Case([&](scf::ForOp loop) { splitLoop(loop); })
         .Case([&](PromoteOp promote) { splitPromotion(promote); })
-        .Case<SumSplitsOp, SuspendOp, ResumeOp>(
-            [&](Operation *exchange) { splitExchange(exchange); })
+        .Case([&](SumSplitsOp sum) { splitSum(sum); })
         .Case([&](ReduceOp reduce) { splitReduction(reduce); })
         .Case([&](StoreBlocksOp store) { splitBlockStore(store); })
         .Case([&](StoreOp store) { splitStore(store); });
@@ -338,8 +333,8 @@ static bool canSplit(Operation *op) {
   if (auto store = dyn_cast<StoreBlocksOp>(op))
     return store.getSpan() % 8 == 0;
   return isa<MmaOp, BlockMmaOp, ReadSumOp, BroadcastOp, IotaOp, FitScaleOp,
-             NarrowOp, ReadOp, PromoteOp, SumSplitsOp, SuspendOp, ResumeOp,
-             StoreOp, scf::YieldOp>(op);
+             NarrowOp, ReadOp, PromoteOp, SumSplitsOp, StoreOp, scf::YieldOp>(
+      op);
 }
 
 static bool touchesRegisterTiles(Operation *op) {

@@ -16,8 +16,8 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// Runs the product once only to learn each row's maximum and sum. Gives what
-/// `Epilogue::normalize` takes.
+/// Runs the product to learn each row's maximum and sum. Gives what
+/// `Epilogue::normalize` takes, and then the logits if they are kept.
 static SmallVector<Value> collectStatistics(MatmulOp op, MmaFamily mma,
                                             int64_t tileSize) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
@@ -29,21 +29,31 @@ static SmallVector<Value> collectStatistics(MatmulOp op, MmaFamily mma,
   SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(b, op.getLoc(), like);
   int64_t rows = getRowDimension(like);
   sizes[rows] = getAsOpFoldResult(getSize(b, like, rows).ceilDiv(tileSize));
-  SmallVector<Value> partial(2);
-  for (Value &tensor : partial)
+  SmallVector<Value> written(2);
+  for (Value &tensor : written)
     tensor = turn(WorkspaceOp::create(b, sizes, b.getF32Type()));
+  bool keepsLogits = op.getSchedule()->keepLogits;
+  if (keepsLogits)
+    written.push_back(WorkspaceOp::create(
+        b, tensor::getMixedSizes(b, op.getLoc(), op.getInit()),
+        b.getF32Type()));
 
-  TiledKernel kernel(op, mma, "statistics", /*extraInputs=*/{}, partial);
+  TiledKernel kernel(op, mma, "statistics", /*extraInputs=*/{}, written);
   Epilogue epilogue(kernel);
-  epilogue.storeStatistics(epilogue.applyRegion(), partial[0], partial[1]);
+  Value logits = epilogue.applyRegion(kernel.multiply());
+  epilogue.storeStatistics(logits, written[0], written[1]);
+  if (keepsLogits)
+    epilogue.storeLogits(logits, written[2]);
 
-  partial = llvm::map_to_vector(kernel.getResults(), turn);
-  auto type = cast<RankedTensorType>(partial[0].getType());
+  written = kernel.getResults();
+  Value maxima = turn(written[0]), sums = turn(written[1]);
+  auto type = cast<RankedTensorType>(maxima.getType());
   auto shape = llvm::to_vector(type.getShape());
   shape[rows] = 1;
   auto merge = MergeSoftmaxOp::create(b, type.clone(shape), type.clone(shape),
-                                      partial[0], partial[1]);
-  return llvm::map_to_vector(ValueRange(merge.getResults()), turn);
+                                      maxima, sums);
+  llvm::transform(merge.getResults(), written.begin(), turn);
+  return written;
 }
 
 static SmallVector<Value> buildKernels(MatmulOp op, const Problem &problem,
@@ -56,7 +66,8 @@ static SmallVector<Value> buildKernels(MatmulOp op, const Problem &problem,
   TiledKernel kernel(op, problem.mma, "matmul", statistics,
                      op.getDpsInitsMutable().getAsOperandRange());
   Epilogue epilogue(kernel);
-  Value value = epilogue.applyRegion();
+  Value value = schedule.keepLogits ? kernel.read(statistics[2])
+                                    : epilogue.applyRegion(kernel.multiply());
   if (!statistics.empty())
     value = epilogue.normalize(value, statistics[0], statistics[1]);
   else if (op.getSoftmax())

@@ -6,8 +6,6 @@
 
 #include "TiledKernel.h"
 
-#include "fp8gemm/Target/Resources.h"
-
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
@@ -27,16 +25,6 @@ static std::pair<Value, bool> undoTransposes(Value tensor) {
   return {tensor, isTransposed};
 }
 
-static Value createMailboxes(ImplicitLocOpBuilder &b, const Schedule &schedule,
-                             int64_t products) {
-  Int ctas = (Int(b, SmCountOp::create(b)) * schedule.ctasPerSm)
-                 .max(schedule.getClusterSize());
-  SmallVector<OpFoldResult> sizes = {
-      Value(ctas * schedule.getMathWarps()),
-      b.getIndexAttr(getMailboxWords(schedule, products))};
-  return WorkspaceOp::create(b, sizes, b.getF32Type());
-}
-
 TiledKernel::TiledKernel(MatmulOp op, MmaFamily mma, StringRef label,
                          ValueRange extraInputs, ValueRange inits)
     : op(op), b(op.getLoc(), op), schedule(*op.getSchedule()), inits(inits) {
@@ -48,10 +36,8 @@ TiledKernel::TiledKernel(MatmulOp op, MmaFamily mma, StringRef label,
   for (Value &input : MutableArrayRef(inputs).take_back(op.getInputs().size() +
                                                         extraInputs.size()))
     input = getSource(input);
-  SmallVector<Value> written = llvm::map_to_vector(inits, getSource);
-  if (schedule.streamK)
-    written.push_back(createMailboxes(b, schedule, op.getGated() ? 2 : 1));
-  kernel = KernelOp::create(b, label, inputs, written);
+  kernel =
+      KernelOp::create(b, label, inputs, llvm::map_to_vector(inits, getSource));
   kernel.setScheduleAttr(op.getScheduleAttr());
   if (mma != kernel.getMma())
     kernel.setMma(mma);
@@ -59,12 +45,11 @@ TiledKernel::TiledKernel(MatmulOp op, MmaFamily mma, StringRef label,
     kernel.setProducts(2);
   b.setInsertionPointToStart(kernel.getBody());
   buildTileLoop();
-  buildProducts();
 }
 
 SmallVector<Value> TiledKernel::getResults() {
   ImplicitLocOpBuilder host(op.getLoc(), op);
-  SmallVector<Value> results = kernel.getResults().take_front(inits.size());
+  SmallVector<Value> results = kernel.getResults();
   for (auto [result, init] : llvm::zip(results, inits))
     if (undoTransposes(init).second)
       result = TransposedOp::create(host, result);
@@ -181,7 +166,7 @@ Value TiledKernel::load(const Factor &factor, Axis axis, Value row, Value k) {
                         op.getConstantWeights() && axis == op.getFeatureAxis());
 }
 
-void TiledKernel::buildProducts() {
+SmallVector<Value> TiledKernel::multiply() {
   std::array<Factor, 2> factors = op.getFactors();
   std::array<Value, 2> scales = {getScaleView(factors[0]),
                                  getScaleView(factors[1])};
@@ -194,17 +179,12 @@ void TiledKernel::buildProducts() {
 
   VectorType type =
       getTileType(op.sumsIntegers() ? Type(b.getI32Type()) : b.getF32Type());
-  SmallVector<Value> firstSums(
-      op.getGated() ? 2 : 1, arith::ConstantOp::create(b, b.getZeroAttr(type)));
+  SmallVector<Value> zeros(op.getGated() ? 2 : 1,
+                           arith::ConstantOp::create(b, b.getZeroAttr(type)));
   Block *body = tiles.getBody();
-  Int begin(b, body->getArgument(DepthBegin)),
-      end(b, body->getArgument(DepthEnd));
-  Value mailboxes = kernel.getBody()->getArguments().back();
-  if (schedule.streamK)
-    firstSums = ResumeOp::create(b, ValueRange(firstSums).getTypes(), firstSums,
-                                 begin != 0, mailboxes)
-                    .getResults();
-  mainLoop = scf::ForOp::create(b, begin, end, Int(b, kTileDepth), firstSums);
+  mainLoop = scf::ForOp::create(b, body->getArgument(DepthBegin),
+                                body->getArgument(DepthEnd), Int(b, kTileDepth),
+                                zeros);
   b.setInsertionPointToStart(mainLoop.getBody());
   Value k = mainLoop.getInductionVar();
 
@@ -223,15 +203,11 @@ void TiledKernel::buildProducts() {
   scf::YieldOp::create(b, sums);
 
   b.setInsertionPointAfter(mainLoop);
-  products = mainLoop.getResults();
-  if (schedule.splitK > 1)
-    products = SumSplitsOp::create(b, mainLoop.getResultTypes(), products,
-                                   schedule.splitK)
-                   .getSums();
-  if (schedule.streamK)
-    products = SuspendOp::create(b, mainLoop.getResultTypes(), products,
-                                 end != tiles.getDepth(), mailboxes)
-                   .getResults();
+  if (schedule.splitK == 1)
+    return mainLoop.getResults();
+  return SumSplitsOp::create(b, mainLoop.getResultTypes(),
+                             mainLoop.getResults(), schedule.splitK)
+      .getSums();
 }
 
 Value TiledKernel::read(Value tensor) {
@@ -251,7 +227,8 @@ Value TiledKernel::read(Value tensor) {
   bool isScalar = sameRows && sameColumns;
   int64_t step = isScalar ? getTileSize(axis) : 1;
   OpBuilder::InsertPoint here = b.saveInsertionPoint();
-  b.setInsertionPoint(mainLoop);
+  if (mainLoop)
+    b.setInsertionPoint(mainLoop);
   Value column = getView(tensor);
   if (axis == Axis::Columns)
     column = b.createOrFold<TransposeOp>(column);

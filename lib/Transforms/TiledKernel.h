@@ -11,7 +11,7 @@
 
 namespace mlir::fp8gemm {
 
-/// A kernel under construction, which computes the products of a matmul tile
+/// A kernel under construction, which goes through the result of a matmul tile
 /// by tile. Its builder stands at the end of the tile loop.
 class TiledKernel {
 public:
@@ -20,8 +20,9 @@ public:
   TiledKernel(MatmulOp op, MmaFamily mma, StringRef label,
               ValueRange extraInputs, ValueRange inits);
 
-  /// One, or with gating two. They hold i32 if the op sums integers, else f32.
-  ArrayRef<Value> getProducts() const { return products; }
+  /// Builds the main loop. It gives one product, or with gating two, which hold
+  /// i32 if the op sums integers, else f32.
+  SmallVector<Value> multiply();
   /// `inits` after the kernel has run.
   SmallVector<Value> getResults();
 
@@ -45,7 +46,6 @@ private:
   Value getArgument(Value tensor);
   Value getView(Value tensor);
   void buildTileLoop();
-  void buildProducts();
   Value getScaleView(const Factor &factor);
   Value load(const Factor &factor, Axis axis, Value row, Value k);
 
@@ -54,7 +54,6 @@ private:
   KernelOp kernel;
   ForEachTileOp tiles;
   scf::ForOp mainLoop;
-  SmallVector<Value> products;
 };
 
 } // namespace mlir::fp8gemm

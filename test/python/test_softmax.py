@@ -46,6 +46,23 @@ def test_a_cluster_shares_a_row(device, n, rows, ctas):
         assert_fused(a, b, epilogue=[shrink, "softmax"], schedule=schedule)
 
 
+@pytest.mark.parametrize("kind", [None, "counts", "masked"])
+@pytest.mark.parametrize("swap", ["false", "true"])
+def test_kept_logits_give_the_bits_of_a_second_product(device, kind, swap):
+    a, b, groups = gaussian(150, 272, TOKENS, device), gaussian(333, 272, WEIGHTS, device), None
+    if kind:
+        a, b = grouped_pair(kind, 3, 150, 333, 272, device, gaussian)
+        groups = device_groups(kind, [150] * 3 if kind == "masked" else [1, 130, 19], device)
+    schedule = "#fp8gemm.schedule<tile = [128, 32], swap = {}, keep_logits = {}>"
+    again, kept = (
+        fp8gemm.matmul(
+            a, b, groups=groups, epilogue=[shrink, "softmax"], schedule=schedule.format(swap, keep)
+        )
+        for keep in ("false", "true")
+    )
+    assert torch.equal(bits(again), bits(kept))
+
+
 def test_a_vocabulary(device):
     a, b = (integers(rows, 16, PER_ROW, device, torch.int8) for rows in (3, 262144))
     assert_fused(a, b, epilogue=[shrink, "softmax"])

@@ -70,13 +70,13 @@ struct Schedule {
   int64_t stages = kAuto;
   int64_t clusterM = kAuto, clusterN = kAuto;
   int64_t splitK = kAuto;
-  int64_t streamK = kAuto;
   int64_t raster = kAuto;
   int64_t unroll = kAuto;
   int64_t overlap = kAuto;
   int64_t storeBuffers = kAuto;
   int64_t ctasPerSm = kAuto;
   int64_t prefetch = kAuto;
+  int64_t keepLogits = kAuto;
   int64_t evictA = kAuto, evictB = kAuto;
 
   /// Whether no field is `kAuto`.

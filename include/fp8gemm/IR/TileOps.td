@@ -224,30 +224,6 @@ def SumSplitsOp : FP8Gemm_Op<"tile.sum_splits", [SameOperandsAndResultType]> {
   let hasVerifier = 1;
 }
 
-class HandOverOp<string mnemonic> : FP8Gemm_Op<mnemonic, [
-    RangedTypesMatchWith<"the results are like the sums", "sums", "results", "$_self">]> {
-  let arguments = (ins Variadic<Accumulator>:$sums, I1:$condition,
-    Arg<Matrix2D, "", [MemRead, MemWrite]>:$mailboxes);
-  let results = (outs Variadic<Accumulator>:$results);
-  let assemblyFormat = [{
-    $sums `if` $condition `via` $mailboxes attr-dict `:` type($sums) `via` type($mailboxes)
-  }];
-}
-
-def SuspendOp : HandOverOp<"tile.suspend"> {
-  let summary = "Leave a tile's unfinished sums to the next cluster";
-  let description = [{
-    If `condition` holds, the sums go into `mailboxes`, which has a row for each
-    math warp of the grid, and the rest of the tile is skipped. A CTA does so at
-    most once. Otherwise the results are the sums.
-  }];
-}
-
-def ResumeOp : HandOverOp<"tile.resume"> {
-  let summary = "Take the sums that the previous cluster suspended";
-  let description = [{ Unless `condition` holds, the results are `sums` instead. }];
-}
-
 def IotaOp : FP8Gemm_Op<"tile.iota", [Pure]> {
   let summary = "Number the rows or the columns of a tile, from `first`";
   let arguments = (ins I32:$first, Axis:$axis);
@@ -309,6 +285,16 @@ def ReadOp : FP8Gemm_Op<"tile.read"> {
   let results = (outs RegisterTile:$result);
   let assemblyFormat = "$source `[` $row `,` $column `]` attr-dict `:` type($source) `->` type($result)";
   let hasVerifier = 1;
+}
+
+def ExpectOp : FP8Gemm_Op<"tile.expect"> {
+  let summary = "Ask for a tile that the epilogue will need to be brought into L2";
+  let description = [{ It does nothing unless the copy engine can address the matrix. }];
+  let arguments = (ins Matrix2D:$source, I32:$row, I32:$column,
+    BoundedAttr<8, 256>:$rows, BoundedAttr<8, 256>:$columns);
+  let assemblyFormat = [{
+    $source `[` $row `,` $column `]` `size` `[` $rows `,` $columns `]` attr-dict `:` type($source)
+  }];
 }
 
 def StoreOp : FP8Gemm_Op<"tile.store"> {

@@ -17,21 +17,24 @@ def WarpGroupsOp : FP8Gemm_Op<"warp_groups", [NoTerminator, SingleBlock]> {
     | `math` | `math_groups` times 128; its argument is the group | MMAs and the epilogue |
     | `operands` | one, or a warp where there is no copy engine | fetches the operands |
     | `scales` | one warp | fetches and converts scales |
+    | `blocks` | one warp, if it is there | takes over those that cover blocks of rows |
     | `mma` | one; only with tensor memory | issues the MMAs |
 
     Each waits for the previous kernel. The thread of `operands` runs `early`
-    before it does.
+    before it does. The next kernel may start after that wait, or with
+    `releases_first` before it.
 
     With `math_registers` and `producer_registers`, the producers give their
     registers to the math groups.
   }];
   let arguments = (ins BoundedAttr<1, 3>:$math_groups,
-    OptionalAttr<I64Attr>:$math_registers, OptionalAttr<I64Attr>:$producer_registers);
+    OptionalAttr<I64Attr>:$math_registers, OptionalAttr<I64Attr>:$producer_registers,
+    UnitAttr:$releases_first);
   let regions = (region SizedRegion<1>:$math, SizedRegion<1>:$operands_region, SizedRegion<1>:$scales,
-    MaxSizedRegion<1>:$mma, MaxSizedRegion<1>:$early);
+    MaxSizedRegion<1>:$blocks, MaxSizedRegion<1>:$mma, MaxSizedRegion<1>:$early);
   let assemblyFormat = [{
     attr-dict-with-keyword `math` `(` $math_groups `)` $math `operands` $operands_region `scales` $scales
-    (`mma` $mma^)? (`early` $early^)?
+    (`blocks` $blocks^)? (`mma` $mma^)? (`early` $early^)?
   }];
   let extraClassDeclaration = [{
     int64_t getMathWarps() { return getMathGroups() * kWarpsPerGroup; }

@@ -51,11 +51,6 @@ struct RegisterBudget {
 RegisterBudget getRegisterBudget(const Schedule &schedule, int64_t products,
                                  const Target &target);
 
-/// The words in which one math warp hands its sums to the next cluster. They
-/// start with a cache line for a flag.
-constexpr int64_t kMailboxFlagWords = 32;
-int64_t getMailboxWords(const Schedule &schedule, int64_t products);
-
 /// The columns of each store that a fragment is written with.
 SmallVector<int64_t> getStoreWidths(int64_t columns, int64_t elementBytes);
 

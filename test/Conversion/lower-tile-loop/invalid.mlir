@@ -1,8 +1,8 @@
 // RUN: fp8-opt %s --split-input-file --fp8gemm-lower-tile-loop --verify-diagnostics
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
-  cluster = [1, 1], split_k = 1, stream_k = false, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
-  ctas_per_sm = 1, prefetch = 0, evict_first = [false, false]>
+  cluster = [1, 1], split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
+  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
 !floats = tensor<?x?xf32>
 
 func.func @unknown_to_the_host(%t: !floats) {
@@ -20,8 +20,8 @@ func.func @unknown_to_the_host(%t: !floats) {
 // -----
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
-  cluster = [1, 1], split_k = 1, stream_k = false, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
-  ctas_per_sm = 1, prefetch = 0, evict_first = [false, false]>
+  cluster = [1, 1], split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
+  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
 !floats = tensor<?x?xf32>
 
 func.func @other_groups(%t: !floats) {
@@ -42,8 +42,8 @@ func.func @other_groups(%t: !floats) {
 // -----
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
-  cluster = [1, 1], split_k = 2, stream_k = false, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
-  ctas_per_sm = 1, prefetch = 0, evict_first = [false, false]>
+  cluster = [1, 1], split_k = 2, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
+  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
 !floats = tensor<?x?xf32>
 
 func.func @split_groups(%t: !floats) {

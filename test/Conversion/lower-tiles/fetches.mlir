@@ -1,8 +1,8 @@
 // RUN: fp8-opt %s --fp8gemm-lower-tiles | FileCheck %s --implicit-check-not=fp8gemm.async
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
-  cluster = [2, 1], split_k = 1, stream_k = false, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
-  ctas_per_sm = 1, prefetch = 0, evict_first = [false, false]>
+  cluster = [2, 1], split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
+  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
 !floats = tensor<?x?xf32>
 !tile = !fp8gemm.tile<64x128xf8E4M3FN>
 
