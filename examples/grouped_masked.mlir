@@ -5,7 +5,7 @@ func.func @grouped_masked(%a: tensor<4x64x2048xf8E4M3FN>, %sa: tensor<4x64x16xf3
                           %counts: tensor<4xi32>,
                           %init: tensor<4x64x768xbf16>) -> tensor<4x64x768xbf16> {
   %d = fp8gemm.matmul %a scale(%sa, block = [1, 128]), %b scale(%sb, block = [128, 128])
-       groups(masked %counts, expected_rows = 24) outs(%init)
+       groups(masked %counts, expected_m = 24) outs(%init)
      : tensor<4x64x2048xf8E4M3FN>, tensor<4x64x16xf32>, tensor<4x768x2048xf8E4M3FN>, tensor<4x6x16xf32>,
        tensor<4xi32> -> tensor<4x64x768xbf16>
   return %d : tensor<4x64x768xbf16>

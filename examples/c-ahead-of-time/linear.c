@@ -67,9 +67,9 @@ static int countWrong(void) {
 
 int main(void) {
   Fp8gemmDevice *device;
-  int isGpu = fp8gemmOpenGpu(0, &device) == FP8GEMM_OK;
+  int isGpu = fp8gemmDeviceOpenGpu(0, &device) == FP8GEMM_OK;
   if (!isGpu)
-    check(fp8gemmOpenSimulator(90, 132, /*seed=*/0, &device));
+    check(fp8gemmDeviceOpenSimulator(90, 132, /*seed=*/0, &device));
 
   Fp8gemmBytes image =
       readFile(isGpu ? "cubin/linear.cubin" : "ptx/linear.ptx");
@@ -96,7 +96,7 @@ int main(void) {
                                {d, 2, {M, N}, {2 * N, 1}}};
   check(fp8gemmRun(linear, arguments, 5));
   fp8gemmProgramDestroy(program);
-  fp8gemmDeviceClose(device);
+  fp8gemmDeviceDestroy(device);
 
   int wrong = countWrong();
   printf("%d of %d outputs are wrong, on the %s\n", wrong, M * N,

@@ -75,9 +75,9 @@ static int countWrong(void) {
 
 int main(void) {
   Fp8gemmDevice *device;
-  int isGpu = fp8gemmOpenGpu(0, &device) == FP8GEMM_OK;
+  int isGpu = fp8gemmDeviceOpenGpu(0, &device) == FP8GEMM_OK;
   if (!isGpu)
-    check(fp8gemmOpenSimulator(90, 132, /*seed=*/0, &device));
+    check(fp8gemmDeviceOpenSimulator(90, 132, /*seed=*/0, &device));
 
   Fp8gemmArtifact *artifact = compileFor(device, isGpu);
   if (!artifact)
@@ -99,7 +99,7 @@ int main(void) {
       {a, 2, {M, K}, {K, 1}}, {b, 2, {N, K}, {K, 1}}, {d, 2, {M, N}, {N, 1}}};
   check(fp8gemmRun(product, arguments, 3));
   fp8gemmProgramDestroy(program);
-  fp8gemmDeviceClose(device);
+  fp8gemmDeviceDestroy(device);
 
   int wrong = countWrong();
   printf("%d of %d outputs are wrong, on the %s\n", wrong, M * N,

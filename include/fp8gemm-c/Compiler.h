@@ -12,9 +12,9 @@
 #include "fp8gemm-c/Common.h"
 
 typedef enum Fp8gemmSeverity {
-  FP8GEMM_REMARK = 0,
-  FP8GEMM_WARNING = 1,
-  FP8GEMM_ERROR = 2
+  FP8GEMM_SEVERITY_REMARK = 0,
+  FP8GEMM_SEVERITY_WARNING = 1,
+  FP8GEMM_SEVERITY_ERROR = 2
 } Fp8gemmSeverity;
 
 typedef void (*Fp8gemmDiagnosticHandler)(Fp8gemmSeverity severity,
@@ -62,8 +62,8 @@ typedef void (*Fp8gemmScheduleVisitor)(const char *schedule,
                                        void *userData);
 
 /** Visits every schedule that the selector weighs for the first matmul of
- *  `source`, best first, as text such as "#fp8gemm.schedule<...>". A dynamic M
- *  is taken to be `onlyM`. */
+ *  `source`, as text such as "#fp8gemm.schedule<...>": its pick, and then the
+ *  others, best first. A dynamic M is taken to be `onlyM`. */
 FP8GEMM_API Fp8gemmStatus
 fp8gemmListSchedules(Fp8gemmBytes source, const Fp8gemmCompileOptions *options,
                      Fp8gemmScheduleVisitor visit, void *userData);

@@ -15,17 +15,18 @@ FP8GEMM_API const char *fp8gemmLastError(void);
 typedef struct Fp8gemmDevice Fp8gemmDevice;
 
 /** Opens a GPU in its primary context, loading the CUDA driver if need be. */
-FP8GEMM_API Fp8gemmStatus fp8gemmOpenGpu(int32_t ordinal,
-                                         Fp8gemmDevice **device);
-/** Opens a simulator, which runs PTX on host memory. */
-FP8GEMM_API Fp8gemmStatus fp8gemmOpenSimulator(int32_t computeCapability,
-                                               int32_t smCount, uint64_t seed,
+FP8GEMM_API Fp8gemmStatus fp8gemmDeviceOpenGpu(int32_t ordinal,
                                                Fp8gemmDevice **device);
+/** Opens a simulator, which runs PTX on host memory. */
+FP8GEMM_API Fp8gemmStatus fp8gemmDeviceOpenSimulator(int32_t computeCapability,
+                                                     int32_t smCount,
+                                                     uint64_t seed,
+                                                     Fp8gemmDevice **device);
 /** Major * 10 + minor. */
 FP8GEMM_API int32_t fp8gemmDeviceComputeCapability(const Fp8gemmDevice *device);
 FP8GEMM_API int32_t fp8gemmDeviceSmCount(const Fp8gemmDevice *device);
 /** Programs that were loaded on the device stay usable. */
-FP8GEMM_API void fp8gemmDeviceClose(Fp8gemmDevice *device);
+FP8GEMM_API void fp8gemmDeviceDestroy(Fp8gemmDevice *device);
 
 typedef struct Fp8gemmProgram Fp8gemmProgram;
 typedef struct Fp8gemmFunction Fp8gemmFunction;

@@ -81,11 +81,11 @@ void Call::report(Diagnostic &diagnostic) const {
       place && place.getLine() != 0)
     message = llvm::formatv("{0}:{1}: {2}", place.getLine(), place.getColumn(),
                             message);
-  Fp8gemmSeverity severity = FP8GEMM_REMARK;
+  Fp8gemmSeverity severity = FP8GEMM_SEVERITY_REMARK;
   if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
-    severity = FP8GEMM_ERROR;
+    severity = FP8GEMM_SEVERITY_ERROR;
   else if (diagnostic.getSeverity() == DiagnosticSeverity::Warning)
-    severity = FP8GEMM_WARNING;
+    severity = FP8GEMM_SEVERITY_WARNING;
   raw.onDiagnostic(severity, message.c_str(), raw.userData);
 }
 
@@ -154,11 +154,26 @@ Fp8gemmStatus fp8gemmListSchedules(Fp8gemmBytes source,
     return call.refuse("there is no fp8gemm.matmul");
 
   Problem problem(first, *target);
-  if (first.getA().getType().isDynamicDim(getRowDimension(first.getA())) &&
-      call.options.onlyM > 0)
-    problem.a.rows = std::min(call.options.onlyM, kMaxExtent);
-  for (const Candidate &candidate :
-       rankSchedules(problem, *target, call.options.smCount))
+  int64_t smCount = call.options.smCount;
+  SmallVector<Variant> variants;
+  if (first.getA().getType().isDynamicDim(getRowDimension(first.getA()))) {
+    variants = planVariants(problem, *target, smCount);
+    if (call.options.onlyM > 0)
+      problem.a.rows = std::min(call.options.onlyM, kMaxExtent);
+  }
+  SmallVector<Candidate> ranked = rankSchedules(problem, *target, smCount);
+  // What serves a range of M need not be the best for this one.
+  for (const Variant &variant : variants) {
+    if (!variant.serves(problem.a.rows))
+      continue;
+    llvm::erase_if(ranked, [&](const Candidate &each) {
+      return each.schedule == variant.schedule;
+    });
+    ranked.insert(ranked.begin(),
+                  {variant.schedule,
+                   estimateCost(problem, variant.schedule, *target, smCount)});
+  }
+  for (const Candidate &candidate : ranked)
     visit(
         llvm::formatv("#fp8gemm.schedule{0}", candidate.schedule).str().c_str(),
         candidate.cost.microseconds, userData);

@@ -20,8 +20,8 @@ static Fp8gemmStatus openSimulator(int32_t computeCapability,
                  fp8gemmLastError());
   });
   fp8gemm::runtime::SimulatorOptions usual;
-  return fp8gemmOpenSimulator(computeCapability, usual.smCount, usual.seed,
-                              &device);
+  return fp8gemmDeviceOpenSimulator(computeCapability, usual.smCount,
+                                    usual.seed, &device);
 }
 
 static Fp8gemmStatus loadOnce(Fp8gemmEmbeddedProgram &program) {
@@ -31,7 +31,7 @@ static Fp8gemmStatus loadOnce(Fp8gemmEmbeddedProgram &program) {
     return FP8GEMM_OK;
 
   Fp8gemmDevice *device = nullptr;
-  Fp8gemmStatus status = fp8gemmOpenGpu(0, &device);
+  Fp8gemmStatus status = fp8gemmDeviceOpenGpu(0, &device);
   bool takeCubin = status == FP8GEMM_OK && program.cubin.size != 0;
   if (status == FP8GEMM_UNAVAILABLE)
     status = openSimulator(program.computeCapability, device);
@@ -41,7 +41,7 @@ static Fp8gemmStatus loadOnce(Fp8gemmEmbeddedProgram &program) {
                               takeCubin ? program.cubinDescription
                                         : program.ptxDescription,
                               &program.loaded);
-  fp8gemmDeviceClose(device);
+  fp8gemmDeviceDestroy(device);
   return status;
 }
 

@@ -75,7 +75,7 @@ static const Program *unwrap(const Fp8gemmProgram *program) {
 
 const char *fp8gemmLastError() { return lastFailure.message().c_str(); }
 
-Fp8gemmStatus fp8gemmOpenGpu(int32_t ordinal, Fp8gemmDevice **device) {
+Fp8gemmStatus fp8gemmDeviceOpenGpu(int32_t ordinal, Fp8gemmDevice **device) {
   return guard([&]() -> Status {
     FP8GEMM_TRY(clear(device, "device"));
     std::shared_ptr<CudaDevice> gpu;
@@ -85,8 +85,9 @@ Fp8gemmStatus fp8gemmOpenGpu(int32_t ordinal, Fp8gemmDevice **device) {
   });
 }
 
-Fp8gemmStatus fp8gemmOpenSimulator(int32_t computeCapability, int32_t smCount,
-                                   uint64_t seed, Fp8gemmDevice **device) {
+Fp8gemmStatus fp8gemmDeviceOpenSimulator(int32_t computeCapability,
+                                         int32_t smCount, uint64_t seed,
+                                         Fp8gemmDevice **device) {
   return guard([&]() -> Status {
     FP8GEMM_TRY(clear(device, "device"));
     if (computeCapability < 10)
@@ -110,7 +111,7 @@ int32_t fp8gemmDeviceSmCount(const Fp8gemmDevice *device) {
   return device ? device->device->smCount() : 0;
 }
 
-void fp8gemmDeviceClose(Fp8gemmDevice *device) { delete device; }
+void fp8gemmDeviceDestroy(Fp8gemmDevice *device) { delete device; }
 
 Fp8gemmStatus fp8gemmProgramLoad(Fp8gemmDevice *device, Fp8gemmBytes image,
                                  Fp8gemmBytes description,

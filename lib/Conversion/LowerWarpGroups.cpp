@@ -60,12 +60,10 @@ static void lowerRoles(WarpGroupsOp roles, KernelOp kernel,
   tensorMemory.allocate(b, ownsTensorMemory);
   publishBarriers(b, kernel.getClusterSize());
 
-  if (roles.getReleasesFirst())
-    releaseNextKernel(b);
+  // In this order, the next kernel overlaps with no earlier one than this.
   auto takeTurn = [&] {
     awaitPreviousKernel(b);
-    if (!roles.getReleasesFirst())
-      releaseNextKernel(b);
+    releaseNextKernel(b);
   };
   auto math = [&] {
     setRegisters(b, roles.getMathRegisters(),

@@ -6,5 +6,6 @@ fp8gemm_add_library(FP8GemmTarget
   Problem.cpp
   Resources.cpp
   Target.cpp
+  Variants.cpp
 
   LINK FP8GemmIR)

@@ -74,7 +74,7 @@ static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
     schedules.emplace_back(tile).clusterM = 2;
   if (across > 1)
     schedules.emplace_back(tile).clusterN = 2;
-  if (oriented.b.hasSoftmax && across > 2 && across <= 8)
+  if (oriented.b.hasSoftmax && across > 2 && across <= 8 && smCount >= 9)
     schedules.emplace_back(tile).clusterN = llvm::PowerOf2Ceil(across);
   for (int64_t splits : {2, 3, 4, 8}) {
     // A split must run in one wave. A cluster lies within one GPC, so clusters
@@ -95,7 +95,8 @@ static double countLogitBytes(const Problem &problem) {
 /// best.
 static SmallVector<Schedule> listCompletions(const Problem &problem,
                                              const Schedule &partial,
-                                             const Target &target) {
+                                             const Target &target,
+                                             int64_t smCount) {
   Schedule usual = completeSchedule(problem, partial, target);
   SmallVector<Schedule> schedules = {usual};
 
@@ -109,17 +110,20 @@ static SmallVector<Schedule> listCompletions(const Problem &problem,
   // In half of an SM, the next kernel's CTAs can start beside ours.
   Problem oriented = problem.orient(usual);
   Schedule small = usual;
+  small.prefetch = 0;
   small.storeBuffers = std::min<int64_t>(small.storeBuffers, 1);
   while (small.stages > 4 && !leavesRoomForNextKernel(oriented, small, target))
     --small.stages;
-  if (!(small == usual) && leavesRoomForNextKernel(oriented, small, target))
+  if (!leavesRoomForNextKernel(oriented, usual, target) &&
+      leavesRoomForNextKernel(oriented, small, target))
     schedules.push_back(small);
 
-  // One CTA's exponentials overlap with the other's MMAs and stores.
+  // One CTA's exponentials overlap with the other's MMAs and stores. Two CTAs
+  // for each SM would spread beyond a limit on the SMs.
   Schedule doubled = partial;
   doubled.ctasPerSm = 2;
   if (oriented.b.hasSoftmax && problem.mma == MmaFamily::WarpGroup &&
-      partial.splitK == 1)
+      usual.splitK == 1 && smCount == target.usualSmCount)
     schedules.push_back(completeSchedule(problem, doubled, target));
 
   if (oriented.needsStatistics(usual) &&
@@ -136,7 +140,8 @@ SmallVector<Candidate> fp8gemm::rankSchedules(const Problem &problem,
   SmallVector<Candidate> candidates;
   auto weigh = [&](const Schedule &tile) {
     for (const Schedule &partial : listClusters(problem, tile, smCount))
-      for (const Schedule &schedule : listCompletions(problem, partial, target))
+      for (const Schedule &schedule :
+           listCompletions(problem, partial, target, smCount))
         if (!explainIllegal(problem, schedule, target))
           candidates.push_back(
               {schedule, estimateCost(problem, schedule, target, smCount)});

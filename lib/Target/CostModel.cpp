@@ -22,38 +22,55 @@ using namespace mlir::fp8gemm;
 static constexpr double kCyclesPerMicrosecond = 1900;
 
 // Cycles of one step along K.
-static constexpr double kColumnScaleCycles = 0.97;
-static constexpr double kIssueCyclesPerFragment = 58;
-static constexpr double kIssueCyclesPerInstruction = 2.5;
-static constexpr double kLatencyPerFragment = 28;
-static constexpr double kLatencyPerInstruction = 1.95;
-static constexpr double kCopyBytesPerCycle = 72;
-static constexpr double kCyclesPerRowOutside = 2.0;
-static constexpr double kCyclesPerSparseRow = 1.1;
-static constexpr double kMemoryLatency = 1450;
+static constexpr double kColumnScaleCycles = 0.87;
+static constexpr double kIssueCyclesPerFragment = 65.5;
+static constexpr double kIssueCyclesPerInstruction = 1.94;
+static constexpr double kLatencyPerFragment = 29;
+static constexpr double kLatencyPerInstruction = 0.98;
+static constexpr double kCopyBytesPerCycle = 88.4;
+static constexpr double kCyclesPerRowOutside = 1.29;
+static constexpr double kCyclesPerSparseRow = 1.13;
+static constexpr double kMemoryLatency = 1380;
 // A busy chip lowers its clock, with the MMAs and with the rows read from L2.
-static constexpr double kSlowdownPerMmaCycle = 0.154;
-static constexpr double kSlowdownPerRow = 0.46;
+static constexpr double kSlowdownPerMmaCycle = 0.105;
+static constexpr double kSlowdownPerRow = 0.853;
+/// Neighboring CTAs that read the same rows share the reads, as if they were
+/// this many in a cluster.
+static constexpr double kNeighborSharing = 1.5;
+/// The tiles of a ragged group share less in L2, and more comes from memory.
+static constexpr double kRaggedRowWeight = 0.6;
 
 // Cycles of one tile.
-static constexpr double kTileCycles = 800;
-static constexpr double kStoreCycles = 110;
+static constexpr double kTileCycles = 424;
+static constexpr double kTransposeCycles = 429;
+static constexpr double kStoreCycles = 161;
+static constexpr double kAddingStoreCycles = 451;
 static constexpr double kDirectStoreBytesPerCycle = 1.6;
-static constexpr double kSplitBytesPerCycle = 13.5;
+static constexpr double kSplitBytesPerCycle = 21;
+static constexpr double kSoftmaxCyclesPerElement = 0.085;
+static constexpr double kSoftmaxCyclesPerRow = 3.6;
+static constexpr double kExchangeCyclesPerCta = 203;
+/// What is not hidden of the epilogue of an SM's second CTA.
+static constexpr double kSharedEpilogueWeight = 0.3;
 
-// Memory. A byte that is written, or that several CTAs miss at once, counts
-// more.
-static constexpr double kWriteWeight = 1.1;
+// Memory. A byte that several CTAs miss at once counts more. One that is
+// written counts less, since L2 holds it for a while.
+static constexpr double kTokenRereadWeight = 0.248;
+static constexpr double kWeightRereadWeight = 0.18;
+static constexpr double kWriteWeight = 0.71;
 /// Nothing hides the writes of the last tiles.
-static constexpr double kLastWriteWeight = 0.36;
-static constexpr double kRereadWeight = 0.28;
+static constexpr double kLastWriteWeight = 0.213;
+/// For each element of logits that are read back, and of their result.
+static constexpr double kKeptLogitBytes = 9.7;
 
 // Microseconds of one launch.
-static constexpr double kLaunchTime = 1.75;
-static constexpr double kMulticastTime = 0.77;
-static constexpr double kEarlyStartGain = 0.2;
-/// What the uneven end of ragged groups costs, in waves.
-static constexpr double kRaggedTail = 0.5;
+static constexpr double kLaunchTime = 1.68;
+static constexpr double kMulticastTime = 0.256;
+static constexpr double kEarlyStartGain = 0.228;
+/// A prefetch gains this if the operands take at least that long to read.
+static constexpr double kPrefetchGain = 0.576, kPrefetchSpan = 7.65;
+/// Of filling and draining the stages, in steps.
+static constexpr double kRampSteps = 3.2;
 
 /// The time of activities that overlap, though not perfectly.
 static double overlap(ArrayRef<double> times, double sharpness) {
@@ -64,6 +81,11 @@ static double overlap(ArrayRef<double> times, double sharpness) {
 }
 
 namespace {
+/// What one kernel spends beside its main loop.
+struct Epilogue {
+  double cyclesPerTile, bytes;
+};
+
 class CostModel {
 public:
   CostModel(const Problem &problem, const Schedule &s, const Target &target,
@@ -75,17 +97,25 @@ private:
   double countUnits(const Problem::Side &side, int64_t unitRows) const;
   double countMmaCycles() const;
   double countStepCycles();
-  double countTileCycles() const;
-  double countMemoryBytes() const;
-  double timeWave(double activeCtas);
+  double countOperandBytes() const;
+  double countSoftmaxCycles() const;
+  Epilogue weighResult() const;
+  Epilogue weighStatistics() const;
+  double timeWave(double activeCtas, Epilogue epilogue);
+  double timeWaves(Epilogue epilogue);
 
   Problem p;
   const Schedule &s;
   const Target &target;
   double smCount, memoryBytesPerMicrosecond;
+  /// The SMs that get CTAs, and the CTAs of a full wave.
+  double usedSms, waveCtas;
   /// The clusters' units of work in one group, and the tiles in all groups.
   double down, across, tiles;
+  /// Of the result.
+  double elements;
   StringRef limit;
+  double stepCycles;
 };
 } // namespace
 
@@ -93,15 +123,23 @@ CostModel::CostModel(const Problem &problem, const Schedule &s,
                      const Target &target, int64_t smCount)
     : p(problem.orient(s)), s(s), target(target), smCount(smCount),
       memoryBytesPerMicrosecond(target.terabytesPerSecond * 1e6),
+      usedSms(s.splitK > 1 ? smCount
+                           : std::max<int64_t>(countUsableSms(smCount, s), 1)),
+      waveCtas(usedSms * s.ctasPerSm),
       down(countUnits(p.a, s.tileM * s.clusterM)),
       across(countUnits(p.b, s.tileN * s.clusterN)),
-      tiles(p.groups * down * across * s.getClusterSize()) {}
+      tiles(std::round(p.groups * down * across) * s.getClusterSize()),
+      elements(static_cast<double>(p.groups) * p.getTypicalRows(p.a) *
+               p.getTypicalRows(p.b)),
+      stepCycles(countStepCycles()) {}
 
 double CostModel::countUnits(const Problem::Side &side,
                              int64_t unitRows) const {
   double units = static_cast<double>(p.getTypicalRows(side)) / unitRows;
   // On average, the last unit of a ragged group is half empty.
-  return std::max(side.grouping ? units + 0.5 : std::ceil(units), 1.0);
+  if (side.grouping)
+    return std::max(std::round((units + 0.5) * p.groups) / p.groups, 1.0);
+  return std::max(std::ceil(units), 1.0);
 }
 
 /// Of one fragment's step along K.
@@ -156,78 +194,109 @@ double CostModel::countStepCycles() {
           (rows - 1 - (side.rows + rows - 1) % rows) * kCyclesPerRowOutside;
   }
 
-  std::array<double, 5> cycles = {tensor, issue, chain, copies,
-                                  kMemoryLatency / s.stages};
-  std::array<StringRef, 5> names = {"the tensor cores", "promotion",
-                                    "the latency of MMAs", "copies into the SM",
-                                    "memory latency"};
+  std::array<double, 4> cycles = {tensor, issue, chain, copies};
+  std::array<StringRef, 4> names = {"the tensor cores", "promotion",
+                                    "the latency of MMAs",
+                                    "copies into the SM"};
   limit = names[llvm::max_element(cycles) - cycles.begin()];
-  return overlap(cycles, /*sharpness=*/6);
+  return overlap(cycles, /*sharpness=*/7.6);
 }
 
-double CostModel::countTileCycles() const {
+double CostModel::countOperandBytes() const {
+  auto countRowBytes = [&](const Problem::Side &side, bool isWeights,
+                           double readers) {
+    double weight = isWeights ? kWeightRereadWeight : kTokenRereadWeight;
+    return p.getTypicalRows(side) * side.getRowBytes() *
+           (1 + weight * (1 - 1 / readers));
+  };
+  return (countRowBytes(p.a, s.swap, across) +
+          countRowBytes(p.b, !s.swap, down)) *
+         p.groups * p.getTypicalDepth() / kTileDepth;
+}
+
+double CostModel::countSoftmaxCycles() const {
+  return s.tileM * s.tileN * kSoftmaxCyclesPerElement +
+         (p.b.hasSoftmax ? s.tileM : s.tileN) * kSoftmaxCyclesPerRow;
+}
+
+Epilogue CostModel::weighResult() const {
+  double tileElements = s.tileM * s.tileN;
+  double cycles = kTileCycles + s.swap * kTransposeCycles;
   if (s.storeBuffers == 0)
-    return kTileCycles +
-           s.tileM * s.tileN * p.resultBytes / kDirectStoreBytesPerCycle;
-  return kTileCycles +
-         s.mathGroups * countStores(p, s) * kStoreCycles / s.splitK;
+    cycles += tileElements * p.resultBytes / kDirectStoreBytesPerCycle;
+  else
+    cycles += s.mathGroups * countStores(p, s) *
+              (p.accumulate ? kAddingStoreCycles : kStoreCycles) / s.splitK;
+  if (p.a.hasSoftmax || p.b.hasSoftmax)
+    cycles += countSoftmaxCycles();
+  if (p.countRowHolders(s) > 1)
+    cycles += s.clusterN * kExchangeCyclesPerCta;
+  return {cycles, elements * p.resultBytes * (1 + p.accumulate) * kWriteWeight};
 }
 
-double CostModel::countMemoryBytes() const {
-  double m = p.getTypicalRows(p.a), n = p.getTypicalRows(p.b);
-  double rowBytes =
-      m * p.a.getRowBytes() * (1 + kRereadWeight * (1 - 1 / across)) +
-      n * p.b.getRowBytes() * (1 + kRereadWeight * (1 - 1 / down));
-  double result = m * n * p.resultBytes * (1 + p.accumulate) * kWriteWeight;
-  return p.groups * (rowBytes * p.getTypicalDepth() / kTileDepth + result);
+Epilogue CostModel::weighStatistics() const {
+  double cycles = kTileCycles + countSoftmaxCycles();
+  if (!s.keepLogits)
+    return {cycles, 0};
+  double stores = s.tileM * s.tileN * sizeof(float) /
+                  static_cast<double>(kMmaRows * kSwizzleBytes);
+  return {cycles + stores * kStoreCycles,
+          elements * sizeof(float) * kWriteWeight};
 }
 
-double CostModel::timeWave(double activeCtas) {
+double CostModel::timeWave(double activeCtas, Epilogue epilogue) {
   double steps =
       llvm::divideCeilSigned(p.getTypicalDepth(), kTileDepth * s.splitK);
   double mmaCycles =
       p.countProducts() * s.tileM * s.tileN / (p.a.isSparse ? 64.0 : 32.0);
+  double sharers =
+      s.getClusterSize() == 1 && down > 1 ? kNeighborSharing : s.clusterM;
   double rowsRead =
       (s.tileM * p.a.getRowBytes() / static_cast<double>(s.clusterN) +
-       s.tileN * p.b.getRowBytes() / static_cast<double>(s.clusterM)) /
+       s.tileN * p.b.getRowBytes() / sharers) /
       kTileDepth;
-  // The tiles of a ragged group share less in L2, and more comes from memory.
-  if (p.a.grouping)
-    rowsRead += 2 * s.tileM;
+  if (p.a.grouping || p.b.grouping)
+    rowsRead += kRaggedRowWeight * s.tileM;
   double slowdown =
-      activeCtas / smCount *
+      std::min(activeCtas / smCount, 1.0) *
       (mmaCycles * kSlowdownPerMmaCycle + rowsRead * kSlowdownPerRow);
-  double loop = steps * (countStepCycles() + slowdown);
+
+  double ctasPerSm = std::max(activeCtas / usedSms, 1.0);
+  double loop = ctasPerSm * steps * (stepCycles + slowdown);
+  double after =
+      epilogue.cyclesPerTile * (1 + (ctasPerSm - 1) * kSharedEpilogueWeight);
   // A second slot in tensor memory lets the next tile's MMAs run meanwhile.
   bool hidesEpilogue = p.usesTensorMemory() && !p.promotes &&
                        countSumSlots(p, s) > 1 && tiles > smCount;
-  double busy = (hidesEpilogue ? std::max(loop, countTileCycles())
-                               : loop + countTileCycles()) /
+  double busy = (hidesEpilogue ? std::max(loop, after) : loop + after) /
                 kCyclesPerMicrosecond;
-  double memory =
-      activeCtas / tiles * countMemoryBytes() / memoryBytesPerMicrosecond;
-  if (memory > busy)
-    limit = "memory bandwidth";
-  return overlap({busy, memory}, /*sharpness=*/4);
+  double memory = activeCtas / tiles * (countOperandBytes() + epilogue.bytes) /
+                  memoryBytesPerMicrosecond;
+  double latency = steps * kMemoryLatency / s.stages / kCyclesPerMicrosecond;
+  if (std::max(memory, latency) > busy)
+    limit = memory > latency ? "memory bandwidth" : "memory latency";
+  return overlap({busy, memory, latency}, /*sharpness=*/3.3);
+}
+
+double CostModel::timeWaves(Epilogue epilogue) {
+  double rest = std::fmod(tiles, waveCtas);
+  double time = rest > 0 ? timeWave(rest, epilogue) : 0;
+  if (tiles >= waveCtas)
+    time += std::floor(tiles / waveCtas) * timeWave(waveCtas, epilogue);
+  return time;
 }
 
 Cost CostModel::estimate() {
-  double waves = tiles / smCount;
-  double time = 0;
-  if (p.a.grouping || p.b.grouping) {
-    time = std::max(waves + kRaggedTail, 1.0) *
-           timeWave(std::min(tiles, tiles / (waves + kRaggedTail)));
-  } else {
-    if (double rest = std::fmod(tiles, smCount); rest > 0)
-      time = timeWave(rest);
-    if (waves >= 1)
-      time += std::floor(waves) * timeWave(smCount);
-  }
+  double time = s.keepLogits
+                    ? elements * kKeptLogitBytes / memoryBytesPerMicrosecond
+                    : timeWaves(weighResult());
+  if (p.needsStatistics(s))
+    time += timeWaves(weighStatistics()) + 2 * kLaunchTime;
 
   double lastBytes =
-      std::min(tiles, smCount) * s.tileM * s.tileN * p.resultBytes / s.splitK;
-  time +=
-      kLaunchTime + lastBytes * kLastWriteWeight / memoryBytesPerMicrosecond;
+      std::min(tiles, waveCtas) * s.tileM * s.tileN * p.resultBytes / s.splitK;
+  time += kLaunchTime + kRampSteps * stepCycles / kCyclesPerMicrosecond +
+          lastBytes * kLastWriteWeight / memoryBytesPerMicrosecond;
   if (s.clusterM * s.clusterN > 1)
     time += kMulticastTime;
   if (s.splitK > 1)
@@ -235,12 +304,16 @@ Cost CostModel::estimate() {
             kSplitBytesPerCycle / kCyclesPerMicrosecond;
   if (leavesRoomForNextKernel(p, s, target))
     time -= kEarlyStartGain;
-  if (p.needsStatistics(s))
-    time = 2 * time + kLaunchTime;
-  return {time, limit, static_cast<int64_t>(std::ceil(waves))};
+  if (s.prefetch > 0)
+    time -= kPrefetchGain *
+            std::min(1.0, countOperandBytes() / memoryBytesPerMicrosecond /
+                              kPrefetchSpan);
+  return {time, limit, static_cast<int64_t>(std::ceil(tiles / waveCtas))};
 }
 
 Cost fp8gemm::estimateCost(const Problem &problem, const Schedule &schedule,
                            const Target &target, int64_t smCount) {
-  return CostModel(problem, schedule, target, smCount).estimate();
+  return CostModel(problem, schedule, target,
+                   smCount > 0 ? smCount : target.usualSmCount)
+      .estimate();
 }

@@ -72,6 +72,9 @@ Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
   setDefault(s.splitK, 1);
   setDefault(s.keepLogits, 0);
   setDefault(s.ctasPerSm, 1);
+  // With a K split, neighboring clusters had better share the larger operand.
+  if (s.splitK > 1 && s.tileM > s.tileN)
+    setDefault(s.raster, 1);
   // Bands of about 2048 rows make the tiles of one wave a square.
   setDefault(s.raster, std::min<int64_t>(2048 / (s.tileM * s.clusterM), 64));
 

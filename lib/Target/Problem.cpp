@@ -61,7 +61,7 @@ Problem::Problem(MatmulOp op, const Target &target)
       hasConstantWeights(op.getConstantWeights()),
       scalesInMma(appliesScalesInMma(op, target)),
       mma(target.getMma(getElementTypeOrSelf(op.getA()))),
-      grouping(op.getEffectiveGrouping()), expectedRows(op.getExpectedRows()) {
+      grouping(op.getEffectiveGrouping()), expectedRows(op.getExpectedM()) {
   if (scalesInMma)
     a.block = b.block = nullptr;
   promotes =

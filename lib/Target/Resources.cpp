@@ -93,6 +93,9 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
   // A reduction over rows gives a value for each of the thread's columns.
   if (problem.a.countReductions() != 0)
     epilogue += schedule.tileN / 2;
+  // Each CTA of a cluster sends a value for each of the thread's two rows.
+  if (int64_t holders = problem.countRowHolders(schedule); holders > 1)
+    epilogue += 2 * holders;
   // The other CTAs' parts are loaded well ahead of their use.
   if (schedule.splitK > 2)
     epilogue += accumulators * 3 / 4;

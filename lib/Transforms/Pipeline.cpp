@@ -139,9 +139,20 @@ static Operation *findLastReader(WaitOp wait) {
   return last;
 }
 
+/// A load from shared memory can wait behind the epilogue's loads from global
+/// memory, while a release overtakes both and a copy refills the slot. So a
+/// tile's own slot is kept until the stores, which need the values.
+static bool isReadInEpilogue(WaitOp wait) {
+  return isa<ForEachTileOp>(wait->getParentOp()) &&
+         llvm::any_of(wait.getTiles().getTypes(), [](Type tile) {
+           return cast<TileType>(tile).isFloatScales();
+         });
+}
+
 static void releaseEarly(ReleaseOp release) {
   auto wait = release.getSlot().getDefiningOp<WaitOp>();
-  if (!wait || wait->getBlock() != release->getBlock())
+  if (!wait || wait->getBlock() != release->getBlock() ||
+      isReadInEpilogue(wait))
     return;
   if (Operation *last = findLastReader(wait);
       !last->hasTrait<OpTrait::IsTerminator>())

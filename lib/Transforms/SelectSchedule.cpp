@@ -17,19 +17,7 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// A dynamic M is cut into ranges that end here, for each group. Each is
-/// scheduled for its end, and the last, which has no end in practice, for the
-/// value given.
-static constexpr std::array<int64_t, 11> kRangeEnds = {
-    8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 16384};
-
 namespace {
-/// The schedule for M in [begin, end).
-struct Variant {
-  int64_t begin, end;
-  Schedule schedule;
-};
-
 class SelectSchedule
     : public fp8gemm::impl::SelectSchedulePassBase<SelectSchedule> {
 public:
@@ -37,7 +25,9 @@ public:
   void runOnOperation() override;
 
 private:
-  FailureOr<Schedule> pick(MatmulOp op, const Problem &problem);
+  LogicalResult refuse(MatmulOp op);
+  void explainPick(MatmulOp op, const Problem &problem,
+                   const Schedule &schedule);
   FailureOr<SmallVector<Variant>> pickVariants(MatmulOp op);
   LogicalResult completeGivenSchedule(MatmulOp op);
   LogicalResult select(MatmulOp op);
@@ -46,41 +36,40 @@ private:
 };
 } // namespace
 
-FailureOr<Schedule> SelectSchedule::pick(MatmulOp op, const Problem &problem) {
-  SmallVector<Candidate> ranked = rankSchedules(problem, *target, smCount);
-  if (ranked.empty())
-    return emitError(op.getLoc())
-           << "no schedule fits into an SM of " << target->name
-           << ": use fewer groups, a static number of them, or fewer inputs";
-  const Candidate &best = ranked.front();
-  if (explain)
-    emitRemark(op.getLoc()) << llvm::formatv(
-        "for {0}x{1}x{2}, picked #fp8gemm.schedule{3}: the fastest of {4} at "
-        "an estimated {5:F1} us, in {6} wave(s), limited by {7}",
-        problem.a.rows, problem.b.rows, problem.k, best.schedule, ranked.size(),
-        best.cost.microseconds, best.cost.waves, best.cost.limit);
-  return best.schedule;
+LogicalResult SelectSchedule::refuse(MatmulOp op) {
+  return emitError(op.getLoc())
+         << "no schedule fits into an SM of " << target->name
+         << ": use fewer groups, a static number of them, or fewer inputs"
+         << (op.getBatchInvariant() ? ", or do without batch_invariant" : "");
+}
+
+void SelectSchedule::explainPick(MatmulOp op, const Problem &problem,
+                                 const Schedule &schedule) {
+  if (!explain)
+    return;
+  Cost cost = estimateCost(problem, schedule, *target, smCount);
+  emitRemark(op.getLoc()) << llvm::formatv(
+      "for {0}x{1}x{2}, picked #fp8gemm.schedule{3}: an estimated {4:F1} us, "
+      "in {5} wave(s), limited by {6}",
+      problem.a.rows, problem.b.rows, problem.k, schedule, cost.microseconds,
+      cost.waves, cost.limit);
 }
 
 FailureOr<SmallVector<Variant>> SelectSchedule::pickVariants(MatmulOp op) {
-  SmallVector<Variant> variants;
   Problem problem(op, *target);
-  int64_t end = 0;
-  for (int64_t rowsPerGroup : kRangeEnds) {
-    int64_t m = rowsPerGroup * problem.countGroupsIn(problem.a);
-    int64_t begin = std::exchange(
-        end, (rowsPerGroup == kRangeEnds.back() ? kMaxExtent : m) + 1);
-    if (onlyM > 0 && (std::min<int64_t>(onlyM, kMaxExtent) < begin ||
-                      std::min<int64_t>(onlyM, kMaxExtent) >= end))
-      continue;
-    problem.a.rows = m;
-    FailureOr<Schedule> schedule = pick(op, problem);
-    if (failed(schedule))
-      return failure();
-    if (!variants.empty() && variants.back().schedule == *schedule)
-      variants.back().end = end;
-    else
-      variants.push_back({begin, end, *schedule});
+  SmallVector<Variant> variants = planVariants(problem, *target, smCount);
+  if (variants.empty())
+    return refuse(op);
+  int64_t m = std::min<int64_t>(onlyM, kMaxExtent);
+  if (m > 0)
+    llvm::erase_if(variants,
+                   [&](const Variant &variant) { return !variant.serves(m); });
+  for (const Variant &variant : variants) {
+    problem.a.rows = m > 0 ? m
+                     : variant.end > kMaxExtent
+                         ? std::max<int64_t>(variant.begin, 1)
+                         : variant.end - 1;
+    explainPick(op, problem, variant.schedule);
   }
   return variants;
 }
@@ -129,10 +118,13 @@ LogicalResult SelectSchedule::select(MatmulOp op) {
       replaceWithDispatch(op, *variants);
     return variants;
   }
-  FailureOr<Schedule> schedule = pick(op, Problem(op, *target));
-  if (succeeded(schedule))
-    op.setScheduleAttr(ScheduleAttr::get(&getContext(), *schedule));
-  return schedule;
+  Problem problem(op, *target);
+  SmallVector<Candidate> ranked = rankSchedules(problem, *target, smCount);
+  if (ranked.empty())
+    return refuse(op);
+  explainPick(op, problem, ranked.front().schedule);
+  op.setScheduleAttr(ScheduleAttr::get(&getContext(), ranked.front().schedule));
+  return success();
 }
 
 void SelectSchedule::runOnOperation() {

@@ -101,10 +101,6 @@ static LogicalResult startEarly(WarpGroupsOp roles) {
                        : nullptr;
     if (fetch.getConstant() && channel && acquire->getParentOp() == loop) {
       fetchConstants(loop, acquire, channel.getDepth());
-      // Memory is idle between two kernels, which is when the one after them
-      // should fetch. Without such fetches, an earlier start only spreads the
-      // CTAs less evenly over the SMs.
-      roles.setReleasesFirst(true);
       return success();
     }
   }

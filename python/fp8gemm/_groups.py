@@ -113,7 +113,8 @@ class Groups:
         """What a kernel for these groups is compiled for."""
         hint = self.expected_m
         if hint is not None:
-            hint = next((rows for rows in _EXPECTED_ROWS if hint <= rows), None)
+            # The middle of its range, so that few kernels serve all hints.
+            hint = next((end * 3 // 4 for end in _EXPECTED_ROWS if hint <= end), None)
         return Grouping(self.kind, group_count, self.tensor.dtype, hint)
 
     def _needs_zeros(self, m: int) -> bool:

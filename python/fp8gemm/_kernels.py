@@ -68,7 +68,7 @@ class Kernels:
         return self._disk.read_or_compile(m)
 
     def schedules(self, m: int) -> list[Candidate]:
-        """The schedules that the selector weighs for `m` rows, best first."""
+        """The schedules that the selector weighs for `m` rows: its pick, then the best first."""
         return _compiler.list_schedules(self._source, self._options, m)
 
     def _find_tuned(self, m: int) -> "Kernels | None":

@@ -59,7 +59,7 @@ class Grouping(NamedTuple):
     kind: GroupKind | Literal["batched"]
     group_count: int
     index_dtype: torch.dtype = torch.int32
-    expected_rows: int | None = None
+    expected_m: int | None = None
 
 
 # Whether A, B and the result have a leading dimension of groups.
@@ -219,7 +219,7 @@ def _scale_size(extent: int | None, block: int | None) -> int | None:
 
 def _spell_groups(grouping: Grouping) -> tuple[str, str]:
     """The clause, and the type of the value in it."""
-    hint = "" if grouping.expected_rows is None else f", expected_rows = {grouping.expected_rows}"
+    hint = "" if grouping.expected_m is None else f", expected_m = {grouping.expected_m}"
     length = None if grouping.kind == "row_ids" else grouping.group_count
     spelling = tensor_type((length,), INDEX_TYPES[grouping.index_dtype])
     return f"groups({grouping.kind} %g{hint})", spelling

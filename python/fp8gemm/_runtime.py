@@ -22,13 +22,13 @@ _TENSOR_BYTES = _TENSORS[0].size
 
 def open_gpu(ordinal: int) -> DeviceHandle:
     handle = ctypes.c_void_p()
-    check(_capi.library().fp8gemmOpenGpu(ordinal, handle))
+    check(_capi.library().fp8gemmDeviceOpenGpu(ordinal, handle))
     return DeviceHandle(handle)
 
 
 def open_simulator(capability: int, sm_count: int, seed: int) -> DeviceHandle:
     handle = ctypes.c_void_p()
-    check(_capi.library().fp8gemmOpenSimulator(capability, sm_count, seed, handle))
+    check(_capi.library().fp8gemmDeviceOpenSimulator(capability, sm_count, seed, handle))
     return DeviceHandle(handle)
 
 

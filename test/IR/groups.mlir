@@ -19,8 +19,8 @@ func.func @ragged(%a: !a, %b: !experts, %sb: tensor<4x1x1xf32>, %g: tensor<?xi64
 
 // CHECK-LABEL: @stacked
 func.func @stacked(%a: !a, %b: !experts, %g: tensor<4xi32>, %init: tensor<4x16x16xf32>) {
-  // CHECK-NEXT: fp8gemm.matmul %arg1, %arg1 groups(masked %arg2, expected_rows = 5) outs(%arg3)
-  %masked = fp8gemm.matmul %b, %b groups(masked %g, expected_rows = 5) outs(%init)
+  // CHECK-NEXT: fp8gemm.matmul %arg1, %arg1 groups(masked %arg2, expected_m = 5) outs(%arg3)
+  %masked = fp8gemm.matmul %b, %b groups(masked %g, expected_m = 5) outs(%init)
           : !experts, !experts, tensor<4xi32> -> tensor<4x16x16xf32>
   // CHECK-NEXT: fp8gemm.matmul %arg1, %arg1 outs(%arg3)
   %batch = fp8gemm.matmul %b, %b outs(%init) : !experts, !experts -> tensor<4x16x16xf32>

@@ -44,7 +44,7 @@ func.func @row_ids(%a: tensor<?x64xf8E4M3FN>, %b: tensor<?x?x64xf8E4M3FN>, %g: t
 // CHECK: correct
 func.func @masked(%a: tensor<?x?x64xf8E4M3FN>, %sa: tensor<?x?x1xf32>, %b: tensor<?x?x64xf8E4M3FN>,
                   %g: tensor<?xi32>, %init: tensor<?x?x?xbf16>) -> tensor<?x?x?xbf16> {
-  %d = fp8gemm.matmul %a scale(%sa, block = [1, *]), %b groups(masked %g, expected_rows = 20) outs(%init)
+  %d = fp8gemm.matmul %a scale(%sa, block = [1, *]), %b groups(masked %g, expected_m = 20) outs(%init)
      : tensor<?x?x64xf8E4M3FN>, tensor<?x?x1xf32>, tensor<?x?x64xf8E4M3FN>, tensor<?xi32>
        -> tensor<?x?x?xbf16>
   return %d : tensor<?x?x?xbf16>

@@ -177,5 +177,5 @@ def test_new_sizes_compile_nothing(device, empty_cache, compilations):
 
 
 def test_hints_fall_into_few_buckets():
-    hints = {Groups.masked(INDICES, expected_m=m)._grouping(G).expected_rows for m in range(5000)}
-    assert hints == {8, 16, 32, 64, 128, 256, None}
+    hints = {Groups.masked(INDICES, expected_m=m)._grouping(G).expected_m for m in range(5000)}
+    assert hints == {6, 12, 24, 48, 96, 192, None}

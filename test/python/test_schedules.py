@@ -58,7 +58,7 @@ def with_sparse(side, problem):
 
 
 def experts(problem, kind, group_count, hint=None):
-    return problem._replace(grouping=Grouping(kind, group_count, expected_rows=hint))
+    return problem._replace(grouping=Grouping(kind, group_count, expected_m=hint))
 
 
 def at(problem, *sizes):

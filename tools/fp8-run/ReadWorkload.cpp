@@ -159,7 +159,7 @@ static FailureOr<Groups> readGroups(MatmulOp op, Extent &m,
   if (!grouping)
     return groups;
   groups.kind = convertGrouping(*grouping);
-  groups.expectedRows = op.getExpectedRows();
+  groups.expectedRows = op.getExpectedM();
 
   Extent count;
   for (mlir::Type type : op->getOperandTypes())

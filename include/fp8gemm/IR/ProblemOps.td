@@ -61,7 +61,7 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     | `along_k` | M x K | N x K | G x M x N | The K of each group, a multiple of 128 |
 
     Rows of no group keep the value of `init`. Values out of range are clamped.
-    `expected_rows` tells the cost model the size of a typical group.
+    `expected_m` tells the cost model the size of a typical group.
 
     The `epilogue` computes one f32 from the product and an element of each of
     up to 8 `ins`, which it gets as f32. It holds scalar `arith` and `math` ops.
@@ -119,7 +119,7 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     OptionalAttr<BlockAttr>:$result_block,
     OptionalAttr<Layout>:$a_layout, OptionalAttr<Layout>:$b_layout,
     OptionalAttr<ScaleLayout>:$a_scale_layout, OptionalAttr<ScaleLayout>:$b_scale_layout,
-    OptionalAttr<Grouping>:$grouping, OptionalAttr<BoundedAttr<0, 0x40000000>>:$expected_rows,
+    OptionalAttr<Grouping>:$grouping, OptionalAttr<BoundedAttr<0, 0x40000000>>:$expected_m,
     UnitAttr:$accumulate, UnitAttr:$fast_accumulation, UnitAttr:$gated, UnitAttr:$softmax,
     UnitAttr:$batch_invariant, UnitAttr:$constant_weights, UnitAttr:$swapped,
     OptionalAttr<ScheduleAttr>:$schedule);
@@ -131,7 +131,7 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     (`scale` `(` $a_scale^ `,` `block` `=` $a_block (`,` $a_scale_layout^)? `)`)? `,`
     $b (`layout` `(` $b_layout^ `)`)? (`sparse` `(` $b_metadata^ `)`)?
     (`scale` `(` $b_scale^ `,` `block` `=` $b_block (`,` $b_scale_layout^)? `)`)?
-    (`groups` `(` $grouping $group_values^ (`,` `expected_rows` `=` $expected_rows^)? `)`)?
+    (`groups` `(` $grouping $group_values^ (`,` `expected_m` `=` $expected_m^)? `)`)?
     (`ins` `(` $inputs^ `)`)?
     `outs` `(` $init (`scale` `(` $init_scale^ `,` `block` `=` $result_block `)`)? `)`
     oilist(`accumulate` $accumulate | `fast_accumulation` $fast_accumulation | `gated` $gated

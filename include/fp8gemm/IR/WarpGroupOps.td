@@ -21,15 +21,13 @@ def WarpGroupsOp : FP8Gemm_Op<"warp_groups", [NoTerminator, SingleBlock]> {
     | `mma` | one; only with tensor memory | issues the MMAs |
 
     Each waits for the previous kernel. The thread of `operands` runs `early`
-    before it does. The next kernel may start after that wait, or with
-    `releases_first` before it.
+    before it does. The next kernel may start after that wait.
 
     With `math_registers` and `producer_registers`, the producers give their
     registers to the math groups.
   }];
   let arguments = (ins BoundedAttr<1, 3>:$math_groups,
-    OptionalAttr<I64Attr>:$math_registers, OptionalAttr<I64Attr>:$producer_registers,
-    UnitAttr:$releases_first);
+    OptionalAttr<I64Attr>:$math_registers, OptionalAttr<I64Attr>:$producer_registers);
   let regions = (region SizedRegion<1>:$math, SizedRegion<1>:$operands_region, SizedRegion<1>:$scales,
     MaxSizedRegion<1>:$blocks, MaxSizedRegion<1>:$mma, MaxSizedRegion<1>:$early);
   let assemblyFormat = [{

@@ -34,6 +34,7 @@ struct Cost {
   int64_t waves;
 };
 
+/// Here and below, an `smCount` of 0 stands for the target's usual one.
 Cost estimateCost(const Problem &problem, const Schedule &schedule,
                   const Target &target, int64_t smCount);
 
@@ -43,9 +44,24 @@ struct Candidate {
 };
 
 /// The legal schedules worth weighing, fastest first; none if nothing fits
-/// into an SM. An `smCount` of 0 stands for the target's usual one.
+/// into an SM.
 SmallVector<Candidate> rankSchedules(const Problem &problem,
                                      const Target &target, int64_t smCount);
+
+/// The schedule for M in [begin, end).
+struct Variant {
+  int64_t begin, end;
+  Schedule schedule;
+
+  bool serves(int64_t m) const { return begin <= m && m < end; }
+};
+
+/// With the quantizer that feeds it, a layer needs at most 12 kernels.
+constexpr size_t kMaxVariants = 11;
+
+/// The variants that serve every M, in order; none if nothing fits into an SM.
+SmallVector<Variant> planVariants(const Problem &problem, const Target &target,
+                                  int64_t smCount);
 
 } // namespace mlir::fp8gemm
 

@@ -21,14 +21,14 @@ static Fp8gemmBytes bytesOf(std::string_view text) {
 TEST(CApi, AProgramOutlivesItsDevice) {
   FakeDriver &fake = getFakeDriver() = {};
   Fp8gemmDevice *device = nullptr;
-  ASSERT_EQ(fp8gemmOpenGpu(0, &device), FP8GEMM_OK) << fp8gemmLastError();
+  ASSERT_EQ(fp8gemmDeviceOpenGpu(0, &device), FP8GEMM_OK) << fp8gemmLastError();
   EXPECT_EQ(fp8gemmDeviceComputeCapability(device), 90);
   EXPECT_EQ(fp8gemmDeviceSmCount(device), 132);
   Fp8gemmProgram *program = nullptr;
   ASSERT_EQ(fp8gemmProgramLoad(device, bytesOf(kImage),
                                bytesOf(describeExample()), &program),
             FP8GEMM_OK);
-  fp8gemmDeviceClose(device);
+  fp8gemmDeviceDestroy(device);
 
   const Fp8gemmFunction *function = nullptr;
   ASSERT_EQ(fp8gemmProgramFunction(program, "f", &function), FP8GEMM_OK);
@@ -55,13 +55,15 @@ TEST(CApi, AProgramOutlivesItsDevice) {
 
 TEST(CApi, OpensASimulator) {
   Fp8gemmDevice *device = nullptr;
-  EXPECT_EQ(fp8gemmOpenSimulator(90, 0, 0, &device), FP8GEMM_INVALID_ARGUMENT);
+  EXPECT_EQ(fp8gemmDeviceOpenSimulator(90, 0, 0, &device),
+            FP8GEMM_INVALID_ARGUMENT);
   EXPECT_THAT(fp8gemmLastError(), HasSubstr("SM count"));
-  EXPECT_EQ(fp8gemmOpenSimulator(9, 4, 0, &device), FP8GEMM_INVALID_ARGUMENT);
-  ASSERT_EQ(fp8gemmOpenSimulator(90, 4, 0, &device), FP8GEMM_OK);
+  EXPECT_EQ(fp8gemmDeviceOpenSimulator(9, 4, 0, &device),
+            FP8GEMM_INVALID_ARGUMENT);
+  ASSERT_EQ(fp8gemmDeviceOpenSimulator(90, 4, 0, &device), FP8GEMM_OK);
   EXPECT_EQ(fp8gemmDeviceComputeCapability(device), 90);
   EXPECT_EQ(fp8gemmDeviceSmCount(device), 4);
-  fp8gemmDeviceClose(device);
+  fp8gemmDeviceDestroy(device);
 }
 
 TEST(CApi, RefusesNullPointers) {
@@ -69,7 +71,8 @@ TEST(CApi, RefusesNullPointers) {
   const Fp8gemmFunction *function = nullptr;
   size_t bytes = 0;
   for (Fp8gemmStatus status :
-       {fp8gemmOpenGpu(0, nullptr), fp8gemmOpenSimulator(90, 4, 0, nullptr),
+       {fp8gemmDeviceOpenGpu(0, nullptr),
+        fp8gemmDeviceOpenSimulator(90, 4, 0, nullptr),
         fp8gemmProgramLoad(nullptr, {}, {}, &program),
         fp8gemmProgramFunction(nullptr, "f", &function),
         fp8gemmWorkspaceBytes(nullptr, nullptr, 0, &bytes),
@@ -77,16 +80,16 @@ TEST(CApi, RefusesNullPointers) {
     EXPECT_EQ(status, FP8GEMM_INVALID_ARGUMENT);
   EXPECT_STREQ(fp8gemmLastError(), "'function' must not be null");
   EXPECT_EQ(fp8gemmDeviceSmCount(nullptr), 0);
-  fp8gemmDeviceClose(nullptr);
+  fp8gemmDeviceDestroy(nullptr);
   fp8gemmProgramDestroy(nullptr);
 }
 
 TEST(CApi, EachThreadHasItsOwnLastError) {
   Fp8gemmDevice *device = nullptr;
-  EXPECT_EQ(fp8gemmOpenGpu(7, &device), FP8GEMM_UNAVAILABLE);
+  EXPECT_EQ(fp8gemmDeviceOpenGpu(7, &device), FP8GEMM_UNAVAILABLE);
   std::thread([] {
     EXPECT_STREQ(fp8gemmLastError(), "");
-    EXPECT_EQ(fp8gemmOpenGpu(0, nullptr), FP8GEMM_INVALID_ARGUMENT);
+    EXPECT_EQ(fp8gemmDeviceOpenGpu(0, nullptr), FP8GEMM_INVALID_ARGUMENT);
   }).join();
   EXPECT_THAT(fp8gemmLastError(), HasSubstr("there is no GPU 7"));
 }

@@ -11,7 +11,7 @@
 
 int main(void) {
   Fp8gemmDevice *device = NULL;
-  Fp8gemmStatus status = fp8gemmOpenGpu(0, &device);
+  Fp8gemmStatus status = fp8gemmDeviceOpenGpu(0, &device);
   puts(fp8gemmLastError());
   return status != FP8GEMM_UNAVAILABLE || device ||
          !strstr(fp8gemmLastError(), "CUDA 12.0 or newer");
