@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -46,6 +46,7 @@ class Matmul(Work[InputSet]):
     kind: GroupKind | None = None
     operand_dtype: torch.dtype = torch.float8_e4m3fn
     constant_weights: bool = False
+    batch_invariant: bool = False
 
     @property
     def precision(self) -> str:
@@ -115,6 +116,7 @@ class Matmul(Work[InputSet]):
             fast_accumulation=self.fast_accumulation,
             schedule=schedule,
             constant_weights=self.constant_weights,
+            batch_invariant=self.batch_invariant,
         )
         return Call(launch, lambda: inputs.out)
 
@@ -134,6 +136,7 @@ class Matmul(Work[InputSet]):
             schedule,
             groups._grouping(len(case.group_sizes)) if groups else None,
             constant_weights=self.constant_weights,
+            batch_invariant=self.batch_invariant,
         )
 
     def _groups(self, case: Case, device: torch.device) -> Groups | None:
@@ -149,6 +152,11 @@ class Matmul(Work[InputSet]):
             return case.m, case.k
         total = sum(case.group_sizes)
         return (case.m, total) if self.kind == "along_k" else (total, case.k)
+
+
+def our_default(work: Matmul, inputs: InputSet) -> Call:
+    """Shows what batch invariance costs."""
+    return replace(work, batch_invariant=False).call(inputs, None)
 
 
 def expected_rows(group_sizes: tuple[int, ...]) -> int:

@@ -13,12 +13,12 @@ from bench.cases import Case
 from bench.contenders import OURS, deepgemm_settings
 from bench.fused import Fused
 from bench.int8 import Int8, int_mm
-from bench.matmul import Matmul
+from bench.matmul import Matmul, our_default
 from bench.quantize import Quantize, inductor
 from bench.sparse import Sparse, cusparselt, our_dense
 from bench.work import Contender, Work
 
-_OWN_PEERS = {"no-epilogue", "our-dense"}
+_OWN_PEERS = {"no-epilogue", "our-default", "our-dense"}
 _PEER_TITLES = {
     "cublaslt": "cuBLASLt",
     f"cublaslt-{contenders.STREAMS}-streams": f"cuBLASLt, {contenders.STREAMS} streams",
@@ -27,6 +27,7 @@ _PEER_TITLES = {
     "deepgemm-pdl": "DeepGEMM, PDL",
     "inductor": "Inductor",
     "no-epilogue": "Ours, no epilogue",
+    "our-default": "Our default",
     "our-dense": "Our dense",
 }
 
@@ -71,6 +72,17 @@ _SWIGLU = Fused((1, 128), (128, 128), torch.float8_e4m3fn, kind="counts", epilog
 _SOFTMAX = Fused((1, None), (1, None), operand_dtype=torch.int8, epilogue="softmax")
 _SPARSE_PER_TENSOR = Sparse((None, None), (None, None), fast_accumulation=True)
 
+
+def _batch_invariant(suite: str) -> Comparison:
+    return Comparison(
+        f"{suite}-invariant",
+        "The same, batch-invariant, against our default",
+        replace(_BLOCKWISE, batch_invariant=True),
+        {"our-default": our_default},
+        stands_alone=True,
+    )
+
+
 SUITES: dict[str, tuple[Comparison, ...]] = {
     "decode": (
         Comparison("decode", "Block scales, M = 1 and 32", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),
@@ -81,8 +93,12 @@ SUITES: dict[str, tuple[Comparison, ...]] = {
             _DEEPGEMM | _CUBLASLT,
             stands_alone=True,
         ),
+        _batch_invariant("decode"),
     ),
-    "mid": (Comparison("mid", "Block scales, M = 128 and 512", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),),
+    "mid": (
+        Comparison("mid", "Block scales, M = 128 and 512", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),
+        _batch_invariant("mid"),
+    ),
     "prefill": (
         Comparison("prefill", "Block scales, M = 4096", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),
     ),

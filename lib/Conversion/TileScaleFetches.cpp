@@ -16,6 +16,8 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
+static constexpr int64_t kScalesPerPiece = kCopyAlignment / sizeof(float);
+
 namespace {
 class ScaleFetch {
 public:
@@ -42,7 +44,7 @@ private:
 
   void shareWindow(scf::ForOp loop);
   void convert();
-  void copyByLanes();
+  void copyByLanes(Int begin, Int end);
   void copyInBulkIfPossible();
   void copyWords();
 
@@ -102,9 +104,9 @@ void ScaleFetch::convert() {
     });
 }
 
-void ScaleFetch::copyByLanes() {
-  Int end(b, count), stride(b, kWarpSize);
-  emitFor(b, lane, end, stride, [&](Int entry) {
+void ScaleFetch::copyByLanes(Int begin, Int end) {
+  Int stride(b, kWarpSize);
+  emitFor(b, begin + lane, end, stride, [&](Int entry) {
     // These go through L1, where the next steps may find their own.
     Value from = scales.getClampedAddress(getRow(entry), column);
     NVVM::CpAsyncOp::create(b, getDestination(entry), from, sizeof(float),
@@ -120,19 +122,20 @@ void ScaleFetch::copyInBulkIfPossible() {
                       kCopyAlignment ==
                   0;
   Int isContiguous = scales.getStride(0) == 1;
-  Int lastRow = firstRow + (count - 1);
-  Int isInside = lastRow < scales.getSize(0);
-  auto copyInBulk = [&] {
+  Int inside = (scales.getSize(0).max(firstRow) - firstRow).min(count);
+  Int inBulk =
+      (isAligned & isContiguous)
+          .select(inside / kScalesPerPiece * kScalesPerPiece, Int(b, 0));
+  emitIf(b, inBulk != 0, [&] {
     emitElected(b, [&] {
-      Int bytes(b, count * sizeof(float));
+      Int bytes = inBulk * sizeof(float);
       NVVM::MBarrierExpectTxOp::create(b, op.getSignal(), bytes);
       NVVM::CpAsyncBulkGlobalToSharedClusterOp::create(
           b, tile, first, op.getSignal(), bytes, /*multicastMask=*/Value(),
           /*l2CacheHint=*/Value());
     });
-  };
-  emitIf(b, isAligned & isContiguous & isInside, copyInBulk,
-         [&] { copyByLanes(); });
+  });
+  emitIf(b, inBulk != inside, [&] { copyByLanes(inBulk, inside); });
 }
 
 /// The bytes past the end of K may be padding that holds NaN, and are not read.
@@ -163,10 +166,11 @@ void ScaleFetch::lower() {
     shareWindow(loop);
   else if (!scales.getElementType().isF32())
     convert();
-  else if (isPerRow && op.getStep() == 1 && count % 4 == 0 && hasCopyEngine(op))
+  else if (isPerRow && op.getStep() == 1 && count % kScalesPerPiece == 0 &&
+           hasCopyEngine(op))
     copyInBulkIfPossible();
   else
-    copyByLanes();
+    copyByLanes(Int(b, 0), Int(b, count));
 }
 
 static SmallVector<Value> lowerFetchScales(ImplicitLocOpBuilder &b,

@@ -74,6 +74,12 @@ static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
     schedules.emplace_back(tile).clusterM = 2;
   if (across > 1)
     schedules.emplace_back(tile).clusterN = 2;
+  // Only sparse MMAs use up their operands fast enough to make up for the SMs
+  // that a cluster of four leaves idle.
+  if (oriented.a.isSparse && down > 1 && across > 1 && smCount > 4) {
+    Schedule &square = schedules.emplace_back(tile);
+    square.clusterM = square.clusterN = 2;
+  }
   if (oriented.b.hasSoftmax && across > 2 && across <= 8 && smCount >= 9)
     schedules.emplace_back(tile).clusterN = llvm::PowerOf2Ceil(across);
   for (int64_t splits : {2, 3, 4, 8}) {

@@ -26,6 +26,7 @@ static constexpr double kColumnScaleCycles = 0.87;
 static constexpr double kIssueCyclesPerFragment = 65.5;
 static constexpr double kIssueCyclesPerInstruction = 1.94;
 static constexpr double kLatencyPerFragment = 29;
+static constexpr double kMetadataLatency = 40;
 static constexpr double kLatencyPerInstruction = 0.98;
 static constexpr double kCopyBytesPerCycle = 88.4;
 static constexpr double kCyclesPerRowOutside = 1.29;
@@ -60,6 +61,9 @@ static constexpr double kWeightRereadWeight = 0.18;
 static constexpr double kWriteWeight = 0.71;
 /// Nothing hides the writes of the last tiles.
 static constexpr double kLastWriteWeight = 0.213;
+/// A kernel that leaves SMs idle starts on those that the last one left, and so
+/// crowds some GPCs.
+static constexpr double kCrowdingWeight = 0.7;
 /// For each element of logits that are read back, and of their result.
 static constexpr double kKeptLogitBytes = 9.7;
 
@@ -177,9 +181,10 @@ double CostModel::countStepCycles() {
       (instructions * kIssueCyclesPerInstruction + kIssueCyclesPerFragment);
   double promotion = instructions * kLatencyPerInstruction;
   double chain =
-      fragments * (kLatencyPerFragment + (s.overlap || p.usesTensorMemory()
-                                              ? std::max(mma, promotion)
-                                              : mma + promotion));
+      fragments * (kLatencyPerFragment +
+                   (s.overlap || p.usesTensorMemory()
+                        ? std::max(mma, promotion)
+                        : mma + promotion + p.a.isSparse * kMetadataLatency));
 
   double copies = 0;
   if (s.isPaired(p.mma))
@@ -249,13 +254,15 @@ double CostModel::timeWave(double activeCtas, Epilogue epilogue) {
       llvm::divideCeilSigned(p.getTypicalDepth(), kTileDepth * s.splitK);
   double mmaCycles =
       p.countProducts() * s.tileM * s.tileN / (p.a.isSparse ? 64.0 : 32.0);
-  double sharers =
-      s.getClusterSize() == 1 && down > 1 ? kNeighborSharing : s.clusterM;
+  bool isRagged = p.a.grouping || p.b.grouping;
+  double sharers = s.getClusterSize() == 1 && down > 1 && !isRagged
+                       ? kNeighborSharing
+                       : s.clusterM;
   double rowsRead =
       (s.tileM * p.a.getRowBytes() / static_cast<double>(s.clusterN) +
        s.tileN * p.b.getRowBytes() / sharers) /
       kTileDepth;
-  if (p.a.grouping || p.b.grouping)
+  if (isRagged)
     rowsRead += kRaggedRowWeight * s.tileM;
   double slowdown =
       std::min(activeCtas / smCount, 1.0) *
@@ -272,6 +279,8 @@ double CostModel::timeWave(double activeCtas, Epilogue epilogue) {
                 kCyclesPerMicrosecond;
   double memory = activeCtas / tiles * (countOperandBytes() + epilogue.bytes) /
                   memoryBytesPerMicrosecond;
+  if (tiles < smCount && !leavesRoomForNextKernel(p, s, target))
+    memory *= 1 + kCrowdingWeight * std::pow(1 - tiles / smCount, 2);
   double latency = steps * kMemoryLatency / s.stages / kCyclesPerMicrosecond;
   if (std::max(memory, latency) > busy)
     limit = memory > latency ? "memory bandwidth" : "memory latency";

@@ -23,7 +23,7 @@ static constexpr std::array<int64_t, 28> kRangeEnds = {
 /// How often calls have an M in the range that ends at `m`. Powers of two are
 /// the most common, and the first range has four of them.
 static double getFrequency(int64_t m) {
-  return m == kRangeEnds.front() ? 32 : llvm::isPowerOf2_64(m) ? 8 : 1;
+  return m == kRangeEnds.front() ? 64 : llvm::isPowerOf2_64(m) ? 16 : 1;
 }
 
 namespace {

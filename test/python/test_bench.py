@@ -159,13 +159,13 @@ def test_constant_weights_have_a_score_of_their_own():
     ]
 
 
-def test_constant_weights_reach_the_kernel(fake_gpu, empty_cache, compilations):
-    for name in ("decode", "decode-constant"):
+def test_promises_reach_the_kernel(fake_gpu, empty_cache, compilations):
+    for name in ("decode", "decode-constant", "decode-invariant"):
         its_work = COMPARISONS[name].work
         its_work.kernels(SMALL, CPU, None).build(SMALL.m)
         outcomes = race({"ours": contenders.ours}, work.Inputs(its_work, SMALL, CPU), 2, 0)
         assert (outcomes["ours"].us, outcomes["ours"].failure) == (50, "")
-    assert len(compilations) == 2
+    assert len(compilations) == 3
 
 
 def test_runner_writes_its_tables(fake_gpu, tmp_path):

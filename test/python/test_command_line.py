@@ -1,5 +1,6 @@
 """`python -m fp8gemm` lists, clears and fills the disk cache."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -90,10 +91,11 @@ def test_filling_for_a_gpu_that_is_elsewhere_and_again(run, compilations):
 
 def test_list(run):
     multiply(8)
-    multiply(100)
+    multiply(2**15)
     listing = run("list").out
     assert "matmul, PTX for sm_90a with 132 SMs\n  ?x128xf8E4M3FN, 16x128xf8E4M3FN" in listing
-    assert "M: 0-8, 65-128\n" in listing
+    small_end, large_begin = map(int, re.search(r"M: 0-(\d+), (\d+)", listing).groups())
+    assert 8 <= small_end < large_begin <= 2**15
     assert "fp8gemm.matmul %a, %b" in run("list --source").out
 
 

@@ -105,7 +105,7 @@ def test_a_write_past_the_workspace_is_noticed(monkeypatch, empty_cache):
 
     monkeypatch.setattr(_runtime.Function, "launch", faulty)
     with pytest.raises(AssertionError, match="around the workspace"):
-        Case(DENSE.problem._replace(n=600), 5, fusion=Fusion(ending=("softmax",))).run(CPU)
+        Case(DENSE.problem._replace(n=2100), 5, fusion=Fusion(ending=("softmax",))).run(CPU)
 
 
 def test_only_known_errors_are_refusals():

@@ -104,7 +104,7 @@ def LoadScalesOp : FP8Gemm_Op<"tile.load_scales"> {
   let summary = "Read scales, or a vector input of the epilogue, into shared memory";
   let description = [{
     Entry i is the scale of the operand's element `[row + i * step, k]`. Past an
-    edge of the operand it is that of the nearest element.
+    edge of the operand it is unspecified.
 
     An i32 entry is the aligned word of four E8M0 scales that holds it, with
     zeros past the end of K. Each such word must be aligned in memory too.
