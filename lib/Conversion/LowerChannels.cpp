@@ -15,6 +15,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Fetches.h"
 #include "TensorMemory.h"
 #include "fp8gemm/Conversion/Passes.h"
 
@@ -36,6 +37,8 @@ struct Fill {
   /// keep the phase open themselves.
   int64_t bulkBytes = 0;
   bool isMulticast = false;
+  /// The commit's, and those of the fetches.
+  int64_t arrivals = 1;
 };
 
 class ChannelLowering {
@@ -76,12 +79,16 @@ private:
 } // namespace
 
 Fill::Fill(AcquireOp acquire) {
-  for (Value tile : acquire.getTiles()) {
-    for (Operation *user : tile.getUsers()) {
-      if (auto fetch = dyn_cast<FetchOp>(user); fetch && hasCopyEngine(fetch)) {
-        bulkBytes += fetch.getTile().getType().getBytes();
-        isMulticast |= fetch.getMulticast() > 1;
-      }
+  for (Operation *user : acquire.getSlot().getUsers()) {
+    if (auto scales = dyn_cast<FetchScalesOp>(user))
+      arrivals += countArrivals(scales);
+    auto fetch = dyn_cast<FetchOp>(user);
+    if (!fetch)
+      continue;
+    arrivals += countArrivals(fetch);
+    if (hasCopyEngine(fetch)) {
+      bulkBytes += fetch.getTile().getType().getBytes();
+      isMulticast |= fetch.getMulticast() > 1;
     }
   }
 }
@@ -262,11 +269,11 @@ void ChannelLowering::drain() {
 void ChannelLowering::run() {
   auto users = llvm::to_vector(channel->getUsers());
   // A role may acquire slots in several places.
-  DenseSet<Region *> fillers;
+  DenseMap<Region *, int64_t> arrivals;
   for (Operation *user : users) {
     if (auto acquire = dyn_cast<AcquireOp>(user)) {
       Fill fill(acquire);
-      fillers.insert(getRole(user));
+      arrivals[getRole(user)] = fill.arrivals;
       if (fill.isMulticast)
         readers = getKernel(b).getClusterSize();
       isFilledByMmas |= getRole(user) == &roles.getMma();
@@ -277,8 +284,8 @@ void ChannelLowering::run() {
   if (isPaired && isFilledByMmas)
     readers = 2;
 
-  bool isFilledEarly = fillers.erase(&roles.getEarly());
-  allocate(fillers.size());
+  bool isFilledEarly = arrivals.erase(&roles.getEarly());
+  allocate(llvm::sum_of(llvm::make_second_range(arrivals)));
   if (isFilledEarly)
     earlySlots = declareCounter(b);
   for (Operation *user : users) {

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Fetches.h"
 #include "OperandTiles.h"
 
 using namespace mlir;
@@ -22,21 +23,21 @@ struct Box {
 };
 } // namespace
 
-/// With multicast, each of the CTAs that share the tile loads a part for all.
-static void fetchInBulk(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
-                        Value tile) {
+/// The CTA's number among those that share the tile.
+static Int getSharer(ImplicitLocOpBuilder &b, FetchOp op) {
+  return getClusterRank(b, getKernel(b).getClusterSize()) / op.getRankStride() %
+         op.getMulticast();
+}
+
+/// Copies `rows` of the box, from its row `first` on, to all that share it.
+static void copyRows(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
+                     Value tile, Int first, int64_t rows) {
   int64_t sharers = op.getMulticast();
-  int64_t rows = box.rows / sharers;
-  Int row = box.row;
+  tile = addBytes(b, tile, first * box.rowBytes);
   Value mask;
   if (sharers > 1) {
-    Int rank =
-        getClusterRank(b, op->getParentOfType<KernelOp>().getClusterSize());
-    Int part = rank / op.getRankStride() % sharers;
-    row = row + part * rows;
     // A CTA's own shared address is also its address in the cluster.
-    Value address = LLVM::PtrToIntOp::create(
-        b, b.getI32Type(), addBytes(b, tile, part * (rows * box.rowBytes)));
+    Value address = LLVM::PtrToIntOp::create(b, b.getI32Type(), tile);
     tile = LLVM::IntToPtrOp::create(
         b,
         b.getType<LLVM::LLVMPointerType>(
@@ -46,7 +47,8 @@ static void fetchInBulk(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
     Int ranks(b, 0);
     for (int64_t i = 0; i < sharers; ++i)
       ranks = ranks | Int(b, 1) << i * op.getRankStride();
-    mask = (ranks << rank - part * op.getRankStride()).resize(16);
+    Int rank = getClusterRank(b, getKernel(b).getClusterSize());
+    mask = (ranks << rank - getSharer(b, op) * op.getRankStride()).resize(16);
   }
 
   Matrix source(b, box.matrix);
@@ -54,9 +56,51 @@ static void fetchInBulk(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
   Value policy =
       op.getEvictFirst() ? Value(Int(b, kEvictFirst, b.getI64Type())) : Value();
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-      b, tile, map, source.getCoordinates(row, box.column), op.getSignal(),
+      b, tile, map, source.getCoordinates(box.row + first, box.column),
+      op.getSignal(),
       /*im2colOffsets=*/ValueRange(), mask, policy, NVVM::TMALoadMode::TILE,
       /*isCTAOnly=*/sharers == 1, /*group=*/nullptr, /*predicate=*/Value());
+}
+
+/// With multicast, each of the CTAs that share the tile loads a part for all.
+static void fetchInBulk(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
+                        Value tile) {
+  int64_t rows = box.rows / op.getMulticast();
+  copyRows(b, op, box, tile, getSharer(b, op) * rows, rows);
+}
+
+/// The copy engine takes several times longer to fill a row with zeros than to
+/// load one. So of a tile that reaches far past the last row, only strips that
+/// start inside are loaded, and the barrier is told not to wait for the others.
+static void fetchInside(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
+                        Value tile) {
+  int64_t strip = box.rows % 16 == 0 ? 16 : 8;
+  Int size = Matrix(b, box.matrix).getSize(0);
+  Int inside =
+      (size.max(box.row) - box.row).min(box.rows).ceilDiv(strip) * strip;
+  auto fetchStrips = [&] {
+    Int first = getSharer(b, op) * strip;
+    Int step(b, op.getMulticast() * strip);
+    emitFor(b, first, inside, step,
+            [&](Int row) { copyRows(b, op, box, tile, row, strip); });
+    Int skipped = Int(b, box.rows) - inside;
+    NVVM::MBarrierCompleteTxOp::create(b, op.getSignal(),
+                                       skipped * box.rowBytes);
+  };
+  emitIf(b, inside < box.rows * 3 / 4 + 1, fetchStrips,
+         [&] { fetchInBulk(b, op, box, tile); });
+}
+
+/// A sparse MMA needs valid metadata even for rows that nothing uses.
+static bool mayFetchStrips(ImplicitLocOpBuilder &b, FetchOp op,
+                           const Box &box) {
+  KernelOp kernel = getKernel(b);
+  if (op.getMetadata() || kernel.getMma() != MmaFamily::WarpGroup ||
+      box.rows < kMmaRows)
+    return false;
+  std::optional<int64_t> size =
+      getConstantIntValue(Value(Matrix(b, box.matrix).getSize(0)));
+  return !size || *size % (box.rows * kernel.getClusterSize()) != 0;
 }
 
 /// A warp does what the copy engine would: it swizzles, and fills with zeros.
@@ -90,7 +134,7 @@ static void fetchByLanes(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
                               (row < source.getSize(0)).select(bytes, zero));
     }
   });
-  NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/false);
+  NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
 }
 
 /// No thread sees metadata on its way to tensor memory, so none could mend the
@@ -133,6 +177,10 @@ static SmallVector<Box, 2> listBoxes(ImplicitLocOpBuilder &b, OpTy op,
            /*isUnswizzled=*/getKernel(b).usesTensorMemory()}};
 }
 
+int64_t fp8gemm::countArrivals(FetchOp op) {
+  return hasCopyEngine(op) ? 0 : kWarpSize * (op.getMetadata() ? 2 : 1);
+}
+
 static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
                                      AdaptorOf<FetchOp> adaptor) {
   for (auto [box, part] :
@@ -141,6 +189,8 @@ static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
       fetchByLanes(b, op, box, part);
     else if (box.isUnswizzled)
       fetchValidMetadata(b, op, box, part);
+    else if (mayFetchStrips(b, op, box))
+      fetchInside(b, op, box, part);
     else
       fetchInBulk(b, op, box, part);
   }

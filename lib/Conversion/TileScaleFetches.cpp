@@ -10,6 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Fetches.h"
 #include "Quantization.h"
 #include "TilePatterns.h"
 
@@ -19,6 +20,8 @@ using namespace mlir::fp8gemm;
 static constexpr int64_t kScalesPerPiece = kCopyAlignment / sizeof(float);
 
 namespace {
+enum class Way { Words, Window, Convert, Bulk, Lanes };
+
 class ScaleFetch {
 public:
   ScaleFetch(ImplicitLocOpBuilder &b, FetchScalesOp op, Value tile)
@@ -113,7 +116,7 @@ void ScaleFetch::copyByLanes(Int begin, Int end) {
                             NVVM::LoadCacheModifierKind::CA,
                             /*cpSize=*/Value());
   });
-  NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/false);
+  NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
 }
 
 void ScaleFetch::copyInBulkIfPossible() {
@@ -135,7 +138,15 @@ void ScaleFetch::copyInBulkIfPossible() {
           /*l2CacheHint=*/Value());
     });
   });
-  emitIf(b, inBulk != inside, [&] { copyByLanes(inBulk, inside); });
+  auto arriveForLanes = [&] {
+    emitElected(b, [&] {
+      NVVM::MBarrierArriveOp::create(b, /*res=*/Type(), op.getSignal(),
+                                     Int(b, kWarpSize));
+    });
+  };
+  emitIf(
+      b, inBulk != inside, [&] { copyByLanes(inBulk, inside); },
+      arriveForLanes);
 }
 
 /// The bytes past the end of K may be padding that holds NaN, and are not read.
@@ -150,12 +161,13 @@ void ScaleFetch::copyWords() {
     NVVM::CpAsyncOp::create(b, addBytes(b, tile, offset), from, kScalesPerWord,
                             NVVM::LoadCacheModifierKind::CA, bytes);
   }
-  NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/false);
+  NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
 }
 
-void ScaleFetch::lower() {
+static Way chooseWay(FetchScalesOp op) {
   if (op.getTile().getType().isScaleWords())
-    return copyWords();
+    return Way::Words;
+  int64_t count = op.getTile().getType().getShape()[0];
   bool isPerRow = op.getBlock().getRows() == 1;
   auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
   bool isPerStep = loop && op.getK() == loop.getInductionVar() &&
@@ -163,14 +175,33 @@ void ScaleFetch::lower() {
                    getConstantIntValue(loop.getStep()) == kTileDepth;
   if (isPerStep && !isPerRow && count <= kWarpSize &&
       count * op.getStep() <= 256)
-    shareWindow(loop);
-  else if (!scales.getElementType().isF32())
-    convert();
-  else if (isPerRow && op.getStep() == 1 && count % kScalesPerPiece == 0 &&
-           hasCopyEngine(op))
-    copyInBulkIfPossible();
-  else
-    copyByLanes(Int(b, 0), Int(b, count));
+    return Way::Window;
+  if (!op.getSource().getType().getElementType().isF32())
+    return Way::Convert;
+  return isPerRow && op.getStep() == 1 && count % kScalesPerPiece == 0 &&
+                 hasCopyEngine(op)
+             ? Way::Bulk
+             : Way::Lanes;
+}
+
+void ScaleFetch::lower() {
+  switch (chooseWay(op)) {
+  case Way::Words:
+    return copyWords();
+  case Way::Window:
+    return shareWindow(cast<scf::ForOp>(op->getParentOp()));
+  case Way::Convert:
+    return convert();
+  case Way::Bulk:
+    return copyInBulkIfPossible();
+  case Way::Lanes:
+    return copyByLanes(Int(b, 0), Int(b, count));
+  }
+}
+
+int64_t fp8gemm::countArrivals(FetchScalesOp op) {
+  Way way = chooseWay(op);
+  return way == Way::Window || way == Way::Convert ? 0 : kWarpSize;
 }
 
 static SmallVector<Value> lowerFetchScales(ImplicitLocOpBuilder &b,

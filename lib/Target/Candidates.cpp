@@ -76,7 +76,8 @@ static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
     schedules.emplace_back(tile).clusterN = 2;
   // Only sparse MMAs use up their operands fast enough to make up for the SMs
   // that a cluster of four leaves idle.
-  if (oriented.a.isSparse && down > 1 && across > 1 && smCount > 4) {
+  if (oriented.a.isSparse && !problem.promotes && down > 1 && across > 1 &&
+      smCount > 4) {
     Schedule &square = schedules.emplace_back(tile);
     square.clusterM = square.clusterN = 2;
   }

@@ -26,7 +26,6 @@ static constexpr double kColumnScaleCycles = 0.87;
 static constexpr double kIssueCyclesPerFragment = 65.5;
 static constexpr double kIssueCyclesPerInstruction = 1.94;
 static constexpr double kLatencyPerFragment = 29;
-static constexpr double kMetadataLatency = 40;
 static constexpr double kLatencyPerInstruction = 0.98;
 static constexpr double kCopyBytesPerCycle = 88.4;
 static constexpr double kCyclesPerRowOutside = 1.29;
@@ -181,10 +180,9 @@ double CostModel::countStepCycles() {
       (instructions * kIssueCyclesPerInstruction + kIssueCyclesPerFragment);
   double promotion = instructions * kLatencyPerInstruction;
   double chain =
-      fragments * (kLatencyPerFragment +
-                   (s.overlap || p.usesTensorMemory()
-                        ? std::max(mma, promotion)
-                        : mma + promotion + p.a.isSparse * kMetadataLatency));
+      fragments * (kLatencyPerFragment + (s.overlap || p.usesTensorMemory()
+                                              ? std::max(mma, promotion)
+                                              : mma + promotion));
 
   double copies = 0;
   if (s.isPaired(p.mma))
@@ -264,8 +262,10 @@ double CostModel::timeWave(double activeCtas, Epilogue epilogue) {
       kTileDepth;
   if (isRagged)
     rowsRead += kRaggedRowWeight * s.tileM;
+  // The clock does not recover for a short last wave. Ragged groups thin out
+  // over a longer time.
   double slowdown =
-      std::min(activeCtas / smCount, 1.0) *
+      std::min((isRagged ? activeCtas : tiles) / smCount, 1.0) *
       (mmaCycles * kSlowdownPerMmaCycle + rowsRead * kSlowdownPerRow);
 
   double ctasPerSm = std::max(activeCtas / usedSms, 1.0);

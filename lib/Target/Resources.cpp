@@ -77,10 +77,12 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
     mainLoop += schedule.mmaN / problem.b.getScaleStep(schedule.tileN);
   }
 
-  // Column scales and what is read from memory, for one store.
+  // Column scales and what is read from memory, for one store. A lean epilogue
+  // fits into what the main loop leaves.
   bool isLean = problem.mma == MmaFamily::WarpGroup && !problem.promotes &&
                 problem.countProducts() == 1 && problem.b.vectors == 0 &&
-                problem.b.resultBlock == 0;
+                problem.b.resultBlock == 0 && problem.matrices == 0 &&
+                !problem.accumulate;
   int64_t epilogue =
       std::min<int64_t>(fragment, 32) *
       (!isLean + problem.accumulate + std::min<int64_t>(problem.matrices, 1));

@@ -13,9 +13,9 @@
 // CHECK: %[[TILES:.*]] = fp8gemm.shared.alloc 24576 align 1024
 // CHECK: fp8gemm.shared.alloc 768 align 16
 
-// A slot is full after one arrival from each producer.
+// A slot is full after one arrival from each producer, and from each lane that copies scales.
 // CHECK: %[[FULL:.*]] = fp8gemm.shared.alloc 24 align 8
-// CHECK-COUNT-3: nvvm.mbarrier.init %{{.*}}, %c2_i32
+// CHECK-COUNT-3: nvvm.mbarrier.init %{{.*}}, %c34_i32
 
 // It is empty after one from each math warp of each CTA that got the data.
 // CHECK: %[[EMPTY:.*]] = fp8gemm.shared.alloc 24 align 8

@@ -18,6 +18,11 @@ func.func @operands(%x: tensor<?x?xf8E4M3FN>, %t: !floats) {
     fp8gemm.warp_groups math(2) {
     ^bb0(%group: i32):
     } operands {
+      // Near the last row, only strips of the tile are loaded.
+      // CHECK: scf.for
+      // CHECK: fp8gemm.matrix.tensor_map %{{.*}} box[16, 128]
+      // CHECK: nvvm.mbarrier.complete_tx
+      // CHECK: } else {
       // CHECK: %[[MAP:.*]] = fp8gemm.matrix.tensor_map %{{.*}} box[64, 128]
       // CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global %{{.*}}, %[[MAP]], %{{.*}}, box[%c256_i32, %c64_i32] l2_cache_hint
       fp8gemm.async.fetch %in[%row, %k] into %tile signal %base {evict_first}
@@ -43,13 +48,14 @@ func.func @scales(%x: tensor<?x?xf8E8M0FNU>, %t: !floats) {
     %base = fp8gemm.shared.base
     %tile = fp8gemm.shared.view %base : <8xf32>
 
-    // Row scales go by the copy engine if they can, and else one by one.
+    // Row scales go by the copy engine as far as they can, and the rest one by one.
     // CHECK: scf.if
-    // CHECK: nvvm.mbarrier.expect_tx %{{.*}}, %c32_i32
+    // CHECK: nvvm.mbarrier.expect_tx
     // CHECK: nvvm.cp.async.bulk.shared.cluster.global
-    // CHECK: } else {
     // CHECK: nvvm.cp.async.shared.global %{{.*}}, %{{.*}}, 4
-    // CHECK: nvvm.cp.async.mbarrier.arrive
+    // CHECK: nvvm.cp.async.mbarrier.arrive {{.*}}noinc
+    // CHECK: } else {
+    // CHECK: nvvm.mbarrier.arrive %{{.*}}, %c32_i32
     fp8gemm.async.fetch_scales %out[%c0, %c0] block [1, 128] step 1 into %tile signal %base
       : <?x?xf32>, <8xf32>, !llvm.ptr<3>
 
