@@ -36,7 +36,11 @@ static void completeRegisters(const Problem &problem, Schedule &s,
   // A sparse MMA waits for its metadata.
   bool waitsForMmas = (problem.promotes || problem.a.isSparse) &&
                       problem.mma == MmaFamily::WarpGroup;
-  maximize(s.overlap, 0, waitsForMmas, fits);
+  // Two groups cover each other's short promotions better by themselves.
+  bool isCovered = s.mathGroups > 1 &&
+                   s.getGroupRows() * s.tileN <= 96 * kMmaRows && !s.swap &&
+                   !problem.a.isSparse && !problem.b.scalesEachRow(s.tileN);
+  maximize(s.overlap, 0, waitsForMmas && !isCovered, fits);
 
   // MMAs overlap only within one iteration of the unrolled loop.
   bool isLong = s.mathGroups > 1 && s.splitK == 1 &&
