@@ -9,6 +9,7 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SmallVectorMemoryBuffer.h"
 
@@ -20,6 +21,49 @@ static constexpr int kMaxDepth = 256;
 static constexpr StringLiteral kByteOrderMark = "\xEF\xBB\xBF";
 /// The parser makes room for all results up to the one that `%x#n` names.
 static constexpr size_t kMaxResultDigits = 5;
+
+/// MLIR also recurses through aliases, and through the terms of an affine
+/// expression or a shape.
+static constexpr int kMaxChain = 1024;
+
+namespace {
+/// How deep each alias nests, with those that it names.
+class AliasDepths {
+public:
+  /// `text` starts at a `#` or `!` within `brackets`. Gives the depth that it
+  /// brings to the alias that was defined last.
+  int visit(StringRef text, int brackets) {
+    StringRef name = text.take_front(text.find_if_not(
+        [](char c) {
+          return llvm::isAlnum(c) || StringRef("_$.-").contains(c);
+        },
+        1));
+    if (brackets == 0 &&
+        text.drop_front(name.size()).ltrim().starts_with("=")) {
+      last = name;
+      return 0;
+    }
+    if (name == last)
+      return 0;
+    int depth = depths.lookup(name) + brackets + 1;
+    depths[last] = std::max(depths.lookup(last), depth);
+    return depth;
+  }
+
+private:
+  llvm::StringMap<int> depths;
+  StringRef last;
+};
+} // namespace
+
+/// Whether an affine operator, or the `x` after a shape's size, ends at `i`.
+static bool endsOperator(StringRef text, size_t i) {
+  StringRef head = text.take_front(i + 1);
+  if (text[i] == 'x')
+    return i > 0 && (llvm::isDigit(text[i - 1]) || text[i - 1] == '?');
+  return StringRef("+-*").contains(text[i]) || head.ends_with("mod") ||
+         head.ends_with("div");
+}
 
 /// The lexer also ends a string at an error in it, and the parser may go on.
 static size_t findEndOfString(StringRef text, size_t quote) {
@@ -45,8 +89,19 @@ static llvm::Error checkText(StringRef text) {
     return llvm::createStringError(
         "line " + Twine(text.take_front(offset).count('\n') + 1) + complaint);
   };
-  int depth = 0;
+  int depth = 0, terms = 0;
+  AliasDepths aliases;
   for (size_t i = 0; i < text.size(); ++i) {
+    if ((text[i] == '#' || text[i] == '!') &&
+        aliases.visit(text.drop_front(i), depth) > kMaxChain)
+      return refuse(i,
+                    " nests aliases more than " + Twine(kMaxChain) + " deep");
+    terms =
+        StringRef(",:=").contains(text[i]) ? 0 : terms + endsOperator(text, i);
+    if (terms > kMaxChain)
+      return refuse(i, " has an expression or a shape of more than " +
+                           Twine(kMaxChain) + " terms");
+
     char next = i + 1 < text.size() ? text[i + 1] : '\0';
     switch (text[i]) {
     case '/':

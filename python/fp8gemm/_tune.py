@@ -135,9 +135,7 @@ def _random_groups(grouping: Grouping, m: int) -> torch.Tensor:
         runs = torch.randint(count, (-(-m // _ROW_ID_RUN),)).sort().values
         values = runs.repeat_interleave(_ROW_ID_RUN)[:m]
     elif grouping.kind == "masked":
-        values = torch.poisson(torch.full((count,), float(grouping.expected_m or m))).clamp(
-            max=m
-        )
+        values = torch.poisson(torch.full((count,), float(grouping.expected_m or m))).clamp(max=m)
     else:
         counts = torch.randint(count, (m,)).bincount(minlength=count)
         values = counts.cumsum(0) if grouping.kind == "ends" else counts

@@ -83,7 +83,8 @@ def UnpackOp : FP8Gemm_Op<"matrix.unpack", [Pure]> {
 def LoadOp : FP8Gemm_Op<"tile.load"> {
   let summary = "Read a tile of an operand into shared memory";
   let description = [{
-    What lies outside the matrix reads as zero. `multicast` CTAs of the cluster,
+    What lies past the end of K reads as zero, and rows outside the matrix are
+    unspecified. `multicast` CTAs of the cluster,
     whose ranks are `rank_stride` apart, load the same tile. `evict_first` says
     that it will not be loaded again, and `constant` that no kernel in flight
     writes it. A sparse tile needs the operand's `metadata`.

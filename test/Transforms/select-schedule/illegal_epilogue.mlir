@@ -62,3 +62,21 @@ func.func @f(%a: tensor<?x?xf8E4M3FN>, %init: tensor<?x?xf32>) {
     }
   return
 }
+
+// -----
+
+func.func @f(%a: tensor<64x128xf8E4M3FN>, %init: tensor<64x64xbf16>) {
+  // expected-error @below {{illegal schedule: only a softmax whose rows span several clusters}}
+  %d = fp8gemm.matmul %a, %a outs(%init) softmax schedule(#fp8gemm.schedule<tile = [64, 64], keep_logits = true>)
+     : tensor<64x128xf8E4M3FN>, tensor<64x128xf8E4M3FN> -> tensor<64x64xbf16>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<64x128xf8E4M3FN>, %init: tensor<64x64xbf16>) {
+  // expected-error @below {{illegal schedule: a cluster has 1 or 2 CTAs down, a power of two across}}
+  %d = fp8gemm.matmul %a, %a outs(%init) softmax schedule(#fp8gemm.schedule<tile = [64, 32], cluster = [1, 3]>)
+     : tensor<64x128xf8E4M3FN>, tensor<64x128xf8E4M3FN> -> tensor<64x64xbf16>
+  return
+}
