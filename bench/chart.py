@@ -49,6 +49,7 @@ class _Axis:
 
 
 def draw(results: Sequence[Result]) -> str:
+    results = [result for result in results if not result.comparison.is_against_us]
     rows = [score for score in scores(results) if score.ratios and not score.is_detail]
     axis = _Axis([ratio for score in rows for ratio in score.ratios])
     bottom = _TOP + _ROW * len(rows)

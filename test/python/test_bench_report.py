@@ -59,7 +59,8 @@ def test_the_page_and_the_chart_show_every_case(publish, capsys):
         times = " 12.00 |" * len(each.comparison.peers)
         row = f"| {each.comparison.name} | {each.case.name} | {each.floor_us:.2f} | 10.00 |{times}"
         assert page.count(f"{row} 1.200 |") == 1
-    assert len(chart.findall("{*}circle")) == len(results)
+    with_a_peer = [each for each in results if not each.comparison.is_against_us]
+    assert len(chart.findall("{*}circle")) == len(with_a_peer)
     assert not capsys.readouterr().err
     assert report.BLOCK.sub("", page) == report.BLOCK.sub("", report.PAGE.read_text())
     assert publish(results)[0] == page
