@@ -339,9 +339,11 @@ def test_sweep_logs_each_schedule_once(fake_gpu, tmp_path):
     for top in ("1", "2"):
         flags = ["--suite", "mid", "--shape", "40x256x256", "--top", top, "--jobs", "1"]
         assert sweep.main([*flags, "--schedules", str(listed), "--csv", str(log)]) == 0
-    rows = [(row["rank"], row["us"], bool(row["failure"])) for row in read_csv(log)]
-    good = [(rank, "50.00", False) for rank in ("", "0", "1")]
-    assert rows == [("", "", True), *good]
+    rows = {}
+    for row in read_csv(log):
+        rows.setdefault(row["suite"], []).append((row["rank"], row["us"], bool(row["failure"])))
+    expected = [("", "", True), *((rank, "50.00", False) for rank in ("", "0", "1"))]
+    assert rows == {"mid": expected, "mid-invariant": expected}
 
 
 def test_sweep_logs_a_warning_beside_its_schedule(fake_gpu, empty_cache, tmp_path, monkeypatch):
@@ -359,8 +361,11 @@ def test_sweep_logs_a_warning_beside_its_schedule(fake_gpu, empty_cache, tmp_pat
         )
         == 0
     )
-    assert [row["warning"] for row in read_csv(log)] == 2 * ["spills at M=8"] + 2 * [
-        "spills at M=9"
+    assert [(row["suite"], row["warning"]) for row in read_csv(log)] == [
+        (suite, f"spills at M={m}")
+        for m in (8, 9)
+        for suite in ("mid", "mid-invariant")
+        for _ in range(2)
     ]
 
 
