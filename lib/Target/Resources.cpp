@@ -92,6 +92,10 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
       problem.a.countReductions() + problem.b.countReductions() != 0)
     epilogue = std::max(epilogue, 3 * accumulators / problem.countProducts() -
                                       accumulators);
+  // A softmax holds all of a tile until it is stored, and f32 takes twice the
+  // stores and their addresses.
+  if (problem.b.hasSoftmax && problem.resultBytes == 4)
+    epilogue = std::max<int64_t>(epilogue, accumulators / 8);
   // A reduction over rows gives a value for each of the thread's columns.
   if (problem.a.countReductions() != 0)
     epilogue += schedule.tileN / 2;
