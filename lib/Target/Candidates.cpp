@@ -93,9 +93,15 @@ static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
   return schedules;
 }
 
-static double countLogitBytes(const Problem &problem) {
-  return static_cast<double>(problem.groups) *
-         problem.getTypicalRows(problem.a) * problem.b.rows * sizeof(float);
+/// The logits have the result's shape, whose dynamic sizes are only guessed.
+static bool hasRoomForLogits(const Problem &problem) {
+  bool isStack = problem.grouping == Grouping::Masked ||
+                 problem.grouping == Grouping::AlongK;
+  if (!problem.b.isStatic || (isStack && !problem.areGroupsStatic))
+    return false;
+  double matrices = isStack ? static_cast<double>(problem.groups) : 1;
+  return matrices * problem.a.rows * problem.b.rows * sizeof(float) <=
+         kMaxLogitBytes;
 }
 
 /// Complete schedules that differ from the defaults where those may not be
@@ -133,8 +139,7 @@ static SmallVector<Schedule> listCompletions(const Problem &problem,
       usual.splitK == 1 && smCount == target.usualSmCount)
     schedules.push_back(completeSchedule(problem, doubled, target));
 
-  if (oriented.needsStatistics(usual) &&
-      countLogitBytes(problem) <= kMaxLogitBytes)
+  if (oriented.needsStatistics(usual) && hasRoomForLogits(problem))
     schedules.emplace_back(usual).keepLogits = 1;
   return schedules;
 }

@@ -73,9 +73,12 @@ Problem::Problem(MatmulOp op, const Target &target)
     else
       ++(isBroadcast(input, Axis::Columns) ? a.vectors : matrices);
   }
-  if (grouping)
+  if (grouping) {
     groups =
         std::max<int64_t>(getSize(op.getGroupedTensor(), 0, /*typical=*/32), 1);
+    areGroupsStatic =
+        !cast<ShapedType>(op.getGroupedTensor().getType()).isDynamicDim(0);
+  }
   if (op.getGroupValues() && grouping != Grouping::RowIds)
     tableGroups =
         std::max<int64_t>(getSize(op.getGroupedTensor(), 0, kMaxGroups), 1);

@@ -56,11 +56,16 @@ static SmallVector<Run> scheduleEachRange(Problem problem, const Target &target,
     if (problem.a.grouping && !llvm::isPowerOf2_64(rows))
       continue;
     int64_t m = rows * problem.countGroupsIn(problem.a);
-    int64_t begin =
-        std::exchange(end, (rows == kRangeEnds.back() ? kMaxExtent : m) + 1);
+    bool isLast = rows == kRangeEnds.back();
+    int64_t begin = std::exchange(end, (isLast ? kMaxExtent : m) + 1);
     // Nor have they a reason to fill the range.
     problem.a.rows = isUnaligned(problem.grouping) ? m * 3 / 4 : m;
     SmallVector<Candidate> ranked = rankSchedules(problem, target, smCount);
+    // Their workspace grows with M, which has no bound there.
+    if (isLast)
+      llvm::erase_if(ranked, [](const Candidate &each) {
+        return each.schedule.keepLogits;
+      });
     if (ranked.empty())
       return {};
     Run run{{begin, end, ranked.front().schedule},

@@ -61,6 +61,7 @@ struct Problem {
   /// A plain batch counts as masked.
   std::optional<Grouping> grouping;
   int64_t groups = 1;
+  bool areGroupsStatic = true;
   /// The groups that shared memory must have a table for.
   int64_t tableGroups = 0;
   std::optional<int64_t> expectedRows;
