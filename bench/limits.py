@@ -58,6 +58,24 @@ def users(count: int) -> Iterator[str]:
     yield _with_users(chain(count, f"math.absf {{0}} : {SQUARE}"), count)
 
 
+def _with_constants(function_text: str, count: int) -> str:
+    return function_text.replace(
+        "  return", chain(count, "arith.constant 0 : index", "c") + "  return"
+    )
+
+
+def function_ops(count: int) -> Iterator[str]:
+    """Two are the matmul and the return."""
+    yield _with_constants(function(), count - 2)
+
+
+def values(count: int) -> Iterator[str]:
+    """All but the matmul's are in functions that are not compiled."""
+    yield function()
+    for first in range(1, count, 1000):
+        yield _with_constants(f"func.func @f{first}() {{\n  return\n}}\n", min(1000, count - first))
+
+
 def matmuls(count: int) -> Iterator[str]:
     a = "tensor<256x256xf8E4M3FN>"
     op = f"fp8gemm.matmul %a, %b outs({{0}}) : {a}, {a} -> {SQUARE}"
@@ -93,6 +111,8 @@ LIMITS = {
     "groups": Limit(lambda g: [function(stack=f"{g}x")], 4096, "but may have at most 4096"),
     "functions": Limit(functions, 256, "at most 256 functions"),
     "matmuls in a function": Limit(matmuls, 5, "at most 16"),
+    "ops in a function": Limit(function_ops, 4096, "may hold at most 4096 ops"),
+    "values": Limit(values, 250_000, "250000 values that an input may define"),
     "arguments": Limit(arguments, 80, "arguments, but may have at most 80"),
     "ops of an epilogue": Limit(epilogue, 1024, "an epilogue may have at most 1024 ops"),
     "users to fuse": Limit(users, 1024, "an epilogue may have at most 1024 ops"),

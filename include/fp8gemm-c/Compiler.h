@@ -47,7 +47,7 @@ typedef struct Fp8gemmCompileOptions {
 /** A cubin or PTX text, with its launch description. */
 typedef struct Fp8gemmArtifact Fp8gemmArtifact;
 
-/** Compiles MLIR text or bytecode. The diagnostics say why it failed. */
+/** Compiles MLIR text. The diagnostics say why it failed. */
 FP8GEMM_API Fp8gemmStatus fp8gemmCompile(Fp8gemmBytes source,
                                          const Fp8gemmCompileOptions *options,
                                          Fp8gemmArtifact **artifact);

@@ -1,4 +1,5 @@
 fp8gemm_add_library(FP8GemmCompiler
+  Bytecode.cpp
   CheckLimits.cpp
   Compiler.cpp
   Description.cpp
@@ -8,6 +9,7 @@ fp8gemm_add_library(FP8GemmCompiler
   Ptx.cpp
   Ptxas.cpp
   Source.cpp
+  TextLimits.cpp
 
   LINK FP8GemmConversion FP8GemmLinalg MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
   MLIRBufferizationDialect MLIRMemRefDialect

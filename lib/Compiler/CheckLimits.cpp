@@ -21,6 +21,8 @@ using ::fp8gemm::runtime::kMaxLaunches;
 
 /// With all their variants, more would not fit in one launch description.
 static constexpr size_t kMaxFunctions = 256;
+/// Every pass would walk them before the last finds what it cannot compile.
+static constexpr size_t kMaxFunctionOps = 4096;
 
 /// Each of them takes a launch or more.
 static size_t countProblems(func::FuncOp function) {
@@ -51,6 +53,11 @@ static LogicalResult checkLimits(ModuleOp module) {
              << "a compiled function may launch at most " << kMaxLaunches
              << " kernels, but this has " << problems
              << " ops that need one: split it, or use "
+                "--fp8gemm-lower-to-runtime";
+    if (llvm::hasNItemsOrMore(function.getOps(), kMaxFunctionOps + 1))
+      return emitError(function.getLoc())
+             << "a compiled function may hold at most " << kMaxFunctionOps
+             << " ops beside its epilogues: split it, or use "
                 "--fp8gemm-lower-to-runtime";
     if (++functions > kMaxFunctions)
       return emitError(function.getLoc())

@@ -21,7 +21,9 @@ target_include_directories(fuzz-ptx PRIVATE ${PROJECT_SOURCE_DIR}/lib/Simulator)
 if(FP8GEMM_BUILD_COMPILER)
   add_fuzzer(dialect Dialect.cpp FP8GemmIR MLIRFuncDialect MLIRParser MLIRSCFDialect MLIRTensorDialect)
   # The rest of that library would only slow the build.
-  target_sources(fuzz-dialect PRIVATE ${PROJECT_SOURCE_DIR}/lib/Compiler/Source.cpp)
+  foreach(name Bytecode Source TextLimits)
+    target_sources(fuzz-dialect PRIVATE ${PROJECT_SOURCE_DIR}/lib/Compiler/${name}.cpp)
+  endforeach()
   fp8gemm_use_mlir(fuzz-dialect)
 endif()
 

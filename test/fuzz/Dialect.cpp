@@ -7,7 +7,6 @@
 #include "fp8gemm/IR/Dialect.h"
 #include "Fuzzer.h"
 #include "fp8gemm/Compiler/Source.h"
-#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -43,8 +42,7 @@ namespace fp8gemm::fuzz {
 bool tryInput(std::string_view input) {
   auto source =
       llvm::expectedToOptional(mlir::fp8gemm::prepareSource({input, ""}));
-  // The reader of bytecode is not ours.
-  if (!source || isBytecode(**source))
+  if (!source)
     return false;
   MLIRContext &context = getContext();
   auto module = parseSourceString<ModuleOp>((*source)->getBuffer(), &context);

@@ -148,7 +148,7 @@ static LogicalResult run(const Flags &flags, StringRef inputPath,
     return fail(
         "--emit=cubin needs -o, to have a place for the launch description");
   std::unique_ptr<llvm::MemoryBuffer> input;
-  if (llvm::Error refusal = readSource(inputPath).moveInto(input))
+  if (llvm::Error refusal = readSource(inputPath, registry).moveInto(input))
     return fail(llvm::toString(std::move(refusal)));
 
   SmallVector<Artifact> artifacts;

@@ -337,14 +337,15 @@ static LogicalResult runFile() {
   if (failed(checkRange(smCountFlag, 1, kMaxSmCount)))
     return llvm::failure();
 
+  mlir::DialectRegistry registry;
+  compiler::registerCompilerDialects(registry);
   std::unique_ptr<llvm::MemoryBuffer> file;
-  if (llvm::Error refusal = compiler::readSource(inputFlag).moveInto(file))
+  if (llvm::Error refusal =
+          compiler::readSource(inputFlag, registry).moveInto(file))
     return reportError(llvm::toString(std::move(refusal)));
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(file), llvm::SMLoc());
 
-  mlir::DialectRegistry registry;
-  compiler::registerCompilerDialects(registry);
   mlir::MLIRContext context(registry);
   context.printOpOnDiagnostic(false);
   mlir::SourceMgrDiagnosticHandler diagnostics(sources, &context);
