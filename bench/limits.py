@@ -11,6 +11,7 @@ from typing import NamedTuple
 # The text comes in pieces, since this process's memory counts towards its children's.
 Writer = Callable[[int], Iterable[str]]
 SQUARE = "tensor<256x256xf32>"
+COMPILE = ("--emit=ptx", "--only-m=256")
 
 
 def function(
@@ -25,9 +26,16 @@ def function(
 """
 
 
-def chain(count: int, op: str, value: str = "v") -> str:
+def chain(count: int, op: str, value: str = "v") -> Iterator[str]:
     """`op` names the previous value {0}."""
-    return "".join(f"  %{value}{i + 1} = {op.format(f'%{value}{i}')}\n" for i in range(count))
+    return (f"  %{value}{i + 1} = {op.format(f'%{value}{i}')}\n" for i in range(count))
+
+
+def _insert(pieces: Iterable[str], text: str, before: str) -> Iterator[str]:
+    at = text.index(before)
+    yield text[:at]
+    yield from pieces
+    yield text[at:]
 
 
 def of_size(mebibytes: int) -> Iterator[str]:
@@ -41,50 +49,58 @@ def nested(depth: int) -> Iterator[str]:
     yield function() + "}"
 
 
+def digits(count: int) -> Iterator[str]:
+    yield f"module attributes {{a.b = 0.{'3' * count}}} {{\n{function()}}}"
+
+
+def tokens(count: int) -> Iterator[str]:
+    """All but 46 are in a list."""
+    yield "module attributes {a.b = [0"
+    yield from (", 0" for _ in range(count - 47))
+    yield f"]}} {{\n{function()}}}"
+
+
 def functions(count: int) -> Iterator[str]:
     return (function(f"f{i}") for i in range(count))
 
 
+def distinct_ops(count: int) -> Iterator[str]:
+    return (function(f"f{i}", m=i + 1) for i in range(count))
+
+
 def epilogue(count: int, op: str = "arith.addf {0}, %e0 : f32") -> Iterator[str]:
-    body = f"^bb0(%e0: f32):\n{chain(count, op, 'e')}  fp8gemm.yield %e{count} : f32"
-    yield function(epilogue=f"epilogue {{\n{body}\n}}")
+    body = f"epilogue {{\n^bb0(%e0: f32):\n  fp8gemm.yield %e{count} : f32\n}}"
+    return _insert(chain(count, op, "e"), function(epilogue=body), "  fp8gemm.yield")
 
 
-def _with_users(ops: str, count: int) -> str:
-    return function().replace("  return %v0", f"{ops}  return %v{count}")
+def users(count: int, op: str = f"math.absf {{0}} : {SQUARE}") -> Iterator[str]:
+    text = function().replace("return %v0", f"return %v{count}")
+    return _insert(chain(count, op), text, "  return")
 
 
-def users(count: int) -> Iterator[str]:
-    yield _with_users(chain(count, f"math.absf {{0}} : {SQUARE}"), count)
-
-
-def _with_constants(function_text: str, count: int) -> str:
-    return function_text.replace(
-        "  return", chain(count, "arith.constant 0 : index", "c") + "  return"
-    )
+def _with_constants(function_text: str, count: int) -> Iterator[str]:
+    return _insert(chain(count, "arith.constant 0 : index", "c"), function_text, "  return")
 
 
 def function_ops(count: int) -> Iterator[str]:
     """Two are the matmul and the return."""
-    yield _with_constants(function(), count - 2)
+    return _with_constants(function(), count - 2)
 
 
 def values(count: int) -> Iterator[str]:
-    """All but the matmul's are in functions that are not compiled."""
     yield function()
     for first in range(1, count, 1000):
-        yield _with_constants(f"func.func @f{first}() {{\n  return\n}}\n", min(1000, count - first))
+        empty = f"func.func @f{first}() {{\n  return\n}}\n"
+        yield from _with_constants(empty, min(1000, count - first))
 
 
 def matmuls(count: int) -> Iterator[str]:
     a = "tensor<256x256xf8E4M3FN>"
-    op = f"fp8gemm.matmul %a, %b outs({{0}}) : {a}, {a} -> {SQUARE}"
-    yield _with_users(chain(count - 1, op), count - 1)
+    return users(count - 1, f"fp8gemm.matmul %a, %b outs({{0}}) : {a}, {a} -> {SQUARE}")
 
 
 def arguments(count: int) -> Iterator[str]:
-    extra = "".join(f"%x{i}: {SQUARE}, " for i in range(count - 3))
-    yield function().replace("(%a", f"({extra}%a")
+    return _insert((f"%x{i}: {SQUARE}, " for i in range(count - 3)), function(), "%a")
 
 
 def size_formula(count: int, op: str = "arith.maxui {0}, {0} : index") -> Iterator[str]:
@@ -92,31 +108,39 @@ def size_formula(count: int, op: str = "arith.maxui {0}, {0} : index") -> Iterat
     text = function(m="?").replace("outs(%init)", "outs(%empty)")
     steps = f"""  %c0 = arith.constant 0 : index
   %m0 = tensor.dim %a, %c0 : tensor<?x256xf8E4M3FN>
-{chain(count, op, "m")}  %empty = tensor.empty(%m{count}) : tensor<?x256xf32>
+  %empty = tensor.empty(%m{count}) : tensor<?x256xf32>
 """
-    yield text.replace("  %v0 =", f"{steps}  %v0 =")
+    return _insert(chain(count, op, "m"), text.replace("  %v0 =", f"{steps}  %v0 ="), "  %empty")
 
 
 class Limit(NamedTuple):
     write: Writer
     most: int
     message: str
+    flags: tuple[str, ...] = COMPILE
 
 
 LIMITS = {
     "MiB of input": Limit(of_size, 256, "the input may have at most 256 MiB"),
     "nested brackets": Limit(nested, 256, "nests brackets more than 256 deep"),
+    "digits": Limit(digits, 512, "a number of more than 512 digits"),
+    "tokens": Limit(tokens, 250_000, "250000 tokens that an input to compile may have"),
     "M": Limit(lambda m: [function(m=m)], 2**30, "a size may be at most 1073741824"),
     "K": Limit(lambda k: [function(k=k)], 2**30, "a size may be at most 1073741824"),
     "groups": Limit(lambda g: [function(stack=f"{g}x")], 4096, "but may have at most 4096"),
     "functions": Limit(functions, 256, "at most 256 functions"),
     "matmuls in a function": Limit(matmuls, 5, "at most 16"),
     "ops in a function": Limit(function_ops, 4096, "may hold at most 4096 ops"),
-    "values": Limit(values, 250_000, "250000 values that an input may define"),
-    "arguments": Limit(arguments, 80, "arguments, but may have at most 80"),
+    "arguments": Limit(arguments, 80, "may take at most 80 arguments"),
     "ops of an epilogue": Limit(epilogue, 1024, "an epilogue may have at most 1024 ops"),
     "users to fuse": Limit(users, 1024, "an epilogue may have at most 1024 ops"),
     "doublings of a size's formula": Limit(size_formula, 9, "at most 16384 characters"),
+    "values": Limit(values, 250_000, "250000 values that an input may define", ()),
+    "problem-level ops": Limit(matmuls, 16_384, "16384 problem-level ops", ()),
+    "ops of an epilogue, not compiled": Limit(epilogue, 1024, "at most 1024 ops", ()),
+    "distinct ops": Limit(
+        distinct_ops, 256, "at most 256 distinct ops", ("--fp8gemm-lower-to-runtime",)
+    ),
 }
 GROWTH = ["MiB of input", "functions", "ops of an epilogue", "users to fuse"]
 
@@ -128,13 +152,13 @@ class Outcome(NamedTuple):
     megabytes: float
 
 
-def compile_to_ptx(tool: Path, text: Iterable[str], folder: Path) -> Outcome:
-    """Leaves k.ptx and k.json in `folder`, if it succeeds."""
+def run(tool: Path, text: Iterable[str], flags: Iterable[str], folder: Path) -> Outcome:
+    """Leaves its output as k.out in `folder`, if it succeeds, and any description as k.json."""
     source, log = folder / "k.mlir", folder / "log"
     with source.open("w", encoding="utf-8") as file:
         file.writelines(text)
     with log.open("w") as errors:
-        command = [str(tool), str(source), "--emit=ptx", "--only-m=256", "-o", f"{folder}/k.ptx"]
+        command = [str(tool), str(source), *flags, "-o", f"{folder}/k.out"]
         child = subprocess.Popen(command, stderr=errors)
         _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
@@ -145,6 +169,21 @@ def compile_to_ptx(tool: Path, text: Iterable[str], folder: Path) -> Outcome:
     )
 
 
+def _counts_past(name: str) -> Iterator[int]:
+    """Doubles from just past the limit, to 4 times that at least."""
+    count = LIMITS[name].most + 1
+    # By half a million of anything, the count of tokens or values has stopped the reading.
+    last = max(4 * count, 0 if name == "MiB of input" else 1 << 19)
+    while count <= last:
+        yield count
+        count *= 2
+
+
+def _cost(*outcomes: Outcome) -> str:
+    seconds = max(outcome.cpu_seconds for outcome in outcomes)
+    return f"{seconds:.2f} s, {max(outcome.megabytes for outcome in outcomes):.0f} MB"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.limits", description=__doc__)
     built = Path(__file__).resolve().parent.parent / "build/bin/fp8-opt"
@@ -153,21 +192,25 @@ def main() -> None:
     if not tool.is_file():
         parser.error(f"{tool} does not exist; run utils/build.sh")
 
-    def measure(name: str, count: int) -> str:
-        write, most, message = LIMITS[name]
+    def measure(name: str, count: int) -> Outcome:
+        write, most, message, flags = LIMITS[name]
         with tempfile.TemporaryDirectory() as folder:
-            status, messages, seconds, megabytes = compile_to_ptx(tool, write(count), Path(folder))
-        if status != int(count > most) or (status and message not in messages):
-            raise SystemExit(f"{count} {name} gave status {status}:\n{messages[:2000]}")
-        return f"{count}: {seconds:.2f} s, {megabytes:.0f} MB"
+            outcome = run(tool, write(count), flags, Path(folder))
+        # Far past one limit, an input may meet another first.
+        wanted = message if count == most + 1 else "error: " if count > most else ""
+        if outcome.status != int(count > most) or wanted not in outcome.messages:
+            raise SystemExit(f"{count} {name} gave {outcome.status}:\n{outcome.messages[:2000]}")
+        return outcome
 
-    print("| Refused | Just past the limit | Ten times the limit |\n|---|---|---|")
-    for name, (_, most, _) in LIMITS.items():
-        print(f"| {name} | {measure(name, most + 1)} | {measure(name, most * 10)} |", flush=True)
-    print("\n| Compiled | A tenth | Near the limit |\n|---|---|---|")
+    print("| Refused | Just past the limit | The most of any count |\n|---|---|---|")
+    for name in LIMITS:
+        outcomes = [measure(name, count) for count in _counts_past(name)]
+        print(f"| {name} | {_cost(outcomes[0])} | {_cost(*outcomes)} |", flush=True)
+    print("\n| Compiled | Count | Takes | Ten times as many take |\n|---|---|---|---|")
     for name in GROWTH:
         tenth = LIMITS[name].most // 10
-        print(f"| {name} | {measure(name, tenth)} | {measure(name, tenth * 10)} |", flush=True)
+        costs = (_cost(measure(name, count)) for count in (tenth, tenth * 10))
+        print(f"| {name} | {tenth} | {' | '.join(costs)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -37,6 +37,18 @@ static void confine(size_t inputBytes) {
   limit(RLIMIT_DATA, (rlim_t{512} << 20) + 128 * inputBytes);
 }
 
+/// The reader starts again wherever an attribute or a type nests deep, so its
+/// time grows with the square of the depth. Past `tries`, this stops it.
+static void limitTries(BytecodeReaderConfig &config, size_t &tries) {
+  auto count = [&](DialectBytecodeReader &, StringRef, auto &) {
+    if (tries-- == 0)
+      _exit(1);
+    return success();
+  };
+  config.attachAttributeCallback(count);
+  config.attachTypeCallback(count);
+}
+
 static void writeText(StringRef bytecode, const DialectRegistry &registry,
                       raw_ostream &os) {
   // The tool's flags are for its output, and some elide constants or regions.
@@ -50,8 +62,10 @@ static void writeText(StringRef bytecode, const DialectRegistry &registry,
       complaint = diagnostic.str();
   });
   FallbackAsmResourceMap resources;
-  OwningOpRef<Operation *> top = parseSourceString(
-      bytecode, {&context, /*verifyAfterParse=*/false, &resources});
+  ParserConfig config(&context, /*verifyAfterParse=*/false, &resources);
+  size_t tries = 1'000'000 + bytecode.size();
+  limitTries(config.getBytecodeReaderConfig(), tries);
+  OwningOpRef<Operation *> top = parseSourceString(bytecode, config);
   if (!top) {
     os << (complaint.empty() ? "it is damaged" : complaint) << kEndsError;
     return;

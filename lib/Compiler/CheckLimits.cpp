@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Limits.h"
 #include "fp8gemm/Compiler/Passes.h"
 #include "fp8gemm/IR/Ops.h"
 #include "fp8gemm/Runtime/LaunchDescription.h"
@@ -17,10 +18,9 @@ namespace mlir::fp8gemm {
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
+using ::fp8gemm::runtime::kMaxArguments;
 using ::fp8gemm::runtime::kMaxLaunches;
 
-/// With all their variants, more would not fit in one launch description.
-static constexpr size_t kMaxFunctions = 256;
 /// Every pass would walk them before the last finds what it cannot compile.
 static constexpr size_t kMaxFunctionOps = 4096;
 
@@ -51,14 +51,18 @@ static LogicalResult checkLimits(ModuleOp module) {
     if (problems > kMaxLaunches)
       return emitError(function.getLoc())
              << "a compiled function may launch at most " << kMaxLaunches
-             << " kernels, but this has " << problems
-             << " ops that need one: split it, or use "
-                "--fp8gemm-lower-to-runtime";
+             << " kernels, but this has " << problems << " ops that need one"
+             << kAdviceToSplit;
+    // The function's own location would print its whole signature.
+    if (function.getNumArguments() > kMaxArguments)
+      return emitError(module.getLoc())
+             << "a compiled function may take at most " << kMaxArguments
+             << " arguments, but @" << function.getName() << " takes "
+             << function.getNumArguments();
     if (llvm::hasNItemsOrMore(function.getOps(), kMaxFunctionOps + 1))
       return emitError(function.getLoc())
              << "a compiled function may hold at most " << kMaxFunctionOps
-             << " ops beside its epilogues: split it, or use "
-                "--fp8gemm-lower-to-runtime";
+             << " ops beside its epilogues" << kAdviceToSplit;
     if (++functions > kMaxFunctions)
       return emitError(function.getLoc())
              << "a module may have at most " << kMaxFunctions

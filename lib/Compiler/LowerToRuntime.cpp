@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "EmbeddedProgram.h"
+#include "Limits.h"
 #include "Serialization.h"
 #include "fp8gemm/Compiler/Passes.h"
 #include "fp8gemm/IR/CompressOps.h"
@@ -117,8 +118,14 @@ private:
     auto b = OpBuilder::atBlockEnd(module.getBody());
     OwningOpRef<ModuleOp> problems = ModuleOp::create(b, module.getLoc());
     SymbolTable symbols(*problems);
-    auto names = llvm::map_to_vector(
-        ops, [&](Operation *op) { return outline(op, symbols); });
+    SmallVector<StringAttr> names;
+    for (Operation *op : ops) {
+      names.push_back(outline(op, symbols));
+      if (llvm::hasNItemsOrMore(problems->getOps(), kMaxFunctions + 1))
+        return emitError(op->getLoc())
+               << "a module may have at most " << kMaxFunctions
+               << " distinct ops to compile: move the rest to another";
+    }
     FailureOr<EmbeddedProgram> program = compileInto(module, *problems);
     if (failed(program))
       return failure();

@@ -6,7 +6,9 @@
 
 #include "fp8gemm/Compiler/Source.h"
 
+#include "Limits.h"
 #include "SourceChecks.h"
+#include "fp8gemm/Conversion/Passes.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/SmallVectorMemoryBuffer.h"
@@ -15,6 +17,8 @@ using namespace mlir;
 namespace fs = llvm::sys::fs;
 
 static constexpr size_t kMaxBytes = size_t{256} << 20;
+/// About twice what the most tokens to compile take.
+static constexpr size_t kMaxBytecodeToCompile = size_t{512} << 10;
 static constexpr StringLiteral kByteOrderMark = "\xEF\xBB\xBF";
 
 static llvm::Error checkSize(size_t size) {
@@ -22,6 +26,19 @@ static llvm::Error checkSize(size_t size) {
     return llvm::Error::success();
   return llvm::createStringError("the input may have at most " +
                                  Twine(kMaxBytes >> 20) + " MiB");
+}
+
+/// Lowered kernels are far longer than the functions that they came from. They
+/// are named at the top of a text, and at the end of bytecode.
+static fp8gemm::SourceKind allowKernels(llvm::MemoryBufferRef input,
+                                        fp8gemm::SourceKind kind) {
+  constexpr size_t kReach = size_t{1} << 20;
+  StringRef bytes = input.getBuffer();
+  bytes =
+      isBytecode(input) ? bytes.take_back(kReach) : bytes.take_front(kReach);
+  return bytes.contains(fp8gemm::kKernelModuleName)
+             ? fp8gemm::SourceKind::WholeProgram
+             : kind;
 }
 
 static llvm::Error refuseFile(StringRef name, llvm::Error error) {
@@ -55,7 +72,8 @@ fp8gemm::prepareSource(llvm::MemoryBufferRef input) {
   StringRef text = input.getBuffer();
   if (llvm::Error refusal = checkSize(text.size()))
     return refusal;
-  if (llvm::Error refusal = checkText(text))
+  if (llvm::Error refusal =
+          checkText(text, allowKernels(input, SourceKind::FunctionsToCompile)))
     return refusal;
   text.consume_front(kByteOrderMark);
   return llvm::MemoryBuffer::getMemBufferCopy(text,
@@ -63,7 +81,8 @@ fp8gemm::prepareSource(llvm::MemoryBufferRef input) {
 }
 
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-fp8gemm::readSource(StringRef path, const DialectRegistry &registry) {
+fp8gemm::readSource(StringRef path, SourceKind kind,
+                    const DialectRegistry &registry) {
   bool isStdin = path == "-";
   StringRef name = isStdin ? "<stdin>" : path;
   llvm::Expected<fs::file_t> file =
@@ -80,12 +99,18 @@ fp8gemm::readSource(StringRef path, const DialectRegistry &registry) {
     return refusal;
   auto view = [&] { return StringRef(bytes.data(), bytes.size()); };
   bool wasBytecode = isBytecode({view(), name});
+  kind = allowKernels({view(), name}, kind);
+  if (wasBytecode && kind == SourceKind::FunctionsToCompile &&
+      bytes.size() > kMaxBytecodeToCompile)
+    return llvm::createStringError("bytecode to compile may have at most " +
+                                   Twine(kMaxBytecodeToCompile >> 10) + " KiB" +
+                                   kAdviceToSplit);
   if (wasBytecode)
     if (llvm::Error refusal = convertBytecode(view(), registry).moveInto(bytes))
       return llvm::createStringError(
           "cannot read the bytecode in '" + name +
           "': " + llvm::toString(std::move(refusal)));
-  if (llvm::Error refusal = checkText(view()))
+  if (llvm::Error refusal = checkText(view(), kind))
     return llvm::createStringError(
         (wasBytecode ? "in the bytecode's text, " : "") +
         llvm::toString(std::move(refusal)));

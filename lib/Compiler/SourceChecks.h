@@ -7,14 +7,13 @@
 #ifndef FP8GEMM_LIB_COMPILER_SOURCECHECKS_H
 #define FP8GEMM_LIB_COMPILER_SOURCECHECKS_H
 
-#include "mlir/IR/DialectRegistry.h"
-#include "llvm/Support/Error.h"
+#include "fp8gemm/Compiler/Source.h"
 #include "llvm/Support/FileSystem.h"
 
 namespace mlir::fp8gemm {
 
-/// Refuses what would crash the parser, or exhaust its stack or memory.
-llvm::Error checkText(StringRef text);
+/// Refuses what would crash the parser, or exhaust its stack, memory or time.
+llvm::Error checkText(StringRef text, SourceKind kind);
 
 /// All of `file`. It reads no further than the limit on an input's size.
 llvm::Expected<SmallVector<char, 0>> readWithinLimit(llvm::sys::fs::file_t file,

@@ -4,11 +4,15 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Limits.h"
 #include "SourceChecks.h"
+#include "fp8gemm/IR/Ops.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
+using namespace mlir::fp8gemm;
 
 /// The parser recurses, and would overflow the stack of a thread.
 static constexpr int kMaxDepth = 256;
@@ -18,15 +22,22 @@ static constexpr size_t kMaxResultDigits = 5;
 /// MLIR also recurses through aliases, and through the terms of an affine
 /// expression or a shape.
 static constexpr int kMaxChain = 1024;
-/// Limits on ops apply only once all are parsed, so this bounds the wait for
-/// their errors. A function in NVVM with all its variants has about 100,000.
+/// A function in NVVM with all its variants has about 100,000.
 static constexpr int kMaxDefinitions = 250'000;
+/// Limits on ops apply only once all are parsed, so these bound the wait for
+/// their errors. A function with one matmul has about 100 tokens.
+static constexpr int kMaxTokensToCompile = 250'000, kMaxProblems = 16'384;
+/// A long number takes the parser minutes, or crashes it. Any f64 fits in this.
+static constexpr int kMaxDigits = 512;
+
+static bool isNameChar(char c) {
+  return llvm::isAlnum(c) || c == '_' || c == '$' || c == '.';
+}
 
 /// The name that `text` starts with, with its `%`, `#` or `!`.
 static StringRef takeName(StringRef text) {
-  return text.take_front(text.find_if_not(
-      [](char c) { return llvm::isAlnum(c) || StringRef("_$.-").contains(c); },
-      1));
+  return text.take_front(
+      text.find_if_not([](char c) { return isNameChar(c) || c == '-'; }, 1));
 }
 
 static bool startsDefinition(StringRef text) {
@@ -55,6 +66,87 @@ public:
 private:
   llvm::StringMap<int> depths;
   StringRef last;
+};
+
+/// Counts what the parser's time grows with.
+class Counts {
+public:
+  explicit Counts(SourceKind kind) : kind(kind) {}
+
+  /// `text` starts within `brackets`, at the next character that is in no
+  /// string or comment. Gives whether all is still within the limits.
+  bool visit(StringRef text, int brackets) {
+    char c = text.front();
+    bool startsWord = !std::exchange(inWord, isNameChar(c)) && inWord;
+    if (startsWord)
+      visitWord(text, brackets);
+    tokens += startsWord || StringRef("\"([{<").contains(c) ? 1 : 0;
+    digits = inNumber && llvm::isHexDigit(c) ? digits + 1 : 0;
+    if (c == '%' && startsDefinition(text)) {
+      ++definitions;
+      epilogueOps += epilogueBrackets && brackets > *epilogueBrackets ? 1 : 0;
+    }
+    if (c == '"')
+      countProblem(text.drop_front());
+    return findExcess().first == nullptr;
+  }
+
+  std::string getComplaint() const {
+    auto [format, limit] = findExcess();
+    return llvm::formatv(format, limit).str() +
+           (hasTooManyTokens() ? kAdviceToSplit.data() : "");
+  }
+
+private:
+  void visitWord(StringRef text, int brackets) {
+    inNumber = llvm::isDigit(text.front());
+    countProblem(text);
+    if (epilogueBrackets && brackets <= *epilogueBrackets)
+      epilogueBrackets.reset();
+    if (text.consume_front("epilogue") && text.ltrim().starts_with("{")) {
+      epilogueBrackets = brackets;
+      epilogueOps = 0;
+    }
+  }
+
+  void countProblem(StringRef text) {
+    if (text.consume_front("fp8gemm."))
+      problems +=
+          llvm::is_contained({"matmul", "quantize", "pack_scales", "compress"},
+                             text.take_while(isNameChar))
+              ? 1
+              : 0;
+  }
+
+  bool hasTooManyTokens() const {
+    return kind == SourceKind::FunctionsToCompile &&
+           tokens > kMaxTokensToCompile;
+  }
+
+  std::pair<const char *, size_t> findExcess() const {
+    if (hasTooManyTokens())
+      return {" is past the {0} tokens that an input to compile may have",
+              kMaxTokensToCompile};
+    if (digits > kMaxDigits)
+      return {" has a number of more than {0} digits", kMaxDigits};
+    if (definitions > kMaxDefinitions)
+      return {" is past the {0} values that an input may define",
+              kMaxDefinitions};
+    if (problems > kMaxProblems)
+      return {" is past the {0} problem-level ops that an input may hold",
+              kMaxProblems};
+    // Nearer to the limit, the verifier says more.
+    if (epilogueOps > 8 * kMaxEpilogueOps)
+      return {" is far past the {0} ops that an epilogue may have",
+              kMaxEpilogueOps};
+    return {};
+  }
+
+  SourceKind kind;
+  bool inWord = false, inNumber = false;
+  int tokens = 0, digits = 0, definitions = 0, problems = 0;
+  std::optional<int> epilogueBrackets;
+  size_t epilogueOps = 0;
 };
 } // namespace
 
@@ -85,14 +177,17 @@ static size_t findEndOfString(StringRef text, size_t quote) {
   return i;
 }
 
-llvm::Error fp8gemm::checkText(StringRef text) {
+llvm::Error fp8gemm::checkText(StringRef text, SourceKind kind) {
   auto refuse = [&](size_t offset, const Twine &complaint) {
     return llvm::createStringError(
         "line " + Twine(text.take_front(offset).count('\n') + 1) + complaint);
   };
-  int depth = 0, terms = 0, definitions = 0;
+  int depth = 0, terms = 0;
+  Counts counts(kind);
   AliasDepths aliases;
   for (size_t i = 0; i < text.size(); ++i) {
+    if (!counts.visit(text.drop_front(i), depth))
+      return refuse(i, counts.getComplaint());
     if ((text[i] == '#' || text[i] == '!') &&
         aliases.visit(text.drop_front(i), depth) > kMaxChain)
       return refuse(i,
@@ -112,12 +207,6 @@ llvm::Error fp8gemm::checkText(StringRef text) {
       break;
     case '"':
       i = findEndOfString(text, i);
-      break;
-    case '%':
-      if (startsDefinition(text.drop_front(i)) &&
-          ++definitions > kMaxDefinitions)
-        return refuse(i, " is past the " + Twine(kMaxDefinitions) +
-                             " values that an input may define");
       break;
     case '#':
       if (text.substr(i + 1).take_while(llvm::isDigit).size() >

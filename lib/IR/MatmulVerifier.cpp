@@ -9,9 +9,6 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// A kernel repeats them for each of a thread's elements.
-static constexpr size_t kMaxEpilogueOps = 1024;
-
 static LogicalResult verifyTensor(MatmulOp op, const Twine &name, Value tensor,
                                   int64_t rank, bool (*isLegalElement)(Type),
                                   StringRef legalElements) {

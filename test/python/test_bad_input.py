@@ -46,8 +46,8 @@ def operands(device):
 @needs_fp8_opt
 @pytest.mark.parametrize("name", limits.LIMITS)
 def test_input_past_a_limit_is_refused(name, tmp_path):
-    write, most, message = limits.LIMITS[name]
-    outcome = limits.compile_to_ptx(FP8_OPT, write(most + 1), tmp_path)
+    write, most, message, flags = limits.LIMITS[name]
+    outcome = limits.run(FP8_OPT, write(most + 1), flags, tmp_path)
     assert outcome.status == 1
     assert message in outcome.messages
     assert len(outcome.messages) < 2000
@@ -56,11 +56,51 @@ def test_input_past_a_limit_is_refused(name, tmp_path):
 
 @needs_fp8_opt
 @pytest.mark.parametrize("name", [name for name in limits.LIMITS if name != "functions"])
-def test_input_at_a_limit_compiles_and_loads(name, tmp_path):
-    write, most, _ = limits.LIMITS[name]
-    outcome = limits.compile_to_ptx(FP8_OPT, write(most), tmp_path)
+def test_input_at_a_limit_is_taken(name, tmp_path):
+    write, most, _, flags = limits.LIMITS[name]
+    outcome = limits.run(FP8_OPT, write(most), flags, tmp_path)
     assert outcome.status == 0, outcome.messages
-    load(Artifact((tmp_path / "k.ptx").read_bytes(), (tmp_path / "k.json").read_bytes()))
+    output = (tmp_path / "k.out").read_bytes()
+    if flags == limits.COMPILE:
+        load(Artifact(output, (tmp_path / "k.json").read_bytes()))
+    else:
+        assert b"func.func @f" in output
+
+
+@needs_fp8_opt
+@pytest.mark.parametrize(
+    ("text", "flags", "message"),
+    [
+        (limits.arguments(100_000), limits.COMPILE, "250000 tokens"),
+        (limits.functions(10_000), ["--fp8gemm-lower-to-nvvm"], "250000 tokens"),
+        (limits.epilogue(10_000), [], "far past the 1024 ops"),
+        (['"fp8gemm.quantize"\n' * 20_000], [], "16384 problem-level ops"),
+        (["1" * 1_000_000], [], "more than 512 digits"),
+        (["0x" + "f" * 1_000_000], [], "more than 512 digits"),
+    ],
+    ids=["arguments", "pipeline", "epilogue", "generic", "integer", "hexadecimal"],
+)
+def test_input_far_past_a_limit_is_not_parsed(text, flags, message, tmp_path):
+    outcome = limits.run(FP8_OPT, text, flags, tmp_path)
+    assert outcome.status == 1
+    assert re.match(rf"fp8-opt: error: line \d+ .*{message}", outcome.messages)
+
+
+@needs_fp8_opt
+def test_what_follows_an_epilogue_or_looks_like_a_number_is_not_counted(tmp_path):
+    constants = "".join(limits.chain(10_000, "arith.constant 0 : index"))
+    loop = f"func.func @{'a' * 999}(%c: i1) {{\n scf.if %c {{\n{constants} }}\n return\n}}"
+    outcome = limits.run(FP8_OPT, [*limits.epilogue(1), loop], [], tmp_path)
+    assert outcome.status == 0, outcome.messages
+
+
+@needs_fp8_opt
+def test_lowered_kernels_may_be_longer_than_functions(tmp_path):
+    source = limits.function("g", m="?") + limits.function(m="?")
+    assert limits.run(FP8_OPT, [source], ["--fp8gemm-lower-to-nvvm"], tmp_path).status == 0
+    lowered = (tmp_path / "k.out").read_text()
+    assert len(re.findall(r"[\w.]+", lowered)) > 250_000
+    assert limits.run(FP8_OPT, [lowered], ["--emit=ptx"], tmp_path).status == 0
 
 
 @pytest.mark.parametrize(
@@ -70,8 +110,9 @@ def test_input_at_a_limit_compiles_and_loads(name, tmp_path):
         (limits.size_formula(200, "arith.maxui {0}, %c0 : index"), "nested steps"),
         (limits.matmuls(17), "may launch at most 16 kernels"),
         (limits.nested(257), "more than 256 deep"),
+        (limits.tokens(250_001), "250000 tokens"),
     ],
-    ids=["expanded", "deep formula", "ops", "nested"],
+    ids=["expanded", "deep formula", "ops", "nested", "tokens"],
 )
 def test_the_library_has_the_limits_too(text, message):
     with pytest.raises(ValueError, match=message):

@@ -75,6 +75,28 @@ def test_the_limits_apply_to_its_text():
     assert b"in the bytecode's text, line 3 nests brackets more than 256 deep" in result.stderr
 
 
+def test_only_a_whole_program_may_be_large():
+    weights = bytes(range(256)).hex().encode() * 2048
+    text = b'module attributes {a.b = dense<"0x%s"> : tensor<524288xi8>} {}' % weights
+    bytecode = output(text, "--emit-bytecode")
+    assert output(bytecode) == output(text)
+    result = run(bytecode, "--emit=ptx")
+    assert result.returncode == 1
+    assert b"bytecode to compile may have at most 512 KiB" in result.stderr
+
+
+@required
+@pytest.mark.parametrize(
+    ("depth", "message"), [(250, b""), (6000, b"it is damaged, or nests too deep")]
+)
+def test_the_reader_is_stopped_only_far_past_the_limit(depth, message):
+    aliases = b"".join(b"#a%d = [#a%d]\n" % (i + 1, i) for i in range(depth))
+    text = b"#a0 = []\n%smodule attributes {a.b = #a%d} {}" % (aliases, depth)
+    result = run(output(text, "--emit-bytecode", tool=llvm_prefix() / "bin/mlir-opt"))
+    assert result.returncode == int(bool(message))
+    assert message in result.stderr
+
+
 def test_the_library_takes_only_text(dense):
     source, options = _capi.Bytes.borrow(dense), _compiler._to_c(Options("sm_90a", _capi.PTX, 0), 1)
     artifact = ctypes.c_void_p()

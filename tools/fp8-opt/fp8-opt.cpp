@@ -139,6 +139,21 @@ static LogicalResult addNamedPasses(PassManager &pm,
   return parsePassPipeline(text, pm);
 }
 
+static SourceKind getSourceKind(const Flags &flags,
+                                const MlirOptMainConfig &config) {
+  if (flags.emit != Emit::Mlir)
+    return SourceKind::FunctionsToCompile;
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  // The run itself reports a bad pipeline.
+  ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
+  auto pm = PassManager::on<ModuleOp>(&context, PassManager::Nesting::Implicit);
+  std::ignore = config.setupPassPipeline(pm);
+  bool compiles = llvm::any_of(pm.getPasses(), [](Pass &pass) {
+    return pass.getArgument() == "fp8gemm-check-limits";
+  });
+  return compiles ? SourceKind::FunctionsToCompile : SourceKind::WholeProgram;
+}
+
 static LogicalResult run(const Flags &flags, StringRef inputPath,
                          StringRef outputPath, DialectRegistry &registry) {
   MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
@@ -148,7 +163,9 @@ static LogicalResult run(const Flags &flags, StringRef inputPath,
     return fail(
         "--emit=cubin needs -o, to have a place for the launch description");
   std::unique_ptr<llvm::MemoryBuffer> input;
-  if (llvm::Error refusal = readSource(inputPath, registry).moveInto(input))
+  if (llvm::Error refusal =
+          readSource(inputPath, getSourceKind(flags, config), registry)
+              .moveInto(input))
     return fail(llvm::toString(std::move(refusal)));
 
   SmallVector<Artifact> artifacts;

@@ -341,7 +341,9 @@ static LogicalResult runFile() {
   compiler::registerCompilerDialects(registry);
   std::unique_ptr<llvm::MemoryBuffer> file;
   if (llvm::Error refusal =
-          compiler::readSource(inputFlag, registry).moveInto(file))
+          compiler::readSource(
+              inputFlag, compiler::SourceKind::FunctionsToCompile, registry)
+              .moveInto(file))
     return reportError(llvm::toString(std::move(refusal)));
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(file), llvm::SMLoc());

@@ -13,9 +13,13 @@
 
 namespace mlir::fp8gemm {
 
-/// A copy of `input` that the parser can take: it ends in a zero and has no
-/// byte-order mark. Refuses bytecode, and text that is too large or too deeply
-/// nested.
+/// What an input may be. A whole program may be far longer than functions to
+/// compile, whose limits would otherwise apply only after seconds of parsing.
+enum class SourceKind : uint8_t { FunctionsToCompile, WholeProgram };
+
+/// A copy of the functions in `input` that the parser can take: it ends in a
+/// zero and has no byte-order mark. Refuses bytecode, and text that is too
+/// large or too deeply nested.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 prepareSource(llvm::MemoryBufferRef input);
 
@@ -23,7 +27,8 @@ prepareSource(llvm::MemoryBufferRef input);
 /// further than the limit, so a pipe may be endless. It turns bytecode into
 /// text by forking, so call it before starting a thread.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-readSource(llvm::StringRef path, const DialectRegistry &registry);
+readSource(llvm::StringRef path, SourceKind kind,
+           const DialectRegistry &registry);
 
 } // namespace mlir::fp8gemm
 

@@ -21,6 +21,9 @@
 
 namespace mlir::fp8gemm {
 
+/// A kernel repeats them for each of a thread's elements.
+constexpr size_t kMaxEpilogueOps = 1024;
+
 bool isOperandElement(Type type);
 bool isScaleElement(Type type);
 bool isResultElement(Type type);
