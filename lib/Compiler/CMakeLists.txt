@@ -9,7 +9,6 @@ fp8gemm_add_library(FP8GemmCompiler
   Ptx.cpp
   Ptxas.cpp
   Source.cpp
-  TextLimits.cpp
 
   LINK FP8GemmConversion FP8GemmLinalg MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
   MLIRBufferizationDialect MLIRMemRefDialect

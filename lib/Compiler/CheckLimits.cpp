@@ -7,6 +7,7 @@
 #include "Limits.h"
 #include "fp8gemm/Compiler/Passes.h"
 #include "fp8gemm/IR/Ops.h"
+#include "fp8gemm/IR/TextLimits.h"
 #include "fp8gemm/Runtime/LaunchDescription.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/Support/JSON.h"

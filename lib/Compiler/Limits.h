@@ -7,16 +7,12 @@
 #ifndef FP8GEMM_LIB_COMPILER_LIMITS_H
 #define FP8GEMM_LIB_COMPILER_LIMITS_H
 
-#include "llvm/ADT/StringRef.h"
+#include <cstddef>
 
 namespace mlir::fp8gemm {
 
 /// With all their variants, more would not fit in one launch description.
 constexpr size_t kMaxFunctions = 256;
-
-/// The end of an error that a whole program would not get.
-constexpr llvm::StringLiteral kAdviceToSplit =
-    ": split it, or use --fp8gemm-lower-to-runtime";
 
 } // namespace mlir::fp8gemm
 

@@ -12,9 +12,6 @@
 
 namespace mlir::fp8gemm {
 
-/// Refuses what would crash the parser, or exhaust its stack, memory or time.
-llvm::Error checkText(StringRef text, SourceKind kind);
-
 /// All of `file`. It reads no further than the limit on an input's size.
 llvm::Expected<SmallVector<char, 0>> readWithinLimit(llvm::sys::fs::file_t file,
                                                      StringRef name);

@@ -9,6 +9,7 @@ fp8gemm_add_library(FP8GemmIR
   QuantizeOps.cpp
   Schedule.cpp
   SizeRelation.cpp
+  TextLimits.cpp
   TileOps.cpp
   WarpGroupOps.cpp
 

@@ -53,7 +53,7 @@ LogicalResult fp8gemm::restoreHints(Operation *contraction,
   if (!schedule)
     return success();
   if (auto text = dyn_cast<StringAttr>(schedule);
-      text && failed(refuse.capture(context, [&] {
+      text && failed(refuse.captureParse(text, [&] {
         schedule = parseAttribute(text.getValue(), context);
         return success(schedule != nullptr);
       })))

@@ -6,6 +6,7 @@
 
 #include "Rewriting.h"
 
+#include "fp8gemm/IR/TextLimits.h"
 #include "fp8gemm/Linalg/Passes.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/Verifier.h"
@@ -29,6 +30,13 @@ LogicalResult Refusal::capture(MLIRContext *context,
     return success();
   });
   return attempt();
+}
+
+LogicalResult Refusal::captureParse(StringAttr text,
+                                    function_ref<LogicalResult()> parse) {
+  if (llvm::Error error = checkText(text, SourceKind::FunctionsToCompile))
+    return (*this)("{0}", llvm::toString(std::move(error)));
+  return capture(text.getContext(), parse);
 }
 
 namespace {

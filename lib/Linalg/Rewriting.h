@@ -27,6 +27,11 @@ struct Refusal {
   LogicalResult capture(MLIRContext *context,
                         function_ref<LogicalResult()> attempt);
 
+  /// The same for a parse of `text`, which no check of the file has looked
+  /// into, since it was in a string.
+  LogicalResult captureParse(StringAttr text,
+                             function_ref<LogicalResult()> parse);
+
   std::string reason;
 };
 

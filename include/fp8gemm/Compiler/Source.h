@@ -7,15 +7,12 @@
 #ifndef FP8GEMM_COMPILER_SOURCE_H
 #define FP8GEMM_COMPILER_SOURCE_H
 
+#include "fp8gemm/IR/TextLimits.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::fp8gemm {
-
-/// What an input may be. A whole program may be far longer than functions to
-/// compile, whose limits would otherwise apply only after seconds of parsing.
-enum class SourceKind : uint8_t { FunctionsToCompile, WholeProgram };
 
 /// A copy of the functions in `input` that the parser can take: it ends in a
 /// zero and has no byte-order mark. Refuses bytecode, and text that is too

@@ -250,3 +250,10 @@ func.func @row_sums(%d: !d, %sums: tensor<8xf32>) -> tensor<8xf32> {
   %r = linalg.reduce { arith.addf } ins(%d : !d) outs(%sums : tensor<8xf32>) dimensions = [1]
   return %r : tensor<8xf32>
 }
+
+func.func @hint_that_would_crash_the_parser(%a: !a, %d: !d) -> !d {
+  // expected-remark @below {{its fp8gemm.schedule does not parse: line 1 has an array of index}}
+  %r = linalg.matmul indexing_maps = [#mk, #nk, #mn] {fp8gemm.schedule = "array<index: 1>"}
+      ins(%a, %a : !a, !a) outs(%d : !d) -> !d
+  return %r : !d
+}

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Limits.h"
-#include "SourceChecks.h"
+#include "fp8gemm/IR/TextLimits.h"
+
 #include "fp8gemm/IR/Ops.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
