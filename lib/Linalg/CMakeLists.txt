@@ -1,5 +1,6 @@
 fp8gemm_add_library(FP8GemmLinalg
   EpilogueBuilder.cpp
+  Equivalence.cpp
   Factors.cpp
   FuseEpilogue.cpp
   Fusion.cpp
@@ -9,9 +10,10 @@ fp8gemm_add_library(FP8GemmLinalg
   LowerToLinalg.cpp
   Lowering.cpp
   MatrixView.cpp
+  Outlining.cpp
   RaiseLinalg.cpp
   Rewriting.cpp
   Terms.cpp
   ViewTransposes.cpp
 
-  LINK FP8GemmTransforms MLIRAsmParser MLIRLinalgDialect)
+  LINK FP8GemmTransforms MLIRAsmParser MLIRFuncDialect MLIRLinalgDialect MLIRParser)

@@ -5,7 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Lowering.h"
+#include "Outlining.h"
 #include "fp8gemm/Linalg/Passes.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_LOWERTOLINALGPASS
@@ -15,13 +17,28 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-template <typename OpTy>
-static void lowerEach(ModuleOp module) {
-  (void)rewriteEach<OpTy>(module, [](OpTy op) {
-    ImplicitLocOpBuilder b(op.getLoc(), op);
-    op->replaceAllUsesWith(lowerToLinalg(b, op));
-    op.erase();
-  });
+bool fp8gemm::canLowerToLinalg(Operation *op) {
+  if (auto matmul = dyn_cast<MatmulOp>(op))
+    return !matmul.getSwapped();
+  return isa<QuantizeOp, PackScalesOp, CompressOp>(op);
+}
+
+void fp8gemm::lowerInPlace(Operation *op) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  TypeSwitch<Operation *>(op)
+      .Case<MatmulOp, QuantizeOp, PackScalesOp, CompressOp>([&](auto problem) {
+        op->replaceAllUsesWith(lowerToLinalg(b, problem));
+      });
+  op->erase();
+}
+
+/// Whether `raise-linalg` finds the op again in its meaning alone.
+static bool hasSpelling(MatmulOp op) {
+  return !op.getGrouping() && !op.getInitScale() &&
+         llvm::none_of(op.getFactors(), [](const Factor &factor) {
+           return factor.metadata ||
+                  (factor.scale && factor.scaleLayout != ScaleLayout::Plain);
+         });
 }
 
 static LogicalResult refuseSwapped(MatmulOp op) {
@@ -37,10 +54,11 @@ struct LowerToLinalg : fp8gemm::impl::LowerToLinalgPassBase<LowerToLinalg> {
     ModuleOp module = getOperation();
     if (failed(rewriteEach<MatmulOp>(module, refuseSwapped)))
       return signalPassFailure();
-    lowerEach<MatmulOp>(module);
-    lowerEach<QuantizeOp>(module);
-    lowerEach<PackScalesOp>(module);
-    lowerEach<CompressOp>(module);
+    (void)rewriteEach<MatmulOp>(module, [](MatmulOp op) {
+      if (hasSpelling(op))
+        lowerInPlace(op);
+    });
+    lowerToCalls(module);
   }
 };
 } // namespace

@@ -14,6 +14,12 @@
 
 namespace mlir::fp8gemm {
 
+/// Whether `op` is a problem-level op, in a form that has a meaning in linalg.
+bool canLowerToLinalg(Operation *op);
+
+/// Replaces such an op with that meaning.
+void lowerInPlace(Operation *op);
+
 /// Each gives the values of the op's results.
 SmallVector<Value> lowerToLinalg(ImplicitLocOpBuilder &b, MatmulOp op);
 SmallVector<Value> lowerToLinalg(ImplicitLocOpBuilder &b, QuantizeOp op);

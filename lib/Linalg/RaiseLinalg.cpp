@@ -8,6 +8,7 @@
 #include "Fusion.h"
 #include "Hints.h"
 #include "MatrixView.h"
+#include "Outlining.h"
 #include "fp8gemm/Linalg/Passes.h"
 
 namespace mlir::fp8gemm {
@@ -246,6 +247,8 @@ static FailureOr<MatmulOp> raise(linalg::LinalgOp op, Refusal &refuse) {
 namespace {
 struct RaiseLinalg : fp8gemm::impl::RaiseLinalgPassBase<RaiseLinalg> {
   void runOnOperation() override {
+    raiseCalls(getOperation());
+
     SmallVector<linalg::LinalgOp> reductions;
     getOperation().walk([&](linalg::LinalgOp op) {
       if (op.getNumReductionLoops() != 0)

@@ -27,6 +27,16 @@ GATE = """epilogue {
 }"""
 
 
+def assert_call_comes_back(source):
+    """An op that lowers to a call is raised exactly, whatever clean-up comes between."""
+    lowered = upstream.fp8_opt(source, "--fp8gemm-lower-to-linalg")
+    if "call @" not in lowered:
+        return
+    for passes in ([], ["--cse"], ["--canonicalize"], ["--canonicalize", "--cse"]):
+        cleaned = upstream.pipe(lowered, upstream.llvm_prefix() / "bin/mlir-opt", *passes)
+        assert upstream.fp8_opt(cleaned, "--fp8gemm-raise-linalg") == upstream.fp8_opt(source)
+
+
 @pytest.fixture(params=["static", "dynamic"])
 def run(request, tmp_path):
     """Runs one op. In its text `%x` is the tensor passed as x, and `!x` is that tensor's type."""
@@ -45,6 +55,7 @@ def run(request, tmp_path):
             %r:{len(results)} = fp8gemm.{op}
             return {values} : {types}
         }}"""
+        assert_call_comes_back(source)
         return upstream.run(source, "f", list(tensors.values()), tmp_path)
 
     return run

@@ -22,8 +22,11 @@ def RaiseLinalgPass : FP8Gemm_LinalgPass<"raise-linalg"> {
     Finds the operands and the scales in a contraction's body, in the ops that
     produce its inputs, and in users that only scale and round its result. A
     contraction that the op would not compute is left alone, with a remark.
-    [linalg](linalg.md) lists the spellings.
+    [linalg](linalg.md) lists the spellings. A call that `lower-to-linalg` made
+    becomes its op again.
   }];
+  let dependentDialects = ["::mlir::fp8gemm::FP8GemmDialect", "::mlir::arith::ArithDialect",
+    "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"];
 }
 
 def FuseEpiloguePass : FP8Gemm_LinalgPass<"fuse-epilogue"> {
@@ -45,11 +48,13 @@ def ViewTransposesPass : FP8Gemm_LinalgPass<"view-transposes"> {
 def LowerToLinalgPass : FP8Gemm_LinalgPass<"lower-to-linalg"> {
   let summary = "Give the meaning of each problem-level op in upstream ops";
   let description = [{
-    The result is a reference that upstream's tools can run. This pass is no part
+    The result is a reference that upstream's tools can run. An op that linalg has
+    no spelling for becomes a call to a function that names it. This pass is no part
     of the pipeline.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect",
-    "::mlir::math::MathDialect", "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+    "::mlir::tensor::TensorDialect"];
 }
 
 #endif // FP8GEMM_LINALG_PASSES_TD

@@ -257,3 +257,7 @@ func.func @hint_that_would_crash_the_parser(%a: !a, %d: !d) -> !d {
       ins(%a, %a : !a, !a) outs(%d : !d) -> !d
   return %r : !d
 }
+
+// expected-remark @below {{its body is not what its fp8gemm.lowered_from lowers to}}
+func.func private @lowered_without_a_body(!bytes, tensor<8x8xi32>) -> tensor<8x8xi32> attributes {fp8gemm.lowered_from =
+  "func.func @f(%a: tensor<8x256xi8>, %d: tensor<8x8xi32>) -> tensor<8x8xi32> { %r = fp8gemm.matmul %a, %a outs(%d) : tensor<8x256xi8>, tensor<8x256xi8> -> tensor<8x8xi32> return %r : tensor<8x8xi32> }"}
