@@ -20,6 +20,7 @@ from bench.suites import SUITES
 from bench.sweep_log import SweepLog, Trial
 from bench.work import Inputs
 from fp8gemm import _timing as timing
+from fp8gemm._tune import CANDIDATES
 
 SHAPES = Path(__file__).with_name("other_models.csv")
 FINAL_ROUNDS = 6
@@ -51,7 +52,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--case", type=re.compile, default="", metavar="REGEX", help="search the cases' names"
     )
-    parser.add_argument("--top", type=int, default=16, help="how many candidates to try")
+    parser.add_argument("--top", type=int, default=CANDIDATES, help="how many candidates to try")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="compiler processes")
     parser.add_argument("--csv", type=Path, default="defaults.csv", help="a sweep's, to add to")
     return parser

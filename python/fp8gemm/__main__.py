@@ -28,7 +28,7 @@ from fp8gemm._problem import (
 from fp8gemm._quantizers import Quantization, Scales
 from fp8gemm._scaled import checked_block
 from fp8gemm._sm_limit import sm_limit
-from fp8gemm._tune import tune
+from fp8gemm._tune import CANDIDATES, tune
 
 _ANY_M = 2**30
 
@@ -191,7 +191,9 @@ def _make_parser() -> argparse.ArgumentParser:
     tuning.set_defaults(run=_tune)
     _add_problem_arguments(tuning)
     tuning.add_argument("--m", type=_positive, nargs="+", required=True, help="the rows to time")
-    tuning.add_argument("--top", type=_positive, default=32, help="the schedules to try (32)")
+    tuning.add_argument(
+        "--top", type=_positive, default=CANDIDATES, help="the schedules to try (%(default)s)"
+    )
     return parser
 
 

@@ -16,6 +16,8 @@ from fp8gemm._problem import STACKED, Format, Grouping, Problem
 from fp8gemm._progress import Progress
 from fp8gemm._scaled import Scaled
 
+# How many of the best-ranked schedules are tried, unless the caller says.
+CANDIDATES = 32
 # Four times an H100's L2 cache, so that the weights of each launch come from memory.
 _ROTATED_BYTES = 200_000_000
 _MAX_COPIES = 64
