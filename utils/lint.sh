@@ -30,11 +30,6 @@ for file in "${files[@]}"; do
   esac
 done
 
-run_clang_tidy() {
-  [[ -f $build_dir/compile_commands.json ]] || die "$build_dir is not built; run utils/build.sh"
-  printf '%s\0' "$@" | xargs -0 -n 1 -P "$jobs" clang-tidy-22 -p "$build_dir" --quiet
-}
-
 failed=()
 if ((${#cxx_files[@]})); then
   say "Running clang-format on ${#cxx_files[@]} files"
@@ -48,7 +43,7 @@ if ((${#python_files[@]})); then
 fi
 if ((${#cxx_sources[@]})); then
   say "Running clang-tidy on ${#cxx_sources[@]} sources"
-  run_clang_tidy "${cxx_sources[@]}" || failed+=(clang-tidy)
+  utils/tidy.sh "${cxx_sources[@]}" || failed+=(clang-tidy)
 fi
 
 ((${#failed[@]} == 0)) || die "these linters failed: ${failed[*]}"

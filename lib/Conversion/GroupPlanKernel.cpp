@@ -15,7 +15,7 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static constexpr int64_t kThreads = 256;
+static constexpr int64_t kPlanThreads = 256;
 
 static void buildPlan(ImplicitLocOpBuilder &b, Grouping grouping,
                       ValueRange matrices) {
@@ -26,7 +26,7 @@ static void buildPlan(ImplicitLocOpBuilder &b, Grouping grouping,
   GroupTable table(b, grouping, values, groups, source.getSize(0),
                    kGroupAlignment);
 
-  Int index = getCtaId(b) * kThreads;
+  Int index = getCtaId(b) * kPlanThreads;
   index = index + getThreadId(b);
   emitIf(b, index < groups, [&] {
     Int size = table.lookUp(b, index).size;
@@ -62,10 +62,10 @@ GroupPlan fp8gemm::emitGroupPlan(ImplicitLocOpBuilder &b, QuantizeOp op) {
 
   Value windows = WorkspaceOp::create(
       b, {b.getIndexAttr(2), getAsOpFoldResult(pieces)}, b.getI32Type());
-  Int grid = pieces.max(groups).ceilDiv(kThreads);
+  Int grid = pieces.max(groups).ceilDiv(kPlanThreads);
   ResultRange written = emitKernel(
       b, "plan_groups", {op.getSources().front(), op.getGroups()},
-      {windows, op.getPaddedCounts()}, grid, kThreads,
+      {windows, op.getPaddedCounts()}, grid, kPlanThreads,
       [&](ValueRange matrices) { buildPlan(b, *op.getGrouping(), matrices); });
   return {written[0], written[1]};
 }

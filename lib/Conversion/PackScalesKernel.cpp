@@ -15,7 +15,7 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 /// The entries that one CTA writes.
-static constexpr int64_t kRows = 32, kColumns = 8;
+static constexpr int64_t kPackRows = 32, kPackColumns = 8;
 
 /// The rows and the columns of entries that a matrix of these sizes has.
 static IntPair countEntries(const Scales &scales, IntPair sizes) {
@@ -36,12 +36,12 @@ static void buildPack(ImplicitLocOpBuilder &b, PackScalesOp op,
   Int cta = getCtaId(b), thread = getThreadId(b);
   IntPair sizes = Slice::of(b, matrices[0], Int(b, 0)).sizes;
   IntPair entries = countEntries(to, sizes);
-  Int down = entries[0].ceilDiv(kRows).max(1);
-  Int across = entries[1].ceilDiv(kColumns).max(1);
-  Int entryRow = cta % down * kRows;
-  entryRow = entryRow + thread % kRows;
-  Int entryColumn = cta / down % across * kColumns;
-  entryColumn = entryColumn + thread / kRows;
+  Int down = entries[0].ceilDiv(kPackRows).max(1);
+  Int across = entries[1].ceilDiv(kPackColumns).max(1);
+  Int entryRow = cta % down * kPackRows;
+  entryRow = entryRow + thread % kPackRows;
+  Int entryColumn = cta / down % across * kPackColumns;
+  entryColumn = entryColumn + thread / kPackRows;
   Int matrix = cta / down / across;
 
   Int isInside = entryRow < entries[0];
@@ -69,9 +69,9 @@ SmallVector<Value> fp8gemm::emitPackScales(ImplicitLocOpBuilder &b,
   Value data = op.getData();
   IntPair entries = countEntries(op.getResultScales(), getMatrixSizes(b, data));
   Int grid = countMatrices(b, data);
-  grid = grid * entries[0].ceilDiv(kRows);
-  grid = grid * entries[1].ceilDiv(kColumns);
+  grid = grid * entries[0].ceilDiv(kPackRows);
+  grid = grid * entries[1].ceilDiv(kPackColumns);
   return emitKernel(b, "pack_scales", {data, op.getScale()}, op.getInit(), grid,
-                    kRows * kColumns,
+                    kPackRows * kPackColumns,
                     [&](ValueRange matrices) { buildPack(b, op, matrices); });
 }

@@ -88,7 +88,7 @@ static LogicalResult checkEpilogue(MatmulOp op) {
   return success();
 }
 
-static LogicalResult tile(MatmulOp op) {
+static LogicalResult tileMatmul(MatmulOp op) {
   std::optional<Schedule> schedule = op.getSchedule();
   if (!schedule || !schedule->isComplete() || schedule->swap)
     return op.emitOpError("needs fp8gemm-select-schedule and "
@@ -109,7 +109,7 @@ static LogicalResult tile(MatmulOp op) {
 namespace {
 struct Tile : fp8gemm::impl::TilePassBase<Tile> {
   void runOnOperation() override {
-    if (failed(rewriteEach<MatmulOp>(getOperation(), tile)))
+    if (failed(rewriteEach<MatmulOp>(getOperation(), tileMatmul)))
       signalPassFailure();
   }
 };
