@@ -64,6 +64,10 @@ def functions(count: int) -> Iterator[str]:
     return (function(f"f{i}") for i in range(count))
 
 
+def dynamic_functions(count: int) -> Iterator[str]:
+    return (function(f"f{i}", m="?") for i in range(count))
+
+
 def distinct_ops(count: int) -> Iterator[str]:
     return (function(f"f{i}", m=i + 1) for i in range(count))
 
@@ -129,6 +133,9 @@ LIMITS = {
     "K": Limit(lambda k: [function(k=k)], 2**30, "a size may be at most 1073741824"),
     "groups": Limit(lambda g: [function(stack=f"{g}x")], 4096, "but may have at most 4096"),
     "functions": Limit(functions, 256, "at most 256 functions"),
+    "functions with a dynamic M": Limit(
+        dynamic_functions, 124, "at most 4096 launches", ("--emit=ptx",)
+    ),
     "matmuls in a function": Limit(matmuls, 5, "at most 16"),
     "ops in a function": Limit(function_ops, 4096, "may hold at most 4096 ops"),
     "arguments": Limit(arguments, 80, "may take at most 80 arguments"),

@@ -73,7 +73,7 @@ std::string mlir::fp8gemm::writeDescription(ArrayAttr functions,
                                             const Target &target,
                                             StringRef image) {
   // Indentation takes a third of the text, whose size is limited.
-  constexpr size_t kMaxIndented = 64;
+  constexpr size_t kMaxIndented = 16;
   json::Value described = toJson(functions);
   std::string text;
   llvm::raw_string_ostream stream(text);

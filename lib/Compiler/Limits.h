@@ -11,7 +11,7 @@
 
 namespace mlir::fp8gemm {
 
-/// With all their variants, more would not fit in one launch description.
+/// Of a module, to compile.
 constexpr size_t kMaxFunctions = 256;
 
 } // namespace mlir::fp8gemm

@@ -55,7 +55,7 @@ def test_input_past_a_limit_is_refused(name, tmp_path):
 
 
 @needs_fp8_opt
-@pytest.mark.parametrize("name", [name for name in limits.LIMITS if name != "functions"])
+@pytest.mark.parametrize("name", [name for name in limits.LIMITS if "functions" not in name])
 def test_input_at_a_limit_is_taken(name, tmp_path):
     write, most, _, flags = limits.LIMITS[name]
     outcome = limits.run(FP8_OPT, write(most), flags, tmp_path)
@@ -65,6 +65,36 @@ def test_input_at_a_limit_is_taken(name, tmp_path):
         load(Artifact(output, (tmp_path / "k.json").read_bytes()))
     else:
         assert b"func.func @f" in output
+
+
+@needs_fp8_opt
+@pytest.mark.parametrize(("count", "option"), [(124, ""), (256, "=only-m=1")])
+def test_launches_up_to_their_limit_are_taken(count, option, tmp_path):
+    flags = [f"--fp8gemm-check-limits{option}"]
+    outcome = limits.run(FP8_OPT, limits.dynamic_functions(count), flags, tmp_path)
+    assert outcome.status == 0, outcome.messages
+
+
+def test_the_most_launches_of_the_longest_kind_fit_a_description():
+    data, scales, matrix = (f"tensor<?x?x?x{name}>" for name in ("f8E4M3FN", "f32", "bf16"))
+    inputs = [f"%m{i}" for i in range(8)]
+    types = ", ".join([data, scales, data, scales, "tensor<?xi32>", *[matrix] * 8])
+    source = f"""
+    func.func @f(%a: {data}, %sa: {scales}, %b: {data}, %sb: {scales}, %g: tensor<?xi32>,
+                 {", ".join(f"{name}: {matrix}" for name in [*inputs, "%init"])}) -> {matrix} {{
+      %d = fp8gemm.matmul %a scale(%sa, block = [1, 128]), %b scale(%sb, block = [128, 128])
+           groups(masked %g) ins({", ".join(inputs)}) outs(%init) softmax : {types} -> {matrix}
+           epilogue {{
+           ^bb0(%v0: f32, {", ".join(f"%x{i}: f32" for i in range(8))}):
+             {" ".join(f"%v{i + 1} = arith.addf %v{i}, %x{i} : f32" for i in range(8))}
+             fp8gemm.yield %v8 : f32
+           }}
+      return %d : {matrix}
+    }}"""
+    (function,) = json.loads(compile_ptx(source).description)["functions"]
+    (variant,) = function["variants"]
+    launch_bytes = len(json.dumps(function, separators=(",", ":"))) / len(variant["launches"])
+    assert 4096 * launch_bytes <= 32 << 20
 
 
 @needs_fp8_opt

@@ -15,6 +15,8 @@ def CheckLimitsPass : Pass<"fp8gemm-check-limits", "::mlir::ModuleOp"> {
     It checks their names and counts them and their ops, before any time goes
     into their kernels. [Limits](numerics.md#limits) has the numbers.
   }];
+  let options = [
+    Option<"onlyM", "only-m", "int64_t", "0", "As for `fp8gemm-select-schedule`">];
 }
 
 def LowerToRuntimePass : Pass<"fp8gemm-lower-to-runtime", "::mlir::ModuleOp"> {

@@ -21,7 +21,7 @@
 namespace fp8gemm::runtime {
 
 constexpr int kLaunchDescriptionVersion = 1;
-constexpr size_t kMaxDescriptionBytes = size_t(16) << 20;
+constexpr size_t kMaxDescriptionBytes = size_t(32) << 20;
 constexpr size_t kMaxPreconditions = 1024;
 
 /// What every CUDA device with clusters allows.
