@@ -20,8 +20,10 @@ namespace {
 /// Gives the function one parameter for each distinct question about a matrix.
 class Parameters {
 public:
-  Parameters(Block &entry, ArrayRef<SymbolicTensor> matrices)
-      : entry(entry), matrices(matrices), b(entry.getParent()->getContext()) {}
+  Parameters(Block &entry, ArrayRef<SymbolicTensor> matrices,
+             int64_t promotionBytes)
+      : entry(entry), matrices(matrices), promotionBytes(promotionBytes),
+        b(entry.getParent()->getContext()) {}
 
   /// Replaces `op` if it is such a question.
   void answer(Operation *op);
@@ -38,6 +40,7 @@ private:
 
   Block &entry;
   ArrayRef<SymbolicTensor> matrices;
+  int64_t promotionBytes;
   Builder b;
 };
 } // namespace
@@ -85,7 +88,7 @@ DictionaryAttr Parameters::describeTensorMap(TensorMapOp op,
       {"swizzle_bytes",
        b.getI64IntegerAttr(
            boxBytes > kCopyAlignment && !op.getUnswizzled() ? boxBytes : 0)},
-      {"l2_promotion_bytes", b.getI64IntegerAttr(256)},
+      {"l2_promotion_bytes", b.getI64IntegerAttr(promotionBytes)},
   });
 }
 
@@ -222,7 +225,11 @@ fp8gemm::outlineKernel(KernelOp kernel, ArrayRef<SymbolicTensor> matrices,
     if (isa<GroupOp, ClipOp, TransposeOp, UnpackOp>(op) && op->use_empty())
       op->erase();
   });
-  Parameters parameters(*entry, matrices);
+  // Having L2 fetch the next step's line too gains 1% where memory is the
+  // limit, but undoes much of what a prefetch gains.
+  std::optional<Schedule> schedule = kernel.getSchedule();
+  Parameters parameters(*entry, matrices,
+                        schedule && schedule->prefetch > 0 ? 128 : 256);
   entry->walk([&](Operation *op) { parameters.answer(op); });
   if (!kernel.getThreads() ||
       !llvm::all_of(entry->getArguments().take_front(matrices.size()),

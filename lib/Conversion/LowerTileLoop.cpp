@@ -32,6 +32,13 @@ struct Units {
   Int count;
 };
 
+/// Where a CTA's tile starts.
+struct Place {
+  Pair origin;
+  /// Whether the cluster's other tile is above or below; null without `pivot`.
+  Value isUpright;
+};
+
 /// Turns one role's `for_each_tile` into a loop over the units of its cluster.
 class TileLoop {
 public:
@@ -46,9 +53,10 @@ public:
   void lower();
 
 private:
-  Pair locate(const Units &units, Int unit);
+  Place locate(const Units &units, Int unit,
+               function_ref<Int(Int)> mayStandAt = nullptr);
   void forEachUnit(Int count, function_ref<void(Int)> body);
-  void inlineBody(const Pair &origin, ValueRange otherArguments);
+  void inlineBody(const Place &place, ValueRange otherArguments);
 
   void lowerSplit();
   void lowerDense();
@@ -67,18 +75,33 @@ private:
 };
 } // namespace
 
-/// The first row and column of this CTA's tile in unit number `unit`. Units are
-/// numbered band by band, and within a band column by column.
-Pair TileLoop::locate(const Units &units, Int unit) {
+/// This CTA's tile in unit number `unit`. Units are numbered band by band, and
+/// within a band column by column.
+///
+/// With `pivot`, two units that lie one above the other divide their four tiles
+/// by columns instead of by rows, unless `mayStandAt` refuses their first row.
+Place TileLoop::locate(const Units &units, Int unit,
+                       function_ref<Int(Int)> mayStandAt) {
   // `max` keeps an empty result, for which nothing runs, from dividing by zero.
   Int bandUnits = units.along[1].max(1) * s.raster;
   Int bandStart = unit / bandUnits * s.raster;
   Int bandHeight = (units.along[0] - bandStart).min(s.raster);
   Int inBand = unit % bandUnits;
-  Int down = (bandStart + inBand % bandHeight) * s.clusterM;
+  Int level = inBand % bandHeight;
+  Int down = (bandStart + level) * s.clusterM;
   Int across = inBand / bandHeight * s.clusterN;
-  return {(down + rank % s.clusterM) * s.tileM,
-          (across + rank / s.clusterM % s.clusterN) * s.tileN};
+  if (!s.pivot)
+    return {{(down + rank % s.clusterM) * s.tileM,
+             (across + rank / s.clusterM % s.clusterN) * s.tileN},
+            {}};
+
+  Int half = level % 2, top = down - half;
+  Int isUpright = (level | 1) < bandHeight;
+  if (mayStandAt)
+    isUpright = isUpright & mayStandAt(top * s.tileM);
+  return {{(top + isUpright.select(rank, half)) * s.tileM,
+           (across + isUpright.select(half, rank)) * s.tileN},
+          isUpright};
 }
 
 void TileLoop::forEachUnit(Int count, function_ref<void(Int)> body) {
@@ -89,9 +112,11 @@ void TileLoop::forEachUnit(Int count, function_ref<void(Int)> body) {
   emitFor(b, cluster, count, ctas / s.getClusterSize(), body);
 }
 
-void TileLoop::inlineBody(const Pair &origin, ValueRange otherArguments) {
-  SmallVector<Value> values = {origin[0], origin[1]};
+void TileLoop::inlineBody(const Place &place, ValueRange otherArguments) {
+  SmallVector<Value> values = {place.origin[0], place.origin[1]};
   llvm::append_range(values, otherArguments);
+  if (place.isUpright)
+    values.push_back(place.isUpright);
   Block *body = tiles.getBody();
   for (auto [argument, value] : llvm::zip_equal(body->getArguments(), values))
     argument.replaceAllUsesWith(value);
@@ -101,19 +126,19 @@ void TileLoop::inlineBody(const Pair &origin, ValueRange otherArguments) {
 
 void TileLoop::lowerSplit() {
   Units units(sizes, s);
-  Pair origin = locate(units, getCtaId(b) / s.splitK);
+  Place place = locate(units, getCtaId(b) / s.splitK);
   Int steps = Int(b, tiles.getDepth()).ceilDiv(kTileDepth);
   auto getStart = [&](Int part) {
     return steps * part / s.splitK * kTileDepth;
   };
-  inlineBody(origin, {getStart(rank), getStart(rank + 1)});
+  inlineBody(place, {getStart(rank), getStart(rank + 1)});
 }
 
 void TileLoop::lowerDense() {
   Units units(sizes, s);
   forEachUnit(units.count, [&](Int unit) {
-    Pair origin = locate(units, unit);
-    inlineBody(origin, {Int(b, 0), tiles.getDepth()});
+    Place place = locate(units, unit);
+    inlineBody(place, {Int(b, 0), tiles.getDepth()});
   });
 }
 
@@ -143,9 +168,9 @@ void TileLoop::lowerRaggedGroups() {
     Pair groupSizes = sizes;
     groupSizes[axis] = range.size;
     Units units(groupSizes, s);
-    Pair origin = locate(units, unit - range.firstPiece * unitsPerPiece);
-    origin[axis] = origin[axis] + range.begin;
-    inlineBody(origin,
+    Place place = locate(units, unit - range.firstPiece * unitsPerPiece);
+    place.origin[axis] = place.origin[axis] + range.begin;
+    inlineBody(place,
                {Int(b, 0), tiles.getDepth(), group, range.begin + range.size});
   });
 }
@@ -159,9 +184,12 @@ void TileLoop::lowerRowIds() {
                        /*least=*/-1, groups);
   };
   forEachUnit(units.count, [&](Int unit) {
-    Pair origin = locate(units, unit);
+    Place place = locate(units, unit, [&](Int row) {
+      Int upper = loadId(row);
+      return upper == loadId(row + s.tileM);
+    });
     int64_t unitRows = axis == 0 ? s.tileM * s.clusterM : s.tileN * s.clusterN;
-    Int first = origin[axis] / unitRows * unitRows;
+    Int first = place.origin[axis] / unitRows * unitRows;
     Int group = loadId(first);
     Int isFull = loadId(first + (unitRows - 1)) == group;
     // Read as unsigned, padding's -1 is no group either.
@@ -177,7 +205,7 @@ void TileLoop::lowerRowIds() {
                                  })));
           });
       Int end = (first + last.getResult(0) + 1).min(sizes[axis]);
-      inlineBody(origin, {Int(b, 0), tiles.getDepth(), group, end});
+      inlineBody(place, {Int(b, 0), tiles.getDepth(), group, end});
     });
   });
 }
@@ -284,6 +312,11 @@ static LogicalResult lowerTileLoops(KernelOp kernel) {
         (tiles.getGrouping() && schedule->splitK > 1))
       return tiles.emitOpError("needs the groups of the kernel's other loops, "
                                "and with groups no K split");
+  for (ForEachTileOp tiles : loops)
+    if (tiles.getBody()->getArguments().back().getType().isInteger(1) !=
+        static_cast<bool>(schedule->pivot))
+      return tiles.emitOpError(
+          "needs an i1 argument if the schedule has `pivot`, and else none");
   if (!kernel.getGrid() && failed(sizeGrid(kernel, first, *schedule)))
     return failure();
 

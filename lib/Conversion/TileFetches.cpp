@@ -20,19 +20,22 @@ struct Box {
   Int row, column;
   int64_t rows, rowBytes;
   bool isUnswizzled = false;
+  /// The CTAs that each load a part of it for all of them.
+  int64_t sharers = 1;
 };
 } // namespace
 
 /// The CTA's number among those that share the tile.
-static Int getSharer(ImplicitLocOpBuilder &b, FetchOp op) {
+template <typename OpTy>
+static Int getSharer(ImplicitLocOpBuilder &b, OpTy op, const Box &box) {
   return getClusterRank(b, getKernel(b).getClusterSize()) / op.getRankStride() %
-         op.getMulticast();
+         box.sharers;
 }
 
 /// Copies `rows` of the box, from its row `first` on, to all that share it.
 static void copyRows(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
                      Value tile, Int first, int64_t rows) {
-  int64_t sharers = op.getMulticast();
+  int64_t sharers = box.sharers;
   tile = addBytes(b, tile, first * box.rowBytes);
   Value mask;
   if (sharers > 1) {
@@ -48,7 +51,8 @@ static void copyRows(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
     for (int64_t i = 0; i < sharers; ++i)
       ranks = ranks | Int(b, 1) << i * op.getRankStride();
     Int rank = getClusterRank(b, getKernel(b).getClusterSize());
-    mask = (ranks << rank - getSharer(b, op) * op.getRankStride()).resize(16);
+    mask =
+        (ranks << rank - getSharer(b, op, box) * op.getRankStride()).resize(16);
   }
 
   Matrix source(b, box.matrix);
@@ -62,11 +66,14 @@ static void copyRows(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
       /*isCTAOnly=*/sharers == 1, /*group=*/nullptr, /*predicate=*/Value());
 }
 
-/// With multicast, each of the CTAs that share the tile loads a part for all.
+/// The parts are as large whether or not the tile is shared this time, so one
+/// tensor map serves both ways.
 static void fetchInBulk(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
                         Value tile) {
   int64_t rows = box.rows / op.getMulticast();
-  copyRows(b, op, box, tile, getSharer(b, op) * rows, rows);
+  Int first = getSharer(b, op, box) * rows;
+  for (int64_t more = 0; more < box.rows; more += box.sharers * rows)
+    copyRows(b, op, box, tile, first + more, rows);
 }
 
 /// The copy engine takes several times longer to fill a row with zeros than to
@@ -79,8 +86,8 @@ static void fetchInside(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
   Int inside =
       (size.max(box.row) - box.row).min(box.rows).ceilDiv(strip) * strip;
   auto fetchStrips = [&] {
-    Int first = getSharer(b, op) * strip;
-    Int step(b, op.getMulticast() * strip);
+    Int first = getSharer(b, op, box) * strip;
+    Int step(b, box.sharers * strip);
     emitFor(b, first, inside, step,
             [&](Int row) { copyRows(b, op, box, tile, row, strip); });
     Int skipped = Int(b, box.rows) - inside;
@@ -181,10 +188,11 @@ int64_t fp8gemm::countArrivals(FetchOp op) {
   return hasCopyEngine(op) ? 0 : kWarpSize * (op.getMetadata() ? 2 : 1);
 }
 
-static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
-                                     AdaptorOf<FetchOp> adaptor) {
+static void fetch(ImplicitLocOpBuilder &b, FetchOp op, ValueRange parts,
+                  int64_t sharers) {
   for (auto [box, part] :
-       llvm::zip(listBoxes(b, op, op.getTile().getType()), adaptor.getTile())) {
+       llvm::zip(listBoxes(b, op, op.getTile().getType()), parts)) {
+    box.sharers = sharers;
     if (!hasCopyEngine(op))
       fetchByLanes(b, op, box, part);
     else if (box.isUnswizzled)
@@ -194,6 +202,16 @@ static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
     else
       fetchInBulk(b, op, box, part);
   }
+}
+
+static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
+                                     AdaptorOf<FetchOp> adaptor) {
+  auto together = [&] { fetch(b, op, adaptor.getTile(), op.getMulticast()); };
+  auto alone = [&] { fetch(b, op, adaptor.getTile(), /*sharers=*/1); };
+  if (op.getShared())
+    emitIf(b, op.getShared(), together, alone);
+  else
+    together();
   return {};
 }
 
@@ -201,11 +219,14 @@ static SmallVector<Value> lowerPrefetch(ImplicitLocOpBuilder &b, PrefetchOp op,
                                         AdaptorOf<PrefetchOp>) {
   if (!hasCopyEngine(op))
     return {};
-  for (const Box &box : listBoxes(b, op, cast<TileType>(op.getTile()))) {
+  for (Box &box : listBoxes(b, op, cast<TileType>(op.getTile()))) {
+    box.sharers = op.getMulticast();
+    int64_t rows = box.rows / box.sharers;
     Matrix source(b, box.matrix);
-    Value map = source.getTensorMap(box.rows, box.rowBytes, box.isUnswizzled);
+    Value map = source.getTensorMap(rows, box.rowBytes, box.isUnswizzled);
+    Int row = box.row + getSharer(b, op, box) * rows;
     NVVM::CpAsyncBulkTensorPrefetchOp::create(
-        b, map, source.getCoordinates(box.row, box.column),
+        b, map, source.getCoordinates(row, box.column),
         /*im2colOffsets=*/ValueRange(), NVVM::TMALoadMode::TILE,
         /*l2CacheHint=*/Value());
   }

@@ -31,13 +31,14 @@ struct Field {
 };
 } // namespace
 
-static constexpr std::array<Field, 15> kFields = {{
+static constexpr std::array<Field, 16> kFields = {{
     {"tile", 8, 256, &Schedule::tileM, &Schedule::tileN},
     {"swap", 0, 1, &Schedule::swap},
     {"math_groups", 1, 3, &Schedule::mathGroups},
     {"mma_n", 8, 256, &Schedule::mmaN},
     {"stages", 2, 32, &Schedule::stages},
     {"cluster", 1, 8, &Schedule::clusterM, &Schedule::clusterN},
+    {"pivot", 0, 1, &Schedule::pivot},
     {"split_k", 1, 8, &Schedule::splitK},
     {"raster", 1, 64, &Schedule::raster},
     {"unroll", 1, 8, &Schedule::unroll},

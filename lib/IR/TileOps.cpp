@@ -65,7 +65,9 @@ LogicalResult ForEachTileOp::verifyRegions() {
       !getGroupValues().getType().getElementType().isInteger())
     return emitOpError("needs group values that are integers");
 
-  auto types = getBody()->getArgumentTypes();
+  TypeRange types(getBody()->getArguments());
+  if (getGrouping() && !types.empty() && types.back().isSignlessInteger(1))
+    types = types.drop_back();
   if (types.size() != (getGrouping() ? 6 : 4) ||
       !llvm::all_of(types,
                     [](Type type) { return type.isSignlessInteger(32); }))

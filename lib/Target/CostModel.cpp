@@ -70,8 +70,9 @@ static constexpr double kKeptLogitBytes = 9.7;
 static constexpr double kLaunchTime = 1.68;
 static constexpr double kMulticastTime = 0.256;
 static constexpr double kEarlyStartGain = 0.228;
-/// A prefetch gains this if the operands take at least that long to read.
-static constexpr double kPrefetchGain = 0.576, kPrefetchSpan = 7.65;
+/// A prefetch gains this times the root of each CTA's kilobytes, if the
+/// operands take at least that long to read.
+static constexpr double kPrefetchGain = 0.19, kPrefetchSpan = 7.65;
 /// Of filling and draining the stages, in steps.
 static constexpr double kRampSteps = 3.2;
 
@@ -106,6 +107,7 @@ private:
   Epilogue weighStatistics() const;
   double timeWave(double activeCtas, Epilogue epilogue);
   double timeWaves(Epilogue epilogue);
+  double timeSplits() const;
 
   Problem p;
   const Schedule &s;
@@ -256,10 +258,12 @@ double CostModel::timeWave(double activeCtas, Epilogue epilogue) {
   double sharers = s.getClusterSize() == 1 && down > 1 && !isRagged
                        ? kNeighborSharing
                        : s.clusterM;
-  double rowsRead =
-      (s.tileM * p.a.getRowBytes() / static_cast<double>(s.clusterN) +
-       s.tileN * p.b.getRowBytes() / sharers) /
-      kTileDepth;
+  double aRows = s.tileM * p.a.getRowBytes() / static_cast<double>(kTileDepth),
+         bRows = s.tileN * p.b.getRowBytes() / static_cast<double>(kTileDepth);
+  double rowsRead = aRows / s.clusterN + bRows / sharers;
+  // Half of the groups have an odd tile left over, which cannot stand upright.
+  if (s.pivot)
+    rowsRead -= (down - 1) / (down - 0.5) * (bRows - aRows) / 2;
   if (isRagged)
     rowsRead += kRaggedRowWeight * s.tileM;
   // The clock does not recover for a short last wave. Ragged groups thin out
@@ -295,6 +299,15 @@ double CostModel::timeWaves(Epilogue epilogue) {
   return time;
 }
 
+/// Such CTAs compute one tile and end, so each further wave is like a launch.
+/// A range of M that takes a smaller one's schedule may need several.
+double CostModel::timeSplits() const {
+  double sum = p.countProducts() * s.tileM * s.tileN * sizeof(float) /
+               kSplitBytesPerCycle / kCyclesPerMicrosecond;
+  double resident = waveCtas * (leavesRoomForNextKernel(p, s, target) ? 2 : 1);
+  return sum + (std::ceil(tiles / resident) - 1) * (sum + kLaunchTime);
+}
+
 Cost CostModel::estimate() {
   double time = s.keepLogits
                     ? elements * kKeptLogitBytes / memoryBytesPerMicrosecond
@@ -309,14 +322,13 @@ Cost CostModel::estimate() {
   if (s.clusterM * s.clusterN > 1)
     time += kMulticastTime;
   if (s.splitK > 1)
-    time += p.countProducts() * s.tileM * s.tileN * sizeof(float) /
-            kSplitBytesPerCycle / kCyclesPerMicrosecond;
+    time += timeSplits();
   if (leavesRoomForNextKernel(p, s, target))
     time -= kEarlyStartGain;
-  if (s.prefetch > 0)
-    time -= kPrefetchGain *
-            std::min(1.0, countOperandBytes() / memoryBytesPerMicrosecond /
-                              kPrefetchSpan);
+  time -=
+      kPrefetchGain * std::sqrt(s.prefetch * countWeightBytes(p, s) / 1024.0) *
+      std::min(1.0,
+               countOperandBytes() / memoryBytesPerMicrosecond / kPrefetchSpan);
   return {time, limit, static_cast<int64_t>(std::ceil(tiles / waveCtas))};
 }
 

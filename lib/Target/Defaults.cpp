@@ -67,6 +67,35 @@ static void completeSharedMemory(const Problem &problem, Schedule &s,
   maximize(s.storeBuffers, 1, stores, [&] { return fitsWith(1); });
 }
 
+static int64_t chooseRaster(const Problem &problem, const Schedule &s) {
+  // With a K split, neighboring clusters had better share the larger operand.
+  if (s.splitK > 1 && s.tileM > s.tileN)
+    return 1;
+  // Bands of about this many rows make the tiles of one wave a square.
+  constexpr int64_t kSide = 2048;
+  int64_t rows = kSide;
+  if (!problem.grouping && !s.swap && problem.a.rows > kSide) {
+    // A wave is about as wide as the result anyway.
+    if (problem.b.rows <= kSide * 5 / 4)
+      return 1;
+    // Twice the band still stays in L2, and B is read half as often.
+    if (problem.k <= kSide)
+      rows *= 2;
+  }
+  return std::min<int64_t>(rows / (s.tileM * s.clusterM), 64);
+}
+
+/// A prefetch holds up the first loads, so the more that the MMAs limit a
+/// kernel, the less of one pays.
+static int64_t choosePrefetch(const Problem &problem, const Schedule &s) {
+  int64_t kilobytes = problem.a.rows <= 64    ? 48
+                      : problem.a.rows <= 128 ? 32
+                                              : 10;
+  int64_t stepBytes = countWeightBytes(problem.orient(s), s);
+  return std::clamp<int64_t>(llvm::divideNearest(kilobytes << 10, stepBytes), 1,
+                             8);
+}
+
 Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
                                    const Target &target) {
   setDefault(s.swap, problem.b.isSparse);
@@ -76,11 +105,7 @@ Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
   setDefault(s.splitK, 1);
   setDefault(s.keepLogits, 0);
   setDefault(s.ctasPerSm, 1);
-  // With a K split, neighboring clusters had better share the larger operand.
-  if (s.splitK > 1 && s.tileM > s.tileN)
-    setDefault(s.raster, 1);
-  // Bands of about 2048 rows make the tiles of one wave a square.
-  setDefault(s.raster, std::min<int64_t>(2048 / (s.tileM * s.clusterM), 64));
+  setDefault(s.raster, chooseRaster(problem, s));
 
   // Weights that are read once should not push others out of L2. With groups,
   // the hint measures up to 10% slower.
@@ -91,12 +116,16 @@ Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
   setDefault(s.evictB, !s.swap && isReadOnce);
 
   Problem oriented = problem.orient(s);
+  // A cluster saves most by sharing the larger operand, or else the weights.
+  setDefault(s.pivot,
+             s.tileN * oriented.b.parts >= s.tileM * oriented.a.parts &&
+                 !explainPivot(oriented, s));
   completeRegisters(oriented, s, target);
   completeSharedMemory(oriented, s, target);
   // A CTA that starts beside the previous kernel's would ask too soon, while
   // memory is busy.
   bool startsLate = isReadOnce && target.has(Target::CopyEngine) &&
                     !leavesRoomForNextKernel(oriented, s, target);
-  setDefault(s.prefetch, !startsLate ? 0 : s.splitK > 1 ? 2 : 3);
+  setDefault(s.prefetch, startsLate ? choosePrefetch(problem, s) : 0);
   return s;
 }

@@ -97,6 +97,19 @@ static std::optional<std::string> explainGroups(const Problem &problem,
   return std::nullopt;
 }
 
+std::optional<std::string> fp8gemm::explainPivot(const Problem &oriented,
+                                                 const Schedule &s) {
+  if (s.clusterM != 1 || s.clusterN != 2 || s.tileN % 16 != 0)
+    return std::string("`pivot` needs `cluster = [1, 2]` and a multiple of 16 "
+                       "columns");
+  if (!oriented.a.grouping || oriented.a.isSparse ||
+      oriented.mma != MmaFamily::WarpGroup || oriented.countRowHolders(s) > 1)
+    return std::string(
+        "`pivot` is for wgmma with groups of dense rows, and not for a softmax "
+        "that the cluster shares: set `pivot = false`");
+  return std::nullopt;
+}
+
 static std::optional<std::string> explainOperands(const Problem &problem,
                                                   const Schedule &s) {
   if (problem.isInteger && problem.mma == MmaFamily::WarpGroup && s.mmaN > 32 &&
@@ -158,7 +171,7 @@ std::optional<std::string> fp8gemm::explainMismatch(const Problem &oriented,
                        explainOperands, explainEpilogue, explainInvariance})
     if (std::optional<std::string> reason = explain(oriented, s))
       return reason;
-  return std::nullopt;
+  return s.pivot == 1 ? explainPivot(oriented, s) : std::nullopt;
 }
 
 std::optional<std::string> fp8gemm::explainIllegal(const Problem &problem,

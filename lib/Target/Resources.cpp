@@ -187,6 +187,13 @@ int64_t fp8gemm::countSharedBytes(const Problem &problem,
          table;
 }
 
+int64_t fp8gemm::countWeightBytes(const Problem &problem,
+                                  const Schedule &schedule) {
+  return schedule.swap
+             ? schedule.tileM * problem.a.getRowBytes() / schedule.clusterN
+             : schedule.tileN * problem.b.getRowBytes() / schedule.clusterM;
+}
+
 bool fp8gemm::fitsRegisters(const Problem &problem, const Schedule &schedule,
                             const Target &target) {
   return estimateRegisters(problem, schedule) <=

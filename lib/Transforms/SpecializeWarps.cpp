@@ -65,14 +65,16 @@ static ChannelKey getChannelKey(Operation *load) {
 
 static void fetch(ImplicitLocOpBuilder &b, LoadOp load,
                   const IRMapping &mapping, Value tile, Value slot) {
+  auto lookUpOptional = [&](Value value) {
+    return value ? mapping.lookupOrDefault(value) : Value();
+  };
   FetchOp::create(b, mapping.lookupOrDefault(load.getSource()),
                   mapping.lookupOrDefault(load.getRow()),
                   mapping.lookupOrDefault(load.getK()), tile, slot,
-                  load.getMetadata()
-                      ? mapping.lookupOrDefault(load.getMetadata())
-                      : Value(),
-                  load.getMulticast(), load.getRankStride(),
-                  load.getEvictFirst(), load.getConstant());
+                  lookUpOptional(load.getMetadata()),
+                  lookUpOptional(load.getShared()), load.getMulticast(),
+                  load.getRankStride(), load.getEvictFirst(),
+                  load.getConstant());
 }
 
 static void fetch(ImplicitLocOpBuilder &b, LoadScalesOp load,

@@ -66,13 +66,13 @@ static void prefetch(scf::ForOp loop, int64_t steps) {
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
   IRMapping mapping = cloneFirstSteps(b, loop, steps);
   for (FetchOp fetch : fetches)
-    PrefetchOp::create(b, mapping.lookupOrDefault(fetch.getSource()),
-                       mapping.lookupOrDefault(fetch.getRow()),
-                       mapping.lookupOrDefault(fetch.getK()),
-                       fetch.getMetadata()
-                           ? mapping.lookupOrDefault(fetch.getMetadata())
-                           : Value(),
-                       fetch.getTile().getType());
+    PrefetchOp::create(
+        b, mapping.lookupOrDefault(fetch.getSource()),
+        mapping.lookupOrDefault(fetch.getRow()),
+        mapping.lookupOrDefault(fetch.getK()),
+        fetch.getMetadata() ? mapping.lookupOrDefault(fetch.getMetadata())
+                            : Value(),
+        fetch.getTile().getType(), fetch.getMulticast(), fetch.getRankStride());
 }
 
 /// The operands' loop along K, if it is their only one and has no groups, which

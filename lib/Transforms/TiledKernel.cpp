@@ -11,7 +11,7 @@ using namespace mlir::fp8gemm;
 
 namespace {
 /// The arguments of the tile loop's body, after the row and the column.
-enum TileArgument { DepthBegin = 2, DepthEnd, Group, GroupEnd };
+enum TileArgument { DepthBegin = 2, DepthEnd, Group, GroupEnd, IsUpright };
 } // namespace
 
 /// A kernel takes a tensor as it was before any transposing, so that it knows
@@ -126,6 +126,8 @@ void TiledKernel::buildTileLoop() {
   b.createBlock(&tiles.getRegion(), {},
                 SmallVector<Type>(arguments, b.getI32Type()),
                 SmallVector<Location>(arguments, b.getLoc()));
+  if (schedule.pivot)
+    tiles.getBody()->addArgument(b.getI1Type(), b.getLoc());
 }
 
 Value TiledKernel::getScaleView(const Factor &factor) {
@@ -158,10 +160,14 @@ Value TiledKernel::load(const Factor &factor, Axis axis, Value row, Value k) {
                       : isPaired ? 1
                                  : schedule.clusterM;
   int64_t rankStride = isA && multicast > 1 ? schedule.clusterM : 1;
-  Value source = getView(factor.data);
-
+  Value source = getView(factor.data), isShared;
+  if (schedule.pivot) {
+    Int isUpright(b, tiles.getBody()->getArgument(IsUpright));
+    isShared = isA ? isUpright ^ 1 : isUpright;
+    multicast = schedule.getClusterSize();
+  }
   return LoadOp::create(b, type, source, row, k, getView(factor.metadata),
-                        multicast, rankStride,
+                        isShared, multicast, rankStride,
                         isA ? schedule.evictA : schedule.evictB,
                         op.getConstantWeights() && axis == op.getFeatureAxis());
 }

@@ -51,6 +51,19 @@ def small_problem(kind, device, make=integers):
     return a, b, device_groups(kind, group_values(kind, sizes, m), device)
 
 
+@pytest.mark.hopper
+@pytest.mark.parametrize("kind", ["counts", "ends", "row_ids", "masked"])
+@pytest.mark.parametrize(("rows", "raster"), [(64, 16), (64, 3), (128, 16), (128, 1)])
+def test_a_pivoting_cluster_covers_odd_and_even_numbers_of_tiles(device, kind, rows, raster):
+    sizes = [rows + 1, 0, 5 * rows - 3, 7, 4 * rows, 3 * rows]
+    m = max(sizes) if kind == "masked" else sum(size + -size % 128 for size in sizes)
+    # The third column of tiles is partial, and the fourth lies outside.
+    a, b = grouped_pair(kind, len(sizes), m, 136, 256, device)
+    groups = device_groups(kind, group_values(kind, sizes, m), device)
+    fields = f"tile = [{rows}, 64], cluster = [1, 2], pivot = true, raster = {raster}"
+    assert_exact(a, b, groups=groups, schedule=f"#fp8gemm.schedule<{fields}>")
+
+
 @pytest.mark.parametrize("dirt", [torch.nan, -1.0])
 @pytest.mark.parametrize("kind", ["masked", "row_ids"])
 def test_dirty_padding(device, make, kind, dirt):

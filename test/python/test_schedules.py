@@ -1,5 +1,6 @@
 """The schedules that the selector weighs for real layers, each on a small matmul of that kind."""
 
+import math
 import random
 import re
 from dataclasses import replace
@@ -168,6 +169,18 @@ def test_schedules_with_an_epilogue(device, name, shard, pytestconfig):
             # As in the real layer, the up half starts on a scale block, which saves registers.
             n = 2 * -(-n // 128) * 128
         run(case.with_problem(n=n), device)
+
+
+@pytest.mark.hopper
+@pytest.mark.parametrize("n", [576, 1280, 2112])
+@pytest.mark.parametrize("m", [32, 64, 128, 256, 512])
+def test_a_k_split_that_an_m_shares_with_another_still_fits_one_wave(m, n):
+    picked = schedules_for(layer(TOKENS, WEIGHTS, n, 7168), m)[0]
+    rows, columns = pair_in(picked, "tile")
+    splits = int(re.search(r"split_k = (\d+)", picked)[1])
+    ctas = math.ceil(m / rows) * math.ceil(n / columns) * splits
+    # A kernel that prefetches has its SM to itself, and a smaller one fits it twice.
+    assert splits == 1 or ctas <= (264 if "prefetch = 0" in picked else 132)
 
 
 @pytest.mark.hopper

@@ -69,6 +69,7 @@ struct Schedule {
   int64_t mmaN = kAuto;
   int64_t stages = kAuto;
   int64_t clusterM = kAuto, clusterN = kAuto;
+  int64_t pivot = kAuto;
   int64_t splitK = kAuto;
   int64_t raster = kAuto;
   int64_t unroll = kAuto;

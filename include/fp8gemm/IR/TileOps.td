@@ -21,7 +21,9 @@ def ForEachTileOp : FP8Gemm_Op<"for_each_tile", [NoTerminator, SingleBlock,
 
     With `groups`, which are as for `fp8gemm.matmul`, each tile starts in one
     group. Two more arguments give that group and its end on the axis `over`.
-    Masked groups without `group_values` are full.
+    Masked groups without `group_values` are full. If the schedule has `pivot`,
+    a last argument, an i1, says whether the cluster's tiles lie one above the
+    other and not side by side.
   }];
   let arguments = (ins I32:$rows, I32:$columns, I32:$depth,
     Optional<I32>:$group_count, Optional<Matrix1D>:$group_values,
@@ -80,24 +82,24 @@ def UnpackOp : FP8Gemm_Op<"matrix.unpack", [Pure]> {
   }];
 }
 
-def LoadOp : FP8Gemm_Op<"tile.load"> {
+def LoadOp : FP8Gemm_Op<"tile.load", [AttrSizedOperandSegments]> {
   let summary = "Read a tile of an operand into shared memory";
   let description = [{
     What lies past the end of K reads as zero, and rows outside the matrix are
-    unspecified. `multicast` CTAs of the cluster,
-    whose ranks are `rank_stride` apart, load the same tile. `evict_first` says
-    that it will not be loaded again, and `constant` that no kernel in flight
-    writes it. A sparse tile needs the operand's `metadata`.
+    unspecified. `multicast` CTAs of the cluster, whose ranks are `rank_stride`
+    apart, load the same tile, unless `shared` is false in all of them.
+    `evict_first` says that it will not be loaded again, and `constant` that no
+    kernel in flight writes it. A sparse tile needs the operand's `metadata`.
   }];
   let arguments = (ins Arg<Matrix2D, "", [MemRead]>:$source, I32:$row, I32:$k,
-    Optional<Matrix2D>:$metadata,
+    Optional<Matrix2D>:$metadata, Optional<I1>:$shared,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$multicast,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$rank_stride,
     UnitAttr:$evict_first, UnitAttr:$constant);
   let results = (outs OperandTile:$result);
   let assemblyFormat = [{
-    $source `[` $row `,` $k `]` (`sparse` `(` $metadata^ `:` type($metadata) `)`)? attr-dict
-    `:` type($source) `->` type($result)
+    $source `[` $row `,` $k `]` (`sparse` `(` $metadata^ `:` type($metadata) `)`)?
+    (`shared` `(` $shared^ `)`)? attr-dict `:` type($source) `->` type($result)
   }];
 }
 

@@ -93,7 +93,7 @@ def ReleaseOp : ReturnSlotOp<"channel.release"> {
 // Asynchronous work
 //===----------------------------------------------------------------------===//
 
-def FetchOp : FP8Gemm_Op<"async.fetch"> {
+def FetchOp : FP8Gemm_Op<"async.fetch", [AttrSizedOperandSegments]> {
   let summary = "Start a `tile.load` into a slot";
   let description = [{
     `signal` learns when the tile has arrived. It is the slot, and once channels
@@ -101,12 +101,13 @@ def FetchOp : FP8Gemm_Op<"async.fetch"> {
   }];
   let arguments = (ins Matrix2D:$source, I32:$row, I32:$k, OperandTile:$tile,
     AnyTypeOf<[SlotType, SharedPointer]>:$signal, Optional<Matrix2D>:$metadata,
+    Optional<I1>:$shared,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$multicast,
     DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$rank_stride,
     UnitAttr:$evict_first, UnitAttr:$constant);
   let assemblyFormat = [{
     $source `[` $row `,` $k `]` (`sparse` `(` $metadata^ `:` type($metadata) `)`)?
-    `into` $tile `signal` $signal attr-dict
+    (`shared` `(` $shared^ `)`)? `into` $tile `signal` $signal attr-dict
     `:` type($source) `,` type($tile) `,` type($signal)
   }];
   let hasVerifier = 1;
@@ -116,10 +117,12 @@ def PrefetchOp : FP8Gemm_Op<"async.prefetch"> {
   let summary = "Ask for what an `async.fetch` will load to be brought into L2";
   let description = [{
     L2 is coherent, so this is right even while an earlier kernel writes the
-    matrix.
+    matrix. Each of the `multicast` CTAs asks for its own part.
   }];
   let arguments = (ins Matrix2D:$source, I32:$row, I32:$k, Optional<Matrix2D>:$metadata,
-    TypeAttrOf<OperandTile>:$tile);
+    TypeAttrOf<OperandTile>:$tile,
+    DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$multicast,
+    DefaultValuedOptionalAttr<BoundedAttr<1, 16>, "1">:$rank_stride);
   let assemblyFormat = [{
     $source `[` $row `,` $k `]` (`sparse` `(` $metadata^ `:` type($metadata) `)`)?
     `as` $tile attr-dict `:` type($source)

@@ -68,6 +68,9 @@ int64_t countSumSlots(const Problem &problem, const Schedule &schedule);
 /// An upper bound on a CTA's shared memory.
 int64_t countSharedBytes(const Problem &problem, const Schedule &schedule);
 
+/// What one CTA loads of the weights in one step.
+int64_t countWeightBytes(const Problem &problem, const Schedule &schedule);
+
 bool fitsRegisters(const Problem &problem, const Schedule &schedule,
                    const Target &target);
 bool fitsSharedMemory(const Problem &problem, const Schedule &schedule,

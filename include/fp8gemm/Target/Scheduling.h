@@ -25,6 +25,9 @@ std::optional<std::string> explainIllegal(const Problem &problem,
 /// orients it.
 std::optional<std::string> explainMismatch(const Problem &oriented,
                                            const Schedule &schedule);
+/// Why `schedule` could not have `pivot`.
+std::optional<std::string> explainPivot(const Problem &oriented,
+                                        const Schedule &schedule);
 
 struct Cost {
   double microseconds;

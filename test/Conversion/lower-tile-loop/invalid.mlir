@@ -1,7 +1,7 @@
 // RUN: fp8-opt %s --split-input-file --fp8gemm-lower-tile-loop --verify-diagnostics
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
-  cluster = [1, 1], split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
+  cluster = [1, 1], pivot = false, split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
 !floats = tensor<?x?xf32>
 
@@ -20,7 +20,7 @@ func.func @unknown_to_the_host(%t: !floats) {
 // -----
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
-  cluster = [1, 1], split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
+  cluster = [1, 1], pivot = false, split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
 !floats = tensor<?x?xf32>
 
@@ -42,7 +42,7 @@ func.func @other_groups(%t: !floats) {
 // -----
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
-  cluster = [1, 1], split_k = 2, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
+  cluster = [1, 1], pivot = false, split_k = 2, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
 !floats = tensor<?x?xf32>
 
@@ -51,6 +51,25 @@ func.func @split_groups(%t: !floats) {
   ^bb0(%out: !fp8gemm.matrix<?x?xf32>):
     %n = arith.constant 8 : i32
     // expected-error @below {{needs the groups of the kernel's other loops, and with groups no K split}}
+    fp8gemm.for_each_tile in [%n, %n, %n] groups(%n, masked) {
+    ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32, %group: i32, %group_end: i32):
+    }
+  }
+  return
+}
+
+// -----
+
+#schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
+  cluster = [1, 2], pivot = true, split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
+  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
+!floats = tensor<?x?xf32>
+
+func.func @pivot_without_its_argument(%t: !floats) {
+  %result = fp8gemm.kernel "k" outs(%t : !floats) -> !floats attributes {schedule = #schedule} {
+  ^bb0(%out: !fp8gemm.matrix<?x?xf32>):
+    %n = arith.constant 8 : i32
+    // expected-error @below {{needs an i1 argument if the schedule has `pivot`, and else none}}
     fp8gemm.for_each_tile in [%n, %n, %n] groups(%n, masked) {
     ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32, %group: i32, %group_end: i32):
     }

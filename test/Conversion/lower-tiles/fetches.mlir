@@ -1,7 +1,7 @@
 // RUN: fp8-opt %s --fp8gemm-lower-tiles | FileCheck %s --implicit-check-not=fp8gemm.async
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
-  cluster = [2, 1], split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
+  cluster = [2, 1], pivot = false, split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
 !floats = tensor<?x?xf32>
 !tile = !fp8gemm.tile<64x128xf8E4M3FN>
@@ -33,6 +33,11 @@ func.func @operands(%x: tensor<?x?xf8E4M3FN>, %t: !floats) {
       // CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global %{{.*}}, %[[MAP]], {{.*}} multicast_mask
       fp8gemm.async.fetch %in[%row, %k] into %tile signal %base {multicast = 2}
         : <?x?xf8E4M3FN>, !tile, !llvm.ptr<3>
+
+      // And it prefetches that half alone.
+      // CHECK: %[[MAP:.*]] = fp8gemm.matrix.tensor_map %{{.*}} box[32, 128]
+      // CHECK: nvvm.cp.async.bulk.tensor.prefetch %[[MAP]]
+      fp8gemm.async.prefetch %in[%row, %k] as !tile {multicast = 2} : <?x?xf8E4M3FN>
     } scales {
     ^bb0:
     }

@@ -3,7 +3,7 @@
 // RUN:   | FileCheck %s --check-prefix=DIRECT --implicit-check-not=fp8gemm.async
 
 #schedule = #fp8gemm.schedule<tile = [64, 96], swap = false, math_groups = 1, mma_n = 96, stages = 2,
-  cluster = [1, 1], split_k = 1, raster = 1, unroll = 1, overlap = false, store_buffers = 2,
+  cluster = [1, 1], pivot = false, split_k = 1, raster = 1, unroll = 1, overlap = false, store_buffers = 2,
   ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
 !floats = tensor<?x?xf32>
 

@@ -1,7 +1,7 @@
 // RUN: fp8-opt %s --fp8gemm-specialize-warps --verify-diagnostics
 
 #schedule = #fp8gemm.schedule<tile = [64, 64], swap = false, math_groups = 1, mma_n = 64, stages = 2,
-  cluster = [1, 1], split_k = 1, raster = 1, unroll = 1, overlap = false, store_buffers = 0,
+  cluster = [1, 1], pivot = false, split_k = 1, raster = 1, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
 !floats = tensor<?x?xf32>
 
