@@ -42,8 +42,6 @@ FEATURES = {
     "pack_scales": "pack_scales",
     "compress": "compress",
 }
-# Values of M that get a small tile and a large one.
-SIZES = (16, 4096)
 # A mnemonic, and those of its modifiers that say what it does.
 INSTRUCTION = re.compile(r"\b([A-Z]+MMA|UTCCP)\b(\S*)")
 MODIFIERS = ("SP", "SF")
@@ -75,12 +73,9 @@ def describe(compiler: Path, example: str, target: str) -> str:
     source, names = ROOT / f"examples/{example}.mlir", set()
     with tempfile.TemporaryDirectory() as folder:
         cubin = Path(folder, "kernel.cubin")
-        for m in SIZES if "fp8gemm.matmul" in source.read_text() else SIZES[:1]:
-            run(
-                compiler, source, f"--target={target}", f"--only-m={m}", "--emit=cubin", "-o", cubin
-            )
-            for name, rest in INSTRUCTION.findall(run(find_disassembler(), "--print-code", cubin)):
-                names.add(".".join([name, *(m for m in MODIFIERS if m in rest.split("."))]))
+        run(compiler, source, f"--target={target}", "--emit=cubin", "-o", cubin)
+        for name, rest in INSTRUCTION.findall(run(find_disassembler(), "--print-code", cubin)):
+            names.add(".".join([name, *(m for m in MODIFIERS if m in rest.split("."))]))
     return " ".join(sorted(names, reverse=True)) or "yes"
 
 

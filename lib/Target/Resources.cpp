@@ -108,9 +108,15 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
   return accumulators + std::max(mainLoop, epilogue) + overhead;
 }
 
-bool fp8gemm::spillsOperands(const Problem &problem, const Schedule &schedule) {
-  return problem.mma == MmaFamily::Warp &&
-         countAccumulators(problem, schedule) > 96;
+bool fp8gemm::spillsOperands(const Problem &problem, const Schedule &schedule,
+                             const Target &target) {
+  if (problem.mma != MmaFamily::Warp)
+    return false;
+  // The operands that are loaded ahead take as many registers as the sums, and
+  // so do partial sums, however narrow their MMAs are.
+  int64_t sums = countAccumulators(problem, schedule);
+  return (problem.promotes ? 3 * sums + 48 : 2 * sums + 64) >
+         getRegisterBudget(schedule, problem.countProducts(), target).math;
 }
 
 int64_t fp8gemm::countSumSlots(const Problem &problem,

@@ -62,7 +62,8 @@ int64_t countStores(const Problem &problem, const Schedule &schedule);
 int64_t estimateRegisters(const Problem &problem, const Schedule &schedule);
 /// Whether ptxas, which loads the operands of a long run of `mma.sync` far
 /// ahead, is likely to spill though the estimate fits.
-bool spillsOperands(const Problem &problem, const Schedule &schedule);
+bool spillsOperands(const Problem &problem, const Schedule &schedule,
+                    const Target &target);
 /// The sums that tensor memory holds at once, which may be none.
 int64_t countSumSlots(const Problem &problem, const Schedule &schedule);
 /// An upper bound on a CTA's shared memory.
