@@ -1,6 +1,7 @@
 """Measures how fp8-opt refuses input past each limit, and how its time grows below them."""
 
 import argparse
+import itertools
 import os
 import subprocess
 import tempfile
@@ -12,6 +13,7 @@ from typing import NamedTuple
 Writer = Callable[[int], Iterable[str]]
 SQUARE = "tensor<256x256xf32>"
 COMPILE = ("--emit=ptx", "--only-m=256")
+WHOLE = ("--emit=ptx",)
 
 
 def function(
@@ -107,14 +109,48 @@ def arguments(count: int) -> Iterator[str]:
     return _insert((f"%x{i}: {SQUARE}, " for i in range(count - 3)), function(), "%a")
 
 
-def size_formula(count: int, op: str = "arith.maxui {0}, {0} : index") -> Iterator[str]:
-    """The result's rows are computed in `count` steps, each of which reads the last one twice."""
+def size_formula(count: int, op: str = "arith.maxui {0}, %c0 : index") -> Iterator[str]:
+    """The result's rows are computed in `count` - 1 steps, each of which adds a term."""
     text = function(m="?").replace("outs(%init)", "outs(%empty)")
     steps = f"""  %c0 = arith.constant 0 : index
   %m0 = tensor.dim %a, %c0 : tensor<?x256xf8E4M3FN>
-  %empty = tensor.empty(%m{count}) : tensor<?x256xf32>
+  %empty = tensor.empty(%m{count - 1}) : tensor<?x256xf32>
 """
-    return _insert(chain(count, op, "m"), text.replace("  %v0 =", f"{steps}  %v0 ="), "  %empty")
+    text = text.replace("  %v0 =", f"{steps}  %v0 =")
+    return _insert(chain(count - 1, op, "m"), text, "  %empty")
+
+
+def assertions(count: int) -> Iterator[str]:
+    yield from _insert(
+        (f'  cf.assert %true, "check {i}"\n' for i in range(count)),
+        function().replace("  %v0 =", "  %true = arith.constant true\n  %v0 ="),
+        "  %v0 =",
+    )
+
+
+def operands(count: int) -> Iterator[str]:
+    """Of ops that quantize up to 62 sources each."""
+    source, signature, body, results = "tensor<128x128xbf16>", [], [], []
+    for op, first in enumerate(range(0, count, 64)):
+        sources = max(min(64, count - first) - 2, 2)
+        data, scale = f"tensor<{sources}x128x128xf8E4M3FN>", f"tensor<{sources}x128x1xf32>"
+        signature.append(f"%d{op}: {data}, %s{op}: {scale}")
+        body.append(
+            f"  %q{op}:2 = fp8gemm.quantize {', '.join(f'%x{i}' for i in range(sources))} "
+            f"outs(%d{op} scale(%s{op}, block = [1, 128])) "
+            f": {source} -> {data}, {scale}\n"
+        )
+        results += [(f"%q{op}#0", data), (f"%q{op}#1", scale)]
+    values, types = (", ".join(each) for each in zip(*results, strict=True))
+    signature += (f"\n    %x{i}: {source}" for i in range(62))
+    yield f"func.func @f({', '.join(signature)}) -> ({types}) {{\n"
+    yield from body
+    yield f"  return {values} : {types}\n}}\n"
+
+
+def after_others(write: Writer) -> Writer:
+    """After functions that take many seconds to compile."""
+    return lambda count: itertools.chain(dynamic_functions(100), write(count))
 
 
 class Limit(NamedTuple):
@@ -133,21 +169,32 @@ LIMITS = {
     "K": Limit(lambda k: [function(k=k)], 2**30, "a size may be at most 1073741824"),
     "groups": Limit(lambda g: [function(stack=f"{g}x")], 4096, "but may have at most 4096"),
     "functions": Limit(functions, 256, "at most 256 functions"),
-    "functions with a dynamic M": Limit(
-        dynamic_functions, 124, "at most 4096 launches", ("--emit=ptx",)
-    ),
+    "functions with a dynamic M": Limit(dynamic_functions, 124, "could pass its 32 MiB", WHOLE),
     "matmuls in a function": Limit(matmuls, 5, "at most 16"),
     "ops in a function": Limit(function_ops, 4096, "may hold at most 4096 ops"),
     "arguments": Limit(arguments, 80, "may take at most 80 arguments"),
     "ops of an epilogue": Limit(epilogue, 1024, "an epilogue may have at most 1024 ops"),
     "users to fuse": Limit(users, 1024, "an epilogue may have at most 1024 ops"),
-    "doublings of a size's formula": Limit(size_formula, 9, "at most 16384 characters"),
+    "terms of a size's formula": Limit(size_formula, 64, "at most 64 terms"),
+    "checks of sizes": Limit(assertions, 512, "at most 512 checks"),
+    "operands": Limit(operands, 128, "at most 128 operands"),
     "values": Limit(values, 250_000, "250000 values that an input may define", ()),
     "problem-level ops": Limit(matmuls, 16_384, "16384 problem-level ops", ()),
     "ops of an epilogue, not compiled": Limit(epilogue, 1024, "at most 1024 ops", ()),
     "distinct ops": Limit(
         distinct_ops, 256, "at most 256 distinct ops", ("--fp8gemm-lower-to-runtime",)
     ),
+}
+LIMITS |= {
+    f"{name}, after other functions": LIMITS[name]._replace(
+        write=after_others(LIMITS[name].write), flags=WHOLE
+    )
+    for name in (
+        "matmuls in a function",
+        "terms of a size's formula",
+        "checks of sizes",
+        "operands",
+    )
 }
 GROWTH = ["MiB of input", "functions", "ops of an epilogue", "users to fuse"]
 

@@ -3,6 +3,7 @@ fp8gemm_add_library(FP8GemmCompiler
   CheckLimits.cpp
   Compiler.cpp
   Description.cpp
+  DescriptionBounds.cpp
   EmbeddedProgram.cpp
   LowerToRuntime.cpp
   Pipeline.cpp

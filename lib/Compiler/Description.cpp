@@ -69,15 +69,12 @@ private:
 };
 } // namespace
 
-std::string mlir::fp8gemm::writeDescription(ArrayAttr functions,
-                                            const Target &target,
-                                            StringRef image) {
-  // Indentation takes a third of the text, whose size is limited.
-  constexpr size_t kMaxIndented = 16;
-  json::Value described = toJson(functions);
+static std::string writeJson(const json::Value &described,
+                             const mlir::fp8gemm::Target &target,
+                             StringRef image, unsigned indentation) {
   std::string text;
   llvm::raw_string_ostream stream(text);
-  json::OStream out(stream, functions.size() <= kMaxIndented ? 1 : 0);
+  json::OStream out(stream, indentation);
   out.object([&] {
     out.attribute("format", "fp8gemm-launch");
     out.attribute("version", runtime::kLaunchDescriptionVersion);
@@ -89,6 +86,18 @@ std::string mlir::fp8gemm::writeDescription(ArrayAttr functions,
   });
   stream << '\n';
   return text;
+}
+
+std::string mlir::fp8gemm::writeDescription(ArrayAttr functions,
+                                            const Target &target,
+                                            StringRef image) {
+  // Indentation takes a third of the text, whose size is limited.
+  constexpr size_t kMaxIndentedBytes = 4 << 20;
+  json::Value described = toJson(functions);
+  std::string text = writeJson(described, target, image, /*indentation=*/1);
+  if (text.size() <= kMaxIndentedBytes)
+    return text;
+  return writeJson(described, target, image, /*indentation=*/0);
 }
 
 /// The objects in the array `key` of `object`.

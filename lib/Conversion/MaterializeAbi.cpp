@@ -389,8 +389,9 @@ LogicalResult HostEvaluator::evaluate(Operation *op) {
 }
 
 /// An expression spells out its operands, so each op can double its length.
+/// At the problem level, check-limits has seen to this already.
 LogicalResult HostEvaluator::checkLength(Value value) const {
-  constexpr size_t kMaxLength = 16384;
+  constexpr size_t kMaxLength = 65536;
   SymbolicTensor tensor = tensors.lookup(value);
   SmallVector<Expression> parts = {scalars.lookup(value), tensor.address,
                                    tensor.knownAlignment.value_or(0)};

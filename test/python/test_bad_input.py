@@ -75,26 +75,52 @@ def test_launches_up_to_their_limit_are_taken(count, option, tmp_path):
     assert outcome.status == 0, outcome.messages
 
 
-def test_the_most_launches_of_the_longest_kind_fit_a_description():
+def write_heavy_function(matmuls, softmax, terms):
+    """Masked matmuls with every input. A's rows have a formula of `terms` terms, if any."""
     data, scales, matrix = (f"tensor<?x?x?x{name}>" for name in ("f8E4M3FN", "f32", "bf16"))
+    flat, a, body = "tensor<?x?xf8E4M3FN>", "%a", ""
+    if terms:
+        a = "%view"
+        body = f"""%c0 = arith.constant 0 : index
+          %r0 = tensor.dim %a, %c0 : {data}
+          {"".join(limits.chain(terms - 1, "arith.maxui {0}, %r0 : index", "r"))}
+          %view = tensor.expand_shape %flat [[0, 1], [2]] output_shape [%r0, %r{terms - 1}, %r0]
+                : {flat} into {data}"""
     inputs = [f"%m{i}" for i in range(8)]
     types = ", ".join([data, scales, data, scales, "tensor<?xi32>", *[matrix] * 8])
-    source = f"""
-    func.func @f(%a: {data}, %sa: {scales}, %b: {data}, %sb: {scales}, %g: tensor<?xi32>,
-                 {", ".join(f"{name}: {matrix}" for name in [*inputs, "%init"])}) -> {matrix} {{
-      %d = fp8gemm.matmul %a scale(%sa, block = [1, 128]), %b scale(%sb, block = [128, 128])
-           groups(masked %g) ins({", ".join(inputs)}) outs(%init) softmax : {types} -> {matrix}
-           epilogue {{
+    for op in range(matmuls):
+        body += f"""
+        %d{op + 1} = fp8gemm.matmul {a} scale(%sa, block = [1, 128]),
+           %b scale(%sb, block = [128, 128]) groups(masked %g) ins({", ".join(inputs)}) outs(%d{op})
+           {"softmax" * softmax} schedule(#fp8gemm.schedule<tile = [128, 112]>)
+           : {types} -> {matrix} epilogue {{
            ^bb0(%v0: f32, {", ".join(f"%x{i}: f32" for i in range(8))}):
              {" ".join(f"%v{i + 1} = arith.addf %v{i}, %x{i} : f32" for i in range(8))}
              fp8gemm.yield %v8 : f32
-           }}
-      return %d : {matrix}
+           }}"""
+    return f"""
+    func.func @f(%a: {data}, %flat: {flat}, %sa: {scales}, %b: {data}, %sb: {scales},
+                 %g: tensor<?xi32>, {", ".join(f"{name}: {matrix}" for name in [*inputs, "%d0"])})
+        -> {matrix} {{
+      {body}
+      return %d{matmuls} : {matrix}
     }}"""
-    (function,) = json.loads(compile_ptx(source).description)["functions"]
-    (variant,) = function["variants"]
-    launch_bytes = len(json.dumps(function, separators=(",", ":"))) / len(variant["launches"])
-    assert 4096 * launch_bytes <= 32 << 20
+
+
+@needs_fp8_opt
+@pytest.mark.parametrize(
+    ("matmuls", "softmax", "terms"),
+    [(1, True, 0), (3, True, 0), (5, False, 0), (1, True, 58), (3, True, 23), (5, False, 6)],
+)
+def test_what_passes_the_early_limits_fits_a_description(matmuls, softmax, terms, tmp_path):
+    source = write_heavy_function(matmuls, softmax, terms)
+    artifact = compile_ptx(source)
+    load(artifact)
+    (function,) = json.loads(artifact.description)["functions"]
+    size = len(json.dumps(function, separators=(",", ":")))
+    copies = (source.replace("@f", f"@f{i}") for i in range((32 << 20) // size + 1))
+    outcome = limits.run(FP8_OPT, copies, ["--fp8gemm-check-limits"], tmp_path)
+    assert re.search("could pass its 32 MiB|at most 256 functions", outcome.messages)
 
 
 @needs_fp8_opt
@@ -137,12 +163,12 @@ def test_lowered_kernels_may_be_longer_than_functions(tmp_path):
     ("text", "message"),
     [
         (limits.epilogue(100, "math.tanh {0} : f32"), "those that its math functions expand to"),
-        (limits.size_formula(200, "arith.maxui {0}, %c0 : index"), "nested steps"),
+        (limits.size_formula(200, "arith.maxui {0}, {0} : index"), "at most 64 terms"),
         (limits.matmuls(17), "may launch at most 16 kernels"),
         (limits.nested(257), "more than 256 deep"),
         (limits.tokens(250_001), "250000 tokens"),
     ],
-    ids=["expanded", "deep formula", "ops", "nested", "tokens"],
+    ids=["expanded", "doubling formula", "ops", "nested", "tokens"],
 )
 def test_the_library_has_the_limits_too(text, message):
     with pytest.raises(ValueError, match=message):

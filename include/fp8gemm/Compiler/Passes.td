@@ -12,8 +12,8 @@ include "mlir/Pass/PassBase.td"
 def CheckLimitsPass : Pass<"fp8gemm-check-limits", "::mlir::ModuleOp"> {
   let summary = "Refuse functions that no launch description could hold";
   let description = [{
-    It checks their names and counts them and their ops, before any time goes
-    into their kernels. [Limits](numerics.md#limits) has the numbers.
+    It checks their names and bounds what they will describe, before any time
+    goes into their kernels. [Limits](numerics.md#limits) has the numbers.
   }];
   let options = [
     Option<"onlyM", "only-m", "int64_t", "0", "As for `fp8gemm-select-schedule`">];

@@ -31,8 +31,8 @@ constexpr int kMaxParameterBytes = 4096;
 
 /// For a whole variant, so that a call can be prepared on the stack.
 constexpr size_t kMaxLaunches = 16;
-constexpr size_t kMaxParameters = 512;
-constexpr size_t kMaxTensorMaps = 32;
+constexpr size_t kMaxParameters = 2048;
+constexpr size_t kMaxTensorMaps = 128;
 
 enum class Layout : std::uint8_t { Rows, Columns };
 

@@ -113,12 +113,12 @@ TEST(LaunchDescription, LimitsParameters) {
       "swizzle_bytes": 0, "l2_promotion_bytes": 0})";
   EXPECT_TRUE(succeeds(parseWithLaunches(15, scalar, 1)));
   EXPECT_TRUE(failsWith(parseWithLaunches(16, scalar, 1), "17 entries"));
-  EXPECT_TRUE(succeeds(parseWithLaunches(2, scalar, 255)));
-  EXPECT_TRUE(failsWith(parseWithLaunches(2, scalar, 256), "514 parameters"));
+  EXPECT_TRUE(succeeds(parseWithLaunches(8, scalar, 255)));
+  EXPECT_TRUE(failsWith(parseWithLaunches(8, scalar, 256), "2050 parameters"));
   EXPECT_TRUE(succeeds(parseWithLaunches(1, map, 32)));
   EXPECT_TRUE(
       failsWith(parseWithLaunches(1, map, 33), "4224 bytes of parameters"));
-  EXPECT_TRUE(failsWith(parseWithLaunches(3, map, 11), "33 tensor maps"));
+  EXPECT_TRUE(failsWith(parseWithLaunches(13, map, 10), "130 tensor maps"));
 }
 
 TEST(LaunchDescription, RefusesEveryTruncation) {
