@@ -24,6 +24,7 @@ fp8gemm_add_library(FP8GemmConversion
   Slices.cpp
   TensorMemory.cpp
   TileFetches.cpp
+  TileHeldStores.cpp
   TileQuantization.cpp
   TileReductions.cpp
   TileRegisters.cpp

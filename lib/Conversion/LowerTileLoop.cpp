@@ -39,6 +39,12 @@ struct Place {
   Value isUpright;
 };
 
+/// A CTA's tile in a ragged group.
+struct Tile {
+  Place place;
+  Int group, groupEnd;
+};
+
 /// Turns one role's `for_each_tile` into a loop over the units of its cluster.
 class TileLoop {
 public:
@@ -55,8 +61,12 @@ public:
 private:
   Place locate(const Units &units, Int unit,
                function_ref<Int(Int)> mayStandAt = nullptr);
+  Int countClusters();
   void forEachUnit(Int count, function_ref<void(Int)> body);
+  void forEachUnitByLanes(Int count, function_ref<Tile(Int)> find,
+                          function_ref<void(const Tile &)> body);
   void inlineBody(const Place &place, ValueRange otherArguments);
+  bool keepsTensorCoresWaiting();
 
   void lowerSplit();
   void lowerDense();
@@ -104,12 +114,50 @@ Place TileLoop::locate(const Units &units, Int unit,
           isUpright};
 }
 
+Int TileLoop::countClusters() {
+  return Int(b, NVVM::GridDimXOp::create(b, b.getI32Type())) /
+         s.getClusterSize();
+}
+
 void TileLoop::forEachUnit(Int count, function_ref<void(Int)> body) {
   Int cluster = getCtaId(b) / s.getClusterSize();
-  Int ctas(b, NVVM::GridDimXOp::create(b, b.getI32Type()));
   if (tiles.getFirst())
     return emitIf(b, cluster < count, [&] { body(cluster); });
-  emitFor(b, cluster, count, ctas / s.getClusterSize(), body);
+  emitFor(b, cluster, count, countClusters(), body);
+}
+
+/// Each lane finds one of the next 32 tiles and keeps it, so that the warp
+/// waits for one search instead of 32.
+void TileLoop::forEachUnitByLanes(Int count, function_ref<Tile(Int)> find,
+                                  function_ref<void(const Tile &)> body) {
+  Value turn = declareCounter(b);
+  std::array<Value, 4> kept;
+  for (Value &variable : kept)
+    variable = declareVariable(b, b.getI32Type());
+  auto load = [&](Value variable) {
+    return Int(b, LLVM::LoadOp::create(b, b.getI32Type(), variable));
+  };
+
+  forEachUnit(count, [&](Int unit) {
+    Int lane = load(turn);
+    LLVM::StoreOp::create(b, (lane + 1) % kWarpSize, turn);
+    emitIf(b, lane == 0, [&] {
+      Int ahead = getLaneId(b);
+      ahead = ahead * countClusters();
+      Int last = count - 1;
+      auto [place, group, end] = find((unit + ahead).min(last));
+      for (auto [value, variable] : llvm::zip(
+               std::array{place.origin[0], place.origin[1], group, end}, kept))
+        LLVM::StoreOp::create(b, value, variable);
+    });
+    auto take = [&](size_t index) {
+      return Int(b, shuffle(b, NVVM::ShflKind::idx, load(kept[index]), lane));
+    };
+    body({{{take(0), take(1)},
+           s.pivot ? Value(Int(b, 0, b.getI1Type())) : Value()},
+          take(2),
+          take(3)});
+  });
 }
 
 void TileLoop::inlineBody(const Place &place, ValueRange otherArguments) {
@@ -159,10 +207,18 @@ void TileLoop::lowerEqualGroups() {
   });
 }
 
+/// The producers run ahead of the MMAs, and only they ask how a cluster stands.
+bool TileLoop::keepsTensorCoresWaiting() {
+  auto roles = dyn_cast<WarpGroupsOp>(tiles->getParentOp());
+  return roles && tiles->getParentRegion() == &roles.getMath() &&
+         getKernel(b).getMma() == MmaFamily::WarpGroup &&
+         (!s.pivot || tiles.getBody()->getArguments().back().use_empty());
+}
+
 /// The table's pieces are a cluster high, so each is one line of units.
 void TileLoop::lowerRaggedGroups() {
   Int unitsPerPiece = Units(sizes, s).along[1 - axis];
-  forEachUnit(table->countPieces(b) * unitsPerPiece, [&](Int unit) {
+  auto find = [&](Int unit) -> Tile {
     Int group = table->findGroup(b, unit / unitsPerPiece.max(1));
     GroupTable::Group range = table->lookUp(b, group);
     Pair groupSizes = sizes;
@@ -170,9 +226,17 @@ void TileLoop::lowerRaggedGroups() {
     Units units(groupSizes, s);
     Place place = locate(units, unit - range.firstPiece * unitsPerPiece);
     place.origin[axis] = place.origin[axis] + range.begin;
-    inlineBody(place,
-               {Int(b, 0), tiles.getDepth(), group, range.begin + range.size});
-  });
+    return {place, group, range.begin + range.size};
+  };
+  auto body = [&](const Tile &tile) {
+    inlineBody(tile.place,
+               {Int(b, 0), tiles.getDepth(), tile.group, tile.groupEnd});
+  };
+  Int count = table->countPieces(b) * unitsPerPiece;
+  if (keepsTensorCoresWaiting())
+    forEachUnitByLanes(count, find, body);
+  else
+    forEachUnit(count, [&](Int unit) { body(find(unit)); });
 }
 
 /// A unit lies within one aligned run of rows, whose first row names its group.

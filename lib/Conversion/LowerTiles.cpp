@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "TilePatterns.h"
+#include "StagedStore.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
 
@@ -72,7 +72,8 @@ static LogicalResult lowerTiles(KernelOp kernel) {
   TypeConverter converter;
   addTypeConversions(converter);
   if (kernel.walk([&](Operation *op) { return checkReady(op, converter); })
-          .wasInterrupted())
+          .wasInterrupted() ||
+      failed(lowerHeldStores(kernel)))
     return failure();
 
   ConversionTarget target(*kernel.getContext());

@@ -70,6 +70,11 @@ void fp8gemm::releaseNextKernel(ImplicitLocOpBuilder &b) {
   NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::launch_dependents);
 }
 
+Value fp8gemm::getEvictFirstPolicy(ImplicitLocOpBuilder &b) {
+  // What `createpolicy.fractional.L2::evict_first` gives.
+  return Int(b, 0x12F0000000000000, b.getI64Type());
+}
+
 Value fp8gemm::shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind,
                        Value value, int64_t source) {
   return shuffle(b, kind, value, Int(b, source));

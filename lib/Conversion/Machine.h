@@ -38,6 +38,8 @@ void fenceSharedWrites(ImplicitLocOpBuilder &b);
 void awaitPreviousKernel(ImplicitLocOpBuilder &b);
 /// Lets the next kernel start, which waits for our end in its turn.
 void releaseNextKernel(ImplicitLocOpBuilder &b);
+/// The hint with which L2 evicts a copy's lines before others.
+Value getEvictFirstPolicy(ImplicitLocOpBuilder &b);
 /// The value that the lane `source` names has; all lanes must call this.
 Value shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Value value,
               int64_t source);

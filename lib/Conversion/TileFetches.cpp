@@ -10,9 +10,6 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// The L2 policy that `createpolicy.fractional.L2::evict_first` gives.
-static constexpr int64_t kEvictFirst = 0x12F0000000000000;
-
 namespace {
 /// What one copy brings into one part of a tile.
 struct Box {
@@ -57,8 +54,7 @@ static void copyRows(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
 
   Matrix source(b, box.matrix);
   Value map = source.getTensorMap(rows, box.rowBytes, box.isUnswizzled);
-  Value policy =
-      op.getEvictFirst() ? Value(Int(b, kEvictFirst, b.getI64Type())) : Value();
+  Value policy = op.getEvictFirst() ? getEvictFirstPolicy(b) : Value();
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
       b, tile, map, source.getCoordinates(box.row + first, box.column),
       op.getSignal(),

@@ -4,54 +4,24 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "TilePatterns.h"
+#include "StagedStore.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
-
-namespace {
-/// One warp's 16 rows of a fragment on their way to memory. They pass through
-/// a box in shared memory that lies as the matrix does, transposed or not, and
-/// is swizzled as the tensor map expects.
-class StagedStore {
-public:
-  StagedStore(ImplicitLocOpBuilder &b, StartStoreOp op);
-
-  void stage(ValueRange values);
-  /// Sends the box on its way, as fast as the destination allows.
-  void send();
-
-private:
-  Value getAddress(Int boxRow, Int boxColumn, int64_t moreRows = 0,
-                   int64_t moreColumns = 0);
-  void stageHalves(ValueRange values);
-  void sendInBulk();
-  void sendByLanes(int64_t width);
-
-  ImplicitLocOpBuilder &b;
-  StartStoreOp op;
-  FragmentLayout layout;
-  bool isTransposed;
-  /// These describe the memory, and not the fragment.
-  Matrix matrix;
-  Int row, column;
-  int64_t rows = kWarpRows, columns, elementBytes;
-  Value box;
-};
-} // namespace
 
 static Matrix undoTranspose(const Matrix &matrix) {
   return matrix.isTransposed() ? matrix.transpose() : matrix;
 }
 
-StagedStore::StagedStore(ImplicitLocOpBuilder &b, StartStoreOp op)
+StagedStore::StagedStore(ImplicitLocOpBuilder &b, StartStoreOp op,
+                         const Place &place)
     : b(b), op(op), layout(b),
-      isTransposed(Matrix(b, op.getDestination()).isTransposed()),
-      matrix(undoTranspose(Matrix(b, op.getDestination()))),
-      row(layout.warpRow + op.getRow()), column(b, op.getColumn()),
+      isTransposed(Matrix(b, place.destination).isTransposed()),
+      matrix(undoTranspose(Matrix(b, place.destination))),
+      row(layout.warpRow + place.row), column(b, place.column),
       columns(op.getValue().getType().getDimSize(1)),
       elementBytes(getByteWidth(matrix.getElementType())),
-      box(addBytes(b, op.getBuffer(),
+      box(addBytes(b, place.buffer,
                    getWarpId(b) * (kWarpRows * kSwizzleBytes))) {
   if (isTransposed) {
     std::swap(row, column);
@@ -122,15 +92,15 @@ void StagedStore::stageHalves(ValueRange values) {
 void StagedStore::sendInBulk() {
   Value map = matrix.getTensorMap(rows, columns);
   SmallVector<Value> origin = matrix.getCoordinates(row, column);
+  Value policy = op.getEvictFirst() ? getEvictFirstPolicy(b) : Value();
   emitElected(b, [&] {
     if (op.getAdd())
       NVVM::CpAsyncBulkTensorReduceOp::create(
           b, map, box, NVVM::TMAReduxKind::ADD, NVVM::TMAStoreMode::TILE,
-          origin, /*l2CacheHint=*/Value());
+          origin, policy);
     else
       NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-          b, map, box, origin, /*l2CacheHint=*/Value(),
-          NVVM::TMAStoreMode::TILE,
+          b, map, box, origin, policy, NVVM::TMAStoreMode::TILE,
           /*predicate=*/Value());
   });
 }
@@ -140,23 +110,51 @@ void StagedStore::sendByLanes(int64_t width) {
   Type type = getStorageType(matrix.getElementType());
   if (width > 1)
     type = VectorType::get(width, type);
+  // Most tiles of small groups come this way, so their loads are to overlap.
+  int64_t stride = kWarpSize * width, elements = rows * columns;
+  int64_t turns = width > 1 && hasCopyEngine(op)
+                      ? std::max<int64_t>(elements / stride, 1)
+                      : 1;
   Int begin = layout.lane * width;
-  Int end(b, rows * columns), step(b, kWarpSize * width);
-  emitFor(b, begin, end, step, [&](Int element) {
-    Int boxRow = element / columns, boxColumn = element % columns;
-    Value value = LLVM::LoadOp::create(b, type, getAddress(boxRow, boxColumn));
-    Int down = row + boxRow;
-    storeIfInside(b, value, matrix, down, column + boxColumn, op.getAdd());
+  Int end(b, elements), step(b, turns * stride);
+  emitFor(b, begin, end, step, [&](Int first) {
+    SmallVector<std::tuple<Value, Int, Int>> loaded;
+    for (int64_t turn = 0; turn < turns; ++turn) {
+      Int element = first + turn * stride;
+      Int boxRow = element / columns, boxColumn = element % columns;
+      loaded.emplace_back(
+          LLVM::LoadOp::create(b, type, getAddress(boxRow, boxColumn)), boxRow,
+          boxColumn);
+    }
+    for (auto [value, boxRow, boxColumn] : loaded) {
+      Int down = row + boxRow;
+      storeIfInside(b, value, matrix, down, column + boxColumn, op.getAdd());
+    }
   });
 }
 
-void StagedStore::send() {
-  // The copy engine writes whole 16-byte pieces, so a row must consist of them.
+/// The copy engine writes whole 16-byte pieces, so a row must consist of them.
+Int StagedStore::hasWholePieces() {
   int64_t piece = kCopyAlignment / elementBytes;
   if (columns < piece || matrix.isClipped(1))
+    return {b, 0, b.getI1Type()};
+  Int isMultiple = matrix.getSize(1) % piece == 0;
+  return isMultiple & matrix.isAligned();
+}
+
+Int StagedStore::fitsBulk() {
+  Int fits = hasWholePieces();
+  if (!matrix.isClipped(0))
+    return fits;
+  Int last = row + (rows - 1);
+  return fits & (last < matrix.getSize(0));
+}
+
+void StagedStore::send() {
+  int64_t piece = kCopyAlignment / elementBytes;
+  Value isWhole = hasWholePieces();
+  if (matchPattern(isWhole, m_Zero()))
     return sendByLanes(/*width=*/1);
-  Int hasWholePieces = matrix.getSize(1) % piece == 0;
-  hasWholePieces = hasWholePieces & matrix.isAligned();
 
   auto sendPieces = [&] {
     if (!hasCopyEngine(op))
@@ -169,7 +167,7 @@ void StagedStore::send() {
         b, row + (rows - 1) < end, [&] { sendInBulk(); },
         [&] { emitIf(b, row < end, [&] { sendByLanes(piece); }); });
   };
-  emitIf(b, hasWholePieces, sendPieces, [&] { sendByLanes(/*width=*/1); });
+  emitIf(b, isWhole, sendPieces, [&] { sendByLanes(/*width=*/1); });
 }
 
 static SmallVector<Value> lowerStartStore(ImplicitLocOpBuilder &b,
@@ -177,6 +175,8 @@ static SmallVector<Value> lowerStartStore(ImplicitLocOpBuilder &b,
                                           AdaptorOf<StartStoreOp> adaptor) {
   StagedStore store(b, op);
   store.stage(adaptor.getValue());
+  if (op.getHold())
+    return {};
   if (hasCopyEngine(op))
     fenceSharedWrites(b);
   syncWarp(b);

@@ -31,7 +31,7 @@ struct Field {
 };
 } // namespace
 
-static constexpr std::array<Field, 16> kFields = {{
+static constexpr std::array<Field, 18> kFields = {{
     {"tile", 8, 256, &Schedule::tileM, &Schedule::tileN},
     {"swap", 0, 1, &Schedule::swap},
     {"math_groups", 1, 3, &Schedule::mathGroups},
@@ -44,14 +44,16 @@ static constexpr std::array<Field, 16> kFields = {{
     {"unroll", 1, 8, &Schedule::unroll},
     {"overlap", 0, 1, &Schedule::overlap},
     {"store_buffers", 0, 16, &Schedule::storeBuffers},
+    {"hold_stores", 0, 1, &Schedule::holdStores},
     {"ctas_per_sm", 1, 4, &Schedule::ctasPerSm},
     {"prefetch", 0, 64, &Schedule::prefetch},
     {"keep_logits", 0, 1, &Schedule::keepLogits},
     {"evict_first", 0, 1, &Schedule::evictA, &Schedule::evictB},
+    {"evict_result", 0, 1, &Schedule::evictResult},
 }};
 
-static SmallVector<int64_t, 16> getValues(const Schedule &schedule) {
-  SmallVector<int64_t, 16> values;
+static SmallVector<int64_t, 24> getValues(const Schedule &schedule) {
+  SmallVector<int64_t, 24> values;
   for (const Field &field : kFields)
     for (Member member : field.getMembers())
       values.push_back(schedule.*member);

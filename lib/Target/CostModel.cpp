@@ -39,12 +39,16 @@ static constexpr double kSlowdownPerRow = 0.853;
 static constexpr double kNeighborSharing = 1.5;
 /// The tiles of a ragged group share less in L2, and more comes from memory.
 static constexpr double kRaggedRowWeight = 0.6;
+/// Weights that a few clusters read, each for itself, are seldom in L2 yet.
+static constexpr double kFreshRowWeight = 0.8;
 
 // Cycles of one tile.
 static constexpr double kTileCycles = 424;
 static constexpr double kTransposeCycles = 429;
 static constexpr double kStoreCycles = 161;
 static constexpr double kAddingStoreCycles = 451;
+/// The share of its cycles that a held store saves.
+static constexpr double kHeldStoreGain = 0.5;
 static constexpr double kDirectStoreBytesPerCycle = 1.6;
 static constexpr double kSplitBytesPerCycle = 21;
 static constexpr double kSoftmaxCyclesPerElement = 0.085;
@@ -75,6 +79,8 @@ static constexpr double kEarlyStartGain = 0.228;
 static constexpr double kPrefetchGain = 0.19, kPrefetchSpan = 7.65;
 /// Of filling and draining the stages, in steps.
 static constexpr double kRampSteps = 3.2;
+/// The CTAs of ragged groups drift apart, and end this much later.
+static constexpr double kDriftSteps = 5;
 
 /// The time of activities that overlap, though not perfectly.
 static double overlap(ArrayRef<double> times, double sharpness) {
@@ -227,10 +233,15 @@ double CostModel::countSoftmaxCycles() const {
 Epilogue CostModel::weighResult() const {
   double tileElements = s.tileM * s.tileN;
   double cycles = kTileCycles + s.swap * kTransposeCycles;
+  double stores = countStores(p, s);
+  // A CTA's last tile has no other to hide its stores.
+  if (s.holdStores && tiles > waveCtas)
+    stores -= kHeldStoreGain * std::min<double>(s.storeBuffers, stores) *
+              (1 - waveCtas / tiles);
   if (s.storeBuffers == 0)
     cycles += tileElements * p.resultBytes / kDirectStoreBytesPerCycle;
   else
-    cycles += s.mathGroups * countStores(p, s) *
+    cycles += s.mathGroups * stores *
               (p.accumulate ? kAddingStoreCycles : kStoreCycles) / s.splitK;
   if (p.a.hasSoftmax || p.b.hasSoftmax)
     cycles += countSoftmaxCycles();
@@ -266,6 +277,8 @@ double CostModel::timeWave(double activeCtas, Epilogue epilogue) {
     rowsRead -= (down - 1) / (down - 0.5) * (bRows - aRows) / 2;
   if (isRagged)
     rowsRead += kRaggedRowWeight * s.tileM;
+  else if (s.clusterN > s.clusterM && down > 1 && !s.swap)
+    rowsRead += kFreshRowWeight * bRows / down;
   // The clock does not recover for a short last wave. Ragged groups thin out
   // over a longer time.
   double slowdown =
@@ -317,7 +330,9 @@ Cost CostModel::estimate() {
 
   double lastBytes =
       std::min(tiles, waveCtas) * s.tileM * s.tileN * p.resultBytes / s.splitK;
-  time += kLaunchTime + kRampSteps * stepCycles / kCyclesPerMicrosecond +
+  bool drifts = (p.a.grouping || p.b.grouping) && tiles > waveCtas;
+  double steps = kRampSteps + (drifts ? kDriftSteps : 0);
+  time += kLaunchTime + steps * stepCycles / kCyclesPerMicrosecond +
           lastBytes * kLastWriteWeight / memoryBytesPerMicrosecond;
   if (s.clusterM * s.clusterN > 1)
     time += kMulticastTime;

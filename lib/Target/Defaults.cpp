@@ -60,11 +60,47 @@ static void completeSharedMemory(const Problem &problem, Schedule &s,
     setDefault(trial.storeBuffers, storeBuffers);
     return fitsSharedMemory(problem, trial, target);
   };
+  // Only what has a buffer can be held. That pays more than a fourth stage
+  // where most loads hit in L2, and a step takes long.
+  if (s.holdStores && s.stages == Schedule::kAuto && !problem.a.isSparse &&
+      problem.resultBytes <= 2 && problem.getTypicalRows(problem.a) >= 768) {
+    s.stages = 3;
+    maximize(s.storeBuffers, 1, stores, [&] { return fitsWith(1); });
+    s.stages = Schedule::kAuto;
+  }
   // Past four stages, it pays more to have buffers for half of the stores.
   maximize(s.stages, 2, 16, [&] {
     return fitsWith(s.stages > 4 ? std::max<int64_t>(stores / 2, 1) : 1);
   });
   maximize(s.storeBuffers, 1, stores, [&] { return fitsWith(1); });
+}
+
+static double countResultElements(const Problem &problem) {
+  return static_cast<double>(problem.groups) *
+         problem.getTypicalRows(problem.a) * problem.getTypicalRows(problem.b);
+}
+
+/// A CTA must have a next tile. It measures slower for small groups, which wait
+/// for their weights anyway, and for groups along K.
+static bool shouldHoldStores(const Problem &problem, const Schedule &s,
+                             const Target &target) {
+  return problem.mma == MmaFamily::WarpGroup && s.splitK == 1 &&
+         !problem.b.hasSoftmax && problem.grouping != Grouping::AlongK &&
+         (!problem.grouping || problem.getTypicalRows(problem.a) > 256) &&
+         countResultElements(problem) >
+             1.5 * target.usualSmCount * s.tileM * s.tileN;
+}
+
+/// A result that cannot stay in L2 should not push out operands that can.
+static bool shouldEvictResult(const Problem &problem, const Target &target) {
+  constexpr double kMoreThanL2 = 64 << 20;
+  double bytes = countResultElements(problem) * problem.resultBytes;
+  double operands =
+      static_cast<double>(problem.groups) *
+      (problem.getTypicalRows(problem.a) + problem.getTypicalRows(problem.b)) *
+      problem.getTypicalDepth();
+  return target.has(Target::CopyEngine) && !problem.accumulate &&
+         bytes >= std::max(kMoreThanL2, 4 * operands);
 }
 
 static int64_t chooseRaster(const Problem &problem, const Schedule &s) {
@@ -114,6 +150,8 @@ Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
       problem.a.rows <= (s.swap ? s.tileN * s.clusterN : s.tileM * s.clusterM);
   setDefault(s.evictA, s.swap && isReadOnce);
   setDefault(s.evictB, !s.swap && isReadOnce);
+  setDefault(s.evictResult, shouldEvictResult(problem, target));
+  setDefault(s.holdStores, shouldHoldStores(problem, s, target));
 
   Problem oriented = problem.orient(s);
   // A cluster saves most by sharing the larger operand, or else the weights.

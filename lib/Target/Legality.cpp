@@ -51,6 +51,10 @@ static std::optional<std::string> explainFamily(const Problem &problem,
     return formatv("only wgmma can be told to overlap, and this target uses "
                    "{0}: set `overlap = false`",
                    stringifyMmaFamily(problem.mma));
+  if (s.holdStores == 1 && problem.mma != MmaFamily::WarpGroup)
+    return formatv("only a loop of wgmma starts held stores, and this target "
+                   "uses {0}: set `hold_stores = false`",
+                   stringifyMmaFamily(problem.mma));
   if (!problem.usesTensorMemory())
     return std::nullopt;
   if (s.tileM != kTensorLanes || s.tileN % (16 * s.clusterM) != 0)

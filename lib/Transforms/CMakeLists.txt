@@ -11,6 +11,7 @@ fp8gemm_add_library(FP8GemmTransforms
   SpecializeWarps.cpp
   SplitFragments.cpp
   StartEarly.cpp
+  StoreBuffers.cpp
   SwapOperands.cpp
   Tile.cpp
   TiledKernel.cpp

@@ -18,6 +18,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "StoreBuffers.h"
 #include "fp8gemm/Target/Resources.h"
 #include "fp8gemm/Transforms/Passes.h"
 #include "fp8gemm/Transforms/Utils.h"
@@ -40,10 +41,6 @@ static void deepenChannel(WaitOp wait, const Schedule &schedule) {
     channel.setDepth(isa<scf::ForOp>(wait->getParentOp()) ? schedule.stages
                                                           : kPerTileDepth);
 }
-
-//===----------------------------------------------------------------------===//
-// MMAs
-//===----------------------------------------------------------------------===//
 
 /// Loads the MMA's scales after its start or before, and waits for it after
 /// both.
@@ -159,51 +156,16 @@ static void releaseEarly(ReleaseOp release) {
     release->moveAfter(last);
 }
 
-//===----------------------------------------------------------------------===//
-// Stores
-//===----------------------------------------------------------------------===//
-
-/// Sends the stores of a tile through a ring of buffers.
-static void pipelineStores(ForEachTileOp tiles, WarpGroupsOp roles,
-                           int64_t maxBuffers) {
-  auto stores = llvm::to_vector(tiles.getBody()->getOps<StoreOp>());
-  auto count = static_cast<int64_t>(stores.size());
-  int64_t ring = std::min(maxBuffers, count);
-  if (ring == 0)
-    return;
-
-  ImplicitLocOpBuilder b(tiles.getLoc(), roles);
-  SmallVector<Value> buffers;
-  for (int64_t i = 0; i < ring; ++i)
-    buffers.push_back(AllocOp::create(
-        b, roles.getMathWarps() * kWarpRows * kSwizzleBytes, kSwizzlePeriod));
-
-  for (int64_t i = 0; i < count; ++i) {
-    // The ring starts over with each tile, so a buffer's first store follows
-    // its last one of the previous tile.
-    int64_t previous =
-        i >= ring ? i - ring : i + (count - 1 - i) / ring * ring - count;
-    StoreOp store = stores[i];
-    b.setInsertionPoint(store);
-    AwaitStoresOp::create(b, /*younger=*/i - previous - 1);
-    StartStoreOp::create(b, store.getValue(), store.getDestination(),
-                         store.getRow(), store.getColumn(), buffers[i % ring],
-                         store.getAdd());
-    store.erase();
-  }
-
-  // The buffers must outlive the stores.
-  b.setInsertionPointAfter(tiles);
-  AwaitStoresOp::create(b, /*younger=*/0);
-}
-
-//===----------------------------------------------------------------------===//
 static LogicalResult pipeline(WarpGroupsOp roles) {
   FailureOr<Schedule> schedule = getKernelSchedule(roles);
   if (failed(schedule))
     return failure();
   Block &math = roles.getMath().front();
   roles.walk([&](WaitOp wait) { deepenChannel(wait, *schedule); });
+
+  int64_t sendPeriod = 1;
+  for (ForEachTileOp tiles : math.getOps<ForEachTileOp>())
+    sendPeriod = bufferStores(tiles, *schedule);
 
   SmallVector<scf::ForOp> loops;
   math.walk([&](scf::ForOp loop) { loops.push_back(loop); });
@@ -214,8 +176,7 @@ static LogicalResult pipeline(WarpGroupsOp roles) {
 
   if (roles->getParentOfType<KernelOp>().getMma() == MmaFamily::WarpGroup)
     math.walk([&](Block *block) { pipelineMmas(*block, schedule->overlap); });
-  for (ForEachTileOp tiles : math.getOps<ForEachTileOp>())
-    pipelineStores(tiles, roles, schedule->storeBuffers);
+  math.walk([&](Block *block) { placeSends(*block, sendPeriod); });
   return rewriteEach<ReleaseOp>(roles, releaseEarly);
 }
 

@@ -85,3 +85,14 @@ module attributes {fp8gemm.target = "sm_100a"} {
     return
   }
 }
+
+// -----
+
+module attributes {fp8gemm.target = "sm_100a"} {
+  func.func @f(%a: tensor<?x?xf8E4M3FN>, %init: tensor<?x?xf32>) {
+    // expected-error @below {{only a loop of wgmma starts held stores}}
+    %d = fp8gemm.matmul %a, %a outs(%init) schedule(#fp8gemm.schedule<tile = [128, 64], hold_stores = true>)
+       : tensor<?x?xf8E4M3FN>, tensor<?x?xf8E4M3FN> -> tensor<?x?xf32>
+    return
+  }
+}

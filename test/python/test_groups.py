@@ -64,6 +64,16 @@ def test_a_pivoting_cluster_covers_odd_and_even_numbers_of_tiles(device, kind, r
     assert_exact(a, b, groups=groups, schedule=f"#fp8gemm.schedule<{fields}>")
 
 
+@pytest.mark.parametrize("kind", ["counts", "masked"])
+@pytest.mark.parametrize("across", [16, 17, 33])
+def test_a_cta_has_more_tiles_than_a_warp_has_lanes(device, kind, across):
+    sizes = [129, 0, 5]
+    a, b = grouped_pair(kind, len(sizes), 134, 16 * across, 128, device)
+    groups = device_groups(kind, sizes, device)
+    with fp8gemm.sm_limit(2):
+        assert_exact(a, b, groups=groups, schedule="#fp8gemm.schedule<tile = [64, 16]>")
+
+
 @pytest.mark.parametrize("dirt", [torch.nan, -1.0])
 @pytest.mark.parametrize("kind", ["masked", "row_ids"])
 def test_dirty_padding(device, make, kind, dirt):

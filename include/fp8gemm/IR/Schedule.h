@@ -75,10 +75,12 @@ struct Schedule {
   int64_t unroll = kAuto;
   int64_t overlap = kAuto;
   int64_t storeBuffers = kAuto;
+  int64_t holdStores = kAuto;
   int64_t ctasPerSm = kAuto;
   int64_t prefetch = kAuto;
   int64_t keepLogits = kAuto;
   int64_t evictA = kAuto, evictB = kAuto;
+  int64_t evictResult = kAuto;
 
   /// Whether no field is `kAuto`.
   bool isComplete() const;

@@ -193,14 +193,35 @@ def StartStoreOp : FP8Gemm_Op<"async.store"> {
     warp waits for another. The tile is 8, 16, 32, 64 or 128 columns and at most
     128 bytes wide. If
     the destination is not aligned, the warp copies from the buffer itself.
+
+    With `hold`, the tile stays in the buffer until an `async.send_held`. A role's
+    held stores lie in one block, and differ only in their place and buffer.
   }];
   let arguments = (ins RegisterTile:$value, Matrix2D:$destination, I32:$row, I32:$column,
-    SharedPointer:$buffer, UnitAttr:$add);
+    SharedPointer:$buffer, UnitAttr:$add, UnitAttr:$hold, UnitAttr:$evict_first);
   let assemblyFormat = [{
-    (`add` $add^)? $value `,` $destination `[` $row `,` $column `]` `via` $buffer attr-dict
-    `:` type($value) `,` type($destination)
+    (`add` $add^)? (`hold` $hold^)? $value `,` $destination `[` $row `,` $column `]` `via` $buffer
+    attr-dict `:` type($value) `,` type($destination)
+  }];
+  let extraClassDeclaration = [{
+    /// Whether the two differ only in their values, places and buffers.
+    bool isLike(StartStoreOp other) {
+      return getValue().getType() == other.getValue().getType() &&
+             getDestination() == other.getDestination() && getAdd() == other.getAdd();
+    }
   }];
   let hasVerifier = 1;
+}
+
+def SendHeldOp : FP8Gemm_Op<"async.send_held", [SameVariadicOperandSize]> {
+  let summary = "Start the stores that the previous tile holds in their buffers";
+  let description = [{
+    With `done` of `depth`, which tell how far along K the tile has come, it
+    starts at most one, when that is due. A CTA's stores are thus spread over the
+    tile. Without them it starts all that are left.
+  }];
+  let arguments = (ins Optional<I32>:$done, Optional<I32>:$depth);
+  let assemblyFormat = "(`at` $done^ `of` $depth)? attr-dict";
 }
 
 def AwaitStoresOp : FP8Gemm_Op<"async.await_stores"> {

@@ -2,7 +2,8 @@
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
   cluster = [1, 1], pivot = false, split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
-  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
+  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false],
+  hold_stores = false, evict_result = false>
 !floats = tensor<?x?xf32>
 
 func.func @unknown_to_the_host(%t: !floats) {
@@ -21,7 +22,8 @@ func.func @unknown_to_the_host(%t: !floats) {
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
   cluster = [1, 1], pivot = false, split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
-  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
+  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false],
+  hold_stores = false, evict_result = false>
 !floats = tensor<?x?xf32>
 
 func.func @other_groups(%t: !floats) {
@@ -43,7 +45,8 @@ func.func @other_groups(%t: !floats) {
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
   cluster = [1, 1], pivot = false, split_k = 2, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
-  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
+  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false],
+  hold_stores = false, evict_result = false>
 !floats = tensor<?x?xf32>
 
 func.func @split_groups(%t: !floats) {
@@ -62,7 +65,8 @@ func.func @split_groups(%t: !floats) {
 
 #schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
   cluster = [1, 2], pivot = true, split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
-  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
+  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false],
+  hold_stores = false, evict_result = false>
 !floats = tensor<?x?xf32>
 
 func.func @pivot_without_its_argument(%t: !floats) {

@@ -19,7 +19,7 @@
 // CHECK-NEXT: fp8gemm.channel.release %[[ONCE]]{{$}}
 func.func @f(%a: !operand, %s: !scales, %init: tensor<?x?xbf16>) {
   %d = fp8gemm.matmul %a scale(%s, block = [1, *]), %a outs(%init) fast_accumulation
-       schedule(#fp8gemm.schedule<tile = [64, 64], overlap = true, unroll = 2>)
+       schedule(#fp8gemm.schedule<tile = [64, 64], overlap = true, unroll = 2, hold_stores = false>)
      : !operand, !scales, !operand -> tensor<?x?xbf16>
   return
 }

@@ -4,7 +4,8 @@
 
 #schedule = #fp8gemm.schedule<tile = [64, 96], swap = false, math_groups = 1, mma_n = 96, stages = 2,
   cluster = [1, 1], pivot = false, split_k = 1, raster = 1, unroll = 1, overlap = false, store_buffers = 2,
-  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
+  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false],
+  hold_stores = false, evict_result = false>
 !floats = tensor<?x?xf32>
 
 // CHECK: %[[EVEN:.*]] = fp8gemm.shared.alloc 8192 align 1024

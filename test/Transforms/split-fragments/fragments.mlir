@@ -2,7 +2,8 @@
 
 #schedule = #fp8gemm.schedule<tile = [128, 96], swap = false, math_groups = 2, mma_n = 48, stages = 2,
   cluster = [1, 1], pivot = false, split_k = 1, raster = 1, unroll = 1, overlap = false, store_buffers = 0,
-  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false]>
+  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false],
+  hold_stores = false, evict_result = false>
 !floats = tensor<?x?xf32>
 !a = !fp8gemm.tile<128x128xf8E4M3FN>
 !b = !fp8gemm.tile<96x128xf8E4M3FN>
