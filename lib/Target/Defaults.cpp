@@ -84,7 +84,10 @@ static double countResultElements(const Problem &problem) {
 /// for their weights anyway, and for groups along K.
 static bool shouldHoldStores(const Problem &problem, const Schedule &s,
                              const Target &target) {
-  return problem.mma == MmaFamily::WarpGroup && s.splitK == 1 &&
+  // ptxas would load a matrix for all held stores at once, and spill.
+  bool readsMatrix =
+      problem.matrices != 0 || (problem.accumulate && problem.resultBytes < 4);
+  return problem.mma == MmaFamily::WarpGroup && s.splitK == 1 && !readsMatrix &&
          !problem.b.hasSoftmax && problem.grouping != Grouping::AlongK &&
          (!problem.grouping || problem.getTypicalRows(problem.a) > 256) &&
          countResultElements(problem) >

@@ -191,6 +191,10 @@ def _draw_schedule(rng, case, device):
     if not candidates:
         return case
     schedule = rng.choice(rng.choice([candidates, candidates[:8]]))
+    # The selector holds stores only for problems larger than these.
+    held = schedule.replace("hold_stores = false", "hold_stores = true")
+    if rng.random() < 0.4 and not _is_illegal(case.with_problem(schedule=held), device):
+        schedule = held
     for _ in range(rng.choice([0, 12])):
         varied = case.with_problem(schedule=vary_schedule(rng, schedule, candidates))
         if rng.random() < 0.02 or not _is_illegal(varied, device):
