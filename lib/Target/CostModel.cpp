@@ -39,8 +39,6 @@ static constexpr double kSlowdownPerRow = 0.853;
 static constexpr double kNeighborSharing = 1.5;
 /// The tiles of a ragged group share less in L2, and more comes from memory.
 static constexpr double kRaggedRowWeight = 0.6;
-/// Weights that a few clusters read, each for itself, are seldom in L2 yet.
-static constexpr double kFreshRowWeight = 0.8;
 
 // Cycles of one tile.
 static constexpr double kTileCycles = 424;
@@ -88,6 +86,12 @@ static double overlap(ArrayRef<double> times, double sharpness) {
   for (double time : times)
     sum += std::pow(time, sharpness);
   return std::pow(sum, 1 / sharpness);
+}
+
+/// Rows that a few clusters read, each for itself, are seldom in L2 yet.
+static double weighFreshRows(double rows, double readers) {
+  constexpr double kWeight = 1.1, kFewReaders = 4;
+  return readers > 1 && readers <= kFewReaders ? kWeight * rows / readers : 0;
 }
 
 namespace {
@@ -277,8 +281,9 @@ double CostModel::timeWave(double activeCtas, Epilogue epilogue) {
     rowsRead -= (down - 1) / (down - 0.5) * (bRows - aRows) / 2;
   if (isRagged)
     rowsRead += kRaggedRowWeight * s.tileM;
-  else if (s.clusterN > s.clusterM && down > 1 && !s.swap)
-    rowsRead += kFreshRowWeight * bRows / down;
+  else if (s.clusterM != s.clusterN && !s.swap)
+    rowsRead += s.clusterN > s.clusterM ? weighFreshRows(bRows, down)
+                                        : weighFreshRows(aRows, across);
   // The clock does not recover for a short last wave. Ragged groups thin out
   // over a longer time.
   double slowdown =
