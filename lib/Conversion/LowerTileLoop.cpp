@@ -153,10 +153,10 @@ void TileLoop::forEachUnitByLanes(Int count, function_ref<Tile(Int)> find,
     auto take = [&](size_t index) {
       return Int(b, shuffle(b, NVVM::ShflKind::idx, load(kept[index]), lane));
     };
-    body({{{take(0), take(1)},
-           s.pivot ? Value(Int(b, 0, b.getI1Type())) : Value()},
-          take(2),
-          take(3)});
+    Pair origin = {take(0), take(1)};
+    // No math group asks how its cluster stands.
+    Value unused = s.pivot ? Value(Int(b, 0, b.getI1Type())) : Value();
+    body({{origin, unused}, take(2), take(3)});
   });
 }
 

@@ -39,6 +39,7 @@ private:
                    int64_t moreColumns = 0);
   void stageHalves(ValueRange values);
   Int hasWholePieces();
+  Int endsInGroup();
   void sendByLanes(int64_t width);
 
   ImplicitLocOpBuilder &b;

@@ -142,12 +142,15 @@ Int StagedStore::hasWholePieces() {
   return isMultiple & matrix.isAligned();
 }
 
+/// The copy engine would also run over the end of a group, into the next.
+Int StagedStore::endsInGroup() {
+  Int last = row + (rows - 1);
+  return last < matrix.getSize(0);
+}
+
 Int StagedStore::fitsBulk() {
   Int fits = hasWholePieces();
-  if (!matrix.isClipped(0))
-    return fits;
-  Int last = row + (rows - 1);
-  return fits & (last < matrix.getSize(0));
+  return matrix.isClipped(0) ? fits & endsInGroup() : fits;
 }
 
 void StagedStore::send() {
@@ -161,10 +164,9 @@ void StagedStore::send() {
       return sendByLanes(piece);
     if (!matrix.isClipped(0))
       return sendInBulk();
-    // It would also run over the end of a group, into the next.
     Int end = matrix.getSize(0);
     emitIf(
-        b, row + (rows - 1) < end, [&] { sendInBulk(); },
+        b, endsInGroup(), [&] { sendInBulk(); },
         [&] { emitIf(b, row < end, [&] { sendByLanes(piece); }); });
   };
   emitIf(b, isWhole, sendPieces, [&] { sendByLanes(/*width=*/1); });

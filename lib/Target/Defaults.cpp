@@ -84,7 +84,7 @@ static double countResultElements(const Problem &problem) {
 /// for their weights anyway, and for groups along K.
 static bool shouldHoldStores(const Problem &problem, const Schedule &s,
                              const Target &target) {
-  // ptxas would load a matrix for all held stores at once, and spill.
+  // Such an epilogue is short of registers, and holding makes it spill.
   bool readsMatrix =
       problem.matrices != 0 || (problem.accumulate && problem.resultBytes < 4);
   return problem.mma == MmaFamily::WarpGroup && s.splitK == 1 && !readsMatrix &&

@@ -21,19 +21,25 @@ from support import PER_ROW, TOKENS, WEIGHTS, bits, device_groups, gaussian, res
 THREADS, STREAMS_OF_A_THREAD = 4, 2
 # A leak of the smallest block that malloc gives, 32 bytes, in each of 100,000 launches is more.
 HOST_SLACK_BYTES = 2 << 20
+# So small that each of a GPU's SMs gets several tiles.
+HELD = "#fp8gemm.schedule<tile = [64, 8], hold_stores = true>"
 
 
 def make_calls(device, n):
     """Gaussian data, whose sums depend on their order. Each call allocates its result."""
     a, b = gaussian(150, 512, TOKENS, device), gaussian(n, 512, WEIGHTS, device)
     few = gaussian(16, 512, TOKENS, device)
-    candidates = Case(layer(TOKENS, WEIGHTS, n, 512), 16).kernels(device).schedules(16)
-    splits = [each.schedule for each in candidates if "split_k = 1," not in each.schedule]
+    kernels = Case(layer(TOKENS, WEIGHTS, n, 512), 16).kernels(device)
+    splits = [
+        each.schedule for each in kernels.schedules(16) if "split_k = 1," not in each.schedule
+    ]
+    can_hold = any("hold_stores = true" in each.schedule for each in kernels.schedules(16384))
     groups = device_groups("counts", [1, 0, 130, 9], device)
     int8 = [gaussian(rows, 128, PER_ROW, device, torch.int8) for rows in (40, 600)]
     matmuls = {
         "dense": (a, b, {}),
         "split": (few, b, {"schedule": splits[0]} if splits else {}),  # Ada has none.
+        "held": (a, b, {"schedule": HELD} if can_hold else {}),
         "grouped": (a, gaussian((4, n), 512, WEIGHTS, device), {"groups": groups}),
         "sparse": (a, compressed(two_of_four(b)), {}),
         "softmax": (*int8, {"epilogue": "softmax"}),
@@ -145,6 +151,6 @@ def test_the_soak_notices_a_changed_bit():
     faulty.calls["grouped"] = flip_once
     with ThreadPoolExecutor(len(clients)) as pool:
         assert run_all(pool, clients, 1, CPU)["host"] > 0
-    assert sound.launches == 28
-    assert "schedule" in sound.calls["split"].keywords
+    assert sound.launches == 32
+    assert all("schedule" in sound.calls[name].keywords for name in ("split", "held"))
     assert (sound.names_of_changed(), faulty.names_of_changed()) == ([], ["grouped"])
