@@ -4,9 +4,10 @@ import contextlib
 import functools
 import json
 import re
-from collections.abc import Hashable, Iterator
+import threading
+from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 
@@ -74,11 +75,25 @@ class Limited(NamedTuple):
 
 
 Device = Gpu | Simulator | Limited
+_Opened = TypeVar("_Opened")
+
+
+def _once_each(open_device: Callable[..., _Opened]) -> Callable[..., _Opened]:
+    """Under `functools.cache` alone, threads that race each get a device, and so each compile."""
+    cached, lock = functools.cache(open_device), threading.Lock()
+
+    @functools.cache
+    def open_once(*arguments: int) -> _Opened:
+        with lock:
+            return cached(*arguments)
+
+    return open_once
+
 
 _DEFAULT_SIMULATOR = Simulator(sm_count=132, seed=0, target="sm_90a")
 _current_simulator = ContextVar("fp8gemm.simulator", default=_DEFAULT_SIMULATOR)
-_open_simulator = functools.cache(_runtime.open_simulator)
-_open_gpu = functools.cache(Gpu)
+_open_simulator = _once_each(_runtime.open_simulator)
+_open_gpu = _once_each(Gpu)
 
 
 def current_settings() -> Hashable:

@@ -1,12 +1,13 @@
 """Threads, streams, CUDA graphs, and kernels that overlap the one before them."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import Scaled, testing
+from fp8gemm import Scaled, _devices, _runtime, testing
 from support import TOKENS, WEIGHTS, assert_equal, bits, exact_pair, integers, restrided
 
 
@@ -29,6 +30,21 @@ def test_threads_share_one_compilation(device, empty_cache, compilations):
     for pair, result in zip(pairs, results, strict=True):
         assert_equal(result, testing.reference(*pair))
     assert compilations == [8]
+
+
+def test_threads_that_make_the_first_call_together_share_one_gpu(monkeypatch):
+    opened = []
+
+    def open_slowly(ordinal):
+        opened.append(ordinal)
+        time.sleep(0.1)
+
+    monkeypatch.setattr(_runtime, "open_gpu", open_slowly)
+    # No real GPU has this ordinal, so no other test meets the stand-in.
+    gpu = torch.device("cuda", 100)
+    with ThreadPoolExecutor(8) as pool:
+        devices = set(pool.map(_devices.device_for, [gpu] * 8))
+    assert (len(devices), opened) == (1, [100])
 
 
 def run_chain(x, weights, scales, after_each):
