@@ -15,6 +15,7 @@ from bench.fused import Fused
 from bench.int8 import Int8, int_mm
 from bench.matmul import Matmul, our_default
 from bench.quantize import Quantize, inductor
+from bench.residual import Residual, without_residual
 from bench.sparse import Sparse, cusparselt, our_dense
 from bench.work import Contender, Work
 
@@ -152,6 +153,14 @@ SUITES: dict[str, tuple[Comparison, ...]] = {
             "Bias and GELU, against ours without",
             _BIAS_GELU,
             {"no-epilogue": fused.plain_matmul},
+        ),
+    ),
+    "residual": (
+        Comparison(
+            "residual",
+            "A bf16 residual, against ours without",
+            Residual((1, 128), (128, 128)),
+            {"no-epilogue": without_residual},
         ),
     ),
     "moe-swiglu": (

@@ -22,6 +22,7 @@ fp8gemm_add_library(FP8GemmConversion
   Quantization.cpp
   QuantizeKernels.cpp
   Slices.cpp
+  StagingBox.cpp
   TensorMemory.cpp
   TileFetches.cpp
   TileHeldStores.cpp
@@ -30,6 +31,7 @@ fp8gemm_add_library(FP8GemmConversion
   TileRegisters.cpp
   TileScaleFetches.cpp
   TileSplitSums.cpp
+  TileStagedReads.cpp
   TileStagedStores.cpp
   TileStores.cpp
   TileTensorMmas.cpp

@@ -73,7 +73,7 @@ static LogicalResult lowerTiles(KernelOp kernel) {
   addTypeConversions(converter);
   if (kernel.walk([&](Operation *op) { return checkReady(op, converter); })
           .wasInterrupted() ||
-      failed(lowerHeldStores(kernel)))
+      failed(lowerHeldStores(kernel)) || failed(lowerReadFetches(kernel)))
     return failure();
 
   ConversionTarget target(*kernel.getContext());
@@ -91,6 +91,7 @@ static LogicalResult lowerTiles(KernelOp kernel) {
   addRegisterPatterns(patterns);
   addScaleFetchPatterns(patterns);
   addSplitSumPatterns(patterns);
+  addStagedReadPatterns(patterns);
   addStagedStorePatterns(patterns);
   addStorePatterns(patterns);
   addTensorMmaPatterns(patterns);

@@ -6,6 +6,7 @@
 
 #include "Machine.h"
 
+#include "InlinePtx.h"
 #include "fp8gemm/Target/Target.h"
 
 using namespace mlir;
@@ -146,13 +147,30 @@ Type fp8gemm::getStorageType(Type element) {
                             : element;
 }
 
-SmallVector<Value> fp8gemm::loadScalars(ImplicitLocOpBuilder &b, Type type,
-                                        Value address, int64_t count) {
-  Value vector = LLVM::LoadOp::create(b, VectorType::get(count, type), address);
+SmallVector<Value> fp8gemm::unpackVector(ImplicitLocOpBuilder &b,
+                                         Value vector) {
   SmallVector<Value> scalars;
-  for (int64_t i = 0; i < count; ++i)
+  for (int64_t i :
+       llvm::seq(cast<VectorType>(vector.getType()).getNumElements()))
     scalars.push_back(LLVM::ExtractElementOp::create(b, vector, Int(b, i)));
   return scalars;
+}
+
+SmallVector<Value> fp8gemm::loadScalars(ImplicitLocOpBuilder &b, Type type,
+                                        Value address, int64_t count) {
+  return unpackVector(
+      b, LLVM::LoadOp::create(b, VectorType::get(count, type), address));
+}
+
+SmallVector<Value> fp8gemm::loadMatrices(ImplicitLocOpBuilder &b, Value address,
+                                         int64_t count,
+                                         NVVM::MMALayout layout) {
+  auto type = LLVM::LLVMStructType::getLiteral(
+      b.getContext(), SmallVector<Type>(count, b.getI32Type()));
+  return unpackStruct(
+      b, NVVM::LdMatrixOp::create(b, type, address, count, layout,
+                                  b.getAttr<NVVM::LdStMatrixShapeAttr>(8, 8),
+                                  NVVM::LdStMatrixEltType::B16));
 }
 
 //===----------------------------------------------------------------------===//

@@ -63,10 +63,16 @@ Value mapToCta(ImplicitLocOpBuilder &b, Value pointer, Value rank);
 /// Of floats or of integers, or of vectors of them.
 Value addScalars(ImplicitLocOpBuilder &b, Value x, Value y);
 Value packVector(ImplicitLocOpBuilder &b, ValueRange scalars);
+SmallVector<Value> unpackVector(ImplicitLocOpBuilder &b, Value vector);
 /// Loads `count` adjacent scalars at once, from an address aligned to their
 /// size.
 SmallVector<Value> loadScalars(ImplicitLocOpBuilder &b, Type type,
                                Value address, int64_t count);
+/// ldmatrix of two or four matrices of 8 rows of 16 bytes. Lane l gives the
+/// address of row l % 8 of matrix l / 8, and gets a word of each.
+SmallVector<Value> loadMatrices(ImplicitLocOpBuilder &b, Value address,
+                                int64_t count,
+                                NVVM::MMALayout layout = NVVM::MMALayout::row);
 /// LLVM has no 8-bit floats, and holds them as i8.
 Type getStorageType(Type element);
 

@@ -168,10 +168,7 @@ LogicalResult fp8gemm::lowerHeldStores(KernelOp kernel) {
       sends.push_back(send);
     else
       return WalkResult::advance();
-    if (!hasCopyEngine(op) || !llvm::hasSingleElement(roles) ||
-        !(*roles.begin()).getMath().isAncestor(op->getParentRegion()))
-      return op->emitOpError("needs a copy engine, and the kernel's math role");
-    return WalkResult::advance();
+    return checkInMathRole(op, kernel);
   });
   if (result.wasInterrupted())
     return failure();

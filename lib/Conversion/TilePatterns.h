@@ -106,6 +106,7 @@ void addReductionPatterns(TilePatterns &patterns);
 void addRegisterPatterns(TilePatterns &patterns);
 void addScaleFetchPatterns(TilePatterns &patterns);
 void addSplitSumPatterns(TilePatterns &patterns);
+void addStagedReadPatterns(TilePatterns &patterns);
 void addStagedStorePatterns(TilePatterns &patterns);
 void addStorePatterns(TilePatterns &patterns);
 void addTensorMmaPatterns(TilePatterns &patterns);

@@ -51,17 +51,6 @@ Value BlockScales::load(ImplicitLocOpBuilder &b, Int row) const {
       .resize(32);
 }
 
-/// Lane l gives the address of row l % 8 of matrix l / 8.
-static SmallVector<Value> loadMatrices(ImplicitLocOpBuilder &b, Value address,
-                                       int64_t count) {
-  auto type = LLVM::LLVMStructType::getLiteral(
-      b.getContext(), SmallVector<Type>(count, b.getI32Type()));
-  return unpackStruct(
-      b, NVVM::LdMatrixOp::create(b, type, address, count, NVVM::MMALayout::row,
-                                  b.getAttr<NVVM::LdStMatrixShapeAttr>(8, 8),
-                                  NVVM::LdStMatrixEltType::B16));
-}
-
 /// The warp's rows of A for instruction `step` along K.
 static SmallVector<Value> loadA(ImplicitLocOpBuilder &b,
                                 const FragmentLayout &layout,

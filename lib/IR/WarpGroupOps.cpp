@@ -68,3 +68,7 @@ LogicalResult StartStoreOp::verify() {
                          << tile;
   return verifyTransfer(*this, tile, getDestination().getType(), getAdd());
 }
+
+LogicalResult BufferedReadOp::verify() {
+  return verifyTransfer(*this, getType(), getSource().getType(), /*add=*/false);
+}

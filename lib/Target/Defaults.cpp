@@ -46,7 +46,12 @@ static void completeRegisters(const Problem &problem, Schedule &s,
   bool isLong = s.mathGroups > 1 && s.splitK == 1 &&
                 (s.overlap || !problem.b.scalesEachRow(s.tileN)) &&
                 problem.k % (8 * kTileDepth) == 0;
-  setDefault(s.unroll, !waitsForMmas ? 1 : isLong ? 8 : 4);
+  // With several partial sums in a step, ptxas would load the scales of so many
+  // ahead that a large tile spills.
+  bool isCrowded =
+      s.mathGroups > 1 && !s.overlap && !isCovered &&
+      getPartialDepth(problem.a.block, problem.b.block) < kTileDepth;
+  setDefault(s.unroll, !waitsForMmas || isCrowded ? 1 : isLong ? 8 : 4);
 }
 
 static void completeSharedMemory(const Problem &problem, Schedule &s,
@@ -60,10 +65,13 @@ static void completeSharedMemory(const Problem &problem, Schedule &s,
     setDefault(trial.storeBuffers, storeBuffers);
     return fitsSharedMemory(problem, trial, target);
   };
-  // Only what has a buffer can be held. That pays more than a fourth stage
-  // where most loads hit in L2, and a step takes long.
-  if (s.holdStores && s.stages == Schedule::kAuto && !problem.a.isSparse &&
-      problem.resultBytes <= 2 && problem.getTypicalRows(problem.a) >= 768) {
+  // Only what has a buffer can be held, or read ahead. That pays more than a
+  // fourth stage where most loads hit in L2, and a step takes long.
+  bool readsAhead =
+      problem.mma == MmaFamily::WarpGroup && buffersReads(problem, s);
+  if ((s.holdStores || readsAhead) && s.stages == Schedule::kAuto &&
+      !problem.a.isSparse && problem.resultBytes <= 2 &&
+      problem.getTypicalRows(problem.a) >= 768) {
     s.stages = 3;
     maximize(s.storeBuffers, 1, stores, [&] { return fitsWith(1); });
     s.stages = Schedule::kAuto;
@@ -84,11 +92,9 @@ static double countResultElements(const Problem &problem) {
 /// for their weights anyway, and for groups along K.
 static bool shouldHoldStores(const Problem &problem, const Schedule &s,
                              const Target &target) {
-  // Such an epilogue is short of registers, and holding makes it spill.
-  bool readsMatrix =
-      problem.matrices != 0 || (problem.accumulate && problem.resultBytes < 4);
-  return problem.mma == MmaFamily::WarpGroup && s.splitK == 1 && !readsMatrix &&
-         !problem.b.hasSoftmax && problem.grouping != Grouping::AlongK &&
+  return problem.mma == MmaFamily::WarpGroup && s.splitK == 1 &&
+         problem.countMatrices() == 0 && !problem.b.hasSoftmax &&
+         problem.grouping != Grouping::AlongK &&
          (!problem.grouping || problem.getTypicalRows(problem.a) > 256) &&
          countResultElements(problem) >
              1.5 * target.usualSmCount * s.tileM * s.tileN;

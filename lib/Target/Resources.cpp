@@ -40,8 +40,8 @@ RegisterBudget fp8gemm::getRegisterBudget(const Schedule &schedule,
   return {(even * groups - producer) / schedule.mathGroups / 8 * 8, producer};
 }
 
-SmallVector<int64_t> fp8gemm::getStoreWidths(int64_t columns,
-                                             int64_t elementBytes) {
+SmallVector<int64_t> fp8gemm::getBoxWidths(int64_t columns,
+                                           int64_t elementBytes) {
   SmallVector<int64_t> widths;
   for (int64_t width = kSwizzleBytes / elementBytes; width >= 8; width /= 2)
     for (; columns >= width; columns -= width)
@@ -53,7 +53,21 @@ int64_t fp8gemm::countStores(const Problem &problem, const Schedule &schedule) {
   int64_t fragments =
       schedule.getGroupRows() / kMmaRows * (schedule.tileN / schedule.mmaN);
   return fragments *
-         llvm::range_size(getStoreWidths(schedule.mmaN, problem.resultBytes));
+         llvm::range_size(getBoxWidths(schedule.mmaN, problem.resultBytes));
+}
+
+bool fp8gemm::buffersReads(const Problem &problem, const Schedule &schedule) {
+  int64_t matrices = problem.countMatrices();
+  return matrices <= kMaxBufferedMatrices &&
+         matrices * schedule.getGroupRows() * schedule.tileN >
+             kMaxHoistedElements;
+}
+
+bool fp8gemm::readsLate(const Problem &problem, const Schedule &schedule) {
+  int64_t stores = countStores(problem, schedule);
+  return buffersReads(problem, schedule) &&
+         (schedule.splitK > 1 || std::min(schedule.storeBuffers, stores) <
+                                     problem.countMatrices() * stores);
 }
 
 int64_t fp8gemm::estimateRegisters(const Problem &problem,
@@ -189,8 +203,11 @@ int64_t fp8gemm::countSharedBytes(const Problem &problem,
                        schedule.tileM / kWarpRows * kBarrierBytes);
   int64_t table =
       problem.tableGroups ? getGroupTableBytes(problem.tableGroups) : 0;
+  int64_t reads = problem.countMatrices() != 0 || schedule.keepLogits == 1
+                      ? warps * kBarrierBytes
+                      : 0;
   return countChannelBytes(problem, schedule) + stores + splits + reductions +
-         table;
+         table + reads;
 }
 
 int64_t fp8gemm::countWeightBytes(const Problem &problem,

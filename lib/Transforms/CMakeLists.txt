@@ -1,4 +1,5 @@
 fp8gemm_add_library(FP8GemmTransforms
+  BufferedReads.cpp
   Epilogue.cpp
   ExpandMath.cpp
   KernelCse.cpp

@@ -163,9 +163,9 @@ static LogicalResult pipeline(WarpGroupsOp roles) {
   Block &math = roles.getMath().front();
   roles.walk([&](WaitOp wait) { deepenChannel(wait, *schedule); });
 
-  int64_t sendPeriod = 1;
+  int64_t turnPeriod = 1;
   for (ForEachTileOp tiles : math.getOps<ForEachTileOp>())
-    sendPeriod = bufferStores(tiles, *schedule);
+    turnPeriod = bufferStores(tiles, *schedule);
 
   SmallVector<scf::ForOp> loops;
   math.walk([&](scf::ForOp loop) { loops.push_back(loop); });
@@ -176,7 +176,7 @@ static LogicalResult pipeline(WarpGroupsOp roles) {
 
   if (roles->getParentOfType<KernelOp>().getMma() == MmaFamily::WarpGroup)
     math.walk([&](Block *block) { pipelineMmas(*block, schedule->overlap); });
-  math.walk([&](Block *block) { placeSends(*block, sendPeriod); });
+  math.walk([&](Block *block) { placeTurns(*block, turnPeriod); });
   return rewriteEach<ReleaseOp>(roles, releaseEarly);
 }
 

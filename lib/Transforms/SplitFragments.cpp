@@ -294,7 +294,7 @@ void Splitter::splitStore(StoreOp store) {
   int64_t elementBytes =
       getByteWidth(store.getValue().getType().getElementType());
   for (Fragment fragment : fragments) {
-    for (int64_t width : getStoreWidths(schedule.mmaN, elementBytes)) {
+    for (int64_t width : getBoxWidths(schedule.mmaN, elementBytes)) {
       fragment.width = width;
       IRMapping taken;
       Value value = take(store.getValue(), fragment, taken);

@@ -7,32 +7,36 @@
 // All CTAs end their tiles at about the same time. If they stored at once,
 // memory would be swamped for microseconds, and the next loads would wait. So
 // with `hold_stores`, the last lap of the ring stays in its buffers, and leaves
-// bit by bit during the next tile's main loop.
+// bit by bit during the next tile's main loop. An epilogue that reads a matrix
+// needs the buffers for that instead; doing both measures no faster.
 //
 //===----------------------------------------------------------------------===//
 
 #include "StoreBuffers.h"
 
-#include "fp8gemm/Transforms/Utils.h"
+#include "BufferedReads.h"
+#include "fp8gemm/Target/Resources.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static SmallVector<StartStoreOp> startStores(ArrayRef<StoreOp> stores,
-                                             int64_t ring, bool evictFirst) {
-  auto roles = stores.front()->getParentOfType<WarpGroupsOp>();
+static SmallVector<Value> allocateRing(WarpGroupsOp roles, int64_t size) {
   ImplicitLocOpBuilder b(roles.getLoc(), roles);
-  SmallVector<Value> buffers;
-  for (int64_t i = 0; i < ring; ++i)
-    buffers.push_back(AllocOp::create(
+  SmallVector<Value> ring;
+  for (int64_t i = 0; i < size; ++i)
+    ring.push_back(AllocOp::create(
         b, roles.getMathWarps() * kWarpRows * kSwizzleBytes, kSwizzlePeriod));
+  return ring;
+}
 
+static SmallVector<StartStoreOp>
+startStores(ArrayRef<StoreOp> stores, ArrayRef<Value> ring, bool evictFirst) {
   SmallVector<StartStoreOp> starts;
   for (StoreOp store : stores) {
-    b.setInsertionPoint(store);
+    ImplicitLocOpBuilder b(store.getLoc(), store);
     starts.push_back(StartStoreOp::create(
         b, store.getValue(), store.getDestination(), store.getRow(),
-        store.getColumn(), buffers[starts.size() % ring], store.getAdd(),
+        store.getColumn(), ring[starts.size() % ring.size()], store.getAdd(),
         /*hold=*/false, evictFirst));
     store.erase();
   }
@@ -41,24 +45,22 @@ static SmallVector<StartStoreOp> startStores(ArrayRef<StoreOp> stores,
 
 static bool isHeld(StartStoreOp store) { return store.getHold(); }
 
-/// Asking whether a store is due slows a step, so a long loop does not ask in
-/// each. A short one must, or the warps would store all at once.
-static int64_t choosePeriod(ForEachTileOp tiles, int64_t stores,
+/// Asking whether a copy is due slows a step, so a long loop does not ask in
+/// each. A short one must, or the warps would copy all at once.
+static int64_t choosePeriod(ForEachTileOp tiles, int64_t copies,
                             int64_t unroll) {
   constexpr int64_t kShortSteps = 16;
   int64_t steps =
       getConstantIntValue(tiles.getDepth()).value_or(0) / kTileDepth;
   int64_t period =
-      std::clamp<int64_t>((steps - kShortSteps) / stores, 1, unroll);
+      std::clamp<int64_t>((steps - kShortSteps) / copies, 1, unroll);
   while (unroll % period != 0)
     --period;
   return period;
 }
 
 /// Holds the widest of `lap`, so that one instruction can start any of them.
-/// Gives the steps that each send in the loop covers.
-static int64_t hold(ArrayRef<StartStoreOp> lap, scf::ForOp mainLoop,
-                    int64_t unroll) {
+static void hold(ArrayRef<StartStoreOp> lap) {
   auto getWidth = [](StartStoreOp store) {
     return store.getValue().getType().getDimSize(1);
   };
@@ -66,21 +68,32 @@ static int64_t hold(ArrayRef<StartStoreOp> lap, scf::ForOp mainLoop,
       lap, [&](auto x, auto y) { return getWidth(x) < getWidth(y); });
   for (StartStoreOp store : lap)
     store.setHold(store.isLike(widest));
+}
 
+/// Gives each step of `mainLoop` a turn to start some of a tile's `copies`.
+/// Returns the steps that each turn covers.
+template <typename OpTy>
+static int64_t addTurns(scf::ForOp mainLoop, int64_t copies, int64_t unroll) {
   ImplicitLocOpBuilder b(mainLoop.getLoc(), mainLoop);
   Value begin = mainLoop.getLowerBound();
   Value depth = Int(b, mainLoop.getUpperBound()) - begin;
   int64_t period = choosePeriod(cast<ForEachTileOp>(mainLoop->getParentOp()),
-                                llvm::count_if(lap, isHeld), unroll);
+                                copies, unroll);
   b.setInsertionPointToStart(mainLoop.getBody());
   Int done = Int(b, mainLoop.getInductionVar()) - begin + period * kTileDepth;
-  SendHeldOp::create(b, done, depth);
+  OpTy::create(b, done, depth);
   return period;
 }
 
-/// Makes each store wait for the last one that used its buffer.
+/// Whether a tile fetches before its first store, and so with an empty ring.
+static bool comesFirst(ArrayRef<FetchReadsOp> fetches,
+                       ArrayRef<StartStoreOp> stores) {
+  return !fetches.empty() && fetches.front()->isBeforeInBlock(stores.front());
+}
+
+/// Makes each store and fetch wait for the last store that used its buffers.
 static void awaitBuffers(ForEachTileOp tiles, ArrayRef<StartStoreOp> stores,
-                         int64_t ring) {
+                         ArrayRef<FetchReadsOp> fetches, int64_t ring) {
   bool holds = llvm::any_of(stores, isHeld);
   ImplicitLocOpBuilder b(tiles.getLoc(), tiles);
   auto awaitAll = [&] {
@@ -89,8 +102,12 @@ static void awaitBuffers(ForEachTileOp tiles, ArrayRef<StartStoreOp> stores,
     AwaitStoresOp::create(b, /*younger=*/0);
   };
 
+  for (FetchReadsOp fetch : fetches) {
+    b.setInsertionPoint(fetch);
+    awaitAll();
+  }
   int64_t count = llvm::size(stores);
-  for (int64_t i = 0; i < count; ++i) {
+  for (int64_t i = comesFirst(fetches, stores) ? ring : 0; i < count; ++i) {
     b.setInsertionPoint(stores[i]);
     if (i >= ring) {
       AwaitStoresOp::create(
@@ -108,36 +125,73 @@ static void awaitBuffers(ForEachTileOp tiles, ArrayRef<StartStoreOp> stores,
   awaitAll();
 }
 
+/// The tile's only loop, if it comes before `op`.
+static scf::ForOp findMainLoop(ForEachTileOp tiles, Operation *op) {
+  auto loops = tiles.getBody()->getOps<scf::ForOp>();
+  return llvm::hasSingleElement(loops) && (*loops.begin())->isBeforeInBlock(op)
+             ? *loops.begin()
+             : nullptr;
+}
+
+static bool shouldBufferReads(ForEachTileOp tiles) {
+  DenseSet<Value> matrices;
+  for (ReadOp read : tiles.getBody()->getOps<ReadOp>())
+    matrices.insert(read.getSource());
+  const Target *target = matrices.empty() ? nullptr : getTarget(tiles);
+  return target && target->has(Target::CopyEngine) &&
+         matrices.size() <= kMaxBufferedMatrices;
+}
+
 int64_t fp8gemm::bufferStores(ForEachTileOp tiles, const Schedule &schedule) {
   auto stores = llvm::to_vector(tiles.getBody()->getOps<StoreOp>());
-  int64_t ring = std::min<int64_t>(schedule.storeBuffers, llvm::size(stores));
-  int64_t period = 1;
-  if (ring == 0)
-    return period;
+  int64_t size = std::min<int64_t>(schedule.storeBuffers, llvm::size(stores));
+  if (size == 0)
+    return 1;
+  scf::ForOp mainLoop = findMainLoop(tiles, stores.front());
+  SmallVector<Value> ring =
+      allocateRing(tiles->getParentOfType<WarpGroupsOp>(), size);
   SmallVector<StartStoreOp> starts =
       startStores(stores, ring, schedule.evictResult);
-  auto loops = tiles.getBody()->getOps<scf::ForOp>();
-  if (schedule.holdStores && llvm::hasSingleElement(loops) &&
-      (*loops.begin())->isBeforeInBlock(starts.front()))
-    period =
-        hold(ArrayRef(starts).take_back(ring), *loops.begin(), schedule.unroll);
-  awaitBuffers(tiles, starts, ring);
+  SmallVector<FetchReadsOp> fetches;
+  if (!(mainLoop && hoistSmallReads(tiles, mainLoop)) &&
+      shouldBufferReads(tiles))
+    fetches = bufferReads(tiles, ring);
+
+  int64_t period = 1;
+  if (mainLoop && fetches.empty() && schedule.holdStores) {
+    hold(ArrayRef(starts).take_back(size));
+    period = addTurns<SendHeldOp>(mainLoop, llvm::count_if(starts, isHeld),
+                                  schedule.unroll);
+  }
+  // With a K split, most warps end before the epilogue.
+  if (mainLoop && schedule.splitK == 1 && comesFirst(fetches, starts) &&
+      mainLoop->isBeforeInBlock(fetches.front())) {
+    locateReadsBefore(fetches.front(), mainLoop);
+    period = addTurns<FetchReadsOp>(mainLoop, size, schedule.unroll);
+  }
+  awaitBuffers(tiles, starts, fetches, size);
   return period;
 }
 
-void fp8gemm::placeSends(Block &block, int64_t period) {
+template <typename OpTy>
+static void keepEvery(Block &block, int64_t period) {
   int64_t step = 0;
-  for (SendHeldOp send : llvm::to_vector(block.getOps<SendHeldOp>())) {
-    if (!send.getDone())
+  for (OpTy turn : llvm::to_vector(block.getOps<OpTy>())) {
+    if (!turn.getDone())
       continue;
     if (step++ % period != 0) {
-      send.erase();
+      turn.erase();
       continue;
     }
     // A warp that waits for its MMA has time to spare.
-    auto await = std::find_if(send->getIterator(), block.end(),
+    auto await = std::find_if(turn->getIterator(), block.end(),
                               llvm::IsaPred<AwaitMmaOp>);
     if (await != block.end())
-      send->moveBefore(&*await);
+      turn->moveBefore(&*await);
   }
+}
+
+void fp8gemm::placeTurns(Block &block, int64_t period) {
+  keepEvery<SendHeldOp>(block, period);
+  keepEvery<FetchReadsOp>(block, period);
 }

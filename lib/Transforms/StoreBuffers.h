@@ -11,13 +11,13 @@
 
 namespace mlir::fp8gemm {
 
-/// Sends the stores of a math group's tile through a ring of buffers, before
-/// its loop is unrolled. Gives the `period` for `placeSends`.
+/// Sends the stores and reads of a math group's tile through a ring of buffers,
+/// before its loop is unrolled. Gives the `period` for `placeTurns`.
 int64_t bufferStores(ForEachTileOp tiles, const Schedule &schedule);
 
-/// Of the sends that unrolling has put into each step, keeps one in `period`,
-/// while an MMA runs.
-void placeSends(Block &block, int64_t period);
+/// Of the sends and fetches that unrolling has put into each step, keeps one in
+/// `period`, while an MMA runs.
+void placeTurns(Block &block, int64_t period);
 
 } // namespace mlir::fp8gemm
 

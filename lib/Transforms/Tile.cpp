@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Epilogue.h"
+#include "fp8gemm/Target/Resources.h"
 #include "fp8gemm/Target/Scheduling.h"
 #include "fp8gemm/Transforms/Passes.h"
 
@@ -74,6 +75,8 @@ static SmallVector<Value> buildKernels(MatmulOp op, const Problem &problem,
     value =
         epilogue.softmax(value, tileSize * problem.countRowHolders(schedule));
   epilogue.store(value);
+  if (readsLate(problem, schedule) && !schedule.keepLogits)
+    kernel.expectReads();
   return kernel.getResults();
 }
 

@@ -246,3 +246,12 @@ Value TiledKernel::read(Value tensor) {
   b.restoreInsertionPoint(here);
   return BroadcastOp::create(b, wide, loaded, Int(b, 0), axis, step);
 }
+
+void TiledKernel::expectReads() {
+  OpBuilder::InsertionGuard guard(b);
+  for (ReadOp read : tiles.getBody()->getOps<ReadOp>()) {
+    b.setInsertionPoint(read);
+    ExpectOp::create(b, read.getSource(), read.getRow(), read.getColumn(),
+                     schedule.tileM, schedule.tileN);
+  }
+}

@@ -36,6 +36,8 @@ public:
 
   /// The tile's part of a tensor that broadcasts against the result, as f32.
   Value read(Value tensor);
+  /// Asks into L2 the tile of each matrix that has been read.
+  void expectReads();
   /// The matrix through which the tile writes one of the inits.
   Value getDestination(Value init);
 

@@ -18,6 +18,7 @@ from bench import (
     contenders,
     defaults,
     fused,
+    layouts,
     matmul,
     operands,
     sparse,
@@ -44,6 +45,7 @@ GROUPED = {
 }
 FUSED = {
     "bias-gelu": cases.Case("bias-gelu", "small", 40, 256, 256),
+    "residual": cases.Case("residual", "small", 40, 256, 256),
     "moe-swiglu": cases.Case("moe-swiglu", "small", 70, 512, 256, (33, 0, 32, 5)),
     "softmax": cases.Case("softmax", "small", 40, 320, 128),
     "int8": cases.Case("int8", "small", 40, 256, 256),
@@ -450,6 +452,11 @@ def test_sustained_load_gives_a_row_for_each_contender(fake_gpu, capsys):
         sustained.main(["--shape", "8x256x256", "--seconds", "0.01", "--rest", "0", "--peers"]) == 0
     )
     assert capsys.readouterr().out.endswith("|---|\n| fp8gemm | 0 | 0 |\n")
+
+
+def test_every_layout_gives_the_same_product(fake_gpu, capsys):
+    assert layouts.main(["--shape", "24x128x256"]) == 0
+    assert capsys.readouterr().out.count("| 50.0 |\n") == 10
 
 
 @pytest.mark.skipif("FP8GEMM_BUILD_DIR" not in os.environ, reason="needs the build's fp8-opt")

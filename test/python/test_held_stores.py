@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import fp8gemm
+from cases import Case, layer
 from support import (
     TOKENS,
     WEIGHTS,
@@ -52,6 +53,15 @@ def test_held_sums_are_added_once(device, n):
     initial = torch.randint(-9, 9, (270, n), device=device).float()
     schedule = holding("tile = [128, 128], store_buffers = 3")
     assert_exact(*pair(270, n, 512, device), torch.float32, initial=initial, schedule=schedule)
+
+
+@pytest.mark.parametrize("hold", ["false", "true"])
+@pytest.mark.parametrize("fields", ["tile = [128, 128]", "tile = [128, 64], swap = true"])
+@pytest.mark.parametrize("n", [255, 257, 324])
+def test_a_row_that_ends_within_16_bytes_keeps_its_padding(device, n, fields, hold):
+    schedule = f"#fp8gemm.schedule<{fields}, hold_stores = {hold}>"
+    problem = layer(TOKENS, WEIGHTS, n, 384, schedule=schedule)
+    Case(problem, 300, sm_count=2, is_limited=True).run(device)
 
 
 @pytest.mark.parametrize("swap", ["false", "true"])

@@ -230,4 +230,32 @@ def AwaitStoresOp : FP8Gemm_Op<"async.await_stores"> {
   let assemblyFormat = "`younger` $younger attr-dict";
 }
 
+def BufferedReadOp : FP8Gemm_Op<"async.read"> {
+  let summary = "A `tile.read` whose tile has been fetched into buffers";
+  let description = [{
+    The tile is cut as a `tile.store` would be, with a buffer for each piece. The
+    last `async.fetch_reads` before it in its block has filled them.
+  }];
+  let arguments = (ins Matrix2D:$source, I32:$row, I32:$column, Variadic<SharedPointer>:$buffers);
+  let results = (outs RegisterTile:$result);
+  let assemblyFormat = [{
+    $source `[` $row `,` $column `]` `via` $buffers attr-dict `:` type($source) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def FetchReadsOp : FP8Gemm_Op<"async.fetch_reads", [SameVariadicOperandSize]> {
+  let summary = "Fill the buffers of the `async.read`s that follow";
+  let description = [{
+    Each warp fetches its own rows for the reads up to the next such op, and waits
+    for them. No store may be left in the buffers.
+
+    With `done` of `depth`, which tell how far along K the tile has come, it gives
+    the role's first such op a head start. When the warp's turn has come, it waits
+    for the previous tile's stores and starts the copies.
+  }];
+  let arguments = (ins Optional<I32>:$done, Optional<I32>:$depth);
+  let assemblyFormat = "(`at` $done^ `of` $depth)? attr-dict";
+}
+
 #endif // FP8GEMM_IR_WARPGROUPOPS_TD

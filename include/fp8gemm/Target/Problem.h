@@ -73,6 +73,10 @@ struct Problem {
   Problem orient(const Schedule &schedule) const;
   /// The sums that one tile of the result needs.
   int64_t countProducts() const { return a.parts * b.parts; }
+  /// Those that the epilogue reads. Memory adds to a 32-bit result by itself.
+  int64_t countMatrices() const {
+    return matrices + (accumulate && resultBytes < 4);
+  }
   bool usesTensorMemory() const { return mma == MmaFamily::TensorMemory; }
   /// The CTAs whose tiles hold a softmax's row between them; 0 if not even a
   /// cluster does, or there is no softmax. For the oriented problem.

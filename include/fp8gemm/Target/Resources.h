@@ -18,6 +18,13 @@ constexpr int64_t kProducerWarps = 2;
 /// next.
 constexpr int64_t kPerTileDepth = 2;
 
+/// Of the matrices that a math group's epilogue reads: so few that registers
+/// can hold them throughout the main loop.
+constexpr int64_t kMaxHoistedElements = 16 * kWarpsPerGroup * kWarpSize;
+/// More are read without buffers. Each takes several tensor maps, of which a
+/// kernel's parameters hold few.
+constexpr int64_t kMaxBufferedMatrices = 2;
+
 /// The columns of tensor memory that are kept for the scales and the metadata
 /// of the MMAs that have any.
 constexpr int64_t kStagingColumns = 32;
@@ -51,13 +58,17 @@ struct RegisterBudget {
 RegisterBudget getRegisterBudget(const Schedule &schedule, int64_t products,
                                  const Target &target);
 
-/// The columns of each store that a fragment is written with.
-SmallVector<int64_t> getStoreWidths(int64_t columns, int64_t elementBytes);
+/// The columns of each box in which a fragment passes through shared memory.
+SmallVector<int64_t> getBoxWidths(int64_t columns, int64_t elementBytes);
 
 // These take the problem as the schedule orients it.
 
 /// The stores with which one warp writes its part of a tile.
 int64_t countStores(const Problem &problem, const Schedule &schedule);
+/// Whether the epilogue's matrices pass through the stores' buffers.
+bool buffersReads(const Problem &problem, const Schedule &schedule);
+/// Whether some of those can only be fetched after the main loop.
+bool readsLate(const Problem &problem, const Schedule &schedule);
 /// An estimate of the registers that a math thread needs.
 int64_t estimateRegisters(const Problem &problem, const Schedule &schedule);
 /// Whether ptxas, which loads the operands of a long run of `mma.sync` far

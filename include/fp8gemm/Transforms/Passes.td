@@ -107,7 +107,8 @@ def PipelinePass : FP8Gemm_Pass<"pipeline"> {
   let summary = "Overlap copies, MMAs, promotion and stores";
   let description = [{
     Deepens the channels, separates the start of each MMA and store from the
-    wait for it, and releases each slot right after its last use.
+    wait for it, and releases each slot right after its last use. The matrices
+    that an epilogue reads are fetched ahead, into registers or the stores' buffers.
   }];
 }
 

@@ -28,3 +28,12 @@ func.func @many_rows(%a: tensor<4096x512xf8E4M3FN>, %b: !weights, %init: tensor<
      : tensor<4096x512xf8E4M3FN>, !weights -> tensor<4096x32768xbf16>
   return
 }
+
+// What is added to needs all buffers too, to be read ahead.
+// CHECK-LABEL: @read_ahead
+// CHECK: stages = 3, {{.*}}store_buffers = 4, hold_stores = false
+func.func @read_ahead(%a: tensor<4096x512xf8E4M3FN>, %b: !weights, %init: tensor<4096x32768xbf16>) {
+  %d = fp8gemm.matmul %a, %b outs(%init) accumulate schedule(#tile)
+     : tensor<4096x512xf8E4M3FN>, !weights -> tensor<4096x32768xbf16>
+  return
+}
