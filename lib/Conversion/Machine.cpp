@@ -104,8 +104,12 @@ Value fp8gemm::declareVariable(ImplicitLocOpBuilder &b, Type type) {
   // For that it must be declared first.
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(getKernel(b).getBody());
-  return LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(), type,
-                                Int(b, 1));
+  Value variable = LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(),
+                                          type, Int(b, 1));
+  // Without a first value, its register may have a single assignment. ptxas
+  // then confuses a copy from a loop's last iteration with the current value.
+  LLVM::StoreOp::create(b, LLVM::ZeroOp::create(b, type), variable);
+  return variable;
 }
 
 Value fp8gemm::declareCounter(ImplicitLocOpBuilder &b) {

@@ -52,7 +52,7 @@ Int findLast(ImplicitLocOpBuilder &b, int64_t bound,
              function_ref<Int(Int)> holds);
 
 /// The address of a variable of each thread, which LLVM will keep in a
-/// register.
+/// register. It is zero when the kernel starts.
 Value declareVariable(ImplicitLocOpBuilder &b, Type type);
 /// The same for an i32, which is set to zero here.
 Value declareCounter(ImplicitLocOpBuilder &b);
