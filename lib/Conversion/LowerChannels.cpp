@@ -132,8 +132,8 @@ void ChannelLowering::allocate(int64_t fillArrivals) {
 /// Waits for the next slot's barrier. A new barrier counts as having completed
 /// the lap before the first, so the producers do not wait in their first lap.
 Int ChannelLowering::takeSlot(const Barriers &barriers, bool previousLap) {
-  Int slot(b, LLVM::LoadOp::create(b, b.getI32Type(), position));
-  Int lap(b, LLVM::LoadOp::create(b, b.getI32Type(), parity));
+  Int slot = loadInt(b, position);
+  Int lap = loadInt(b, parity);
   Value barrier = barriers.get(b, slot);
   auto await = [&] { awaitPhase(b, barrier, previousLap ? lap ^ 1 : lap); };
   if (previousLap && isFilledByMmas)
@@ -201,7 +201,7 @@ void ChannelLowering::prepareMmas(Value barrier) {
 /// The slots of the first lap are free.
 void ChannelLowering::lowerEarlyAcquire(AcquireOp acquire) {
   b.setInsertionPoint(acquire);
-  Int slot(b, LLVM::LoadOp::create(b, b.getI32Type(), earlySlots));
+  Int slot = loadInt(b, earlySlots);
   LLVM::StoreOp::create(b, slot + 1, earlySlots);
   replaceTiles(acquire.getTiles(), slot);
   acquire.getSlot().replaceAllUsesWith(full.get(b, slot));
@@ -210,7 +210,7 @@ void ChannelLowering::lowerEarlyAcquire(AcquireOp acquire) {
 
 void ChannelLowering::skipEarlyFetches(AcquireOp acquire) {
   b.setInsertionPoint(acquire);
-  Int ahead(b, LLVM::LoadOp::create(b, b.getI32Type(), earlySlots));
+  Int ahead = loadInt(b, earlySlots);
   LLVM::StoreOp::create(b, ahead.max(1) - 1, earlySlots);
   for (Operation *user : llvm::to_vector(acquire.getSlot().getUsers())) {
     if (auto fetch = dyn_cast<FetchOp>(user); fetch && fetch.getConstant()) {

@@ -134,12 +134,9 @@ void TileLoop::forEachUnitByLanes(Int count, function_ref<Tile(Int)> find,
   std::array<Value, 4> kept;
   for (Value &variable : kept)
     variable = declareVariable(b, b.getI32Type());
-  auto load = [&](Value variable) {
-    return Int(b, LLVM::LoadOp::create(b, b.getI32Type(), variable));
-  };
 
   forEachUnit(count, [&](Int unit) {
-    Int lane = load(turn);
+    Int lane = loadInt(b, turn);
     LLVM::StoreOp::create(b, (lane + 1) % kWarpSize, turn);
     emitIf(b, lane == 0, [&] {
       Int ahead = getLaneId(b);
@@ -151,7 +148,8 @@ void TileLoop::forEachUnitByLanes(Int count, function_ref<Tile(Int)> find,
         LLVM::StoreOp::create(b, value, variable);
     });
     auto take = [&](size_t index) {
-      return Int(b, shuffle(b, NVVM::ShflKind::idx, load(kept[index]), lane));
+      return Int(
+          b, shuffle(b, NVVM::ShflKind::idx, loadInt(b, kept[index]), lane));
     };
     Pair origin = {take(0), take(1)};
     // No math group asks how its cluster stands.

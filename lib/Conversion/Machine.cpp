@@ -118,6 +118,10 @@ Value fp8gemm::declareCounter(ImplicitLocOpBuilder &b) {
   return counter;
 }
 
+Int fp8gemm::loadInt(ImplicitLocOpBuilder &b, Value address) {
+  return {b, LLVM::LoadOp::create(b, b.getI32Type(), address)};
+}
+
 Value fp8gemm::addBytes(ImplicitLocOpBuilder &b, Value pointer, Value bytes) {
   return b.createOrFold<LLVM::GEPOp>(pointer.getType(), b.getI8Type(), pointer,
                                      ValueRange(bytes));

@@ -56,6 +56,8 @@ Int findLast(ImplicitLocOpBuilder &b, int64_t bound,
 Value declareVariable(ImplicitLocOpBuilder &b, Type type);
 /// The same for an i32, which is set to zero here.
 Value declareCounter(ImplicitLocOpBuilder &b);
+/// The i32 that a variable, or any other address, holds.
+Int loadInt(ImplicitLocOpBuilder &b, Value address);
 
 Value addBytes(ImplicitLocOpBuilder &b, Value pointer, Value bytes);
 /// The address that `pointer` has in the shared memory of CTA `rank`.

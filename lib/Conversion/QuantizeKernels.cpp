@@ -134,7 +134,7 @@ Window QuantizeEmitter::findWindow(const TilePlace &tile, Value windows) {
   Int piece = tile.origin[kDepthAxis] / kGroupAlignment;
   auto load = [&](int64_t field) {
     Value address = Matrix(b, windows).getAddress(Int(b, field), piece);
-    return Int(b, LLVM::LoadOp::create(b, b.getI32Type(), address));
+    return loadInt(b, address);
   };
   window.first[kDepthAxis] = load(0);
   window.count[kDepthAxis] = load(1);

@@ -24,9 +24,6 @@ public:
   void lower(SendHeldOp send);
 
 private:
-  Int load(Value variable) {
-    return {b, LLVM::LoadOp::create(b, b.getI32Type(), variable)};
-  }
   void remember(Value index);
   Value recall(Value index);
   Value recallView(Value view);
@@ -85,7 +82,9 @@ void HeldStores::remember(Value index) {
   LLVM::StoreOp::create(b, index, variable);
 }
 
-Value HeldStores::recall(Value index) { return load(variables.at(index)); }
+Value HeldStores::recall(Value index) {
+  return loadInt(b, variables.at(index));
+}
 
 Value HeldStores::recallView(Value view) {
   Operation *op = view.getDefiningOp();
@@ -119,17 +118,17 @@ void HeldStores::sendOne(Int number, void (StagedStore::*send)()) {
 void HeldStores::lower(SendHeldOp send) {
   b.setInsertionPoint(send);
   if (!send.getDone()) {
-    Int begin = load(started), end = load(held);
+    Int begin = loadInt(b, started), end = loadInt(b, held);
     emitFor(b, begin, end, Int(b, 1),
             [&](Int number) { sendOne(number, &StagedStore::send); });
   } else if (isEverSpread) {
     // The warps take turns. The last leaves the rest of the tile for its copy.
     Int interval =
         Int(b, send.getDepth()) / 4 * 3 / (warps * llvm::size(stores));
-    Int number = load(started);
+    Int number = loadInt(b, started);
     Int turn = number * warps + getWarpId(b);
     Int isDue = turn * interval < send.getDone();
-    emitIf(b, isDue & (number < load(spread)),
+    emitIf(b, isDue & (number < loadInt(b, spread)),
            [&] { sendOne(number, &StagedStore::sendInBulk); });
   }
   send.erase();

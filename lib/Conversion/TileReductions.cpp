@@ -46,7 +46,7 @@ static void combineCtas(ImplicitLocOpBuilder &b, ReduceOp op,
   Value turns = declareCounter(prologue);
 
   FragmentLayout layout(b);
-  Int turn(b, LLVM::LoadOp::create(b, b.getI32Type(), turns));
+  Int turn = loadInt(b, turns);
   LLVM::StoreOp::create(b, turn + 1, turns);
   Int index = getWarpId(b) * 2;
   index = index + turn % 2;

@@ -43,9 +43,6 @@ public:
   void complete(const Batch &batch);
 
 private:
-  Int load(Value variable) {
-    return {b, LLVM::LoadOp::create(b, b.getI32Type(), variable)};
-  }
   Int fitsBulk(MutableArrayRef<StagedRead> boxes);
   void fetchInBulk(MutableArrayRef<StagedRead> boxes);
 
@@ -143,7 +140,7 @@ void ReadFetcher::startEarly(FetchReadsOp op, const Batch &batch) {
   // tile's stores have left, and in time for the last copy to arrive.
   Int turn = getWarpId(b) * 10 + 3 * warps;
   Int isDue = Int(b, op.getDepth()) / (16 * warps) * turn < op.getDone();
-  emitIf(b, isDue & (load(isStarted) == 0), [&] {
+  emitIf(b, isDue & (loadInt(b, isStarted) == 0), [&] {
     std::vector<StagedRead> boxes = listBoxes(b, batch.reads);
     emitIf(b, fitsBulk(boxes), [&] {
       // Those stores have fenced what the lanes wrote.
@@ -158,12 +155,12 @@ void ReadFetcher::complete(const Batch &batch) {
   b.setInsertionPoint(batch.fetch);
   std::vector<StagedRead> boxes = listBoxes(b, batch.reads);
   auto inBulk = [&] {
-    emitIf(b, load(isStarted) == 0, [&] {
+    emitIf(b, loadInt(b, isStarted) == 0, [&] {
       // The lanes may have only just read these buffers.
       fenceSharedWrites(b);
       fetchInBulk(boxes);
     });
-    Int phase = load(parity);
+    Int phase = loadInt(b, parity);
     awaitPhase(b, barriers.get(b, getWarpId(b)), phase);
     LLVM::StoreOp::create(b, phase ^ 1, parity);
     LLVM::StoreOp::create(b, Int(b, 0), isStarted);

@@ -104,7 +104,7 @@ static void awaitBuffers(ForEachTileOp tiles, ArrayRef<StartStoreOp> stores,
 
   for (FetchReadsOp fetch : fetches) {
     b.setInsertionPoint(fetch);
-    awaitAll();
+    AwaitStoresOp::create(b, /*younger=*/0);
   }
   int64_t count = llvm::size(stores);
   for (int64_t i = comesFirst(fetches, stores) ? ring : 0; i < count; ++i) {
