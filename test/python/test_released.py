@@ -12,7 +12,19 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import Compressed, Groups, Scaled, _compiler, _devices, _kernels, _runtime, nn, testing
+from fp8gemm import (
+    Compressed,
+    Groups,
+    Scaled,
+    _cache,
+    _compiler,
+    _devices,
+    _kernels,
+    _runtime,
+    nn,
+    testing,
+)
+from fp8gemm._problem import Problem
 from support import TOKENS, assert_equal, bits, exact_pair, grouped_pair
 
 RELEASED = Path(__file__).parent / "released/0.1.0"
@@ -83,9 +95,19 @@ def test_a_layers_state(device, kind, state):
     assert torch.equal(layer(stored["x"], *splits), stored["y"])
 
 
+def respell(source):
+    text = source.replace(", %", " ,\n%").replace("%", "%the_").replace("0x00000000", "0.0")
+    return f"// A comment.\nmodule {{\n{text}}}"
+
+
 @pytest.mark.hopper
+@pytest.mark.parametrize("respelled", [False, True])
 @pytest.mark.parametrize("grouped", [False, True])
-def test_a_tuning_result(empty_cache, monkeypatch, grouped):
+def test_a_tuning_result(empty_cache, monkeypatch, grouped, respelled):
+    if respelled:  # As by a later version.
+        to_mlir = Problem.to_mlir
+        monkeypatch.setattr(Problem, "to_mlir", lambda problem: respell(to_mlir(problem)))
+        monkeypatch.setattr(_cache, "_library_identity", lambda: "a later build")
     shutil.copytree(RELEASED / "tuned", empty_cache / "tuned")
     records = [json.loads(path.read_text()) for path in RELEASED.glob("tuned/*/*.json")]
     (record,) = [each for each in records if ("groups" in each["source"]) == grouped]

@@ -8,7 +8,7 @@ import torch
 import fp8gemm
 from cases import layer, schedules_for
 from fp8gemm import __main__ as command_line
-from fp8gemm import _compiler, _kernels, _plans, _tune
+from fp8gemm import _compiler, _epilogue, _kernels, _plans, _tune, _tuned
 from fp8gemm._problem import Grouping
 from support import TOKENS, WEIGHTS, assert_exact, exact_pair
 
@@ -52,6 +52,31 @@ def test_later_calls_use_the_winner_for_its_range_alone(sources):
     assert outcome.winner.schedule in compiled[-1]
     assert_exact(*exact_pair(33, 128, 256, CPU))
     assert "schedule" not in compiled[-1]
+
+
+def test_a_winner_serves_only_its_own_problem_and_gpu(empty_cache):
+    def after(*steps):
+        return PROBLEM._replace(epilogue=_epilogue.prepare(None, steps, None)[0])
+
+    problems = [
+        PROBLEM,
+        layer(TOKENS, WEIGHTS, 256, 128),
+        layer(TOKENS, (None, 128), 128, 256),
+        PROBLEM._replace(result_dtype=torch.float16),
+        PROBLEM._replace(batch_invariant=True),
+        *(after(name) for name in ("relu", "gelu", "silu", "softmax")),
+        *(PROBLEM._replace(grouping=Grouping(kind, 3)) for kind in ("counts", "ends")),
+        *(PROBLEM._replace(grouping=Grouping("masked", 3, expected_m=m)) for m in (6, 12)),
+    ]
+    gpus = [
+        _compiler.Options(*each)
+        for each in [("sm_90a", 0, 132), ("sm_90a", 0, 64), ("sm_89", 0, 132)]
+    ]
+    subjects = [(problem.to_mlir(), gpu) for problem in problems for gpu in gpus]
+    winners = [_tuned.Winner(range(m, m + 1), "#fp8gemm.schedule<>") for m in range(len(subjects))]
+    for subject, winner in zip(subjects, winners, strict=True):
+        _tuned.store(*subject, winner)
+    assert [_tuned.load(*subject) for subject in subjects] == [[winner] for winner in winners]
 
 
 def test_a_gain_within_the_noise_keeps_the_default(empty_cache):
