@@ -75,7 +75,7 @@ def _spell_range(rows: range) -> str:
 def _clear(arguments: argparse.Namespace) -> None:
     entries = [entry for entry in _cache.entries() if not (arguments.stale and entry.is_current)]
     for entry in entries:
-        _cache.remove(entry)
+        _cache.remove(entry.path)
     print(f"Removed {len(entries)} kernels from {_cache.cache_root()}")
 
 

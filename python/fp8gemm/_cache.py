@@ -3,10 +3,12 @@
 One folder holds the variants of one program, each in a file named for the M that it was compiled
 for. A file is a SHA-256 of the rest, then a label, the description and the image, with lengths.
 There are no locks: a rename publishes a file, and one that fails its checksum counts as absent.
+So any process may evict any file. A file's modification time is that of its last use.
 """
 
 import contextlib
 import functools
+import glob
 import hashlib
 import json
 import os
@@ -24,6 +26,10 @@ _SUFFIX = ".kernel"
 _CHECKSUM_BYTES = 32
 _LENGTH_BYTES = 8
 _PARTS = 3
+_DEFAULT_MAX_BYTES = 2**30
+_UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30}
+# Eviction frees this share of the limit, so that few writes have to look at every file.
+_HEADROOM = 0.1
 _OWN_FILE = re.compile(r"v\d+/[0-9a-f]{64}/(\d+\.kernel|[0-9a-f]{32}\.partial)")
 
 
@@ -52,9 +58,11 @@ class DiskCache:
     """The stored variants of one source under one set of options."""
 
     def __init__(self, source: str, options: Options) -> None:
-        self._folder = cache_root() / _FORMAT / _key(source, options)
+        self._root = cache_root()
+        self._folder = self._root / _FORMAT / _key(source, options)
         self._options = options
         self._label = Label(source, options.target, options.sm_count, _library_identity())
+        self._max_bytes = max_bytes()
 
     def stored_sizes(self) -> list[int]:
         """The values of M that have an entry."""
@@ -65,6 +73,8 @@ class DiskCache:
         return [int(stem) for stem in stems if stem.isdecimal()]
 
     def read(self, m: int) -> Artifact | None:
+        with contextlib.suppress(OSError):  # It is absent, or the folder is only for reading.
+            os.utime(self._path(m))
         return _read_entry(self._path(m)).artifact
 
     def read_or_compile(self, m: int) -> Artifact:
@@ -80,8 +90,9 @@ class DiskCache:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             label = json.dumps(self._label).encode()
-            temporary.write_bytes(_encode(label, artifact.description, artifact.image))
+            size = temporary.write_bytes(_encode(label, artifact.description, artifact.image))
             temporary.replace(self._path(m))
+            _count_write(self._root, self._max_bytes, size)
         except OSError:
             with contextlib.suppress(OSError):
                 temporary.unlink()
@@ -99,18 +110,58 @@ def cache_root() -> Path:
     return (xdg_cache if xdg_cache.is_absolute() else home / ".cache") / "fp8gemm"
 
 
+def max_bytes() -> int:
+    text = os.environ.get("FP8GEMM_CACHE_MAX_SIZE")
+    if not text:
+        return _DEFAULT_MAX_BYTES
+    if not (size := re.fullmatch(r"([0-9]+)([KMG]?)", text.upper())):
+        raise ValueError(
+            f"FP8GEMM_CACHE_MAX_SIZE must be a number of bytes, or like 500M or 4G, not {text!r}"
+        )
+    return int(size[1]) * _UNITS[size[2]]
+
+
 def entries() -> Iterator[Entry]:
-    """Only files that are named as the cache names its own, since the folder may hold others."""
-    root = cache_root()
-    for path in sorted(root.glob("v*/*/*")):
-        if _OWN_FILE.fullmatch(path.relative_to(root).as_posix()):
-            yield _read_entry(path)
+    return (_read_entry(Path(path)) for path in sorted(_own_files(cache_root())))
 
 
-def remove(entry: Entry) -> None:
-    entry.path.unlink(missing_ok=True)
+def remove(path: Path) -> None:
+    path.unlink(missing_ok=True)
     with contextlib.suppress(OSError):  # Other entries are left.
-        entry.path.parent.rmdir()
+        path.parent.rmdir()
+
+
+def _own_files(root: Path) -> Iterator[str]:
+    """Only files that are named as the cache names its own, since the folder may hold others."""
+    # Unlike Path.glob, this goes on when another process removes a folder under it.
+    names = glob.iglob("v*/*/*", root_dir=root)  # noqa: PTH207
+    return (f"{root}/{name}" for name in names if _OWN_FILE.fullmatch(name))
+
+
+# For each folder and limit, the bytes that this process may write before it evicts again.
+_allowances: dict[tuple[Path, int], float] = {}
+
+
+def _count_write(root: Path, limit: int, size: int) -> None:
+    allowance = _allowances.get((root, limit), 0) - size
+    if allowance < 0:
+        allowance = limit * _HEADROOM
+        _evict(root, limit - allowance)
+    _allowances[root, limit] = allowance
+
+
+def _evict(root: Path, room: float) -> None:
+    """Keeps the most recently used files that fit in `room` bytes."""
+    files = []
+    for path in _own_files(root):
+        with contextlib.suppress(OSError):  # Another process was quicker.
+            status = os.stat(path)  # noqa: PTH116 (a Path for each would double the time)
+            files.append((status.st_mtime_ns, status.st_size, path))
+    for _, size, path in sorted(files, reverse=True):
+        room -= size
+        if room < 0:
+            with contextlib.suppress(OSError):  # It is another user's.
+                remove(Path(path))
 
 
 def _read_entry(path: Path) -> Entry:

@@ -1,8 +1,10 @@
 """Kernels are compiled once, and no state of the disk cache can break a call."""
 
 import errno
+import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,7 @@ from fp8gemm._problem import Format, Problem
 from support import E4M3, TOKENS, WEIGHTS, assert_exact, exact_pair, restrided
 
 N, K = 256, 640
+ARTIFACT = _compiler.Artifact(bytes(10_000), b"{}")
 
 # Forks as serving engines do, after importing, and prints how many kernels each child compiled.
 FORKING_CALLER = """
@@ -152,6 +155,62 @@ def test_a_file_in_place_of_the_folder(empty_cache, compilations):
     multiply()
     multiply()
     assert compilations == [8]
+
+
+def stored_source(name):
+    return _cache.DiskCache(name, _compiler.Options("sm_90a", _capi.PTX, 132))
+
+
+def test_the_least_recently_used_entries_are_evicted(empty_cache, monkeypatch):
+    monkeypatch.setenv("FP8GEMM_CACHE_MAX_SIZE", "40K")
+    others = [empty_cache / "tuned" / ("0" * 64) / "1-1.json", empty_cache / "v2/notes/1.kernel"]
+    for path in others:
+        path.parent.mkdir(parents=True)
+        path.write_bytes(bytes(50_000))
+        os.utime(path, (0, 0))
+    disks = [stored_source(name) for name in "abcd"]
+    for age, disk in enumerate(disks[:3]):
+        disk.write(1, ARTIFACT)
+        os.utime(disk._path(1), (age, age))
+    assert disks[0].read(1) == ARTIFACT
+    disks[3].write(1, ARTIFACT)
+    assert [disk.stored_sizes() for disk in disks] == [[1], [], [1], [1]]
+    assert not disks[1]._folder.exists()
+    assert all(path.exists() for path in others)
+
+
+def test_the_cache_never_outgrows_its_limit(empty_cache, monkeypatch):
+    monkeypatch.setenv("FP8GEMM_CACHE_MAX_SIZE", "300000")
+    sizes = []
+    for index in range(80):
+        stored_source(str(index)).write(1, ARTIFACT)
+        sizes.append(sum(path.stat().st_size for path in files_in(empty_cache)))
+    assert 250_000 < min(sizes[40:]) <= max(sizes) <= 300_000
+
+
+def test_writers_that_evict_one_another_read_whole_entries_or_none(empty_cache, monkeypatch):
+    monkeypatch.setenv("FP8GEMM_CACHE_MAX_SIZE", "40K")
+
+    def write_and_read(index):
+        disk = stored_source(str(index % 9))
+        disk.write(1, ARTIFACT)
+        return disk.read(1)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(write_and_read, range(300))) - {None} == {ARTIFACT}
+
+
+def test_a_limit_of_zero_stores_nothing(empty_cache, monkeypatch):
+    monkeypatch.setenv("FP8GEMM_CACHE_MAX_SIZE", "0")
+    multiply()
+    assert files_in(empty_cache) == []
+
+
+@pytest.mark.parametrize("text", ["-1", "1.5G", "lots"])
+def test_a_bad_limit_is_named(empty_cache, monkeypatch, text):
+    monkeypatch.setenv("FP8GEMM_CACHE_MAX_SIZE", text)
+    with pytest.raises(ValueError, match=f"FP8GEMM_CACHE_MAX_SIZE must be .* not '{text}'"):
+        multiply()
 
 
 def test_the_key_covers_all_that_affects_the_code(monkeypatch):

@@ -89,6 +89,14 @@ def test_filling_for_a_gpu_that_is_elsewhere_and_again(run, compilations):
         assert _cache.DiskCache(entry.label.source, options).read(1) == entry.artifact
 
 
+def test_filling_more_than_the_cache_holds_fails(run, empty_cache, monkeypatch):
+    run("fill 64x128 --max-m 1 --device cpu")
+    sizes = [path.stat().st_size for path in empty_cache.rglob("*.kernel")]
+    run("clear")
+    monkeypatch.setenv("FP8GEMM_CACHE_MAX_SIZE", str(sum(sizes) - 1))
+    assert "FP8GEMM_CACHE_MAX_SIZE" in run("fill 64x128 --max-m 1 --device cpu", status=1).err
+
+
 def test_list(run):
     multiply(8)
     multiply(2**15)
