@@ -1,15 +1,17 @@
 """No matmul has more CTAs than the SM limit allows."""
 
+import asyncio
 import json
 import operator
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import _kernels, _runtime
+from fp8gemm import _devices, _kernels, _runtime
 from support import assert_exact, device_groups, exact_pair, grouped_pair
 
 FUNCTIONS = {
@@ -113,6 +115,57 @@ def test_the_limit_holds_for_other_threads_and_ends_with_its_block():
         thread.join()
     assert seen == [100]
     assert fp8gemm.get_sm_limit() is None
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_blocks_of_two_threads_may_overlap(order):
+    counts = [8, 16]
+    blocks = [fp8gemm.sm_limit(count) for count in counts]
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        threads = [first, second]
+        for thread, block in zip(threads, blocks, strict=True):
+            thread.submit(block.__enter__).result()
+        seen = [thread.submit(fp8gemm.get_sm_limit).result() for thread in threads]
+        # This thread is in no block, like one that runs a backward pass.
+        seen.append(fp8gemm.get_sm_limit())
+        for index in order:
+            threads[index].submit(blocks[index].__exit__, None, None, None).result()
+            seen.append(fp8gemm.get_sm_limit())
+    assert seen == [8, 16, 8, counts[order[1]], None]
+
+
+def test_blocks_of_two_tasks_may_overlap():
+    async def task(count):
+        with fp8gemm.sm_limit(count), fp8gemm.simulator(sm_count=count):
+            await asyncio.sleep(0)
+            return fp8gemm.get_sm_limit(), _devices.whole_device(torch.device("cpu")).sm_count
+
+    async def both():
+        return await asyncio.gather(task(8), task(16))
+
+    assert asyncio.run(both()) == [(8, 8), (16, 16)]
+    assert fp8gemm.get_sm_limit() is None
+
+
+def test_a_backward_pass_has_the_innermost_limit(device):
+    x, seen = torch.ones(1, device=device, requires_grad=True), []
+    x.register_hook(lambda _: seen.append(fp8gemm.get_sm_limit()))
+    with fp8gemm.sm_limit(8):
+        for inner in (16, None):
+            with fp8gemm.sm_limit(inner):
+                (2 * x).backward()
+        (2 * x).backward()
+    assert seen == [16, None, 8]
+
+
+def test_a_limit_that_another_thread_sets_outlasts_a_block():
+    with ThreadPoolExecutor(1) as pool:
+        with fp8gemm.sm_limit(16):
+            pool.submit(fp8gemm.set_sm_limit, 8).result()
+            seen = [fp8gemm.get_sm_limit()]
+        seen.append(fp8gemm.get_sm_limit())
+    fp8gemm.set_sm_limit(None)
+    assert seen == [8, 8]
 
 
 @pytest.mark.parametrize(
