@@ -8,6 +8,8 @@ from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_size_
 from pathlib import Path
 from typing import Any
 
+from fp8gemm import _forks
+
 # Fp8gemmStatus
 OK, INVALID_ARGUMENT, NO_VARIANT, UNAVAILABLE, DEVICE_ERROR = range(5)
 # Fp8gemmSeverity
@@ -96,6 +98,8 @@ def library() -> ctypes.CDLL:
     for name, (result, parameters) in _SIGNATURES.items():
         function = getattr(loaded, name)
         function.restype, function.argtypes = result, parameters
+        # Any of them may take a lock, if only that of a static variable's first use.
+        setattr(loaded, name, _forks.postponed()(function))
     return loaded
 
 

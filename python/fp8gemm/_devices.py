@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 import torch
 
-from fp8gemm import _capi, _checks, _compiler, _runtime, _sm_limit
+from fp8gemm import _capi, _checks, _compiler, _forks, _runtime, _sm_limit
 from fp8gemm._compiler import Artifact, Options
 
 
@@ -84,7 +84,7 @@ def _once_each(open_device: Callable[..., _Opened]) -> Callable[..., _Opened]:
 
     @functools.cache
     def open_once(*arguments: int) -> _Opened:
-        with lock:
+        with _forks.postponed(), lock:
             return cached(*arguments)
 
     return open_once

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import torch
 
-from fp8gemm import _checks, _compiler, _runtime, _tuned
+from fp8gemm import _checks, _compiler, _forks, _runtime, _tuned
 from fp8gemm._cache import DiskCache
 from fp8gemm._compiler import Artifact, Candidate
 from fp8gemm._devices import Device, device_for
@@ -53,7 +53,7 @@ class Kernels:
             return tuned.select(arguments, m)
         if selection := self._select_loaded(arguments):
             return selection
-        with self._lock:
+        with _forks.postponed(), self._lock:
             if selection := self._select_loaded(arguments):
                 return selection
             for compiled_m, artifact in self._unloaded(m):
