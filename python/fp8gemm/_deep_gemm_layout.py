@@ -10,7 +10,7 @@ from fp8gemm._devices import whole_device
 from fp8gemm._groups import ALIGNMENT, PADDING_ID
 from fp8gemm._layouts import round_up
 from fp8gemm._pack_scales import pack_scales
-from fp8gemm._problem import SCALES_PER_WORD, count_blocks
+from fp8gemm._problem import INDEX_TYPES, SCALES_PER_WORD, count_blocks
 from fp8gemm._scaled import Scaled
 
 # What one scale covers: (rows, k) of one operand, or (rows of A, rows of B, k).
@@ -18,6 +18,7 @@ Recipe = Sequence[int]
 
 _TMA_ALIGNMENT_BYTES = 16
 _SMALLEST_UE8M0 = 2.0**-127
+_MANTISSA_MASK = 2**23 - 1
 # The compute capability from which DeepGEMM's scales are packed.
 _FIRST_PACKING_CHIP = 100
 
@@ -60,9 +61,16 @@ def get_mn_major_tma_aligned_packed_ue8m0_tensor(
 ) -> torch.Tensor:
     """float32 powers of two as UE8M0, four to an int32, stored by columns that start on 16 bytes.
 
-    Any other scale but zero becomes NaN. That is harmless in padding, so `psum_layout` is not read.
+    Any other scale but zero and NaN is an error, except in the padding that `psum_layout` gives.
     """
     _checks.check_matrices("sf", sf, (torch.float32,))
+    # UE8M0 has no zero, which callers give to blocks of zeros.
+    sf = _fill_padding(torch.where(sf == 0, _SMALLEST_UE8M0, sf.detach()), psum_layout)
+    require(
+        _fits_ue8m0(sf),
+        "sf has a scale that is no power of two, which UE8M0 cannot hold; "
+        "pass the float32 scales to the GEMM, or quantize with scale_format='ue8m0'",
+    )
     return _pack(sf, sf.shape[-2], block_rows=1)
 
 
@@ -78,7 +86,8 @@ def transform_sf_into_required_layout(
 ) -> torch.Tensor:
     """The scales of an [mn, k] operand, or of `num_groups` of them, as DeepGEMM stores them.
 
-    That is float32 before Blackwell or with `disable_ue8m0_cast`, and else packed UE8M0.
+    From Blackwell on they are packed as UE8M0 if that changes none, and finding that out waits for
+    the device. They stay float32 with `disable_ue8m0_cast`, and in a graph, which cannot wait.
     """
     _checks.check_matrices("sf", sf, (torch.float32, torch.int32))
     if (len(recipe) == 2) != (is_sfa is None):
@@ -95,8 +104,11 @@ def transform_sf_into_required_layout(
     if list(sf.shape) != shape:
         raise ValueError(f"sf must have shape {shape} for this recipe, not {list(sf.shape)}")
 
-    if not is_packed and not disable_ue8m0_cast and _capability(sf.device) >= _FIRST_PACKING_CHIP:
-        return _pack(sf, mn, block_rows)
+    may_pack = not is_packed and not disable_ue8m0_cast and not is_in_graph(sf)
+    if may_pack and _capability(sf.device) >= _FIRST_PACKING_CHIP:
+        live = _fill_padding(sf.detach(), psum_layout if block_rows == 1 else None)
+        if _fits_ue8m0(live).all():
+            return _pack(live, mn, block_rows)
     return _by_aligned_columns(sf) if is_packed or block_rows == 1 else sf
 
 
@@ -111,10 +123,47 @@ def ids_from_ends(ends: torch.Tensor, m: int) -> torch.Tensor:
     """The group of each of `m` rows, where a group starts at the aligned end of the one before."""
     rows = torch.arange(m, dtype=ends.dtype, device=ends.device)
     next_starts = (ends + (_group_alignment - 1)) // _group_alignment * _group_alignment
+    # An empty group may end where the one before it does, or where it starts itself.
+    before, starts = (torch.nn.functional.pad(each, (1, 0))[:-1] for each in (ends, next_starts))
+    require(
+        ((ends == before) | (ends >= starts)) & (ends <= m),
+        "the psum layout has a group that ends before its aligned start, or after the last row",
+    )
     ids = torch.searchsorted(next_starts, rows, right=True)
     # The rows after the last group look up a zero.
     limits = torch.nn.functional.pad(ends, (0, 1))[ids]
     return torch.where(rows < limits, ids, PADDING_ID).int()
+
+
+def require(holds: torch.Tensor, message: str) -> None:
+    """Raises ValueError on the CPU unless all are true. A GPU asserts it, with no wait."""
+    if holds.is_cuda or is_in_graph(holds):
+        torch._assert_async(holds.all(), message)
+    elif not holds.all():
+        raise ValueError(message)
+
+
+def is_in_graph(tensor: torch.Tensor) -> bool:
+    """Whether work on it is being traced or captured, so that the host cannot read its values."""
+    if torch.compiler.is_compiling() or _checks.is_fake(tensor):
+        return True
+    return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
+
+
+def _fits_ue8m0(sf: torch.Tensor) -> torch.Tensor:
+    is_power = (sf.view(torch.int32) & _MANTISSA_MASK == 0) & (sf > 0) & sf.isfinite()
+    return is_power | (sf == _SMALLEST_UE8M0) | sf.isnan()
+
+
+def _fill_padding(sf: torch.Tensor, psum_layout: torch.Tensor | None) -> torch.Tensor:
+    """The rows between groups may hold anything, so they get a scale that can be packed."""
+    if psum_layout is None:
+        return sf
+    _checks.check_tensor("psum_layout", psum_layout, INDEX_TYPES)
+    if sf.ndim != 2 or psum_layout.ndim != 1:
+        raise ValueError("psum_layout must be a vector, and needs an sf of two dimensions")
+    is_padding = ids_from_ends(psum_layout, len(sf)) == PADDING_ID
+    return sf.masked_fill(is_padding[:, None], _SMALLEST_UE8M0)
 
 
 def _by_aligned_columns(sf: torch.Tensor) -> torch.Tensor:
@@ -126,8 +175,6 @@ def _by_aligned_columns(sf: torch.Tensor) -> torch.Tensor:
 
 
 def _pack(sf: torch.Tensor, rows: int, block_rows: int) -> torch.Tensor:
-    # UE8M0 has no zero, which callers give to blocks of zeros.
-    sf = torch.where(sf == 0, _SMALLEST_UE8M0, sf.detach())
     # Only the data's shape is read, and any K of a block packs alike.
     data = torch.empty((), dtype=torch.float8_e4m3fn, device=sf.device)
     scaled = Scaled(data.expand(*sf.shape[:-2], rows, sf.shape[-1] * 128), sf, (block_rows, 128))

@@ -17,6 +17,8 @@ from fp8gemm._deep_gemm_layout import (
     get_theoretical_mk_alignment_for_contiguous_layout,
     get_tma_aligned_size,
     ids_from_ends,
+    is_in_graph,
+    require,
     set_mk_alignment_for_contiguous_layout,
     split_recipe,
     transform_sf_into_required_layout,
@@ -151,12 +153,16 @@ def k_grouped_fp8_gemm_nt_contiguous(
     _checks.check_tensor("d", d, RESULT_TYPES)
     if not isinstance(ks_cpu, list | tuple):
         raise TypeError(f"ks_cpu must be a list, not {type(ks_cpu).__name__}")
-    Groups.along_k(ks_cpu)  # Checks the sizes.
+    listed = Groups.along_k(ks_cpu)
     if not ks_cpu or d.ndim != 3 or len(d) != len(ks_cpu):
         raise ValueError(f"d must be [G, M, N] for {len(ks_cpu)} groups, not {list(d.shape)}")
     _check_vector("grouped_layout", grouped_layout, len(ks_cpu))
     a, b = _side_by_side("a", a, d.shape[1], ks_cpu), _side_by_side("b", b, d.shape[2], ks_cpu)
     left, right = _operands(a, b, (2, 2), recipe, None, None)
+    # The list has cut the data, and the tensor cuts the sums. A graph cannot upload the list.
+    if not is_in_graph(grouped_layout):
+        ks = listed._tensor_for(grouped_layout.device)
+        require(grouped_layout == ks, "grouped_layout differs from ks_cpu")
     matmul(left, right, groups=Groups.along_k(grouped_layout), out=d, accumulate=_start_from(c, d))
 
 

@@ -1,5 +1,9 @@
 """`fp8gemm.deep_gemm`, against float64 and, on a GPU that has it, against DeepGEMM."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -127,11 +131,64 @@ def test_scales_are_stored_by_aligned_columns(device):
     assert [deep_gemm.get_tma_aligned_size(83, size) for size in (1, 2, 4)] == [96, 88, 84]
 
 
-def test_scales_are_packed_and_never_rounded(device):
-    sf = torch.tensor([[1, 2, 4, 8, 0.5], [0, 1, 0.006975, 1, 1]], device=device)
+def test_scales_are_packed(device):
+    sf = torch.tensor([[1, 2, 4, 8, 0.5], [0, 1, torch.nan, 2**-127, 1]], device=device)
     packed = deep_gemm.get_mn_major_tma_aligned_packed_ue8m0_tensor(sf)
-    assert (packed.long() % 2**32).tolist() == [[0x8281807F, 0x7E], [0x7FFF7F00, 0x7F]]
+    assert (packed.long() % 2**32).tolist() == [[0x8281807F, 0x7E], [0x00FF7F00, 0x7F]]
     assert (packed.dtype, packed.stride()) == (torch.int32, (1, 4))
+
+
+@pytest.mark.parametrize("scale", [0.0123, -2.0, torch.inf, 2.0**-128])
+def test_packing_refuses_other_scales(scale):
+    with pytest.raises(ValueError, match="no power of two"):
+        deep_gemm.get_mn_major_tma_aligned_packed_ue8m0_tensor(torch.tensor([[1, scale]]))
+
+
+def test_the_padding_of_packed_scales_may_hold_anything(device):
+    sf = torch.full((256, 4), 0.0123, device=device)
+    sf[:100] = sf[128:130] = 1
+    packed = deep_gemm.get_mn_major_tma_aligned_packed_ue8m0_tensor(sf, int32([100, 130], device))
+    assert torch.equal(packed[:, 0] == 0x7F7F7F7F, sf[:, 0] == 1)
+
+
+# A capture would fail if the check waited for the device.
+CAPTURED_PACKING = """
+import torch
+from fp8gemm.deep_gemm import get_mn_major_tma_aligned_packed_ue8m0_tensor as pack
+
+sf, graph = torch.ones(8, 4, device="cuda"), torch.cuda.CUDAGraph()
+pack(sf)
+with torch.cuda.graph(graph):
+    pack(sf)
+for scale in (0.5, 0.0123):
+    sf[3, 1] = scale
+    graph.replay()
+    torch.cuda.synchronize()
+    print("packed", scale, flush=True)
+"""
+
+
+@pytest.mark.gpu
+def test_packing_other_scales_on_a_gpu_is_a_device_side_assertion():
+    """It ends the CUDA context, so it needs a process of its own."""
+    command, folder = [sys.executable, "-c", CAPTURED_PACKING], Path(fp8gemm.__file__).parents[1]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert "packed 0.5" in result.stdout, result.stderr
+    assert "packed 0.0123" not in result.stdout
+    assert "device-side assert" in result.stderr
+
+
+@pytest.mark.parametrize("scale", [0.0123, 0.0])
+def test_the_transform_keeps_scales_that_cannot_be_packed(scale):
+    a, b = integers(83, 256, TOKENS, "cpu"), integers(200, 256, WEIGHTS, "cpu")
+    b.scale[1, 0] = scale
+    d = nans(83, 200, device="cpu", dtype=torch.float32)
+    with fp8gemm.simulator(target="sm_100a"):
+        sfa = deep_gemm.transform_sf_into_required_layout(a.scale, 83, 256, (1, 128))
+        sfb = deep_gemm.transform_sf_into_required_layout(b.scale, 200, 256, (128, 128))
+        deep_gemm.fp8_gemm_nt((a.data, sfa), (b.data, sfb), d)
+    assert torch.equal(sfb, b.scale)
+    assert testing.relative_error(d, testing.reference(a, b)) <= testing.tolerance(d.dtype)
 
 
 @pytest.mark.parametrize(("target", "dtype"), [("sm_90a", torch.float32), ("sm_100a", torch.int32)])
@@ -161,8 +218,12 @@ def test_each_operand_may_have_its_own_recipe_and_require_grad(device):
 
 @pytest.mark.parametrize(
     "layout",
-    [{"m_indices": ROW_IDS}, {"grouped_layout": [100, 128, 257], "use_psum_layout": True}],
-    ids=["ids", "ends"],
+    [
+        {"m_indices": ROW_IDS},
+        {"grouped_layout": [100, 128, 257], "use_psum_layout": True},
+        {"grouped_layout": [100, 100, 257], "use_psum_layout": True},
+    ],
+    ids=["ids", "ends", "repeated-end"],
 )
 def test_padding_is_zeroed_or_left_whatever_it_holds(device, layout):
     a, b = integers(512, K, TOKENS, device), integers((3, N), K, WEIGHTS, device)
@@ -175,6 +236,23 @@ def test_padding_is_zeroed_or_left_whatever_it_holds(device, layout):
     assert torch.equal(d.isnan().any(1), padding)
     call(pair(a), pair(b), d, **layout)
     assert_equal(d, expected)
+
+
+@pytest.mark.parametrize("ends", [[200, 100], [100, 120], [-1, 128], [100, 257]], ids=str)
+def test_invalid_ends_are_refused(ends):
+    a, b = integers(256, K, TOKENS, "cpu"), integers((2, N), K, WEIGHTS, "cpu")
+    d = nans(256, N, device="cpu")
+    with pytest.raises(ValueError, match="psum layout has a group that ends"):
+        deep_gemm.m_grouped_fp8_gemm_nt_contiguous(
+            pair(a), pair(b), d, int32(ends, "cpu"), use_psum_layout=True
+        )
+    assert d.isnan().all()
+
+
+def test_the_two_forms_of_the_groups_along_k_must_agree():
+    a, d = pair(integers(8, K, TOKENS, "cpu")), nans(2, 8, 8, device="cpu")
+    with pytest.raises(ValueError, match="grouped_layout differs from ks_cpu"):
+        deep_gemm.k_grouped_fp8_gemm_nt_contiguous(a, a, d, [128, 384], int32([384, 128], "cpu"))
 
 
 def test_an_empty_k_gives_c_or_zeros(device):
