@@ -21,6 +21,10 @@ __all__ = ["ScaledMmPass", "options"]
 
 _aten = torch.ops.aten
 
+# `functional.scaled_mm` calls it. Dynamo would break the graph there, out of the pass's sight.
+if hasattr(torch, "_scaled_mm_v2"):  # From PyTorch 2.10 on.
+    torch.compiler.allow_in_graph(torch._scaled_mm_v2)  # type: ignore[no-untyped-call]
+
 
 def options() -> dict[str, Any]:
     """The `options` of `torch.compile` that turn the pass on."""

@@ -12,6 +12,7 @@ from support import E4M3, E8M0, PER_ROW, PER_TENSOR, TOKENS, WEIGHTS, gaussian
 M, N, K = 256, 256, 256
 VIEWS = {"permute", "reshape", "view", "slice", "getitem", "sym_size"}
 F32 = torch.float32
+RECIPES = [(PER_TENSOR, PER_TENSOR), (PER_ROW, PER_ROW), (TOKENS, WEIGHTS), (WEIGHTS, TOKENS)]
 
 
 @pytest.fixture(autouse=True)
@@ -61,11 +62,7 @@ def pair(device):
     return gaussian(24, K, PER_ROW, device), gaussian(N, K, PER_ROW, device)
 
 
-@pytest.mark.parametrize(
-    "blocks",
-    [(PER_TENSOR, PER_TENSOR), (PER_ROW, PER_ROW), (TOKENS, WEIGHTS), (WEIGHTS, TOKENS)],
-    ids=str,
-)
+@pytest.mark.parametrize("blocks", RECIPES, ids=str)
 def test_recipes_are_told_by_shape(device, blocks):
     a, b = gaussian(M, K, blocks[0], device), gaussian(N, K, blocks[1], device)
     bias = torch.randn(N, dtype=torch.bfloat16, device=device)
@@ -74,34 +71,63 @@ def test_recipes_are_told_by_shape(device, blocks):
     assert_close(result, testing.reference(a, b, bias=bias))
 
 
-def test_swizzled_mx_scales(device):
+def stated_scale(operand, side):
+    """Its scales as `functional.scaled_mm` takes them, and their recipe."""
+    scale, kinds = operand.scale, functional.ScalingType
+    if operand.block == TOKENS:
+        return scale.t().contiguous().t(), kinds.BlockWise1x128
+    if operand.block == WEIGHTS:
+        padded = functional.pad(scale.contiguous(), (0, 2), value=torch.nan)
+        return padded.t(), kinds.BlockWise128x128
+    kind = kinds.RowWise if operand.block == PER_ROW else kinds.TensorWise
+    return scale.t() if side == "b" else scale, kind
+
+
+@pytest.mark.parametrize("stated", [False, True])
+def test_swizzled_mx_scales(device, stated):
     a, b = (
         pack_scales(gaussian(rows, K, (1, 32), device, E4M3, E8M0), scale_layout="swizzled")
         for rows in (24, N)
     )
-    tensors = a.data, b.data.t(), a.scale.flatten(), b.scale.flatten()
-    result, work = run_pass(lambda: torch._scaled_mm(*tensors, out_dtype=F32))
-    assert work == ["matmul"]
-    assert_close(result, testing.reference(a, b))
-
-
-@pytest.mark.parametrize("b_block", [TOKENS, WEIGHTS], ids=str)
-def test_stated_recipes(device, b_block):
-    a, b = gaussian(M, K, TOKENS, device), gaussian(N, K, b_block, device)
-    tokens, weights = functional.ScalingType.BlockWise1x128, functional.ScalingType.BlockWise128x128
-    a_scale, b_scale = a.scale.t().contiguous().t(), b.scale.t().contiguous().t()
-    if b_block == WEIGHTS:
-        b_scale = functional.pad(b.scale.contiguous(), (0, 2), value=torch.nan).t()
-    recipes = [tokens.value], [(weights if b_block == WEIGHTS else tokens).value]
+    data, sa, sb = (a.data, b.data.t()), a.scale.flatten(), b.scale.flatten()
+    kind, swizzle = functional.ScalingType.BlockWise1x32, functional.SwizzleType.SWIZZLE_32_4_4
 
     def linear():
-        return torch.ops.aten._scaled_mm_v2(
-            a.data, b.data.t(), [a_scale], recipes[0], [], [b_scale], recipes[1], [], None, F32
-        )
+        if stated:
+            return functional.scaled_mm(*data, sa, kind, sb, kind, swizzle, swizzle, None, F32)
+        return torch._scaled_mm(*data, sa, sb, out_dtype=F32)
 
     result, work = run_pass(linear)
     assert work == ["matmul"]
     assert_close(result, testing.reference(a, b))
+
+
+@pytest.mark.parametrize("blocks", [*RECIPES, (TOKENS, TOKENS)], ids=str)
+def test_stated_recipes(device, blocks):
+    a, b = gaussian(M, K, blocks[0], device), gaussian(N, K, blocks[1], device)
+    scales = *stated_scale(a, "a"), *stated_scale(b, "b")
+    bias = torch.randn(N, dtype=torch.bfloat16, device=device)
+    result, work = run_pass(lambda: functional.scaled_mm(a.data, b.data.t(), *scales, bias=bias))
+    assert work == ["matmul"]
+    assert_close(result, testing.reference(a, b, bias=bias))
+
+
+def test_inductor_replaces_functional_scaled_mm(pair):
+    a, b = pair
+    kind = functional.ScalingType.RowWise
+
+    def linear(data, scale):
+        return functional.scaled_mm(data, b.data.t(), scale, kind, b.scale.t(), kind).relu()
+
+    # Without fullgraph, as a graph break would leave the call to PyTorch and raise nothing.
+    compiled = torch.compile(linear, options=inductor.options())
+    compiled(a.data, a.scale)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        result = compiled(a.data, a.scale)
+    ops = {event.name for event in profile.events()}
+    assert "fp8gemm::matmul" in ops
+    assert not ops & {"aten::_scaled_mm_v2", "aten::relu"}
+    assert_close(result, testing.reference(a, b).relu())
 
 
 @pytest.mark.parametrize(
