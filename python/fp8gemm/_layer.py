@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.nn import Parameter
 
-from fp8gemm import _checks, _layouts, _linear
+from fp8gemm import _checks, _layouts, _linear, _main_grad, _parameters
 from fp8gemm._groups import Groups
 from fp8gemm._layouts import ScaleFormat
 from fp8gemm._problem import RESULT_TYPES, SCALE_TYPES, Block, count_blocks
@@ -56,6 +56,7 @@ class Layer(torch.nn.Module):
         self.weight = parameter(out_features, in_features)
         self.register_parameter("weight_scale_inv", None)
         self.register_parameter("bias", parameter(out_features) if bias else None)
+        self._handle = _main_grad.make_handle(self._parameters)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -74,7 +75,7 @@ class Layer(torch.nn.Module):
             self._hold(stored.data.contiguous(), stored.scale, block)
 
     def dequantize_weight(self, dtype: torch.dtype = torch.bfloat16) -> None:
-        """Replaces an FP8 weight with a new, trainable parameter of `dtype`."""
+        """Makes an FP8 weight trainable again, as `dtype`."""
         _checks.check_dtype("dtype", dtype, RESULT_TYPES)
         if self.weight_scale_inv is None:
             return
@@ -95,35 +96,26 @@ class Layer(torch.nn.Module):
         _checks.check_tensor("x", x, RESULT_TYPES)
         if x.ndim == 0 or x.shape[-1] != self.in_features:
             raise ValueError(f"x must have shape [..., {self.in_features}], not {list(x.shape)}")
-        main_grad = None
-        if self.weight.requires_grad and torch.is_grad_enabled():
-            if self.weight_scale_inv is not None:
-                raise ValueError("an FP8 weight cannot be trained; call dequantize_weight() first")
-            if self.fuse_wgrad_accumulation:
-                main_grad = self._main_grad()
+        weight, scale = self.weight, self.weight_scale_inv
+        is_trained = scale is not None and (weight.requires_grad or scale.requires_grad)
+        if is_trained and torch.is_grad_enabled():
+            raise ValueError("an FP8 weight cannot be trained; call dequantize_weight() first")
+        handle = self._handle if self.fuse_wgrad_accumulation else None
         kind = x.device.type
         out_dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
         recipe = _linear.Recipe(
             self.weight_block, self.scale_format, self.gradient_dtype, out_dtype
         )
         rows = x.reshape(-1, self.in_features)
-        y = _linear.linear(
-            rows, self.weight, self.weight_scale_inv, self.bias, groups, main_grad, recipe
-        )
+        y = _linear.linear(rows, weight, scale, self.bias, groups, handle, recipe)
         return y.view(*x.shape[:-1], self.out_features)
 
-    def _main_grad(self) -> torch.Tensor:
-        main_grad = getattr(self.weight, "main_grad", None)
-        if not isinstance(main_grad, torch.Tensor) or main_grad.shape != self.weight.shape:
-            raise ValueError(
-                "fuse_wgrad_accumulation needs weight.main_grad, "
-                f"a tensor of shape {list(self.weight.shape)}"
-            )
-        return main_grad
-
     def _hold(self, weight: torch.Tensor, scale: torch.Tensor | None, block: Block) -> None:
-        self.weight = Parameter(weight, requires_grad=scale is None)
-        self.weight_scale_inv = None if scale is None else Parameter(scale, requires_grad=False)
+        _parameters.refill(self, "weight", weight, requires_grad=scale is None)
+        if scale is None:
+            self.weight_scale_inv = None
+        else:
+            _parameters.refill(self, "weight_scale_inv", scale, requires_grad=False)
         self.weight_block = block
 
     def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Any:
@@ -134,7 +126,11 @@ class Layer(torch.nn.Module):
                 tensor is self.weight or tensor is self.weight_scale_inv
             ):
                 return fn(tensor)
-            return fn(tensor.view(_INTEGERS_OF_SIZE[tensor.itemsize])).view(tensor.dtype)
+            bits = tensor.view(_INTEGERS_OF_SIZE[tensor.itemsize])
+            converted = fn(bits)
+            if converted.dtype != bits.dtype:  # `model.type()` casts integers too.
+                converted = bits.to(converted.device)
+            return converted.view(tensor.dtype)
 
         return super()._apply(convert, recurse)  # type: ignore[no-untyped-call]
 
@@ -160,6 +156,8 @@ class Layer(torch.nn.Module):
             return
         if scales:
             state_dict[prefix + SCALE_NAMES[0]] = scales[0]
+        if not local_metadata.get("assign_to_params_buffers"):
+            _parameters.materialize(self, prefix, state_dict)
         super()._load_from_state_dict(
             state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
         )
@@ -183,7 +181,8 @@ class Layer(torch.nn.Module):
         if not is_fp8:
             _checks.check_tensor("it", weight, (*RESULT_TYPES, torch.float64))
             if held is not None:
-                self._hold(like(weight), None, _linear.WEIGHT_BLOCK)
+                narrowed = weight.float() if weight.dtype is torch.float64 else weight
+                self._hold(like(narrowed), None, _linear.WEIGHT_BLOCK)
             return
         (scale,) = scales
         _checks.check_tensor("its scale", scale, SCALE_TYPES)

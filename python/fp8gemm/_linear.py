@@ -11,6 +11,7 @@ import torch
 from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
+from fp8gemm import _main_grad
 from fp8gemm._groups import Groups
 from fp8gemm._layouts import ScaleFormat
 from fp8gemm._matmul import matmul
@@ -36,17 +37,18 @@ def linear(
     weight_scale: torch.Tensor | None,
     bias: torch.Tensor | None,
     groups: Groups | None,
-    main_grad: torch.Tensor | None,
+    handle: torch.Tensor | None,
     recipe: Recipe,
 ) -> torch.Tensor:
     """x[M, K] times the transpose of weight[N, K], or of weight[G, N, K] with `Groups.counts`.
 
-    The weight is FP8 if it has a scale. With `main_grad`, its gradient is added there instead.
+    The weight is FP8 if it has a scale. With its layer's `handle`, its gradient is added to
+    `weight.main_grad`.
     """
     if not torch.is_grad_enabled():
         return _forward(x, weight, weight_scale, bias, groups, recipe)
     result: torch.Tensor = _Linear.apply(  # type: ignore[no-untyped-call]
-        x, weight, weight_scale, bias, groups, main_grad, recipe
+        x, weight, weight_scale, bias, groups, handle, recipe
     )
     return result
 
@@ -60,7 +62,7 @@ class _Linear(torch.autograd.Function):
         weight_scale: torch.Tensor | None,
         bias: torch.Tensor | None,
         groups: Groups | None,
-        main_grad: torch.Tensor | None,
+        handle: torch.Tensor | None,
         recipe: Recipe,
     ) -> torch.Tensor:
         result = _forward(x, weight, weight_scale, bias, groups, recipe)
@@ -72,8 +74,9 @@ class _Linear(torch.autograd.Function):
         counts = None if groups is None else groups.tensor
         ctx.save_for_backward(x_data, x_scale, weight, weight_scale, counts)
         ctx.listed = None if groups is None else groups.listed
-        # Not among the saved tensors, because other backward passes add to it in the meantime.
-        ctx.main_grad = main_grad
+        # Not among the saved tensors, which may come back as copies without their attributes.
+        ctx.handle = handle
+        ctx.parameter = None if handle is None or torch.compiler.is_compiling() else weight
         ctx.recipe, ctx.x_dtype = recipe, x.dtype
         return result
 
@@ -93,11 +96,14 @@ class _Linear(torch.autograd.Function):
         if ctx.needs_input_grad[1]:
             a, spans = _along_tokens(dy, groups, recipe.gradient_dtype, recipe)
             b = Scaled(x_data, x_scale, TOKEN_BLOCK)
-            if ctx.main_grad is None:
+            if ctx.handle is None:
                 dw = _product(a, b, groups=spans, out_dtype=weight.dtype).view(weight.shape)
+            elif ctx.parameter is None:
+                _main_grad.accumulate_by_handle(ctx.handle, a, b, spans)
+                dw = _main_grad.dummy_gradient(weight)
             else:
-                stack = ctx.main_grad[None] if groups is None else ctx.main_grad
-                matmul(a, b, groups=spans, out=stack, accumulate=True)
+                _main_grad.accumulate(ctx.parameter, a, b, spans)
+                dw = _main_grad.dummy_gradient(ctx.parameter)
         if ctx.needs_input_grad[3]:
             dbias = _sum_rows(dy, groups)
         return dx, dw, None, dbias, None, None, None
@@ -149,11 +155,12 @@ def _along_tokens(
 
 
 def _sum_rows(dy: torch.Tensor, groups: Groups | None) -> torch.Tensor:
-    """The sum of each group's rows, in a fixed order. Counts are clamped as the kernels do."""
+    """The sum of each group's rows, in a fixed order."""
     if groups is None:
         return dy.sum(0, dtype=torch.float32)
     m = dy.shape[0]
     counts = groups.tensor.to(dy.device, non_blocking=True)
+    # The kernels report invalid counts. The clamps only keep this sum inside dy.
     ends = counts.long().clamp(0, m).cumsum(0).clamp(max=m)
     offsets = functional.pad(ends, (1, 0))
     return torch.segment_reduce(dy.float(), "sum", offsets=offsets, unsafe=True, initial=0)

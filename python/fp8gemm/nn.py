@@ -7,9 +7,10 @@ from pathlib import Path
 
 import torch
 
+from fp8gemm import _parameters
 from fp8gemm._checkpoint import Checkpoint
 from fp8gemm._groups import Groups
-from fp8gemm._layer import FP8_TYPES, Layer, check_count
+from fp8gemm._layer import Layer, check_count
 from fp8gemm._layouts import ScaleFormat
 
 __all__ = ["GroupedLinear", "Linear", "load_checkpoint"]
@@ -24,7 +25,7 @@ class Linear(Layer):
         gradient_dtype: What the gradient of the result is quantized to: e4m3 or e5m2.
         scale_format: The scales that the layer computes: "f32", or "ue8m0" for powers of two.
         fuse_wgrad_accumulation: Add the weight's gradient to `weight.main_grad`, which the caller
-            provides, and leave `weight.grad` alone.
+            provides before the backward pass, as Megatron-LM does.
     """
 
     def __init__(
@@ -95,7 +96,8 @@ def load_checkpoint(
     """Loads a safetensors file, or a folder of them, keeping FP8 weights and scales as they are.
 
     A `GroupedLinear` named `experts.up` takes `experts.up.*`, or stacks `experts.0.up.*` or
-    `experts.up.0.*` and the following. Experts that it does not hold are not read.
+    `experts.up.0.*` and the following. Experts that it does not hold are not read. Tensors on the
+    meta device are loaded onto the CPU.
 
     Args:
         prefix: The name of `model` in the checkpoint, with its dot. Nothing else is read.
@@ -107,19 +109,43 @@ def load_checkpoint(
     checkpoint = Checkpoint(Path(path))
     names = {name.removeprefix(prefix) for name in checkpoint.names() if name.startswith(prefix)}
     state = {}
-    for place, module in model.named_modules():
+    modules = dict(model.named_modules(remove_duplicate=False))
+    for place, module in modules.items():
         if isinstance(module, GroupedLinear):
             for key, parts in _take_experts(names, place, module).items():
                 state[key] = checkpoint.stack([prefix + part for part in parts])
     state |= {name: checkpoint.read(prefix + name) for name in names}
 
-    layers = {place for place, module in model.named_modules() if isinstance(module, Layer)}
-    for name, held in model.state_dict().items():
-        is_cast = name in state and state[name].dtype in FP8_TYPES and held.dtype not in FP8_TYPES
-        if is_cast and name.rpartition(".")[0] not in layers:
-            raise ValueError(f"{name} is FP8, but its module is no fp8gemm layer and has no scales")
+    if state.keys().isdisjoint(model.state_dict()):
+        raise ValueError(f"{path} has none of the model's tensors under the prefix {prefix!r}")
+
+    layers = {place for place, module in modules.items() if isinstance(module, Layer)}
+    _check_types(model, layers, state)
+    # A layer does this itself, once its weight has the checkpoint's type.
+    for place in modules.keys() - layers:
+        _parameters.materialize(modules[place], f"{place}." if place else "", state)
     result = model.load_state_dict(state, strict=strict)
     return result.missing_keys, result.unexpected_keys
+
+
+def _check_types(model: torch.nn.Module, layers: set[str], state: dict[str, torch.Tensor]) -> None:
+    """PyTorch would cast quantized values as if they had no scales, and others as if they had."""
+    for name, held in model.state_dict(keep_vars=True).items():
+        place, _, leaf = name.rpartition(".")
+        if name not in state or (place in layers and leaf != "bias"):
+            continue
+        given = state[name].dtype
+        # A buffer of integers is a mask or a count, which a cast does not harm.
+        is_weight = isinstance(held, torch.nn.Parameter) or leaf == "weight"
+        is_quantized = any(
+            dtype.itemsize == 1 if dtype.is_floating_point else is_weight
+            for dtype in (given, held.dtype)
+        )
+        if is_quantized and given != held.dtype:
+            raise ValueError(
+                f"{name} is {given} in the checkpoint and {held.dtype} in the model, and it is no "
+                "fp8gemm layer's weight, so a cast would ignore its scales"
+            )
 
 
 def _take_experts(names: set[str], place: str, layer: GroupedLinear) -> dict[str, list[str]]:

@@ -110,6 +110,63 @@ def test_a_layer_on_the_meta_device_is_assigned_and_then_reloaded_in_place():
     assert layer.weight.data_ptr() == address
 
 
+def test_a_model_on_the_meta_device_is_loaded(tmp_path):
+    weight, tensors = stored("layer.")
+    tensors |= {"layer.bias": torch.randn(N), "embedding.weight": torch.randn(4, K)}
+    tensors |= {
+        f"norm.{name}": each + 3 for name, each in torch.nn.BatchNorm1d(4).state_dict().items()
+    }
+    save_file(tensors, tmp_path / "model.safetensors")
+    with torch.device("meta"):
+        layer = nn.Linear(K, N, dtype=torch.bfloat16)
+        embedding, head = torch.nn.Embedding(4, K), torch.nn.Linear(K, 4, bias=False)
+        modules = {"embedding": embedding, "head": head, "norm": torch.nn.BatchNorm1d(4)}
+    head.weight = embedding.weight
+    model = torch.nn.ModuleDict({"layer": layer, **modules})
+    before = dict(model.named_parameters())
+
+    assert nn.load_checkpoint(model, tmp_path, strict=False) == (["head.weight"], [])
+    assert_holds(layer, weight)
+    assert layer.bias.dtype == torch.bfloat16
+    for name, held in model.state_dict().items():
+        expected = tensors[name.replace("head", "embedding")]
+        assert torch.equal(bits(held), bits(expected.to(held.dtype))), name
+    assert all(model.get_parameter(name) is each for name, each in before.items())
+    assert layer(embedding(torch.tensor([1]))).isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("given", "held"),
+    [
+        (torch.int8, torch.float32),
+        (torch.uint8, torch.bfloat16),
+        (torch.int32, torch.float32),
+        (torch.float8_e4m3fnuz, torch.float32),
+        (torch.float8_e5m2, torch.float8_e4m3fn),
+        (torch.float32, torch.int8),
+    ],
+    ids=str,
+)
+def test_quantized_values_are_never_cast(tmp_path, given, held):
+    tensors = {"0.bias": torch.ones(N), "1.weight": torch.ones(N, K).to(given)}
+    save_file(tensors | {"1.weight_scale": torch.ones(N, 1)}, tmp_path / "model.safetensors")
+    model = torch.nn.Sequential(nn.Linear(K, N), torch.nn.Linear(K, N))
+    model[1].weight = torch.nn.Parameter(torch.zeros(N, K).to(held), requires_grad=False)
+    with pytest.raises(ValueError, match=f"1.weight is {given} in the checkpoint and {held} in"):
+        nn.load_checkpoint(model, tmp_path, strict=False)
+    assert not bits(model[1].weight).any()
+    assert (model[0].bias != 1).all()
+
+
+@pytest.mark.parametrize("prefix", ["", "mlp", "attention."])
+def test_a_prefix_under_which_nothing_is_loaded_is_refused(tmp_path, prefix):
+    save_file(stored("mlp.")[1], tmp_path / "model.safetensors")
+    with pytest.raises(
+        ValueError, match=f"none of the model's tensors under the prefix '{prefix}'"
+    ):
+        nn.load_checkpoint(nn.Linear(K, N), tmp_path, prefix=prefix, strict=False)
+
+
 def test_an_index_names_the_files(tmp_path):
     weight, tensors = stored()
     save_file(tensors, tmp_path / "model.safetensors")

@@ -120,8 +120,6 @@ def test_weight_gradients_add_up_in_main_grad(device, m_splits):
     kind, sizes = (nn.GroupedLinear, (2, K, N)) if m_splits else (nn.Linear, (K, N))
     layer = kind(*sizes, False, device, torch.bfloat16, fuse_wgrad_accumulation=True)
     x, dy = tokens(150, device)
-    with pytest.raises(ValueError, match=r"needs weight\.main_grad"):
-        layer(x, *m_splits)
     layer.weight.main_grad = torch.ones_like(layer.weight, dtype=torch.float32)
     # As in a pipeline, both forward passes come before either backward pass.
     for y in [layer(x, *m_splits), layer(x, *m_splits)]:

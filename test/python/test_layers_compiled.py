@@ -59,9 +59,11 @@ def test_main_grad(device):
     x = torch.randn(150, K, dtype=torch.bfloat16, device=device, requires_grad=True)
     sums = []
     for call in (layer, torch.compile(layer, fullgraph=True)):
+        results = [call(x), call(x)]
         layer.weight.main_grad = torch.ones(N, K, device=device)
-        for y in [call(x), call(x)]:
+        for y in results:
             y.backward(y.detach())
         sums.append(layer.weight.main_grad)
     assert torch.equal(*sums)
+    assert (sums[0] != 1).any()
     assert layer.weight.grad is None
