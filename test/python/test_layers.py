@@ -108,11 +108,10 @@ def test_no_tokens_give_zero_gradients(device, m_splits):
     assert not dbias.any()
 
 
-def test_counts_out_of_range_are_clamped_alike_in_every_gradient(device):
-    layer = nn.GroupedLinear(5, K, N, device=device, dtype=torch.bfloat16)
-    x, dy = tokens(100, device)
-    bad, good = torch.tensor([[-4, 30, 2**62, 2**62, 7], [0, 30, 70, 0, 0]], device=device)
-    torch.testing.assert_close(run(layer, x, dy, bad), run(layer, x, dy, good), rtol=0, atol=0)
+@pytest.mark.parametrize("counts", [[-4, 30], [30, 71], [2**62, 2**62]], ids=str)
+def test_invalid_counts_in_a_tensor_are_refused(counts):
+    with pytest.raises(ValueError, match=r"(?i)group|count"):
+        nn.GroupedLinear(2, K, N)(tokens(100, "cpu")[0], torch.tensor(counts))
 
 
 @pytest.mark.parametrize("m_splits", [(), ([0, 150],)], ids=["linear", "grouped"])
