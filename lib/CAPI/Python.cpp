@@ -4,7 +4,8 @@
 //
 // A call through ctypes costs more than the rest of a launch. This uses only
 // Python's stable ABI of 3.10, and finds it in the process, so the library
-// neither needs Python nor depends on its version. It is not a public API.
+// neither needs Python nor depends on its version. It finds PyTorch's stable C
+// interface in the same way. It is not a public API.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,6 +15,7 @@
 #include <dlfcn.h>
 #include <exception>
 #include <tuple>
+#include <vector>
 
 using namespace fp8gemm::runtime;
 
@@ -34,17 +36,18 @@ constexpr int kFastCall = 0x80;
 struct Symbol {
   template <typename T>
   operator T *() const { // NOLINT(google-explicit-constructor)
-    void *address = dlsym(RTLD_DEFAULT, name);
+    void *address = dlsym(library, name);
     isComplete &= address != nullptr;
     return reinterpret_cast<T *>(address);
   }
 
+  void *library;
   const char *name;
   bool &isComplete;
 };
 
 struct Interpreter {
-  Symbol find(const char *name) { return {name, isComplete}; }
+  Symbol find(const char *name) { return {RTLD_DEFAULT, name, isComplete}; }
 
   bool isComplete = true;
   Object *(*newFunction)(const Method *, Object *self,
@@ -61,6 +64,22 @@ struct Interpreter {
   Object **runtimeError = find("PyExc_RuntimeError");
   void *(*unlock)() = find("PyEval_SaveThread");
   void (*lock)(void *) = find("PyEval_RestoreThread");
+  Object *(*intern)(const char *) = find("PyUnicode_InternFromString");
+  Object *(*getAttribute)(Object *, Object *name) = find("PyObject_GetAttr");
+};
+
+/// These take an `at::Tensor *`, and give 0 for success.
+struct Torch {
+  Symbol find(const char *name) { return {library, name, isComplete}; }
+
+  void *library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
+  bool isComplete = true;
+  int32_t (*getStorageBytes)(void *tensor,
+                             int64_t *) = find("aoti_torch_get_storage_size");
+  int32_t (*getOffset)(void *tensor,
+                       int64_t *) = find("aoti_torch_get_storage_offset");
+  int32_t (*getType)(void *tensor, int32_t *) = find("aoti_torch_get_dtype");
+  size_t (*getTypeBytes)(int32_t) = find("aoti_torch_dtype_element_size");
 };
 
 } // namespace
@@ -68,6 +87,11 @@ struct Interpreter {
 static const Interpreter &python() {
   static const Interpreter interpreter;
   return interpreter;
+}
+
+static const Torch &torch() {
+  static const Torch functions;
+  return functions;
 }
 
 namespace {
@@ -91,6 +115,8 @@ using AddressReader = void *(*)(void *tensor);
 struct Launcher {
   std::unique_ptr<BoundFunction> function;
   AddressReader readAddress = nullptr;
+  /// For each argument, the elements from its first to the end of its last.
+  std::vector<int64_t> spans;
 };
 
 } // namespace
@@ -104,11 +130,42 @@ static Launcher *unwrap(Object *capsule) {
   return static_cast<Launcher *>(python().openCapsule(capsule, nullptr));
 }
 
+static int64_t getSpan(const Fp8gemmTensor &tensor) {
+  int64_t span = 1;
+  for (int64_t i = 0; i < tensor.rank; ++i) {
+    if (tensor.sizes[i] == 0)
+      return 0;
+    span += (tensor.sizes[i] - 1) * tensor.strides[i];
+  }
+  return span;
+}
+
+/// Whether a tensor's storage has `span` elements from its offset on. No guard
+/// notices a storage that was resized under its views. It may set an exception.
+static bool storageHolds(Object *tensor, int64_t span) {
+  static Object *const name = python().intern("_cdata");
+  Object *address = python().getAttribute(tensor, name);
+  if (!address)
+    return false;
+  // An `at::Tensor` is just this pointer to its implementation.
+  void *implementation = python().toPointer(address);
+  python().release(address);
+  void *handle = static_cast<void *>(&implementation);
+  int64_t bytes = 0, offset = 0;
+  int32_t type = 0;
+  if (!implementation || torch().getStorageBytes(handle, &bytes) != 0 ||
+      torch().getOffset(handle, &offset) != 0 ||
+      torch().getType(handle, &type) != 0)
+    return false;
+  auto elementBytes = static_cast<int64_t>(torch().getTypeBytes(type));
+  return (offset + span) * elementBytes <= bytes;
+}
+
 /// launch(stream, *tensors), with the workspace last if one is needed. It gives
 /// False if it refuses the tensors, and then has launched nothing.
 static Object *launch(Object *self, Object *const *arguments,
                       ptrdiff_t count) try {
-  const auto &[function, readAddress] = *unwrap(self);
+  const auto &[function, readAddress, spans] = *unwrap(self);
   size_t bytes = function->workspaceBytes();
   size_t numTensors = function->numArguments() + (bytes > 0);
   if (static_cast<size_t>(count) != 1 + numTensors)
@@ -119,6 +176,9 @@ static Object *launch(Object *self, Object *const *arguments,
   void *addresses[kMaxArguments + 1];
   for (size_t i = 0; i < numTensors; ++i)
     addresses[i] = readAddress(arguments[1 + i]);
+  for (size_t i = 0; i < spans.size(); ++i)
+    if (spans[i] > 0 && !storageHolds(arguments[1 + i], spans[i]))
+      return python().pendingError() ? nullptr : python().newBool(0);
   Workspace workspace = {bytes > 0 ? addresses[numTensors - 1] : nullptr,
                          bytes};
 
@@ -142,6 +202,8 @@ fp8gemmBindForPython(const Fp8gemmFunction *function,
   static constexpr Method kMethod = {"launch", launch, kFastCall, nullptr};
   if (!python().isComplete)
     return nullptr;
+  if (!torch().isComplete)
+    return raiseError("this PyTorch lacks a part of its stable C interface");
   auto launcher = std::make_unique<Launcher>();
   launcher->readAddress = readAddress;
   Status status =
@@ -149,6 +211,8 @@ fp8gemmBindForPython(const Fp8gemmFunction *function,
                           examples, numExamples, launcher->function);
   if (!status.ok())
     return raiseError(status.message().c_str());
+  for (size_t i = 0; i < numExamples; ++i)
+    launcher->spans.push_back(getSpan(examples[i]));
 
   Object *capsule = python().newCapsule(
       launcher.get(), nullptr, [](Object *self) { delete unwrap(self); });

@@ -2,7 +2,7 @@
 
 import torch
 
-from fp8gemm import _checks, _layouts, _op_calls
+from fp8gemm import _checks, _layouts, _memory
 from fp8gemm._compressed import Compressed, check_sparse_block
 from fp8gemm._kernels import launch
 from fp8gemm._metadata import describe_four
@@ -37,14 +37,15 @@ def compress(
     source = x.data if isinstance(x, Scaled) else x
     _checks.check_matrices("x", source, DATA_TYPES)
     if isinstance(x, Scaled):
+        x._check()
         check_sparse_block(x.block)
-    keep = torch.ops.fp8gemm.compress if _op_calls.is_traced() else compress_eagerly
+    keep = torch.ops.fp8gemm.compress if _checks.is_traced() else compress_eagerly
     data, metadata = keep(source, check and not prune, target)
     if not isinstance(x, Scaled):
-        return Compressed(data, metadata, source.shape[-1])
+        return Compressed(data, metadata, source.shape[-1], check=False)
     if x.scale_layout != "plain":
         x = pack_scales(x, scale_format="ue8m0", target=target)
-    return Compressed(data, metadata, source.shape[-1], x.scale, x.block)
+    return Compressed(data, metadata, source.shape[-1], x.scale, x.block, check=False)
 
 
 def compress_eagerly(
@@ -52,7 +53,7 @@ def compress_eagerly(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The data and the metadata. Without the check, it prunes."""
     location = source.device
-    _checks.check_usable_on(location, (source,))
+    inputs = _memory.to_read(location, (source,))
     check = check and not _checks.is_fake(source)
     if check and source.is_cuda and torch.cuda.is_current_stream_capturing():
         raise ValueError("a CUDA graph cannot capture the check that x is 2:4; pass check=False")
@@ -60,12 +61,13 @@ def compress_eagerly(
     data_shape, metadata_shape = sparse_shapes(source.shape)
     data = _layouts.allocate_data(data_shape, source.dtype, location)
     metadata = _layouts.allocate_data(metadata_shape, torch.uint8, location)
+    tensors = _memory.with_results(inputs, (data, metadata))
     problem = Compression(source.dtype, source.ndim, prune=not check)
     if not check:
-        launch(problem, (source, data, metadata), target)
+        launch(problem, tensors, target)
         return data, metadata
     violations = torch.empty(*source.shape[:-1], 1, dtype=torch.int32, device=location)
-    launch(problem, (source, data, metadata, violations), target)
+    launch(problem, (*tensors, violations), target)
     _report_first(violations.cpu()[..., 0])
     return data, metadata
 

@@ -1,15 +1,16 @@
 """A 2:4 sparse matrix, with its scales if it has any."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, InitVar, dataclass
 
 import torch
+from torch.compiler import is_dynamo_compiling
 
-from fp8gemm import _metadata, _stored
-from fp8gemm._checks import check_matrices, check_tensor
-from fp8gemm._layouts import allocate_data, with_aligned_rows
+from fp8gemm import _checks, _memory, _metadata, _stored
+from fp8gemm._checks import check_matrices, check_matrix_rank, check_tensor, check_type
+from fp8gemm._layouts import allocate_data, as_argument, with_aligned_rows
 from fp8gemm._problem import DATA_TYPES, Block, Format, sparse_shapes
-from fp8gemm._scaled import Scaled
+from fp8gemm._scaled import Scaled, check_scale, checked_block
 
 # The K of one sparse MMA, all of which has one scale.
 _LEAST_BLOCK_K = 64
@@ -19,8 +20,8 @@ _LEAST_BLOCK_K = 64
 class Compressed:
     """A [rows, K] matrix, or a [G, rows, K] stack, that keeps two of each four elements along K.
 
-    Get one from `compress`. The constructor copies nothing, and checks only types and shapes;
-    `validate` checks the rest. See docs/sparsity.md for the format.
+    Get one from `compress`. The constructor copies nothing. It calls `validate`, which waits for
+    the device, unless `check` is false. See docs/sparsity.md for the format.
 
     Attributes:
         data: The kept values, [rows, 2 ceil(K / 4)]: float8_e4m3fn, float8_e5m2 or int8.
@@ -35,23 +36,16 @@ class Compressed:
     k: int
     scale: torch.Tensor | None = None
     block: Block | None = None
-    _format: Format = field(init=False, repr=False)
-    _arguments: tuple[torch.Tensor, ...] = field(init=False, repr=False)
+    _: KW_ONLY
+    check: InitVar[bool] = True
 
-    def __post_init__(self) -> None:
-        self._check_data_and_metadata()
-        form = Format(self.data.dtype, sparse=True)
-        arguments: tuple[torch.Tensor, ...] = (self.data, self.metadata)
-        if self.scale is not None and self.block is not None:
-            dense = Scaled(self.data.new_empty(()).expand(self.shape), self.scale, self.block)
-            check_sparse_block(dense.block)
-            object.__setattr__(self, "block", dense.block)
-            form = Format(self.data.dtype, self.scale.dtype, dense.block, sparse=True)
-            arguments += (dense.scale_grid,)
-        elif self.scale is not None or self.block is not None:
-            raise ValueError("scale and block must be given together")
-        object.__setattr__(self, "_format", form)
-        object.__setattr__(self, "_arguments", arguments)
+    def __post_init__(self, check: bool) -> None:
+        _checks.check_flag("check", check)
+        if self.block is not None:
+            object.__setattr__(self, "block", checked_block(self.block))
+        self._check()
+        if check and _can_wait_for(self.metadata):
+            self.validate()
 
     @classmethod
     def from_bitmask(
@@ -75,7 +69,7 @@ class Compressed:
             raise ValueError(f"values must have 2 columns for each 4 of K, not {values.shape[-1]}")
         k = 2 * values.shape[-1]
         metadata = _metadata.from_bitmask(bitmask, (*values.shape[:-1], k))
-        return cls(with_aligned_rows(values), metadata, k, scale, block)
+        return cls(with_aligned_rows(values), metadata, k, scale, block, check=False)
 
     @classmethod
     def from_state_dict(cls, tensors: Mapping[str, torch.Tensor], prefix: str = "") -> "Compressed":
@@ -84,18 +78,20 @@ class Compressed:
         Raises:
             TypeError, ValueError: The form is damaged, or is of a newer version.
         """
-        loaded = cls(*_stored.unpack(tensors, prefix))
+        loaded = cls(*_stored.unpack(tensors, prefix), check=False)
         loaded.validate()
         return loaded
 
     def state_dict(self, prefix: str = "") -> dict[str, torch.Tensor]:
         """The versioned form for storage: contiguous tensors, whose names start with `prefix`."""
+        self._make_ready()
         grid = None if self.scale is None else self._arguments[-1]
         fields = _stored.Fields(self.data, self.metadata, self.k, grid, self.block)
         return _stored.pack(fields, prefix)
 
     def validate(self) -> None:
         """Raises ValueError if a position or the padding is wrong. It waits for the device."""
+        self._make_ready()
         _metadata.check(self.metadata, self.data, self.k)
 
     @property
@@ -105,6 +101,7 @@ class Compressed:
 
     def decompress(self) -> Scaled | torch.Tensor:
         """The dense matrix: a `Scaled` that shares these scales, or a tensor if there are none."""
+        self._make_ready()
         pairs = torch.unflatten(self.data.view(torch.uint8), -1, (self.data.shape[-1] // 2, 2))
         nibbles = _metadata.to_nibbles(self.metadata)[..., : pairs.shape[-3], : pairs.shape[-2]]
         positions = torch.arange(4, dtype=torch.uint8, device=pairs.device)
@@ -116,9 +113,39 @@ class Compressed:
             return data
         return Scaled(data, self.scale, self.block)
 
+    @property
+    def _format(self) -> Format:
+        if self.scale is None or self.block is None:
+            return Format(self.data.dtype, sparse=True)
+        return Format(self.data.dtype, self.scale.dtype, self.block, sparse=True)
+
+    @property
+    def _arguments(self) -> tuple[torch.Tensor, ...]:
+        """The views that a kernel takes."""
+        if self.scale is None or self.block is None:
+            return self.data, self.metadata
+        return self.data, self.metadata, as_argument(self.scale, self.shape, self.block, "plain")
+
+    def _make_ready(self) -> None:
+        """For methods that read the tensors with PyTorch's ops."""
+        self._check()
+        for name in ("data", "metadata", "scale"):
+            if (tensor := getattr(self, name)) is not None and not is_dynamo_compiling():
+                _memory.make_ready(name, tensor)
+
+    def _check(self) -> None:
+        """Each use repeats this, since `module.half()` or `resize_` changes a tensor in place."""
+        self._check_data_and_metadata()
+        if self.scale is not None and self.block is not None:
+            check_scale(self.scale, self.shape, self.data.device, self.block, "plain")
+            check_sparse_block(self.block)
+        elif self.scale is not None or self.block is not None:
+            raise ValueError("scale and block must be given together")
+
     def _check_data_and_metadata(self) -> None:
-        check_matrices("data", self.data, DATA_TYPES)
-        check_tensor("metadata", self.metadata, (torch.uint8,))
+        check_type("data", self.data, DATA_TYPES)
+        check_matrix_rank("data", self.data)
+        check_type("metadata", self.metadata, (torch.uint8,))
         if type(self.k) not in (int, torch.SymInt):
             raise TypeError(f"k must be an int, not {type(self.k).__name__}")
         if self.k < 0:
@@ -134,6 +161,13 @@ class Compressed:
             raise ValueError(
                 f"data is on {self.data.device}, but metadata is on {self.metadata.device}"
             )
+
+
+def _can_wait_for(tensor: torch.Tensor) -> bool:
+    """Whether the host can read its values now."""
+    if _checks.is_traced() or _checks.is_fake(tensor) or tensor.is_meta:
+        return False
+    return not (tensor.is_cuda and torch.cuda.is_current_stream_capturing())
 
 
 def check_sparse_block(block: Block) -> None:

@@ -48,11 +48,16 @@ def scale_shape(data_shape: Sequence[int], block: Block, layout: ScaleLayout) ->
 def as_argument(
     scale: torch.Tensor, data_shape: Sequence[int], block: Block, layout: ScaleLayout
 ) -> torch.Tensor:
-    """The view that a kernel takes, in which swizzled scales have a row for each 128."""
-    if layout != "swizzled":
+    """The view that a kernel takes: of the data's rank, with swizzled rows joined by the 128."""
+    if layout == "swizzled":
+        *stack, rows, columns = scale_shape(data_shape, block, layout)
+        return scale.view(*stack, rows // SWIZZLED_ROWS, columns * SWIZZLED_ROWS)
+    if layout == "packed" or block[1] is not None:
         return scale
-    *stack, rows, columns = scale_shape(data_shape, block, layout)
-    return scale.view(*stack, rows // SWIZZLED_ROWS, columns * SWIZZLED_ROWS)
+    shape = scale_shape(data_shape, block, layout)
+    if scale.shape == shape:
+        return scale
+    return scale.view(()).expand(shape) if scale.numel() == 1 else scale.view(shape)
 
 
 def allocate_data(shape: Sequence[int], dtype: torch.dtype, location: torch.device) -> torch.Tensor:

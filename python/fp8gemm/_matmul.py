@@ -4,16 +4,24 @@ from typing import Any
 
 import torch
 from torch._C import _increment_version
-from torch.compiler import is_dynamo_compiling
 
-from fp8gemm import _checks, _epilogue, _op_calls, _plans, _result
+from fp8gemm import _checks, _epilogue, _memory, _op_calls, _plans, _result
+from fp8gemm._checks import is_traced
 from fp8gemm._compressed import Compressed, check_sparse_block
 from fp8gemm._devices import device_for
 from fp8gemm._groups import MAX_GROUPS, Groups, check_is_groups
 from fp8gemm._kernels import Launched, launch
 from fp8gemm._layouts import ScaleFormat
-from fp8gemm._op_calls import count_dispatch_modes
-from fp8gemm._problem import DATA_TYPES, STACKED, Block, Epilogue, Format, Grouping, Problem
+from fp8gemm._problem import (
+    DATA_TYPES,
+    INDEX_TYPES,
+    STACKED,
+    Block,
+    Epilogue,
+    Format,
+    Grouping,
+    Problem,
+)
 from fp8gemm._scaled import Scaled
 
 Operand = Scaled | Compressed | torch.Tensor
@@ -53,7 +61,7 @@ def matmul(
         epilogue: Applied after that: "relu", "gelu", "gelu_tanh", "silu", "swiglu", "softmax", an
             elementwise function, or a sequence of them.
         out: The tensor or `Scaled` to write, in which rows of no group stay as they are. By
-            default one is allocated, in which they are zero, or unspecified for masked groups.
+            default one is allocated, in which they are zero.
         out_dtype: bfloat16, float16 or float32; int32 for the exact product of int8; FP8 or int8
             for a `Scaled`. By default `out`'s, or else bfloat16.
         out_block: The block of a `Scaled` result: (1, 32), (1, 64) or, by default, (1, 128).
@@ -76,7 +84,7 @@ def matmul(
         a, b, groups, bias, epilogue, out, out_dtype, out_block, out_scale_format, accumulate,
         target, fast_accumulation, schedule, batch_invariant, constant_weights,
     )  # fmt: skip
-    if is_dynamo_compiling() or count_dispatch_modes():
+    if is_traced():
         return _op_calls.matmul(*arguments)
     return multiply(arguments)
 
@@ -150,25 +158,25 @@ def _check_and_launch(
     location = a_tensors[0].device
     if groups is not None:
         extras = (groups._tensor_for(location), *extras)
-    _checks.check_usable_on(location, a_tensors + b_tensors + extras)
-    if not _checks.is_fake(a_tensors[0]):
+    inputs = _memory.to_read(location, a_tensors + b_tensors + extras)
+    if not _checks.is_fake(inputs[0]):
         device_for(location)  # Refuses a device that has no kernels before anything is allocated.
 
     if out is None:
         if accumulate:
             raise ValueError("accumulate=True needs out, the tensor to add to")
         out = _result.allocate(shape, result_format, location)
-        outputs = _result.tensors_of(out)
+        tensors = _memory.with_results(inputs, _result.tensors_of(out))
         if groups is not None and groups._needs_zeros(m):
             _result.zero(out)
     else:
         outputs = _result.tensors_of(out)
         if outputs[0].shape != shape:
             raise ValueError(f"out must have shape {list(shape)}, not {list(outputs[0].shape)}")
-        _checks.check_usable_on(location, outputs)
+        tensors = _memory.with_results(inputs, outputs)
         # Lets autograd notice that a tensor which it saved has been overwritten.
         _increment_version(outputs)
-    if _checks.is_fake(outputs[0]) or m == 0 or n == 0 or (grouping and not grouping.group_count):
+    if _checks.is_fake(tensors[0]) or m == 0 or n == 0 or (grouping and not grouping.group_count):
         return out, None
 
     # Groups along K count tokens, so K changes from call to call.
@@ -189,13 +197,15 @@ def _check_and_launch(
         batch_invariant,
         constant_weights,
     )
-    return out, launch(problem, a_tensors + b_tensors + extras + outputs, target, m)
+    return out, launch(problem, tensors, target, m)
 
 
 def _unpack_operand(name: str, operand: Operand) -> tuple[Format, tuple[torch.Tensor, ...]]:
     if isinstance(operand, Scaled):
+        operand._check()
         return operand._format, (operand.data, operand._scale_argument())
     if isinstance(operand, Compressed):
+        operand._check()
         return operand._format, operand._arguments
     if not isinstance(operand, torch.Tensor):
         raise TypeError(
@@ -248,6 +258,7 @@ def _find_grouping(a: torch.Size, b: torch.Size, groups: Groups | None) -> Group
         grouping = Grouping("batched", b[0])
     else:
         check_is_groups(groups)
+        _checks.check_vector("groups", groups.tensor, INDEX_TYPES)
         a_stacked, b_stacked, _ = STACKED[groups.kind]
         if (len(a), len(b)) != (2 + a_stacked, 2 + b_stacked):
             raise ValueError(

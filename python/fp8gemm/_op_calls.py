@@ -7,21 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.compiler import is_dynamo_compiling
 
-from fp8gemm import _checks, _epilogue, _result
+from fp8gemm import _checks, _epilogue, _memory, _result
 from fp8gemm._compressed import Compressed
 from fp8gemm._groups import Groups, check_is_groups
 from fp8gemm._layouts import ScaleFormat, ScaleLayout
 from fp8gemm._problem import DATA_TYPES, Block
 from fp8gemm._scaled import Scaled, checked_block
-
-count_dispatch_modes = torch._C._len_torch_dispatch_stack
-
-
-def is_traced() -> bool:
-    """Whether Dynamo or a dispatch mode, such as that of fake tensors, must see this call."""
-    return is_dynamo_compiling() or count_dispatch_modes() > 0
 
 
 def matmul(
@@ -65,7 +57,10 @@ def matmul(
     hints = (fast_accumulation, schedule, batch_invariant, constant_weights)
     options = (_flatten_block(form.block), target, *hints)
     if out is not None:
-        torch.ops.fp8gemm.matmul_out(*common, list(_result.tensors_of(out)), accumulate, *options)
+        outputs = list(_result.tensors_of(out))
+        for output in outputs:
+            _memory.check_writable_in_graph(output)
+        torch.ops.fp8gemm.matmul_out(*common, outputs, accumulate, *options)
         return out
     if accumulate:
         raise ValueError("accumulate=True needs out, the tensor to add to")
@@ -117,6 +112,7 @@ def pack_scales(
 ) -> Scaled:
     arguments = (*_flatten_scaled(x), scale_format, scale_layout, _flatten_block(block))
     if out is not None:
+        _memory.check_writable_in_graph(out)
         torch.ops.fp8gemm.pack_scales_out(*arguments, check, target, out)
         return Scaled(x.data, out, block, scale_layout)
     scale = torch.ops.fp8gemm.pack_scales(*arguments, check, target)

@@ -151,8 +151,8 @@ def _operand(
     if k is None:
         return _scaled(tensors, block, layout)
     if block is None:
-        return Compressed(tensors[0], tensors[1], k)
-    return Compressed(tensors[0], tensors[1], k, tensors[2], _block(block))
+        return Compressed(tensors[0], tensors[1], k, check=False)
+    return Compressed(tensors[0], tensors[1], k, tensors[2], _block(block), check=False)
 
 
 def _groups(

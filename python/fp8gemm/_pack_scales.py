@@ -2,7 +2,7 @@
 
 import torch
 
-from fp8gemm import _checks, _layouts, _op_calls
+from fp8gemm import _checks, _layouts, _memory, _op_calls
 from fp8gemm._kernels import launch
 from fp8gemm._layouts import ScaleFormat, ScaleLayout
 from fp8gemm._problem import Block
@@ -43,10 +43,11 @@ def pack_scales(
     """
     if not isinstance(x, Scaled):
         raise TypeError(f"x must be a Scaled, not {type(x).__name__}")
+    x._check()
     _checks.check_flag("check", check)
     _checks.check_text("target", target)
     block = x.block if block is None else checked_block(block)
-    pack = _op_calls.pack_scales if _op_calls.is_traced() else pack_eagerly
+    pack = _op_calls.pack_scales if _checks.is_traced() else pack_eagerly
     return pack(x, scale_format, scale_layout, block, out, check, target)
 
 
@@ -70,7 +71,9 @@ def pack_eagerly(
         is_bytes = dtype is torch.float8_e8m0fnu
         _checks.check_tensor("out", out, (dtype, torch.uint8) if is_bytes else (dtype,))
     result = Scaled(x.data, out, block, scale_layout)
-    _checks.check_usable_on(x.data.device, (x.scale, out))
+    # Only the shape of the data is read, so it may require grad.
+    inputs = _memory.to_read(x.data.device, (x.data.detach(), x._scale_argument()))
+    tensors = _memory.with_results(inputs, (result._scale_argument(),))
     if check and dtype is not torch.float32 and x.scale.dtype in (torch.float32, torch.bfloat16):
         _check_powers_of_two(x.scale)
 
@@ -78,7 +81,7 @@ def pack_eagerly(
     torch.autograd.graph.increment_version(out)
     source = Scales(x.scale.dtype, x.block, x.scale_layout)
     problem = Packing(x.data.dtype, x.data.ndim, source, Scales(dtype, block, scale_layout))
-    launch(problem, (x.data, x._scale_argument(), result._scale_argument()), target)
+    launch(problem, tensors, target)
     return result
 
 

@@ -3,19 +3,24 @@
 from typing import Any
 
 import torch
+from torch.distributed._functional_collectives import AsyncCollectiveTensor
 
 from fp8gemm._compressed import Compressed
 from fp8gemm._epilogue import Composed
 from fp8gemm._groups import Groups
-from fp8gemm._problem import Format
 from fp8gemm._scaled import Scaled
 
 # All that a call reads of each class, with the tensors in the order in which a kernel takes them.
 _FIELDS: dict[type, tuple[str, ...]] = {
-    Scaled: ("_format", "data", "scale"),
-    Compressed: ("_format", "k", "_arguments"),
+    Scaled: ("data", "scale"),
+    Compressed: ("k", "data", "metadata", "scale"),
     Groups: ("kind", "listed", "expected_m", "tensor"),
     Composed: ("region", "gated", "softmax", "inputs"),
+}
+# Beside those, fields whose types their constructor checked.
+_CHECKED_FIELDS: dict[type, tuple[str, ...]] = {
+    Scaled: ("block", "scale_layout"),
+    Compressed: ("block",),
 }
 
 
@@ -46,17 +51,27 @@ class Pattern:
     def _add(self, expression: str, value: Any) -> None:
         kind = type(value)
         if isinstance(value, torch.Tensor):
-            self.tensors[expression] = value
+            self._add_tensor(expression, value)
         elif value is None or kind is bool:
             self.conditions.append(f"{expression} is {value}")
         elif kind is torch.dtype:
             self.require(f"{expression} is", value)
-        elif kind is Format:  # A field of ours, which was checked when it was made.
-            self.require(f"{expression} ==", value)
         else:
             # Values of other types may be equal to legal ones.
             self.require(f"type({expression}) is", kind)
             self._add_contents(expression, value)
+
+    def _add_tensor(self, expression: str, tensor: torch.Tensor) -> None:
+        self.require(f"type({expression}) is", type(tensor))
+        if tensor.requires_grad:
+            self.require("is_grad_enabled() is", torch.is_grad_enabled())
+        if isinstance(tensor, AsyncCollectiveTensor):
+            self.require(f"{expression}.requires_grad is", tensor.requires_grad)
+            self._add_tensor(f"{expression}.trigger_wait()", tensor.elem)
+        else:
+            # PyTorch's guards abort the process on a nested tensor.
+            self.conditions.append(f"not {expression}.is_nested")
+            self.tensors[expression] = tensor
 
     def _add_contents(self, expression: str, value: Any) -> None:
         kind = type(value)
@@ -67,6 +82,8 @@ class Pattern:
             for i, item in enumerate(value):
                 self._add(f"{expression}[{i}]", item)
         elif kind in _FIELDS:
+            for field in _CHECKED_FIELDS.get(kind, ()):
+                self.require(f"{expression}.{field} ==", getattr(value, field))
             for field in _FIELDS[kind]:
                 self._add(f"{expression}.{field}", getattr(value, field))
         else:

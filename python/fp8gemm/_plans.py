@@ -2,24 +2,27 @@
 
 A plan is a function that is generated for one such call. It compares the options itself. PyTorch's
 guards, as in `torch.compile`, compare the tensors in one native call: class, dtype, device, sizes,
-strides, dispatch keys and `requires_grad`. Their addresses are left, for the launcher to check.
+strides, dispatch keys and `requires_grad`. Their addresses and the sizes of their storages are
+left for the launcher to check.
 """
 
 import functools
+import operator
 from collections.abc import Callable, Hashable, Sequence
 from types import CodeType
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
-from fp8gemm import _result, _runtime
+from fp8gemm import _memory, _result, _runtime
 from fp8gemm._devices import current_settings
 from fp8gemm._kernels import Launched
 from fp8gemm._pattern import Pattern
 from fp8gemm._scaled import Scaled, unchecked_scaled
 
 # Takes a call's arguments and gives its result. It gives None, with nothing launched, if they do
-# not fit or if the launcher refuses their addresses.
+# not fit or if the launcher refuses their memory.
 Plan = Callable[[tuple[object, ...]], Any]
 
 _MAX_KEYS = 4096
@@ -35,6 +38,8 @@ def plan(arguments):
     if {conditions}:
         {fetch}
         if fits({given}):
+            if count_pending_collectives():
+                await_collectives({given})
             {prepare}
             if launch(current_stream(), {tensors}):
                 {finish}
@@ -76,6 +81,9 @@ def remember(
         return
     given, outputs = list(pattern.tensors.values()), _result.tensors_of(result)
     out = next((name for name, argument in named.items() if argument is result), None)
+    # A plan would mark the tensor within a collective's wrapper as written, and not the wrapper.
+    if out and any(map(operator.is_not, given[-len(outputs) :], outputs)):
+        return
     tensors = given if out else [*given, *outputs]
     if [tensor.data_ptr() for tensor in tensors] != [view.data_ptr() for view in launched.tensors]:
         return
@@ -86,21 +94,24 @@ def remember(
     if launch is None:
         return
     pattern.require("current_settings() ==", current_settings())
-    if any(tensor.requires_grad for tensor in given):
-        pattern.require("is_grad_enabled() is", torch.is_grad_enabled())
+    # No guard sees a tangent.
+    pattern.require("forward_ad._current_level <", 0)
 
     scratch, location = launched.workspace_bytes, given[0].device
     guards = _guards.TensorGuards(*given, dynamic_dims_sizes=None, dynamic_dims_strides=None)
     names: dict[str, Any] = pattern.constants | {
         "current_settings": current_settings,
         "is_grad_enabled": torch.is_grad_enabled,
+        "forward_ad": forward_ad,
+        "count_pending_collectives": _memory.count_pending_collectives,
+        "await_collectives": _memory.await_collectives,
         "fits": guards.check,
         "current_stream": launched.device.current_stream,
         "launch": launch,
         "mark_written": torch._C._increment_version,
         "zero": _result.zero,
         "scaled": unchecked_scaled,
-        "form": result._format if isinstance(result, Scaled) else None,
+        "block": result.block if isinstance(result, Scaled) else None,
         "allocate_workspace": _allocator((scratch,), (1,), torch.uint8, location),
     }
     for i, new in enumerate(tensors[len(given) :], start=len(given)):
@@ -125,7 +136,7 @@ def _spell(
     if out:
         finish = f"mark_written(({', '.join(given[-output_count:])},)); return {out}"
     else:
-        finish = f"return {new[0]}" if len(new) == 1 else f"return scaled({', '.join(new)}, form)"
+        finish = f"return {new[0]}" if len(new) == 1 else f"return scaled({', '.join(new)}, block)"
     return _SOURCE.format(
         arguments=", ".join(arguments),
         conditions=" and ".join(pattern.conditions),

@@ -5,11 +5,11 @@ from typing import overload
 
 import torch
 
-from fp8gemm import _checks, _layouts, _op_calls, _plans
+from fp8gemm import _checks, _layouts, _memory, _op_calls, _plans
 from fp8gemm._groups import ALIGNMENT, MAX_GROUPS, Groups, check_is_groups
 from fp8gemm._kernels import launch
 from fp8gemm._layouts import ScaleFormat, ScaleLayout
-from fp8gemm._problem import DATA_TYPES, RESULT_TYPES, Block
+from fp8gemm._problem import DATA_TYPES, INDEX_TYPES, RESULT_TYPES, Block
 from fp8gemm._quantizers import MAX_SOURCES, Quantization, Scales
 from fp8gemm._scaled import Scaled, checked_block
 
@@ -75,7 +75,7 @@ def quantize(
         TypeError, ValueError: An argument is wrong. Nothing was launched.
         RuntimeError: The library or the driver is missing, or the device failed.
     """
-    if not _op_calls.is_traced():
+    if not _checks.is_traced():
         return quantize_eagerly(
             x, block, dtype, scale_format, scale_layout, transpose, groups, target
         )
@@ -131,33 +131,35 @@ def quantize_eagerly(
         problem = problem._replace(grouping=groups._grouping(len(groups.tensor)))
         inputs += (groups._tensor_for(location),)
         rows = (rows + (ALIGNMENT - 1) * len(groups.tensor)) // ALIGNMENT * ALIGNMENT
-    _checks.check_usable_on(location, inputs)
+    inputs = _memory.to_read(location, inputs)
 
     shape = (*stack, k, rows) if transpose else (*stack, rows, k)
     data = _layouts.allocate_data(shape, dtype, location)
     scale = _layouts.allocate_scale(data, block, scales.dtype, scale_layout, flattenable=is_list)
     result = Scaled(data, scale, block, scale_layout)
     outputs = (data, result._scale_argument())
+    tensors = _memory.with_results(inputs, outputs)
 
     if groups is not None:
         padded = torch.empty(len(groups.tensor), dtype=torch.int32, device=location)
-        launch(problem, (*inputs, *outputs, padded), target)
+        launch(problem, (*tensors, padded), target)
         return result, Groups.along_k(padded)
     if not is_list:
-        launched = launch(problem, (*inputs, *outputs), target)
+        launched = launch(problem, tensors, target)
         # The other layouts may have padding to clear.
         if key is not None and scale_layout == "plain":
             _plans.remember(key, arguments, result, launched)
         return result
     for start in range(0, len(sources), MAX_SOURCES):
         some = slice(start, start + MAX_SOURCES)
-        tensors = (*sources[some], *(output[some] for output in outputs))
+        tensors = (*inputs[some], *(output[some] for output in outputs))
         launch(problem._replace(stacked=len(sources[some])), tensors, target)
     return result
 
 
 def _checked_sources(x: object) -> tuple[torch.Tensor, ...]:
     if isinstance(x, Scaled):
+        x._check()
         return (x.data,)
     if isinstance(x, torch.Tensor):
         _checks.check_matrices("x", x, RESULT_TYPES)
@@ -180,6 +182,7 @@ def _checked_sources(x: object) -> tuple[torch.Tensor, ...]:
 
 def _check_groups(groups: Groups, rows: int, block: Block, transposes_one_matrix: bool) -> None:
     check_is_groups(groups)
+    _checks.check_vector("groups", groups.tensor, INDEX_TYPES)
     if groups.kind not in ("counts", "ends"):
         raise ValueError(f"quantize takes Groups.counts or Groups.ends, not Groups.{groups.kind}")
     if not transposes_one_matrix:

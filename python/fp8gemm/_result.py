@@ -64,6 +64,7 @@ def _format_of(out: torch.Tensor | Scaled) -> Format:
     if isinstance(out, Scaled):
         if out.scale_layout != "plain":
             raise ValueError(f"out must have plain scales, not {out.scale_layout} ones")
+        out._check()
         return out._format
     if isinstance(out, torch.Tensor) and out.dtype in DATA_TYPES:
         raise TypeError(f"a result of {out.dtype} has scales, so out must be a Scaled")

@@ -80,7 +80,7 @@ class Function:
     def bind(self, examples: bytes) -> Callable[..., bool] | None:
         """A quick `launch(stream, *tensors)` for tensors that are laid out like the examples.
 
-        A workspace comes last, if they need one. It gives False if it refuses the addresses.
+        A workspace comes last, if they need one. It gives False if it refuses their memory.
         """
         guards: Any = torch._C._dynamo.guards
         read_address = guards._torchinductor_pyobject_tensor_data_ptr

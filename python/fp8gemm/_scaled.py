@@ -1,25 +1,27 @@
 """A quantized matrix with its scales."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from fp8gemm import _layouts
-from fp8gemm._checks import check_matrices, check_tensor
+from fp8gemm._checks import check_matrix_rank, check_type
 from fp8gemm._problem import DATA_TYPES, Block, Format
 
 BLOCK_ROWS = (1, 32, 64, 128, None)
 BLOCK_KS = (32, 64, 128, None)
+_DEFAULT_BLOCK = (128, 128)
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False, slots=True, init=False)
 class Scaled:
     """A quantized [rows, K] matrix: each element of `data` times the scale of its block.
 
     It may also be a [G, rows, K] stack of matrices, whose scales then have a leading G too.
-    Nothing is copied, and both tensors may have any strides.
+    Nothing is copied, and both tensors may have any strides. Each call takes them as they then are.
 
     Attributes:
         data: float8_e4m3fn, float8_e5m2 or int8.
@@ -28,84 +30,104 @@ class Scaled:
             that dimension. One that covers the whole matrix may be any tensor of one element, or a
             vector of one for each group.
         block: The rows (1, 32, 64 or 128) and the K (32, 64 or 128) that one scale covers.
-            None is the whole extent.
+            None is the whole extent. Plain scales have (128, 128) by default; others need a block.
         scale_layout: "plain" as above, or E8M0 that is "packed" four to an int32 or "swizzled".
             See docs/quantize.md.
     """
 
     data: torch.Tensor
     scale: torch.Tensor
-    block: Block = (128, 128)
-    scale_layout: _layouts.ScaleLayout = "plain"
-    _format: Format = field(init=False, repr=False)
+    block: Block
+    scale_layout: _layouts.ScaleLayout
 
-    def __post_init__(self) -> None:
-        check_matrices("data", self.data, DATA_TYPES)
-        _layouts.check_layout(self.scale_layout)
-        check_tensor("scale", self.scale, _layouts.LAYOUT_TYPES[self.scale_layout])
-        object.__setattr__(self, "block", checked_block(self.block))
-        form = Format(self.data.dtype, self.scale.dtype, self.block, scale_layout=self.scale_layout)
-        object.__setattr__(self, "_format", form)
-        if self.scale.device != self.data.device:
-            raise ValueError(f"data is on {self.data.device}, but scale is on {self.scale.device}")
-        self._check_scale_shape()
+    def __init__(
+        self,
+        data: torch.Tensor,
+        scale: torch.Tensor,
+        block: Block | None = None,
+        scale_layout: _layouts.ScaleLayout = "plain",
+    ) -> None:
+        _layouts.check_layout(scale_layout)
+        # The shape of plain scales refutes a wrong default: blocks that give one shape agree.
+        if block is None and scale_layout != "plain":
+            raise ValueError(
+                f"{scale_layout} scales need a block, such as (1, 128) or (1, 32), "
+                "because their shape does not show it"
+            )
+        object.__setattr__(self, "data", data)
+        object.__setattr__(self, "scale", scale)
+        object.__setattr__(self, "block", _DEFAULT_BLOCK if block is None else checked_block(block))
+        object.__setattr__(self, "scale_layout", scale_layout)
+        self._check()
 
     @property
     def scale_grid(self) -> torch.Tensor:
         """`scale` with the rank of `data`: a view that has one element for each block."""
         if self.scale_layout != "plain":
             raise ValueError(f"{self.scale_layout} scales are no grid; convert with pack_scales")
-        if self.block[1] is not None:
-            return self.scale
-        shape = self._scale_shape()
-        if self.scale.shape == shape:
-            return self.scale
-        if self.scale.numel() == 1:
-            return self.scale.view(()).expand(shape)
-        return self.scale.view(shape)
+        self._check()
+        return self._scale_argument()
+
+    @property
+    def _format(self) -> Format:
+        return Format(self.data.dtype, self.scale.dtype, self.block, scale_layout=self.scale_layout)
+
+    def _check(self) -> None:
+        """Each use repeats this, since `module.half()` or `resize_` changes a tensor in place."""
+        check_type("data", self.data, DATA_TYPES)
+        check_matrix_rank("data", self.data)
+        check_scale(self.scale, self.data.shape, self.data.device, self.block, self.scale_layout)
 
     def _scale_argument(self) -> torch.Tensor:
         """The view of `scale` that a kernel takes."""
-        if self.scale_layout == "plain":
-            return self.scale_grid
         return _layouts.as_argument(self.scale, self.data.shape, self.block, self.scale_layout)
 
-    def _scale_shape(self) -> tuple[int, ...]:
-        return _layouts.scale_shape(self.data.shape, self.block, self.scale_layout)
 
-    def _check_scale_shape(self) -> None:
-        expected = self._scale_shape()
-        if self.scale_layout == "swizzled":
-            if self.scale.numel() != math.prod(expected) or not self.scale.is_contiguous():
-                raise ValueError(
-                    f"data of shape {list(self.data.shape)} in blocks of {self.block} needs "
-                    f"{math.prod(expected)} contiguous swizzled scales, but scale has shape "
-                    f"{list(self.scale.shape)} and strides {list(self.scale.stride())}"
-                )
-        elif self.scale.shape != expected and not self._omits_whole_extents(expected):
+def check_scale(
+    scale: torch.Tensor,
+    shape: Sequence[int],
+    device: torch.device,
+    block: Block,
+    layout: _layouts.ScaleLayout,
+) -> None:
+    """Checks `scale` against data of this shape on this device."""
+    check_type("scale", scale, _layouts.LAYOUT_TYPES[layout])
+    if scale.device != device:
+        raise ValueError(f"data is on {device}, but scale is on {scale.device}")
+    expected = _layouts.scale_shape(shape, block, layout)
+    if layout == "swizzled":
+        if scale.numel() != math.prod(expected) or not scale.is_contiguous():
             raise ValueError(
-                f"data of shape {list(self.data.shape)} in blocks of {self.block} needs a scale of "
-                f"shape {list(expected)}, not {list(self.scale.shape)}"
+                f"data of shape {list(shape)} in blocks of {block} needs "
+                f"{math.prod(expected)} contiguous swizzled scales, but scale has shape "
+                f"{list(scale.shape)} and strides {list(scale.stride())}"
             )
+    elif scale.shape != expected and not (
+        layout == "plain" and _omits_whole_extents(scale, block, expected)
+    ):
+        raise ValueError(
+            f"data of shape {list(shape)} in blocks of {block} needs a scale of "
+            f"shape {list(expected)}, not {list(scale.shape)}"
+        )
 
-    def _omits_whole_extents(self, expected: tuple[int, ...]) -> bool:
-        if self.scale_layout != "plain" or self.block[1] is not None:
-            return False
-        is_per_tensor = self.scale.numel() == 1 or self.scale.shape == expected[:-2]
-        return self.scale.shape == expected[:-1] or (self.block[0] is None and is_per_tensor)
+
+def _omits_whole_extents(scale: torch.Tensor, block: Block, expected: tuple[int, ...]) -> bool:
+    if block[1] is not None:
+        return False
+    is_per_tensor = scale.numel() == 1 or scale.shape == expected[:-2]
+    return scale.shape == expected[:-1] or (block[0] is None and is_per_tensor)
 
 
 class _Unfrozen:
     """Laid out like `Scaled`, whose frozen fields take several times as long to set."""
 
-    __slots__ = ("_format", "block", "data", "scale", "scale_layout")
+    __slots__ = ("block", "data", "scale", "scale_layout")
 
 
-def unchecked_scaled(data: torch.Tensor, scale: torch.Tensor, form: Format) -> Scaled:
-    """Quickly, for tensors that are laid out like some that passed the checks."""
+def unchecked_scaled(data: torch.Tensor, scale: torch.Tensor, block: Block) -> Scaled:
+    """Quickly, for data and plain scales that are laid out like some that passed the checks."""
     scaled: Any = _Unfrozen()
-    scaled.data, scaled.scale, scaled._format = data, scale, form
-    scaled.block, scaled.scale_layout = form.block, form.scale_layout
+    scaled.data, scaled.scale, scaled.block, scaled.scale_layout = data, scale, block, "plain"
     scaled.__class__ = Scaled
     return scaled  # type: ignore[no-any-return]
 

@@ -206,7 +206,7 @@ def compress(dense: Scaled | torch.Tensor) -> Compressed:
     by_row = nibbles[..., 0::2] | nibbles[..., 1::2] << 4
     metadata = by_row.reshape(*stack, down, 8, across, 16).transpose(-3, -2).flatten(-3)
     scales = (dense.scale, dense.block) if isinstance(dense, Scaled) else (None, None)
-    return Compressed(data.view(source.dtype), metadata.contiguous(), k, *scales)
+    return Compressed(data.view(source.dtype), metadata.contiguous(), k, *scales, check=False)
 
 
 def _choose_two_of_four(data: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

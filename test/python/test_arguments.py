@@ -1,11 +1,26 @@
 """What `Scaled`, `matmul` and `simulator` accept, and how they refuse the rest."""
 
+import itertools
+
 import pytest
 import torch
 
 import fp8gemm
 from fp8gemm import Scaled, _kernels, testing
-from support import E4M3, PER_ROW, PER_TENSOR, TOKENS, WEIGHTS, assert_equal, exact_pair, ones
+from fp8gemm._scaled import BLOCK_KS, BLOCK_ROWS
+from support import (
+    E4M3,
+    E8M0,
+    PER_ROW,
+    PER_TENSOR,
+    TOKENS,
+    WEIGHTS,
+    assert_equal,
+    exact_pair,
+    in_layout,
+    integers,
+    ones,
+)
 
 M, N, K = 8, 256, 640
 
@@ -39,6 +54,24 @@ BAD_OPERANDS = {
     "block-rows": (ValueError, "rows must be", fp8(8, 128), torch.ones(1, 1), (16, 128)),
     "block-k": (ValueError, "K must be", fp8(8, 128), torch.ones(8, 8), (1, 16)),
 }
+
+
+@pytest.mark.parametrize("layout", ["packed", "swizzled"])
+def test_a_block_that_the_shape_cannot_confirm_is_required(layout):
+    x = in_layout(integers(8, 512, TOKENS, "cpu", scale_dtype=E8M0), layout)
+    with pytest.raises(ValueError, match=f"{layout} scales need a block"):
+        Scaled(x.data, x.scale, scale_layout=layout)
+
+
+@pytest.mark.parametrize("block", list(itertools.product(BLOCK_ROWS, BLOCK_KS)), ids=str)
+def test_plain_scales_refute_a_wrong_default_block(block):
+    for rows, k in itertools.product([1, 32, 33, 64, 65, 128, 129, 257], repeat=2):
+        x = integers(rows, k, block, "cpu")
+        if x.scale.shape == ones(rows, k, WEIGHTS, "cpu").scale.shape:
+            assert torch.equal(testing.dequantize(Scaled(x.data, x.scale)), testing.dequantize(x))
+        else:
+            with pytest.raises(ValueError, match="needs a scale of shape"):
+                Scaled(x.data, x.scale)
 
 
 @pytest.mark.parametrize("kind", BAD_OPERANDS)

@@ -157,6 +157,16 @@ def test_only_the_six_ordered_pairs_are_valid():
     assert list(filter(is_valid, range(16))) == [0x4, 0x8, 0x9, 0xC, 0xD, 0xE]
 
 
+def test_the_constructor_validates_unless_told_not_to(device):
+    data = torch.zeros(8, 32).to(device, E4M3)
+    metadata = torch.zeros(1, 128, dtype=torch.uint8, device=device)
+    with pytest.raises(ValueError, match="the first must be the lower"):
+        Compressed(data, metadata, 64)
+    filled_later = Compressed(data, metadata, 64, check=False)
+    metadata.fill_(0x44)
+    assert not filled_later.decompress().float().any()
+
+
 DATA, METADATA = torch.zeros(8, 32).to(E4M3), torch.full((1, 128), 0x44, dtype=torch.uint8)
 
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import Groups, Scaled, _checks, _plans, testing
+from fp8gemm import Groups, Scaled, _memory, _plans, testing
 from support import (
     E4M3,
     E5M2,
@@ -30,9 +30,9 @@ M, N, K = 8, 64, 256
 @pytest.fixture(autouse=True)
 def checks(monkeypatch):
     """Grows with each call that takes the long way."""
-    seen, check = [], _checks.check_usable_on
+    seen, check = [], _memory.to_read
     monkeypatch.setattr(_plans, "_known", {})
-    monkeypatch.setattr(_checks, "check_usable_on", lambda *args: seen.append(1) or check(*args))
+    monkeypatch.setattr(_memory, "to_read", lambda *args: seen.append(1) or check(*args))
     return seen
 
 
