@@ -11,7 +11,7 @@ from torch._ops import _len_torch_dispatch_stack_pre_dispatch
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
-from torch.nn.parameter import UninitializedTensorMixin
+from torch.nn.parameter import is_lazy
 
 from fp8gemm import _memory
 
@@ -21,7 +21,7 @@ def is_traced() -> bool:
     if is_dynamo_compiling() or _len_torch_dispatch_stack():
         return True
     # Tracing before dispatch has a stack of its own. Its function mode is quicker to ask for.
-    return _is_torch_function_mode_enabled() and _len_torch_dispatch_stack_pre_dispatch() > 0
+    return _is_torch_function_mode_enabled() and _len_torch_dispatch_stack_pre_dispatch() > 0  # type: ignore[no-untyped-call]
 
 
 def is_fake(tensor: torch.Tensor) -> bool:
@@ -62,7 +62,7 @@ def check_type(name: str, tensor: object, dtypes: Collection[torch.dtype]) -> No
         raise RuntimeError(
             "torch.jit.trace cannot record fp8gemm's kernels; use torch.export or torch.compile"
         )
-    if isinstance(tensor, UninitializedTensorMixin):
+    if is_lazy(tensor):
         raise ValueError(f"{name} is an uninitialized parameter or buffer of a lazy module")
     if tensor.is_nested or tensor.layout is not torch.strided:
         kind = "nested" if tensor.is_nested else tensor.layout
@@ -77,7 +77,7 @@ def _has_tangent(tensor: torch.Tensor) -> bool:
     # A dispatch mode runs a custom op below autograd, where PyTorch cannot be asked.
     if torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.ADInplaceOrView):
         return False
-    return forward_ad.unpack_dual(tensor).tangent is not None
+    return forward_ad.unpack_dual(tensor).tangent is not None  # type: ignore[no-untyped-call]
 
 
 def check_tensor(name: str, tensor: torch.Tensor, dtypes: Collection[torch.dtype]) -> None:

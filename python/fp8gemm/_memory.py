@@ -3,6 +3,7 @@
 Kernels bypass PyTorch's dispatcher, and so all that it does for a tensor that is not plain memory.
 """
 
+import operator
 from collections.abc import Iterable
 
 import torch
@@ -13,12 +14,19 @@ from torch.distributed._functional_collectives import AsyncCollectiveTensor
 
 count_pending_collectives = torch._C._distributed_c10d._get_work_registry_size
 
-_TRANSFORMS = {
-    DispatchKey.FuncTorchBatched: "torch.vmap",
-    DispatchKey.FuncTorchGradWrapper: "torch.func.grad, vjp or jvp",
-    DispatchKey.Functionalize: "torch.func.functionalize",
+# By the dispatch key that marks it, each kind of tensor that is not plain memory.
+_REFUSALS = {
+    DispatchKey.Python: (
+        "fp8gemm cannot take a {}, whose values only its __torch_dispatch__ knows; "
+        "pass a plain tensor, such as a DTensor's to_local()"
+    ),
+    DispatchKey.FuncTorchBatched: "fp8gemm cannot run under torch.vmap",
+    DispatchKey.FuncTorchGradWrapper: "fp8gemm cannot run under torch.func.grad, vjp or jvp",
+    DispatchKey.Functionalize: "fp8gemm cannot run under torch.func.functionalize",
+    DispatchKey.ZeroTensor: "out is a ZeroTensor, which has no memory to write",
+    torch._C._dispatch_key_parse("Batched"): "fp8gemm cannot take a batched gradient",
 }
-_WRAPPER_BITS = sum(DispatchKeySet(key).raw_repr() for key in (*_TRANSFORMS, DispatchKey.Python))
+_REFUSED_BITS = sum(DispatchKeySet(key).raw_repr() for key in _REFUSALS)
 
 
 def to_read(device: torch.device, tensors: Iterable[torch.Tensor]) -> tuple[torch.Tensor, ...]:
@@ -78,41 +86,27 @@ def _unwrap(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
             raise ValueError("an AsyncCollectiveTensor was changed in place; call wait() first")
         return _unwrap(result, device)
     if not _is_plain(tensor):
-        raise TypeError(_explain(tensor))
+        key = next(filter(torch._C._dispatch_keys(tensor).has, _REFUSALS))
+        raise TypeError(_REFUSALS[key].format(type(tensor).__name__))
     if tensor.is_meta:
         raise ValueError("tensors must be on a CUDA device or the CPU, not on meta")
-    make_ready("a tensor", tensor)
+    _check_storage("a tensor", tensor)
+    if count_pending_collectives():
+        await_collectives(tensor)
     return tensor
 
 
 def _is_plain(tensor: torch.Tensor) -> bool:
-    is_wrapper = torch._C._dispatch_keys(tensor).raw_repr() & _WRAPPER_BITS
-    return not is_wrapper and not tensor._is_zerotensor() and torch._C._has_storage(tensor)
-
-
-def _explain(tensor: torch.Tensor) -> str:
-    keys = torch._C._dispatch_keys(tensor)
-    if keys.has(DispatchKey.Python):
-        return (
-            f"fp8gemm cannot take a {type(tensor).__name__}, whose values only its "
-            "__torch_dispatch__ knows; pass a plain tensor, such as a DTensor's to_local()"
-        )
-    for key, transform in _TRANSFORMS.items():
-        if keys.has(key):
-            return f"fp8gemm cannot run under {transform}"
-    if tensor._is_zerotensor():
-        return "out is a ZeroTensor, which has no memory to write"
-    return "fp8gemm cannot take a tensor that has no storage, such as a batched gradient"
+    return not torch._C._dispatch_keys(tensor).raw_repr() & _REFUSED_BITS
 
 
 def _check_storage(name: str, tensor: torch.Tensor) -> None:
     """A storage can be resized under its views, as FSDP does to free a parameter."""
-    count = tensor.numel()
-    if not count:
+    if not tensor.numel():
         return
-    if not tensor.is_contiguous():
-        count = 1 + sum((n - 1) * s for n, s in zip(tensor.shape, tensor.stride(), strict=True))
-    needed = (int(tensor.storage_offset()) + count) * tensor.itemsize
+    strides = tensor.stride()
+    last = tensor.storage_offset() + sum(map(operator.mul, tensor.shape, strides)) - sum(strides)
+    needed = (last + 1) * tensor.itemsize
     size = tensor.untyped_storage().nbytes()
     if not size:
         raise ValueError(f"the storage of {name} has been freed, so its address is null")

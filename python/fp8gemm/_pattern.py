@@ -62,7 +62,9 @@ class Pattern:
             self._add_contents(expression, value)
 
     def _add_tensor(self, expression: str, tensor: torch.Tensor) -> None:
-        self.require(f"type({expression}) is", type(tensor))
+        # A field of ours is some tensor, and the guards compare its class.
+        if isinstance(tensor, AsyncCollectiveTensor) or "." not in expression:
+            self.require(f"type({expression}) is", type(tensor))
         if tensor.requires_grad:
             self.require("is_grad_enabled() is", torch.is_grad_enabled())
         if isinstance(tensor, AsyncCollectiveTensor):
