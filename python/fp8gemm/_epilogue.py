@@ -134,6 +134,7 @@ class _Composer:
             for earlier, name in known:
                 if earlier is tensor:
                     return name
+            _checks.check_tensor("a tensor in the epilogue", tensor, (*RESULT_TYPES, torch.bool))
             numbers = tensor.bfloat16() if tensor.dtype is torch.bool else tensor
             view = _broadcast("a tensor in the epilogue", numbers, product)
             self.captured.append(view if half is None else _half(view, half))

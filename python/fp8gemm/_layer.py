@@ -101,6 +101,8 @@ class Layer(torch.nn.Module):
         if is_trained and torch.is_grad_enabled():
             raise ValueError("an FP8 weight cannot be trained; call dequantize_weight() first")
         handle = self._handle if self.fuse_wgrad_accumulation else None
+        if x.is_meta:
+            raise ValueError("x must be on a CUDA device or the CPU, not on meta")
         kind = x.device.type
         out_dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
         recipe = _linear.Recipe(

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import torch
 
-from fp8gemm import _checks
+from fp8gemm import _checks, _memory
 from fp8gemm._deep_gemm_layout import (
     Recipe,
     get_mk_alignment_for_contiguous_layout,
@@ -199,8 +199,8 @@ def _count_sms() -> int:
 def _unpack(name: str, pair: Pair) -> Pair:
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise TypeError(f"{name} must be a pair (data, scales)")
-    _checks.check_tensor(f"{name}[0]", pair[0], _DATA_TYPES)
-    _checks.check_tensor(f"{name}[1]", pair[1], (torch.float32, torch.int32))
+    _checks.check_type(f"{name}[0]", pair[0], _DATA_TYPES)
+    _checks.check_type(f"{name}[1]", pair[1], (torch.float32, torch.int32))
     return pair[0], pair[1]
 
 
@@ -236,6 +236,7 @@ def _scaled(data: torch.Tensor, scale: torch.Tensor, recipe: Recipe) -> Scaled:
 def _side_by_side(name: str, pair: Pair, rows: int, ks: Sequence[int]) -> Pair:
     """Copies a flat buffer of [rows, k] blocks into one matrix."""
     data, scale = _unpack(name, pair)
+    _checks.check_tensor(f"{name}[0]", data, _DATA_TYPES)
     if scale.dtype != torch.float32:
         raise TypeError(f"the scales of groups along K must be float32, not {scale.dtype}")
     if data.numel() != rows * sum(ks) or not data.is_contiguous():
@@ -265,5 +266,6 @@ def _start_from(c: torch.Tensor | None, d: torch.Tensor) -> bool:
     if c.shape != d.shape:
         raise ValueError(f"c must have d's shape, {list(d.shape)}, not {list(c.shape)}")
     if c is not d:
+        _memory.check_writable_in_graph(d)
         d.copy_(c)
     return True

@@ -186,6 +186,21 @@ def test_a_collective_enters_a_compiled_call(in_flight, place):
     assert_same(given, plain)
 
 
+def test_a_compiled_deep_gemm_call_adds_into_a_collective(in_flight):
+    (a, b), c = exact_pair(M, N, K, "cpu"), torch.ones(M, N)
+    d = collectives.AsyncCollectiveTensor(in_flight(torch.zeros(M, N)))
+    torch.compiler.reset()
+    gemm = torch.compile(deep_gemm.fp8_gemm_nt, backend="aot_eager")
+    gemm((a.data, a.scale), (b.data, b.scale), d, c)
+    assert_equal(d.wait(), testing.reference(a, b) + 1)
+
+
+def test_a_mask_that_was_freed():
+    mask = freed(torch.ones(M, N, dtype=torch.bool))
+    with pytest.raises(ValueError, match="freed"):
+        fp8gemm.matmul(*exact_pair(M, N, K, "cpu"), epilogue=lambda y: y * mask)
+
+
 def test_a_full_graph_cannot_write_to_a_collective(in_flight):
     tensor, call = PLACES["out"]
     torch.compiler.reset()
@@ -294,7 +309,7 @@ def test_floats_refused_by_name(kind, place):
     assert_refused(call, tensor, REFUSED_FLOATS[kind], kind)
 
 
-@pytest.mark.parametrize("place", [name for name in KERNEL_PLACES if "Linear" not in name])
+@pytest.mark.parametrize("place", [name for name in KERNEL_PLACES if "counts" not in name])
 def test_a_meta_tensor_is_refused(place):
     tensor, call = PLACES[place]
     assert_refused(call, tensor, lambda t: t.to("meta"), "meta")
