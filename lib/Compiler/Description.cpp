@@ -34,40 +34,13 @@ static json::Value toJson(Attribute attribute) {
       .Default([](Attribute) { return nullptr; });
 }
 
-namespace {
 /// 64-bit FNV-1a, which the runtime can check without a library.
-class Hash {
-public:
-  Hash &addBytes(StringRef bytes) {
-    for (unsigned char byte : bytes)
-      state = (state ^ byte) * 0x100000001b3;
-    return *this;
-  }
-
-  /// See `functions_hash` in docs/launch-description.md.
-  Hash &addContents(const json::Value &value) {
-    if (const json::Object *object = value.getAsObject()) {
-      for (const auto *field : json::sortedElements(*object))
-        addWord(field->first).addContents(field->second);
-    } else if (const json::Array *array = value.getAsArray()) {
-      for (const json::Value &element : *array)
-        addContents(element);
-    } else if (std::optional<StringRef> text = value.getAsString()) {
-      addWord(*text);
-    } else {
-      addWord(llvm::formatv("{0}", value).str());
-    }
-    return *this;
-  }
-
-  std::string str() const { return llvm::formatv("{0:x-16}", state); }
-
-private:
-  Hash &addWord(StringRef word) { return addBytes(word).addBytes({"\0", 1}); }
-
-  uint64_t state = 0xcbf29ce484222325;
-};
-} // namespace
+static std::string hashImage(StringRef image) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (unsigned char byte : image)
+    hash = (hash ^ byte) * 0x100000001b3;
+  return llvm::formatv("{0:x-16}", hash);
+}
 
 static std::string writeJson(const json::Value &described,
                              const mlir::fp8gemm::Target &target,
@@ -80,8 +53,7 @@ static std::string writeJson(const json::Value &described,
     out.attribute("version", runtime::kLaunchDescriptionVersion);
     out.attribute("target", StringRef(target.name));
     out.attribute("compute_capability", target.computeCapability);
-    out.attribute("image_hash", Hash().addBytes(image).str());
-    out.attribute("functions_hash", Hash().addContents(described).str());
+    out.attribute("image_hash", hashImage(image));
     out.attribute("functions", described);
   });
   stream << '\n';

@@ -127,24 +127,4 @@ int JsonReader::asOneOf(std::initializer_list<int> choices) const {
 
 bool JsonReader::isNull() const { return value->is_null(); }
 
-bool JsonReader::has(const char *key) const { return value->contains(key); }
-
-static void visitWords(const nlohmann::json &value,
-                       const std::function<void(std::string_view)> &visit) {
-  if (value.is_string())
-    return visit(value.get_ref<const std::string &>());
-  if (value.is_primitive())
-    return visit(value.dump());
-  for (auto entry = value.begin(); entry != value.end(); ++entry) {
-    if (value.is_object())
-      visit(entry.key());
-    visitWords(*entry, visit);
-  }
-}
-
-void JsonReader::forEachWord(
-    const std::function<void(std::string_view)> &visit) const {
-  visitWords(*value, visit);
-}
-
 } // namespace fp8gemm::runtime

@@ -37,19 +37,15 @@ public:
   int64_t asInteger(int64_t min, int64_t max) const;
   int asOneOf(std::initializer_list<int> choices) const;
   bool isNull() const;
-  bool has(const char *key) const;
-  /// Visits each key and each scalar within this value, as text. Keys come in
-  /// the order of their bytes, each before its value.
-  void forEachWord(const std::function<void(std::string_view)> &visit) const;
 
   /// Fails the document with this value's path, followed by `complaint`.
   void reject(const std::string &complaint) const;
-  bool failed() const { return !status->ok(); }
 
 private:
   JsonReader(const nlohmann::json *value, std::string path, Status *status)
       : value(value), path(std::move(path)), status(status) {}
 
+  bool failed() const { return !status->ok(); }
   /// True if the document is still sound and `holds`.
   bool expect(bool holds, const char *complaint) const;
 

@@ -208,19 +208,6 @@ private:
 
 } // namespace
 
-/// Damage may leave a description well-formed, as a changed digit does.
-static void checkFunctionsHash(const JsonReader &json) {
-  if (json.failed() || !json.has("functions_hash"))
-    return;
-  std::string words;
-  json["functions"].forEachWord(
-      [&](std::string_view word) { words.append(word).push_back('\0'); });
-  if (json["functions_hash"].asString() != hashImage(words))
-    json["functions_hash"].reject(
-        "does not match the functions, so the file is damaged; if it was "
-        "edited on purpose, remove that field");
-}
-
 static LaunchDescription readDescription(const JsonReader &json) {
   // These two come first: in another format, nothing else has a meaning.
   if (json["format"].asString() != "fp8gemm-launch")
@@ -245,7 +232,6 @@ static LaunchDescription readDescription(const JsonReader &json) {
   FunctionReader reader(description.kernels);
   for (const JsonReader &entry : json["functions"].asArray(kMaxFunctions))
     description.functions.push_back(reader.readFunction(entry));
-  checkFunctionsHash(json);
   return description;
 }
 

@@ -37,7 +37,6 @@ def dialect(tool: Path) -> Iterator[str]:
 
 def description(tool: Path) -> Iterator[str]:
     for _, described in compile_examples(tool, "sm_90a"):
-        del described["functions_hash"]
         described["image_hash"] = HASH_OF_IMAGE
         described["functions"][0]["name"] = "f"
         yield "64 0 2 64\n" + json.dumps(described, separators=(",", ":"))

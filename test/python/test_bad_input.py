@@ -2,7 +2,6 @@
 
 import functools
 import json
-import random
 import re
 
 import pytest
@@ -213,16 +212,6 @@ def artifact():
     return compile_ptx(limits.function(m="?"))
 
 
-def test_damage_to_the_functions_is_refused(artifact):
-    text = artifact.description
-    words = re.compile(rb"\w").finditer(text, text.index(b'"functions":'))
-    for position in random.Random(0).sample([word.start() for word in words], 300):
-        damaged = bytearray(text)
-        damaged[position] ^= 1
-        with pytest.raises(ValueError, match="cannot read the launch description"):
-            load(artifact._replace(description=bytes(damaged)))
-
-
 def test_a_description_that_is_cut_short_is_refused(artifact):
     for size in range(0, len(artifact.description) - 1, 97):
         with pytest.raises(ValueError, match="not valid JSON"):
@@ -233,15 +222,6 @@ def test_a_description_may_be_formatted_anew(artifact):
     reordered = json.loads(artifact.description, object_pairs_hook=lambda pairs: dict(pairs[::-1]))
     text = json.dumps(reordered, indent="\t").replace("\n", "\r\n").encode("utf-8-sig")
     load(artifact._replace(description=text))
-
-
-def test_an_edited_description_must_drop_its_hash(artifact):
-    description = json.loads(artifact.description)
-    description["functions"][0]["name"] = "g"
-    with pytest.raises(ValueError, match="functions_hash does not match"):
-        load(artifact._replace(description=json.dumps(description).encode()), "g")
-    del description["functions_hash"]
-    load(artifact._replace(description=json.dumps(description).encode()), "g")
 
 
 def test_a_newer_description_is_refused(artifact):

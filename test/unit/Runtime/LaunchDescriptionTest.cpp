@@ -50,6 +50,12 @@ TEST(LaunchDescription, HashIsFnv1a) {
   EXPECT_EQ(hashImage("\xff"), "af64724c8602eb6e");
 }
 
+TEST(LaunchDescription, IgnoresOtherFields) {
+  EXPECT_TRUE(succeeds(
+      parse(replaced(describeExample(), "\"functions\"",
+                     R"("functions_hash": "5d1c03f2a97be468", "functions")"))));
+}
+
 TEST(LaunchDescription, NamesTheFieldThatIsWrong) {
   const struct {
     const char *from, *to, *words;
