@@ -44,7 +44,9 @@ FP8GEMM_API void fp8gemmProgramDestroy(Fp8gemmProgram *program);
 
 #define FP8GEMM_MAX_RANK 3
 
-/** A strided tensor in the device's memory. Strides count elements. */
+/** A strided tensor in the device's memory. Strides count elements. An `f32`
+ *  argument has rank 0, and its `data` points to a float in the host's memory,
+ *  which is read before the launch returns. */
 typedef struct Fp8gemmTensor {
   void *data;
   int64_t rank;

@@ -42,7 +42,28 @@ static std::string hashImage(StringRef image) {
   return llvm::formatv("{0:x-16}", hash);
 }
 
-static std::string writeJson(const json::Value &described,
+/// The objects in the array `key` of `object`.
+static SmallVector<DictionaryAttr> getObjects(Attribute object, StringRef key) {
+  auto fields = dyn_cast<DictionaryAttr>(object);
+  SmallVector<DictionaryAttr> objects;
+  if (auto array = fields ? fields.getAs<ArrayAttr>(key) : nullptr)
+    for (Attribute element : array)
+      if (auto each = dyn_cast<DictionaryAttr>(element))
+        objects.push_back(each);
+  return objects;
+}
+
+/// The oldest that can say it, so that older runtimes load all that they can.
+static int getVersion(ArrayAttr functions) {
+  for (Attribute function : functions)
+    for (DictionaryAttr argument : getObjects(function, "arguments"))
+      if (auto type = argument.getAs<StringAttr>("type");
+          type && type == "number")
+        return 2;
+  return 1;
+}
+
+static std::string writeJson(const json::Value &described, int version,
                              const mlir::fp8gemm::Target &target,
                              StringRef image, unsigned indentation) {
   std::string text;
@@ -50,7 +71,7 @@ static std::string writeJson(const json::Value &described,
   json::OStream out(stream, indentation);
   out.object([&] {
     out.attribute("format", "fp8gemm-launch");
-    out.attribute("version", runtime::kLaunchDescriptionVersion);
+    out.attribute("version", version);
     out.attribute("target", StringRef(target.name));
     out.attribute("compute_capability", target.computeCapability);
     out.attribute("image_hash", hashImage(image));
@@ -66,21 +87,12 @@ std::string mlir::fp8gemm::writeDescription(ArrayAttr functions,
   // Indentation takes a third of the text, whose size is limited.
   constexpr size_t kMaxIndentedBytes = 4 << 20;
   json::Value described = toJson(functions);
-  std::string text = writeJson(described, target, image, /*indentation=*/1);
+  int version = getVersion(functions);
+  std::string text =
+      writeJson(described, version, target, image, /*indentation=*/1);
   if (text.size() <= kMaxIndentedBytes)
     return text;
-  return writeJson(described, target, image, /*indentation=*/0);
-}
-
-/// The objects in the array `key` of `object`.
-static SmallVector<DictionaryAttr> getObjects(Attribute object, StringRef key) {
-  auto fields = dyn_cast<DictionaryAttr>(object);
-  SmallVector<DictionaryAttr> objects;
-  if (auto array = fields ? fields.getAs<ArrayAttr>(key) : nullptr)
-    for (Attribute element : array)
-      if (auto each = dyn_cast<DictionaryAttr>(element))
-        objects.push_back(each);
-  return objects;
+  return writeJson(described, version, target, image, /*indentation=*/0);
 }
 
 /// The deepest nesting of calls in any expression within `attribute`.

@@ -7,7 +7,7 @@
 #include "EmbeddedProgram.h"
 
 #include "fp8gemm-c/Embedded.h"
-#include "fp8gemm/IR/Dialect.h"
+#include "fp8gemm/IR/Ops.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -121,6 +121,18 @@ static void describe(ImplicitLocOpBuilder &b, Value buffer,
                                          : getConstant(b, word, 0));
 }
 
+/// A number is passed as a tensor of rank 0, on the stack.
+static void describeNumber(ImplicitLocOpBuilder &b, Value number,
+                           SmallVectorImpl<Value> &words) {
+  Type word = b.getI64Type();
+  Value address =
+      LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(),
+                             number.getType(), getConstant(b, word, 1));
+  LLVM::StoreOp::create(b, number, address);
+  words.push_back(LLVM::PtrToIntOp::create(b, word, address));
+  words.append(kTensorWords - 1, getConstant(b, word, 0));
+}
+
 /// An array of `Fp8gemmTensor` on the stack.
 static Value describeAll(ImplicitLocOpBuilder &b, ArrayRef<Value> buffers) {
   Type pointer = b.getType<LLVM::LLVMPointerType>();
@@ -129,7 +141,7 @@ static Value describeAll(ImplicitLocOpBuilder &b, ArrayRef<Value> buffers) {
       b, pointer, tensorType, getConstant(b, b.getI64Type(), buffers.size()));
   for (auto [i, buffer] : llvm::enumerate(buffers)) {
     SmallVector<Value> words;
-    describe(b, buffer, words);
+    (isNumber(buffer) ? describeNumber : describe)(b, buffer, words);
     Value element = LLVM::GEPOp::create(b, pointer, tensorType, array,
                                         LLVM::GEPArg(static_cast<int32_t>(i)));
     LLVM::StoreOp::create(b, buildAggregate(b, tensorType, words), element);
@@ -163,6 +175,10 @@ func::FuncOp EmbeddedProgram::addCaller(DestinationStyleOpInterface op,
   SmallVector<Value> buffers;
   for (OpOperand &operand : op->getOpOperands()) {
     Value tensor = caller.getArgument(operand.getOperandNumber());
+    if (isNumber(tensor)) {
+      buffers.push_back(tensor);
+      continue;
+    }
     buffers.push_back(bufferization::ToBufferOp::create(
         b,
         bufferization::getMemRefTypeWithFullyDynamicLayout(

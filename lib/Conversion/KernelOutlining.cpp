@@ -17,7 +17,8 @@ using namespace mlir::fp8gemm;
 static constexpr StringLiteral kSharedMemoryName = "fp8gemm_shared";
 
 namespace {
-/// Gives the function one parameter for each distinct question about a matrix.
+/// Gives the function one parameter for each distinct question about a matrix,
+/// and for each number.
 class Parameters {
 public:
   Parameters(Block &entry, ArrayRef<SymbolicTensor> matrices,
@@ -25,7 +26,7 @@ public:
       : entry(entry), matrices(matrices), promotionBytes(promotionBytes),
         b(entry.getParent()->getContext()) {}
 
-  /// Replaces `op` if it is such a question.
+  /// Replaces `op` if it is such a question, or reads a number.
   void answer(Operation *op);
 
   /// Their entries in the launch description.
@@ -37,6 +38,7 @@ private:
   DictionaryAttr describeTensorMap(TensorMapOp op,
                                    const SymbolicTensor &matrix);
   Value getOrAdd(DictionaryAttr description, Type type, Location loc);
+  void passNumber(FillOp op);
 
   Block &entry;
   ArrayRef<SymbolicTensor> matrices;
@@ -105,7 +107,21 @@ Value Parameters::getOrAdd(DictionaryAttr description, Type type,
   return entry.getArgument(matrices.size() + position);
 }
 
+void Parameters::passNumber(FillOp op) {
+  auto number = dyn_cast<BlockArgument>(op.getNumber());
+  if (!number || number.getOwner() != &entry || !isNumber(op.getResult()))
+    return;
+  unsigned argument = *matrices[number.getArgNumber()].argumentNumber;
+  DictionaryAttr description =
+      b.getDictionaryAttr({{"type", b.getStringAttr("number")},
+                           {"argument", b.getI64IntegerAttr(argument)}});
+  op.replaceAllUsesWith(getOrAdd(description, number.getType(), op.getLoc()));
+  op.erase();
+}
+
 void Parameters::answer(Operation *op) {
+  if (auto fill = dyn_cast<FillOp>(op))
+    return passNumber(fill);
   if (!isa<SizeOp, StrideOp, AddressOp, TensorMapOp, IsAlignedOp>(op))
     return;
   auto argument = dyn_cast<BlockArgument>(op->getOperand(0));

@@ -83,12 +83,17 @@ private:
 } // namespace
 
 LogicalResult HostEvaluator::addArgument(Value tensor, StringAttr layout) {
+  if (isNumber(tensor)) {
+    tensors[tensor].argumentNumber = arguments.size();
+    arguments.emplace_back().append("type", b.getStringAttr("number"));
+    return success();
+  }
   auto type = dyn_cast<RankedTensorType>(tensor.getType());
   Type element = getElementTypeOrSelf(tensor);
   if (!type || type.getRank() > 3 || !isMatrixElement(element))
     return emitError(tensor.getLoc())
            << "a compiled function takes only "
-              "operands, scales, groups and results, not "
+              "operands, scales, groups, results and f32 numbers, not "
            << tensor.getType();
 
   auto shape =
@@ -432,8 +437,9 @@ FailureOr<DictionaryAttr> HostEvaluator::describe() {
 
   SmallVector<Attribute> described;
   for (auto [number, argument] : llvm::enumerate(arguments)) {
-    argument.append("written",
-                    b.getBoolAttr(finished.back().writes.lookup(number) != 0));
+    if (argument.get("shape"))
+      argument.append(
+          "written", b.getBoolAttr(finished.back().writes.lookup(number) != 0));
     described.push_back(b.getDictionaryAttr(argument));
   }
   auto variants =

@@ -28,6 +28,14 @@ Type fp8gemm::transposeType(Type type) {
   return tensor.clone(shape);
 }
 
+/// The type that an operand of a kernel has in its body.
+static Type getBodyType(Value operand) {
+  auto tensor = dyn_cast<RankedTensorType>(operand.getType());
+  return tensor ? MatrixType::get(operand.getContext(), tensor.getShape(),
+                                  tensor.getElementType())
+                : operand.getType();
+}
+
 void KernelOp::build(OpBuilder &builder, OperationState &state, StringRef label,
                      ValueRange inputs, ValueRange inits) {
   build(builder, state, inits.getTypes(), inputs, inits, /*grid=*/Value(),
@@ -35,16 +43,21 @@ void KernelOp::build(OpBuilder &builder, OperationState &state, StringRef label,
         /*schedule=*/nullptr, /*threads=*/nullptr, /*shared_bytes=*/nullptr,
         /*products=*/1, MmaFamily::WarpGroup);
   Block &body = state.regions.front()->emplaceBlock();
-  for (Value operand : state.operands) {
-    auto tensor = cast<RankedTensorType>(operand.getType());
-    body.addArgument(MatrixType::get(builder.getContext(), tensor.getShape(),
-                                     tensor.getElementType()),
-                     state.location);
-  }
+  for (Value operand : state.operands)
+    body.addArgument(getBodyType(operand), state.location);
 }
 
 int64_t KernelOp::getClusterSize() {
   return getSchedule() ? getSchedule()->getClusterSize() : 1;
+}
+
+static bool standsFor(BlockArgument argument, Value operand) {
+  if (isNumber(operand))
+    return isNumber(argument);
+  auto tensor = cast<RankedTensorType>(operand.getType());
+  auto matrix = dyn_cast<MatrixType>(argument.getType());
+  return matrix && matrix.getShape() == tensor.getShape() &&
+         matrix.getElementType() == tensor.getElementType();
 }
 
 LogicalResult KernelOp::verifyRegions() {
@@ -54,14 +67,10 @@ LogicalResult KernelOp::verifyRegions() {
     return emitOpError("needs one init or more, and a result like each");
   if (getBody()->getNumArguments() != getInputs().size() + getInits().size())
     return emitOpError("needs an argument for each input and for each result");
-  for (BlockArgument argument : getBody()->getArguments()) {
-    auto tensor = cast<RankedTensorType>(getTensor(argument).getType());
-    auto matrix = dyn_cast<MatrixType>(argument.getType());
-    if (!matrix || matrix.getShape() != tensor.getShape() ||
-        matrix.getElementType() != tensor.getElementType())
-      return emitOpError() << "passes " << tensor << " as "
+  for (BlockArgument argument : getBody()->getArguments())
+    if (Value operand = getTensor(argument); !standsFor(argument, operand))
+      return emitOpError() << "passes " << operand.getType() << " as "
                            << argument.getType();
-  }
   return success();
 }
 

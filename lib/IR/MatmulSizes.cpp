@@ -105,7 +105,7 @@ static void relateAxis(Relations &relations, MatmulOp op, Axis axis,
         relateScale("the result", op.getInitScale(), axis, result,
                     isFeatures ? op.getResultBlock()->getK() : 1));
   for (auto [index, input] : llvm::enumerate(op.getInputs()))
-    if (!isBroadcast(input, axis))
+    if (!isNumber(input) && !isBroadcast(input, axis))
       relations.push_back({getExtent(getInputName(index), input, axis), result,
                            formatv("{0} must have as many {1}s as the result, "
                                    "or a static size of 1",
@@ -115,7 +115,7 @@ static void relateAxis(Relations &relations, MatmulOp op, Axis axis,
 static void relateGroups(Relations &relations, MatmulOp op) {
   SmallVector<Extent> counts;
   auto add = [&](const Twine &name, Value value) {
-    auto tensor = cast_or_null<TypedValue<RankedTensorType>>(value);
+    auto tensor = dyn_cast_or_null<TypedValue<RankedTensorType>>(value);
     if (tensor && tensor.getType().getRank() == 3)
       counts.push_back({name.str(), tensor, 0});
   };

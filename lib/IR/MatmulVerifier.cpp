@@ -115,10 +115,18 @@ static LogicalResult verifyResult(MatmulOp op, int64_t rank) {
 }
 
 static LogicalResult verifyInputs(MatmulOp op) {
-  if (llvm::size(op.getInputs()) > kMaxInputs)
-    return op.emitOpError() << "has " << op.getInputs().size()
-                            << " inputs, but may have at most " << kMaxInputs;
+  int64_t numbers = llvm::count_if(op.getInputs(), isNumber);
+  if (int64_t tensors = llvm::size(op.getInputs()) - numbers;
+      tensors > kMaxInputs)
+    return op.emitOpError()
+           << "has " << tensors << " inputs, but may have at most "
+           << kMaxInputs << " beside its numbers";
+  if (numbers > kMaxNumbers)
+    return op.emitOpError() << "has " << numbers
+                            << " numbers, but may have at most " << kMaxNumbers;
   for (auto [index, input] : llvm::enumerate(op.getInputs())) {
+    if (isNumber(input))
+      continue;
     bool byGroup = op.getEffectiveGrouping() &&
                    cast<ShapedType>(input.getType()).getRank() > 2;
     if (failed(verifyTensor(op, "input " + Twine(index), input, byGroup ? 3 : 2,

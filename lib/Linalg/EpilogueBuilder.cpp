@@ -47,6 +47,8 @@ Value EpilogueBuilder::addInput(const Term &element) {
 
 /// An element of what is already one of the matmul's operands.
 Value EpilogueBuilder::readMatrix(Value matrix) {
+  if (isNumber(matrix))
+    return *emit(*terms.read(matrix), kMaxInputDepth);
   SmallVector<AffineExpr> indices = at.ofResult();
   if (getTensorType(matrix).getRank() < llvm::size(indices))
     indices.erase(indices.begin());
@@ -256,7 +258,11 @@ void EpilogueBuilder::takeScales() {
     else
       factors.push_back(inputs[argument.getArgNumber() - 1]);
   }
-  if (!pending.empty() || products != 1)
+  // A scale is a tensor, which a number would first have to be copied into.
+  if (!pending.empty() || products != 1 ||
+      llvm::any_of(factors, [](const Term *factor) {
+        return isNumber(factor->element.source);
+      }))
     return;
 
   for (int first : {0, 1}) {
@@ -333,7 +339,8 @@ FailureOr<MatmulOp> EpilogueBuilder::build(Operation *user, Value init) {
   if (!op.getSoftmax()) {
     fused.getInputsMutable().assign(
         llvm::map_to_vector(inputs, [&](const Term *input) {
-          return viewInput(*input)->build(b);
+          Value source = input->element.source;
+          return isNumber(source) ? source : viewInput(*input)->build(b);
         }));
     fused.getEpilogue().getBlocks().clear();
     if (hasRegion)
@@ -351,7 +358,7 @@ FailureOr<MatmulOp> EpilogueBuilder::build(Operation *user, Value init) {
   else if (!destination ||
            llvm::is_contained(users, destination.getDefiningOp()) ||
            llvm::any_of(fused.getInputs(), [&](Value input) {
-             return findDestination(input) == destination;
+             return !isNumber(input) && findDestination(input) == destination;
            }))
     destination = buildEmptyLike(b, result, getElementTypeOrSelf(result));
   fused.getInitMutable().assign(destination);

@@ -224,14 +224,20 @@ Value MatmulLowering::applyEpilogue(Value products) {
     inputs.push_back(accessInOrder(products));
   }
   for (Value input : op.getInputs())
-    inputs.push_back(accessInput(input));
+    if (!isNumber(input))
+      inputs.push_back(accessInput(input));
 
   Block &body = op.getEpilogue().front();
   Value empty = buildEmptyLike(b, op.getInit(), b.getF32Type());
   return buildGeneric(b, inputs, accessInOrder(empty), [&](ValueRange x) {
     IRMapping mapping;
-    for (auto [argument, element] : llvm::zip(body.getArguments(), x))
-      mapping.map(argument, widen(b, element));
+    auto element = x.begin();
+    size_t products = op.getGated() ? 2 : 1;
+    for (Value product : body.getArguments().take_front(products))
+      mapping.map(product, widen(b, *element++));
+    for (auto [argument, input] :
+         llvm::zip(body.getArguments().drop_front(products), op.getInputs()))
+      mapping.map(argument, isNumber(input) ? input : widen(b, *element++));
     for (Operation &scalar : body.without_terminator())
       b.clone(scalar, mapping);
     return mapping.lookup(body.back().getOperand(0));

@@ -41,6 +41,9 @@ static Expression readExpression(const JsonReader &json,
 static Argument readArgument(const JsonReader &json) {
   Argument argument;
   std::string typeName = json["type"].asString();
+  argument.isNumber = typeName == "number";
+  if (argument.isNumber)
+    return argument;
   if (std::optional<ElementType> type = parseElementType(typeName))
     argument.type = *type;
   else
@@ -97,8 +100,20 @@ static TensorMapParameter readTensorMap(const JsonReader &json,
   return map;
 }
 
-static Parameter readParameter(const JsonReader &json, ExpressionScope &scope) {
+static NumberParameter readNumber(const JsonReader &json,
+                                  const std::vector<Argument> &arguments) {
+  auto index = static_cast<size_t>(json["argument"].asInteger(0, kInt32Max));
+  if (index >= arguments.size() || !arguments[index].isNumber)
+    json["argument"].reject(
+        "must be the index of an argument that is a number");
+  return {index};
+}
+
+static Parameter readParameter(const JsonReader &json, ExpressionScope &scope,
+                               const std::vector<Argument> &arguments) {
   std::string type = json["type"].asString();
+  if (type == "number")
+    return readNumber(json, arguments);
   if (type == "tensor_map")
     return readTensorMap(json, scope);
   if (type != "i32" && type != "i64" && type != "pointer")
@@ -110,10 +125,13 @@ static Parameter readParameter(const JsonReader &json, ExpressionScope &scope) {
 static size_t getParameterBytes(const Launch &launch) {
   size_t offset = 0;
   for (const Parameter &parameter : launch.parameters) {
-    const auto *scalar = std::get_if<ScalarParameter>(&parameter);
-    size_t alignment = scalar ? scalar->bytes : alignof(TensorMap);
-    offset = (offset + alignment - 1) / alignment * alignment;
-    offset += scalar ? scalar->bytes : sizeof(TensorMap);
+    size_t bytes = sizeof(TensorMap);
+    if (const auto *scalar = std::get_if<ScalarParameter>(&parameter))
+      bytes = scalar->bytes;
+    else if (std::holds_alternative<NumberParameter>(parameter))
+      bytes = sizeof(float);
+    size_t alignment = std::min(bytes, alignof(TensorMap));
+    offset = (offset + alignment - 1) / alignment * alignment + bytes;
   }
   return offset;
 }
@@ -150,19 +168,21 @@ public:
       function.preconditions.push_back(
           {readExpression(entry["holds"], scope), entry["message"].asString()});
     for (const JsonReader &entry : json["variants"].asArray(kMaxVariants))
-      function.variants.push_back(readVariant(entry, scope));
+      function.variants.push_back(
+          readVariant(entry, scope, function.arguments));
     return function;
   }
 
 private:
-  Variant readVariant(const JsonReader &json, ExpressionScope &scope) {
+  Variant readVariant(const JsonReader &json, ExpressionScope &scope,
+                      const std::vector<Argument> &arguments) {
     Variant variant;
     scope.hasWorkspace = false;
     variant.when = readExpression(json["when"], scope);
     variant.workspaceBytes = readExpression(json["workspace_bytes"], scope);
     scope.hasWorkspace = true;
     for (const JsonReader &entry : json["launches"].asArray(kMaxLaunches))
-      variant.launches.push_back(readLaunch(entry, scope));
+      variant.launches.push_back(readLaunch(entry, scope, arguments));
 
     size_t numParameters = 0, numTensorMaps = 0;
     for (const Launch &launch : variant.launches) {
@@ -175,7 +195,8 @@ private:
     return variant;
   }
 
-  Launch readLaunch(const JsonReader &json, ExpressionScope &scope) {
+  Launch readLaunch(const JsonReader &json, ExpressionScope &scope,
+                    const std::vector<Argument> &arguments) {
     Launch launch;
     std::string symbol = readName(json["symbol"]);
     launch.when = readExpression(json["when"], scope);
@@ -185,7 +206,7 @@ private:
     launch.sharedBytes = json["shared_bytes"].asInteger(0, kInt32Max);
     launch.dependent = json["dependent"].asBool();
     for (const JsonReader &entry : json["parameters"].asArray(kMaxParameters))
-      launch.parameters.push_back(readParameter(entry, scope));
+      launch.parameters.push_back(readParameter(entry, scope, arguments));
     checkLimit(json, getParameterBytes(launch), kMaxParameterBytes,
                "bytes of parameters");
     launch.kernel = addKernel(symbol, launch.sharedBytes);

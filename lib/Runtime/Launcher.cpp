@@ -9,6 +9,7 @@
 #include "fp8gemm/Runtime/InlineVector.h"
 #include "fp8gemm/Runtime/Program.h"
 
+#include <cstring>
 #include <limits>
 
 namespace fp8gemm::runtime {
@@ -72,8 +73,8 @@ struct PreparedLaunch {
 /// variant keep it within the capacities here.
 class PreparedCall {
 public:
-  PreparedCall(Device &device, Evaluator &evaluator)
-      : device(device), evaluator(evaluator) {}
+  PreparedCall(Device &device, Evaluator &evaluator, const Tensor *arguments)
+      : device(device), evaluator(evaluator), arguments(arguments) {}
 
   Status add(const Launch &launch) {
     int64_t grid = evaluator.holds(launch.when)
@@ -101,6 +102,8 @@ public:
     for (const Parameter &parameter : launch.parameters) {
       if (const auto *scalar = std::get_if<ScalarParameter>(&parameter))
         addScalar(*scalar);
+      else if (const auto *number = std::get_if<NumberParameter>(&parameter))
+        addNumber(*number);
       else
         FP8GEMM_TRY(addTensorMap(*std::get_if<TensorMapParameter>(&parameter)));
     }
@@ -117,6 +120,13 @@ private:
                         : evaluator.evaluate(scalar.value);
     pointers.append(&scalars.append(value));
     sizes.append(scalar.bytes);
+  }
+
+  void addNumber(const NumberParameter &number) {
+    int64_t &bits = scalars.append(0);
+    std::memcpy(&bits, arguments[number.argument].data, sizeof(float));
+    pointers.append(&bits);
+    sizes.append(sizeof(float));
   }
 
   Status addTensorMap(const TensorMapParameter &parameter) {
@@ -144,6 +154,7 @@ private:
   InlineVector<PreparedLaunch, kMaxLaunches> launches;
   Device &device;
   Evaluator &evaluator;
+  const Tensor *arguments;
 };
 
 } // namespace
@@ -207,7 +218,7 @@ Status Function::enqueue(const Variant &variant, const Tensor *arguments,
                          Workspace workspace, const MemoryRegion *regions,
                          size_t numRegions, void *stream) const {
   Evaluator evaluator(arguments, *program.device, workspace);
-  PreparedCall call(*program.device, evaluator);
+  PreparedCall call(*program.device, evaluator, arguments);
   for (const Launch &launch : variant.launches)
     FP8GEMM_TRY(call.add(launch));
 

@@ -78,7 +78,8 @@ public:
   Status run(const Function &function, std::vector<Tensor> arguments,
              const MemoryRegions &regions) {
     for (size_t i = 0; i < arguments.size(); ++i)
-      FP8GEMM_TRY(bringToGpu(arguments[i], regions[i], i));
+      FP8GEMM_TRY(bringToGpu(arguments[i], regions[i], i,
+                             function.description().arguments[i].isNumber));
     Workspace workspace;
     FP8GEMM_TRY(function.getWorkspaceBytes(arguments.data(), arguments.size(),
                                            workspace.bytes));
@@ -109,7 +110,8 @@ private:
                         "finish the GPU's work");
   }
 
-  Status bringToGpu(Tensor &tensor, const MemoryRegion &region, size_t index) {
+  Status bringToGpu(Tensor &tensor, const MemoryRegion &region, size_t index,
+                    bool isNumber) {
     int64_t span = *getSpanBytes(region);
     if (span == 0)
       return {};
@@ -126,7 +128,11 @@ private:
     if (isManaged)
       return {};
     if (memoryType != cuda::kMemoryDevice)
-      return copyToGpu(tensor, region, span);
+      return isNumber ? Status() : copyToGpu(tensor, region, span);
+    if (isNumber)
+      return invalidArgument(
+          "argument ", index,
+          " is a number, so it must be in the host's memory");
     if (ordinal != gpu.ordinal())
       return invalidArgument("argument ", index, " is on GPU ", ordinal,
                              ", but the program is on GPU ", gpu.ordinal());

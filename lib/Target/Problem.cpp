@@ -68,6 +68,9 @@ Problem::Problem(MatmulOp op, const Target &target)
       variesAlongK(a.block) || variesAlongK(b.block) ||
       !(isInteger || op.getFastAccumulation() || target.has(Target::WideSums));
   for (Value input : op.getInputs()) {
+    // A number is a parameter of the kernel, and takes no memory.
+    if (isNumber(input))
+      continue;
     if (isBroadcast(input, Axis::Rows))
       ++(isBroadcast(input, Axis::Columns) ? scalars : b.vectors);
     else

@@ -40,7 +40,8 @@ static void transposeResults(MatmulOp op) {
   for (MutableOperandRange operands :
        {op.getInputsMutable(), op.getDpsInitsMutable()})
     for (OpOperand &operand : operands)
-      operand.set(TransposedOp::create(b, operand.get()));
+      if (!isNumber(operand.get()))
+        operand.set(TransposedOp::create(b, operand.get()));
 
   b.setInsertionPointAfter(op);
   for (OpResult result : op->getResults()) {

@@ -218,6 +218,10 @@ SmallVector<Value> TiledKernel::multiply() {
 
 Value TiledKernel::read(Value tensor) {
   VectorType wide = getTileType(b.getF32Type());
+  if (isNumber(tensor))
+    return FillOp::create(b, arith::ConstantOp::create(b, b.getZeroAttr(wide)),
+                          getArgument(tensor));
+
   bool sameRows = isBroadcast(tensor, Axis::Rows),
        sameColumns = isBroadcast(tensor, Axis::Columns);
   if (!sameRows && !sameColumns) {

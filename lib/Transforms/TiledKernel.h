@@ -34,7 +34,8 @@ public:
   Int getOrigin(Axis axis);
   Int getExtent(Axis axis);
 
-  /// The tile's part of a tensor that broadcasts against the result, as f32.
+  /// The tile's part of a tensor or a number that broadcasts against the
+  /// result, as f32.
   Value read(Value tensor);
   /// Asks into L2 the tile of each matrix that has been read.
   void expectReads();

@@ -209,3 +209,27 @@ func.func @f(%a: tensor<?x?xf8E4M3FN>, %init: tensor<?x?xf32>) {
     }
   return
 }
+
+// -----
+
+func.func @f(%a: tensor<?x?xf8E4M3FN>, %s: f32, %init: tensor<?x?xf32>) {
+  // expected-error @below {{has 65 numbers, but may have at most 64}}
+  %d = fp8gemm.matmul %a, %a ins(
+      %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s,
+      %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s,
+      %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) outs(%init)
+     : tensor<?x?xf8E4M3FN>, tensor<?x?xf8E4M3FN>,
+       f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32,
+       f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32,
+       f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, f32,
+       f32, f32, f32, f32, f32 -> tensor<?x?xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<?x?xf8E4M3FN>, %s: f16, %init: tensor<?x?xf32>) {
+  // expected-error @below {{or 32-bit float, but got 'f16'}}
+  %d = fp8gemm.matmul %a, %a ins(%s) outs(%init) : tensor<?x?xf8E4M3FN>, tensor<?x?xf8E4M3FN>, f16 -> tensor<?x?xf32>
+  return
+}

@@ -105,6 +105,11 @@ static std::vector<Tensor> makeArguments(const FunctionDescription &function,
       (field % 2 ? tensor.strides : tensor.sizes)[field / 2 - 1] =
           static_cast<int64_t>(value);
   }
+  // The launcher reads a number, so its address cannot be made up.
+  static float number = 1;
+  for (size_t i = 0; i < tensors.size(); ++i)
+    if (function.arguments[i].isNumber && tensors[i].data)
+      tensors[i].data = &number;
   return tensors;
 }
 

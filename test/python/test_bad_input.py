@@ -225,7 +225,7 @@ def test_a_description_may_be_formatted_anew(artifact):
 
 
 def test_a_newer_description_is_refused(artifact):
-    newer = artifact.description.replace(b'"version": 1', b'"version": 2')
+    newer = artifact.description.replace(b'"version": 1', b'"version": 3')
     with pytest.raises(ValueError, match="update the runtime"):
         load(artifact._replace(description=newer))
 

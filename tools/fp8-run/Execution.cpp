@@ -92,8 +92,13 @@ Status Execution::simulate(std::vector<Matrix> &outputs) const {
 }
 
 Status Execution::upload(CudaStream &stream, Call &call) const {
-  for (const Matrix &matrix : arguments) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Matrix &matrix = arguments[i];
     Tensor &tensor = call.tensors.emplace_back(matrix.getArgument());
+    if (function.description().arguments[i].isNumber) {
+      tensor.data = const_cast<uint8_t *>(matrix.bytes.data());
+      continue;
+    }
     FP8GEMM_TRY(stream.allocate(matrix.bytes.size(), tensor.data));
     FP8GEMM_TRY(stream.copyToDevice(tensor.data, matrix.bytes.data(),
                                     matrix.bytes.size()));

@@ -163,7 +163,8 @@ static FailureOr<Groups> readGroups(MatmulOp op, Extent &m,
 
   Extent count;
   for (mlir::Type type : op->getOperandTypes())
-    if (auto tensor = llvm::cast<ShapedType>(type); tensor.getRank() == 3)
+    if (auto tensor = llvm::dyn_cast<ShapedType>(type);
+        tensor && tensor.getRank() == 3)
       count.addSize(tensor.getDimSize(0));
   if (auto values = op.getGroupValues()) {
     FailureOr<size_t> index =
@@ -186,6 +187,10 @@ static mlir::LogicalResult readEpilogue(MatmulOp op, Extent &m, Extent &n,
     FailureOr<size_t> index = getArgumentIndex(op, value, "each input");
     if (failed(index))
       return failure();
+    if (mlir::fp8gemm::isNumber(value)) {
+      workload.inputs.push_back({*index});
+      continue;
+    }
     auto type = llvm::cast<ShapedType>(value.getType());
     auto [rows, columns] = getMatrixSizes(type);
     workload.inputs.push_back(

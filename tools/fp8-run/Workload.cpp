@@ -93,6 +93,9 @@ layOutArguments(const Workload &workload,
     runtime::Tensor &shape = matrices[i].shape;
     for (std::optional<int64_t> size : arguments[i].shape)
       shape.sizes[shape.rank++] = size.value_or(0);
+    // The reference reads a number as a matrix of one element.
+    if (arguments[i].isNumber)
+      matrices[i].declared = shape;
   }
 
   const Groups &groups = workload.groups;

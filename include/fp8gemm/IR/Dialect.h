@@ -25,7 +25,9 @@ constexpr int64_t kMaxGroups = 4096;
 constexpr int64_t kGroupAlignment = 128;
 /// The largest K at which a sum of int8 products is sure to fit i32.
 constexpr int64_t kMaxIntegerDepth = (1 << 17) - 1;
+/// The tensors and the run-time numbers that an epilogue may read.
 constexpr int64_t kMaxInputs = 8;
+constexpr int64_t kMaxNumbers = 64;
 
 /// The size of a byte-sized scalar type.
 inline int64_t getByteWidth(Type type) {

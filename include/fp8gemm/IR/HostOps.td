@@ -13,14 +13,15 @@ def KernelOp : FP8Gemm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBloc
     AttrSizedOperandSegments]> {
   let summary = "One launch";
   let description = [{
-    Runs the body on the GPU, where `inputs` and then `inits` are matrices. The
-    results are `inits` with what the body wrote. Passes fill in the grid (in CTAs),
-    the arithmetic operations, the threads of a CTA and its shared memory as they
-    come to know them. A gated matmul sums two `products` for each tile.
-    `mma` is the family of instructions that multiplies them.
+    Runs the body on the GPU, where `inputs` and then `inits` are matrices, but
+    an input of type `f32` stays a number. The results are `inits` with what the
+    body wrote. Passes fill in the grid (in CTAs), the arithmetic operations, the
+    threads of a CTA and its shared memory as they come to know them. A gated matmul
+    sums two `products` for each tile. `mma` is the family of instructions that
+    multiplies them.
   }];
-  let arguments = (ins Variadic<KernelTensor>:$inputs, Variadic<KernelTensor>:$inits,
-    Optional<Index>:$grid, Optional<Index>:$operations,
+  let arguments = (ins Variadic<AnyTypeOf<[KernelTensor, F32]>>:$inputs,
+    Variadic<KernelTensor>:$inits, Optional<Index>:$grid, Optional<Index>:$operations,
     StrAttr:$label, OptionalAttr<ScheduleAttr>:$schedule,
     OptionalAttr<I64Attr>:$threads, OptionalAttr<I64Attr>:$shared_bytes,
     DefaultValuedOptionalAttr<BoundedAttr<1, 2>, "1">:$products,

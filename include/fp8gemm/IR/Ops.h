@@ -42,6 +42,8 @@ inline int64_t getDimension(Axis axis) { return axis == Axis::Rows ? 0 : 1; }
 inline int64_t getDimension(Value tensor, Axis axis) {
   return getRowDimension(tensor) + getDimension(axis);
 }
+/// Whether an input of the epilogue is an f32, which a kernel takes by value.
+inline bool isNumber(Value input) { return input.getType().isF32(); }
 /// Whether an input of the epilogue is the same all along `axis`.
 inline bool isBroadcast(Value input, Axis axis) {
   return cast<ShapedType>(input.getType())

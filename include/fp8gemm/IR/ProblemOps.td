@@ -64,11 +64,12 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     `expected_m` tells the cost model the size of a typical group.
 
     The `epilogue` computes one f32 from the product and an element of each of
-    up to 8 `ins`, which it gets as f32. It holds scalar `arith` and `math` ops.
-    An input holds `f32`, `bf16` or `f16`. It has the result's rows or one row,
-    and the result's columns or one column; a leading G gives each group its
-    own. With `gated`, B is 2N rows of gate and then up weights, and the
-    epilogue starts with both products.
+    its `ins`, which it gets as f32. It holds scalar `arith` and `math` ops.
+    Up to 8 inputs are tensors of `f32`, `bf16` or `f16`. Each has the result's
+    rows or one row, and the result's columns or one column; a leading G gives
+    each group its own. Up to 64 more are numbers of type `f32`, which the kernel
+    takes by value. With `gated`, B is 2N rows of gate and then up weights, and
+    the epilogue starts with both products.
 
     A result with a `scale` is quantized as by `fp8gemm.quantize`, in blocks of
     one row and 32, 64 or 128 columns, with `f32` or `f8E8M0FNU` scales.
@@ -113,7 +114,7 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
   let arguments = (ins
     AnyRankedTensor:$a, Optional<AnyRankedTensor>:$a_metadata, Optional<AnyRankedTensor>:$a_scale,
     AnyRankedTensor:$b, Optional<AnyRankedTensor>:$b_metadata, Optional<AnyRankedTensor>:$b_scale,
-    Optional<AnyRankedTensor>:$group_values, Variadic<AnyRankedTensor>:$inputs,
+    Optional<AnyRankedTensor>:$group_values, Variadic<AnyTypeOf<[AnyRankedTensor, F32]>>:$inputs,
     AnyRankedTensor:$init, Optional<AnyRankedTensor>:$init_scale,
     OptionalAttr<BlockAttr>:$a_block, OptionalAttr<BlockAttr>:$b_block,
     OptionalAttr<BlockAttr>:$result_block,

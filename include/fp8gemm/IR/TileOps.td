@@ -234,6 +234,21 @@ def IotaOp : FP8Gemm_Op<"tile.iota", [Pure]> {
   let assemblyFormat = "$first `over` $axis attr-dict `:` type($result)";
 }
 
+def FillOp : FP8Gemm_Op<"tile.fill", [Pure, Elementwise, AllTypesMatch<["tile", "result"]>]> {
+  let summary = "Replace each element of a tile with a run-time number";
+  let description = [{
+    Like every elementwise op, it is split down to one for each of a thread's
+    elements. That one is the number itself.
+
+    ```mlir
+    %factors = fp8gemm.tile.fill %zeros with %factor : vector<128x128xf32>
+    ```
+  }];
+  let arguments = (ins AnyTypeOf<[FloatTile, F32]>:$tile, F32:$number);
+  let results = (outs AnyTypeOf<[FloatTile, F32]>:$result);
+  let assemblyFormat = "$tile `with` $number attr-dict `:` type($result)";
+}
+
 def ReduceOp : FP8Gemm_Op<"tile.reduce", [SameOperandsAndResultType]> {
   let summary = "Give each element the maximum or the sum of its block";
   let description = [{

@@ -20,7 +20,7 @@
 
 namespace fp8gemm::runtime {
 
-constexpr int kLaunchDescriptionVersion = 1;
+constexpr int kLaunchDescriptionVersion = 2;
 constexpr size_t kMaxDescriptionBytes = size_t(32) << 20;
 constexpr size_t kMaxPreconditions = 1024;
 
@@ -42,6 +42,8 @@ struct Argument {
   std::vector<std::optional<int64_t>> shape;
   Layout layout = Layout::Rows;
   bool written = false;
+  /// An f32 of rank 0 in the host's memory, which kernels get by value.
+  bool isNumber = false;
 };
 
 struct Precondition {
@@ -55,6 +57,11 @@ struct ScalarParameter {
   Expression value;
 };
 
+/// The value of an argument that is a number.
+struct NumberParameter {
+  size_t argument = 0;
+};
+
 struct TensorMapParameter {
   Expression when;
   /// The fields that are the same in every call.
@@ -64,7 +71,8 @@ struct TensorMapParameter {
   std::vector<Expression> byteStrides;
 };
 
-using Parameter = std::variant<ScalarParameter, TensorMapParameter>;
+using Parameter =
+    std::variant<ScalarParameter, NumberParameter, TensorMapParameter>;
 
 struct Launch {
   /// An index into LaunchDescription::kernels.

@@ -120,6 +120,23 @@ func.func private @cases(%m: index) attributes {no_inline} {
      }
   %integers = linalg.map { arith.fptosi } ins(%product : tensor<?x4xf32>) outs(%empty : !D)
   func.call @print(%integers) : (!D) -> ()
+
+  // A number that changes from call to call.
+  // CHECK-NEXT: {{^}}0, 0, {{$}}
+  // CHECK-NEXT: {{^}}256, 256, {{$}}
+  // CHECK-NEXT: {{^}}512, 512, {{$}}
+  scf.for %i = %c0 to %c3 step %c1 {
+    %step = arith.index_cast %i : index to i32
+    %number = arith.sitofp %step : i32 to f32
+    %multiple = fp8gemm.matmul %a, %b ins(%number) outs(%x) : !A, !B, f32 -> tensor<?x4xf32>
+       epilogue {
+       ^bb0(%value: f32, %factor: f32):
+         %scaled = arith.mulf %value, %factor : f32
+         fp8gemm.yield %scaled : f32
+       }
+    %rounded = linalg.map { arith.fptosi } ins(%multiple : tensor<?x4xf32>) outs(%empty : !D)
+    func.call @print(%rounded) : (!D) -> ()
+  }
   return
 }
 

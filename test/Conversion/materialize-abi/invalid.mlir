@@ -63,7 +63,7 @@ func.func @other_work(%a: !t, %init: !t) -> !t {
 !t = tensor<8x8xf32>
 !matrix = !fp8gemm.matrix<8x8xf32>
 
-// expected-error @below {{a compiled function takes only operands, scales, groups and results, not 'index'}}
+// expected-error @below {{a compiled function takes only operands, scales, groups, results and f32 numbers, not 'index'}}
 func.func @scalar(%a: !t, %init: !t, %n: index) -> !t {
   %d = fp8gemm.kernel "d" ins(%a : !t) outs(%init : !t) grid(%n) -> !t attributes {threads = 32} {
   ^bb0(%in: !matrix, %out: !matrix):

@@ -76,6 +76,15 @@ inline std::string replaced(std::string text, std::string_view from,
              : text.replace(position, from.size(), to);
 }
 
+/// The same with a number as a third argument, which `small` takes first.
+inline std::string describeExampleWithNumber() {
+  std::string text = replaced(describeExample(), R"("written": true})",
+                              R"("written": true}, {"type": "number"})");
+  text = replaced(text, R"("version": 1)", R"("version": 2)");
+  return replaced(text, R"("type": "i32")",
+                  R"("type": "number", "argument": 2)");
+}
+
 /// The launcher never follows a device address, so tests make them up.
 inline void *at(uint64_t address) {
   return reinterpret_cast<void *>(address); // NOLINT(performance-no-int-to-ptr)

@@ -61,8 +61,12 @@ TEST(LaunchDescription, NamesTheFieldThatIsWrong) {
     const char *from, *to, *words;
   } cases[] = {
       {"fp8gemm-launch", "other", "format must be 'fp8gemm-launch'"},
-      {"\"version\": 1", "\"version\": 2",
-       "version is 2, but this runtime reads only up to 1"},
+      {"\"version\": 1", "\"version\": 3",
+       "version is 3, but this runtime reads only up to 2"},
+      {"\"type\": \"i32\"", R"("type": "number", "argument": 1)",
+       "argument must be the index of an argument that is a number"},
+      {"\"type\": \"i32\"", R"("type": "number", "argument": 2)",
+       "argument must be the index of an argument that is a number"},
       {"\"version\": 1", "\"version\": \"1\"", "version must be an integer"},
       {"\"sm_90a\"", "\"\"", "target must not be empty"},
       {"\"image_hash\": \"", "\"image_hash\": \"0", "16 lower-case"},

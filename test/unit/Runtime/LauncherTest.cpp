@@ -7,6 +7,7 @@
 #include "fp8gemm/Runtime/Program.h"
 
 #include "Example.h"
+#include "fp8gemm/Runtime/BoundFunction.h"
 
 #include <cstring>
 #include <mutex>
@@ -236,6 +237,27 @@ TEST_F(Launcher, SkipsAnEmptyGridAndAllowsNullForEmptyTensors) {
   arguments[0].data = arguments[1].data = nullptr;
   EXPECT_TRUE(succeeds(launch(arguments)));
   EXPECT_TRUE(launches.empty());
+}
+
+TEST_F(Launcher, ReadsANumberInEachCall) {
+  ASSERT_TRUE(succeeds(load(describeExampleWithNumber())));
+  auto [a, d] = makeArguments(4);
+  float number = 1;
+  std::array<Tensor, 3> all = {a, d, {&number, 0, {}, {}}};
+  ASSERT_TRUE(succeeds(function->launch(all.data(), 3, {}, nullptr)));
+
+  std::unique_ptr<BoundFunction> bound;
+  ASSERT_TRUE(succeeds(BoundFunction::bind(*function, all.data(), 3, bound)));
+  number = 2;
+  void *addresses[] = {a.data, d.data, &number};
+  ASSERT_TRUE(succeeds(bound->launch(addresses, {}, nullptr)));
+
+  addresses[2] = all[2].data = nullptr;
+  EXPECT_TRUE(failsWith(function->launch(all.data(), 3, {}, nullptr), "null"));
+  EXPECT_TRUE(failsWith(bound->launch(addresses, {}, nullptr), "null"));
+  ASSERT_EQ(launches.size(), 2U);
+  EXPECT_EQ(launches[0].scalars[0], 0x3f800000);
+  EXPECT_EQ(launches[1].scalars[0], 0x40000000);
 }
 
 TEST_F(Launcher, RefusesBadArguments) {

@@ -99,6 +99,24 @@ TEST_F(RunOnGpu, RefusesAnotherGpusMemory) {
   EXPECT_EQ(fake.launches, 0);
 }
 
+TEST_F(RunOnGpu, PassesANumberByValue) {
+  ptxDescription = describeExampleWithNumber();
+  program.ptxDescription = bytesOf(ptxDescription);
+  float number = 2.5F, passed = 0;
+  fake.kernel = [&](void **parameters) {
+    std::memcpy(&passed, parameters[0], sizeof(passed));
+  };
+  Fp8gemmTensor all[] = {arguments[0], arguments[1], {&number, 0, {}, {}}};
+  ASSERT_EQ(fp8gemmRunEmbedded(&program, "f", all, 3, nullptr), FP8GEMM_OK);
+  EXPECT_EQ(passed, 2.5F);
+
+  fake.allocations[reinterpret_cast<char *>(&number)] = {sizeof(number), 0};
+  EXPECT_EQ(fp8gemmRunEmbedded(&program, "f", all, 3, nullptr),
+            FP8GEMM_INVALID_ARGUMENT);
+  EXPECT_THAT(fp8gemmLastError(), HasSubstr("must be in the host's memory"));
+  EXPECT_EQ(fake.launches, 1);
+}
+
 TEST_F(RunOnGpu, BringsAWorkspace) {
   fake.kernel = nullptr;
   fake.allocations[a.data()] = {sizeof(a), 0};
