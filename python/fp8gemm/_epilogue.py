@@ -41,6 +41,7 @@ class Composed:
     gated: bool
     softmax: bool
     inputs: tuple[torch.Tensor, ...]
+    numbers: tuple[torch.Tensor, ...]
 
 
 def list_steps(epilogue: Steps) -> tuple[Step, ...]:
@@ -70,10 +71,24 @@ def _names_of(steps: Sequence[Step]) -> list[str | None]:
 def prepare(
     bias: torch.Tensor | None, epilogue: Steps | Composed, product: Product
 ) -> tuple[Epilogue, tuple[torch.Tensor, ...]]:
-    """What to compile, and a view for each of its inputs."""
+    """What to compile, and its arguments: a view for each input, and then its numbers."""
     if isinstance(epilogue, Composed):
-        forms = tuple(map(_form, epilogue.inputs))
-        return Epilogue(epilogue.region, forms, epilogue.gated, epilogue.softmax), epilogue.inputs
+        forms, numbers = tuple(map(_form, epilogue.inputs)), epilogue.numbers
+        fused = Epilogue(epilogue.region, forms, epilogue.gated, epilogue.softmax, len(numbers))
+        return fused, epilogue.inputs + numbers
+    fused, views, bits = compose(bias, epilogue, product)
+    return fused, views + hold_numbers(bits)
+
+
+def hold_numbers(bits: Sequence[int]) -> tuple[torch.Tensor, ...]:
+    """The launcher reads each number from the host's memory, and passes it by value."""
+    return tuple(torch.scalar_tensor(each, dtype=torch.uint32, device="cpu") for each in bits)
+
+
+def compose(
+    bias: torch.Tensor | None, epilogue: Steps, product: Product
+) -> tuple[Epilogue, tuple[torch.Tensor, ...], tuple[int, ...]]:
+    """What to compile, a view for each of its inputs, and the bits of each of its numbers."""
     steps = list_steps(epilogue)
     gated = "swiglu" in _names_of(steps)
     if gated and product.n % 2:
@@ -84,15 +99,16 @@ def prepare(
         views = [_half(whole, _GATE), _half(whole, _UP)] if gated else [whole]
     biases = tuple(map(_form, views))
     if all(isinstance(step, str) for step in steps):
-        return _compose_names(steps, biases), tuple(views)
+        return _compose_names(steps, biases), tuple(views), ()
     # A function is traced on every call, since nothing else shows that what it captures changed.
     composer = _Composer(steps, biases, product)
-    return composer.compose(), (*views, *composer.captured)
+    fused, bits = composer.compose()
+    return fused, (*views, *composer.captured), bits
 
 
 @functools.lru_cache(maxsize=1024)
 def _compose_names(steps: tuple[Step, ...], biases: tuple[Input, ...]) -> Epilogue:
-    return _Composer(steps, biases, Product(None, 0, 0)).compose()
+    return _Composer(steps, biases, Product(None, 0, 0)).compose()[0]
 
 
 class _Composer:
@@ -106,7 +122,7 @@ class _Composer:
         self._region = Region("swiglu" in _names_of(steps), biases)
         self._biases = self._region.inputs.copy()
 
-    def compose(self) -> Epilogue:
+    def compose(self) -> tuple[Epilogue, tuple[int, ...]]:
         steps = self._steps
         if "swiglu" in _names_of(steps):
             at = _names_of(steps).index("swiglu")

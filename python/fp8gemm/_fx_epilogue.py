@@ -26,7 +26,7 @@ class Chain:
     def __init__(self, product: Node, bias: Node | None) -> None:
         self._product = product
         self._region = Region(gated=False)
-        self._trace = Trace(self._region, _no_capture)
+        self._trace = Trace(self._region, _no_capture, fixes_numbers=True)
         # The other nodes that it reads, in the order of the region's inputs.
         self.inputs: dict[Node, Value] = {}
         x = Value(self._trace, self._region.products[0])
@@ -57,7 +57,8 @@ class Chain:
             last = last.all_input_nodes[0]
         if last.target is _CONVERT:
             last = last.all_input_nodes[0]
-        return self._region.finish(self._trace.number(self.members[last]), softmax=False).region
+        epilogue, _ = self._region.finish(self._trace.number(self.members[last]), softmax=False)
+        return epilogue.region
 
     def _evaluate(self, node: Node, result: torch.Tensor) -> Value:
         op = node.target

@@ -158,7 +158,9 @@ def _check_and_launch(
     location = a_tensors[0].device
     if groups is not None:
         extras = (groups._tensor_for(location), *extras)
-    inputs = _memory.to_read(location, a_tensors + b_tensors + extras)
+    # The epilogue's numbers come last, and stay on the host.
+    end = len(extras) - fused.number_count
+    inputs = _memory.to_read(location, a_tensors + b_tensors + extras[:end]) + extras[end:]
     if not _checks.is_fake(inputs[0]):
         device_for(location)  # Refuses a device that has no kernels before anything is allocated.
 

@@ -42,16 +42,16 @@ def matmul(
     flat_groups = _flatten_groups(groups)
 
     steps = _epilogue.list_steps(epilogue)
-    region, inputs = None, []
+    region, inputs, numbers = None, [], []
     if not all(isinstance(step, str) for step in steps):
         a_shape, b_shape = operands[0][0].shape, operands[4][0].shape
         group_count = b_shape[0] if len(b_shape) == 3 else None
         if groups is not None and groups.kind == "along_k":
             group_count = groups.tensor.shape[0]
         product = _epilogue.Product(group_count, a_shape[-2], b_shape[-2])
-        fused, views = _epilogue.prepare(bias, steps, product)
+        fused, views, bits = _epilogue.compose(bias, steps, product)
         steps = ("swiglu",) * fused.gated + ("softmax",) * fused.softmax
-        bias, region, inputs = None, fused.region, list(views)
+        bias, region, inputs, numbers = None, fused.region, list(views), list(bits)
 
     common = (*operands, *flat_groups, bias, list(steps), region, inputs)
     hints = (fast_accumulation, schedule, batch_invariant, constant_weights)
@@ -60,12 +60,12 @@ def matmul(
         outputs = list(_result.tensors_of(out))
         for output in outputs:
             _memory.check_writable_in_graph(output)
-        torch.ops.fp8gemm.matmul_out(*common, outputs, accumulate, *options)
+        torch.ops.fp8gemm.matmul_out(*common, outputs, accumulate, *options, numbers=numbers)
         return out
     if accumulate:
         raise ValueError("accumulate=True needs out, the tensor to add to")
     results: list[torch.Tensor] = torch.ops.fp8gemm.matmul(
-        *common, form.dtype, out_scale_format, *options
+        *common, form.dtype, out_scale_format, *options, numbers=numbers
     )
     return results[0] if form.scale_dtype is None else Scaled(results[0], results[1], form.block)
 

@@ -12,7 +12,7 @@ from torch._C._dynamo import eval_frame
 
 from fp8gemm import _checks, _compress, _matmul, _pack_scales, _quantize, _result
 from fp8gemm._compressed import Compressed
-from fp8gemm._epilogue import Composed
+from fp8gemm._epilogue import Composed, hold_numbers
 from fp8gemm._groups import Groups
 from fp8gemm._problem import Block, GroupKind, ScaleLayout
 from fp8gemm._scaled import Scaled
@@ -24,14 +24,15 @@ _library = torch.library.Library("fp8gemm", "DEF")  # type: ignore[no-untyped-ca
 _SCALED = "Tensor[] {0}, int[]? {0}_block, str {0}_layout"
 _OPERAND = _SCALED + ", SymInt? {0}_sparse_k"
 _GROUPS = "str? group_kind, Tensor? groups, SymInt[]? listed_groups, SymInt? expected_m"
-# With a traced `region`, which reads `inputs`, the names are only "swiglu" and "softmax".
+# With a traced `region`, which reads `inputs` and the float32 values whose bits are `numbers`,
+# the names are only "swiglu" and "softmax".
 _PRODUCT = (
     f"{_OPERAND.format('a')}, {_OPERAND.format('b')}, {_GROUPS}, "
     "Tensor? bias, str[] epilogue, str? region, Tensor[] inputs"
 )
 _OPTIONS = (
     "int[] out_block, str? target, bool fast_accumulation, str? schedule, bool batch_invariant, "
-    "bool constant_weights"
+    "bool constant_weights, *, int[] numbers=[]"
 )
 _PACKING = (
     f"{_SCALED.format('x')}, str? scale_format, str scale_layout, int[] block, bool check, "
@@ -69,20 +70,22 @@ def _op(schema: str) -> Callable[[Callable[..., object]], None]:
 
 
 @_op(f"matmul({_PRODUCT}, ScalarType out_dtype, str? out_scale_format, {_OPTIONS}) -> Tensor[]")
-def _matmul_op(*arguments: Any) -> list[torch.Tensor]:
+def _matmul_op(*arguments: Any, numbers: Sequence[int] = ()) -> list[torch.Tensor]:
     out_dtype, out_scale_format, block, *options = arguments[16:]
     out_block = _block(block) if any(block) else None
+    product = _product(*arguments[:16], numbers=numbers)
     result = _matmul.multiply(
-        (*_product(*arguments[:16]), None, out_dtype, out_block, out_scale_format, False, *options)
+        (*product, None, out_dtype, out_block, out_scale_format, False, *options)
     )
     return list(_result.tensors_of(result))
 
 
 @_op(f"matmul_out({_PRODUCT}, Tensor(a!)[] out, bool accumulate, {_OPTIONS}) -> ()")
-def _matmul_out_op(*arguments: Any) -> None:
+def _matmul_out_op(*arguments: Any, numbers: Sequence[int] = ()) -> None:
     tensors, accumulate, block, *options = arguments[16:]
     out = _scaled(tensors, block if any(block) else None, "plain")
-    _matmul.multiply((*_product(*arguments[:16]), out, None, None, None, accumulate, *options))
+    product = _product(*arguments[:16], numbers=numbers)
+    _matmul.multiply((*product, out, None, None, None, accumulate, *options))
 
 
 @_op(
@@ -124,12 +127,15 @@ def _pack(*arguments: Any) -> torch.Tensor:
     ).scale
 
 
-def _product(*arguments: Any) -> tuple[Any, Any, Groups | None, torch.Tensor | None, Any]:
+def _product(
+    *arguments: Any, numbers: Sequence[int]
+) -> tuple[Any, Any, Groups | None, torch.Tensor | None, Any]:
     """The operands, the groups, the bias and the epilogue."""
     bias, names, region, inputs = arguments[12:]
     epilogue: object = tuple(names) or None
     if region is not None:
-        epilogue = Composed(region, "swiglu" in names, "softmax" in names, tuple(inputs))
+        gated, softmax = "swiglu" in names, "softmax" in names
+        epilogue = Composed(region, gated, softmax, tuple(inputs), hold_numbers(numbers))
     groups = _groups(arguments[0][0], *arguments[8:12])
     return _operand(*arguments[:4]), _operand(*arguments[4:8]), groups, bias, epilogue
 

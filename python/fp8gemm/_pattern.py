@@ -15,7 +15,7 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     Scaled: ("data", "scale"),
     Compressed: ("k", "data", "metadata", "scale"),
     Groups: ("kind", "listed", "expected_m", "tensor"),
-    Composed: ("region", "gated", "softmax", "inputs"),
+    Composed: ("region", "gated", "softmax", "inputs", "numbers"),
 }
 # Beside those, fields whose types their constructor checked.
 _CHECKED_FIELDS: dict[type, tuple[str, ...]] = {

@@ -83,12 +83,16 @@ class Input(NamedTuple):
 
 
 class Epilogue(NamedTuple):
-    """What becomes of the product before it is stored."""
+    """What becomes of the product before it is stored.
+
+    The region's arguments are the products, the inputs and then the run-time numbers.
+    """
 
     region: str | None = None
     inputs: tuple[Input, ...] = ()
     gated: bool = False
     softmax: bool = False
+    number_count: int = 0
 
 
 class Problem(NamedTuple):
@@ -151,7 +155,7 @@ class Problem(NamedTuple):
             stack = (self.grouping.group_count,) if self.grouping and form.has_groups else ()
             shape = (*stack, None if form.has_rows else 1, columns if form.has_columns else 1)
             types[f"%in{index}"] = tensor_type(shape, RESULT_TYPES[form.dtype])
-        return types
+        return types | {f"%number{index}": "f32" for index in range(self.epilogue.number_count)}
 
     def _spell_options(self) -> list[str]:
         options = {

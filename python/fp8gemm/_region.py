@@ -9,7 +9,10 @@ import torch
 from fp8gemm._problem import Epilogue, Input
 
 MAX_INPUTS = 8
+MAX_NUMBERS = 64
 _ROUNDS_TO_INFINITY = 2.0**128 - 2.0**103
+# Until a region is finished, a run-time number is this mark and its bits as 8 hexadecimal digits.
+_MARK = "#"
 
 
 class Region:
@@ -38,24 +41,61 @@ class Region:
         return self._names.setdefault(expression, f"%v{len(self._names)}")
 
     def constant(self, number: float) -> str:
-        if torch.compiler.is_dynamo_compiling():
-            # Dynamo may have made it symbolic. This module is slow to import.
-            from torch.fx.experimental.symbolic_shapes import guard_scalar
+        """A number that is compiled in."""
+        return self.emit(_spell_constant(_digits(number)))
 
-            number = guard_scalar(number)
-        if abs(number) >= _ROUNDS_TO_INFINITY:
-            number = math.copysign(math.inf, number)
-        (bits,) = struct.unpack(">I", struct.pack(">f", number))
-        return self.emit(f"arith.constant 0x{bits:08x} : f32")
+    def number(self, number: float) -> str:
+        """A number that the kernel takes at run time."""
+        return _MARK + _digits(number)
 
     def round_to(self, value: str, element: str) -> str:
         narrow = self.emit(f"arith.truncf {value} : f32 to {element}")
         return self.emit(f"arith.extf {narrow} : {element} to f32")
 
-    def finish(self, result: str, softmax: bool) -> Epilogue:
+    def finish(self, result: str, softmax: bool) -> tuple[Epilogue, tuple[int, ...]]:
+        """The epilogue, and the bits of each of its run-time numbers."""
         if result == "%x" and not self.inputs:
-            return Epilogue(softmax=softmax)
-        arguments = ", ".join(f"{name}: f32" for name in self.products + self.inputs)
-        body = "".join(f"    {name} = {expression}\n" for expression, name in self._names.items())
-        text = f"{{\n  ^bb0({arguments}):\n{body}    fp8gemm.yield {result} : f32\n  }}"
-        return Epilogue(text, tuple(self._inputs), len(self.products) == 2, softmax)
+            return Epilogue(softmax=softmax), ()
+        lines = [f"{name} = {expression}" for expression, name in self._names.items()]
+        lines.append(f"fp8gemm.yield {result} : f32")
+        body, numbers = _name_numbers("".join(f"    {line}\n" for line in lines))
+        names = [*self.products, *self.inputs, *(f"%n{i}" for i in range(len(numbers)))]
+        arguments = ", ".join(f"{name}: f32" for name in names)
+        text = f"{{\n  ^bb0({arguments}):\n{body}  }}"
+        gated = len(self.products) == 2
+        return Epilogue(text, tuple(self._inputs), gated, softmax, len(numbers)), numbers
+
+
+def _name_numbers(body: str) -> tuple[str, tuple[int, ...]]:
+    """Gives each use of a number an argument, so that the text is the same for any values.
+
+    If there are too many, equal numbers share one, and those that are still left are compiled in.
+    """
+    start, *pieces = body.split(_MARK)
+    passed = uses = [piece[:8] for piece in pieces]
+    names = [f"%n{i}" for i in range(len(uses))]
+    if len(uses) > MAX_NUMBERS:
+        distinct = list(dict.fromkeys(uses))
+        passed = distinct[:MAX_NUMBERS]
+        names = [f"%n{distinct.index(digits)}" for digits in uses]
+        for i in range(MAX_NUMBERS, len(distinct)):
+            start = f"    %n{i} = {_spell_constant(distinct[i])}\n{start}"
+    rest = "".join(name + piece[8:] for name, piece in zip(names, pieces, strict=True))
+    return start + rest, tuple(int(digits, 16) for digits in passed)
+
+
+def _spell_constant(digits: str) -> str:
+    return f"arith.constant 0x{digits} : f32"
+
+
+def _digits(number: float) -> str:
+    """The bits of the nearest float32."""
+    if torch.compiler.is_dynamo_compiling():
+        # Dynamo may have made it symbolic. This module is slow to import.
+        from torch.fx.experimental.symbolic_shapes import guard_scalar
+
+        number = guard_scalar(number)
+    if abs(number) >= _ROUNDS_TO_INFINITY:
+        number = math.copysign(math.inf, number)
+    (bits,) = struct.unpack(">I", struct.pack(">f", number))
+    return f"{bits:08x}"

@@ -12,6 +12,8 @@ from fp8gemm._region import Region
 
 _LOG2_E = math.log2(math.e)
 _SMALLEST_NORMAL = 2.0**-126
+# Each whole exponent up to this has code of its own.
+_MAX_FIXED_EXPONENT = 7
 # The method takes its arguments in another order than the function.
 _METHOD_WHERE = "Tensor.where"
 
@@ -22,6 +24,8 @@ class Trace(NamedTuple):
     region: Region
     # Makes a tensor an input of the region, and gives its name there.
     capture: Callable[[torch.Tensor], str]
+    # Whether numbers are compiled in. A caller's are not, since each call may bring new ones.
+    fixes_numbers: bool = False
 
     def lift(self, operand: object) -> "Value":
         if isinstance(operand, Value):
@@ -30,11 +34,12 @@ class Trace(NamedTuple):
             return operand
         if isinstance(operand, torch.Tensor):
             value = Value(self, self.capture(operand))
-            return _compare("une")(value, 0) if operand.dtype is torch.bool else value
+            return _is_nonzero(value) if operand.dtype is torch.bool else value
         if isinstance(operand, bool):
             return Value(self, self.region.emit(f"arith.constant {str(operand).lower()}"), True)
         if isinstance(operand, numbers.Real):
-            return Value(self, self.region.constant(float(operand)))
+            spell = self.region.constant if self.fixes_numbers else self.region.number
+            return Value(self, spell(float(operand)))
         raise TypeError(
             f"an epilogue computes with numbers and tensors, not with {type(operand).__name__}"
         )
@@ -155,6 +160,17 @@ def _trace_of(*operands: object) -> Trace:
     return next(operand.trace for operand in operands if isinstance(operand, Value))
 
 
+def _with_constants(function: Callable[..., Value]) -> Callable[..., Value]:
+    """For a function of one value, whose numbers are all its own and so are compiled in."""
+
+    def apply(x: Value, *args: object, **kwargs: object) -> Value:
+        fixed = Trace(x.trace.region, x.trace.capture, fixes_numbers=True)
+        result = function(Value(fixed, x.name, x.is_mask), *args, **kwargs)
+        return Value(x.trace, result.name, result.is_mask)
+
+    return apply
+
+
 def _apply(op: str, *operands: object, flags: str = "") -> Value:
     trace = _trace_of(*operands)
     names = ", ".join([trace.number(operand) for operand in operands])
@@ -176,6 +192,11 @@ def _compare(predicate: str) -> Callable[..., Value]:
         return Value(trace, trace.region.emit(f"arith.cmpf {predicate}, {operands} : f32"), True)
 
     return compare
+
+
+@_with_constants
+def _is_nonzero(x: Value) -> Value:
+    return _compare("une")(x, 0)
 
 
 def _logical(op: str) -> Callable[..., Value]:
@@ -227,13 +248,19 @@ def _pow(x: object, exponent: object) -> Value:
     if exponent % 1 != 0:
         return _apply("math.exp2", _apply("arith.mulf", _apply("math.log2", x), exponent))
     if exponent < 0:
-        return _div(1, _pow(x, -exponent))
+        return _FUNCTIONS["reciprocal"](_pow(x, -exponent))
     trace = _trace_of(x)
     if exponent < 2:
-        return Value(trace, trace.number(x if exponent else 1))
+        return Value(trace, trace.number(x) if exponent else trace.region.constant(1))
     root = _pow(x, exponent // 2)
     square = _apply("arith.mulf", root, root)
-    return _apply("arith.mulf", square, x) if exponent % 2 else square
+    if exponent <= _MAX_FIXED_EXPONENT:
+        return _apply("arith.mulf", square, x) if exponent % 2 else square
+    # Only the count of its further bits decides the code. Each bit is the sign of a run-time
+    # number, whose magnitude keeps it from being merged with another bit's.
+    bit = trace.lift(int(exponent).bit_length() * (1 if exponent % 2 else -1))
+    is_odd = bit > Value(trace, trace.region.constant(0))
+    return _where(is_odd, _apply("arith.mulf", square, x), square)
 
 
 def _extreme(op: str) -> Callable[..., Value]:
@@ -259,14 +286,17 @@ def _over_one_plus_exp2(numerator: object, exponent: Value) -> Value:
     return _apply("arith.divf", numerator, denominator, flags=" fastmath<afn>")
 
 
+@_with_constants
 def relu(x: Value) -> Value:
     return _clamp(x, 0)
 
 
+@_with_constants
 def silu(x: Value) -> Value:
     return _over_one_plus_exp2(x, x * -_LOG2_E)
 
 
+@_with_constants
 def gelu(x: Value, approximate: str = "none") -> Value:
     if approximate == "none":
         half = x * 0.5
@@ -309,8 +339,8 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "logical_not": lambda x: x ^ True,
     "ne": _compare("une"),
     "isnan": lambda x: x != x,
-    "isinf": lambda x: abs(x) == math.inf,
-    "isfinite": lambda x: abs(x) < math.inf,
+    "isinf": _with_constants(lambda x: abs(x) == math.inf),
+    "isfinite": _with_constants(lambda x: abs(x) < math.inf),
     "where": _where,
     _METHOD_WHERE: lambda x, condition, other: _where(condition, x, other),
     "masked_fill": lambda x, mask, value: _where(mask, value, x),
@@ -323,9 +353,9 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "abs": _unary("math.absf"),
     "round": _unary("math.roundeven"),
     "copysign": _binary("math.copysign"),
-    "sign": lambda x: _sub(x > 0, x < 0),
+    "sign": _with_constants(lambda x: _sub(x > 0, x < 0)),
     "square": lambda x: x * x,
-    "reciprocal": lambda x: 1 / x,
+    "reciprocal": _with_constants(lambda x: 1 / x),
     "maximum": _binary("arith.maximumf"),
     "minimum": _binary("arith.minimumf"),
     "max": _extreme("arith.maximumf"),
@@ -335,13 +365,13 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "clamp_min": lambda x, min: _clamp(x, min),
     "clamp_max": lambda x, max: _clamp(x, None, max),
     "relu": relu,
-    "relu6": lambda x: _clamp(x, 0, 6),
+    "relu6": _with_constants(lambda x: _clamp(x, 0, 6)),
     "hardtanh": lambda x, min_val=-1, max_val=1: _clamp(x, min_val, max_val),
     "leaky_relu": lambda x, negative_slope=0.01: _where(x > 0, x, x * negative_slope),
     "elu": _elu,
     "gelu": gelu,
     "silu": silu,
-    "sigmoid": lambda x: _over_one_plus_exp2(1, x * -_LOG2_E),
+    "sigmoid": _with_constants(lambda x: _over_one_plus_exp2(1, x * -_LOG2_E)),
     "softplus": _softplus,
     "clone": lambda x: Value(x.trace, x.name, x.is_mask),
     "to": _to,

@@ -107,12 +107,12 @@ def test_traced_function(device, name):
     torch.testing.assert_close(result.double(), expected, rtol=2e-6, atol=0)
 
 
-def test_new_tensors_reuse_the_kernel_and_new_numbers_do_not(device, empty_cache, compilations):
+def test_new_tensors_and_numbers_reuse_the_kernel(device, empty_cache, compilations):
     a, b = exact_pair(8, 16, 128, device)
-    for factor, compiled in [(2.0, 1), (2.0, 1), (3.0, 2), (2.0, 2)]:
+    for factor in (2.0, 2.0, 3.0):
         shift = small_integers(16, device=device)
         assert_fused(a, b, epilogue=lambda x, factor=factor, shift=shift: x * factor + shift)
-        assert len(compilations) == compiled
+    assert len(compilations) == 1
 
 
 def test_one_function_sees_that_its_state_changed(device):
