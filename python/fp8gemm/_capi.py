@@ -70,6 +70,7 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "fp8gemmDeviceSmCount": (c_int32, [_Handle]),
     "fp8gemmProgramLoad": (_Status, [_Handle, Bytes, Bytes, POINTER(_Handle)]),
     "fp8gemmProgramFunction": (_Status, [_Handle, c_char_p, POINTER(_Handle)]),
+    "fp8gemmProgramDestroy": (None, [_Handle]),
     "fp8gemmWorkspaceBytes": (_Status, [_Handle, _Tensors, c_size_t, POINTER(c_size_t)]),
     "fp8gemmLaunch": (_Status, [_Handle, _Tensors, c_size_t, c_void_p, c_size_t, c_void_p]),
 }

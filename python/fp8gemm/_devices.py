@@ -49,7 +49,7 @@ class Simulator(NamedTuple):
     def load(self, artifact: Artifact, name: str) -> _runtime.Function:
         capability = json.loads(artifact.description)["compute_capability"]
         handle = _open_simulator(capability, self.sm_count, self.seed)
-        return _runtime.Function(handle, artifact, name)
+        return _runtime.SimulatedFunction(handle, artifact, name)
 
     def current_stream(self) -> int:
         return 0
@@ -62,13 +62,10 @@ class Limited(NamedTuple):
     sm_count: int
 
     def options(self, target: str | None) -> Options:
-        options = self.whole.options(target)
-        return options._replace(sm_count=min(options.sm_count, self.sm_count))
+        return self.whole.options(target)._replace(sm_count=self.sm_count)
 
     def load(self, artifact: Artifact, name: str) -> _runtime.Function:
-        if self.sm_count < self.whole.options(None).sm_count:
-            artifact = _sm_limit.confine(artifact, self.sm_count)
-        return self.whole.load(artifact, name)
+        return self.whole.load(_sm_limit.confine(artifact, self.sm_count), name)
 
     def current_stream(self) -> int:
         return self.whole.current_stream()
@@ -104,7 +101,13 @@ def current_settings() -> Hashable:
 def device_for(location: torch.device) -> Device:
     """Where to run a matmul whose tensors are on `location`."""
     whole, limit = whole_device(location), _sm_limit.get_sm_limit()
-    return whole if limit is None else Limited(whole, limit)
+    if limit is None or limit >= whole.options(None).sm_count:
+        return whole
+    return Limited(whole, limit)
+
+
+def is_simulated(device: Device) -> bool:
+    return isinstance(device.whole if isinstance(device, Limited) else device, Simulator)
 
 
 def whole_device(location: torch.device) -> Gpu | Simulator:

@@ -10,7 +10,7 @@ import torch
 from fp8gemm import _checks, _compiler, _forks, _runtime, _tuned
 from fp8gemm._cache import DiskCache
 from fp8gemm._compiler import Artifact, Candidate
-from fp8gemm._devices import Device, device_for
+from fp8gemm._devices import Device, device_for, is_simulated
 from fp8gemm._problem import Problem
 from fp8gemm._runtime import Function
 
@@ -104,13 +104,21 @@ class Kernels:
         yield m, self.build(m)
 
 
+# Each seed of the simulator loads its own copy of a program, so only the latest are kept.
+_MAX_SIMULATED = 256
+
 _known: dict[tuple[Compilable, Device, str | None], Kernels] = {}
 
 
 def kernels_for(problem: Compilable, device: Device, target: str | None) -> Kernels:
     key = (problem, device, target)
+    if kernels := _known.get(key):
+        return kernels
     # setdefault is atomic, so threads that race here share one object and compile once.
-    return _known.get(key) or _known.setdefault(key, Kernels(problem, device, target))
+    kernels = _known.setdefault(key, Kernels(problem, device, target))
+    for old in [each for each in _known.copy() if is_simulated(each[1])][:-_MAX_SIMULATED]:
+        _known.pop(old, None)
+    return kernels
 
 
 class Launched(NamedTuple):

@@ -1,10 +1,12 @@
 """Calls the runtime: opens devices, loads programs and launches them.
 
-Nothing here is ever closed or unloaded, because a captured CUDA graph may replay it at any time.
+A GPU's programs are never unloaded, because a captured CUDA graph may replay them at any time.
 """
 
 import ctypes
+import functools
 import struct
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, NewType
 
@@ -57,7 +59,7 @@ class Function:
     def __init__(self, device: DeviceHandle, artifact: Artifact, name: str) -> None:
         self._library = _capi.library()
         self.handle = ctypes.c_void_p()
-        program = ctypes.c_void_p()
+        self._program = program = ctypes.c_void_p()
         image, description = map(_capi.Bytes.borrow, artifact)
         check(self._library.fp8gemmProgramLoad(device, image, description, program))
         check(self._library.fp8gemmProgramFunction(program, name.encode(), self.handle))
@@ -87,6 +89,23 @@ class Function:
         count = len(examples) // _TENSOR_BYTES
         bind = _capi.bind_for_python()
         return bind(self.handle, examples, count, read_address) if bind else None
+
+
+class SimulatedFunction(Function):
+    """No graph can replay it, so its program is unloaded when nothing refers to it."""
+
+    def __init__(self, device: DeviceHandle, artifact: Artifact, name: str) -> None:
+        super().__init__(device, artifact, name)
+        # At exit, a daemon thread may still be running it.
+        weakref.finalize(self, self._library.fp8gemmProgramDestroy, self._program).atexit = False
+
+    def bind(self, examples: bytes) -> Callable[..., bool] | None:
+        launch = super().bind(examples)
+        return launch and functools.partial(self._call, launch)
+
+    def _call(self, launch: Callable[..., bool], *arguments: object) -> bool:
+        """As a method, it keeps the program loaded for as long as a plan holds the launch."""
+        return launch(*arguments)
 
 
 def check(status: int) -> None:

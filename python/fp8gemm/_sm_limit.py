@@ -104,7 +104,6 @@ def _check_count(count: int | None) -> None:
 def confine(artifact: Artifact, count: int) -> Artifact:
     """The same image, with a launch description that sizes its grids for `count` SMs."""
     description = json.loads(artifact.description)
-    description.pop("functions_hash", None)
     for function in description["functions"]:
         for variant in function["variants"]:
             for launch in variant["launches"]:

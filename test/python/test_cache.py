@@ -1,6 +1,7 @@
 """Kernels are compiled once, and no state of the disk cache can break a call."""
 
 import errno
+import gc
 import os
 import subprocess
 import sys
@@ -244,3 +245,28 @@ def test_where_the_cache_is(monkeypatch, variables, folder):
     for name, value in {"HOME": "/home/user", **variables}.items():
         monkeypatch.setenv(name, value)
     assert _cache.cache_root() == Path(folder)
+
+
+def test_sm_limits_that_limit_nothing_share_a_kernel(device, empty_cache):
+    a, b = exact_pair(8, 16, 128, device)
+    for limit in (None, 1000, 1001):
+        with fp8gemm.sm_limit(limit):
+            assert_exact(a, b)
+    assert len(_kernels._known) == 1
+
+
+def test_the_programs_of_old_seeds_are_unloaded(empty_cache, compilations, monkeypatch):
+    library, unloaded = _capi.library(), []
+    destroy = library.fp8gemmProgramDestroy
+    gc.collect()
+    monkeypatch.setattr(library, "fp8gemmProgramDestroy", lambda p: unloaded.append(destroy(p)))
+    monkeypatch.setattr(_kernels, "_MAX_SIMULATED", 2)
+    monkeypatch.setattr(_plans, "_MAX_PLANS_OF_A_KEY", 4)
+    a, b = exact_pair(8, 16, 128, "cpu")
+    expected = fp8gemm.matmul(a, b)
+    # Seed 7 comes again when only a plan still holds its program.
+    for seed in [*range(1, 10), 7]:
+        with fp8gemm.simulator(seed=seed):
+            assert torch.equal(fp8gemm.matmul(a, b), expected)
+    gc.collect()
+    assert (len(compilations), len(_kernels._known), len(unloaded)) == (1, 2, 6)
