@@ -16,6 +16,19 @@ def optimize(text, *flags):
     return subprocess.run([tool, *flags], input=text, capture_output=True, text=True, timeout=120)
 
 
+def find_fault(name, level):
+    result = optimize(level, f"--{name}")
+    if result.returncode == 0:
+        return None
+    error = re.search("error: .*", result.stderr)
+    if result.returncode != 1 or not error:
+        return f"exit status {result.returncode}"
+    # An error that goes away with the verifier is not the pass's own.
+    if optimize(level, f"--{name}", "--verify-each=false").returncode != 1:
+        return f"invalid IR: {error[0]}"
+    return None
+
+
 @pytest.mark.parametrize(
     ("example", "target"),
     [("swiglu", "sm_90a"), ("sparse_e8m0", "sm_100a"), ("dense", "sm_100a"), ("softmax", "sm_89")],
@@ -30,10 +43,13 @@ def test_a_pass_reports_an_error_or_gives_valid_ir(example, target):
     assert len(passes) > 20
     assert len(levels) > 10
 
-    faults = []
-    for name in [*passes, "fp8gemm-lower-to-linalg"]:
-        for index, level in enumerate(levels):
-            result = optimize(level, f"--{name}")
-            if result.returncode != 0 and (result.returncode != 1 or "error:" not in result.stderr):
-                faults.append((name, index, result.returncode))
-    assert not faults
+    for level in levels:
+        assert optimize(level).returncode == 0
+
+    faults = [
+        f"{name} on level {index}: {fault}"
+        for name in [*passes, "fp8gemm-lower-to-linalg"]
+        for index, level in enumerate(levels)
+        if (fault := find_fault(name, level))
+    ]
+    assert not faults, "\n".join(faults)

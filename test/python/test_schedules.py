@@ -24,23 +24,36 @@ def is_split(schedule):
     return "split_k = 1," not in schedule
 
 
-def small_case(problem, schedule, seed, fusion=NO_FUSION):
-    """On each axis, one cluster's worth of whole tiles and then a part of one more."""
+def value_in(schedule, field):
+    return int(re.search(rf"{field} = (\d+)", schedule)[1])
+
+
+def steps_to_cover(schedule):
+    """With one step more, a CTA repeats the unrolled loop, has a remainder and reuses a stage."""
+    return max(2 * value_in(schedule, "unroll"), value_in(schedule, "stages"))
+
+
+def small_case(problem, schedule, seed, fusion=NO_FUSION, steps=1):
+    """On each axis, one cluster's worth of whole tiles and then a part of one more.
+
+    Along K, each CTA of a split has more than `steps` steps, and the very last is partial.
+    """
     rng = random.Random(seed)
     (rows, columns), (down, across) = pair_in(schedule, "tile"), pair_in(schedule, "cluster")
     m = down * rows + rng.randint(1, rows - 1)
     n = across * columns + 8 * rng.randint(1, max(columns // 8 - 1, 1))
-    k_tiles = max(2, int(re.search(r"split_k = (\d+)", schedule)[1]))
-    small = problem._replace(n=n, k=k_tiles * 128 + 16 * rng.randint(1, 7), schedule=schedule)
+    k_tiles = max(3, (steps + 1) * value_in(schedule, "split_k"))
+    small = problem._replace(n=n, k=k_tiles * 128 - 16 * rng.randint(1, 7), schedule=schedule)
     case = Case(small, m, seed, fusion, sm_count=rng.choice([1, 2, 3]), order_of_events=seed)
     return with_small_groups(case) if problem.grouping else case
 
 
 def with_small_groups(case):
     """A group as large as the whole case, an empty one, and one that is smaller than a tile."""
-    kind, m, k, sizes = case.problem.grouping.kind, case.m, 144, (case.m, 0, 3)
+    kind, m, k, sizes = case.problem.grouping.kind, case.m, case.problem.k, (case.m, 0, 3)
     if kind == "along_k":
-        k, sizes = 400, (256, 0, 128)
+        sizes = (k + -k % 128, 0, 128)
+        k = sum(sizes) + 16
     elif kind == "batched":
         sizes = (m, m)
     elif kind != "masked":
@@ -107,7 +120,8 @@ def test_every_schedule(device, name, shard):
     schedules = sorted({each for problem, m in LAYERS[name] for each in schedules_for(problem, m)})
     assert len(schedules) >= SHARDS
     for index, schedule in shard_of(schedules, shard):
-        run(small_case(LAYERS[name][0][0], schedule, index), device)
+        steps = steps_to_cover(schedule)
+        run(small_case(LAYERS[name][0][0], schedule, index, steps=steps), device)
 
 
 def quantizing(problem):
@@ -177,7 +191,7 @@ def test_schedules_with_an_epilogue(device, name, shard, pytestconfig):
 def test_a_k_split_that_an_m_shares_with_another_still_fits_one_wave(m, n):
     picked = schedules_for(layer(TOKENS, WEIGHTS, n, 7168), m)[0]
     rows, columns = pair_in(picked, "tile")
-    splits = int(re.search(r"split_k = (\d+)", picked)[1])
+    splits = value_in(picked, "split_k")
     ctas = math.ceil(m / rows) * math.ceil(n / columns) * splits
     # A kernel that prefetches has its SM to itself, and a smaller one fits it twice.
     assert splits == 1 or ctas <= (264 if "prefetch = 0" in picked else 132)
@@ -222,4 +236,5 @@ def test_schedules_of_other_targets(use_target, target, name, pytestconfig):
             else x
             for x in (problem.a, problem.b)
         )
-        run(small_case(problem._replace(a=a, b=b), schedule, seed), CPU)
+        steps = steps_to_cover(schedule)
+        run(small_case(problem._replace(a=a, b=b), schedule, seed, steps=steps), CPU)
