@@ -42,12 +42,16 @@ typedef struct Fp8gemmCompileOptions {
   int32_t explainSchedule;
   Fp8gemmDiagnosticHandler onDiagnostic;
   void *userData;
+  /** The names of the functions to compile. By default, all are compiled, and
+   *  one that cannot be is an error. */
+  const char *const *functions;
+  size_t numFunctions;
 } Fp8gemmCompileOptions;
 
 /** A cubin or PTX text, with its launch description. */
 typedef struct Fp8gemmArtifact Fp8gemmArtifact;
 
-/** Compiles MLIR text. The diagnostics say why it failed. */
+/** Compiles MLIR text or bytecode. The diagnostics say why it failed. */
 FP8GEMM_API Fp8gemmStatus fp8gemmCompile(Fp8gemmBytes source,
                                          const Fp8gemmCompileOptions *options,
                                          Fp8gemmArtifact **artifact);

@@ -64,6 +64,10 @@ Call::Call(const Fp8gemmCompileOptions *given) {
   options.onlyM = raw.onlyM;
   options.ptxas = raw.ptxas ? raw.ptxas : "";
   options.explainSchedule = raw.explainSchedule != 0;
+  // A null name is reported as a function that does not exist.
+  for (size_t i = 0; i < raw.numFunctions; ++i)
+    options.functions.emplace_back(
+        raw.functions && raw.functions[i] ? raw.functions[i] : "");
 
   DialectRegistry registry;
   registerCompilerDialects(registry);

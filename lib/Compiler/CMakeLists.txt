@@ -1,16 +1,16 @@
 fp8gemm_add_library(FP8GemmCompiler
-  Bytecode.cpp
-  CheckLimits.cpp
   Compiler.cpp
   Description.cpp
-  DescriptionBounds.cpp
   EmbeddedProgram.cpp
   LowerToRuntime.cpp
   Pipeline.cpp
   Ptx.cpp
   Ptxas.cpp
+  SelectFunctions.cpp
   Source.cpp
+  # The runtime says what it can load. Its archive is not installed, so this one takes its objects.
+  $<TARGET_OBJECTS:FP8GemmRuntime>
 
   LINK FP8GemmConversion FP8GemmLinalg MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
   MLIRBufferizationDialect MLIRMemRefDialect
-  MLIRNVVMToLLVMIRTranslation MLIRParser MLIRTransforms)
+  MLIRNVVMToLLVMIRTranslation MLIRParser MLIRTransforms ${CMAKE_DL_LIBS})

@@ -11,6 +11,7 @@
 #include "fp8gemm/Compiler/Ptxas.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/Linalg/Passes.h"
+#include "fp8gemm/Runtime/LaunchDescription.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -19,7 +20,7 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-void fp8gemm::registerCompilerDialects(DialectRegistry &registry) {
+void mlir::fp8gemm::registerCompilerDialects(DialectRegistry &registry) {
   registry.insert<FP8GemmDialect, arith::ArithDialect, cf::ControlFlowDialect,
                   func::FuncDialect, math::MathDialect, scf::SCFDialect,
                   tensor::TensorDialect>();
@@ -29,13 +30,14 @@ void fp8gemm::registerCompilerDialects(DialectRegistry &registry) {
   registerNVVMDialectTranslation(registry);
 }
 
-void fp8gemm::addLoweringPasses(OpPassManager &pm,
-                                const CompileOptions &options) {
+void mlir::fp8gemm::addLoweringPasses(OpPassManager &pm,
+                                      const CompileOptions &options) {
   PipelineOptions pipeline;
   pipeline.target = options.target;
   pipeline.smCount = options.smCount;
   pipeline.onlyM = options.onlyM;
   pipeline.explainSchedule = options.explainSchedule;
+  pipeline.functions = options.functions;
   buildLoweringPipeline(pm, pipeline);
 }
 
@@ -46,8 +48,22 @@ static ArrayAttr getFunctions(ModuleOp module) {
                  : nullptr;
 }
 
-FailureOr<Artifact> fp8gemm::assemble(ModuleOp module, StringRef ptx,
-                                      StringRef ptxasPath) {
+/// The launcher's own reader has the last word on a description.
+static LogicalResult checkLoadable(ArrayAttr functions, const Target &target,
+                                   Location loc) {
+  if (failed(checkDescription(functions, target, loc)))
+    return failure();
+  ::fp8gemm::runtime::LaunchDescription parsed;
+  ::fp8gemm::runtime::Status status = parseLaunchDescription(
+      writeDescription(functions, target, /*image=*/""), parsed);
+  if (!status.ok())
+    return emitError(loc) << "the launcher would refuse this module: "
+                          << status.message();
+  return success();
+}
+
+FailureOr<Artifact> mlir::fp8gemm::assemble(ModuleOp module, StringRef ptx,
+                                            StringRef ptxasPath) {
   const Target &target = *getTarget(module);
   // What goes wrong with ptxas has no place in the IR.
   Location nowhere = UnknownLoc::get(module.getContext());
@@ -61,13 +77,13 @@ FailureOr<Artifact> fp8gemm::assemble(ModuleOp module, StringRef ptx,
                   writeDescription(getFunctions(module), target, *cubin)};
 }
 
-FailureOr<Artifact> fp8gemm::serialize(ModuleOp module,
-                                       const CompileOptions &options) {
+FailureOr<Artifact> mlir::fp8gemm::serialize(ModuleOp module,
+                                             const CompileOptions &options) {
   ArrayAttr functions = getFunctions(module);
   if (!functions)
     return emitError(module.getLoc(), "there is no fp8gemm.matmul to compile");
   const Target *target = getTarget(module);
-  if (!target || failed(checkDescription(functions, *target, module.getLoc())))
+  if (!target || failed(checkLoadable(functions, *target, module.getLoc())))
     return failure();
 
   FailureOr<std::string> ptx =
@@ -79,8 +95,8 @@ FailureOr<Artifact> fp8gemm::serialize(ModuleOp module,
   return Artifact{*ptx, writeDescription(functions, *target, *ptx)};
 }
 
-FailureOr<Artifact> fp8gemm::compile(ModuleOp module,
-                                     const CompileOptions &options) {
+FailureOr<Artifact> mlir::fp8gemm::compile(ModuleOp module,
+                                           const CompileOptions &options) {
   PassManager pm(module.getContext());
   addLoweringPasses(pm, options);
   if (failed(pm.run(module)))

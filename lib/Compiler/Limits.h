@@ -1,4 +1,4 @@
-//===- Limits.h - What several checks of an input share ---------*- C++ -*-===//
+//===- Limits.h - How much a module may embed -------------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -11,7 +11,7 @@
 
 namespace mlir::fp8gemm {
 
-/// Of a module, to compile.
+/// The distinct ops that `lower-to-runtime` compiles for one module.
 constexpr size_t kMaxFunctions = 256;
 
 } // namespace mlir::fp8gemm

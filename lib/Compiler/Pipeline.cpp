@@ -23,7 +23,7 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
   // The problem.
   pm.addPass(createSetTargetPass({options.target}));
   buildRaisingPipeline(pm);
-  pm.addPass(createCheckLimitsPass({options.onlyM}));
+  pm.addPass(createSelectFunctionsPass({llvm::to_vector(options.functions)}));
   pm.addPass(createNormalizePass());
   pm.addPass(createExpandMathPass());
   pm.addPass(createSelectSchedulePass(

@@ -38,6 +38,12 @@ LogicalResult fp8gemm::restoreHints(Operation *contraction,
                                     MatmulOp::Properties &properties,
                                     Refusal &refuse) {
   MLIRContext *context = contraction->getContext();
+  // Otherwise `batch_invariant = true` would mean the same as leaving it out.
+  for (StringRef name : {kFastAccumulation, kBatchInvariant, kConstantWeights,
+                         kByColumns[0], kByColumns[1]})
+    if (Attribute hint = contraction->getAttr(name);
+        hint && !isa<UnitAttr>(hint))
+      return refuse("its {0} takes no value", name);
   properties.fast_accumulation =
       contraction->getAttrOfType<UnitAttr>(kFastAccumulation);
   properties.batch_invariant =

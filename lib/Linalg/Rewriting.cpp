@@ -34,7 +34,7 @@ LogicalResult Refusal::capture(MLIRContext *context,
 
 LogicalResult Refusal::captureParse(StringAttr text,
                                     function_ref<LogicalResult()> parse) {
-  if (llvm::Error error = checkText(text, SourceKind::FunctionsToCompile))
+  if (llvm::Error error = checkText(text))
     return (*this)("{0}", llvm::toString(std::move(error)));
   return capture(text.getContext(), parse);
 }

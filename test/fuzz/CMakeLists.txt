@@ -21,9 +21,7 @@ target_include_directories(fuzz-ptx PRIVATE ${PROJECT_SOURCE_DIR}/lib/Simulator)
 if(FP8GEMM_BUILD_COMPILER)
   add_fuzzer(dialect Dialect.cpp FP8GemmIR MLIRFuncDialect MLIRParser MLIRSCFDialect MLIRTensorDialect)
   # The rest of that library would only slow the build.
-  foreach(name Bytecode Source)
-    target_sources(fuzz-dialect PRIVATE ${PROJECT_SOURCE_DIR}/lib/Compiler/${name}.cpp)
-  endforeach()
+  target_sources(fuzz-dialect PRIVATE ${PROJECT_SOURCE_DIR}/lib/Compiler/Source.cpp)
   fp8gemm_use_mlir(fuzz-dialect)
 endif()
 

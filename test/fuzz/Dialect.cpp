@@ -7,6 +7,7 @@
 #include "fp8gemm/IR/Dialect.h"
 #include "Fuzzer.h"
 #include "fp8gemm/Compiler/Source.h"
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -40,6 +41,9 @@ static std::string print(ModuleOp module) {
 namespace fp8gemm::fuzz {
 
 bool tryInput(std::string_view input) {
+  // Bytecode would only test MLIR's reader.
+  if (isBytecode({input, ""}))
+    return false;
   auto source =
       llvm::expectedToOptional(mlir::fp8gemm::prepareSource({input, ""}));
   if (!source)

@@ -8,14 +8,11 @@ import pytest
 import torch
 
 import fp8gemm
-from bench import limits
+import limits
 from fp8gemm import _capi, _compiler, _runtime, testing
-from fp8gemm._compiler import Artifact, Options
+from fp8gemm._compiler import Options
 from fp8gemm._devices import device_for
-from upstream import BUILD
 
-FP8_OPT = BUILD / "bin/fp8-opt"
-needs_fp8_opt = pytest.mark.skipif(not FP8_OPT.exists(), reason="needs fp8-opt")
 CPU = torch.device("cpu")
 NAMES = ["a b", "a-b", "a_b", 'q"\\\n$(x);', "é颗", "0", "fp8gemm_shared", "x" * 999, "x" * 1000]
 
@@ -42,136 +39,57 @@ def operands(device):
     return a.to(device), b.to(device), torch.empty(256, 256, device=device)
 
 
-@needs_fp8_opt
-@pytest.mark.parametrize("name", limits.LIMITS)
-def test_input_past_a_limit_is_refused(name, tmp_path):
-    write, most, message, flags = limits.LIMITS[name]
-    outcome = limits.run(FP8_OPT, write(most + 1), flags, tmp_path)
-    assert outcome.status == 1
-    assert message in outcome.messages
-    assert len(outcome.messages) < 2000
-    assert not list(tmp_path.glob("k.*"))
+# How to write an amount, the most that is taken, and the error for one more.
+LIMITS = {
+    "nesting": (limits.nested, 256, "line 1 nests brackets more than 256 deep"),
+    "M": (lambda m: limits.function(m=m), 2**30, "a size may be at most 1073741824"),
+    "K": (lambda k: limits.function(k=k), 2**30, "a size may be at most 1073741824"),
+    "groups": (lambda g: limits.function(stack=f"{g}x"), 4096, "but may have at most 4096"),
+    "launches": (limits.matmuls, 5, "needs 18 launches, but may have at most 16"),
+    "arguments": (limits.arguments, 80, "needs 81 arguments, but may have at most 80"),
+    "epilogue": (limits.epilogue, 1024, "an epilogue may have at most 1024 ops"),
+    "users": (limits.users, 1024, "this math.absf is not part of a matmul"),
+    "checks": (limits.assertions, 1024, "needs 1025 preconditions, but may have at most 1024"),
+    "formula": (limits.size_formula, 127, "129 nested steps to compute a size"),
+}
 
 
-@needs_fp8_opt
-@pytest.mark.parametrize("name", [name for name in limits.LIMITS if "functions" not in name])
-def test_input_at_a_limit_is_taken(name, tmp_path):
-    write, most, _, flags = limits.LIMITS[name]
-    outcome = limits.run(FP8_OPT, write(most), flags, tmp_path)
-    assert outcome.status == 0, outcome.messages
-    output = (tmp_path / "k.out").read_bytes()
-    if flags == limits.COMPILE:
-        load(Artifact(output, (tmp_path / "k.json").read_bytes()))
-    else:
-        assert b"func.func @f" in output
-
-
-@needs_fp8_opt
-@pytest.mark.parametrize(("count", "option"), [(124, ""), (256, "=only-m=1")])
-def test_launches_up_to_their_limit_are_taken(count, option, tmp_path):
-    flags = [f"--fp8gemm-check-limits{option}"]
-    outcome = limits.run(FP8_OPT, limits.dynamic_functions(count), flags, tmp_path)
-    assert outcome.status == 0, outcome.messages
-
-
-def write_heavy_function(matmuls, softmax, terms):
-    """Masked matmuls with every input. A's rows have a formula of `terms` terms, if any."""
-    data, scales, matrix = (f"tensor<?x?x?x{name}>" for name in ("f8E4M3FN", "f32", "bf16"))
-    flat, a, body = "tensor<?x?xf8E4M3FN>", "%a", ""
-    if terms:
-        a = "%view"
-        body = f"""%c0 = arith.constant 0 : index
-          %r0 = tensor.dim %a, %c0 : {data}
-          {"".join(limits.chain(terms - 1, "arith.maxui {0}, %r0 : index", "r"))}
-          %view = tensor.expand_shape %flat [[0, 1], [2]] output_shape [%r0, %r{terms - 1}, %r0]
-                : {flat} into {data}"""
-    inputs = [f"%m{i}" for i in range(8)]
-    types = ", ".join([data, scales, data, scales, "tensor<?xi32>", *[matrix] * 8])
-    for op in range(matmuls):
-        body += f"""
-        %d{op + 1} = fp8gemm.matmul {a} scale(%sa, block = [1, 128]),
-           %b scale(%sb, block = [128, 128]) groups(masked %g) ins({", ".join(inputs)}) outs(%d{op})
-           {"softmax" * softmax} schedule(#fp8gemm.schedule<tile = [128, 112]>)
-           : {types} -> {matrix} epilogue {{
-           ^bb0(%v0: f32, {", ".join(f"%x{i}: f32" for i in range(8))}):
-             {" ".join(f"%v{i + 1} = arith.addf %v{i}, %x{i} : f32" for i in range(8))}
-             fp8gemm.yield %v8 : f32
-           }}"""
-    return f"""
-    func.func @f(%a: {data}, %flat: {flat}, %sa: {scales}, %b: {data}, %sb: {scales},
-                 %g: tensor<?xi32>, {", ".join(f"{name}: {matrix}" for name in [*inputs, "%d0"])})
-        -> {matrix} {{
-      {body}
-      return %d{matmuls} : {matrix}
-    }}"""
-
-
-@needs_fp8_opt
-@pytest.mark.parametrize(
-    ("matmuls", "softmax", "terms"),
-    [(1, True, 0), (3, True, 0), (5, False, 0), (1, True, 58), (3, True, 23), (5, False, 6)],
-)
-def test_what_passes_the_early_limits_fits_a_description(matmuls, softmax, terms, tmp_path):
-    source = write_heavy_function(matmuls, softmax, terms)
-    artifact = compile_ptx(source)
-    load(artifact)
-    (function,) = json.loads(artifact.description)["functions"]
-    size = len(json.dumps(function, separators=(",", ":")))
-    copies = (source.replace("@f", f"@f{i}") for i in range((32 << 20) // size + 1))
-    outcome = limits.run(FP8_OPT, copies, ["--fp8gemm-check-limits"], tmp_path)
-    assert re.search("could pass its 32 MiB|at most 256 functions", outcome.messages)
-
-
-@needs_fp8_opt
-@pytest.mark.parametrize(
-    ("text", "flags", "message"),
-    [
-        (limits.arguments(100_000), limits.COMPILE, "250000 tokens"),
-        (limits.functions(10_000), ["--fp8gemm-lower-to-nvvm"], "250000 tokens"),
-        (limits.epilogue(10_000), [], "far past the 1024 ops"),
-        (['"fp8gemm.quantize"\n' * 20_000], [], "16384 problem-level ops"),
-        (["1" * 1_000_000], [], "more than 512 digits"),
-        (["0x" + "f" * 1_000_000], [], "more than 512 digits"),
-    ],
-    ids=["arguments", "pipeline", "epilogue", "generic", "integer", "hexadecimal"],
-)
-def test_input_far_past_a_limit_is_not_parsed(text, flags, message, tmp_path):
-    outcome = limits.run(FP8_OPT, text, flags, tmp_path)
-    assert outcome.status == 1
-    assert re.match(rf"fp8-opt: error: line \d+ .*{message}", outcome.messages)
-
-
-@needs_fp8_opt
-def test_what_follows_an_epilogue_or_looks_like_a_number_is_not_counted(tmp_path):
-    constants = "".join(limits.chain(10_000, "arith.constant 0 : index"))
-    loop = f"func.func @{'a' * 999}(%c: i1) {{\n scf.if %c {{\n{constants} }}\n return\n}}"
-    outcome = limits.run(FP8_OPT, [*limits.epilogue(1), loop], [], tmp_path)
-    assert outcome.status == 0, outcome.messages
-
-
-@needs_fp8_opt
-def test_lowered_kernels_may_be_longer_than_functions(tmp_path):
-    source = limits.function("g", m="?") + limits.function(m="?")
-    assert limits.run(FP8_OPT, [source], ["--fp8gemm-lower-to-nvvm"], tmp_path).status == 0
-    lowered = (tmp_path / "k.out").read_text()
-    assert len(re.findall(r"[\w.]+", lowered)) > 250_000
-    assert limits.run(FP8_OPT, [lowered], ["--emit=ptx"], tmp_path).status == 0
+@pytest.mark.parametrize("name", LIMITS)
+def test_input_at_a_limit_loads_and_one_more_is_refused(name):
+    write, most, message = LIMITS[name]
+    load(compile_ptx(write(most)))
+    with pytest.raises(ValueError, match=re.escape(message)):
+        compile_ptx(write(most + 1))
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         (limits.epilogue(100, "math.tanh {0} : f32"), "those that its math functions expand to"),
-        (limits.size_formula(200, "arith.maxui {0}, {0} : index"), "at most 64 terms"),
-        (limits.matmuls(17), "may launch at most 16 kernels"),
-        (limits.nested(257), "more than 256 deep"),
-        (limits.tokens(250_001), "250000 tokens"),
+        (limits.size_formula(200, "arith.maxui {0}, {0} : index"), "at most 65536 characters"),
+        (limits.nested(100_000), "more than 256 deep"),
     ],
-    ids=["expanded", "doubling formula", "ops", "nested", "tokens"],
+    ids=["expanded", "doubling formula", "nested"],
 )
-def test_the_library_has_the_limits_too(text, message):
+def test_input_far_past_a_limit_is_refused(text, message):
     with pytest.raises(ValueError, match=message):
-        compile_ptx("".join(text))
+        compile_ptx(text)
+
+
+def test_the_library_caps_the_size_of_its_input():
+    with pytest.raises(ValueError, match="the input may have at most 256 MiB"):
+        compile_ptx(" " * ((256 << 20) + 1))
+
+
+def test_the_library_takes_a_byte_order_mark_and_crlf():
+    source = "// (((\n" + limits.function()
+    assert compile_ptx("\ufeff" + source.replace("\n", "\r\n")) == compile_ptx(source)
+
+
+def test_a_schedule_has_the_cap_on_nesting():
+    a, b, _ = operands(CPU)
+    with pytest.raises(ValueError, match="more than 256 deep"):
+        fp8gemm.matmul(a, b, schedule="#fp8gemm.schedule<tile = " + "[" * 100_000)
 
 
 def test_a_traced_epilogue_has_the_limit():
@@ -188,7 +106,7 @@ def test_a_traced_epilogue_has_the_limit():
 def test_each_function_is_called_by_its_own_name(device):
     """The names collide once they are made fit for PTX, and each function adds another amount."""
     source = "".join(
-        "".join(limits.epilogue(index)).replace("@f", "@" + quote(name.encode()))
+        limits.epilogue(index).replace("@f", "@" + quote(name.encode()))
         for index, name in enumerate(NAMES)
     )
     a, b, d = operands(device)

@@ -44,6 +44,9 @@ struct Flags {
                             "PTX, and the launch description beside it"),
                  clEnumValN(Emit::Cubin, "cubin",
                             "A cubin, and the launch description beside it"))};
+  cl::list<std::string> functions{
+      "functions", cl::value_desc("name,..."), cl::CommaSeparated,
+      cl::desc("The functions to compile (default: all)"), cl::cat(category)};
   cl::opt<std::string> ptxas{"ptxas", cl::desc("The path of ptxas"),
                              cl::cat(category)};
   cl::opt<unsigned> smCount{"sm-count",
@@ -63,7 +66,8 @@ struct Flags {
             static_cast<int>(smCount),
             onlyM,
             ptxas,
-            explainSchedule};
+            explainSchedule,
+            {functions.begin(), functions.end()}};
   }
 };
 
@@ -139,21 +143,6 @@ static LogicalResult addNamedPasses(PassManager &pm,
   return parsePassPipeline(text, pm);
 }
 
-static SourceKind getSourceKind(const Flags &flags,
-                                const MlirOptMainConfig &config) {
-  if (flags.emit != Emit::Mlir)
-    return SourceKind::FunctionsToCompile;
-  MLIRContext context(MLIRContext::Threading::DISABLED);
-  // The run itself reports a bad pipeline.
-  ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
-  auto pm = PassManager::on<ModuleOp>(&context, PassManager::Nesting::Implicit);
-  std::ignore = config.setupPassPipeline(pm);
-  bool compiles = llvm::any_of(pm.getPasses(), [](Pass &pass) {
-    return pass.getArgument() == "fp8gemm-check-limits";
-  });
-  return compiles ? SourceKind::FunctionsToCompile : SourceKind::WholeProgram;
-}
-
 static LogicalResult run(const Flags &flags, StringRef inputPath,
                          StringRef outputPath, DialectRegistry &registry) {
   MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
@@ -163,9 +152,7 @@ static LogicalResult run(const Flags &flags, StringRef inputPath,
     return fail(
         "--emit=cubin needs -o, to have a place for the launch description");
   std::unique_ptr<llvm::MemoryBuffer> input;
-  if (llvm::Error refusal =
-          readSource(inputPath, getSourceKind(flags, config), registry)
-              .moveInto(input))
+  if (llvm::Error refusal = readSource(inputPath).moveInto(input))
     return fail(llvm::toString(std::move(refusal)));
 
   SmallVector<Artifact> artifacts;

@@ -11,6 +11,7 @@
 #include "mlir/Pass/PassManager.h"
 
 #include <string>
+#include <vector>
 
 namespace mlir::fp8gemm {
 
@@ -27,6 +28,8 @@ struct CompileOptions {
   /// The path of ptxas; empty to search for it.
   std::string ptxas;
   bool explainSchedule = false;
+  /// The functions to compile; empty for all.
+  std::vector<std::string> functions;
 };
 
 struct Artifact {

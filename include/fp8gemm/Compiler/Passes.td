@@ -9,14 +9,15 @@
 
 include "mlir/Pass/PassBase.td"
 
-def CheckLimitsPass : Pass<"fp8gemm-check-limits", "::mlir::ModuleOp"> {
-  let summary = "Refuse functions that no launch description could hold";
+def SelectFunctionsPass : Pass<"fp8gemm-select-functions", "::mlir::ModuleOp"> {
+  let summary = "Keep the functions to compile, and report each that cannot be compiled";
   let description = [{
-    It checks their names and bounds what they will describe, before any time
-    goes into their kernels. [Limits](numerics.md#limits) has the numbers.
+    Every function with a body is compiled, except a private one that holds
+    neither an op of ours nor a contraction. With `functions`, only those are,
+    and the rest of the module is erased. See [Input](fp8-opt.md#input).
   }];
   let options = [
-    Option<"onlyM", "only-m", "int64_t", "0", "As for `fp8gemm-select-schedule`">];
+    ListOption<"functions", "functions", "std::string", "The functions to compile">];
 }
 
 def LowerToRuntimePass : Pass<"fp8gemm-lower-to-runtime", "::mlir::ModuleOp"> {

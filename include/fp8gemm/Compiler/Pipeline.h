@@ -26,14 +26,17 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
       *this, "explain-schedule",
       llvm::cl::desc("Say in a remark what was picked and why"),
       llvm::cl::init(false)};
+  ListOption<std::string> functions{
+      *this, "functions",
+      llvm::cl::desc("The functions to compile (default: all)")};
 };
 
 /// The start of the lowering pipeline: from linalg to matmuls that read the
 /// function's arguments in place.
 void buildRaisingPipeline(OpPassManager &pm);
 
-/// Lowers every function that holds a matmul to NVVM kernels and a launch
-/// description, in the nested module `@fp8gemm_kernels`.
+/// Lowers the functions to NVVM kernels and a launch description, in the nested
+/// module `@fp8gemm_kernels`.
 void buildLoweringPipeline(OpPassManager &pm, const PipelineOptions &options);
 
 /// Registers each pass, and the pipeline as `fp8gemm-lower-to-nvvm`.

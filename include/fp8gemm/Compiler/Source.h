@@ -7,25 +7,21 @@
 #ifndef FP8GEMM_COMPILER_SOURCE_H
 #define FP8GEMM_COMPILER_SOURCE_H
 
-#include "fp8gemm/IR/TextLimits.h"
-#include "mlir/IR/DialectRegistry.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::fp8gemm {
 
-/// A copy of the functions in `input` that the parser can take: it ends in a
-/// zero and has no byte-order mark. Refuses bytecode, and text that is too
-/// large or too deeply nested.
+/// A copy of `input`, which is text or bytecode, that the parser can take: it
+/// is aligned, ends in a zero and has no byte-order mark. Refuses input that is
+/// too large, and text that nests too deep.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 prepareSource(llvm::MemoryBufferRef input);
 
 /// The same for a file, or for standard input if `path` is "-". It reads no
-/// further than the limit, so a pipe may be endless. It turns bytecode into
-/// text by forking, so call it before starting a thread.
+/// further than the limit, so a pipe may be endless.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-readSource(llvm::StringRef path, SourceKind kind,
-           const DialectRegistry &registry);
+readSource(llvm::StringRef path);
 
 } // namespace mlir::fp8gemm
 

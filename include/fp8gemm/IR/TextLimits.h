@@ -1,4 +1,4 @@
-//===- TextLimits.h - Text that MLIR's parser can take ----------*- C++ -*-===//
+//===- TextLimits.h - Caps on what MLIR's parser gets -----------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -12,16 +12,12 @@
 
 namespace mlir::fp8gemm {
 
-/// What an input may be. A whole program may be far longer than functions to
-/// compile, whose limits would otherwise apply only after seconds of parsing.
-enum class SourceKind : uint8_t { FunctionsToCompile, WholeProgram };
+constexpr size_t kMaxInputBytes = size_t{256} << 20;
 
-/// The end of an error that a whole program would not get.
-constexpr llvm::StringLiteral kAdviceToSplit =
-    ": split it, or use --fp8gemm-lower-to-runtime";
+llvm::Error checkInputSize(size_t bytes);
 
-/// Refuses what would crash the parser, or exhaust its stack, memory or time.
-llvm::Error checkText(llvm::StringRef text, SourceKind kind);
+/// Refuses text that is too large, or whose brackets nest too deep.
+llvm::Error checkText(llvm::StringRef text);
 
 } // namespace mlir::fp8gemm
 

@@ -251,9 +251,9 @@ func.func @row_sums(%d: !d, %sums: tensor<8xf32>) -> tensor<8xf32> {
   return %r : tensor<8xf32>
 }
 
-func.func @hint_that_would_crash_the_parser(%a: !a, %d: !d) -> !d {
-  // expected-remark @below {{its fp8gemm.schedule does not parse: line 1 has an array of index}}
-  %r = linalg.matmul indexing_maps = [#mk, #nk, #mn] {fp8gemm.schedule = "array<index: 1>"}
+func.func @hint_with_a_value(%a: !a, %d: !d) -> !d {
+  // expected-remark @below {{its fp8gemm.batch_invariant takes no value}}
+  %r = linalg.matmul indexing_maps = [#mk, #nk, #mn] {fp8gemm.batch_invariant = true}
       ins(%a, %a : !a, !a) outs(%d : !d) -> !d
   return %r : !d
 }

@@ -26,6 +26,9 @@ add_executable(RuntimeTests
 )
 target_link_libraries(RuntimeTests PRIVATE
   FP8GemmRuntime fp8gemm FakeDriver GTest::gmock GTest::gtest_main Threads::Threads)
+if(FP8GEMM_BUILD_COMPILER)
+  target_sources(RuntimeTests PRIVATE CompilerApiTest.cpp)
+endif()
 add_test(NAME runtime COMMAND RuntimeTests)
 
 add_executable(OldDriverTest OldDriverTest.c)

@@ -1,1 +1,0 @@
-module attributes {a.b = array<index: 1>} {}
