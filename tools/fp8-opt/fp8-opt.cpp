@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Output.h"
 #include "fp8gemm/Compiler/Compiler.h"
 #include "fp8gemm/Compiler/Pipeline.h"
 #include "fp8gemm/Compiler/Source.h"
@@ -12,15 +13,9 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/Diagnostics.h"
-#include "mlir/Tools/ParseUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/Path.h"
-#include "llvm/Support/SourceMgr.h"
-#include "llvm/Support/ToolOutputFile.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace mlir;
@@ -44,6 +39,11 @@ struct Flags {
                             "PTX, and the launch description beside it"),
                  clEnumValN(Emit::Cubin, "cubin",
                             "A cubin, and the launch description beside it"))};
+  cl::opt<std::string> description{
+      "description", cl::value_desc("filename"),
+      cl::desc("Where the launch description goes (default: beside the "
+               "image, with the extension .json)"),
+      cl::cat(category)};
   cl::list<std::string> functions{
       "functions", cl::value_desc("name,..."), cl::CommaSeparated,
       cl::desc("The functions to compile (default: all)"), cl::cat(category)};
@@ -79,14 +79,20 @@ struct Serialize : PassWrapper<Serialize, OperationPass<ModuleOp>> {
       : options(std::move(options)), artifacts(artifacts) {}
 
   StringRef getArgument() const override { return "fp8gemm-serialize"; }
+  StringRef getDescription() const override {
+    return "The last step of --emit, for reproducers";
+  }
 
   void runOnOperation() override {
     FailureOr<Artifact> artifact = serialize(getOperation(), options);
     if (failed(artifact))
       return signalPassFailure();
     artifacts.push_back(std::move(*artifact));
-    // Nobody reads the IR after this, so spare the time to print it.
-    getOperation().getBody()->clear();
+    // Only a reproducer shows the IR after this, so spare the time to print it.
+    if (MlirOptMainConfig::createFromCLOptions()
+            .getReproducerFilename()
+            .empty())
+      getOperation().getBody()->clear();
   }
 
   CompileOptions options;
@@ -99,29 +105,8 @@ static LogicalResult fail(const Twine &message) {
   return failure();
 }
 
-/// A file appears whole or not at all, and a failure leaves an older one as it
-/// was.
-static LogicalResult writeFile(StringRef path, StringRef contents) {
-  if (llvm::Error error = llvm::writeToOutput(path, [&](raw_ostream &os) {
-        os << contents;
-        return llvm::Error::success();
-      }))
-    return fail("cannot write " + llvm::toString(std::move(error)));
-  return success();
-}
-
-static LogicalResult writeArtifact(StringRef path, const Artifact &artifact) {
-  if (path == "-" || path == "/dev/null")
-    return writeFile(path, artifact.image);
-  SmallString<128> descriptionPath = path;
-  llvm::sys::path::replace_extension(descriptionPath, "json");
-  if (descriptionPath == path)
-    return fail("the launch description would overwrite '" + path +
-                "': choose another extension");
-  if (llvm::sys::fs::is_directory(descriptionPath))
-    return fail("cannot write '" + descriptionPath + "': it is a directory");
-  return success(succeeded(writeFile(path, artifact.image)) &&
-                 succeeded(writeFile(descriptionPath, artifact.description)));
+static LogicalResult report(llvm::Error error) {
+  return error ? fail(llvm::toString(std::move(error))) : success();
 }
 
 /// Puts the target in front of the passes that the command line names.
@@ -143,20 +128,18 @@ static LogicalResult addNamedPasses(PassManager &pm,
   return parsePassPipeline(text, pm);
 }
 
-static LogicalResult run(const Flags &flags, StringRef inputPath,
-                         StringRef outputPath, DialectRegistry &registry) {
-  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
-  if (config.shouldShowDialects() || config.shouldListPasses())
-    return MlirOptMain(0, nullptr, inputPath, outputPath, registry);
-  if (flags.emit == Emit::Cubin && outputPath == "-")
-    return fail(
-        "--emit=cubin needs -o, to have a place for the launch description");
+static LogicalResult optimize(const Flags &flags, StringRef inputPath,
+                              raw_ostream &output, DialectRegistry &registry,
+                              SmallVector<Artifact> &artifacts) {
   std::unique_ptr<llvm::MemoryBuffer> input;
-  if (llvm::Error refusal = readSource(inputPath).moveInto(input))
-    return fail(llvm::toString(std::move(refusal)));
-
-  SmallVector<Artifact> artifacts;
+  if (failed(report(readSource(inputPath).moveInto(input))))
+    return failure();
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
   config.setPassPipelineSetupFn([&, named = config](PassManager &pm) {
+    bool needsModule = flags.emit != Emit::Mlir || !flags.target.empty();
+    if (needsModule && pm.getOpAnchorName() != ModuleOp::getOperationName())
+      return fail("--emit and --target need a module, and not a " +
+                  pm.getOpAnchorName());
     if (failed(addNamedPasses(pm, named, flags.target)))
       return failure();
     if (flags.emit != Emit::Mlir) {
@@ -165,16 +148,42 @@ static LogicalResult run(const Flags &flags, StringRef inputPath,
     }
     return success();
   });
+  return MlirOptMain(output, std::move(input), registry, config);
+}
 
+static LogicalResult emitIr(const Flags &flags, StringRef inputPath,
+                            StringRef outputPath, DialectRegistry &registry) {
+  if (!flags.description.empty() || !flags.functions.empty())
+    return fail(
+        "--description and --functions need --emit=ptx or --emit=cubin");
+  SmallVector<Artifact> none;
+  // With --split-input-file, the parts that succeed are printed in any case.
+  if (outputPath == "-")
+    return optimize(flags, inputPath, llvm::outs(), registry, none);
   std::string text;
   llvm::raw_string_ostream output(text);
-  if (failed(MlirOptMain(output, std::move(input), registry, config)))
+  if (failed(optimize(flags, inputPath, output, registry, none)))
     return failure();
-  if (flags.emit == Emit::Mlir)
-    return writeFile(outputPath, text);
+  return report(writeFiles({{outputPath, text}}));
+}
+
+static LogicalResult emitImage(const Flags &flags, StringRef inputPath,
+                               StringRef outputPath,
+                               DialectRegistry &registry) {
+  if (flags.emit == Emit::Cubin && outputPath == "-")
+    return fail(
+        "--emit=cubin needs -o, to have a place for the launch description");
+  SmallVector<Artifact> artifacts;
+  if (failed(optimize(flags, inputPath, llvm::nulls(), registry, artifacts)))
+    return failure();
+  // The errors that left nothing to write were the expected ones.
+  if (artifacts.empty() &&
+      MlirOptMainConfig::createFromCLOptions().shouldVerifyDiagnostics())
+    return success();
   if (artifacts.size() != 1)
     return fail("--emit needs an input of one module");
-  return writeArtifact(outputPath, artifacts.front());
+  return report(writeArtifact(artifacts.front(), inputPath, outputPath,
+                              flags.description));
 }
 
 int main(int argc, char **argv) {
@@ -187,7 +196,25 @@ int main(int argc, char **argv) {
   mlir::registerTransformsPasses();
   registerPassesAndPipeline();
 
-  auto [inputPath, outputPath] =
-      registerAndParseCLIOptions(argc, argv, "FP8 matmul compiler\n", registry);
-  return asMainReturnCode(run(flags, inputPath, outputPath, registry));
+  // A reproducer names this pass too, and has no use for what it makes.
+  SmallVector<Artifact> unused;
+  registerPass([&] {
+    CompileOptions options;
+    options.imageKind = ImageKind::Ptx;
+    return std::make_unique<Serialize>(options, unused);
+  });
+
+  std::string header = registerCLIOptions("FP8 matmul compiler\n", registry);
+  // A plugin would bring a second MLIR beside the one that is linked in.
+  for (StringRef name : {"load-dialect-plugin", "load-pass-plugin"})
+    cl::getRegisteredOptions().lookup(name)->removeArgument();
+  auto [inputPath, outputPath] = parseCLIOptions(argc, argv, header);
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return asMainReturnCode(
+        MlirOptMain(argc, argv, inputPath, outputPath, registry));
+  return asMainReturnCode(
+      flags.emit == Emit::Mlir
+          ? emitIr(flags, inputPath, outputPath, registry)
+          : emitImage(flags, inputPath, outputPath, registry));
 }
