@@ -16,7 +16,8 @@ debian_packages=(
   libmlir-22-dev llvm-22-dev llvm-22-tools mlir-22-tools
   libgmock-dev libgtest-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
 )
-ptxas_wheel=nvidia-cuda-nvcc==13.0.88
+# The second serves a CUDA 12 driver, which loads no cubin of the first.
+ptxas_wheels=(nvidia-cuda-nvcc==13.0.88 nvidia-cuda-nvcc-cu12==12.9.86)
 
 install_debian_packages() {
   command -v apt-get >/dev/null ||
@@ -72,9 +73,9 @@ install_python_packages() {
   fi
 
   if ! select_ptxas; then
-    say "Installing ptxas into .venv with pip: $ptxas_wheel"
-    pip_install --no-deps --force-reinstall "$ptxas_wheel"
-    select_ptxas || die "the ptxas of $ptxas_wheel does not run on this machine"
+    say "Installing ptxas into .venv with pip: ${ptxas_wheels[*]}"
+    pip_install --no-deps --force-reinstall "${ptxas_wheels[@]}"
+    select_ptxas || die "the ptxas of ${ptxas_wheels[0]} does not run on this machine"
   fi
 }
 

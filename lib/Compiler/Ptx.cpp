@@ -7,6 +7,7 @@
 #include "Serialization.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -26,6 +27,32 @@ static constexpr StringLiteral kOptimizations =
     "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
     "loop-mssa(loop-rotate,licm),early-cse,instcombine<no-verify-fixpoint>,"
     "adce,simplifycfg)";
+
+/// The first PTX in which a TMA load can name `shared::cta` as its destination.
+static constexpr int kPtxWithCtaLoads = 86;
+
+static bool predatesCtaLoads(const fp8gemm::Target &target) {
+  return target.has(fp8gemm::Target::CopyEngine) &&
+         target.ptxVersion < kPtxWithCtaLoads;
+}
+
+/// Spells those loads as older PTX does. A CTA's own shared address is also its
+/// address in the cluster, and the machine code is the same.
+static std::string spellForOlderPtx(StringRef ptx, int version) {
+  std::string older;
+  llvm::raw_string_ostream os(older);
+  for (StringRef line : llvm::split(ptx.rtrim(), '\n')) {
+    auto [head, tail] = line.split(".shared::cta.global.");
+    if (line.starts_with(".version "))
+      os << ".version " << version / 10 << '.' << version % 10;
+    else if (!tail.empty() && head.contains("cp.async.bulk"))
+      os << head << ".shared::cluster.global." << tail;
+    else
+      os << line;
+    os << '\n';
+  }
+  return older;
+}
 
 static const llvm::Target *initializeBackend(const llvm::Triple &triple) {
   LLVMInitializeNVPTXTargetInfo();
@@ -48,8 +75,9 @@ createMachine(const llvm::Triple &triple, const fp8gemm::Target &target) {
   std::optional<llvm::SaveAndRestore<bool>> shortPointers;
   if (flag)
     shortPointers.emplace(flag->getValue(), true);
+  int version = predatesCtaLoads(target) ? kPtxWithCtaLoads : target.ptxVersion;
   return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
-      triple, target.name, "+ptx" + std::to_string(target.ptxVersion),
+      triple, target.name, "+ptx" + std::to_string(version),
       llvm::TargetOptions(), /*RM=*/std::nullopt));
 }
 
@@ -95,5 +123,6 @@ FailureOr<std::string> fp8gemm::translateToPtx(ModuleOp kernels,
                                    llvm::CodeGenFileType::AssemblyFile))
     return emitError(kernels.getLoc(), "this LLVM cannot emit PTX");
   passes.run(*module);
-  return std::string(ptx);
+  return predatesCtaLoads(target) ? spellForOlderPtx(ptx, target.ptxVersion)
+                                  : std::string(ptx);
 }

@@ -6,6 +6,7 @@
 
 #include "fp8gemm/Compiler/Ptxas.h"
 
+#include "fp8gemm/Runtime/CudaDriver.h"
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -18,6 +19,7 @@
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
+namespace cuda = ::fp8gemm::runtime::cuda;
 namespace fs = llvm::sys::fs;
 
 namespace {
@@ -102,9 +104,12 @@ static SmallVector<std::string> listUsualPaths() {
   return paths;
 }
 
-/// Why this ptxas does not serve; nothing if it does.
-static std::optional<std::string>
-checkVersion(StringRef path, const Target &target, std::string &version) {
+/// Versions are major * 10 + minor.
+static std::string spell(int version) {
+  return llvm::formatv("{0}.{1}", version / 10, version % 10);
+}
+
+llvm::Expected<Ptxas> Ptxas::open(StringRef path, const Target &target) {
   auto [ran, output] = Scratch().run({path, "--version"});
   SmallVector<StringRef> parts;
   int major = 0, minor = 0;
@@ -113,42 +118,59 @@ checkVersion(StringRef path, const Target &target, std::string &version) {
            .match(output, &parts) ||
       !llvm::to_integer(parts[1], major, 10) ||
       !llvm::to_integer(parts[2], minor, 10))
-    return llvm::formatv("'{0}' does not run as ptxas: {1}", path,
-                         StringRef(output).trim());
-  version = parts[0].str();
-  std::pair<int, int> minimum = {target.minPtxasVersion / 10,
-                                 target.minPtxasVersion % 10};
-  if (std::pair(major, minor) < minimum)
-    return llvm::formatv(
-        "'{0}' is version {1}.{2}, but {3} needs ptxas {4}.{5} or newer", path,
-        major, minor, target.name, minimum.first, minimum.second);
-  return std::nullopt;
+    return llvm::createStringError(
+        "'" + path + "' does not run as ptxas: " + StringRef(output).trim());
+  Ptxas ptxas;
+  ptxas.path = path;
+  ptxas.release = parts[0];
+  ptxas.version = major * 10 + std::min(minor, 9);
+  ptxas.target = &target;
+  if (ptxas.version < target.minPtxasVersion)
+    return llvm::createStringError("'" + path + "' is version " +
+                                   spell(ptxas.version) + ", but " +
+                                   target.name + " needs ptxas " +
+                                   spell(target.minPtxasVersion) + " or newer");
+  return ptxas;
 }
 
 FailureOr<Ptxas> Ptxas::find(StringRef path, const Target &target,
                              Location loc) {
-  Ptxas ptxas;
-  ptxas.target = &target;
+  // A driver loads any cubin up to its own major version. One that predates the
+  // target is not where the cubin will run.
+  int driver = cuda::findDriverVersion();
+  bool mayRunHere = driver / 10 >= target.minPtxasVersion / 10;
+  std::string advice = llvm::formatv(
+      "run `pip install {0}`",
+      cuda::getPtxasWheel(mayRunHere ? driver : target.minPtxasVersion));
+
   std::optional<std::string> firstProblem;
   for (const std::string &candidate :
        path.empty() ? listUsualPaths() : SmallVector<std::string>{path.str()}) {
     if (!fs::can_execute(candidate))
       continue;
-    ptxas.path = candidate;
-    std::optional<std::string> problem =
-        checkVersion(candidate, target, ptxas.version);
-    if (!problem)
-      return ptxas;
-    if (!firstProblem)
-      firstProblem = problem;
+    llvm::Expected<Ptxas> ptxas = open(candidate, target);
+    if (ptxas && (!mayRunHere || ptxas->version / 10 <= driver / 10))
+      return std::move(*ptxas);
+    std::string problem =
+        ptxas ? llvm::formatv("'{0}' is version {1}, but this machine's CUDA "
+                              "{2} driver needs ptxas {3}.x",
+                              candidate, spell(ptxas->version), spell(driver),
+                              driver / 10)
+              : llvm::toString(ptxas.takeError());
+    // One that is named may be meant for another machine.
+    if (ptxas && !path.empty()) {
+      emitWarning(loc) << problem << ": " << advice;
+      return std::move(*ptxas);
+    }
+    firstProblem = firstProblem.value_or(problem);
   }
   if (firstProblem)
-    return emitError(loc, *firstProblem);
+    return emitError(loc) << *firstProblem << ": " << advice;
   if (!path.empty())
     return emitError(loc) << "there is no ptxas at '" << path << "'";
-  return emitError(loc,
-                   "cannot find ptxas: set CUDA_HOME, put it on PATH, give its "
-                   "path, or run `pip install nvidia-cuda-nvcc`");
+  return emitError(loc) << "cannot find ptxas: set CUDA_HOME, put it on PATH, "
+                           "give its path, or "
+                        << advice;
 }
 
 FailureOr<std::string> Ptxas::assemble(StringRef ptx, Location loc) const {

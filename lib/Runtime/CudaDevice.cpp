@@ -15,6 +15,24 @@ static void *asPointer(uint64_t value) {
   return reinterpret_cast<void *>(value); // NOLINT(performance-no-int-to-ptr)
 }
 
+/// What to install, if `result` may mean that the driver is too old for an
+/// image.
+static std::string adviseOnImage(cuda::Result result) {
+  int version = cuda::findDriverVersion();
+  std::string major = std::to_string(version / 10);
+  std::string cause;
+  if (result == cuda::kUnsupportedPtxVersion)
+    cause = "compiles no PTX of a later CUDA";
+  else if (result == cuda::kInvalidImage || result == cuda::kNoBinaryForGpu)
+    cause = "loads no cubin from a ptxas after " + major + ".x";
+  else
+    return "";
+  return "; this CUDA " + major + "." + std::to_string(version % 10) +
+         " driver " + cause +
+         ": update it, or compile a cubin with the ptxas of `pip install " +
+         cuda::getPtxasWheel(version) + "`";
+}
+
 namespace {
 
 class CudaModule final : public Module {
@@ -46,7 +64,7 @@ public:
     if (result != cuda::kSuccess)
       return fail(StatusCode::DeviceError, "cannot load the image on ",
                   device.name(), ": ", driver.explain(result),
-                  log[0] ? "\n" : "", log);
+                  adviseOnImage(result), log[0] ? "\n" : "", log);
     handle = loaded;
     return {};
   }

@@ -18,9 +18,23 @@ static bool bind(void *library, const char *symbol, Pointer &function) {
   return function != nullptr;
 }
 
+/// Never closed: the driver's threads outlive any use that we make of it.
+static void *openLibrary() {
+  return dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+}
+
+int findDriverVersion() {
+  void *library = openLibrary();
+  Result (*getVersion)(int *) = nullptr;
+  int version = 0;
+  if (!library || !bind(library, "cuDriverGetVersion", getVersion) ||
+      getVersion(&version) != kSuccess)
+    return 0;
+  return version / 1000 * 10 + version % 1000 / 10;
+}
+
 static Status load(Driver &driver) {
-  // Never closed: the driver's threads outlive any use that we make of it.
-  void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  void *library = openLibrary();
   if (!library)
     return fail(StatusCode::Unavailable,
                 "cannot load the CUDA driver: ", dlerror());

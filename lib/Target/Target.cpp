@@ -22,17 +22,20 @@ static constexpr unsigned kRtxBlackwell =
     Target::CopyEngine | Target::BlockScales | Target::WideSums;
 static constexpr unsigned kBlackwell = kRtxBlackwell | Target::Multicast;
 
-/// The first is the default.
+/// The first is the default. Each asks for the oldest PTX that has all its
+/// instructions, since a driver compiles none that is newer than itself. Sparse
+/// MMAs decide that on Hopper and Ada, `.block32` on sm_100a, and the chip's
+/// own name on the others.
 // clang-format off
 static constexpr std::array<Target, 9> kTargets = {{
   // Name      Chip PTX ptxas FP8       int8      Features       KB   SMs  TB/s
-    {"sm_90a",   90, 88, 129, kWgmma,   kWgmma,   kHopper,       228, 132, 3.08},
-    {"sm_89",    89, 88, 129, kMmaSync, kMmaSync, kAda,          100, 142, 0.8},
+    {"sm_90a",   90, 82, 122, kWgmma,   kWgmma,   kHopper,       228, 132, 3.08},
+    {"sm_89",    89, 85, 125, kMmaSync, kMmaSync, kAda,          100, 142, 0.8},
     {"sm_100a", 100, 88, 129, kTcgen05, kTcgen05, kBlackwell,    228, 148, 7.0},
     {"sm_100f", 100, 88, 129, kTcgen05, kMmaSync, kBlackwell,    228, 148, 7.0},
     {"sm_103a", 103, 88, 129, kTcgen05, kMmaSync, kBlackwell,    228, 148, 7.0},
     {"sm_110a", 110, 90, 130, kTcgen05, kTcgen05, kBlackwell,    228,  20, 0.25},
-    {"sm_120a", 120, 88, 129, kMmaSync, kMmaSync, kRtxBlackwell, 100, 170, 1.6},
+    {"sm_120a", 120, 87, 128, kMmaSync, kMmaSync, kRtxBlackwell, 100, 170, 1.6},
     {"sm_120f", 120, 88, 129, kMmaSync, kMmaSync, kRtxBlackwell, 100, 170, 1.6},
     {"sm_121a", 121, 88, 129, kMmaSync, kMmaSync, kRtxBlackwell, 100,  48, 0.25},
 }};

@@ -1,5 +1,6 @@
 """Calls the compiler: MLIR text in, an image and its launch description out."""
 
+import contextlib
 import ctypes
 import functools
 import importlib.util
@@ -45,8 +46,10 @@ def compile_variant(source: str, options: Options, m: int) -> Artifact:
     c_options = _to_c(options, m)
     if options.image_kind == _capi.CUBIN and (ptxas := find_assembler(options.target).path):
         c_options.ptxas = os.fsencode(ptxas)
-    _call(c_options, lambda: library.fp8gemmCompile(text, c_options, handle))
+    messages = _call(c_options, lambda: library.fp8gemmCompile(text, c_options, handle))
     try:
+        for message in messages:
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
         return Artifact(
             library.fp8gemmArtifactImage(handle).copy(),
             library.fp8gemmArtifactDescription(handle).copy(),
@@ -69,13 +72,14 @@ def list_schedules(source: str, options: Options, m: int) -> list[Candidate]:
 
 @functools.cache
 def find_assembler(target: str) -> Assembler:
-    """The ptxas that the compiler finds, or else the one in NVIDIA's wheel."""
+    """The ptxas that the compiler finds, or else one in NVIDIA's wheels that fits the driver."""
     try:
         return _identify_assembler(target, None)
     except RuntimeError:
-        if (path := _ptxas_in_wheel()) is None:
-            raise
-        return _identify_assembler(target, path)
+        for path in _ptxas_in_wheels():
+            with contextlib.suppress(RuntimeError):
+                return _identify_assembler(target, path)
+        raise
 
 
 def has_assembler(target: str) -> bool:
@@ -91,16 +95,19 @@ def _identify_assembler(target: str, path: Path | None) -> Assembler:
     visit = _capi.IdentityVisitor(lambda identity, _: identities.append(identity))
     c_options = _to_c(Options(target, _capi.CUBIN, sm_count=0), m=0)
     c_options.ptxas = os.fsencode(path) if path else None
-    _call(c_options, lambda: _capi.library().fp8gemmIdentifyAssembler(c_options, visit, None))
+    identify = _capi.library().fp8gemmIdentifyAssembler
+    # The compiler only warns of a named ptxas whose cubins this machine's driver would not load.
+    if misfits := _call(c_options, lambda: identify(c_options, visit, None)):
+        raise RuntimeError(misfits[0])
     return Assembler(path, os.fsdecode(identities[0]))
 
 
-def _ptxas_in_wheel() -> Path | None:
+def _ptxas_in_wheels() -> list[Path]:
     namespace = importlib.util.find_spec("nvidia")
     roots = (namespace and namespace.submodule_search_locations) or []
     # The wheels of CUDA 13 and of CUDA 12 unpack into different folders.
     paths = (Path(root, wheel, "bin/ptxas") for wheel in ("cu13", "cuda_nvcc") for root in roots)
-    return next((path for path in paths if path.is_file()), None)
+    return [path for path in paths if path.is_file()]
 
 
 def _to_c(options: Options, m: int) -> _capi.CompileOptions:
@@ -113,8 +120,8 @@ def _to_c(options: Options, m: int) -> _capi.CompileOptions:
     )
 
 
-def _call(options: _capi.CompileOptions, entry_point: Callable[[], int]) -> None:
-    """Calls the compiler, turning its diagnostics into warnings and an exception."""
+def _call(options: _capi.CompileOptions, entry_point: Callable[[], int]) -> list[str]:
+    """Calls the compiler. Returns its warnings, and raises its errors."""
     diagnostics: list[tuple[int, str]] = []
     options.onDiagnostic = _capi.DiagnosticHandler(
         lambda severity, text, _: diagnostics.append((severity, text.decode(errors="replace")))
@@ -123,6 +130,4 @@ def _call(options: _capi.CompileOptions, entry_point: Callable[[], int]) -> None
     if status != _capi.OK:
         errors = (text for severity, text in diagnostics if severity == _capi.ERROR)
         raise _capi.error_for(status, "\n".join(errors))
-    for severity, text in diagnostics:
-        if severity == _capi.WARNING:
-            warnings.warn(text, RuntimeWarning, stacklevel=2)
+    return [text for severity, text in diagnostics if severity == _capi.WARNING]

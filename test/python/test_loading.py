@@ -15,6 +15,7 @@ import fp8gemm
 from fp8gemm import _capi, _compiler
 from fp8gemm._problem import Format, Problem
 from support import E4M3
+from upstream import BUILD
 
 IMPORTER = """
 import torch, fp8gemm
@@ -78,3 +79,46 @@ def test_no_ptxas_at_all(wheel):
     wheel.unlink()
     with pytest.raises(RuntimeError, match="ptxas"):
         compile_to_cubin()
+
+
+# The compiler's own search finds nothing, so that only the stand-in wheels count.
+CHOOSER = """
+import sys, types
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+
+package = sys.modules["fp8gemm"] = types.ModuleType("fp8gemm")  # Spares importing torch.
+package.__path__ = [sys.argv[1]]
+sys.modules["nvidia"] = types.ModuleType("nvidia")
+sys.modules["nvidia"].__spec__ = ModuleSpec("nvidia", None)
+sys.modules["nvidia"].__spec__.submodule_search_locations = ["."]
+from fp8gemm import _compiler
+
+identify = _compiler._identify_assembler
+_compiler._identify_assembler = lambda target, path: identify(target, path or Path("nowhere"))
+print(_compiler.has_assembler("9.0") and _compiler.find_assembler("9.0").path.parts[0])
+"""
+
+
+@pytest.mark.parametrize(
+    ("driver", "wheels", "chosen"),
+    [
+        (13000, {"cu13": "13.0", "cuda_nvcc": "12.9"}, "cu13"),
+        (13000, {"cuda_nvcc": "12.9"}, "cuda_nvcc"),
+        (12040, {"cu13": "13.0", "cuda_nvcc": "12.9"}, "cuda_nvcc"),
+        (12040, {"cu13": "13.0"}, "False"),
+    ],
+)
+def test_the_wheel_fits_the_driver_or_is_not_used(driver, wheels, chosen, tmp_path):
+    for wheel, version in wheels.items():
+        ptxas = tmp_path / wheel / "bin/ptxas"
+        ptxas.parent.mkdir(parents=True)
+        ptxas.write_text(f"#!/bin/sh\necho release {version}\n")
+        ptxas.chmod(0o755)
+    fake = {
+        "LD_LIBRARY_PATH": str(BUILD / "test/unit/Runtime/FakeDriver"),
+        "FAKE_CUDA_VERSION": str(driver),
+    }
+    command = [sys.executable, "-c", CHOOSER, Path(fp8gemm.__file__).parent]
+    output = subprocess.check_output(command, cwd=tmp_path, env=os.environ | fake, text=True)
+    assert output.strip() == chosen

@@ -8,6 +8,7 @@
 #define FP8GEMM_COMPILER_PTXAS_H
 
 #include "fp8gemm/Target/Target.h"
+#include "llvm/Support/Error.h"
 
 #include <string>
 
@@ -16,20 +17,25 @@ namespace mlir::fp8gemm {
 /// A ptxas that is new enough for a target. Failures are reported at `loc`.
 class Ptxas {
 public:
-  /// Takes `path` if it is not empty. Otherwise looks in CUDA_HOME, on PATH,
-  /// in NVIDIA's Python wheel and in /usr/local/cuda, in this order.
+  /// Takes `path` if it is not empty, with a warning if this machine's driver
+  /// would not load its cubins. Otherwise looks for one that fits that driver
+  /// in CUDA_HOME, on PATH, in NVIDIA's Python wheels and in /usr/local/cuda.
   static FailureOr<Ptxas> find(StringRef path, const Target &target,
                                Location loc);
 
   /// Its path and version.
-  std::string getIdentity() const { return path + "\n" + version; }
+  std::string getIdentity() const { return path + "\n" + release; }
 
   /// Warns of spills and of serialized MMAs, which are right but slow.
   FailureOr<std::string> assemble(StringRef ptx, Location loc) const;
 
 private:
+  static llvm::Expected<Ptxas> open(StringRef path, const Target &target);
+
   std::string path;
-  std::string version;
+  /// As ptxas prints it, and as major * 10 + minor.
+  std::string release;
+  int version = 0;
   const Target *target = nullptr;
 };
 

@@ -32,6 +32,9 @@ using DevicePointer = void *;
 static_assert(sizeof(DevicePointer) == sizeof(uint64_t));
 
 constexpr Result kSuccess = 0;
+constexpr Result kInvalidImage = 200;
+constexpr Result kNoBinaryForGpu = 209;
+constexpr Result kUnsupportedPtxVersion = 222;
 
 constexpr Enum kDeviceSmCount = 16;
 constexpr Enum kDeviceCapabilityMajor = 75;
@@ -156,6 +159,15 @@ struct Driver {
             std::string("cannot ") + action + ": " + explain(result)};
   }
 };
+
+/// The newest CUDA that this machine's driver supports, as major * 10 + minor,
+/// or 0 without a driver. It does not initialize the driver.
+int findDriverVersion();
+
+/// The PyPI package whose ptxas has the same major version as this CUDA.
+inline const char *getPtxasWheel(int version) {
+  return version / 10 == 12 ? "nvidia-cuda-nvcc-cu12" : "nvidia-cuda-nvcc";
+}
 
 /// Makes a context current on this thread, and then restores the previous one.
 class ContextScope {

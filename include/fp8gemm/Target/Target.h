@@ -29,7 +29,7 @@ struct Target {
   StringLiteral name;
   /// Major * 10 + minor.
   int computeCapability;
-  /// The PTX ISA that we emit and the oldest ptxas that we accept, likewise.
+  /// The PTX ISA that we emit and the oldest CUDA that compiles it, likewise.
   int ptxVersion;
   int minPtxasVersion;
   MmaFamily floatMma, integerMma;

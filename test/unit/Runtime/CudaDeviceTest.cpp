@@ -87,6 +87,18 @@ TEST_F(Gpu, LoadsEveryKernelBeforehand) {
   EXPECT_EQ(fake.maxSharedBytes, 200000);
 }
 
+TEST_F(Gpu, SaysWhatToInstallForAnImageThatIsTooNew) {
+  for (auto [result, cause] :
+       {std::pair(222, "CUDA 12.4 driver compiles no PTX of a later CUDA"),
+        {200, "CUDA 12.4 driver loads no cubin from a ptxas after 12.x"},
+        {209, "CUDA 12.4 driver loads no cubin from a ptxas after 12.x"}}) {
+    fake.loadResult = result;
+    EXPECT_TRUE(failsWith(load(), cause, StatusCode::DeviceError));
+    EXPECT_TRUE(failsWith(load(), "`pip install nvidia-cuda-nvcc-cu12`",
+                          StatusCode::DeviceError));
+  }
+}
+
 TEST_F(Gpu, SetsNoAttributeThatALaunchDoesNotNeed) {
   ASSERT_TRUE(succeeds(launch(5)));
   EXPECT_THAT(fake.launch.grid, ElementsAre(5, 1, 1));

@@ -73,6 +73,7 @@ extern "C" {
   [[gnu::visibility("default")]] Result symbol(__VA_ARGS__);
 FP8GEMM_CUDA_FUNCTIONS(DECLARE)
 DECLARE(funcLoad, cuFuncLoad, FunctionHandle)
+DECLARE(driverGetVersion, cuDriverGetVersion, int *)
 #undef DECLARE
 }
 
@@ -87,6 +88,13 @@ Result cuGetErrorString(Result result, const char **text) {
 }
 
 Result cuInit(unsigned flags) { return flags == 0 ? kSuccess : kInvalidValue; }
+
+/// The variable serves the tests that run a tool.
+Result cuDriverGetVersion(int *version) {
+  const char *given = std::getenv("FAKE_CUDA_VERSION");
+  *version = given ? static_cast<int>(std::strtol(given, nullptr, 10)) : 12040;
+  return kSuccess;
+}
 
 Result cuDeviceGetCount(int *count) {
   *count = std::size(primaryContexts);
@@ -147,7 +155,8 @@ Result cuModuleLoadDataEx(ModuleHandle *module, const void *image,
                           unsigned numOptions, Enum *options, void **values) {
   std::snprintf(state.image, sizeof(state.image), "%s",
                 static_cast<const char *>(image));
-  Result result = enterOutsideCapture(__func__);
+  Result result =
+      state.loadResult ? state.loadResult : enterOutsideCapture(__func__);
   if (result != kSuccess && numOptions == 2 && options[0] == 5 &&
       options[1] == 6)
     std::snprintf(static_cast<char *>(values[0]),

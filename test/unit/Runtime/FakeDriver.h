@@ -22,6 +22,8 @@ namespace fp8gemm::runtime::test {
 struct FakeDriver {
   /// The function of this name fails.
   const char *failing = "";
+  /// What loading a module gives.
+  cuda::Result loadResult = 0;
 
   /// Contexts, modules, allocations, streams, events and graphs.
   int liveObjects = 0;
