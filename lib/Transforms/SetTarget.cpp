@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "fp8gemm/IR/Ops.h"
 #include "fp8gemm/Target/Target.h"
 #include "fp8gemm/Transforms/Passes.h"
 
@@ -14,6 +15,17 @@ namespace mlir::fp8gemm {
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
+
+static bool hasKernels(ModuleOp module) {
+  FP8GemmDialect::FunctionsAttrHelper functions(module.getContext());
+  return module
+      .walk([&](Operation *op) {
+        return isa<KernelOp>(op) || functions.isAttrPresent(op)
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
 
 namespace {
 struct SetTarget : fp8gemm::impl::SetTargetPassBase<SetTarget> {
@@ -27,8 +39,17 @@ struct SetTarget : fp8gemm::impl::SetTargetPassBase<SetTarget> {
                        : lookupTarget(target, UnknownLoc::get(&getContext()));
     if (!chip)
       return signalPassFailure();
-    FP8GemmDialect::TargetAttrHelper(&getContext())
-        .setAttr(module, StringAttr::get(&getContext(), chip->name));
+    FP8GemmDialect::TargetAttrHelper helper(&getContext());
+    if (helper.isAttrPresent(module) && hasKernels(module)) {
+      const Target *old = getTarget(module);
+      if (old && old != chip)
+        emitError(module.getLoc())
+            << "the kernels are already lowered for " << old->name
+            << ", so the target cannot become " << chip->name;
+      if (old != chip)
+        return signalPassFailure();
+    }
+    helper.setAttr(module, StringAttr::get(&getContext(), chip->name));
   }
 };
 } // namespace
