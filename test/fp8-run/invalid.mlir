@@ -4,7 +4,7 @@
 // EMPTY: fp8-run: error: there is no function to run
 
 // RUN: not fp8-run %t/no-matmul.mlir --device=sim 2>&1 | FileCheck %s --check-prefix=NO-MATMUL
-// NO-MATMUL: no-matmul.mlir:1:1: error: fp8-run needs one fp8gemm.matmul in each function, but @f has 0
+// NO-MATMUL: no-matmul.mlir:1:1: error: @f cannot be compiled: it holds no matmul
 
 // RUN: not fp8-run %t/computed.mlir --device=sim 2>&1 | FileCheck %s --check-prefix=COMPUTED
 // COMPUTED: computed.mlir:3:8: error: fp8-run needs B to be an argument of the function

@@ -10,6 +10,7 @@
 #include "ReadWorkload.h"
 #include "Sparsity.h"
 #include "fp8gemm/Compiler/Compiler.h"
+#include "fp8gemm/Compiler/Passes.h"
 #include "fp8gemm/Compiler/Pipeline.h"
 #include "fp8gemm/Compiler/Source.h"
 #include "fp8gemm/IR/Dialect.h"
@@ -56,6 +57,10 @@ static cl::opt<std::string> targetFlag(
     "target", cl::value_desc("chip"),
     cl::desc("The chip to compile for (default: the file's, else the GPU's)"),
     cl::cat(category));
+static cl::list<std::string>
+    functionsFlag("functions", cl::value_desc("name,..."), cl::CommaSeparated,
+                  cl::desc("The functions to run (default: all)"),
+                  cl::cat(category));
 static cl::opt<DeviceKind> deviceFlag(
     "device",
     cl::desc("Where to run (default: a GPU if one can, else the simulator)"),
@@ -340,10 +345,7 @@ static LogicalResult runFile() {
   mlir::DialectRegistry registry;
   compiler::registerCompilerDialects(registry);
   std::unique_ptr<llvm::MemoryBuffer> file;
-  if (llvm::Error refusal =
-          compiler::readSource(
-              inputFlag, compiler::SourceKind::FunctionsToCompile, registry)
-              .moveInto(file))
+  if (llvm::Error refusal = compiler::readSource(inputFlag).moveInto(file))
     return reportError(llvm::toString(std::move(refusal)));
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(file), llvm::SMLoc());
@@ -356,6 +358,8 @@ static LogicalResult runFile() {
     return llvm::failure();
   mlir::PassManager raising(&context);
   compiler::buildRaisingPipeline(raising);
+  raising.addPass(
+      compiler::createSelectFunctionsPass({llvm::to_vector(functionsFlag)}));
   if (failed(raising.run(*module)))
     return llvm::failure();
 
