@@ -55,6 +55,7 @@ static void describe(const Argument &argument, const Tensor &tensor,
     region.strides[d] = tensor.strides[d];
   }
   region.writable = argument.written;
+  region.constant = argument.constant;
 }
 
 MemoryRegion getWorkspaceRegion(int64_t bytes) {

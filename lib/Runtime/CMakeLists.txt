@@ -7,6 +7,7 @@ add_library(FP8GemmRuntime STATIC
   CudaDriver.cpp
   CudaStream.cpp
   Expression.cpp
+  GpuReport.cpp
   JsonReader.cpp
   LaunchDescription.cpp
   Launcher.cpp

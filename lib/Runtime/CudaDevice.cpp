@@ -6,6 +6,7 @@
 
 #include "fp8gemm/Runtime/CudaDevice.h"
 
+#include "GpuReport.h"
 #include "fp8gemm/Runtime/Failure.h"
 
 namespace fp8gemm::runtime {
@@ -163,6 +164,8 @@ Status CudaDevice::initialize(int ordinal) {
   FP8GEMM_TRY(api.check(api.primaryCtxRetain(&retained, id),
                         "start the GPU's context"));
   context = retained;
+  cuda::ContextScope scope = makeCurrent();
+  report = cuda::mapReport(api);
   return {};
 }
 

@@ -6,6 +6,7 @@
 
 #include "fp8gemm/Runtime/CudaDriver.h"
 
+#include "GpuReport.h"
 #include "fp8gemm/Runtime/Failure.h"
 
 #include <dlfcn.h>
@@ -69,7 +70,9 @@ std::string Driver::explain(Result result) const {
   if (getErrorName(result, &name) != kSuccess ||
       getErrorString(result, &text) != kSuccess)
     return "CUDA error " + std::to_string(result);
-  return std::string(text) + " (" + name + ")";
+  std::string report = readReport();
+  return std::string(text) + " (" + name + ")" +
+         (report.empty() ? "" : ", after a kernel found " + report);
 }
 
 } // namespace fp8gemm::runtime::cuda

@@ -61,6 +61,10 @@ bool JsonReader::expect(bool holds, const char *complaint) const {
   return !failed();
 }
 
+bool JsonReader::has(const char *key) const {
+  return !failed() && value->contains(key);
+}
+
 JsonReader JsonReader::operator[](const char *key) const {
   JsonReader member(value, path.empty() ? key : path + "." + key, status);
   if (expect(value->is_object(), "must be an object")) {

@@ -29,6 +29,7 @@ public:
   static Status parse(std::string_view text,
                       const std::function<void(const JsonReader &)> &read);
 
+  bool has(const char *key) const;
   JsonReader operator[](const char *key) const;
   std::vector<JsonReader>
   asArray(size_t maxSize = std::numeric_limits<size_t>::max()) const;

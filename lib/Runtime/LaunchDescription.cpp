@@ -60,6 +60,8 @@ static Argument readArgument(const JsonReader &json) {
     json["layout"].reject("must be 'rows' or 'columns'");
   argument.layout = layout == "rows" ? Layout::Rows : Layout::Columns;
   argument.written = json["written"].asBool();
+  argument.constant =
+      json.has("constant") ? json["constant"].asBool() : !argument.written;
   return argument;
 }
 
@@ -114,6 +116,8 @@ static Parameter readParameter(const JsonReader &json, ExpressionScope &scope,
   std::string type = json["type"].asString();
   if (type == "number")
     return readNumber(json, arguments);
+  if (type == "report")
+    return ReportParameter();
   if (type == "tensor_map")
     return readTensorMap(json, scope);
   if (type != "i32" && type != "i64" && type != "pointer")
@@ -130,6 +134,8 @@ static size_t getParameterBytes(const Launch &launch) {
       bytes = scalar->bytes;
     else if (std::holds_alternative<NumberParameter>(parameter))
       bytes = sizeof(float);
+    else if (std::holds_alternative<ReportParameter>(parameter))
+      bytes = sizeof(uint64_t);
     size_t alignment = std::min(bytes, alignof(TensorMap));
     offset = (offset + alignment - 1) / alignment * alignment + bytes;
   }

@@ -104,6 +104,8 @@ public:
         addScalar(*scalar);
       else if (const auto *number = std::get_if<NumberParameter>(&parameter))
         addNumber(*number);
+      else if (std::holds_alternative<ReportParameter>(parameter))
+        addReport();
       else
         FP8GEMM_TRY(addTensorMap(*std::get_if<TensorMapParameter>(&parameter)));
     }
@@ -127,6 +129,12 @@ private:
     std::memcpy(&bits, arguments[number.argument].data, sizeof(float));
     pointers.append(&bits);
     sizes.append(sizeof(float));
+  }
+
+  void addReport() {
+    pointers.append(
+        &scalars.append(static_cast<int64_t>(device.reportAddress())));
+    sizes.append(sizeof(uint64_t));
   }
 
   Status addTensorMap(const TensorMapParameter &parameter) {

@@ -50,6 +50,9 @@ constexpr Space spaceOf(uint64_t address) {
   return Space::Global;
 }
 
+/// Each launch finds its own report here.
+constexpr uint64_t kReportAddress = 0xfe00'0004'0000'0000;
+
 /// As on the GPU, a shared address holds its CTA's rank in the cluster above
 /// the offset, and the system keeps the first kilobyte.
 constexpr unsigned kRankShift = 24;

@@ -3,6 +3,7 @@ add_library(FP8GemmSimulator STATIC
   Decoder.cpp
   FloatFormat.cpp
   GlobalMemory.cpp
+  History.cpp
   Kernel.cpp
   Lexer.cpp
   Memory.cpp

@@ -19,8 +19,7 @@ constexpr unsigned kEarlyCompletionPeriod = 32;
 Cta::Cta(Cluster &cluster, uint32_t index, Row *rows)
     : cluster(cluster), index(index),
       rank(index % cluster.launch.config.cluster),
-      shared(cluster.launch.kernel, cluster.launch.config.sharedBytes,
-             cluster.launch.config.cluster * cluster.launch.warpsPerCta()),
+      shared(cluster.launch.kernel, cluster.launch.config.sharedBytes),
       liveWarps(cluster.launch.warpsPerCta()) {
   size_t rowsPerWarp = cluster.launch.kernel.numRows;
   for (unsigned warp = 0; warp < liveWarps; ++warp)
@@ -158,4 +157,7 @@ void fp8gemm::sim::runGrid(Launch &launch) {
                                       launch.warpsPerCta() * config.cluster]);
   for (uint32_t first = 0; first < config.grid; first += config.cluster)
     Cluster(launch, first, rows.get()).run();
+  // The next kernel would wait for this one, but not for the previous one.
+  if (config.dependent && !launch.awaitedPreviousKernel)
+    fail("a dependent launch ends without griddepcontrol.wait");
 }

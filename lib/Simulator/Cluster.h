@@ -11,6 +11,7 @@
 #include "Mbarrier.h"
 #include "TensorMemory.h"
 #include "Warp.h"
+#include "fp8gemm/Runtime/Report.h"
 #include "fp8gemm/Runtime/Simulator.h"
 
 #include <deque>
@@ -36,10 +37,14 @@ struct Launch {
   std::mt19937_64 random;
   /// Work so far, in units of about one simple instruction of one warp.
   uint64_t steps = 0;
+  /// Whether any thread has passed griddepcontrol.wait.
+  bool awaitedPreviousKernel = false;
+  runtime::Report report{};
 
   unsigned warpsPerCta() const {
     return (config.block + kWarpSize - 1) / kWarpSize;
   }
+  unsigned warpsPerCluster() const { return warpsPerCta() * config.cluster; }
 };
 
 struct NamedBarrier {
@@ -47,6 +52,7 @@ struct NamedBarrier {
   std::array<LaneMask, kMaxWarpsPerCta> arrived{};
   /// What they asked for; 0 for the whole CTA.
   uint32_t numThreads = 0;
+  History released;
 };
 
 /// The MMAs that some but not all warps of a warp group have issued.
@@ -117,8 +123,9 @@ public:
 
   Launch &launch;
   std::deque<Cta> ctas;
-  /// Whether any of its threads has passed griddepcontrol.wait.
-  bool awaitedPreviousKernel = false;
+  /// By the arrivals at the cluster's barrier.
+  History released;
+  GenericWrites genericWrites;
 
 private:
   struct AsyncOperation {

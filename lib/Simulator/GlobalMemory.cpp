@@ -15,7 +15,7 @@ using namespace fp8gemm::sim;
 
 GlobalMemory::Region::Region(const runtime::MemoryRegion &region, size_t index)
     : index(index), base(region.address), runBytes(region.elementBytes),
-      extent(runBytes), writable(region.writable) {
+      extent(runBytes), writable(region.writable), constant(region.constant) {
   std::vector<std::pair<uint64_t, uint64_t>> stridesAndSizes;
   for (int d = 0; d < region.rank; ++d) {
     uint64_t size = region.sizes[d];
@@ -93,6 +93,13 @@ uint8_t *GlobalMemory::access(uint64_t address, uint64_t bytes,
   return reinterpret_cast<uint8_t *>(address);
 }
 
+bool GlobalMemory::isConstant(uint64_t address) const {
+  return std::any_of(regions.begin(), regions.end(), [&](const Region &region) {
+    return region.constant && region.bytesFrom(address - region.base,
+                                               region.dimensions.size()) != 0;
+  });
+}
+
 std::string GlobalMemory::explainRefusal(uint64_t address) const {
   const Region *below = nullptr;
   for (const Region &region : regions) {
@@ -110,4 +117,35 @@ std::string GlobalMemory::explainRefusal(uint64_t address) const {
                   " is padding between its rows");
   return concat("out of bounds: it reaches byte ", offset, " of region ",
                 below->index, ", which ends at ", below->extent);
+}
+
+uint32_t GenericWrites::maskOf(uint64_t sector, uint64_t address,
+                               uint64_t bytes) {
+  uint64_t start = sector * kSectorBytes;
+  uint64_t first = std::max(address, start) - start;
+  uint64_t end = std::min(address + bytes - start, kSectorBytes);
+  return (uint64_t{1} << end) - (uint64_t{1} << first);
+}
+
+void GenericWrites::record(uint64_t address, uint64_t bytes, Accessor who) {
+  Sector &sector = sectors[address / kSectorBytes];
+  sector.written |= maskOf(address / kSectorBytes, address, bytes);
+  sector.writers.record(Access::Write, who);
+}
+
+void GenericWrites::checkFenced(uint64_t address, uint64_t bytes, Access kind,
+                                Accessor who) const {
+  if (sectors.empty())
+    return;
+  for (uint64_t i = address / kSectorBytes; i * kSectorBytes < address + bytes;
+       ++i) {
+    auto it = sectors.find(i);
+    if (it == sectors.end() ||
+        (it->second.written & maskOf(i, address, bytes)) == 0)
+      continue;
+    std::string missing =
+        it->second.writers.findMissingFence(Space::Global, kind, who);
+    if (!missing.empty())
+      fail("accesses global memory at ", Hex{address}, " ", missing);
+  }
 }

@@ -7,10 +7,11 @@
 #ifndef FP8GEMM_LIB_SIMULATOR_GLOBALMEMORY_H
 #define FP8GEMM_LIB_SIMULATOR_GLOBALMEMORY_H
 
-#include "Addresses.h"
+#include "History.h"
 #include "fp8gemm/Runtime/Device.h"
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 namespace fp8gemm::sim {
@@ -23,6 +24,8 @@ public:
 
   /// Fails unless every byte is allowed.
   uint8_t *access(uint64_t address, uint64_t bytes, Access kind) const;
+  /// Whether no kernel in flight can have written the byte at `address`.
+  bool isConstant(uint64_t address) const;
 
 private:
   /// Runs of contiguous bytes, repeated along some dimensions.
@@ -41,13 +44,37 @@ private:
     uint64_t base, runBytes, extent;
     /// By increasing stride.
     std::vector<Dimension> dimensions;
-    bool writable;
+    bool writable, constant;
   };
 
   uint64_t allowedBytesFrom(uint64_t address, Access kind) const;
   std::string explainRefusal(uint64_t address) const;
 
   std::vector<Region> regions;
+};
+
+/// The bytes of global memory that a cluster's threads have written, which TMA
+/// may touch only after a proxy fence.
+class GenericWrites {
+public:
+  /// Of at most 32 bytes, aligned to their size.
+  void record(uint64_t address, uint64_t bytes, Accessor who);
+  void checkFenced(uint64_t address, uint64_t bytes, Access kind,
+                   Accessor who) const;
+
+private:
+  static constexpr uint64_t kSectorBytes = 32;
+
+  struct Sector {
+    /// Bit i stands for byte i.
+    uint32_t written = 0;
+    GenericAccesses writers;
+  };
+
+  /// The bits of the bytes of `sector` that lie in the range.
+  static uint32_t maskOf(uint64_t sector, uint64_t address, uint64_t bytes);
+
+  std::unordered_map<uint64_t, Sector> sectors;
 };
 
 } // namespace fp8gemm::sim

@@ -91,8 +91,11 @@ Kernel fp8gemm::sim::decodeKernel(const syntax::Module &module,
   kernel.bounds = entry.bounds;
   Symbols symbols(module, entry, kernel);
   kernel.instructions.reserve(entry.statements.size() + 1);
-  for (const syntax::Statement &statement : entry.statements)
+  for (const syntax::Statement &statement : entry.statements) {
     kernel.instructions.push_back(decode(statement, module.target, symbols));
+    kernel.hasBulkCopies |=
+        statement.opcode.find(".async.bulk") != std::string_view::npos;
+  }
 
   // A thread that runs off the end of the body exits.
   syntax::Statement exit;

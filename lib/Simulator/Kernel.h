@@ -69,6 +69,7 @@ struct Kernel {
   std::vector<Instruction> instructions;
   uint32_t numRows = 0;
   std::vector<Preset> presets;
+  bool hasBulkCopies = false;
 
   std::vector<Placement> parameters;
   uint32_t parameterBytes = 0;

@@ -8,6 +8,7 @@
 #define FP8GEMM_LIB_SIMULATOR_MBARRIER_H
 
 #include "Error.h"
+#include "History.h"
 
 #include <cstdlib>
 
@@ -30,6 +31,11 @@ public:
   bool isUnused() const {
     return numPhases == 0 && pending == expected && pendingBytes == 0;
   }
+
+  /// What a warp that sees a phase end may rely on.
+  const History &ended() const { return beforeLastPhase; }
+  /// Orders all that a warp has done so far before the end of this phase.
+  void release(WarpHistory &history) { history.releaseTo(released); }
 
   void arrive(int64_t count) {
     if (count < 1 || count > pending)
@@ -60,12 +66,14 @@ private:
       return;
     ++numPhases;
     pending = expected;
+    beforeLastPhase = released;
   }
 
   int64_t expected;
   int64_t pending;
   int64_t pendingBytes = 0;
   uint64_t numPhases = 0;
+  History released, beforeLastPhase;
 };
 
 } // namespace fp8gemm::sim

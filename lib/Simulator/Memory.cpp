@@ -75,13 +75,30 @@ void sim::checkMulticastMask(const Cluster &cluster, uint32_t ranks) {
 }
 
 uint8_t *sim::accessGlobal(Warp &warp, uint64_t address, uint64_t bytes,
-                           uint32_t alignment, Access kind) {
-  const Cluster &cluster = warp.cta.cluster;
-  if (kind == Access::Write && cluster.launch.config.dependent &&
-      !cluster.awaitedPreviousKernel)
-    fail("a dependent launch writes global memory before griddepcontrol.wait");
+                           uint32_t alignment, Access kind, Proxy proxy) {
+  Cluster &cluster = warp.cta.cluster;
+  const GlobalMemory &global = cluster.launch.global;
   checkAlignment(address, alignment);
-  return cluster.launch.global.access(address, bytes, kind);
+  if (uint64_t offset = address - kReportAddress;
+      offset < sizeof(runtime::Report) &&
+      offset + bytes <= sizeof(runtime::Report))
+    return reinterpret_cast<uint8_t *>(&cluster.launch.report) + offset;
+  uint8_t *memory = global.access(address, bytes, kind);
+
+  if (cluster.launch.config.dependent &&
+      !warp.history.followsPreviousKernel()) {
+    if (kind == Access::Write)
+      fail("a dependent launch writes global memory before "
+           "griddepcontrol.wait");
+    if (!global.isConstant(address))
+      fail("a dependent launch reads what an earlier kernel may still write, "
+           "before griddepcontrol.wait");
+  }
+  if (proxy == Proxy::Async)
+    cluster.genericWrites.checkFenced(address, bytes, kind, warp.accessor());
+  else if (kind == Access::Write && warp.kernel.hasBulkCopies)
+    cluster.genericWrites.record(address, bytes, warp.accessor());
+  return memory;
 }
 
 static uint8_t *accessLocal(Warp &warp, uint64_t offset, unsigned lane,
@@ -109,7 +126,7 @@ static const uint8_t *read(Warp &warp, Resolved where, unsigned lane,
   }
   default:
     auto [cta, offset] = locate(warp, where);
-    return cta->shared.read(offset, bytes);
+    return cta->shared.read(offset, bytes, warp.accessor());
   }
 }
 

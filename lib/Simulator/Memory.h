@@ -29,7 +29,8 @@ uint32_t locateOwnShared(Warp &warp, const Address &address, unsigned lane,
 void checkMulticastMask(const Cluster &cluster, uint32_t ranks);
 
 uint8_t *accessGlobal(Warp &warp, uint64_t address, uint64_t bytes,
-                      uint32_t alignment, Access kind);
+                      uint32_t alignment, Access kind,
+                      Proxy proxy = Proxy::Generic);
 
 /// Checked, naturally aligned accesses in any space.
 const uint8_t *readMemory(Warp &warp, const Address &address, unsigned lane,

@@ -16,11 +16,10 @@ using namespace fp8gemm::sim;
 /// NaN in every floating-point format.
 constexpr uint8_t kPoison = 0xff;
 
-SharedMemory::SharedMemory(const Kernel &kernel, uint32_t dynamicBytes,
-                           unsigned warpsInCluster)
+SharedMemory::SharedMemory(const Kernel &kernel, uint32_t dynamicBytes)
     : kernel(kernel), bytes(kernel.dynamicSharedOffset + dynamicBytes, kPoison),
       chunks(alignTo(bytes.size(), kChunkBytes) / kChunkBytes),
-      fencedAt(warpsInCluster) {}
+      genericAccesses(1) {}
 
 /// Checks the bounds, and calls `fn` with the index of each chunk in the range
 /// and the bytes of it that the range covers.
@@ -63,8 +62,31 @@ inline void SharedMemory::checkWritable(uint32_t index,
          " is still reading it");
 }
 
-const uint8_t *SharedMemory::read(uint32_t offset, uint32_t size) const {
+void SharedMemory::recordGeneric(uint32_t index, Access kind, Accessor who) {
+  uint32_t &entry = chunks[index].accesses;
+  if (entry == 0) {
+    entry = genericAccesses.size();
+    genericAccesses.emplace_back();
+  }
+  genericAccesses[entry].record(kind, who);
+}
+
+inline void SharedMemory::checkFenced(uint32_t index, Access kind,
+                                      Accessor who) const {
+  uint32_t entry = chunks[index].accesses;
+  if (entry == 0)
+    return;
+  std::string missing =
+      genericAccesses[entry].findMissingFence(Space::Shared, kind, who);
+  if (!missing.empty())
+    fail(kind == Access::Read ? "reads " : "overwrites ",
+         kernel.describeShared(index * kChunkBytes), " ", missing);
+}
+
+const uint8_t *SharedMemory::read(uint32_t offset, uint32_t size,
+                                  Accessor who) {
   forEachChunk(offset, size, [&](uint32_t index, ByteMask touched) {
+    recordGeneric(index, Access::Read, who);
     checkReadable(index, touched);
   });
   return bytes.data() + offset;
@@ -73,8 +95,7 @@ const uint8_t *SharedMemory::read(uint32_t offset, uint32_t size) const {
 uint8_t *SharedMemory::write(uint32_t offset, uint32_t size, Accessor who) {
   forEachChunk(offset, size, [&](uint32_t index, ByteMask touched) {
     checkWritable(index, touched);
-    chunks[index].writtenAt = clock;
-    chunks[index].writer = who;
+    recordGeneric(index, Access::Write, who);
   });
   return bytes.data() + offset;
 }
@@ -83,13 +104,8 @@ const uint8_t *SharedMemory::beginAsyncRead(uint32_t offset, uint32_t size,
                                             Accessor who) {
   forEachChunk(offset, size, [&](uint32_t index, ByteMask touched) {
     checkReadable(index, touched);
+    checkFenced(index, Access::Read, who);
     Chunk &chunk = chunks[index];
-    // The fence may stand before or after the barrier between the two warps.
-    if (chunk.writtenAt > fencedAt[chunk.writer.warp] &&
-        chunk.writtenAt > fencedAt[who.warp])
-      fail("reads ", describe(index, touched),
-           " with no fence.proxy.async after the write of line ",
-           chunk.writer.line);
     ++chunk.numReaders;
     chunk.claimLine = who.line;
   });
@@ -101,10 +117,12 @@ void SharedMemory::endAsyncRead(uint32_t offset, uint32_t size) {
                [&](uint32_t index, ByteMask) { --chunks[index].numReaders; });
 }
 
-void SharedMemory::beginAsyncWrite(uint32_t offset, uint32_t size,
-                                   Accessor who) {
+void SharedMemory::beginAsyncWrite(uint32_t offset, uint32_t size, Accessor who,
+                                   Proxy proxy) {
   forEachChunk(offset, size, [&](uint32_t index, ByteMask touched) {
     checkWritable(index, touched);
+    if (proxy == Proxy::Async)
+      checkFenced(index, Access::Write, who);
     chunks[index].beingWritten |= touched;
     chunks[index].claimLine = who.line;
   });
@@ -114,8 +132,10 @@ uint8_t *SharedMemory::endAsyncWrite(uint32_t offset, uint32_t size,
                                      Accessor who, Proxy proxy) {
   forEachChunk(offset, size, [&](uint32_t index, ByteMask touched) {
     chunks[index].beingWritten &= ~touched;
-    chunks[index].writtenAt = proxy == Proxy::Generic ? clock : 0;
-    chunks[index].writer = who;
+    if (proxy == Proxy::Generic)
+      recordGeneric(index, Access::Write, who);
+    else
+      genericAccesses[chunks[index].accesses].clear();
   });
   return bytes.data() + offset;
 }

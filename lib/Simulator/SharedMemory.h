@@ -13,9 +13,9 @@
 #ifndef FP8GEMM_LIB_SIMULATOR_SHAREDMEMORY_H
 #define FP8GEMM_LIB_SIMULATOR_SHAREDMEMORY_H
 
+#include "History.h"
 #include "Kernel.h"
 
-#include <algorithm>
 #include <vector>
 
 namespace fp8gemm::sim {
@@ -30,40 +30,25 @@ inline uint32_t swizzle(uint32_t address, uint32_t swizzleBytes) {
   return address ^ (address >> 3 & flipped);
 }
 
-/// Who makes an access.
-struct Accessor {
-  /// The warp's index in its cluster.
-  uint16_t warp;
-  unsigned line;
-};
-
 /// TMA and MMAs use the async proxy; all else, cp.async too, the generic one.
 enum class Proxy : std::uint8_t { Generic, Async };
 
 class SharedMemory {
 public:
-  SharedMemory(const Kernel &kernel, uint32_t dynamicBytes,
-               unsigned warpsInCluster);
+  SharedMemory(const Kernel &kernel, uint32_t dynamicBytes);
 
-  const uint8_t *read(uint32_t offset, uint32_t size) const;
+  const uint8_t *read(uint32_t offset, uint32_t size, Accessor who);
   uint8_t *write(uint32_t offset, uint32_t size, Accessor who);
 
   /// Of whole chunks, through the async proxy.
   const uint8_t *beginAsyncRead(uint32_t offset, uint32_t size, Accessor who);
   void endAsyncRead(uint32_t offset, uint32_t size);
 
-  void beginAsyncWrite(uint32_t offset, uint32_t size, Accessor who);
+  void beginAsyncWrite(uint32_t offset, uint32_t size, Accessor who,
+                       Proxy proxy);
   /// Returns where to put the data.
   uint8_t *endAsyncWrite(uint32_t offset, uint32_t size, Accessor who,
                          Proxy proxy);
-
-  /// fence.proxy.async
-  void fenceProxy(Accessor who) { fencedAt[who.warp] = clock++; }
-  /// A warp of another CTA, which cannot see who told it to go on, may rely on
-  /// the latest fence of any warp.
-  void adoptLatestFence(Accessor who) {
-    fencedAt[who.warp] = *std::max_element(fencedAt.begin(), fencedAt.end());
-  }
 
   /// Keeps all other accesses away from an mbarrier's bytes.
   void reserveMbarrier(uint32_t offset);
@@ -79,23 +64,23 @@ private:
     uint32_t numReaders = 0;
     /// Of the latest asynchronous instruction that claimed it.
     unsigned claimLine = 0;
-    /// Of the latest write if that was generic, else 0.
-    uint32_t writtenAt = 0;
-    Accessor writer{};
+    /// Its entry in `genericAccesses`; 0 if it has had none.
+    uint32_t accesses = 0;
   };
 
   template <typename Fn>
   void forEachChunk(uint32_t offset, uint32_t size, Fn fn) const;
   void checkReadable(uint32_t index, ByteMask touched) const;
   void checkWritable(uint32_t index, ByteMask touched) const;
+  void recordGeneric(uint32_t index, Access kind, Accessor who);
+  void checkFenced(uint32_t index, Access kind, Accessor who) const;
   std::string describe(uint32_t index, ByteMask touched) const;
 
   const Kernel &kernel;
   std::vector<uint8_t> bytes;
   std::vector<Chunk> chunks;
-  /// Orders generic writes against each warp's latest proxy fence.
-  uint32_t clock = 1;
-  std::vector<uint32_t> fencedAt;
+  /// Kept apart, since threads never touch most chunks.
+  std::vector<GenericAccesses> genericAccesses;
 };
 
 } // namespace fp8gemm::sim

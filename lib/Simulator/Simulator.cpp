@@ -158,8 +158,13 @@ public:
     if (!launch)
       return status;
     DefaultFloatEnvironment environment;
-    return guarded(StatusCode::DeviceError, context,
-                   [&] { sim::runGrid(*launch); });
+    status = guarded(StatusCode::DeviceError, context,
+                     [&] { sim::runGrid(*launch); });
+    // A kernel that says why it traps has refused its input.
+    std::string reason = launch->report.message();
+    return status.ok() || reason.empty()
+               ? std::move(status)
+               : Status(StatusCode::InvalidArgument, reason);
   }
 
 private:
@@ -219,6 +224,8 @@ public:
     return guarded(StatusCode::InvalidArgument, "invalid tensor map",
                    [&] { map = sim::TensorMap(spec).encode(); });
   }
+
+  uint64_t reportAddress() const override { return sim::kReportAddress; }
 
   Status admit(int64_t operations) const override {
     if (operations <= kMaxOperations)

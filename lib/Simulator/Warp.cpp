@@ -17,7 +17,8 @@ Warp::Warp(Cta &cta, unsigned index, Row *rows)
     : cta(cta), kernel(cta.cluster.launch.kernel), index(index),
       registers(rows), local(size_t{kernel.localBytes} * kWarpSize, 0xff),
       asyncRegisters(kernel.numRows),
-      indexInCluster(cta.rank * cta.cluster.launch.warpsPerCta() + index) {
+      history(cta.rank * cta.cluster.launch.warpsPerCta() + index,
+              cta.cluster.launch.warpsPerCluster()) {
   const Launch &launch = cta.cluster.launch;
   const runtime::LaunchConfig &config = launch.config;
   unsigned numLanes = std::min(kWarpSize, config.block - index * kWarpSize);

@@ -56,7 +56,7 @@ public:
 
   LaneMask liveLanes() const { return live; }
   const Instruction &instruction() const { return kernel.instructions[pc]; }
-  Accessor accessor() const { return {indexInCluster, instruction().line}; }
+  Accessor accessor() const { return {&history, instruction().line}; }
   /// The start of a message about an instruction of this warp.
   std::string locate(const Instruction &instruction) const;
 
@@ -120,6 +120,7 @@ public:
   /// Each operation ends a tcgen05.ld's or tcgen05.st's claim.
   GroupQueue tensorLoads, tensorStores;
   AsyncRegisters asyncRegisters;
+  WarpHistory history;
 
 private:
   struct Path {
@@ -132,7 +133,6 @@ private:
   void addPath(uint32_t at, LaneMask lanes, WaitReason reason = nullptr);
   unsigned runPath(size_t pathIndex, unsigned budget);
 
-  const uint16_t indexInCluster;
   LaneMask live;
   /// By increasing pc, without the one that is running.
   std::vector<Path> paths;

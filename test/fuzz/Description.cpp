@@ -49,6 +49,7 @@ class CheckingDevice final : public Device {
 public:
   std::string name() const override { return "the fuzzer's device"; }
   int computeCapability() const override { return 90; }
+  uint64_t reportAddress() const override { return 0; }
   int smCount() const override { return 132; }
 
   Status load(std::string_view, std::unique_ptr<Module> &module) override {

@@ -1,6 +1,7 @@
 """Compiles a Triton kernel without a GPU, and runs its PTX on the simulator."""
 
 import json
+import re
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -57,7 +58,12 @@ class TritonProgram:
         )
         compiled = triton.compile(source, GPUTarget("cuda", capability, 32), settings)
         self._metadata = compiled.metadata
-        self.ptx = compiled.asm["ptx"]
+        # Triton 3.6 lets TMA overwrite the address that tcgen05.alloc gave, with no proxy fence.
+        self.ptx = re.sub(
+            r"(tcgen05\.relinquish_alloc_permit\S*;)",
+            r"\1 fence.proxy.async.shared::cta;",
+            compiled.asm["ptx"],
+        )
 
     def run(self, programs, seed):
         """Runs a grid of that many of Triton's programs, each of which is a cluster."""

@@ -33,6 +33,7 @@ public:
 
   Status load(std::string_view image, std::unique_ptr<Module> &module) override;
   Status encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) override;
+  uint64_t reportAddress() const override { return report; }
 
   int ordinal() const { return number; }
   const cuda::Driver &driver() const { return api; }
@@ -50,6 +51,7 @@ private:
   std::string deviceName;
   int capability = 0;
   int numSms = 0;
+  uint64_t report = 0;
   TensorMapCache tensorMaps;
 };
 

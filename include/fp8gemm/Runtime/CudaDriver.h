@@ -45,6 +45,8 @@ constexpr Enum kJitErrorLogBytes = 6;
 constexpr Enum kCaptureThreadLocal = 1;
 constexpr Enum kCaptureRelaxed = 2;
 constexpr unsigned kStreamNonBlocking = 1;
+constexpr unsigned kHostPortable = 1;
+constexpr unsigned kHostDeviceMap = 2;
 
 constexpr Enum kPointerMemoryType = 2;
 constexpr Enum kPointerIsManaged = 8;
@@ -115,6 +117,9 @@ struct KernelLaunch {
     void **, void **)                                                          \
   X(memAlloc, cuMemAlloc_v2, DevicePointer *, size_t)                          \
   X(memFree, cuMemFree_v2, DevicePointer)                                      \
+  X(memHostRegister, cuMemHostRegister_v2, void *, size_t, unsigned)           \
+  X(memHostGetDevicePointer, cuMemHostGetDevicePointer_v2, DevicePointer *,    \
+    void *, unsigned)                                                          \
   X(pointerGetAttributes, cuPointerGetAttributes, unsigned, Enum *, void **,   \
     DevicePointer)                                                             \
   X(memcpyHtoDAsync, cuMemcpyHtoDAsync_v2, DevicePointer, const void *,        \
@@ -148,7 +153,7 @@ struct Driver {
   /// Loads and initializes the driver, once for the process.
   static Status get(const Driver *&driver);
 
-  /// The driver's words for `result`, and its name.
+  /// The driver's words for `result`, its name, and why a kernel has trapped.
   std::string explain(Result result) const;
 
   /// A DeviceError that says "cannot <action>", unless `result` is success.

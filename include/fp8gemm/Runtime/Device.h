@@ -52,6 +52,8 @@ struct MemoryRegion {
   /// In elements.
   std::array<int64_t, kMaxRank> strides{};
   bool writable = false;
+  /// No kernel in flight writes it, so a dependent launch may read it early.
+  bool constant = false;
 };
 
 /// One launch of a one-dimensional grid.
@@ -99,6 +101,9 @@ public:
   virtual Status load(std::string_view image,
                       std::unique_ptr<Module> &module) = 0;
   virtual Status encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) = 0;
+
+  /// Where its kernels find a `Report`.
+  virtual uint64_t reportAddress() const = 0;
 
   /// Refuses a call of this many arithmetic operations if it would take the
   /// device unreasonably long.

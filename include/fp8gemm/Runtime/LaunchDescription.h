@@ -42,6 +42,8 @@ struct Argument {
   std::vector<std::optional<int64_t>> shape;
   Layout layout = Layout::Rows;
   bool written = false;
+  /// Kernels may read it before the previous kernel has ended.
+  bool constant = false;
   /// An f32 of rank 0 in the host's memory, which kernels get by value.
   bool isNumber = false;
 };
@@ -62,6 +64,9 @@ struct NumberParameter {
   size_t argument = 0;
 };
 
+/// The address of the device's `Report`.
+struct ReportParameter {};
+
 struct TensorMapParameter {
   Expression when;
   /// The fields that are the same in every call.
@@ -71,8 +76,8 @@ struct TensorMapParameter {
   std::vector<Expression> byteStrides;
 };
 
-using Parameter =
-    std::variant<ScalarParameter, NumberParameter, TensorMapParameter>;
+using Parameter = std::variant<ScalarParameter, NumberParameter,
+                               ReportParameter, TensorMapParameter>;
 
 struct Launch {
   /// An index into LaunchDescription::kernels.

@@ -49,7 +49,7 @@ static Action decodeCopy(Decoder &decoder) {
                     toRead);
 
       uint32_t offset = locateOwnShared(warp, to, lane, bytes);
-      shared.beginAsyncWrite(offset, bytes, who);
+      shared.beginAsyncWrite(offset, bytes, who, Proxy::Generic);
       warp.copyQueues[lane].copies.push([&shared, offset, bytes, who, data] {
         std::memcpy(shared.endAsyncWrite(offset, bytes, who, Proxy::Generic),
                     data.data(), bytes);
@@ -107,10 +107,13 @@ static Action decodeArriveWhenDone(Decoder &decoder) {
       GroupQueue &copies = warp.copyQueues[lane].copies;
       arrivals.push_back({&copies, copies.numIssued(), offset});
     });
-    cta.cluster.completeLater(warp, [&cta, arrivals = std::move(arrivals)] {
+    cta.cluster.completeLater(warp, [&warp, arrivals = std::move(arrivals)] {
       for (const Arrival &arrival : arrivals) {
         arrival.copies->completeOperations(arrival.numCopies);
-        cta.updateMbarrier(arrival.barrier, [](Mbarrier &b) { b.arrive(1); });
+        warp.cta.updateMbarrier(arrival.barrier, [&](Mbarrier &b) {
+          b.release(warp.history);
+          b.arrive(1);
+        });
       }
     });
   };

@@ -87,14 +87,19 @@ static void arrive(NamedBarrier &barrier, Warp &warp, LaneMask lanes,
          "expect ", orAll(barrier.numThreads));
   barrier.numThreads = numThreads;
   barrier.arrived[warp.index] |= lanes;
+  warp.history.releaseTo(barrier.released);
 }
 
 static void releaseIfComplete(NamedBarrier &barrier, Cta &cta) {
   if (numArrived(barrier, cta) < numNeeded(barrier, cta))
     return;
-  for (const Warp &warp : cta.warps)
-    if (hasArrived(barrier, warp))
-      barrier.arrived[warp.index] = 0;
+  for (Warp &warp : cta.warps) {
+    if (!hasArrived(barrier, warp))
+      continue;
+    barrier.arrived[warp.index] = 0;
+    if (warp.countedAtBarrier != 0)
+      warp.history.include(barrier.released);
+  }
   cta.wake();
 }
 
@@ -150,13 +155,15 @@ static void releaseIfComplete(Cluster &cluster) {
 }
 
 static Action decodeClusterArrive(Decoder &decoder) {
-  decoder.acceptOneOf({"release", "relaxed"});
+  bool releases = decoder.acceptOneOf({"release", "relaxed"}) != 1;
   decoder.accept("aligned");
-  return [](Warp &warp, LaneMask lanes) {
+  return [=](Warp &warp, LaneMask lanes) {
     if ((lanes & warp.owingClusterWait) != 0)
       fail("arrives again before barrier.cluster.wait");
     warp.inClusterBarrier |= lanes;
     warp.owingClusterWait |= lanes;
+    if (releases)
+      warp.history.releaseTo(warp.cta.cluster.released);
     releaseIfComplete(warp.cta.cluster);
   };
 }
@@ -171,6 +178,8 @@ static Action decodeClusterWait(Decoder &decoder) {
     releaseIfComplete(cluster);
     LaneMask waiting = lanes & warp.inClusterBarrier;
     warp.owingClusterWait &= ~(lanes & ~waiting);
+    if (waiting != lanes)
+      warp.history.include(cluster.released);
     if (waiting != 0)
       warp.park(waiting, [&cluster] {
         const Warp *late = findStraggler(cluster);
@@ -201,9 +210,14 @@ static Action decodeProxyFence(Decoder &decoder) {
   if (space == Space::Local || space == Space::Param)
     fail("has no effect on this state space");
   return [=](Warp &warp, LaneMask) {
-    for (Cta &cta : warp.cta.cluster.ctas)
-      if (space == Space::Shared ? &cta == &warp.cta : space != Space::Global)
-        cta.shared.fenceProxy(warp.accessor());
+    const Launch &launch = warp.cta.cluster.launch;
+    if (space == Space::Shared)
+      warp.history.fenceShared(warp.cta.rank * launch.warpsPerCta(),
+                               launch.warpsPerCta());
+    else if (space != Space::Global)
+      warp.history.fenceShared(0, launch.warpsPerCluster());
+    if (space == Space::Global || space == Space::Generic)
+      warp.history.fenceGlobal();
   };
 }
 

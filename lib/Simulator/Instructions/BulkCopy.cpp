@@ -108,7 +108,8 @@ using Bytes = std::vector<uint8_t>;
 static Bytes gather(Warp &warp, const Box &box) {
   Bytes data(box.bytes);
   for (const Span &span : box.spans)
-    std::copy_n(accessGlobal(warp, span.address, span.bytes, 1, Access::Read),
+    std::copy_n(accessGlobal(warp, span.address, span.bytes, 1, Access::Read,
+                             Proxy::Async),
                 span.bytes, data.begin() + span.boxOffset);
   return data;
 }
@@ -121,7 +122,7 @@ static void deliver(Warp &warp, const std::shared_ptr<const Bytes> &data,
   to.cta->checkRunning();
   barrier.cta->getMbarrier(barrier.offset);
   forEachChunk(to.offset, bytes, swizzleBytes, [&](uint32_t, uint32_t at) {
-    to.cta->shared.beginAsyncWrite(at, kChunkBytes, who);
+    to.cta->shared.beginAsyncWrite(at, kChunkBytes, who, Proxy::Async);
   });
   warp.cta.cluster.launch.steps += bytes / 64;
 
@@ -199,8 +200,9 @@ static Completion scatter(Warp &warp, const Box &box, Bytes data,
   std::vector<std::pair<uint8_t *, Span>> targets;
   targets.reserve(box.spans.size());
   for (const Span &span : box.spans)
-    targets.emplace_back(
-        accessGlobal(warp, span.address, span.bytes, 1, Access::Write), span);
+    targets.emplace_back(accessGlobal(warp, span.address, span.bytes, 1,
+                                      Access::Write, Proxy::Async),
+                         span);
   std::optional<Reduction> reduction;
   if (reduce)
     reduction.emplace(*reduce, *box.element);

@@ -47,12 +47,13 @@ static Action decodeNanosleep(Decoder &decoder) {
   return noEffect();
 }
 
-/// The previous kernel has always ended, so neither has to wait.
+/// The previous kernel has always ended, but a warp may not rely on that.
 static Action decodeGridDependency(Decoder &decoder) {
   if (decoder.requireOneOf({"wait", "launch_dependents"}) != 0)
     return noEffect();
   return [](Warp &warp, LaneMask) {
-    warp.cta.cluster.awaitedPreviousKernel = true;
+    warp.history.awaitPreviousKernel();
+    warp.cta.cluster.launch.awaitedPreviousKernel = true;
   };
 }
 

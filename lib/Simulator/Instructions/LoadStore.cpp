@@ -100,12 +100,15 @@ struct AsyncStore {
   uint32_t barrier;
   std::array<uint8_t, kMaxAccessBytes> data;
 
-  void complete(uint32_t bytes, Accessor who) const {
-    to.cta->updateMbarrier(barrier,
-                           [&](Mbarrier &b) { b.completeBytes(bytes); });
+  void complete(uint32_t bytes, Warp &warp, Accessor who) const {
+    to.cta->checkRunning();
     std::memcpy(
         to.cta->shared.endAsyncWrite(to.offset, bytes, who, Proxy::Generic),
         data.data(), bytes);
+    to.cta->updateMbarrier(barrier, [&](Mbarrier &b) {
+      b.release(warp.history);
+      b.completeBytes(bytes);
+    });
   }
 };
 
@@ -135,15 +138,15 @@ static Action decodeAsyncStore(Decoder &decoder) {
       if (barrier.cta != to.cta)
         fail("the mbarrier must be in the destination's CTA");
       to.cta->getMbarrier(barrier.offset);
-      to.cta->shared.beginAsyncWrite(to.offset, bytes, who);
+      to.cta->shared.beginAsyncWrite(to.offset, bytes, who, Proxy::Generic);
       stores.push_back({to, barrier.offset, {}});
       payload.store(warp.registers, lane, stores.back().data.data());
     });
-    warp.cta.cluster.completeLater(warp,
-                                   [bytes, who, stores = std::move(stores)] {
-                                     for (const AsyncStore &store : stores)
-                                       store.complete(bytes, who);
-                                   });
+    warp.cta.cluster.completeLater(
+        warp, [&warp, bytes, who, stores = std::move(stores)] {
+          for (const AsyncStore &store : stores)
+            store.complete(bytes, warp, who);
+        });
   };
 }
 

@@ -60,7 +60,8 @@ static Action decodeLoadMatrix(Decoder &decoder) {
     warp.forEachLane(move.addressLanes(), [&](unsigned lane) {
       uint32_t offset = locateOwnShared(warp, move.address, lane, kChunkBytes);
       std::memcpy(loaded[lane / kSide][lane % kSide].data(),
-                  warp.cta.shared.read(offset, kChunkBytes), kChunkBytes);
+                  warp.cta.shared.read(offset, kChunkBytes, warp.accessor()),
+                  kChunkBytes);
     });
     for (size_t m = 0; m < move.matrices.size(); ++m)
       warp.registers.row(move.matrices[m]) =

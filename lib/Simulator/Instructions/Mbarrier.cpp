@@ -52,6 +52,7 @@ static Action decodeInvalidate(Decoder &decoder) {
 
 static Action decodeArrive(Decoder &decoder) {
   bool expectsBytes = decoder.accept("expect_tx");
+  bool releases = !decoder.accept("relaxed");
   auto state = decoder.def<uint64_t>(0);
   Address address = decodeBarrier(decoder, 1);
   std::optional<Reg<uint32_t>> amount;
@@ -64,6 +65,8 @@ static Action decodeArrive(Decoder &decoder) {
       uint32_t value = amount ? warp.registers.get(*amount, lane) : 1;
       cta->updateMbarrier(offset, [&](Mbarrier &barrier) {
         warp.registers.setBits(state, lane, barrier.phase());
+        if (releases)
+          barrier.release(warp.history);
         if (expectsBytes)
           barrier.expectBytes(value);
         barrier.arrive(expectsBytes ? 1 : value);
@@ -88,6 +91,7 @@ static Action decodeByteCount(Decoder &decoder) {
 
 static Action decodeWait(Decoder &decoder, bool takesTimeLimit) {
   bool byParity = decoder.accept("parity");
+  bool acquires = !decoder.accept("relaxed");
   auto result = decoder.def<bool>(0);
   Address address = decodeBarrier(decoder, 1);
   Register awaited = decoder.use(2, byParity ? 32 : 64);
@@ -97,7 +101,7 @@ static Action decodeWait(Decoder &decoder, bool takesTimeLimit) {
   return [=](Warp &warp, LaneMask lanes) {
     LaneMask ended = 0;
     uint32_t offset = 0, parity = 0;
-    const Mbarrier *barrier = nullptr;
+    const Mbarrier *barrier = nullptr, *acquired = nullptr;
     warp.forEachLane(lanes, [&](unsigned lane) {
       uint32_t own = locateOwnShared(warp, address, lane, Mbarrier::kBytes);
       if (!barrier || own != offset)
@@ -108,6 +112,10 @@ static Action decodeWait(Decoder &decoder, bool takesTimeLimit) {
         fail("the parity must be 0 or 1, not ", phase);
       parity = phase % 2;
       ended |= LaneMask{barrier->phase() % 2 != parity} << lane;
+      if (acquires && hasLane(ended, lane) && acquired != barrier) {
+        acquired = barrier;
+        warp.history.include(barrier->ended());
+      }
     });
 
     if (ended == 0 && ++warp.failedPolls > kPollsBeforeParking)

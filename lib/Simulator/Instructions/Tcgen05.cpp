@@ -50,7 +50,7 @@ uint32_t TensorOperand::readColumn(const Warp &warp, unsigned lane,
 void PipelinedWork::claim(Cta &cta, TensorRegion region, TensorClaim claim) {
   Accessor who = warp.accessor();
   claim.line = who.line;
-  claim.thread = who.warp * kWarpSize + lane;
+  claim.thread = warp.history.warp() * kWarpSize + lane;
   cta.tensorMemory.claim(region, claim);
   warp.copyQueues[lane].tensorCore.push([&cta, region, kind = claim.kind] {
     cta.tensorMemory.release(region, kind);

@@ -62,8 +62,6 @@ public:
   void read(Cta &cta, const MatrixDescriptor &matrix, unsigned rows, Fn fn) {
     SharedMemory &shared = cta.shared;
     Accessor who = warp.accessor();
-    if (&cta != &warp.cta)
-      cta.shared.adoptLatestFence(who);
     matrix.forEachChunk(0, rows, [&](unsigned row, unsigned k, uint32_t at) {
       fn(row, k, shared.beginAsyncRead(at, kChunkBytes, who));
     });

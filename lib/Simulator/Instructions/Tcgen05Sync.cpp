@@ -36,8 +36,11 @@ static Action decodeCommit(Decoder &decoder) {
         if ((ranks >> cta.rank & 1) == 0)
           continue;
         cta.getMbarrier(barrier.offset);
-        queue.push([&cta, offset = barrier.offset] {
-          cta.updateMbarrier(offset, [](Mbarrier &b) { b.arrive(1); });
+        queue.push([&warp, &cta, offset = barrier.offset] {
+          cta.updateMbarrier(offset, [&](Mbarrier &b) {
+            b.release(warp.history);
+            b.arrive(1);
+          });
         });
       }
       cluster.completeLater(warp, [&queue, count = queue.numIssued()] {

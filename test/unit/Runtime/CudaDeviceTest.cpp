@@ -10,6 +10,7 @@
 #include "FakeDriver.h"
 #include "fp8gemm/Runtime/CudaStream.h"
 #include "fp8gemm/Runtime/Program.h"
+#include "fp8gemm/Runtime/Report.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -97,6 +98,15 @@ TEST_F(Gpu, SaysWhatToInstallForAnImageThatIsTooNew) {
     EXPECT_TRUE(failsWith(load(), "`pip install nvidia-cuda-nvcc-cu12`",
                           StatusCode::DeviceError));
   }
+}
+
+TEST_F(Gpu, AnErrorAfterATrapSaysWhatTheKernelFound) {
+  auto &report = *static_cast<Report *>(at(device->reportAddress()));
+  report = {{3, -7}, "that x[{}] is {}"};
+  fake.failing = "cuLaunchKernelEx";
+  EXPECT_TRUE(failsWith(launch(5), ", after a kernel found that x[3] is -7",
+                        StatusCode::DeviceError));
+  report = {};
 }
 
 TEST_F(Gpu, SetsNoAttributeThatALaunchDoesNotNeed) {

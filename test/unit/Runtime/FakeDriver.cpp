@@ -217,6 +217,16 @@ Result cuLaunchKernelEx(const KernelLaunch *launch, FunctionHandle,
   return kSuccess;
 }
 
+Result cuMemHostRegister_v2(void *, size_t, unsigned flags) {
+  return flags == 3 ? enterOutsideCapture(__func__) : kInvalidValue;
+}
+
+Result cuMemHostGetDevicePointer_v2(DevicePointer *address, void *host,
+                                    unsigned) {
+  *address = host;
+  return enter(__func__);
+}
+
 Result cuMemAlloc_v2(DevicePointer *address, size_t bytes) {
   Result result = create(bytes ? enterOutsideCapture(__func__) : kInvalidValue,
                          address, bytes);

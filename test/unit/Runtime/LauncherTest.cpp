@@ -75,6 +75,7 @@ struct RecordingDevice : Device {
   std::string name() const override { return "the recorder"; }
   int computeCapability() const override { return capability; }
   int smCount() const override { return numSms; }
+  uint64_t reportAddress() const override { return 0x7000; }
 
   Status load(std::string_view, std::unique_ptr<Module> &module) override {
     module = std::make_unique<RecordingModule>(*this);

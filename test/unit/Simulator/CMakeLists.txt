@@ -7,6 +7,7 @@ add_executable(SimulatorTests
   KernelTest.cpp
   MbarrierTest.cpp
   MemoryTest.cpp
+  OrderingTest.cpp
   ScalarTest.cpp
   Tcgen05MmaTest.cpp
   TensorMemoryTest.cpp
