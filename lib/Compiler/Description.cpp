@@ -55,12 +55,13 @@ static SmallVector<DictionaryAttr> getObjects(Attribute object, StringRef key) {
 
 /// The oldest that can say it, so that older runtimes load all that they can.
 static int getVersion(ArrayAttr functions) {
-  for (Attribute function : functions)
-    for (DictionaryAttr argument : getObjects(function, "arguments"))
-      if (auto type = argument.getAs<StringAttr>("type");
-          type && type == "number")
-        return 2;
-  return 1;
+  WalkResult result = functions.walk([](DictionaryAttr object) {
+    auto type = object.getAs<StringAttr>("type");
+    return type && (type == "number" || type == "report")
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  });
+  return result.wasInterrupted() ? 2 : 1;
 }
 
 static std::string writeJson(const json::Value &described, int version,

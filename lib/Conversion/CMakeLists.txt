@@ -2,6 +2,7 @@ fp8gemm_add_library(FP8GemmConversion
   AllocateMemory.cpp
   ConvertToNvvm.cpp
   Expression.cpp
+  GroupChecks.cpp
   GroupPlanKernel.cpp
   GroupTable.cpp
   InlinePtx.cpp

@@ -81,6 +81,7 @@ SymbolicTensor SymbolicTensor::argument(unsigned number,
   }
   tensor.elementBytes = getByteWidth(type.getElementType());
   tensor.argumentNumber = number;
+  tensor.isArgument = 1;
   return tensor;
 }
 
@@ -89,6 +90,7 @@ SymbolicTensor SymbolicTensor::select(const Expression &condition,
                                       const SymbolicTensor &y) {
   SymbolicTensor tensor = x.argumentNumber ? x : y;
   tensor.isChosen = true;
+  tensor.isArgument = Expression::select(condition, x.isArgument, y.isArgument);
   tensor.address = Expression::select(condition, x.address, y.address);
   for (size_t i : llvm::seq(tensor.sizes.size())) {
     tensor.sizes[i] = Expression::select(condition, x.sizes[i], y.sizes[i]);

@@ -69,6 +69,8 @@ struct SymbolicTensor {
   SymbolicTensor transpose() const;
   /// The value of `fp8gemm.is_aligned`.
   Expression isAligned() const;
+  /// The value of `fp8gemm.matrix.is_unwritten`.
+  Expression isUnwritten() const { return version == 0 ? isArgument : 0; }
 
   Expression address;
   SmallVector<Expression, 3> sizes, strides;
@@ -79,6 +81,8 @@ struct SymbolicTensor {
   std::optional<unsigned> argumentNumber;
   /// Whether that depends on the call.
   bool isChosen = false;
+  /// Whether it is that memory in this call.
+  Expression isArgument = 0;
   /// How often the argument had been written when this was its value.
   unsigned version = 0;
 };

@@ -17,6 +17,9 @@ namespace mlir::fp8gemm {
 int64_t countArrivals(FetchOp op);
 int64_t countArrivals(FetchScalesOp op);
 
+/// Whether TMA may bring some of the scales.
+bool mayUseTma(FetchScalesOp op);
+
 } // namespace mlir::fp8gemm
 
 #endif // FP8GEMM_LIB_CONVERSION_FETCHES_H

@@ -6,21 +6,25 @@
 
 #include "GroupTable.h"
 
+#include "GroupChecks.h"
 #include "fp8gemm/Target/Resources.h"
 #include "mlir/Dialect/SCF/Utils/Utils.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-Int fp8gemm::loadClamped(ImplicitLocOpBuilder &b, Value vector, Int index,
-                         int64_t least, Int most) {
-  Matrix matrix(b, vector);
-  Type type = matrix.getElementType();
-  Value value = LLVM::LoadOp::create(b, type, matrix.getAddress(index));
+static Int clampSigned(ImplicitLocOpBuilder &b, Value value, int64_t least,
+                       Int most) {
+  Type type = value.getType();
   value = arith::MaxSIOp::create(b, value, Int(b, least, type));
   value = arith::MinSIOp::create(b, value,
                                  most.resize(type.getIntOrFloatBitWidth()));
   return Int(b, value).resize(32);
+}
+
+Int fp8gemm::loadClamped(ImplicitLocOpBuilder &b, Value vector, Int index,
+                         int64_t least, Int most) {
+  return clampSigned(b, loadGroupValue(b, vector, index), least, most);
 }
 
 /// Gives each lane the combination of `carry` and the values up to its own.
@@ -67,13 +71,14 @@ void GroupTable::fill(ImplicitLocOpBuilder &b, Value values, Int extent,
       LLVM::StoreOp::create(b, zero, getAddress(b, zero, field));
   });
   auto loop = scf::ForOp::create(b, zero, count, Int(b, kWarpSize),
-                                 ValueRange{zero, zero});
+                                 ValueRange{zero, zero, count});
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(loop.getBody());
   Int position(b, loop.getRegionIterArg(0)), piece(b, loop.getRegionIterArg(1));
 
   Int group = lane + loop.getInductionVar();
-  Int value = loadClamped(b, values, group.min(Int(b, count) - 1), 0, extent);
+  Int stated = loadGroupValue(b, values, group.min(Int(b, count) - 1));
+  Int value = clampSigned(b, stated, 0, extent);
   if (grouping == Grouping::AlongK)
     value = value.ceilDiv(kGroupAlignment) * kGroupAlignment;
   Int end = scan(b, value, position, advance);
@@ -89,7 +94,14 @@ void GroupTable::fill(ImplicitLocOpBuilder &b, Value values, Int extent,
   SmallVector<Value> carries;
   for (Value sum : {end, pieceEnd})
     carries.push_back(shuffle(b, NVVM::ShflKind::idx, sum, kWarpSize - 1));
+  Int firstInvalid(b, loop.getRegionIterArg(2));
+  carries.push_back(statesGroup(grouping, stated, size, end)
+                        .select(firstInvalid, firstInvalid.min(group)));
   scf::YieldOp::create(b, carries);
+
+  b.setInsertionPointAfter(loop);
+  trapOnInvalidGroup(b, grouping, values, Int(b, loop.getResult(2)), count,
+                     extent);
 
   // Unrolled, the loads overlap. A loop here may also make ptxas give up on
   // uniform registers in the main loop.

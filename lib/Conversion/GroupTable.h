@@ -12,7 +12,7 @@
 namespace mlir::fp8gemm {
 
 /// The bounds of the groups, in shared memory. They are read from the device
-/// once and clamped, so nothing that follows from them can be out of range.
+/// once, and the kernel traps unless they are valid.
 /// Each group is cut into pieces of one size, which are numbered throughout.
 class GroupTable {
 public:

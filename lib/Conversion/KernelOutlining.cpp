@@ -122,7 +122,14 @@ void Parameters::passNumber(FillOp op) {
 void Parameters::answer(Operation *op) {
   if (auto fill = dyn_cast<FillOp>(op))
     return passNumber(fill);
-  if (!isa<SizeOp, StrideOp, AddressOp, TensorMapOp, IsAlignedOp>(op))
+  if (auto report = dyn_cast<ReportOp>(op)) {
+    report.replaceAllUsesWith(
+        getOrAdd(b.getDictionaryAttr({{"type", b.getStringAttr("report")}}),
+                 report.getType(), op->getLoc()));
+    return op->erase();
+  }
+  if (!isa<SizeOp, StrideOp, AddressOp, TensorMapOp, IsAlignedOp,
+           IsUnwrittenOp>(op))
     return;
   auto argument = dyn_cast<BlockArgument>(op->getOperand(0));
   if (!argument || argument.getOwner() != &entry)
@@ -142,12 +149,15 @@ void Parameters::answer(Operation *op) {
           .Case([&](IsAlignedOp) {
             return describeScalar("i32", matrix.isAligned());
           })
+          .Case([&](IsUnwrittenOp) {
+            return describeScalar("i32", matrix.isUnwritten());
+          })
           .Case(
               [&](TensorMapOp map) { return describeTensorMap(map, matrix); });
 
   Value result = op->getResult(0);
   ImplicitLocOpBuilder here(op->getLoc(), op);
-  if (isa<IsAlignedOp>(op))
+  if (result.getType().isInteger(1))
     result.replaceAllUsesWith(
         Int(here, getOrAdd(description, b.getI32Type(), op->getLoc())) != 0);
   else

@@ -9,6 +9,8 @@
 // was sent the data has released it. Each thread keeps its own position in the
 // ring, and the parity of the lap that it is in.
 //
+// Where threads read what TMA writes, a proxy fence comes before the refill.
+//
 // The MMA role arrives with `tcgen05.commit`, once its MMAs have ended. In a
 // pair, the first CTA does that for both. The second only tells the first when
 // its own half of a slot is full.
@@ -18,6 +20,7 @@
 #include "Fetches.h"
 #include "TensorMemory.h"
 #include "fp8gemm/Conversion/Passes.h"
+#include "llvm/ADT/SmallSet.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_LOWERCHANNELSPASS
@@ -50,9 +53,11 @@ public:
   void run();
 
 private:
+  void placeProxyFences(ArrayRef<Operation *> takes);
   void allocate(int64_t fillArrivals);
   Int takeSlot(const Barriers &barriers, bool previousLap);
   void replaceTiles(ValueRange tiles, Int slot);
+  Int mayFetchEarly(AcquireOp acquire);
   void lowerEarlyAcquire(AcquireOp acquire);
   void skipEarlyFetches(AcquireOp acquire);
   void lowerAcquire(AcquireOp acquire);
@@ -69,6 +74,9 @@ private:
   bool isFilledByMmas = false, isReadByMmas = false;
   /// The CTAs that must release a slot before it is filled again.
   int64_t readers = 1;
+  /// The positions in a slot of the tiles that TMA writes and threads read.
+  llvm::SmallSet<unsigned, 4> fencedTiles;
+  bool consumersFence = false;
   Barriers full, empty;
   SmallVector<Value> buffers;
   /// Variables of each thread.
@@ -102,6 +110,54 @@ static Region *getRole(Operation *op) {
   while (!isa<WarpGroupsOp>(op->getParentOp()))
     op = op->getParentOp();
   return op->getParentRegion();
+}
+
+static bool isFilledByTma(Value tile) {
+  return llvm::any_of(tile.getUsers(), [](Operation *user) {
+    auto scales = dyn_cast<FetchScalesOp>(user);
+    return scales ? mayUseTma(scales)
+                  : isa<FetchOp>(user) && hasCopyEngine(user);
+  });
+}
+
+/// WGMMA and tcgen05 read through the async proxy, as TMA writes. Threads load
+/// all else, and a WGMMA's sparse metadata too.
+static bool isReadByThreads(Value tile) {
+  return llvm::any_of(tile.getUsers(), [&](Operation *user) {
+    if (auto slice = dyn_cast<SliceOp>(user))
+      return isReadByThreads(slice);
+    if (isa<StartMmaOp>(user))
+      return cast<TileType>(tile.getType()).getSparse();
+    return !isa<AccumulateOp>(user);
+  });
+}
+
+/// Whether threads read the values of an operand, and not just its metadata.
+static bool feedsWarpMmas(Value tile) {
+  return llvm::any_of(tile.getUsers(), [](Operation *user) {
+    auto slice = dyn_cast<SliceOp>(user);
+    return slice ? feedsWarpMmas(slice) : isa<MmaOp, BlockMmaOp>(user);
+  });
+}
+
+/// A release does not wait for the warp's loads, and TMA's next write is not
+/// ordered behind them unless a proxy fence lies in between. The fence costs a
+/// consumer up to 8% of its time and a producer almost none, but a producer's
+/// covers only its own CTA. So consumers fence operands, which another CTA may
+/// multicast, and producers fence scales and metadata.
+void ChannelLowering::placeProxyFences(ArrayRef<Operation *> takes) {
+  llvm::SmallSet<unsigned, 4> tmaTiles;
+  for (Operation *take :
+       llvm::make_filter_range(takes, llvm::IsaPred<AcquireOp>))
+    for (OpResult tile : cast<AcquireOp>(take).getTiles())
+      if (isFilledByTma(tile))
+        tmaTiles.insert(tile.getResultNumber());
+  for (Operation *take : llvm::make_filter_range(takes, llvm::IsaPred<WaitOp>))
+    for (OpResult tile : cast<WaitOp>(take).getTiles())
+      if (tmaTiles.contains(tile.getResultNumber()) && isReadByThreads(tile)) {
+        fencedTiles.insert(tile.getResultNumber());
+        consumersFence |= feedsWarpMmas(tile);
+      }
 }
 
 void ChannelLowering::allocate(int64_t fillArrivals) {
@@ -179,6 +235,8 @@ void ChannelLowering::release(Value barrier) {
         b, [&] { arriveAfterMmas(b, barrier, isPaired ? 2 : readers); });
   if (isFilledByMmas)
     fenceBeforeArriving(b);
+  if (consumersFence)
+    fenceAsyncProxy(b);
   // Lane i speaks for the warp to CTA i. Only the first of a pair fills sums.
   syncWarp(b);
   Int lane = getLaneId(b);
@@ -191,20 +249,37 @@ void ChannelLowering::release(Value barrier) {
 void ChannelLowering::prepareMmas(Value barrier) {
   if (llvm::any_of(channel.getType().getTiles(),
                    [](TileType tile) { return tile.isScaleWords(); }))
-    fenceSharedWrites(b);
+    fenceAsyncProxy(b);
   if (isPaired)
     emitIf(b, getClusterRank(b, 2) != 0,
            [&] { arrive(b, mapToCta(b, barrier, Int(b, 0))); });
   fenceAfterWaiting(b);
 }
 
+/// The caller's promise does not cover what this call has copied or computed.
+Int ChannelLowering::mayFetchEarly(AcquireOp acquire) {
+  Int holds(b, 1, b.getI1Type());
+  for (Operation *user : acquire.getSlot().getUsers())
+    for (Value operand : user->getOperands())
+      if (isa<MatrixType>(operand.getType()))
+        holds = holds & Matrix(b, operand).isUnwritten();
+  return holds;
+}
+
 /// The slots of the first lap are free.
 void ChannelLowering::lowerEarlyAcquire(AcquireOp acquire) {
-  b.setInsertionPoint(acquire);
-  Int slot = loadInt(b, earlySlots);
-  LLVM::StoreOp::create(b, slot + 1, earlySlots);
-  replaceTiles(acquire.getTiles(), slot);
-  acquire.getSlot().replaceAllUsesWith(full.get(b, slot));
+  Block *block = acquire->getBlock();
+  b.setInsertionPoint(block, block->without_terminator().end());
+  emitIf(b, mayFetchEarly(acquire), [&] {
+    Int slot = loadInt(b, earlySlots);
+    LLVM::StoreOp::create(b, slot + 1, earlySlots);
+    replaceTiles(acquire.getTiles(), slot);
+    Value barrier = full.get(b, slot);
+    for (Operation &op : llvm::make_early_inc_range(*block))
+      if (llvm::is_contained(op.getOperands(), acquire.getSlot()))
+        op.moveBefore(b.getBlock(), b.getInsertionPoint());
+    acquire.getSlot().replaceAllUsesWith(barrier);
+  });
   acquire.erase();
 }
 
@@ -229,6 +304,11 @@ void ChannelLowering::lowerAcquire(AcquireOp acquire) {
   Fill fill(acquire);
   b.setInsertionPoint(acquire);
   Int slot = takeSlot(empty, /*previousLap=*/true);
+  if (!consumersFence && llvm::any_of(acquire.getTiles(), [&](OpResult tile) {
+        return !tile.use_empty() &&
+               fencedTiles.contains(tile.getResultNumber());
+      }))
+    fenceAsyncProxy(b);
   replaceTiles(acquire.getTiles(), slot);
   Value barrier = full.get(b, slot);
   for (Operation *user : llvm::to_vector(acquire.getSlot().getUsers())) {
@@ -284,6 +364,7 @@ void ChannelLowering::run() {
   if (isPaired && isFilledByMmas)
     readers = 2;
 
+  placeProxyFences(users);
   bool isFilledEarly = arrivals.erase(&roles.getEarly());
   allocate(llvm::sum_of(llvm::make_second_range(arrivals)));
   if (isFilledEarly)

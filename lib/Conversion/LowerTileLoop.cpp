@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "GroupChecks.h"
 #include "GroupTable.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/Target/Resources.h"
@@ -359,6 +360,18 @@ buildTable(KernelOp kernel, ForEachTileOp tiles, const Schedule &s) {
                     overRows ? s.tileM * s.clusterM : s.tileN * s.clusterN);
 }
 
+/// The math warps do it, since they are idle until their first tiles arrive.
+static void checkRowIdsBefore(ForEachTileOp tiles) {
+  ImplicitLocOpBuilder b(tiles.getLoc(), tiles);
+  auto roles = dyn_cast<WarpGroupsOp>(tiles->getParentOp());
+  Int threads = roles ? Int(b, roles.getMathWarps() * kWarpSize)
+                      : Int(b, NVVM::BlockDimXOp::create(b, b.getI32Type()));
+  bool overRows = tiles.getGroupAxis() == Axis::Rows;
+  checkRowIds(b, tiles.getGroupValues(),
+              Int(b, overRows ? tiles.getRows() : tiles.getColumns()),
+              Int(b, tiles.getGroupCount()), threads);
+}
+
 static LogicalResult lowerTileLoops(KernelOp kernel) {
   SmallVector<ForEachTileOp> loops;
   kernel.walk([&](ForEachTileOp tiles) { loops.push_back(tiles); });
@@ -382,6 +395,8 @@ static LogicalResult lowerTileLoops(KernelOp kernel) {
   if (!kernel.getGrid() && failed(sizeGrid(kernel, first, *schedule)))
     return failure();
 
+  if (first.getGrouping() == Grouping::RowIds)
+    checkRowIdsBefore(first);
   std::optional<GroupTable> table = buildTable(kernel, first, *schedule);
   for (ForEachTileOp tiles : loops)
     TileLoop(tiles, *schedule, table ? &*table : nullptr).lower();

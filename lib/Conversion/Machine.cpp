@@ -8,6 +8,7 @@
 
 #include "InlinePtx.h"
 #include "fp8gemm/Target/Target.h"
+#include "llvm/Support/Endian.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -57,7 +58,7 @@ void fp8gemm::syncCluster(ImplicitLocOpBuilder &b) {
   NVVM::ClusterWaitOp::create(b, /*aligned=*/b.getUnitAttr());
 }
 
-void fp8gemm::fenceSharedWrites(ImplicitLocOpBuilder &b) {
+void fp8gemm::fenceAsyncProxy(ImplicitLocOpBuilder &b) {
   NVVM::FenceProxyOp::create(
       b, NVVM::ProxyKind::async_shared,
       b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
@@ -69,6 +70,31 @@ void fp8gemm::awaitPreviousKernel(ImplicitLocOpBuilder &b) {
 
 void fp8gemm::releaseNextKernel(ImplicitLocOpBuilder &b) {
   NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::launch_dependents);
+}
+
+void fp8gemm::emitTrap(ImplicitLocOpBuilder &b, StringRef message,
+                       ValueRange values) {
+  // The layout is that of docs/launch-description.md, "Reports".
+  constexpr size_t kValues = 4, kMaxTextBytes = 224;
+  Type word = b.getI64Type();
+  SmallVector<Value> words;
+  for (Value value : values)
+    words.push_back(value.getType() == word
+                        ? value
+                        : arith::ExtSIOp::create(b, word, value));
+  words.resize(kValues, Int(b, 0, word));
+  std::string text = message.take_front(kMaxTextBytes - 1).str();
+  text.resize(llvm::alignTo(text.size() + 1, kCopyAlignment));
+  for (size_t i = 0; i < text.size(); i += sizeof(int64_t))
+    words.push_back(Int(b, llvm::support::endian::read64le(&text[i]), word));
+
+  // Threads may race here, but two words that are stored at once stay together.
+  Value report = ReportOp::create(b);
+  for (int64_t i = 0; i < llvm::size(words); i += 2)
+    LLVM::StoreOp::create(b, packVector(b, ArrayRef(words).slice(i, 2)),
+                          addBytes(b, report, Int(b, i * sizeof(int64_t))));
+  NVVM::MembarOp::create(b, NVVM::MemScopeKind::SYS);
+  LLVM::Trap::create(b);
 }
 
 Value fp8gemm::getEvictFirstPolicy(ImplicitLocOpBuilder &b) {
@@ -277,6 +303,10 @@ Value Matrix::getAddress(ArrayRef<Int> indices) const {
     address = addBytes(b, address, index.resize(64) * byteStride);
   }
   return byte ? addBytes(b, address, byte) : address;
+}
+
+Int Matrix::isUnwritten() const {
+  return {b, IsUnwrittenOp::create(b, argument)};
 }
 
 Int Matrix::isAligned() const { return {b, IsAlignedOp::create(b, argument)}; }

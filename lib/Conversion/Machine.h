@@ -30,14 +30,18 @@ void emitElected(ImplicitLocOpBuilder &b, function_ref<void()> body);
 void syncWarp(ImplicitLocOpBuilder &b);
 /// Waits for all threads of the cluster, and orders their accesses.
 void syncCluster(ImplicitLocOpBuilder &b);
-/// Lets the copy engine and the tensor cores see what threads have written to
-/// shared memory.
-void fenceSharedWrites(ImplicitLocOpBuilder &b);
+/// Orders the thread's accesses to shared memory before later ones by TMA and
+/// the tensor cores, which use another proxy.
+void fenceAsyncProxy(ImplicitLocOpBuilder &b);
 /// With dependent launch, a kernel may start before the previous one has ended,
 /// and must call this before it touches global memory.
 void awaitPreviousKernel(ImplicitLocOpBuilder &b);
 /// Lets the next kernel start, which waits for our end in its turn.
 void releaseNextKernel(ImplicitLocOpBuilder &b);
+/// Stops the GPU, and leaves the runtime a message in which each `{}` stands
+/// for the next of up to four signed `values`. CUDA's own assertion is a call,
+/// and ptxas serializes the WGMMAs of any kernel that holds one.
+void emitTrap(ImplicitLocOpBuilder &b, StringRef message, ValueRange values);
 /// The hint with which L2 evicts a copy's lines before others.
 Value getEvictFirstPolicy(ImplicitLocOpBuilder &b);
 /// The value that the lane `source` names has; all lanes must call this.
@@ -110,6 +114,9 @@ public:
   }
   /// The address of the element that is nearest to `[row, column]`.
   Value getClampedAddress(Int row, Int column) const;
+
+  /// Whether it is the caller's, and no kernel of this call has written it.
+  Int isUnwritten() const;
 
   // For the copy engine, which sees neither clipping nor transposing.
   Int isAligned() const;

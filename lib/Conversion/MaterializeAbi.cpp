@@ -77,6 +77,8 @@ private:
   SmallVector<Variant> finished;
 
   SmallVector<NamedAttrList> arguments;
+  /// The arguments that a kernel may read before the previous one has ended.
+  DenseSet<unsigned> readEarly;
   SmallVector<Attribute> preconditions;
   Expression operations = 0;
 };
@@ -287,6 +289,11 @@ LogicalResult HostEvaluator::evaluateKernel(KernelOp kernel) {
         kernel.getLoc(),
         "the result is written in place, so it cannot also be an input");
 
+  kernel.walk([&](IsUnwrittenOp query) {
+    auto matrix = dyn_cast<BlockArgument>(query.getMatrix());
+    if (matrix && matrices[matrix.getArgNumber()].argumentNumber)
+      readEarly.insert(*matrices[matrix.getArgNumber()].argumentNumber);
+  });
   FailureOr<NamedAttrList> launch =
       outlineKernel(kernel, matrices, function.getName(), kernels);
   if (failed(launch))
@@ -394,7 +401,6 @@ LogicalResult HostEvaluator::evaluate(Operation *op) {
 }
 
 /// An expression spells out its operands, so each op can double its length.
-/// At the problem level, check-limits has seen to this already.
 LogicalResult HostEvaluator::checkLength(Value value) const {
   constexpr size_t kMaxLength = 65536;
   SymbolicTensor tensor = tensors.lookup(value);
@@ -437,9 +443,11 @@ FailureOr<DictionaryAttr> HostEvaluator::describe() {
 
   SmallVector<Attribute> described;
   for (auto [number, argument] : llvm::enumerate(arguments)) {
-    if (argument.get("shape"))
-      argument.append(
-          "written", b.getBoolAttr(finished.back().writes.lookup(number) != 0));
+    if (argument.get("shape")) {
+      bool isWritten = finished.back().writes.lookup(number) != 0;
+      argument.append("written", b.getBoolAttr(isWritten));
+      argument.append("constant", b.getBoolAttr(readEarly.contains(number)));
+    }
     described.push_back(b.getDictionaryAttr(argument));
   }
   auto variants =

@@ -188,7 +188,8 @@ static void fetch(ImplicitLocOpBuilder &b, FetchOp op, ValueRange parts,
                   int64_t sharers) {
   for (auto [box, part] :
        llvm::zip(listBoxes(b, op, op.getTile().getType()), parts)) {
-    box.sharers = sharers;
+    // Each CTA loads its own metadata, so that its producer can fence it.
+    box.sharers = box.matrix == op.getMetadata() ? 1 : sharers;
     if (!hasCopyEngine(op))
       fetchByLanes(b, op, box, part);
     else if (box.isUnswizzled)

@@ -53,7 +53,7 @@ HeldStores::HeldStores(WarpGroupsOp roles, ArrayRef<StartStoreOp> stores)
     *counter = declareCounter(b);
 
   b.setInsertionPointAfter(stores.back());
-  fenceSharedWrites(b);
+  fenceAsyncProxy(b);
   syncWarp(b);
   Int fitsBulk(b, 1, b.getI1Type());
   for (StartStoreOp store : stores) {

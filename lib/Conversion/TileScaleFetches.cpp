@@ -204,6 +204,8 @@ int64_t fp8gemm::countArrivals(FetchScalesOp op) {
   return way == Way::Window || way == Way::Convert ? 0 : kWarpSize;
 }
 
+bool fp8gemm::mayUseTma(FetchScalesOp op) { return chooseWay(op) == Way::Bulk; }
+
 static SmallVector<Value> lowerFetchScales(ImplicitLocOpBuilder &b,
                                            FetchScalesOp op,
                                            AdaptorOf<FetchScalesOp> adaptor) {

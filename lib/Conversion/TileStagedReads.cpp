@@ -122,6 +122,8 @@ Int ReadFetcher::fitsBulk(MutableArrayRef<StagedRead> boxes) {
 }
 
 void ReadFetcher::fetchInBulk(MutableArrayRef<StagedRead> boxes) {
+  // The lanes have read these buffers, for the epilogue or to store them.
+  fenceAsyncProxy(b);
   syncWarp(b);
   emitElected(b, [&] {
     Value barrier = barriers.get(b, getWarpId(b));
@@ -143,7 +145,6 @@ void ReadFetcher::startEarly(FetchReadsOp op, const Batch &batch) {
   emitIf(b, isDue & (loadInt(b, isStarted) == 0), [&] {
     std::vector<StagedRead> boxes = listBoxes(b, batch.reads);
     emitIf(b, fitsBulk(boxes), [&] {
-      // Those stores have fenced what the lanes wrote.
       NVVM::CpAsyncBulkWaitGroupOp::create(b, 0, /*read=*/b.getUnitAttr());
       fetchInBulk(boxes);
       LLVM::StoreOp::create(b, Int(b, 1), isStarted);
@@ -155,11 +156,7 @@ void ReadFetcher::complete(const Batch &batch) {
   b.setInsertionPoint(batch.fetch);
   std::vector<StagedRead> boxes = listBoxes(b, batch.reads);
   auto inBulk = [&] {
-    emitIf(b, loadInt(b, isStarted) == 0, [&] {
-      // The lanes may have only just read these buffers.
-      fenceSharedWrites(b);
-      fetchInBulk(boxes);
-    });
+    emitIf(b, loadInt(b, isStarted) == 0, [&] { fetchInBulk(boxes); });
     Int phase = loadInt(b, parity);
     awaitPhase(b, barriers.get(b, getWarpId(b)), phase);
     LLVM::StoreOp::create(b, phase ^ 1, parity);

@@ -96,7 +96,7 @@ static SmallVector<Value> lowerStartStore(ImplicitLocOpBuilder &b,
   if (op.getHold())
     return {};
   if (hasCopyEngine(op))
-    fenceSharedWrites(b);
+    fenceAsyncProxy(b);
   syncWarp(b);
   store.send();
   if (hasCopyEngine(op))

@@ -161,6 +161,16 @@ static LogicalResult pipeline(WarpGroupsOp roles) {
   if (failed(schedule))
     return failure();
   Block &math = roles.getMath().front();
+  WalkResult stores = math.walk([&](StoreOp store) -> WalkResult {
+    VectorType type = store.getValue().getType();
+    if (schedule->storeBuffers == 0 ||
+        getBoxWidths(type.getDimSize(1), getByteWidth(type.getElementType())) ==
+            SmallVector<int64_t>{type.getDimSize(1)})
+      return WalkResult::advance();
+    return store.emitOpError("needs fp8gemm-split-fragments to run first");
+  });
+  if (stores.wasInterrupted())
+    return failure();
   roles.walk([&](WaitOp wait) { deepenChannel(wait, *schedule); });
 
   int64_t turnPeriod = 1;

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import torch
 
-from fp8gemm._checks import check_tensor
+from fp8gemm._checks import check_tensor, is_traced
+from fp8gemm._memory import is_plain
 from fp8gemm._problem import INDEX_TYPES, Grouping, GroupKind
 
 GroupValues = torch.Tensor | Sequence[int]
@@ -25,8 +26,9 @@ _EXPECTED_ROWS = (8, 16, 32, 64, 128, 256)
 class Groups:
     """The groups of a grouped matmul. Make one with the method that is named after its form.
 
-    Each method takes a vector of int32 or int64 on the operands' device, or a list. Only the kernel
-    reads a tensor, and it clamps values that are out of range. A list is copied and checked.
+    Each method takes a vector of int32 or int64 on the operands' device, or a list. A list is copied
+    and checked. Only the kernel reads a tensor on a GPU, and it stops the GPU if the values are
+    invalid; on the CPU the call raises `ValueError`.
 
     Attributes:
         kind: The name of the method.
@@ -64,11 +66,7 @@ class Groups:
         if _checked_int("alignment", alignment, least=1) % ALIGNMENT:
             raise ValueError(f"alignment must be a multiple of {ALIGNMENT}, not {alignment}")
         tensor, listed = _unpack("ids", ids, least=PADDING_ID)
-        for row, (above, group) in enumerate(itertools.pairwise(listed or ()), start=1):
-            if row % alignment and group not in (above, PADDING_ID):
-                raise ValueError(
-                    f"group {group} starts at row {row}, which is no multiple of {alignment}"
-                )
+        _check_runs(listed or (), alignment, _INT32_MAX + 1)
         return cls("row_ids", tensor, listed)
 
     @classmethod
@@ -98,6 +96,9 @@ class Groups:
                 f"Groups.{self.kind} needs a value for each of {length} {unit}, "
                 f"but has {len(self.tensor)}"
             )
+        if self._has_ids_on_host():
+            # The kernel checks these while it multiplies, and so might first overwrite `out`.
+            _check_runs(self.tensor.tolist(), ALIGNMENT, group_count)
         if not self.listed:
             return
         if self.kind == "row_ids":
@@ -109,6 +110,12 @@ class Groups:
             axis = "K" if self.kind == "along_k" else "M"
             raise ValueError(f"Groups.{self.kind} reaches {reach}, but {axis} is {extent}")
 
+    def _has_ids_on_host(self) -> bool:
+        """Whether these are row ids in a tensor that the host can read without waiting."""
+        if self.kind != "row_ids" or self.listed is not None or is_traced():
+            return False
+        return self.tensor.is_cpu and is_plain(self.tensor)
+
     def _grouping(self, group_count: int) -> Grouping:
         """What a kernel for these groups is compiled for."""
         hint = self.expected_m
@@ -119,23 +126,29 @@ class Groups:
 
     def _needs_zeros(self, m: int) -> bool:
         """Whether a new result of `m` rows may have some that must be zero and are not written."""
-        if self.kind in ("masked", "along_k"):
+        if self.kind == "along_k":
             return False
         if not self.listed:
             return True
+        if self.kind == "masked":
+            return min(self.listed) < m
         if self.kind == "row_ids":
             return PADDING_ID in self.listed
         return (sum(self.listed) if self.kind == "counts" else self.listed[-1]) < m
 
     def _tensor_for(self, location: torch.device) -> torch.Tensor:
         """What a kernel at `location` reads. A list is uploaded in stream order, with no wait."""
-        if self.listed is None or location.type != "cuda":
+        if self.listed is None:
             return self.tensor
+        # Not `self.tensor`, which a caller could have changed since the list was checked.
+        values = torch.tensor(self.listed, dtype=torch.int32, device="cpu")
+        if location.type != "cuda":
+            return values
         with torch.cuda.device(location):
             if torch.cuda.is_current_stream_capturing():
                 # A replay would read the staging buffer after it has been reused.
                 raise ValueError("a CUDA graph cannot capture a list of groups; pass a CUDA tensor")
-            return self.tensor.pin_memory().to(location, non_blocking=True)
+            return values.pin_memory().to(location, non_blocking=True)
 
 
 def check_is_groups(groups: object) -> None:
@@ -143,6 +156,14 @@ def check_is_groups(groups: object) -> None:
         raise TypeError(
             f"groups must be a Groups, such as Groups.counts(...), not {type(groups).__name__}"
         )
+
+
+def _check_runs(ids: Sequence[int], alignment: int, group_count: int) -> None:
+    for row, (above, group) in enumerate(itertools.pairwise(ids), start=1):
+        if row % alignment and group != above and 0 <= group < group_count:
+            raise ValueError(
+                f"group {group} starts at row {row}, which is no multiple of {alignment}"
+            )
 
 
 def _unpack(

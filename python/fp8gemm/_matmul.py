@@ -102,8 +102,8 @@ def multiply(arguments: tuple[Any, ...]) -> torch.Tensor | Scaled:
 
     result, launched = _check_and_launch(*arguments)
     groups = arguments[2]
-    # No plan uploads a list of groups, and only a list makes the zeros depend on M.
-    if groups is None or groups.listed is None:
+    # No plan uploads or checks the groups' values, and only a list makes the zeros depend on M.
+    if groups is None or (groups.listed is None and not groups._has_ids_on_host()):
         zeroed = groups is not None and groups._needs_zeros(0)
         _plans.remember(key, arguments, result, launched, zeroed=zeroed)
     return result

@@ -49,7 +49,7 @@ def make_ready(name: str, tensor: torch.Tensor) -> None:
     """Makes a strided tensor safe for PyTorch's own ops, which neither wait nor check storage."""
     if isinstance(tensor, AsyncCollectiveTensor):
         tensor = tensor.elem
-    if _is_plain(tensor):
+    if is_plain(tensor):
         _check_storage(name, tensor)
         if count_pending_collectives():
             await_collectives(tensor)
@@ -85,7 +85,7 @@ def _unwrap(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
         if (result.dtype, result.shape) != (tensor.dtype, tensor.shape):
             raise ValueError("an AsyncCollectiveTensor was changed in place; call wait() first")
         return _unwrap(result, device)
-    if not _is_plain(tensor):
+    if not is_plain(tensor):
         key = next(filter(torch._C._dispatch_keys(tensor).has, _REFUSALS))
         raise TypeError(_REFUSALS[key].format(type(tensor).__name__))
     if tensor.is_meta:
@@ -96,7 +96,7 @@ def _unwrap(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     return tensor
 
 
-def _is_plain(tensor: torch.Tensor) -> bool:
+def is_plain(tensor: torch.Tensor) -> bool:
     return not torch._C._dispatch_keys(tensor).raw_repr() & _REFUSED_BITS
 
 

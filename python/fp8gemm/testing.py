@@ -109,14 +109,19 @@ def _product(a: Operand, b: Operand, groups: Groups | None) -> torch.Tensor:
 
 
 def group_spans(groups: Groups, extent: int) -> list[slice]:
-    """Each group's part of `extent`, which is K for `along_k` and else M, clamped as kernels do."""
+    """Each group's part of `extent`, which is K for `along_k` and else M."""
     if groups.kind == "row_ids":
         raise ValueError("the rows of a group that is given by row ids need not be one span")
     spans, start = [], 0
-    for value in groups.tensor.tolist():
+    for group, value in enumerate(groups.tensor.tolist()):
+        end = value if groups.kind == "ends" else start + value
+        is_aligned = True
         if groups.kind == "along_k":
-            value = count_blocks(value, ALIGNMENT) * ALIGNMENT
-        end = min(max(value if groups.kind == "ends" else start + value, start), extent)
+            # K may end within the last block.
+            is_aligned = value % ALIGNMENT == 0 or end == extent
+            end = extent if start < extent < end < extent + ALIGNMENT else end
+        if not (is_aligned and start <= end <= extent):
+            raise ValueError(f"Groups.{groups.kind} has the invalid value {value} at {group}")
         spans.append(slice(start, end))
         start = 0 if groups.kind == "masked" else end
     return spans

@@ -197,7 +197,7 @@ class _Run:
             rows = [self.buffers.take(name, live) for name in parts]
         else:
             whole = [part.cpu() for part in parts.values()]
-            if groups and groups.kind != "masked":
+            if groups:
                 assert not any(bits(part)[~live].any() for part in whole), "a dead row is not zero"
             rows = [bits(part)[live].view(part.dtype) for part in whole]
         assert rows[0].dtype is self.problem.result_dtype

@@ -153,8 +153,7 @@ def test_lists_and_allocated_results(device, monkeypatch, kind, values):
     monkeypatch.setattr(torch, "empty", lambda size, **how: torch.ones(size, **how))
     result, expected = fp8gemm.matmul(a, b, groups=groups), testing.reference(a, b, groups)
     assert (result.shape, result.dtype) == (result_shape(a, b, groups), torch.bfloat16)
-    specified = live_rows(b, groups, result) if kind == "masked" else ...
-    assert_equal(result[specified], expected[specified])
+    assert_equal(result, expected)
 
 
 @pytest.mark.parametrize("kind", ["counts", "ends", "masked", "batched", "along_k"])

@@ -138,6 +138,21 @@ def test_rows_after_the_last_group(device, make, monkeypatch):
     assert not result[256:].any()
 
 
+@pytest.mark.parametrize("out_dtype", [torch.bfloat16, torch.float8_e4m3fn], ids=str)
+@pytest.mark.parametrize("listed", [False, True], ids=["tensor", "list"])
+def test_masked_rows_of_a_new_result_are_zero(device, listed, out_dtype):
+    a, b = grouped_pair("masked", 2, 8, 128, 128, device, ones)
+    groups = Groups.masked([3, 5]) if listed else device_groups("masked", [3, 5], device)
+    # Each result is spoilt and freed, so that the next one may get its memory.
+    for _ in range(3):
+        result = fp8gemm.matmul(a, b, groups=groups, out_dtype=out_dtype)
+        for part in (result.data, result.scale) if isinstance(result, Scaled) else (result,):
+            is_written = bits(part).ne(0).any(-1)
+            assert is_written.tolist() == [[True] * n + [False] * (8 - n) for n in (3, 5)]
+            bits(part).fill_(-1)
+        del result, part
+
+
 @pytest.mark.parametrize("m", [0, 5])
 def test_no_tokens(device, m):
     a, b = grouped_pair("counts", 4, m, 128, 128, device)
@@ -156,25 +171,6 @@ def test_unaligned_groups_equal_a_loop_over_experts(device, make, kind):
     assert torch.equal(result, torch.cat(loop))
 
 
-HOSTILE = {
-    "negative": [-5, 40, -INT32_MAX - 1, 30],
-    "past-the-end": [60, 130, 300, 1],
-    "sum-overflows": [3, INT32_MAX, INT32_MAX, 9],
-    "falling": [130, 20, 131, 0],
-    "64-bit": [-(2**32) + 9, 1, 2**32 + 1, INT64_MAX],
-    "64-bit-extremes": [-INT64_MAX - 1, 7, INT64_MAX, INT64_MAX],
-}
-
-
-@pytest.mark.parametrize("name", HOSTILE)
-@pytest.mark.parametrize("kind", ["counts", "ends", "masked", "along_k"])
-def test_bad_counts_on_the_device_are_clamped(device, kind, name):
-    """`assert_exact` checks the bytes around the result, and the simulator every access."""
-    a, b = grouped_pair(kind, 4, 140, 64, 400 if kind == "along_k" else 128, device)
-    dtype = torch.int64 if "64" in name else torch.int32
-    assert_exact(a, b, groups=device_groups(kind, HOSTILE[name], device, dtype))
-
-
 @pytest.mark.parametrize(
     ("dtype", "bad"),
     [(torch.int32, bad) for bad in (3, -2, INT32_MAX, -INT32_MAX - 1)]
@@ -185,15 +181,6 @@ def test_ids_out_of_range_are_padding(device, dtype, bad):
     ids = [bad] * 128 + [2] * 50 + [bad] * 78 + [0] * 9 + [bad] * 3
     a, b = grouped_pair("row_ids", 3, len(ids), 64, 128, device)
     assert_exact(a, b, groups=device_groups("row_ids", ids, device, dtype))
-
-
-def test_ids_in_any_order_stay_in_bounds(device):
-    """Which rows are written is unspecified, but each is the product with some group."""
-    a, b = grouped_pair("row_ids", 3, 300, 64, 128, device)
-    groups = Groups.row_ids(torch.randint(-2, 5, (300,)).to(device))
-    result = guarded_matmul(a, b, groups=groups)
-    products = (testing.dequantize(a) @ testing.dequantize(b).mT).bfloat16()
-    assert bool(((result == products).all(-1).any(0) | result.isnan().all(-1)).all())
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -100,9 +100,7 @@ def test_a_graph_replays_with_new_routing(kind):
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         # A result that we allocate must be zeroed again by each replay.
-        replayed = fp8gemm.matmul(
-            a, b, groups=groups, out=out.zero_() if kind == "masked" else None
-        )
+        replayed = fp8gemm.matmul(a, b, groups=groups)
     graph.replay()
     groups.tensor.copy_(routing(kind, [0, 384, 1, 0], 512))
     graph.replay()

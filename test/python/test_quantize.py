@@ -216,9 +216,8 @@ def test_unaligned_groups(device, block):
 @pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=str)
 @pytest.mark.parametrize("kind", ["counts", "ends"])
 def test_any_values_on_the_device_share_one_kernel(device, empty_cache, compilations, kind, dtype):
-    least, most = torch.iinfo(dtype).min, torch.iinfo(dtype).max
     x = varied(140, 16, device=device)
-    for values in ([0, 0, 0], [5, 135, 0], [-7, 9, 3], [most] * 3, [least, 130, most], [99, 98, 1]):
+    for values in ([0, 0, 0], [0, 5, 135], [0, 0, 140], [7, 9, 124]):
         check_groups(x, getattr(Groups, kind)(torch.tensor(values, dtype=dtype, device=device)))
     assert len(compilations) == 1
 

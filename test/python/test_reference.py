@@ -41,11 +41,11 @@ def test_a_stack_is_quantized_one_matrix_at_a_time():
     ("kind", "values", "owners"),
     [
         ("counts", [1, 0, 2], [0, 2, 2, -1]),
-        ("counts", [-5, 3, 2**31 - 1], [1, 1, 1, 2]),
+        ("counts", [0, 3, 1], [1, 1, 1, 2]),
         ("ends", [1, 1, 3], [0, 2, 2, -1]),
-        ("ends", [2, -1, 9], [0, 0, 2, 2]),
+        ("ends", [2, 2, 4], [0, 0, 2, 2]),
         ("row_ids", [1, 1, 3, -7], [1, 1, -1, -1]),
-        ("masked", [-1, 2, 9], [[-1] * 4, [1, 1, -1, -1], [2] * 4]),
+        ("masked", [0, 2, 4], [[-1] * 4, [1, 1, -1, -1], [2] * 4]),
     ],
 )
 def test_each_row_uses_its_groups_weights(kind, values, owners):
@@ -56,10 +56,20 @@ def test_each_row_uses_its_groups_weights(kind, values, owners):
     assert (testing.reference(a, b, groups)[..., 0] / 2 - 1).tolist() == owners
 
 
-def test_groups_along_k_are_rounded_up_and_clamped():
+@pytest.mark.parametrize("last", [144, 256])
+def test_the_last_group_along_k_ends_with_k(last):
     a, b = grouped_pair("along_k", 5, 1, 1, 400, "cpu", ones)
-    groups = Groups.along_k(torch.tensor([1, -128, 128, 999, 128]))
+    groups = Groups.along_k(torch.tensor([128, 0, 128, last, 0]))
     assert testing.reference(a, b, groups).flatten().tolist() == [128, 0, 128, 144, 0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [("counts", [1, 400]), ("ends", [5, 2]), ("masked", [0, -1]), ("along_k", [128, 100])],
+)
+def test_invalid_groups_have_no_reference(kind, values):
+    with pytest.raises(ValueError, match=f"invalid value {values[1]} at 1"):
+        testing.group_spans(device_groups(kind, values, "cpu"), 400)
 
 
 def test_e8m0_bytes_mean_what_pytorch_says():

@@ -5,8 +5,8 @@ Their data is exact in every type and order, so all devices agree. Never write t
 
 import json
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 import torch
@@ -30,7 +30,8 @@ from support import TOKENS, assert_equal, bits, exact_pair, grouped_pair
 RELEASED = Path(__file__).parent / "released/0.1.0"
 
 
-class Source(NamedTuple):
+@dataclass(frozen=True)
+class Source:
     name: str
 
     def to_mlir(self):

@@ -49,6 +49,16 @@ def WarpIdOp : FP8Gemm_Op<"warp_id", [Pure]> {
   let assemblyFormat = "attr-dict";
 }
 
+def ReportOp : FP8Gemm_Op<"report_address", [Pure]> {
+  let summary = "Where a kernel says why it traps";
+  let description = [{
+    The memory is the host's, and so outlives the fault. It takes four i64
+    values and then a message in which each `{}` stands for the next value.
+  }];
+  let results = (outs GlobalPointer:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 // Each fact about a matrix becomes a parameter of the kernel.
 
 class DimensionOp<string mnemonic, Type type> : FP8Gemm_Op<mnemonic, [Pure]> {
@@ -71,6 +81,13 @@ def AddressOp : FP8Gemm_Op<"matrix.address", [Pure]> {
   let summary = "The address of a matrix's first element";
   let arguments = (ins MatrixType:$matrix);
   let results = (outs GlobalPointer:$result);
+  let assemblyFormat = "$matrix attr-dict `:` type($matrix)";
+}
+
+def IsUnwrittenOp : FP8Gemm_Op<"matrix.is_unwritten", [Pure]> {
+  let summary = "Whether a matrix is the caller's, and no kernel of this call has written it";
+  let arguments = (ins MatrixType:$matrix);
+  let results = (outs I1:$result);
   let assemblyFormat = "$matrix attr-dict `:` type($matrix)";
 }
 

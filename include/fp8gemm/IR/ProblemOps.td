@@ -60,7 +60,8 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     | none | G x M x K | G x N x K | G x M x N | A plain batch |
     | `along_k` | M x K | N x K | G x M x N | The K of each group, a multiple of 128 |
 
-    Rows of no group keep the value of `init`. Values out of range are clamped.
+    Rows of no group keep the value of `init`. The kernel traps on values that
+    break these rules, or that reach past M or K.
     `expected_m` tells the cost model the size of a typical group.
 
     The `epilogue` computes one f32 from the product and an element of each of
@@ -83,7 +84,8 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     rows or on the number of SMs.
 
     `constant_weights` promises that the kernels just before this one do not
-    write B or its metadata, which may then be read before they have ended.
+    write B or its metadata, which may then be read before they have ended. It
+    has no effect on a B that the function itself writes or copies.
 
     `schedule` overrides the cost model. `swapped` is internal: it marks the
     transpose of a problem, in which all that is said here of rows holds for

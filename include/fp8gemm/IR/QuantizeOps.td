@@ -46,7 +46,7 @@ def QuantizeOp : FP8Gemm_Op<"quantize", [Pure, AttrSizedOperandSegments,
     followed by zeros up to a multiple of 128, and the last group by zeros up to
     K, which is a multiple of 128 and at least floor((M + 127 G) / 128) * 128. A
     third result gives the G padded counts as `i32`.
-    Each group is clamped to the rows that those before it leave.
+    The kernel traps on groups that `fp8gemm.matmul` would refuse.
 
     ```mlir
     %q, %s = fp8gemm.quantize %x outs(%data scale(%scales, block = [1, 128]))

@@ -1,0 +1,35 @@
+// DEFINE: %{lower} = fp8-opt --fp8gemm-select-schedule --fp8gemm-tile --fp8gemm-place-scales \
+// DEFINE:   --fp8gemm-specialize-warps --fp8gemm-split-fragments --fp8gemm-pipeline --fp8gemm-lower-channels
+// RUN: %{lower} %s | FileCheck %s --check-prefixes=CHECK,WGMMA --implicit-check-not=nvvm.fence.proxy
+// RUN: fp8-opt %s --fp8gemm-set-target=target=sm_120a -o %t.120
+// RUN: fp8-opt %s --fp8gemm-set-target=target=sm_89 -o %t.89
+// RUN: %{lower} %t.120 | FileCheck %s --check-prefixes=CHECK,LDMATRIX --implicit-check-not=nvvm.fence.proxy
+// Without TMA, all is in one proxy.
+// RUN: %{lower} %t.89 | FileCheck %s --implicit-check-not=nvvm.fence.proxy
+
+#schedule = #fp8gemm.schedule<tile = [64, 64], unroll = 1, overlap = false>
+!operand = tensor<64x1024xf8E4M3FN>
+!result = tensor<64x64xf32>
+
+// WGMMA reads its operands through TMA's own proxy, and `ldmatrix` does not.
+// CHECK-LABEL: @operands
+//    LDMATRIX: fp8gemm.tile.mma
+//    LDMATRIX: nvvm.fence.proxy
+//    LDMATRIX: nvvm.mbarrier.arrive
+func.func @operands(%a: !operand, %b: !operand, %init: !result) -> !result {
+  %d = fp8gemm.matmul %a, %b outs(%init) schedule(#schedule) : !operand, !operand -> !result
+  return %d : !result
+}
+
+// TMA may bring the scales of rows. Their producer fences them, unless the consumers fence anyway.
+// CHECK-LABEL: @row_scales
+//    LDMATRIX: nvvm.fence.proxy
+//       CHECK: } scales {
+//       CHECK: nvvm.mbarrier.try_wait
+//       WGMMA: nvvm.fence.proxy
+//       CHECK: fp8gemm.async.fetch_scales
+func.func @row_scales(%a: !operand, %sa: tensor<64x8xf32>, %b: !operand, %init: !result) -> !result {
+  %d = fp8gemm.matmul %a scale(%sa, block = [1, 128]), %b outs(%init) schedule(#schedule)
+     : !operand, tensor<64x8xf32>, !operand -> !result
+  return %d : !result
+}
