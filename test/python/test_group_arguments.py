@@ -15,7 +15,6 @@ from support import (
     device_groups,
     grouped_pair,
     integers,
-    live_rows,
     result_shape,
 )
 

@@ -1,8 +1,8 @@
 """Compiles a Triton kernel without a GPU, and runs its PTX on the simulator."""
 
 import json
-import re
 import math
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
