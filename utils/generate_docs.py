@@ -30,7 +30,7 @@ ORDER = [
     "CompressOps",
     "HostOps",
     "TileOps",
-    "WarpGroupOps",
+    "AsyncOps",
     "MachineOps",
     "Linalg",
     "Transforms",
@@ -72,7 +72,7 @@ def main() -> None:
     arguments = parser.parse_args()
     for name, head, pattern in [
         ("ops.md", OPS_HEAD, "IR/*Ops.td"),
-        ("passes.md", PASSES_HEAD, "*/Passes.td"),
+        ("passes.md", PASSES_HEAD, "**/Passes.td"),
     ]:
         (arguments.output / name).write_text(render_page(head, pattern, arguments.build))
 

@@ -32,8 +32,10 @@ print(json.dumps({"version": 0, "use-external-names": False, "roots": [file]}))'
 
 for source in "$@"; do
   case ${source#"$root"/} in
-  lib/Conversion/* | lib/IR/* | lib/Linalg/* | lib/Target/* | lib/Transforms/*)
-    list=$(basename "${source%/*}").sources
+  lib/Conversion/HostToRuntime/*) list=alone ;;
+  lib/Conversion/Linalg/*) list=Linalg.sources ;;
+  lib/Conversion/* | lib/IR/* | lib/Schedule/* | lib/Transforms/*)
+    list=$(cut -d/ -f2 <<<"${source#"$root"/}").sources
     ;;
   *) list=alone ;;
   esac

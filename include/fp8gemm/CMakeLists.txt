@@ -1,5 +1,5 @@
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/IR ${CMAKE_CURRENT_BINARY_DIR}/Compiler
-     ${CMAKE_CURRENT_BINARY_DIR}/Linalg
+     ${CMAKE_CURRENT_BINARY_DIR}/Conversion/Linalg
      ${CMAKE_CURRENT_BINARY_DIR}/Transforms ${CMAKE_CURRENT_BINARY_DIR}/Conversion)
 
 set(LLVM_TARGET_DEFINITIONS IR/Base.td)
@@ -12,16 +12,17 @@ mlir_tablegen(IR/Attributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=fp8gemm)
 mlir_tablegen(IR/Enums.h.inc -gen-enum-decls)
 mlir_tablegen(IR/Enums.cpp.inc -gen-enum-defs)
 
-foreach(level Problem Quantize Compress Host Tile WarpGroup Machine)
+foreach(level Problem Quantize Compress Host Tile Async Machine)
   set(LLVM_TARGET_DEFINITIONS IR/${level}Ops.td)
   mlir_tablegen(IR/${level}Ops.h.inc -gen-op-decls)
   mlir_tablegen(IR/${level}Ops.cpp.inc -gen-op-defs)
   mlir_tablegen(IR/${level}Ops.md -gen-op-doc)
 endforeach()
 
-foreach(group Linalg Transforms Conversion Compiler)
+foreach(group Transforms Conversion Conversion/Linalg Compiler)
+  cmake_path(GET group FILENAME name)
   set(LLVM_TARGET_DEFINITIONS ${group}/Passes.td)
-  mlir_tablegen(${group}/Passes.h.inc -gen-pass-decls -name ${group})
+  mlir_tablegen(${group}/Passes.h.inc -gen-pass-decls -name ${name})
   mlir_tablegen(${group}/Passes.md -gen-pass-doc)
 endforeach()
 

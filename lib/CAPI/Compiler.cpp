@@ -9,7 +9,7 @@
 #include "fp8gemm/Compiler/Compiler.h"
 #include "fp8gemm/Compiler/Ptxas.h"
 #include "fp8gemm/Compiler/Source.h"
-#include "fp8gemm/Target/Scheduling.h"
+#include "fp8gemm/Schedule/Scheduling.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SourceMgr.h"

@@ -7,8 +7,8 @@
 #include "fp8gemm/Compiler/Pipeline.h"
 
 #include "fp8gemm/Compiler/Passes.h"
+#include "fp8gemm/Conversion/Linalg/Passes.h"
 #include "fp8gemm/Conversion/Passes.h"
-#include "fp8gemm/Linalg/Passes.h"
 
 using namespace mlir;
 

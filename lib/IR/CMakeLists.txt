@@ -1,16 +1,16 @@
 fp8gemm_add_library(FP8GemmIR
-  CompressOps.cpp
   Dialect.cpp
-  HostOps.cpp
-  MachineOps.cpp
-  MatmulSizes.cpp
-  MatmulVerifier.cpp
-  ProblemOps.cpp
-  QuantizeOps.cpp
   Schedule.cpp
-  SizeRelation.cpp
   TextLimits.cpp
-  TileOps.cpp
-  WarpGroupOps.cpp
+  Async/AsyncOps.cpp
+  Host/HostOps.cpp
+  Machine/MachineOps.cpp
+  Problem/CompressOps.cpp
+  Problem/MatmulSizes.cpp
+  Problem/MatmulVerifier.cpp
+  Problem/ProblemOps.cpp
+  Problem/QuantizeOps.cpp
+  Problem/SizeRelation.cpp
+  Tile/TileOps.cpp
 
   LINK MLIRArithDialect MLIRDestinationStyleOpInterface MLIRLLVMDialect MLIRMathDialect)

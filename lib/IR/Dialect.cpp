@@ -93,7 +93,7 @@ void FP8GemmDialect::initialize() {
 #include "fp8gemm/IR/TileOps.cpp.inc"
       ,
 #define GET_OP_LIST
-#include "fp8gemm/IR/WarpGroupOps.cpp.inc"
+#include "fp8gemm/IR/AsyncOps.cpp.inc"
       ,
 #define GET_OP_LIST
 #include "fp8gemm/IR/MachineOps.cpp.inc"

@@ -1,21 +1,21 @@
 fp8gemm_add_library(FP8GemmTransforms
-  BufferedReads.cpp
-  Epilogue.cpp
-  ExpandMath.cpp
   KernelCse.cpp
-  Normalize.cpp
-  OffloadMmas.cpp
-  Pipeline.cpp
-  PlaceScales.cpp
-  SelectSchedule.cpp
-  SetTarget.cpp
-  SpecializeWarps.cpp
-  SplitFragments.cpp
-  StartEarly.cpp
-  StoreBuffers.cpp
-  SwapOperands.cpp
-  Tile.cpp
-  TiledKernel.cpp
   Utils.cpp
+  Pipelining/BufferedReads.cpp
+  Pipelining/Pipeline.cpp
+  Pipelining/StartEarly.cpp
+  Pipelining/StoreBuffers.cpp
+  Problem/ExpandMath.cpp
+  Problem/Normalize.cpp
+  Problem/SelectSchedule.cpp
+  Problem/SetTarget.cpp
+  Problem/SwapOperands.cpp
+  Tiling/Epilogue.cpp
+  Tiling/PlaceScales.cpp
+  Tiling/Tile.cpp
+  Tiling/TiledKernel.cpp
+  Warps/OffloadMmas.cpp
+  Warps/SpecializeWarps.cpp
+  Warps/SplitFragments.cpp
 
-  LINK FP8GemmTarget MLIRControlFlowDialect MLIRMathTransforms MLIRPass MLIRSCFUtils MLIRTensorDialect MLIRTransforms)
+  LINK FP8GemmSchedule MLIRControlFlowDialect MLIRMathTransforms MLIRPass MLIRSCFUtils MLIRTensorDialect MLIRTransforms)

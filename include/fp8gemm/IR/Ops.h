@@ -125,7 +125,7 @@ SmallVector<Type> getTileTypes(Type channel);
 #define GET_OP_CLASSES
 #include "fp8gemm/IR/TileOps.h.inc"
 #define GET_OP_CLASSES
-#include "fp8gemm/IR/WarpGroupOps.h.inc"
+#include "fp8gemm/IR/AsyncOps.h.inc"
 #define GET_OP_CLASSES
 #include "fp8gemm/IR/MachineOps.h.inc"
 

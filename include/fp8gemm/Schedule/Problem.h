@@ -1,0 +1,112 @@
+//===- Problem.h - A matmul as the scheduler sees it ------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_SCHEDULE_PROBLEM_H
+#define FP8GEMM_SCHEDULE_PROBLEM_H
+
+#include "fp8gemm/IR/Ops.h"
+#include "fp8gemm/Target/Target.h"
+
+namespace mlir::fp8gemm {
+
+/// All that decides whether a schedule is legal and how fast it is.
+struct Problem {
+  /// An operand, and the axis of the result that it gives.
+  struct Side {
+    /// Of the result: M for A and N for B.
+    int64_t rows;
+    bool isStatic;
+    /// Of the scales that the math groups apply; null if there are none.
+    BlockAttr block;
+    bool isSparse;
+    /// How groups divide the rows, if they do.
+    std::optional<Grouping> grouping = std::nullopt;
+    /// The tiles of the operand that go into one of the result: 2 if gated.
+    int64_t parts = 1;
+    /// The epilogue's inputs that are vectors along this axis.
+    int64_t vectors = 0;
+    bool hasSoftmax = false;
+    /// How many of the rows share a scale of the result; 0 if it has none.
+    int64_t resultBlock = 0;
+
+    int64_t getScaleStep(int64_t tileRows) const;
+    /// Whether the main loop applies another scale to each row.
+    bool scalesEachRow(int64_t tileRows) const {
+      return variesAlongK(block) && getScaleStep(tileRows) == 1;
+    }
+    /// What a tile takes in shared memory for each of its rows.
+    int64_t getRowBytes() const;
+    int64_t countReductions() const {
+      return 2 * hasSoftmax + (resultBlock != 0);
+    }
+  };
+
+  Side a, b;
+  int64_t k;
+  int64_t resultBytes;
+  bool accumulate;
+  bool isInteger;
+  bool isBatchInvariant;
+  bool hasConstantWeights;
+  /// Whether the main loop adds partial sums in f32.
+  bool promotes;
+  /// Whether the MMAs apply the scales of both operands.
+  bool scalesInMma;
+  MmaFamily mma;
+  /// The epilogue's inputs that are scalars, and that are whole matrices.
+  int64_t scalars = 0, matrices = 0;
+  /// A plain batch counts as masked.
+  std::optional<Grouping> grouping;
+  int64_t groups = 1;
+  bool areGroupsStatic = true;
+  /// The groups that shared memory must have a table for.
+  int64_t tableGroups = 0;
+  std::optional<int64_t> expectedRows;
+
+  /// Dynamic sizes get the value of a typical large layer.
+  Problem(MatmulOp op, const Target &target);
+
+  /// The problem as the MMAs of `schedule` see it.
+  Problem orient(const Schedule &schedule) const;
+  /// The sums that one tile of the result needs.
+  int64_t countProducts() const { return a.parts * b.parts; }
+  /// Those that the epilogue reads. Memory adds to a 32-bit result by itself.
+  int64_t countMatrices() const {
+    return matrices + (accumulate && resultBytes < 4);
+  }
+  bool usesTensorMemory() const { return mma == MmaFamily::TensorMemory; }
+  /// The CTAs whose tiles hold a softmax's row between them; 0 if not even a
+  /// cluster does, or there is no softmax. For the oriented problem.
+  int64_t countRowHolders(const Schedule &schedule) const;
+  /// Whether a softmax needs statistics from an earlier kernel.
+  bool needsStatistics(const Schedule &schedule) const {
+    return (a.hasSoftmax || b.hasSoftmax) && countRowHolders(schedule) == 0;
+  }
+  /// The groups that share out the rows of `side`.
+  int64_t countGroupsIn(const Side &side) const;
+  /// The rows of `side`, and the K, in a typical group.
+  int64_t getTypicalRows(const Side &side) const;
+  int64_t getTypicalDepth() const;
+};
+
+/// Whether an MMA of `target` can apply an operand's `scales`, which are a
+/// tensor or a matrix in any layout. It does so only if it can for both
+/// operands.
+bool fitsBlockMma(const Target &target, Type operand, Value scales,
+                  BlockAttr block);
+bool appliesScalesInMma(MatmulOp op, const Target &target);
+
+/// The K of one partial sum: at most a tile, and within one block of scales.
+int64_t getPartialDepth(BlockAttr a, BlockAttr b);
+
+/// The rows that one entry of a scale tile covers: as many as are sure to lie
+/// in one block, if a tile starts a multiple of `offset` after a multiple of
+/// its own size.
+int64_t getScaleStep(BlockAttr block, int64_t tileRows, int64_t offset);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_SCHEDULE_PROBLEM_H

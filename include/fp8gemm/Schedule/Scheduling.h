@@ -1,0 +1,71 @@
+//===- Scheduling.h - Legal schedules, and the best -------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_SCHEDULE_SCHEDULING_H
+#define FP8GEMM_SCHEDULE_SCHEDULING_H
+
+#include "fp8gemm/Schedule/Resources.h"
+
+namespace mlir::fp8gemm {
+
+/// Chooses each field that `schedule` leaves open. The result may be illegal.
+Schedule completeSchedule(const Problem &problem, Schedule schedule,
+                          const Target &target);
+
+/// Why a complete schedule cannot be compiled, in words that a user can act
+/// on; nothing if it can.
+std::optional<std::string> explainIllegal(const Problem &problem,
+                                          const Schedule &schedule,
+                                          const Target &target);
+
+/// The same for all but the SM's resources, and for the problem as the schedule
+/// orients it.
+std::optional<std::string> explainMismatch(const Problem &oriented,
+                                           const Schedule &schedule);
+/// Why `schedule` could not have `pivot`.
+std::optional<std::string> explainPivot(const Problem &oriented,
+                                        const Schedule &schedule);
+
+struct Cost {
+  double microseconds;
+  /// What the main loop waits for most.
+  StringRef limit;
+  /// The tiles that the busiest CTA computes.
+  int64_t waves;
+};
+
+/// Here and below, an `smCount` of 0 stands for the target's usual one.
+Cost estimateCost(const Problem &problem, const Schedule &schedule,
+                  const Target &target, int64_t smCount);
+
+struct Candidate {
+  Schedule schedule;
+  Cost cost;
+};
+
+/// The legal schedules worth weighing, fastest first; none if nothing fits
+/// into an SM.
+SmallVector<Candidate> rankSchedules(const Problem &problem,
+                                     const Target &target, int64_t smCount);
+
+/// The schedule for M in [begin, end).
+struct Variant {
+  int64_t begin, end;
+  Schedule schedule;
+
+  bool serves(int64_t m) const { return begin <= m && m < end; }
+};
+
+/// With the quantizer that feeds it, a layer needs at most 12 kernels.
+constexpr size_t kMaxVariants = 11;
+
+/// The variants that serve every M, in order; none if nothing fits into an SM.
+SmallVector<Variant> planVariants(const Problem &problem, const Target &target,
+                                  int64_t smCount);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_SCHEDULE_SCHEDULING_H

@@ -1,0 +1,509 @@
+//===- MaterializeAbi.cpp - From a function to its description ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The host function is run once, on symbols instead of values. What it would
+// do in a call, and under which conditions, is the launch description.
+//
+//===----------------------------------------------------------------------===//
+
+#include "HostToLaunch/KernelOutlining.h"
+#include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/Transforms/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_MATERIALIZEABIPASS
+#include "fp8gemm/Conversion/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+/// One way through the function.
+struct Variant {
+  Expression when = 1;
+  Expression workspaceBytes = 0;
+  SmallVector<Attribute> launches;
+  /// How often each argument has been written.
+  DenseMap<unsigned, unsigned> writes;
+};
+
+class HostEvaluator {
+public:
+  HostEvaluator(func::FuncOp function, SymbolTable &kernels)
+      : function(function), kernels(kernels), b(function) {}
+
+  FailureOr<DictionaryAttr> describe();
+
+private:
+  LogicalResult addArgument(Value tensor, StringAttr layout);
+  LogicalResult evaluate(Block &block);
+  LogicalResult evaluate(Operation *op);
+  LogicalResult evaluateArithmetic(Operation *op);
+  LogicalResult evaluateEmpty(tensor::EmptyOp empty);
+  LogicalResult evaluateIf(scf::IfOp branch);
+  LogicalResult evaluateDispatch(DispatchOp dispatch);
+  LogicalResult evaluateKernel(KernelOp kernel);
+  LogicalResult checkResults(func::ReturnOp result);
+  LogicalResult checkLength(Value value) const;
+  bool isOverwritten(const SymbolicTensor &tensor) const;
+  void evaluateExpand(tensor::ExpandShapeOp view);
+  void evaluateCollapse(tensor::CollapseShapeOp view);
+  void evaluateWorkspace(WorkspaceOp workspace);
+  void require(const Expression &condition, StringRef message);
+
+  StringAttr str(const Expression &expression) {
+    return b.getStringAttr(expression.str());
+  }
+
+  func::FuncOp function;
+  SymbolTable &kernels;
+  Builder b;
+
+  DenseMap<Value, Expression> scalars;
+  DenseMap<Value, SymbolicTensor> tensors;
+  /// What the enclosing `scf.if`s ask for.
+  Expression guard = 1;
+  /// The variant being evaluated, and those that a dispatch has finished.
+  Variant current;
+  SmallVector<Variant> finished;
+
+  SmallVector<NamedAttrList> arguments;
+  /// The arguments that a kernel may read before the previous one has ended.
+  DenseSet<unsigned> readEarly;
+  SmallVector<Attribute> preconditions;
+  Expression operations = 0;
+};
+} // namespace
+
+LogicalResult HostEvaluator::addArgument(Value tensor, StringAttr layout) {
+  if (isNumber(tensor)) {
+    tensors[tensor].argumentNumber = arguments.size();
+    arguments.emplace_back().append("type", b.getStringAttr("number"));
+    return success();
+  }
+  auto type = dyn_cast<RankedTensorType>(tensor.getType());
+  Type element = getElementTypeOrSelf(tensor);
+  if (!type || type.getRank() > 3 || !isMatrixElement(element))
+    return emitError(tensor.getLoc())
+           << "a compiled function takes only "
+              "operands, scales, groups, results and f32 numbers, not "
+           << tensor.getType();
+
+  auto shape =
+      llvm::map_to_vector(type.getShape(), [&](int64_t size) -> Attribute {
+        if (ShapedType::isDynamic(size))
+          return b.getUnitAttr();
+        return b.getI64IntegerAttr(size);
+      });
+  tensors[tensor] = SymbolicTensor::argument(arguments.size(), type);
+  NamedAttrList &argument = arguments.emplace_back();
+  argument.append("type", b.getStringAttr(llvm::formatv("{0}", element)));
+  argument.append("shape", b.getArrayAttr(shape));
+  argument.append("layout",
+                  layout ? layout
+                         : b.getStringAttr(stringifyLayout(Layout::Rows)));
+  return success();
+}
+
+void HostEvaluator::require(const Expression &condition, StringRef message) {
+  Expression holds = (guard & current.when) == 0 | condition;
+  preconditions.push_back(b.getDictionaryAttr(
+      {{"holds", str(holds)}, {"message", b.getStringAttr(message)}}));
+}
+
+/// The launcher allocates nothing, so the caller passes this tensor too.
+LogicalResult HostEvaluator::evaluateEmpty(tensor::EmptyOp empty) {
+  if (failed(addArgument(empty, /*layout=*/nullptr)))
+    return failure();
+  for (int64_t i : llvm::seq(empty.getType().getRank()))
+    if (empty.getType().isDynamicDim(i))
+      require(tensors[empty].sizes[i] == scalars[empty.getDynamicSize(i)],
+              "the result must have the sizes that tensor.empty gives it");
+  return success();
+}
+
+void HostEvaluator::evaluateExpand(tensor::ExpandShapeOp view) {
+  SymbolicTensor source = tensors.lookup(view.getSrc()), tensor = source;
+  tensor.knownAlignment.reset();
+  tensor.sizes.clear();
+  for (OpFoldResult size : view.getMixedOutputShape()) {
+    std::optional<int64_t> constant = getConstantIntValue(size);
+    tensor.sizes.push_back(constant ? *constant : scalars[cast<Value>(size)]);
+  }
+  tensor.strides.assign(tensor.sizes.size(), 1);
+  for (auto [group, whole, stride] : llvm::zip(view.getReassociationIndices(),
+                                               source.sizes, source.strides)) {
+    Expression inner = 1;
+    for (int64_t i : llvm::reverse(group)) {
+      tensor.strides[i] = stride * inner;
+      inner = inner * tensor.sizes[i];
+    }
+    if (inner.str() != whole.str())
+      require(inner == whole, "tensor.expand_shape must keep each size");
+  }
+  tensors[view] = tensor;
+}
+
+void HostEvaluator::evaluateCollapse(tensor::CollapseShapeOp view) {
+  SymbolicTensor source = tensors.lookup(view.getSrc()), tensor = source;
+  tensor.knownAlignment.reset();
+  tensor.sizes.clear();
+  tensor.strides.clear();
+  for (const ReassociationIndices &group : view.getReassociationIndices()) {
+    // The stride of a dimension of one element means nothing.
+    Expression size = 1, stride = 1;
+    for (int64_t i : llvm::reverse(group)) {
+      Expression holds = (size <= 1) | (source.sizes[i] <= 1) |
+                         (source.strides[i] == size * stride);
+      if (!holds.is(1))
+        require(holds, "dimensions that are read as one must be contiguous "
+                       "with each other");
+      stride = Expression::select(size <= 1, source.strides[i], stride);
+      size = size * source.sizes[i];
+    }
+    tensor.sizes.push_back(size);
+    tensor.strides.push_back(stride);
+  }
+  tensors[view] = tensor;
+}
+
+void HostEvaluator::evaluateWorkspace(WorkspaceOp workspace) {
+  RankedTensorType type = workspace.getType();
+  SymbolicTensor tensor;
+  auto dynamicSize = workspace.getDynamicSizes().begin();
+  for (int64_t size : type.getShape())
+    tensor.sizes.push_back(ShapedType::isDynamic(size) ? scalars[*dynamicSize++]
+                                                       : size);
+  tensor.elementBytes = getByteWidth(type.getElementType());
+  tensor.address = Expression::variable("workspace") + current.workspaceBytes;
+  tensor.knownAlignment = 1;
+
+  // Rows that start on cache lines are the fastest to read.
+  tensor.strides = {1};
+  Expression elements =
+      tensor.sizes.back().roundUp(kSwizzleBytes / tensor.elementBytes);
+  for (const Expression &size : llvm::drop_begin(llvm::reverse(tensor.sizes))) {
+    tensor.strides.insert(tensor.strides.begin(), elements);
+    elements = size * elements;
+  }
+  current.workspaceBytes =
+      current.workspaceBytes +
+      Expression::select(guard, elements * tensor.elementBytes, 0);
+  tensors[workspace] = tensor;
+}
+
+LogicalResult HostEvaluator::evaluateIf(scf::IfOp branch) {
+  Expression condition = scalars[branch.getCondition()];
+  Expression outer = guard;
+  for (auto [region, holds] :
+       {std::pair(&branch.getThenRegion(), condition),
+        std::pair(&branch.getElseRegion(), condition == 0)}) {
+    guard = outer & holds;
+    if (!region->empty() && failed(evaluate(region->front())))
+      return failure();
+  }
+  guard = outer;
+
+  for (OpResult result : branch.getResults()) {
+    Value x = branch.thenYield().getOperand(result.getResultNumber());
+    Value y = branch.elseYield().getOperand(result.getResultNumber());
+    if (!tensors.contains(x))
+      return branch.emitOpError("may give only tensors in a compiled function");
+    if (tensors.at(x).argumentNumber && tensors.at(y).argumentNumber)
+      return branch.emitOpError(
+          "may not choose between arguments in a compiled function");
+    SymbolicTensor merged =
+        SymbolicTensor::select(condition, tensors.at(x), tensors.at(y));
+    tensors[result] = merged;
+  }
+  return success();
+}
+
+static LogicalResult refuseAfterDispatch(Operation *op) {
+  return emitError(op->getLoc(),
+                   "in a compiled function, a matmul with a "
+                   "dynamic M must be the last op, and unconditional");
+}
+
+LogicalResult HostEvaluator::evaluateDispatch(DispatchOp dispatch) {
+  if (dispatch->getParentOp() != function || !finished.empty())
+    return refuseAfterDispatch(dispatch);
+  Expression size = scalars[dispatch.getSize()];
+  ArrayRef<int64_t> bounds = dispatch.getBounds();
+  Variant common = current;
+  for (auto [i, region] : llvm::enumerate(dispatch.getVariants())) {
+    current.when = (bounds[i] <= size) & (size < bounds[i + 1]);
+    if (failed(evaluate(region.front())))
+      return failure();
+    finished.push_back(std::exchange(current, common));
+    for (auto [result, yielded] :
+         llvm::zip(dispatch.getResults(), region.front().back().getOperands()))
+      tensors[result] = tensors.lookup(yielded);
+  }
+  current.writes = finished.back().writes;
+  return success();
+}
+
+bool HostEvaluator::isOverwritten(const SymbolicTensor &tensor) const {
+  return tensor.argumentNumber &&
+         tensor.version != current.writes.lookup(*tensor.argumentNumber);
+}
+
+LogicalResult HostEvaluator::evaluateKernel(KernelOp kernel) {
+  if (!kernel.getGrid())
+    return kernel.emitOpError("must be lowered to the machine level first");
+  if (!finished.empty() && !kernel->getParentOfType<DispatchOp>())
+    return refuseAfterDispatch(kernel);
+  std::vector<SymbolicTensor> matrices;
+  for (BlockArgument matrix : kernel.getBody()->getArguments())
+    matrices.push_back(tensors[kernel.getTensor(matrix)]);
+
+  // A kernel writes in place, which keeps the meaning of tensors only if
+  // nothing else needs the old contents.
+  for (auto [result, init] :
+       llvm::zip(kernel.getResults(), kernel.getInits())) {
+    SymbolicTensor written = tensors[init];
+    if (written.argumentNumber) {
+      if (written.isChosen || !guard.is(1))
+        return emitError(
+            kernel.getLoc(),
+            "a compiled function must write its results unconditionally");
+      ++written.version;
+      ++current.writes[*written.argumentNumber];
+    }
+    tensors[result] = written;
+  }
+  auto isGone = [&](Value tensor) { return isOverwritten(tensors[tensor]); };
+  if (llvm::any_of(kernel.getInputs(), isGone) ||
+      llvm::any_of(kernel.getResults(), isGone))
+    return emitError(
+        kernel.getLoc(),
+        "the result is written in place, so it cannot also be an input");
+
+  kernel.walk([&](IsUnwrittenOp query) {
+    auto matrix = dyn_cast<BlockArgument>(query.getMatrix());
+    if (matrix && matrices[matrix.getArgNumber()].argumentNumber)
+      readEarly.insert(*matrices[matrix.getArgNumber()].argumentNumber);
+  });
+  FailureOr<NamedAttrList> launch =
+      outlineKernel(kernel, matrices, function.getName(), kernels);
+  if (failed(launch))
+    return failure();
+  launch->append("when", str(guard));
+  launch->append("grid", str(scalars[kernel.getGrid()]));
+  current.launches.push_back(b.getDictionaryAttr(*launch));
+  if (kernel.getOperations())
+    operations = scalars[kernel.getOperations()];
+  return success();
+}
+
+static StringRef getFunctionName(Operation *op) {
+  if (auto compare = dyn_cast<arith::CmpIOp>(op))
+    return llvm::StringSwitch<StringRef>(
+               stringifyCmpIPredicate(compare.getPredicate()))
+        .Case("eq", "eq")
+        .Case("ult", "lt")
+        .Default("");
+  return TypeSwitch<Operation *, StringRef>(op)
+      .Case([](arith::AddIOp) { return "add"; })
+      .Case([](arith::SubIOp) { return "sub"; })
+      .Case([](arith::RemUIOp) { return "mod"; })
+      .Case([](arith::MulIOp) { return "mul"; })
+      .Case([](arith::DivUIOp) { return "div"; })
+      .Case([](arith::MinUIOp) { return "min"; })
+      .Case([](arith::MaxUIOp) { return "max"; })
+      .Default(StringRef());
+}
+
+LogicalResult HostEvaluator::evaluateArithmetic(Operation *op) {
+  std::optional<Expression> value;
+  if (op->getNumResults() == 1) {
+    auto dim = dyn_cast<tensor::DimOp>(op);
+    std::optional<int64_t> dimension =
+        dim ? dim.getConstantIndex() : std::nullopt;
+    if (std::optional<int64_t> constant = getConstantIntValue(op->getResult(0)))
+      value = op->getResultTypes()[0].isInteger(1) ? *constant & 1 : *constant;
+    else if (dimension >= 0 &&
+             dimension < llvm::size(tensors[dim.getSource()].sizes))
+      value = tensors[dim.getSource()].sizes[*dimension];
+    else if (StringRef name = getFunctionName(op);
+             !name.empty() && op->getOperand(0).getType().isIndex())
+      value = Expression::call(name, scalars.lookup(op->getOperand(0)),
+                               scalars.lookup(op->getOperand(1)));
+  }
+  if (!value)
+    return op->emitOpError(
+        "cannot be compiled: beside its matmul, a function may "
+        "hold only tensor.empty and arithmetic on sizes");
+  scalars[op->getResult(0)] = *value;
+  return success();
+}
+
+LogicalResult HostEvaluator::checkResults(func::ReturnOp result) {
+  DenseSet<unsigned> returned;
+  for (Value value : result.getOperands())
+    if (const SymbolicTensor &tensor = tensors[value];
+        tensor.version != 0 && !tensor.isChosen && !isOverwritten(tensor))
+      returned.insert(*tensor.argumentNumber);
+  if (returned.size() != result.getNumOperands() ||
+      returned.size() != current.writes.size())
+    return emitError(result.getLoc(), "a compiled function must return each "
+                                      "result of its ops, and nothing else");
+  return success();
+}
+
+LogicalResult HostEvaluator::evaluate(Operation *op) {
+  return TypeSwitch<Operation *, LogicalResult>(op)
+      .Case([&](tensor::EmptyOp empty) { return evaluateEmpty(empty); })
+      .Case([&](scf::IfOp branch) { return evaluateIf(branch); })
+      .Case([&](DispatchOp dispatch) { return evaluateDispatch(dispatch); })
+      .Case([&](KernelOp kernel) { return evaluateKernel(kernel); })
+      .Case([&](func::ReturnOp result) { return checkResults(result); })
+      .Case<scf::YieldOp, YieldOp>([](Operation *) { return success(); })
+      .Case([&](cf::AssertOp assertion) {
+        require(scalars[assertion.getArg()], assertion.getMsg());
+        return success();
+      })
+      .Case([&](WorkspaceOp workspace) {
+        evaluateWorkspace(workspace);
+        return success();
+      })
+      .Case([&](tensor::ExpandShapeOp view) {
+        evaluateExpand(view);
+        return success();
+      })
+      .Case([&](tensor::CollapseShapeOp view) {
+        evaluateCollapse(view);
+        return success();
+      })
+      .Case([&](TransposedOp view) {
+        tensors[view] = tensors.lookup(view.getSource()).transpose();
+        return success();
+      })
+      .Case([&](IsAlignedOp query) {
+        scalars[query] = tensors[query.getSource()].isAligned();
+        return success();
+      })
+      .Case([&](SmCountOp count) {
+        scalars[count] = Expression::variable("sm_count");
+        return success();
+      })
+      .Default([&](Operation *other) { return evaluateArithmetic(other); });
+}
+
+/// An expression spells out its operands, so each op can double its length.
+LogicalResult HostEvaluator::checkLength(Value value) const {
+  constexpr size_t kMaxLength = 65536;
+  SymbolicTensor tensor = tensors.lookup(value);
+  SmallVector<Expression> parts = {scalars.lookup(value), tensor.address,
+                                   tensor.knownAlignment.value_or(0)};
+  parts.append(tensor.sizes);
+  parts.append(tensor.strides);
+  if (llvm::all_of(parts, [](const Expression &part) {
+        return part.str().size() <= kMaxLength;
+      }))
+    return success();
+  return emitError(value.getLoc())
+         << "a compiled function's formula for a size or a stride may have at "
+            "most "
+         << kMaxLength << " characters: simplify what leads to this op";
+}
+
+LogicalResult HostEvaluator::evaluate(Block &block) {
+  for (Operation &op : block) {
+    if (failed(evaluate(&op)))
+      return failure();
+    for (Value result : op.getResults())
+      if (failed(checkLength(result)))
+        return failure();
+  }
+  return success();
+}
+
+FailureOr<DictionaryAttr> HostEvaluator::describe() {
+  for (BlockArgument argument : function.getArguments())
+    if (failed(addArgument(
+            argument, function.getArgAttrOfType<StringAttr>(
+                          argument.getArgNumber(),
+                          FP8GemmDialect::LayoutAttrHelper::getNameStr()))))
+      return failure();
+  if (failed(evaluate(function.front())))
+    return failure();
+  if (finished.empty())
+    finished.push_back(current);
+
+  SmallVector<Attribute> described;
+  for (auto [number, argument] : llvm::enumerate(arguments)) {
+    if (argument.get("shape")) {
+      bool isWritten = finished.back().writes.lookup(number) != 0;
+      argument.append("written", b.getBoolAttr(isWritten));
+      argument.append("constant", b.getBoolAttr(readEarly.contains(number)));
+    }
+    described.push_back(b.getDictionaryAttr(argument));
+  }
+  auto variants =
+      llvm::map_to_vector(finished, [&](const Variant &variant) -> Attribute {
+        return b.getDictionaryAttr(
+            {{"when", str(variant.when)},
+             {"workspace_bytes", str(variant.workspaceBytes)},
+             {"launches", b.getArrayAttr(variant.launches)}});
+      });
+  return b.getDictionaryAttr({{"name", function.getNameAttr()},
+                              {"arguments", b.getArrayAttr(described)},
+                              {"operations", str(operations)},
+                              {"preconditions", b.getArrayAttr(preconditions)},
+                              {"variants", b.getArrayAttr(variants)}});
+}
+
+static LogicalResult materializeAbi(ModuleOp module) {
+  SetVector<Operation *> hosts;
+  module.walk([&](KernelOp kernel) {
+    hosts.insert(module.getBody()->findAncestorOpInBlock(*kernel));
+  });
+  if (hosts.empty())
+    return success();
+  if (module.lookupSymbol(kKernelModuleName))
+    return emitError(module.getLoc())
+           << "the name @" << kKernelModuleName << " is taken";
+
+  SymbolTableCollection tables;
+  SymbolUserMap users(tables, module);
+  auto b = ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
+  auto kernelModule = ModuleOp::create(b, kKernelModuleName);
+  SymbolTable kernels(kernelModule);
+  SmallVector<Attribute> functions;
+  for (Operation *host : hosts) {
+    auto function = dyn_cast<func::FuncOp>(host);
+    if (!function || !users.useEmpty(function))
+      return emitError(
+          host->getLoc(),
+          "a matmul must be in a top-level func.func that nothing calls");
+    FailureOr<DictionaryAttr> description =
+        HostEvaluator(function, kernels).describe();
+    if (failed(description))
+      return failure();
+    functions.push_back(*description);
+    function.erase();
+  }
+  FP8GemmDialect::FunctionsAttrHelper(b.getContext())
+      .setAttr(kernelModule, b.getArrayAttr(functions));
+  return success();
+}
+
+namespace {
+struct MaterializeAbi : fp8gemm::impl::MaterializeAbiPassBase<MaterializeAbi> {
+  void runOnOperation() override {
+    if (failed(materializeAbi(getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace

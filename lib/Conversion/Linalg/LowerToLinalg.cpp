@@ -1,0 +1,64 @@
+//===- LowerToLinalg.cpp - Leave the dialect for upstream's ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Lowering.h"
+#include "Outlining.h"
+#include "fp8gemm/Conversion/Linalg/Passes.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_LOWERTOLINALGPASS
+#include "fp8gemm/Conversion/Linalg/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+bool fp8gemm::canLowerToLinalg(Operation *op) {
+  if (auto matmul = dyn_cast<MatmulOp>(op))
+    return !matmul.getSwapped();
+  return isa<QuantizeOp, PackScalesOp, CompressOp>(op);
+}
+
+void fp8gemm::lowerInPlace(Operation *op) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  TypeSwitch<Operation *>(op)
+      .Case<MatmulOp, QuantizeOp, PackScalesOp, CompressOp>([&](auto problem) {
+        op->replaceAllUsesWith(lowerToLinalg(b, problem));
+      });
+  op->erase();
+}
+
+/// Whether `raise-linalg` finds the op again in its meaning alone.
+static bool hasSpelling(MatmulOp op) {
+  return !op.getGrouping() && !op.getInitScale() &&
+         llvm::none_of(op.getFactors(), [](const Factor &factor) {
+           return factor.metadata ||
+                  (factor.scale && factor.scaleLayout != ScaleLayout::Plain);
+         });
+}
+
+static LogicalResult refuseSwapped(MatmulOp op) {
+  if (op.getSwapped())
+    return op.emitOpError("is swapped, which is internal to the compiler: "
+                          "lower to linalg before swap-operands");
+  return success();
+}
+
+namespace {
+struct LowerToLinalg : fp8gemm::impl::LowerToLinalgPassBase<LowerToLinalg> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (failed(rewriteEach<MatmulOp>(module, refuseSwapped)))
+      return signalPassFailure();
+    (void)rewriteEach<MatmulOp>(module, [](MatmulOp op) {
+      if (hasSpelling(op))
+        lowerInPlace(op);
+    });
+    lowerToCalls(module);
+  }
+};
+} // namespace

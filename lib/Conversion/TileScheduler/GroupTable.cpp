@@ -1,0 +1,137 @@
+//===- GroupTable.cpp - Where each group lies -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "TileScheduler/GroupTable.h"
+
+#include "TileScheduler/GroupChecks.h"
+#include "fp8gemm/Schedule/Resources.h"
+#include "mlir/Dialect/SCF/Utils/Utils.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static Int clampSigned(ImplicitLocOpBuilder &b, Value value, int64_t least,
+                       Int most) {
+  Type type = value.getType();
+  value = arith::MaxSIOp::create(b, value, Int(b, least, type));
+  value = arith::MinSIOp::create(b, value,
+                                 most.resize(type.getIntOrFloatBitWidth()));
+  return Int(b, value).resize(32);
+}
+
+Int fp8gemm::loadClamped(ImplicitLocOpBuilder &b, Value vector, Int index,
+                         int64_t least, Int most) {
+  return clampSigned(b, loadGroupValue(b, vector, index), least, most);
+}
+
+/// Gives each lane the combination of `carry` and the values up to its own.
+static Int scan(ImplicitLocOpBuilder &b, Int value, Int carry,
+                function_ref<Int(Int, Int)> combine) {
+  Int lane = getLaneId(b);
+  for (int64_t distance = 1; distance < kWarpSize; distance *= 2) {
+    Int combined =
+        combine(value, Int(b, shuffle(b, NVVM::ShflKind::up, value, distance)));
+    value = (lane < distance).select(value, combined);
+  }
+  return combine(value, carry);
+}
+
+GroupTable::GroupTable(ImplicitLocOpBuilder &b, Grouping grouping, Value values,
+                       Value count, Value extent, int64_t pieceSize)
+    : grouping(grouping), count(count),
+      capacity(std::clamp<int64_t>(
+          getConstantIntValue(count).value_or(kMaxGroups), 1, kMaxGroups)),
+      memory(
+          AllocOp::create(b, getGroupTableBytes(capacity), /*alignment=*/8)) {
+  awaitPreviousKernel(b);
+  // After a branch that ptxas takes to diverge, it would use no uniform
+  // registers.
+  Int warp(b, shuffle(b, NVVM::ShflKind::idx, getThreadId(b) / kWarpSize, 0));
+  emitIf(b, warp == 0, [&] { fill(b, values, Int(b, extent), pieceSize); });
+  NVVM::Barrier0Op::create(b);
+}
+
+/// One warp takes 32 groups at a time.
+void GroupTable::fill(ImplicitLocOpBuilder &b, Value values, Int extent,
+                      int64_t pieceSize) {
+  // Masked groups lie each in its own slab. Their sum may wrap, since only
+  // differences are used.
+  auto advance = [&](Int x, Int y) {
+    if (grouping == Grouping::Ends)
+      return x.max(y);
+    return grouping == Grouping::Masked ? x + y : (x + y).min(extent);
+  };
+
+  Int zero(b, 0), lane = getLaneId(b);
+  emitIf(b, lane == 0, [&] {
+    for (Field field : {Position, Piece})
+      LLVM::StoreOp::create(b, zero, getAddress(b, zero, field));
+  });
+  auto loop = scf::ForOp::create(b, zero, count, Int(b, kWarpSize),
+                                 ValueRange{zero, zero, count});
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(loop.getBody());
+  Int position(b, loop.getRegionIterArg(0)), piece(b, loop.getRegionIterArg(1));
+
+  Int group = lane + loop.getInductionVar();
+  Int stated = loadGroupValue(b, values, group.min(Int(b, count) - 1));
+  Int value = clampSigned(b, stated, 0, extent);
+  if (grouping == Grouping::AlongK)
+    value = value.ceilDiv(kGroupAlignment) * kGroupAlignment;
+  Int end = scan(b, value, position, advance);
+  Value previousEnd = shuffle(b, NVVM::ShflKind::up, end, 1);
+  Int size = end - (lane == 0).select(position, previousEnd);
+  Int pieceEnd = scan(b, size.ceilDiv(pieceSize), piece,
+                      [](Int x, Int y) { return x + y; });
+  emitIf(b, group < count, [&] {
+    LLVM::StoreOp::create(b, end, getAddress(b, group + 1, Position));
+    LLVM::StoreOp::create(b, pieceEnd, getAddress(b, group + 1, Piece));
+  });
+
+  SmallVector<Value> carries;
+  for (Value sum : {end, pieceEnd})
+    carries.push_back(shuffle(b, NVVM::ShflKind::idx, sum, kWarpSize - 1));
+  Int firstInvalid(b, loop.getRegionIterArg(2));
+  carries.push_back(statesGroup(grouping, stated, size, end)
+                        .select(firstInvalid, firstInvalid.min(group)));
+  scf::YieldOp::create(b, carries);
+
+  b.setInsertionPointAfter(loop);
+  trapOnInvalidGroup(b, grouping, values, Int(b, loop.getResult(2)), count,
+                     extent);
+
+  // Unrolled, the loads overlap. A loop here may also make ptxas give up on
+  // uniform registers in the main loop.
+  if (capacity <= 8 * kWarpSize)
+    (void)loopUnrollFull(loop);
+}
+
+Value GroupTable::getAddress(ImplicitLocOpBuilder &b, Int entry,
+                             Field field) const {
+  return addBytes(b, memory, (entry * 2 + field) * sizeof(int32_t));
+}
+
+Int GroupTable::load(ImplicitLocOpBuilder &b, Int entry, Field field) const {
+  return {b,
+          LLVM::LoadOp::create(b, b.getI32Type(), getAddress(b, entry, field))};
+}
+
+GroupTable::Group GroupTable::lookUp(ImplicitLocOpBuilder &b, Int group) const {
+  Int begin = load(b, group, Position);
+  Int size = load(b, group + 1, Position) - begin;
+  return {grouping == Grouping::Masked ? Int(b, 0) : begin, size,
+          load(b, group, Piece)};
+}
+
+Int GroupTable::countPieces(ImplicitLocOpBuilder &b) const {
+  return load(b, Int(b, count), Piece);
+}
+
+Int GroupTable::findGroup(ImplicitLocOpBuilder &b, Int piece) const {
+  return findLast(b, capacity, [&](Int group) {
+    return load(b, group.min(count), Piece) < piece + 1;
+  });
+}

@@ -1,0 +1,258 @@
+//===- OperandLoads.cpp - Operands into shared memory ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "TileToNVVM/Copy/Loads.h"
+#include "TileToNVVM/Mma/OperandTiles.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+/// What one copy brings into one part of a tile.
+struct Box {
+  Value matrix;
+  Int row, column;
+  int64_t rows, rowBytes;
+  bool isUnswizzled = false;
+  /// The CTAs that each load a part of it for all of them.
+  int64_t sharers = 1;
+};
+} // namespace
+
+/// The CTA's number among those that share the tile.
+template <typename OpTy>
+static Int getSharer(ImplicitLocOpBuilder &b, OpTy op, const Box &box) {
+  return getClusterRank(b, getKernel(b).getClusterSize()) / op.getRankStride() %
+         box.sharers;
+}
+
+/// Copies `rows` of the box, from its row `first` on, to all that share it.
+static void copyRows(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
+                     Value tile, Int first, int64_t rows) {
+  int64_t sharers = box.sharers;
+  tile = addBytes(b, tile, first * box.rowBytes);
+  Value mask;
+  if (sharers > 1) {
+    // A CTA's own shared address is also its address in the cluster.
+    Value address = LLVM::PtrToIntOp::create(b, b.getI32Type(), tile);
+    tile = LLVM::IntToPtrOp::create(
+        b,
+        b.getType<LLVM::LLVMPointerType>(
+            static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster)),
+        address);
+
+    Int ranks(b, 0);
+    for (int64_t i = 0; i < sharers; ++i)
+      ranks = ranks | Int(b, 1) << i * op.getRankStride();
+    Int rank = getClusterRank(b, getKernel(b).getClusterSize());
+    mask =
+        (ranks << rank - getSharer(b, op, box) * op.getRankStride()).resize(16);
+  }
+
+  Matrix source(b, box.matrix);
+  Value map = source.getTensorMap(rows, box.rowBytes, box.isUnswizzled);
+  Value policy = op.getEvictFirst() ? getEvictFirstPolicy(b) : Value();
+  NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+      b, tile, map, source.getCoordinates(box.row + first, box.column),
+      op.getSignal(),
+      /*im2colOffsets=*/ValueRange(), mask, policy, NVVM::TMALoadMode::TILE,
+      /*isCTAOnly=*/sharers == 1, /*group=*/nullptr, /*predicate=*/Value());
+}
+
+/// The parts are as large whether or not the tile is shared this time, so one
+/// tensor map serves both ways.
+static void fetchInBulk(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
+                        Value tile) {
+  int64_t rows = box.rows / op.getMulticast();
+  Int first = getSharer(b, op, box) * rows;
+  for (int64_t more = 0; more < box.rows; more += box.sharers * rows)
+    copyRows(b, op, box, tile, first + more, rows);
+}
+
+/// The copy engine takes several times longer to fill a row with zeros than to
+/// load one. So of a tile that reaches far past the last row, only strips that
+/// start inside are loaded, and the barrier is told not to wait for the others.
+static void fetchInside(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
+                        Value tile) {
+  int64_t strip = box.rows % 16 == 0 ? 16 : 8;
+  Int size = Matrix(b, box.matrix).getSize(0);
+  Int inside =
+      (size.max(box.row) - box.row).min(box.rows).ceilDiv(strip) * strip;
+  auto fetchStrips = [&] {
+    Int first = getSharer(b, op, box) * strip;
+    Int step(b, box.sharers * strip);
+    emitFor(b, first, inside, step,
+            [&](Int row) { copyRows(b, op, box, tile, row, strip); });
+    Int skipped = Int(b, box.rows) - inside;
+    NVVM::MBarrierCompleteTxOp::create(b, op.getSignal(),
+                                       skipped * box.rowBytes);
+  };
+  emitIf(b, inside < box.rows * 3 / 4 + 1, fetchStrips,
+         [&] { fetchInBulk(b, op, box, tile); });
+}
+
+/// A sparse MMA needs valid metadata even for rows that nothing uses.
+static bool mayFetchStrips(ImplicitLocOpBuilder &b, FetchOp op,
+                           const Box &box) {
+  KernelOp kernel = getKernel(b);
+  if (op.getMetadata() || kernel.getMma() != MmaFamily::WarpGroup ||
+      box.rows < kMmaRows)
+    return false;
+  std::optional<int64_t> size =
+      getConstantIntValue(Value(Matrix(b, box.matrix).getSize(0)));
+  return !size || *size % (box.rows * kernel.getClusterSize()) != 0;
+}
+
+/// A warp does what the copy engine would: it swizzles, and fills with zeros.
+static void fetchByLanes(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
+                         Value tile) {
+  Matrix source(b, box.matrix);
+  int64_t piecesPerRow = box.rowBytes / kCopyAlignment;
+  Int lane = getLaneId(b), zero(b, 0);
+  Int laneRow = lane / piecesPerRow,
+      laneColumn = lane % piecesPerRow * kCopyAlignment;
+  Int column = box.column + laneColumn;
+  Int bytes = (source.getSize(1).max(column) - column).min(kCopyAlignment);
+  // A copy of no bytes still needs an aligned address within the matrix.
+  column = (bytes == 0).select(zero, column);
+
+  int64_t unrolledRows = box.rows % 32 == 0 ? 32 : 8;
+  Int end(b, box.rows), step(b, unrolledRows);
+  emitFor(b, zero, end, step, [&](Int first) {
+    Int firstRow = box.row + first;
+    for (int64_t more = 0; more < unrolledRows;
+         more += kWarpSize / piecesPerRow) {
+      Int offset = (laneRow + more % 8) * box.rowBytes;
+      Value to =
+          swizzle(b, addBytes(b, tile, offset + laneColumn), box.rowBytes);
+      to = addBytes(b, to, (first + more / 8 * 8) * box.rowBytes);
+      Int row = firstRow + laneRow + more;
+      Value from = source.getAddress(row.min(source.getSize(0) - 1), zero);
+      from = addBytes(b, from, column);
+      NVVM::CpAsyncOp::create(b, to, from, kCopyAlignment,
+                              NVVM::LoadCacheModifierKind::CG,
+                              (row < source.getSize(0)).select(bytes, zero));
+    }
+  });
+  NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
+}
+
+/// No thread sees metadata on its way to tensor memory, so none could mend the
+/// zeros past the edge, which an MMA does not allow. The last rows are
+/// repeated.
+static void fetchValidMetadata(ImplicitLocOpBuilder &b, FetchOp op,
+                               const Box &box, Value tile) {
+  Matrix source(b, box.matrix);
+  auto fetchEachRow = [&] {
+    Int zero(b, 0), end(b, box.rows), one(b, 1);
+    emitFor(b, zero, end, one, [&](Int row) {
+      Value from = source.getClampedAddress(box.row + row, box.column);
+      Value to = addBytes(b, tile, row * box.rowBytes);
+      NVVM::CpAsyncBulkGlobalToSharedClusterOp::create(
+          b, to, from, op.getSignal(), Int(b, box.rowBytes),
+          /*multicastMask=*/Value(), /*l2CacheHint=*/Value());
+    });
+  };
+  Int last = box.row + (box.rows - 1);
+  emitIf(
+      b, last < source.getSize(0), [&] { fetchInBulk(b, op, box, tile); },
+      fetchEachRow);
+}
+
+/// The values and then any metadata of this CTA's tile.
+template <typename OpTy>
+static SmallVector<Box, 2> listBoxes(ImplicitLocOpBuilder &b, OpTy op,
+                                     TileType tile) {
+  int64_t rows = tile.getShape()[0];
+  Int row(b, op.getRow()), k(b, op.getK());
+  if (tile.getPaired()) {
+    rows /= 2;
+    row = row + getClusterRank(b, 2) * rows;
+  }
+  if (!op.getMetadata())
+    return {{op.getSource(), row, k, rows, kTileDepth}};
+  return {{op.getSource(), row, k / 2, rows, kSparseValueBytes},
+          {op.getMetadata(), row / kMetadataRows, k, rows / kMetadataRows,
+           kTileDepth,
+           /*isUnswizzled=*/getKernel(b).usesTensorMemory()}};
+}
+
+int64_t fp8gemm::countArrivals(FetchOp op) {
+  return hasCopyEngine(op) ? 0 : kWarpSize * (op.getMetadata() ? 2 : 1);
+}
+
+static void fetch(ImplicitLocOpBuilder &b, FetchOp op, ValueRange parts,
+                  int64_t sharers) {
+  for (auto [box, part] :
+       llvm::zip(listBoxes(b, op, op.getTile().getType()), parts)) {
+    // Each CTA loads its own metadata, so that its producer can fence it.
+    box.sharers = box.matrix == op.getMetadata() ? 1 : sharers;
+    if (!hasCopyEngine(op))
+      fetchByLanes(b, op, box, part);
+    else if (box.isUnswizzled)
+      fetchValidMetadata(b, op, box, part);
+    else if (mayFetchStrips(b, op, box))
+      fetchInside(b, op, box, part);
+    else
+      fetchInBulk(b, op, box, part);
+  }
+}
+
+static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
+                                     AdaptorOf<FetchOp> adaptor) {
+  auto together = [&] { fetch(b, op, adaptor.getTile(), op.getMulticast()); };
+  auto alone = [&] { fetch(b, op, adaptor.getTile(), /*sharers=*/1); };
+  if (op.getShared())
+    emitIf(b, op.getShared(), together, alone);
+  else
+    together();
+  return {};
+}
+
+static SmallVector<Value> lowerPrefetch(ImplicitLocOpBuilder &b, PrefetchOp op,
+                                        AdaptorOf<PrefetchOp>) {
+  if (!hasCopyEngine(op))
+    return {};
+  for (Box &box : listBoxes(b, op, cast<TileType>(op.getTile()))) {
+    box.sharers = op.getMulticast();
+    int64_t rows = box.rows / box.sharers;
+    Matrix source(b, box.matrix);
+    Value map = source.getTensorMap(rows, box.rowBytes, box.isUnswizzled);
+    Int row = box.row + getSharer(b, op, box) * rows;
+    NVVM::CpAsyncBulkTensorPrefetchOp::create(
+        b, map, source.getCoordinates(row, box.column),
+        /*im2colOffsets=*/ValueRange(), NVVM::TMALoadMode::TILE,
+        /*l2CacheHint=*/Value());
+  }
+  return {};
+}
+
+static SmallVector<Value> lowerExpect(ImplicitLocOpBuilder &b, ExpectOp op,
+                                      AdaptorOf<ExpectOp>) {
+  if (!hasCopyEngine(op))
+    return {};
+  Matrix source(b, op.getSource());
+  std::array<Value, 2> origin = {op.getRow(), op.getColumn()};
+  std::array<int64_t, 2> box = {op.getRows(), op.getColumns()};
+  bool turn = source.isTransposed();
+  // A box starts at a multiple of 16 bytes, and a group anywhere.
+  int64_t piece = kCopyAlignment / getByteWidth(source.getElementType());
+  Int column = Int(b, origin[!turn]) / piece * piece;
+  emitIf(b, source.isAligned(), [&] {
+    NVVM::CpAsyncBulkTensorPrefetchOp::create(
+        b, source.getTensorMap(box[turn], box[!turn], /*unswizzled=*/true),
+        source.getCoordinates(origin[turn], column),
+        /*im2colOffsets=*/ValueRange(), NVVM::TMALoadMode::TILE,
+        /*l2CacheHint=*/Value());
+  });
+  return {};
+}
+
+void fp8gemm::addFetchPatterns(TilePatterns &patterns) {
+  patterns.add(lowerExpect);
+  patterns.add(lowerFetch);
+  patterns.add(lowerPrefetch);
+}

@@ -1,0 +1,218 @@
+//===- ScaleLoads.cpp - Scales into shared memory -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// One warp fetches the scales, of any type and with any strides. `cp.async` can
+// always do that for f32, but one in each step of the main loop slows the MMAs
+// by some 50 cycles. So the usual recipes have ways of their own.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Machine/Quantization.h"
+#include "TileToNVVM/Copy/Loads.h"
+#include "TileToNVVM/TilePatterns.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static constexpr int64_t kScalesPerPiece = kCopyAlignment / sizeof(float);
+
+namespace {
+enum class Way { Words, Window, Convert, Bulk, Lanes };
+
+class ScaleFetch {
+public:
+  ScaleFetch(ImplicitLocOpBuilder &b, FetchScalesOp op, Value tile)
+      : b(b), op(op), scales(b, op.getSource()), tile(tile),
+        count(op.getTile().getType().getShape()[0]), lane(getLaneId(b)),
+        firstRow(b, op.getRow()),
+        column(getBlockIndex(Int(b, op.getK()), op.getBlock().getK())) {}
+
+  void lower();
+
+private:
+  Int getBlockIndex(Int index, int64_t block) {
+    return block == kWholeExtent ? Int(b, 0) : index / block;
+  }
+  Int getRow(Int entry) {
+    return getBlockIndex(firstRow + entry * op.getStep(),
+                         op.getBlock().getRows());
+  }
+  Value getDestination(Int entry) {
+    return addBytes(b, tile, entry * sizeof(float));
+  }
+  Value load(Int row, Int scaleColumn);
+
+  void shareWindow(scf::ForOp loop);
+  void convert();
+  void copyByLanes(Int begin, Int end);
+  void copyInBulkIfPossible();
+  void copyWords();
+
+  ImplicitLocOpBuilder &b;
+  FetchScalesOp op;
+  Matrix scales;
+  Value tile;
+  int64_t count;
+  Int lane, firstRow, column;
+};
+} // namespace
+
+Value ScaleFetch::load(Int row, Int scaleColumn) {
+  Type type = scales.getElementType();
+  Value scale = LLVM::LoadOp::create(
+      b, getStorageType(type), scales.getClampedAddress(row, scaleColumn));
+  if (isa<Float8E8M0FNUType>(type))
+    return decodeE8M0(b, scale);
+  return type.isF32() ? scale : arith::ExtFOp::create(b, b.getF32Type(), scale);
+}
+
+/// A tile has few blocks, so the lanes can hold their scales for many steps.
+void ScaleFetch::shareWindow(scf::ForOp loop) {
+  // The tile starts at a multiple of the step.
+  int64_t blockRows = op.getBlock().getRows();
+  int64_t blocks = blockRows == kWholeExtent
+                       ? 1
+                       : (std::max(blockRows - op.getStep(), int64_t{0}) +
+                          (count - 1) * op.getStep()) /
+                                 blockRows +
+                             1;
+  int64_t steps = kWarpSize / llvm::PowerOf2Ceil(blocks);
+  Value window = declareVariable(b, b.getF32Type());
+
+  Int top = getBlockIndex(firstRow, blockRows);
+  Int step = column % steps;
+  Int isFirst = Int(b, op.getK()) == loop.getLowerBound();
+  emitIf(b, isFirst | (step == 0), [&] {
+    Int row = top + lane / steps;
+    LLVM::StoreOp::create(b, load(row, column - step + lane % steps), window);
+  });
+  Value held = LLVM::LoadOp::create(b, b.getF32Type(), window);
+  Value scale = shuffle(b, NVVM::ShflKind::idx, held,
+                        (getRow(lane) - top) * steps + step);
+  emitIf(b, lane < count,
+         [&] { LLVM::StoreOp::create(b, scale, getDestination(lane)); });
+}
+
+/// All loads come first, so that the warp waits for memory only once.
+void ScaleFetch::convert() {
+  SmallVector<std::pair<Int, Value>> loaded;
+  for (int64_t first = 0; first < count; first += kWarpSize)
+    loaded.emplace_back(lane + first, load(getRow(lane + first), column));
+  for (const std::pair<Int, Value> &scale : loaded)
+    emitIf(b, scale.first < count, [&] {
+      LLVM::StoreOp::create(b, scale.second, getDestination(scale.first));
+    });
+}
+
+void ScaleFetch::copyByLanes(Int begin, Int end) {
+  Int stride(b, kWarpSize);
+  emitFor(b, begin + lane, end, stride, [&](Int entry) {
+    // These go through L1, where the next steps may find their own.
+    Value from = scales.getClampedAddress(getRow(entry), column);
+    NVVM::CpAsyncOp::create(b, getDestination(entry), from, sizeof(float),
+                            NVVM::LoadCacheModifierKind::CA,
+                            /*cpSize=*/Value());
+  });
+  NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
+}
+
+void ScaleFetch::copyInBulkIfPossible() {
+  Value first = scales.getClampedAddress(firstRow, column);
+  Int isAligned = Int(b, LLVM::PtrToIntOp::create(b, b.getI32Type(), first)) %
+                      kCopyAlignment ==
+                  0;
+  Int isContiguous = scales.getStride(0) == 1;
+  Int inside = (scales.getSize(0).max(firstRow) - firstRow).min(count);
+  Int inBulk =
+      (isAligned & isContiguous)
+          .select(inside / kScalesPerPiece * kScalesPerPiece, Int(b, 0));
+  emitIf(b, inBulk != 0, [&] {
+    emitElected(b, [&] {
+      Int bytes = inBulk * sizeof(float);
+      NVVM::MBarrierExpectTxOp::create(b, op.getSignal(), bytes);
+      NVVM::CpAsyncBulkGlobalToSharedClusterOp::create(
+          b, tile, first, op.getSignal(), bytes, /*multicastMask=*/Value(),
+          /*l2CacheHint=*/Value());
+    });
+  });
+  auto arriveForLanes = [&] {
+    emitElected(b, [&] {
+      NVVM::MBarrierArriveOp::create(b, /*res=*/Type(), op.getSignal(),
+                                     Int(b, kWarpSize));
+    });
+  };
+  emitIf(
+      b, inBulk != inside, [&] { copyByLanes(inBulk, inside); },
+      arriveForLanes);
+}
+
+/// The bytes past the end of K may be padding that holds NaN, and are not read.
+void ScaleFetch::copyWords() {
+  Int first = column / kScalesPerWord * kScalesPerWord;
+  Int bytes = (scales.getSize(1) - first).min(kScalesPerWord);
+  for (int64_t entry = 0; entry < count; entry += kWarpSize) {
+    Value from = scales.getAddress(
+        getRow(lane + entry).min(scales.getSize(0) - 1), first);
+    Int offset = getWordOffset(lane + entry) +
+                 entry / kSwizzledTileRows * kSwizzledTileBytes;
+    NVVM::CpAsyncOp::create(b, addBytes(b, tile, offset), from, kScalesPerWord,
+                            NVVM::LoadCacheModifierKind::CA, bytes);
+  }
+  NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
+}
+
+static Way chooseWay(FetchScalesOp op) {
+  if (op.getTile().getType().isScaleWords())
+    return Way::Words;
+  int64_t count = op.getTile().getType().getShape()[0];
+  bool isPerRow = op.getBlock().getRows() == 1;
+  auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+  bool isPerStep = loop && op.getK() == loop.getInductionVar() &&
+                   op.getBlock().getK() == kTileDepth &&
+                   getConstantIntValue(loop.getStep()) == kTileDepth;
+  if (isPerStep && !isPerRow && count <= kWarpSize &&
+      count * op.getStep() <= 256)
+    return Way::Window;
+  if (!op.getSource().getType().getElementType().isF32())
+    return Way::Convert;
+  return isPerRow && op.getStep() == 1 && count % kScalesPerPiece == 0 &&
+                 hasCopyEngine(op)
+             ? Way::Bulk
+             : Way::Lanes;
+}
+
+void ScaleFetch::lower() {
+  switch (chooseWay(op)) {
+  case Way::Words:
+    return copyWords();
+  case Way::Window:
+    return shareWindow(cast<scf::ForOp>(op->getParentOp()));
+  case Way::Convert:
+    return convert();
+  case Way::Bulk:
+    return copyInBulkIfPossible();
+  case Way::Lanes:
+    return copyByLanes(Int(b, 0), Int(b, count));
+  }
+}
+
+int64_t fp8gemm::countArrivals(FetchScalesOp op) {
+  Way way = chooseWay(op);
+  return way == Way::Window || way == Way::Convert ? 0 : kWarpSize;
+}
+
+bool fp8gemm::mayUseTma(FetchScalesOp op) { return chooseWay(op) == Way::Bulk; }
+
+static SmallVector<Value> lowerFetchScales(ImplicitLocOpBuilder &b,
+                                           FetchScalesOp op,
+                                           AdaptorOf<FetchScalesOp> adaptor) {
+  ScaleFetch(b, op, adaptor.getTile().front()).lower();
+  return {};
+}
+
+void fp8gemm::addScaleFetchPatterns(TilePatterns &patterns) {
+  patterns.add(lowerFetchScales);
+}

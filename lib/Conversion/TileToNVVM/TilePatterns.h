@@ -1,0 +1,118 @@
+//===- TilePatterns.h - The parts of fp8gemm-lower-tiles --------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Each of a group's four warps has 16 rows of a fragment. Every family of MMAs
+// gives lane l these four elements of every 8 columns, in this order:
+//
+//   row l / 4,     columns 2 (l % 4) and 2 (l % 4) + 1
+//   row l / 4 + 8, the same columns
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_LIB_CONVERSION_TILETONVVM_TILEPATTERNS_H
+#define FP8GEMM_LIB_CONVERSION_TILETONVVM_TILEPATTERNS_H
+
+#include "Machine/Machine.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+namespace mlir::fp8gemm {
+
+/// Where this thread's elements lie in a fragment.
+class FragmentLayout {
+public:
+  explicit FragmentLayout(ImplicitLocOpBuilder &b);
+
+  static int64_t countElements(int64_t columns) { return columns / 2; }
+  /// Of element i, counted from the thread's first element.
+  static int64_t getRowOffset(int64_t i) { return i % 4 / 2 * 8; }
+  static int64_t getColumnOffset(int64_t i) { return i / 4 * 8 + i % 2; }
+
+  Int getRow(int64_t i) const { return warpRow + laneRow + getRowOffset(i); }
+  Int getColumn(int64_t i) const { return laneColumn + getColumnOffset(i); }
+
+  Int lane;
+  /// The warp's first row, and the thread's first element within the warp's
+  /// rows.
+  Int warpRow, laneRow, laneColumn;
+};
+
+/// Replaces an op by what one thread does for it. A fragment comes and goes as
+/// the thread's scalars, and a tile in memory as its address, and that
+/// of its metadata if it is sparse.
+template <typename OpTy>
+class TilePattern : public OpConversionPattern<OpTy> {
+public:
+  using Adaptor = typename OpConversionPattern<OpTy>::OneToNOpAdaptor;
+  /// Gives the values that replace the op's only result, if it has one.
+  using Lowering = SmallVector<Value> (*)(ImplicitLocOpBuilder &, OpTy,
+                                          Adaptor);
+
+  TilePattern(const TypeConverter &converter, MLIRContext *context,
+              Lowering lower)
+      : OpConversionPattern<OpTy>(converter, context), lower(lower) {}
+
+  LogicalResult
+  matchAndRewrite(OpTy op, Adaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    SmallVector<Value> values = lower(b, op, adaptor);
+    // Where there are several results, they are alike.
+    SmallVector<ValueRange> results;
+    for (size_t i = 0, count = op->getNumResults(); i < count; ++i)
+      results.push_back(ValueRange(values).slice(i * values.size() / count,
+                                                 values.size() / count));
+    rewriter.replaceOpWithMultiple(op, results);
+    return success();
+  }
+
+private:
+  Lowering lower;
+};
+
+template <typename OpTy>
+using AdaptorOf = typename TilePattern<OpTy>::Adaptor;
+
+struct TilePatterns {
+  template <typename OpTy>
+  void add(SmallVector<Value> (*lower)(ImplicitLocOpBuilder &, OpTy,
+                                       AdaptorOf<OpTy>)) {
+    set.add<TilePattern<OpTy>>(converter, set.getContext(), lower);
+  }
+
+  const TypeConverter &converter;
+  RewritePatternSet &set;
+};
+
+/// The scalars of several fragments.
+inline SmallVector<Value> flatten(ArrayRef<ValueRange> fragments) {
+  SmallVector<Value> scalars;
+  for (ValueRange fragment : fragments)
+    llvm::append_range(scalars, fragment);
+  return scalars;
+}
+
+/// Stores or adds one element, or a vector of elements that lie side by side,
+/// unless it lies outside the matrix.
+void storeIfInside(ImplicitLocOpBuilder &b, Value value, const Matrix &matrix,
+                   Int row, Int column, bool add);
+
+void addFetchPatterns(TilePatterns &patterns);
+void addOperandPatterns(TilePatterns &patterns);
+void addQuantizationPatterns(TilePatterns &patterns);
+void addReductionPatterns(TilePatterns &patterns);
+void addRegisterPatterns(TilePatterns &patterns);
+void addScaleFetchPatterns(TilePatterns &patterns);
+void addSplitSumPatterns(TilePatterns &patterns);
+void addStagedReadPatterns(TilePatterns &patterns);
+void addStagedStorePatterns(TilePatterns &patterns);
+void addStorePatterns(TilePatterns &patterns);
+void addTensorMmaPatterns(TilePatterns &patterns);
+void addWarpMmaPatterns(TilePatterns &patterns);
+void addWgmmaPatterns(TilePatterns &patterns);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_LIB_CONVERSION_TILETONVVM_TILEPATTERNS_H

@@ -1,0 +1,10 @@
+fp8gemm_add_library(FP8GemmSchedule
+  Candidates.cpp
+  CostModel.cpp
+  Defaults.cpp
+  Legality.cpp
+  Problem.cpp
+  Resources.cpp
+  Variants.cpp
+
+  LINK FP8GemmTarget)

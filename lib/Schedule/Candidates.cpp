@@ -1,0 +1,173 @@
+//===- Candidates.cpp - The schedules that the selector weighs ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Schedule/Scheduling.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+/// More workspace than this would surprise a caller.
+static constexpr int64_t kMaxLogitBytes = 256 << 20;
+
+static SmallVector<Schedule> listTiles(const Problem &problem) {
+  SmallVector<Schedule> tiles;
+  auto add = [&](int64_t rows, int64_t columns, bool swap) {
+    Schedule &schedule = tiles.emplace_back();
+    schedule.tileM = rows;
+    schedule.tileN = columns;
+    schedule.swap = swap;
+  };
+
+  // A ragged group may well be twice as large as the typical one.
+  int64_t m = problem.getTypicalRows(problem.a);
+  m = std::max<int64_t>(
+      problem.a.grouping ? std::min(2 * m, problem.a.rows) : m, 1);
+  int64_t fewestRows = problem.usesTensorMemory() ? kTensorLanes : kMmaRows;
+  int64_t fewestColumns = problem.usesTensorMemory() ? 16 : 8;
+  for (int64_t rows : {64, 128, 256}) {
+    for (int64_t columns :
+         {16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 256})
+      if (rows < 2 * std::max(m, fewestRows) && rows * columns <= 128 * 256)
+        add(rows, columns, /*swap=*/false);
+
+    int64_t enough = std::max<int64_t>(llvm::PowerOf2Ceil(m), fewestColumns);
+    if (problem.b.isSparse) {
+      for (int64_t columns :
+           {8, 16, 32, 64, 80, 96, 112, 128, 144, 176, 192, 256})
+        if (columns <= enough && columns >= std::min<int64_t>(enough, 64))
+          add(rows, columns, /*swap=*/true);
+    } else if (enough <= kMmaRows && rows <= 128) {
+      add(rows, enough, /*swap=*/true);
+    } else if (problem.b.resultBlock != 0 &&
+               problem.mma != MmaFamily::WarpGroup && rows == 128) {
+      // Unswapped, a tile as wide as the result's block may be too large.
+      for (int64_t columns : {32, 64, 96})
+        add(rows, columns, /*swap=*/true);
+    }
+  }
+  return tiles;
+}
+
+/// Tiles that are slow, but fit where little else does.
+static SmallVector<Schedule> listSmallTiles() {
+  SmallVector<Schedule> tiles;
+  for (int64_t rows : {64, 128})
+    for (int64_t columns : {8, 16, 32})
+      tiles.push_back({rows, columns, /*swap=*/1});
+  return tiles;
+}
+
+/// The ways for a cluster to work on tiles of this shape.
+static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
+                                          int64_t smCount) {
+  Problem oriented = problem.orient(tile);
+  int64_t down =
+      llvm::divideCeilSigned(problem.getTypicalRows(oriented.a), tile.tileM);
+  int64_t across =
+      llvm::divideCeilSigned(problem.getTypicalRows(oriented.b), tile.tileN);
+
+  SmallVector<Schedule> schedules = {tile};
+  if (down > 1 && tile.tileN >= kMmaRows)
+    schedules.emplace_back(tile).clusterM = 2;
+  if (across > 1)
+    schedules.emplace_back(tile).clusterN = 2;
+  // Only sparse MMAs use up their operands fast enough to make up for the SMs
+  // that a cluster of four leaves idle.
+  if (oriented.a.isSparse && !problem.promotes && down > 1 && across > 1 &&
+      smCount > 4) {
+    Schedule &square = schedules.emplace_back(tile);
+    square.clusterM = square.clusterN = 2;
+  }
+  if (oriented.b.hasSoftmax && across > 2 && across <= 8 && smCount >= 9)
+    schedules.emplace_back(tile).clusterN = llvm::PowerOf2Ceil(across);
+  for (int64_t splits : {2, 3, 4, 8}) {
+    // A split must run in one wave. A cluster lies within one GPC, so clusters
+    // of more than two leave some SMs unused.
+    int64_t usable = splits == 2 ? smCount : smCount * 85 / 100;
+    if (down * across * splits <= usable && splits * kTileDepth <= problem.k)
+      schedules.emplace_back(tile).splitK = splits;
+  }
+  return schedules;
+}
+
+/// The logits have the result's shape, whose dynamic sizes are only guessed.
+static bool hasRoomForLogits(const Problem &problem) {
+  bool isStack = problem.grouping == Grouping::Masked ||
+                 problem.grouping == Grouping::AlongK;
+  if (!problem.b.isStatic || (isStack && !problem.areGroupsStatic))
+    return false;
+  double matrices = isStack ? static_cast<double>(problem.groups) : 1;
+  return matrices * problem.a.rows * problem.b.rows * sizeof(float) <=
+         kMaxLogitBytes;
+}
+
+/// Complete schedules that differ from the defaults where those may not be
+/// best.
+static SmallVector<Schedule> listCompletions(const Problem &problem,
+                                             const Schedule &partial,
+                                             const Target &target,
+                                             int64_t smCount) {
+  Schedule usual = completeSchedule(problem, partial, target);
+  SmallVector<Schedule> schedules = {usual};
+
+  // Narrower MMAs leave the registers to overlap them.
+  Schedule halved = partial;
+  halved.mmaN = partial.tileN / 2;
+  if (problem.promotes && problem.mma == MmaFamily::WarpGroup &&
+      !usual.overlap && usual.mmaN == partial.tileN && halved.mmaN >= 64)
+    schedules.push_back(completeSchedule(problem, halved, target));
+
+  // In half of an SM, the next kernel's CTAs can start beside ours.
+  Problem oriented = problem.orient(usual);
+  Schedule small = usual;
+  small.prefetch = 0;
+  small.storeBuffers = std::min<int64_t>(small.storeBuffers, 1);
+  while (small.stages > 4 && !leavesRoomForNextKernel(oriented, small, target))
+    --small.stages;
+  if (!leavesRoomForNextKernel(oriented, usual, target) &&
+      leavesRoomForNextKernel(oriented, small, target))
+    schedules.push_back(small);
+
+  // One CTA's exponentials overlap with the other's MMAs and stores. Two CTAs
+  // for each SM would spread beyond a limit on the SMs.
+  Schedule doubled = partial;
+  doubled.ctasPerSm = 2;
+  if (oriented.b.hasSoftmax && problem.mma == MmaFamily::WarpGroup &&
+      usual.splitK == 1 && smCount == target.usualSmCount)
+    schedules.push_back(completeSchedule(problem, doubled, target));
+
+  if (oriented.needsStatistics(usual) && hasRoomForLogits(problem))
+    schedules.emplace_back(usual).keepLogits = 1;
+  return schedules;
+}
+
+SmallVector<Candidate> fp8gemm::rankSchedules(const Problem &problem,
+                                              const Target &target,
+                                              int64_t smCount) {
+  if (smCount <= 0)
+    smCount = target.usualSmCount;
+  SmallVector<Candidate> candidates;
+  auto weigh = [&](const Schedule &tile) {
+    for (const Schedule &partial : listClusters(problem, tile, smCount))
+      for (const Schedule &schedule :
+           listCompletions(problem, partial, target, smCount))
+        if (!explainIllegal(problem, schedule, target))
+          candidates.push_back(
+              {schedule, estimateCost(problem, schedule, target, smCount)});
+  };
+  llvm::for_each(listTiles(problem), weigh);
+  auto spills = [&](const Candidate &each) {
+    return spillsOperands(problem.orient(each.schedule), each.schedule, target);
+  };
+  if (llvm::all_of(candidates, spills))
+    llvm::for_each(listSmallTiles(), weigh);
+  if (!llvm::all_of(candidates, spills))
+    llvm::erase_if(candidates, spills);
+  llvm::stable_sort(candidates, [](const Candidate &x, const Candidate &y) {
+    return x.cost.microseconds < y.cost.microseconds;
+  });
+  return candidates;
+}

@@ -1,0 +1,178 @@
+//===- Defaults.cpp - The fields that a schedule leaves open --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Schedule/Scheduling.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static void setDefault(int64_t &field, int64_t value) {
+  if (field == Schedule::kAuto)
+    field = value;
+}
+
+/// Gives an open field the largest value in [least, most] that `fits`, or else
+/// the least.
+static void maximize(int64_t &field, int64_t least, int64_t most,
+                     function_ref<bool()> fits) {
+  if (field != Schedule::kAuto)
+    return;
+  for (field = most; field > least && !fits();)
+    --field;
+}
+
+static void completeRegisters(const Problem &problem, Schedule &s,
+                              const Target &target) {
+  auto fits = [&] {
+    Schedule trial = s;
+    setDefault(trial.overlap, 0);
+    return !explainMismatch(problem, trial) &&
+           fitsRegisters(problem, trial, target);
+  };
+  maximize(s.mmaN, s.tileN % 16 == 0 ? 16 : 8, s.tileN, fits);
+  // A sparse MMA waits for its metadata.
+  bool waitsForMmas = (problem.promotes || problem.a.isSparse) &&
+                      problem.mma == MmaFamily::WarpGroup;
+  // Two groups cover each other's short promotions better by themselves.
+  bool isCovered = s.mathGroups > 1 &&
+                   s.getGroupRows() * s.tileN <= 96 * kMmaRows && !s.swap &&
+                   !problem.a.isSparse && !problem.b.scalesEachRow(s.tileN);
+  maximize(s.overlap, 0, waitsForMmas && !isCovered, fits);
+
+  // MMAs overlap only within one iteration of the unrolled loop.
+  bool isLong = s.mathGroups > 1 && s.splitK == 1 &&
+                (s.overlap || !problem.b.scalesEachRow(s.tileN)) &&
+                problem.k % (8 * kTileDepth) == 0;
+  // With several partial sums in a step, ptxas would load the scales of so many
+  // ahead that a large tile spills.
+  bool isCrowded =
+      s.mathGroups > 1 && !s.overlap && !isCovered &&
+      getPartialDepth(problem.a.block, problem.b.block) < kTileDepth;
+  setDefault(s.unroll, !waitsForMmas || isCrowded ? 1 : isLong ? 8 : 4);
+}
+
+static void completeSharedMemory(const Problem &problem, Schedule &s,
+                                 const Target &target) {
+  // Only the copy engine can still be reading one buffer while the next fills.
+  int64_t stores = target.has(Target::CopyEngine)
+                       ? std::min<int64_t>(countStores(problem, s), 16)
+                       : 1;
+  auto fitsWith = [&](int64_t storeBuffers) {
+    Schedule trial = s;
+    setDefault(trial.storeBuffers, storeBuffers);
+    return fitsSharedMemory(problem, trial, target);
+  };
+  // Only what has a buffer can be held, or read ahead. That pays more than a
+  // fourth stage where most loads hit in L2, and a step takes long.
+  bool readsAhead =
+      problem.mma == MmaFamily::WarpGroup && buffersReads(problem, s);
+  if ((s.holdStores || readsAhead) && s.stages == Schedule::kAuto &&
+      !problem.a.isSparse && problem.resultBytes <= 2 &&
+      problem.getTypicalRows(problem.a) >= 768) {
+    s.stages = 3;
+    maximize(s.storeBuffers, 1, stores, [&] { return fitsWith(1); });
+    s.stages = Schedule::kAuto;
+  }
+  // Past four stages, it pays more to have buffers for half of the stores.
+  maximize(s.stages, 2, 16, [&] {
+    return fitsWith(s.stages > 4 ? std::max<int64_t>(stores / 2, 1) : 1);
+  });
+  maximize(s.storeBuffers, 1, stores, [&] { return fitsWith(1); });
+}
+
+static double countResultElements(const Problem &problem) {
+  return static_cast<double>(problem.groups) *
+         problem.getTypicalRows(problem.a) * problem.getTypicalRows(problem.b);
+}
+
+/// A CTA must have a next tile. It measures slower for small groups, which wait
+/// for their weights anyway, and for groups along K.
+static bool shouldHoldStores(const Problem &problem, const Schedule &s,
+                             const Target &target) {
+  return problem.mma == MmaFamily::WarpGroup && s.splitK == 1 &&
+         problem.countMatrices() == 0 && !problem.b.hasSoftmax &&
+         problem.grouping != Grouping::AlongK &&
+         (!problem.grouping || problem.getTypicalRows(problem.a) > 256) &&
+         countResultElements(problem) >
+             1.5 * target.usualSmCount * s.tileM * s.tileN;
+}
+
+/// A result that cannot stay in L2 should not push out operands that can.
+static bool shouldEvictResult(const Problem &problem, const Target &target) {
+  constexpr double kMoreThanL2 = 64 << 20;
+  double bytes = countResultElements(problem) * problem.resultBytes;
+  double operands =
+      static_cast<double>(problem.groups) *
+      (problem.getTypicalRows(problem.a) + problem.getTypicalRows(problem.b)) *
+      problem.getTypicalDepth();
+  return target.has(Target::CopyEngine) && !problem.accumulate &&
+         bytes >= std::max(kMoreThanL2, 4 * operands);
+}
+
+static int64_t chooseRaster(const Problem &problem, const Schedule &s) {
+  // With a K split, neighboring clusters had better share the larger operand.
+  if (s.splitK > 1 && s.tileM > s.tileN)
+    return 1;
+  // Bands of about this many rows make the tiles of one wave a square.
+  constexpr int64_t kSide = 2048;
+  int64_t rows = kSide;
+  if (!problem.grouping && !s.swap && problem.a.rows > kSide) {
+    // A wave is about as wide as the result anyway.
+    if (problem.b.rows <= kSide * 5 / 4)
+      return 1;
+    // Twice the band still stays in L2, and B is read half as often.
+    if (problem.k <= kSide)
+      rows *= 2;
+  }
+  return std::min<int64_t>(rows / (s.tileM * s.clusterM), 64);
+}
+
+/// A prefetch holds up the first loads, so the more that the MMAs limit a
+/// kernel, the less of one pays.
+static int64_t choosePrefetch(const Problem &problem, const Schedule &s) {
+  int64_t kilobytes = problem.a.rows <= 64    ? 48
+                      : problem.a.rows <= 128 ? 32
+                                              : 10;
+  int64_t stepBytes = countWeightBytes(problem.orient(s), s);
+  return std::clamp<int64_t>(llvm::divideNearest(kilobytes << 10, stepBytes), 1,
+                             8);
+}
+
+Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
+                                   const Target &target) {
+  setDefault(s.swap, problem.b.isSparse);
+  setDefault(s.mathGroups, s.tileM <= kMmaRows ? 1 : 2);
+  setDefault(s.clusterM, 1);
+  setDefault(s.clusterN, 1);
+  setDefault(s.splitK, 1);
+  setDefault(s.keepLogits, 0);
+  setDefault(s.ctasPerSm, 1);
+  setDefault(s.raster, chooseRaster(problem, s));
+
+  // Weights that are read once should not push others out of L2. With groups,
+  // the hint measures up to 10% slower.
+  bool isReadOnce =
+      !problem.grouping &&
+      problem.a.rows <= (s.swap ? s.tileN * s.clusterN : s.tileM * s.clusterM);
+  setDefault(s.evictA, s.swap && isReadOnce);
+  setDefault(s.evictB, !s.swap && isReadOnce);
+  setDefault(s.evictResult, shouldEvictResult(problem, target));
+  setDefault(s.holdStores, shouldHoldStores(problem, s, target));
+
+  Problem oriented = problem.orient(s);
+  // A cluster saves most by sharing the larger operand, or else the weights.
+  setDefault(s.pivot,
+             s.tileN * oriented.b.parts >= s.tileM * oriented.a.parts &&
+                 !explainPivot(oriented, s));
+  completeRegisters(oriented, s, target);
+  completeSharedMemory(oriented, s, target);
+  // A CTA that starts beside the previous kernel's would ask too soon, while
+  // memory is busy.
+  bool startsLate = isReadOnce && target.has(Target::CopyEngine) &&
+                    !leavesRoomForNextKernel(oriented, s, target);
+  setDefault(s.prefetch, startsLate ? choosePrefetch(problem, s) : 0);
+  return s;
+}

@@ -1,0 +1,201 @@
+//===- Legality.cpp - Which schedules can be compiled ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Schedule/Scheduling.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+using llvm::formatv;
+
+static constexpr int64_t kInvariantSpan = 128;
+
+static std::optional<std::string> explainShape(const Problem &,
+                                               const Schedule &s) {
+  if (s.tileM % kMmaRows != 0)
+    return formatv(
+        "the tile has {0} rows, but an MMA has {1}: use 64, 128, 192 "
+        "or 256, or `swap = true` for few rows",
+        s.tileM, kMmaRows);
+  if (s.tileM % (s.mathGroups * kMmaRows) != 0)
+    return formatv("{0} math groups cannot share {1} rows in MMAs of {2}: set "
+                   "`math_groups = {3}`",
+                   s.mathGroups, s.tileM, kMmaRows,
+                   s.tileM == 256 ? 2 : s.tileM / kMmaRows);
+  if (s.clusterM > 2 || !llvm::isPowerOf2_64(s.clusterN) ||
+      s.clusterM * s.clusterN > 8)
+    return formatv("a cluster has 1 or 2 CTAs down, a power of two across and "
+                   "at most 8 in all, but this one is [{0}, {1}]",
+                   s.clusterM, s.clusterN);
+  if (s.tileN % (8 * s.clusterM) != 0)
+    return formatv("the tile has {0} columns, but needs a multiple of {1}{2}",
+                   s.tileN, 8 * s.clusterM,
+                   s.clusterM > 1 ? " for the cluster to share them" : "");
+  if (s.mmaN % 8 != 0 || s.tileN % s.mmaN != 0)
+    return formatv("mma_n is {0}, but must be a multiple of 8 that divides the "
+                   "tile's {1} columns",
+                   s.mmaN, s.tileN);
+  if (s.splitK > 1 && s.clusterM * s.clusterN > 1)
+    return std::string("a cluster either splits K or shares operands: set "
+                       "`split_k = 1` or `cluster = [1, 1]`");
+  return std::nullopt;
+}
+
+static std::optional<std::string> explainFamily(const Problem &problem,
+                                                const Schedule &s) {
+  if (s.overlap && problem.mma != MmaFamily::WarpGroup)
+    return formatv("only wgmma can be told to overlap, and this target uses "
+                   "{0}: set `overlap = false`",
+                   stringifyMmaFamily(problem.mma));
+  if (s.holdStores == 1 && problem.mma != MmaFamily::WarpGroup)
+    return formatv("only a loop of wgmma starts held stores, and this target "
+                   "uses {0}: set `hold_stores = false`",
+                   stringifyMmaFamily(problem.mma));
+  if (!problem.usesTensorMemory())
+    return std::nullopt;
+  if (s.tileM != kTensorLanes || s.tileN % (16 * s.clusterM) != 0)
+    return formatv("a tile in tensor memory has {0} rows and a multiple of {1} "
+                   "columns, but this one is [{2}, {3}]",
+                   kTensorLanes, 16 * s.clusterM, s.tileM, s.tileN);
+  if (s.clusterN > 1 && (s.clusterM > 1 || problem.a.isSparse))
+    return std::string(
+        "neither a pair of CTAs nor a sparse tile in tensor memory can use "
+        "multicast: use `cluster = [1, 1]` or `[2, 1]`");
+  if (s.ctasPerSm > 1)
+    return std::string(
+        "an SM's tensor memory serves one CTA: set `ctas_per_sm = 1`");
+  if (countSumSlots(problem, s) == 0)
+    return std::string(
+        "the sums do not fit into tensor memory: use fewer columns");
+  return std::nullopt;
+}
+
+static std::optional<std::string> explainFeatures(const Schedule &s,
+                                                  const Target &target) {
+  if (s.clusterM * s.clusterN > 1 && !target.has(Target::Multicast))
+    return formatv("{0} has no multicast: set `cluster = [1, 1]`", target.name);
+  if (s.prefetch > 0 && !target.has(Target::CopyEngine))
+    return formatv("{0} has no copy engine: set `prefetch = 0`", target.name);
+  if (s.splitK > 1 && !target.has(Target::CopyEngine))
+    return formatv("{0} has no clusters: set `split_k = 1`", target.name);
+  return std::nullopt;
+}
+
+static std::optional<std::string> explainGroups(const Problem &problem,
+                                                const Schedule &s) {
+  if (problem.grouping && s.prefetch > 0)
+    return std::string(
+        "groups are not known early enough to prefetch: set `prefetch = 0`");
+  if (problem.grouping && s.splitK > 1)
+    return std::string("groups cannot split K: set `split_k = 1`");
+  for (auto [side, rows] : {std::pair(problem.a, s.tileM * s.clusterM),
+                            std::pair(problem.b, s.tileN * s.clusterN)})
+    if (side.grouping == Grouping::RowIds && kGroupAlignment % rows != 0)
+      return formatv("row ids may change every {0} rows, but a cluster would "
+                     "span {1}: use a size that divides {0}",
+                     kGroupAlignment, rows);
+  return std::nullopt;
+}
+
+std::optional<std::string> fp8gemm::explainPivot(const Problem &oriented,
+                                                 const Schedule &s) {
+  if (s.clusterM != 1 || s.clusterN != 2 || s.tileN % 16 != 0)
+    return std::string("`pivot` needs `cluster = [1, 2]` and a multiple of 16 "
+                       "columns");
+  if (!oriented.a.grouping || oriented.a.isSparse ||
+      oriented.mma != MmaFamily::WarpGroup || oriented.countRowHolders(s) > 1)
+    return std::string(
+        "`pivot` is for wgmma with groups of dense rows, and not for a softmax "
+        "that the cluster shares: set `pivot = false`");
+  return std::nullopt;
+}
+
+static std::optional<std::string> explainOperands(const Problem &problem,
+                                                  const Schedule &s) {
+  if (problem.isInteger && problem.mma == MmaFamily::WarpGroup && s.mmaN > 32 &&
+      s.mmaN % 16 != 0)
+    return formatv("an int8 MMA has 8, 16, 24 or a multiple of 16 columns, not "
+                   "{0}: use {1} or {2}",
+                   s.mmaN, s.mmaN - 8, s.mmaN + 8);
+  if (problem.b.isSparse)
+    return formatv(
+        "only an MMA's first operand may be sparse: set `swap = {0}`", !s.swap);
+  if (problem.a.isSparse && s.tileM % (kMmaRows * s.clusterN) != 0)
+    return formatv("a cluster shares a sparse tile in parts of 64 rows: "
+                   "use a multiple of {0} rows",
+                   kMmaRows * s.clusterN);
+  return std::nullopt;
+}
+
+static std::optional<std::string> explainEpilogue(const Problem &problem,
+                                                  const Schedule &s) {
+  for (auto [side, rows] :
+       {std::pair(problem.a, s.tileM), std::pair(problem.b, s.tileN)})
+    if (side.resultBlock != 0 && rows % side.resultBlock != 0)
+      return formatv("{0} elements share a scale of the result, but the tile "
+                     "spans {1}: use a multiple of {0}",
+                     side.resultBlock, rows);
+  if (problem.b.resultBlock != 0 && s.mmaN % kCopyAlignment != 0)
+    return formatv("an 8-bit result needs an mma_n that is a multiple of {0}",
+                   kCopyAlignment);
+  if (s.keepLogits && (!problem.needsStatistics(s) || s.splitK > 1))
+    return std::string(
+        "only a softmax whose rows span several clusters, and that does not "
+        "split K, keeps its logits: set `keep_logits = false`");
+  if (problem.a.countReductions() != 0 && s.splitK > 1)
+    return std::string("with swapped operands, a softmax or a result with a "
+                       "scale cannot split K: set `split_k = 1`");
+  return std::nullopt;
+}
+
+/// Nothing else in a schedule changes the order in which a row is summed.
+static std::optional<std::string> explainInvariance(const Problem &problem,
+                                                    const Schedule &s) {
+  if (!problem.isBatchInvariant)
+    return std::nullopt;
+  if (s.splitK > 1)
+    return std::string(
+        "a batch-invariant matmul cannot split K: set `split_k = 1`");
+  if ((problem.a.hasSoftmax &&
+       (!problem.a.isSparse || s.tileM != kInvariantSpan)) ||
+      (problem.b.hasSoftmax && s.tileN != kInvariantSpan))
+    return formatv("a batch-invariant softmax needs a tile that spans {0} of "
+                   "N, and `swap` only for sparse weights",
+                   kInvariantSpan);
+  return std::nullopt;
+}
+
+std::optional<std::string> fp8gemm::explainMismatch(const Problem &oriented,
+                                                    const Schedule &s) {
+  for (auto explain : {explainFamily, explainShape, explainGroups,
+                       explainOperands, explainEpilogue, explainInvariance})
+    if (std::optional<std::string> reason = explain(oriented, s))
+      return reason;
+  return s.pivot == 1 ? explainPivot(oriented, s) : std::nullopt;
+}
+
+std::optional<std::string> fp8gemm::explainIllegal(const Problem &problem,
+                                                   const Schedule &s,
+                                                   const Target &target) {
+  Problem oriented = problem.orient(s);
+  if (std::optional<std::string> reason = explainFeatures(s, target))
+    return reason;
+  if (std::optional<std::string> reason = explainMismatch(oriented, s))
+    return reason;
+  if (!fitsRegisters(oriented, s, target))
+    return formatv("a math thread would need about {0} registers, but has {1}: "
+                   "use a smaller tile or mma_n",
+                   estimateRegisters(oriented, s),
+                   getRegisterBudget(s, problem.countProducts(), target).math);
+  if (!fitsSharedMemory(oriented, s, target))
+    return formatv(
+        "a CTA would need {0} bytes of shared memory, but has {1} on "
+        "{2}: use fewer stages or a smaller tile",
+        countSharedBytes(oriented, s), target.getSharedBytesPerCta(s.ctasPerSm),
+        target.name);
+  return std::nullopt;
+}

@@ -1,0 +1,153 @@
+//===- Problem.cpp - A matmul as the scheduler sees it --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Schedule/Problem.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static int64_t getSize(Value tensor, int64_t dimension,
+                       int64_t typical = 4096) {
+  int64_t size = cast<ShapedType>(tensor.getType()).getDimSize(dimension);
+  return ShapedType::isDynamic(size) ? typical : size;
+}
+
+static Problem::Side describeSide(MatmulOp op, Axis axis) {
+  Factor factor = op.getFactors()[getDimension(axis)];
+  bool isFeatures = axis == op.getFeatureAxis();
+  int64_t parts = isFeatures && op.getGated() ? 2 : 1;
+  int64_t dimension = getRowDimension(factor.data);
+  Problem::Side side{getSize(factor.data, dimension) / parts,
+                     !factor.data.getType().isDynamicDim(dimension),
+                     factor.block, static_cast<bool>(factor.metadata)};
+  side.parts = parts;
+  if (isFeatures) {
+    side.hasSoftmax = op.getSoftmax();
+    side.resultBlock = op.getResultBlock() ? op.getResultBlock()->getK() : 0;
+  } else if (op.getGrouping() != Grouping::AlongK) {
+    side.grouping = op.getGrouping();
+  }
+  return side;
+}
+
+bool fp8gemm::fitsBlockMma(const Target &target, Type operand, Value scales,
+                           BlockAttr block) {
+  if (!target.has(Target::BlockScales) || operand.isInteger() ||
+      !variesAlongK(block))
+    return false;
+  auto matrix = dyn_cast<MatrixType>(scales.getType());
+  Type element =
+      matrix ? matrix.getElementType() : getElementTypeOrSelf(scales);
+  return isa<Float8E8M0FNUType, IntegerType>(element);
+}
+
+bool fp8gemm::appliesScalesInMma(MatmulOp op, const Target &target) {
+  return llvm::all_of(op.getFactors(), [&](const Factor &factor) {
+    return fitsBlockMma(target, getElementTypeOrSelf(factor.data), factor.scale,
+                        factor.block);
+  });
+}
+
+Problem::Problem(MatmulOp op, const Target &target)
+    : a(describeSide(op, Axis::Rows)), b(describeSide(op, Axis::Columns)),
+      resultBytes(getByteWidth(op.getInit().getType().getElementType())),
+      accumulate(op.getAccumulate()), isInteger(op.isInteger()),
+      isBatchInvariant(op.getBatchInvariant()),
+      hasConstantWeights(op.getConstantWeights()),
+      scalesInMma(appliesScalesInMma(op, target)),
+      mma(target.getMma(getElementTypeOrSelf(op.getA()))),
+      grouping(op.getEffectiveGrouping()), expectedRows(op.getExpectedM()) {
+  if (scalesInMma)
+    a.block = b.block = nullptr;
+  promotes =
+      variesAlongK(a.block) || variesAlongK(b.block) ||
+      !(isInteger || op.getFastAccumulation() || target.has(Target::WideSums));
+  for (Value input : op.getInputs()) {
+    // A number is a parameter of the kernel, and takes no memory.
+    if (isNumber(input))
+      continue;
+    if (isBroadcast(input, Axis::Rows))
+      ++(isBroadcast(input, Axis::Columns) ? scalars : b.vectors);
+    else
+      ++(isBroadcast(input, Axis::Columns) ? a.vectors : matrices);
+  }
+  if (grouping) {
+    groups =
+        std::max<int64_t>(getSize(op.getGroupedTensor(), 0, /*typical=*/32), 1);
+    areGroupsStatic =
+        !cast<ShapedType>(op.getGroupedTensor().getType()).isDynamicDim(0);
+  }
+  if (op.getGroupValues() && grouping != Grouping::RowIds)
+    tableGroups =
+        std::max<int64_t>(getSize(op.getGroupedTensor(), 0, kMaxGroups), 1);
+  Value dense = op.getDenseFactor().data;
+  k = getSize(dense, getColumnDimension(dense),
+              /*typical=*/grouping == Grouping::AlongK ? 2048 * groups : 4096);
+}
+
+int64_t Problem::countRowHolders(const Schedule &schedule) const {
+  auto fits = [](const Side &side, int64_t span) {
+    return side.hasSoftmax && side.isStatic && side.rows <= span;
+  };
+  if (fits(a, schedule.tileM) || fits(b, schedule.tileN))
+    return 1;
+  // A cluster adds in another order than the merging kernel.
+  return !isBatchInvariant && schedule.clusterM == 1 &&
+                 fits(b, schedule.tileN * schedule.clusterN)
+             ? schedule.clusterN
+             : 0;
+}
+
+int64_t Problem::countGroupsIn(const Side &side) const {
+  return side.grouping && side.grouping != Grouping::Masked ? groups : 1;
+}
+
+int64_t Problem::getTypicalRows(const Side &side) const {
+  if (side.grouping && expectedRows)
+    return std::min(*expectedRows, side.rows);
+  return llvm::divideCeilSigned(side.rows, countGroupsIn(side));
+}
+
+int64_t Problem::getTypicalDepth() const {
+  return grouping == Grouping::AlongK ? llvm::divideCeilSigned(k, groups) : k;
+}
+
+int64_t Problem::Side::getScaleStep(int64_t tileRows) const {
+  // The second part starts `rows` after the first.
+  int64_t offset = parts == 1 ? 0 : isStatic ? rows : 1;
+  return fp8gemm::getScaleStep(block, tileRows,
+                               isUnaligned(grouping) ? 1 : offset);
+}
+
+int64_t Problem::Side::getRowBytes() const {
+  return parts * (isSparse ? kSparseValueBytes + kMetadataBytes : kTileDepth);
+}
+
+Problem Problem::orient(const Schedule &schedule) const {
+  Problem oriented = *this;
+  if (schedule.swap == 1)
+    std::swap(oriented.a, oriented.b);
+  return oriented;
+}
+
+int64_t fp8gemm::getPartialDepth(BlockAttr a, BlockAttr b) {
+  int64_t depth = kTileDepth;
+  for (BlockAttr block : {a, b})
+    if (variesAlongK(block))
+      depth = std::min(depth, block.getK());
+  return depth;
+}
+
+int64_t fp8gemm::getScaleStep(BlockAttr block, int64_t tileRows,
+                              int64_t offset) {
+  if (block.getRows() == kWholeExtent)
+    return tileRows;
+  // A thread's scales are worked out for each 8 rows or columns.
+  int64_t step = std::gcd(std::gcd(block.getRows(), tileRows), offset);
+  return step % 8 == 0 ? step : 1;
+}

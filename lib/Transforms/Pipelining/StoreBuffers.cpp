@@ -1,0 +1,197 @@
+//===- StoreBuffers.cpp - Stores that overlap with other work -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// All CTAs end their tiles at about the same time. If they stored at once,
+// memory would be swamped for microseconds, and the next loads would wait. So
+// with `hold_stores`, the last lap of the ring stays in its buffers, and leaves
+// bit by bit during the next tile's main loop. An epilogue that reads a matrix
+// needs the buffers for that instead; doing both measures no faster.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Pipelining/StoreBuffers.h"
+
+#include "Pipelining/BufferedReads.h"
+#include "fp8gemm/Schedule/Resources.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static SmallVector<Value> allocateRing(WarpGroupsOp roles, int64_t size) {
+  ImplicitLocOpBuilder b(roles.getLoc(), roles);
+  SmallVector<Value> ring;
+  for (int64_t i = 0; i < size; ++i)
+    ring.push_back(AllocOp::create(
+        b, roles.getMathWarps() * kWarpRows * kSwizzleBytes, kSwizzlePeriod));
+  return ring;
+}
+
+static SmallVector<StartStoreOp>
+startStores(ArrayRef<StoreOp> stores, ArrayRef<Value> ring, bool evictFirst) {
+  SmallVector<StartStoreOp> starts;
+  for (StoreOp store : stores) {
+    ImplicitLocOpBuilder b(store.getLoc(), store);
+    starts.push_back(StartStoreOp::create(
+        b, store.getValue(), store.getDestination(), store.getRow(),
+        store.getColumn(), ring[starts.size() % ring.size()], store.getAdd(),
+        /*hold=*/false, evictFirst));
+    store.erase();
+  }
+  return starts;
+}
+
+static bool isHeld(StartStoreOp store) { return store.getHold(); }
+
+/// Asking whether a copy is due slows a step, so a long loop does not ask in
+/// each. A short one must, or the warps would copy all at once.
+static int64_t choosePeriod(ForEachTileOp tiles, int64_t copies,
+                            int64_t unroll) {
+  constexpr int64_t kShortSteps = 16;
+  int64_t steps =
+      getConstantIntValue(tiles.getDepth()).value_or(0) / kTileDepth;
+  int64_t period =
+      std::clamp<int64_t>((steps - kShortSteps) / copies, 1, unroll);
+  while (unroll % period != 0)
+    --period;
+  return period;
+}
+
+/// Holds the widest of `lap`, so that one instruction can start any of them.
+static void hold(ArrayRef<StartStoreOp> lap) {
+  auto getWidth = [](StartStoreOp store) {
+    return store.getValue().getType().getDimSize(1);
+  };
+  StartStoreOp widest = *llvm::max_element(
+      lap, [&](auto x, auto y) { return getWidth(x) < getWidth(y); });
+  for (StartStoreOp store : lap)
+    store.setHold(store.isLike(widest));
+}
+
+/// Gives each step of `mainLoop` a turn to start some of a tile's `copies`.
+/// Returns the steps that each turn covers.
+template <typename OpTy>
+static int64_t addTurns(scf::ForOp mainLoop, int64_t copies, int64_t unroll) {
+  ImplicitLocOpBuilder b(mainLoop.getLoc(), mainLoop);
+  Value begin = mainLoop.getLowerBound();
+  Value depth = Int(b, mainLoop.getUpperBound()) - begin;
+  int64_t period = choosePeriod(cast<ForEachTileOp>(mainLoop->getParentOp()),
+                                copies, unroll);
+  b.setInsertionPointToStart(mainLoop.getBody());
+  Int done = Int(b, mainLoop.getInductionVar()) - begin + period * kTileDepth;
+  OpTy::create(b, done, depth);
+  return period;
+}
+
+/// Whether a tile fetches before its first store, and so with an empty ring.
+static bool comesFirst(ArrayRef<FetchReadsOp> fetches,
+                       ArrayRef<StartStoreOp> stores) {
+  return !fetches.empty() && fetches.front()->isBeforeInBlock(stores.front());
+}
+
+/// Makes each store and fetch wait for the last store that used its buffers.
+static void awaitBuffers(ForEachTileOp tiles, ArrayRef<StartStoreOp> stores,
+                         ArrayRef<FetchReadsOp> fetches, int64_t ring) {
+  bool holds = llvm::any_of(stores, isHeld);
+  ImplicitLocOpBuilder b(tiles.getLoc(), tiles);
+  auto awaitAll = [&] {
+    if (holds)
+      SendHeldOp::create(b, /*done=*/Value(), /*depth=*/Value());
+    AwaitStoresOp::create(b, /*younger=*/0);
+  };
+
+  for (FetchReadsOp fetch : fetches) {
+    b.setInsertionPoint(fetch);
+    AwaitStoresOp::create(b, /*younger=*/0);
+  }
+  int64_t count = llvm::size(stores);
+  for (int64_t i = comesFirst(fetches, stores) ? ring : 0; i < count; ++i) {
+    b.setInsertionPoint(stores[i]);
+    if (i >= ring) {
+      AwaitStoresOp::create(
+          b, ring - 1 - llvm::count_if(stores.slice(i - ring, ring), isHeld));
+    } else if (!holds) {
+      // The ring starts over with each tile, so a buffer's first store follows
+      // its last one of the previous tile.
+      AwaitStoresOp::create(b, count - 1 - (count - 1 - i) / ring * ring);
+    } else if (i == 0) {
+      awaitAll();
+    }
+  }
+  // The buffers must outlive the stores.
+  b.setInsertionPointAfter(tiles);
+  awaitAll();
+}
+
+/// The tile's only loop, if it comes before `op`.
+static scf::ForOp findMainLoop(ForEachTileOp tiles, Operation *op) {
+  auto loops = tiles.getBody()->getOps<scf::ForOp>();
+  return llvm::hasSingleElement(loops) && (*loops.begin())->isBeforeInBlock(op)
+             ? *loops.begin()
+             : nullptr;
+}
+
+static bool shouldBufferReads(ForEachTileOp tiles) {
+  DenseSet<Value> matrices;
+  for (ReadOp read : tiles.getBody()->getOps<ReadOp>())
+    matrices.insert(read.getSource());
+  const Target *target = matrices.empty() ? nullptr : getTarget(tiles);
+  return target && target->has(Target::CopyEngine) &&
+         matrices.size() <= kMaxBufferedMatrices;
+}
+
+int64_t fp8gemm::bufferStores(ForEachTileOp tiles, const Schedule &schedule) {
+  auto stores = llvm::to_vector(tiles.getBody()->getOps<StoreOp>());
+  int64_t size = std::min<int64_t>(schedule.storeBuffers, llvm::size(stores));
+  if (size == 0)
+    return 1;
+  scf::ForOp mainLoop = findMainLoop(tiles, stores.front());
+  SmallVector<Value> ring =
+      allocateRing(tiles->getParentOfType<WarpGroupsOp>(), size);
+  SmallVector<StartStoreOp> starts =
+      startStores(stores, ring, schedule.evictResult);
+  SmallVector<FetchReadsOp> fetches;
+  if (!(mainLoop && hoistSmallReads(tiles, mainLoop)) &&
+      shouldBufferReads(tiles))
+    fetches = bufferReads(tiles, ring);
+
+  int64_t period = 1;
+  if (mainLoop && fetches.empty() && schedule.holdStores) {
+    hold(ArrayRef(starts).take_back(size));
+    period = addTurns<SendHeldOp>(mainLoop, llvm::count_if(starts, isHeld),
+                                  schedule.unroll);
+  }
+  // With a K split, most warps end before the epilogue.
+  if (mainLoop && schedule.splitK == 1 && comesFirst(fetches, starts) &&
+      mainLoop->isBeforeInBlock(fetches.front())) {
+    locateReadsBefore(fetches.front(), mainLoop);
+    period = addTurns<FetchReadsOp>(mainLoop, size, schedule.unroll);
+  }
+  awaitBuffers(tiles, starts, fetches, size);
+  return period;
+}
+
+template <typename OpTy>
+static void keepEvery(Block &block, int64_t period) {
+  int64_t step = 0;
+  for (OpTy turn : llvm::to_vector(block.getOps<OpTy>())) {
+    if (!turn.getDone())
+      continue;
+    if (step++ % period != 0) {
+      turn.erase();
+      continue;
+    }
+    // A warp that waits for its MMA has time to spare.
+    auto await = std::find_if(turn->getIterator(), block.end(),
+                              llvm::IsaPred<AwaitMmaOp>);
+    if (await != block.end())
+      turn->moveBefore(&*await);
+  }
+}
+
+void fp8gemm::placeTurns(Block &block, int64_t period) {
+  keepEvery<SendHeldOp>(block, period);
+  keepEvery<FetchReadsOp>(block, period);
+}

@@ -1,0 +1,127 @@
+//===- Normalize.cpp - Make a matmul's assumptions explicit ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Schedule/Problem.h"
+#include "fp8gemm/Transforms/Passes.h"
+#include "fp8gemm/Transforms/Utils.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_NORMALIZEPASS
+#include "fp8gemm/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+using llvm::formatv;
+
+static void requireShapes(ImplicitLocOpBuilder &b, MatmulOp op) {
+  auto requireAtMost = [&](StringRef name, Int size, int64_t limit) {
+    require(b, size < limit + 1,
+            formatv("{0} must be at most {1}", name, limit));
+  };
+  requireAtMost("M", getSize(b, op.getA(), getRowDimension(op.getA())),
+                kMaxExtent);
+  requireAtMost("N", getSize(b, op.getB(), getRowDimension(op.getB())),
+                kMaxExtent);
+  Value dense = op.getDenseFactor().data;
+  Int k = getSize(b, dense, getColumnDimension(dense));
+  requireAtMost("K", k, kMaxExtent);
+  if (op.sumsIntegers())
+    requireAtMost("an i32 sum could overflow: K", k, kMaxIntegerDepth);
+  if (Value grouped = op.getGroupedTensor())
+    requireAtMost("the number of groups", getSize(b, grouped, 0), kMaxGroups);
+  for (const SizeRelation &relation : op.getSizeRelations())
+    require(b, relation);
+}
+
+/// Tells of a copy that will probably run in every call.
+static void remarkOnCopy(MatmulOp op, const Factor &factor) {
+  int64_t k = factor.data.getType().getShape().back();
+  if (factor.layout == Layout::Columns)
+    emitRemark(op.getLoc())
+        << factor.name << " is stored by columns, so each call first copies it "
+        << "into the workspace; store it by rows to avoid that";
+  else if (ShapedType::isStatic(k) && k % kCopyAlignment != 0)
+    emitRemark(op.getLoc())
+        << factor.name << " has rows of " << k << " bytes, so each call first "
+        << "copies it into the workspace; pad its pitch to a multiple of "
+        << kCopyAlignment << " to avoid that";
+}
+
+static Value alignIfNeeded(ImplicitLocOpBuilder &b, Value operand) {
+  auto branch =
+      scf::IfOp::create(b, operand.getType(), IsAlignedOp::create(b, operand),
+                        /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  scf::YieldOp::create(b, operand);
+  b.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(b, AlignOp::create(b, operand).getResult());
+  return branch.getResult(0);
+}
+
+/// Records the expected layout where the launch description can find it.
+static void recordLayout(const Factor &factor) {
+  auto argument = dyn_cast<BlockArgument>(factor.data);
+  if (!argument || factor.layout == Layout::Rows)
+    return;
+  if (auto function =
+          dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
+      function && argument.getOwner()->isEntryBlock())
+    function.setArgAttr(
+        argument.getArgNumber(), FP8GemmDialect::LayoutAttrHelper::getNameStr(),
+        StringAttr::get(function.getContext(), stringifyLayout(factor.layout)));
+}
+
+/// An MMA takes its scales in aligned words, which packed ones are already.
+static void prepareScales(ImplicitLocOpBuilder &b, MatmulOp op,
+                          const Target &target) {
+  if (appliesScalesInMma(op, target)) {
+    if (op.getAScaleLayout() != ScaleLayout::Packed)
+      op.getAScaleMutable().assign(alignIfNeeded(b, op.getAScale()));
+    if (op.getBScaleLayout() != ScaleLayout::Packed)
+      op.getBScaleMutable().assign(alignIfNeeded(b, op.getBScale()));
+  } else if (target.has(Target::BlockScales) && !op.isInteger() &&
+             (variesAlongK(op.getABlockAttr()) ||
+              variesAlongK(op.getBBlockAttr()))) {
+    emitRemark(op.getLoc())
+        << "these scales are applied exactly, by promotion; " << target.name
+        << " would apply them in the MMA, which is faster, if both operands "
+           "were quantized with E8M0 scales that change along K";
+  }
+}
+
+static LogicalResult normalize(MatmulOp op) {
+  const Target *target = getTarget(op);
+  if (!target)
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  requireShapes(b, op);
+  for (const Factor &factor : op.getFactors()) {
+    remarkOnCopy(op, factor);
+    recordLayout(factor);
+  }
+  op.getAMutable().assign(alignIfNeeded(b, op.getA()));
+  op.getBMutable().assign(alignIfNeeded(b, op.getB()));
+  if (Value metadata = op.getAMetadata())
+    op.getAMetadataMutable().assign(alignIfNeeded(b, metadata));
+  if (Value metadata = op.getBMetadata())
+    op.getBMetadataMutable().assign(alignIfNeeded(b, metadata));
+  prepareScales(b, op, *target);
+  op.removeALayoutAttr();
+  op.removeBLayoutAttr();
+  return success();
+}
+
+namespace {
+struct Normalize : fp8gemm::impl::NormalizePassBase<Normalize> {
+  void runOnOperation() override {
+    if (failed(rewriteEach<MatmulOp>(getOperation(), normalize)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,135 @@
+//===- SelectSchedule.cpp - Give each matmul a schedule -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Schedule/Scheduling.h"
+#include "fp8gemm/Transforms/Passes.h"
+#include "fp8gemm/Transforms/Utils.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_SELECTSCHEDULEPASS
+#include "fp8gemm/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+class SelectSchedule
+    : public fp8gemm::impl::SelectSchedulePassBase<SelectSchedule> {
+public:
+  using Base::Base;
+  void runOnOperation() override;
+
+private:
+  LogicalResult refuse(MatmulOp op);
+  void explainPick(MatmulOp op, const Problem &problem,
+                   const Schedule &schedule);
+  FailureOr<SmallVector<Variant>> pickVariants(MatmulOp op);
+  LogicalResult completeGivenSchedule(MatmulOp op);
+  LogicalResult select(MatmulOp op);
+
+  const Target *target = nullptr;
+};
+} // namespace
+
+LogicalResult SelectSchedule::refuse(MatmulOp op) {
+  return emitError(op.getLoc())
+         << "no schedule fits into an SM of " << target->name
+         << ": use fewer groups, a static number of them, or fewer inputs"
+         << (op.getBatchInvariant() ? ", or do without batch_invariant" : "");
+}
+
+void SelectSchedule::explainPick(MatmulOp op, const Problem &problem,
+                                 const Schedule &schedule) {
+  if (!explain)
+    return;
+  Cost cost = estimateCost(problem, schedule, *target, smCount);
+  emitRemark(op.getLoc()) << llvm::formatv(
+      "for {0}x{1}x{2}, picked #fp8gemm.schedule{3}: an estimated {4:F1} us, "
+      "in {5} wave(s), limited by {6}",
+      problem.a.rows, problem.b.rows, problem.k, schedule, cost.microseconds,
+      cost.waves, cost.limit);
+}
+
+FailureOr<SmallVector<Variant>> SelectSchedule::pickVariants(MatmulOp op) {
+  Problem problem(op, *target);
+  SmallVector<Variant> variants = planVariants(problem, *target, smCount);
+  if (variants.empty())
+    return refuse(op);
+  int64_t m = std::min<int64_t>(onlyM, kMaxExtent);
+  if (m > 0)
+    llvm::erase_if(variants,
+                   [&](const Variant &variant) { return !variant.serves(m); });
+  for (const Variant &variant : variants) {
+    problem.a.rows = m > 0 ? m
+                     : variant.end > kMaxExtent
+                         ? std::max<int64_t>(variant.begin, 1)
+                         : variant.end - 1;
+    explainPick(op, problem, variant.schedule);
+  }
+  return variants;
+}
+
+LogicalResult SelectSchedule::completeGivenSchedule(MatmulOp op) {
+  Problem problem(op, *target);
+  Schedule schedule = completeSchedule(problem, *op.getSchedule(), *target);
+  if (std::optional<std::string> reason =
+          explainIllegal(problem, schedule, *target))
+    return emitError(op.getLoc(), "illegal schedule: ") << *reason;
+  op.setScheduleAttr(ScheduleAttr::get(&getContext(), schedule));
+  if (explain)
+    emitRemark(op.getLoc())
+        << "completed the given schedule to " << op.getScheduleAttr();
+  return success();
+}
+
+static void replaceWithDispatch(MatmulOp op, ArrayRef<Variant> variants) {
+  SmallVector<int64_t> bounds = {variants.front().begin};
+  for (const Variant &variant : variants)
+    bounds.push_back(variant.end);
+
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value m = getSize(b, op.getA(), getRowDimension(op.getA()));
+  auto dispatch =
+      DispatchOp::create(b, op->getResultTypes(), m, bounds, variants.size());
+  for (auto [variant, region] : llvm::zip(variants, dispatch.getVariants())) {
+    b.createBlock(&region);
+    auto copy = cast<MatmulOp>(b.clone(*op));
+    copy.setScheduleAttr(ScheduleAttr::get(b.getContext(), variant.schedule));
+    YieldOp::create(b, copy->getResults());
+  }
+  op->replaceAllUsesWith(dispatch);
+  op.erase();
+}
+
+LogicalResult SelectSchedule::select(MatmulOp op) {
+  if (op.getSchedule())
+    return completeGivenSchedule(op);
+  if (op.getSwapped())
+    return op.emitOpError("is swapped, which only the compiler does: give it "
+                          "as it was, or with a schedule");
+  if (op.getA().getType().isDynamicDim(getRowDimension(op.getA()))) {
+    FailureOr<SmallVector<Variant>> variants = pickVariants(op);
+    if (succeeded(variants))
+      replaceWithDispatch(op, *variants);
+    return variants;
+  }
+  Problem problem(op, *target);
+  SmallVector<Candidate> ranked = rankSchedules(problem, *target, smCount);
+  if (ranked.empty())
+    return refuse(op);
+  explainPick(op, problem, ranked.front().schedule);
+  op.setScheduleAttr(ScheduleAttr::get(&getContext(), ranked.front().schedule));
+  return success();
+}
+
+void SelectSchedule::runOnOperation() {
+  target = getTarget(getOperation());
+  if (!target || failed(rewriteEach<MatmulOp>(
+                     getOperation(), [&](MatmulOp op) { return select(op); })))
+    signalPassFailure();
+}

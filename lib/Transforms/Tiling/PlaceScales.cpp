@@ -1,0 +1,207 @@
+//===- PlaceScales.cpp - Decide where each scale is applied ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Schedule/Problem.h"
+#include "fp8gemm/Transforms/Passes.h"
+#include "fp8gemm/Transforms/Utils.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_PLACESCALESPASS
+#include "fp8gemm/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static constexpr int64_t kScalesPerPiece = kCopyAlignment / sizeof(float);
+
+namespace {
+/// The scales of one operand, which vary along one axis of the result.
+struct TileScales {
+  Value matrix;
+  BlockAttr block;
+  /// The operand's row at which the tile starts.
+  Value origin;
+  Axis axis;
+  VectorType tile;
+
+  int64_t getExtent() const {
+    return tile.getDimSize(axis == Axis::Rows ? 0 : 1);
+  }
+  /// The origin is a multiple of this after a multiple of the tile's size.
+  int64_t getOffset() const;
+  int64_t getStep() const {
+    return getScaleStep(block, getExtent(), getOffset());
+  }
+
+  /// The rows before the origin that are loaded too. They make the copy start
+  /// aligned, wherever a group does.
+  bool hasLead() const {
+    return axis == Axis::Rows && block.getRows() == 1 &&
+           getOffset() % kScalesPerPiece != 0;
+  }
+  Int getLead(ImplicitLocOpBuilder &b) const {
+    return hasLead() ? Int(b, origin) % kScalesPerPiece : Int(b, 0);
+  }
+
+  Value load(ImplicitLocOpBuilder &b, Value k) const {
+    int64_t count = getExtent() / getStep() + (hasLead() ? kScalesPerPiece : 0);
+    auto type = TileType::get(b.getContext(), count, b.getF32Type());
+    Value row = hasLead() ? Int(b, origin) - getLead(b) : origin;
+    return LoadScalesOp::create(b, type, matrix, row, k, block, getStep());
+  }
+  Value broadcast(ImplicitLocOpBuilder &b, Value loaded) const {
+    return BroadcastOp::create(b, tile, loaded, getLead(b), axis, getStep());
+  }
+};
+} // namespace
+
+int64_t TileScales::getOffset() const {
+  Value start = origin;
+  int64_t offset = 0;
+  if (auto sum = origin.getDefiningOp<arith::AddIOp>()) {
+    start = sum.getLhs();
+    offset = getConstantIntValue(sum.getRhs()).value_or(1);
+  }
+  auto tiles = dyn_cast<ForEachTileOp>(start.getParentBlock()->getParentOp());
+  bool isRagged =
+      tiles && tiles.getGroupAxis() == axis && isUnaligned(tiles.getGrouping());
+  return isRagged || !isa<BlockArgument>(start) ? 1 : offset;
+}
+
+static Value sliceDepth(ImplicitLocOpBuilder &b, TypedValue<TileType> tile,
+                        int64_t k, int64_t depth) {
+  TileType type = tile.getType().resize(tile.getType().getShape()[0], depth);
+  if (type == tile.getType())
+    return tile;
+  return SliceOp::create(b, type, tile, Int(b, 0), k);
+}
+
+/// One MMA and one promotion for each range of K in which no scale changes.
+static Value buildPromotions(ScaledMmaOp op, ArrayRef<TileScales> varying) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  int64_t depth = getPartialDepth(op.getABlockAttr(), op.getBBlockAttr());
+  bool isInteger = op.getA().getType().getElementType().isInteger();
+  VectorType partialType =
+      isInteger ? op.getType().clone(b.getI32Type()) : op.getType();
+  SmallVector<Value> factors(varying.size());
+  Value sum = op.getSum();
+  for (int64_t k = 0; k < kTileDepth; k += depth) {
+    for (auto [scales, factor] : llvm::zip(varying, factors))
+      if (k % scales.block.getK() == 0)
+        factor = scales.broadcast(b, scales.load(b, Int(b, op.getK()) + k));
+    Value aPart = sliceDepth(b, op.getA(), k, depth);
+    Value bPart = sliceDepth(b, op.getB(), k, depth);
+    Value partial =
+        MmaOp::create(b, partialType, aPart, bPart, /*sum=*/Value());
+    if (isInteger)
+      partial = arith::SIToFPOp::create(b, op.getType(), partial);
+    sum = PromoteOp::create(b, sum, partial, factors);
+  }
+  return sum;
+}
+
+static Value buildBlockMma(ScaledMmaOp op, ArrayRef<TileScales> scales) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  auto words =
+      llvm::map_to_vector(scales, [&](const TileScales &each) -> Value {
+        return LoadScalesOp::create(
+            b, TileType::get(b.getContext(), each.getExtent(), b.getI32Type()),
+            each.matrix, each.origin, op.getK(), each.block, /*step=*/1);
+      });
+  Int first(b, 0);
+  return BlockMmaOp::create(b, op.getA(), op.getB(), op.getSum(), words[0],
+                            words[1], first, first, op.getK(),
+                            scales[0].block.getK(), scales[1].block.getK());
+}
+
+/// Multiplies `sum`, a result of the main loop, once it is whole and f32. The
+/// load comes before the loop, so that it has arrived by then.
+static LogicalResult scaleAfterLoop(OpResult sum, const TileScales &scales) {
+  ImplicitLocOpBuilder b(sum.getLoc(), sum.getOwner());
+  if (sum.hasOneUse() && isa<SumSplitsOp>(*sum.user_begin()))
+    sum = sum.user_begin()->getResult(sum.use_begin()->getOperandNumber());
+  if (sum.hasOneUse() && isa<arith::SIToFPOp>(*sum.user_begin()))
+    sum = sum.user_begin()->getResult(0);
+  if (sum.use_empty())
+    return success();
+  if (sum.getType() != scales.tile)
+    return emitError(
+        sum.getLoc(),
+        "an integer sum must be converted to f32 before its scales can apply");
+  Value loaded = scales.load(b, Int(b, 0));
+  b.setInsertionPointAfterValue(sum);
+  auto product = arith::MulFOp::create(b, sum, scales.broadcast(b, loaded));
+  sum.replaceAllUsesExcept(product, product);
+  return success();
+}
+
+/// The result of a loop that sums `op` from zero and does nothing else with
+/// the sum; null if there is none.
+static OpResult getFinishedSum(ScaledMmaOp op) {
+  auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+  auto carried = dyn_cast<BlockArgument>(op.getSum());
+  OpOperand *init = loop && carried ? loop.getTiedLoopInit(carried) : nullptr;
+  if (!init || !carried.hasOneUse() || !op->hasOneUse() ||
+      loop.getTiedLoopYieldedValue(carried)->get() != op.getResult() ||
+      !(matchPattern(init->get(), m_AnyZeroFloat()) ||
+        matchPattern(init->get(), m_Zero())))
+    return nullptr;
+  return loop.getTiedLoopResult(init);
+}
+
+static LogicalResult placeScales(ScaledMmaOp op) {
+  OpResult finished = getFinishedSum(op);
+  if (!finished || op.getA().getType().getShape()[1] != kTileDepth)
+    return op.emitOpError("must sum whole tiles from zero in a loop");
+  const Target *target = getTarget(op);
+  if (!target)
+    return failure();
+
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  VectorType tile = op.getType().clone(b.getF32Type());
+  SmallVector<TileScales> varying, constant;
+  for (const TileScales &scales :
+       {TileScales{op.getAScale(), op.getABlockAttr(), op.getRow(), Axis::Rows,
+                   tile},
+        TileScales{op.getBScale(), op.getBBlockAttr(), op.getColumn(),
+                   Axis::Columns, tile}})
+    if (scales.block)
+      (variesAlongK(scales.block) ? varying : constant).push_back(scales);
+  if (op.getSwapped())
+    std::reverse(constant.begin(), constant.end());
+  for (const TileScales &scales : constant)
+    if (failed(scaleAfterLoop(finished, scales)))
+      return failure();
+
+  Type element = op.getA().getType().getElementType();
+  bool scalesInMma =
+      llvm::count_if(varying, [&](const TileScales &scales) {
+        return fitsBlockMma(*target, element, scales.matrix, scales.block);
+      }) == 2;
+  // Integers are summed exactly, so they need no promotion for its own sake.
+  bool isSumGoodEnough = op.getFastAccumulation() || tile != op.getType() ||
+                         target->has(Target::WideSums);
+  if (scalesInMma)
+    op.replaceAllUsesWith(buildBlockMma(op, varying));
+  else if (varying.empty() && isSumGoodEnough)
+    op.replaceAllUsesWith(
+        MmaOp::create(b, op.getType(), op.getA(), op.getB(), op.getSum())
+            .getResult());
+  else
+    op.replaceAllUsesWith(buildPromotions(op, varying));
+  op.erase();
+  return success();
+}
+
+namespace {
+struct PlaceScales : fp8gemm::impl::PlaceScalesPassBase<PlaceScales> {
+  void runOnOperation() override {
+    if (failed(rewriteEach<ScaledMmaOp>(getOperation(), placeScales)))
+      signalPassFailure();
+  }
+};
+} // namespace

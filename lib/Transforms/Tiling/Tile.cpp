@@ -1,0 +1,119 @@
+//===- Tile.cpp - From a matmul to a kernel that loops over tiles ---------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tiling/Epilogue.h"
+#include "fp8gemm/Schedule/Resources.h"
+#include "fp8gemm/Schedule/Scheduling.h"
+#include "fp8gemm/Transforms/Passes.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_TILEPASS
+#include "fp8gemm/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+/// Runs the product to learn each row's maximum and sum. Gives what
+/// `Epilogue::normalize` takes, and then the logits if they are kept.
+static SmallVector<Value> collectStatistics(MatmulOp op, MmaFamily mma,
+                                            int64_t tileSize) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  // They are stored with M contiguous, which a swapped op has anyway.
+  auto turn = [&](Value tensor) -> Value {
+    return op.getSwapped() ? tensor : b.createOrFold<TransposedOp>(tensor);
+  };
+  Value like = turn(op.getInit());
+  SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(b, op.getLoc(), like);
+  int64_t rows = getRowDimension(like);
+  sizes[rows] = getAsOpFoldResult(getSize(b, like, rows).ceilDiv(tileSize));
+  SmallVector<Value> written(2);
+  for (Value &tensor : written)
+    tensor = turn(WorkspaceOp::create(b, sizes, b.getF32Type()));
+  bool keepsLogits = op.getSchedule()->keepLogits;
+  if (keepsLogits)
+    written.push_back(WorkspaceOp::create(
+        b, tensor::getMixedSizes(b, op.getLoc(), op.getInit()),
+        b.getF32Type()));
+
+  TiledKernel kernel(op, mma, "statistics", /*extraInputs=*/{}, written);
+  Epilogue epilogue(kernel);
+  Value logits = epilogue.applyRegion(kernel.multiply());
+  epilogue.storeStatistics(logits, written[0], written[1]);
+  if (keepsLogits)
+    epilogue.storeLogits(logits, written[2]);
+
+  written = kernel.getResults();
+  Value maxima = turn(written[0]), sums = turn(written[1]);
+  auto type = cast<RankedTensorType>(maxima.getType());
+  auto shape = llvm::to_vector(type.getShape());
+  shape[rows] = 1;
+  auto merge = MergeSoftmaxOp::create(b, type.clone(shape), type.clone(shape),
+                                      maxima, sums);
+  llvm::transform(merge.getResults(), written.begin(), turn);
+  return written;
+}
+
+static SmallVector<Value> buildKernels(MatmulOp op, const Problem &problem,
+                                       const Schedule &schedule) {
+  int64_t tileSize = op.getSwapped() ? schedule.tileM : schedule.tileN;
+  SmallVector<Value> statistics;
+  if (problem.needsStatistics(schedule))
+    statistics = collectStatistics(op, problem.mma, tileSize);
+
+  TiledKernel kernel(op, problem.mma, "matmul", statistics,
+                     op.getDpsInitsMutable().getAsOperandRange());
+  Epilogue epilogue(kernel);
+  Value value = schedule.keepLogits ? kernel.read(statistics[2])
+                                    : epilogue.applyRegion(kernel.multiply());
+  if (!statistics.empty())
+    value = epilogue.normalize(value, statistics[0], statistics[1]);
+  else if (op.getSoftmax())
+    value =
+        epilogue.softmax(value, tileSize * problem.countRowHolders(schedule));
+  epilogue.store(value);
+  if (readsLate(problem, schedule) && !schedule.keepLogits)
+    kernel.expectReads();
+  return kernel.getResults();
+}
+
+static LogicalResult checkEpilogue(MatmulOp op) {
+  for (Operation &scalar : op.getEpilogue().getOps())
+    if (!isa<YieldOp>(scalar) &&
+        (!(isa<arith::ConstantOp>(scalar) ||
+           OpTrait::hasElementwiseMappableTraits(&scalar)) ||
+         scalar.getNumResults() != 1 ||
+         !scalar.getResultTypes()[0].isIntOrFloat()))
+      return scalar.emitOpError("cannot be applied to each element of a tile");
+  return success();
+}
+
+static LogicalResult tileMatmul(MatmulOp op) {
+  std::optional<Schedule> schedule = op.getSchedule();
+  if (!schedule || !schedule->isComplete() || schedule->swap)
+    return op.emitOpError("needs fp8gemm-select-schedule and "
+                          "fp8gemm-swap-operands to run first");
+  const Target *target = getTarget(op);
+  if (!target || failed(checkEpilogue(op)))
+    return failure();
+  Problem problem(op, *target);
+  if (std::optional<std::string> reason =
+          explainIllegal(problem, *schedule, *target))
+    return emitError(op.getLoc(), "illegal schedule: ") << *reason;
+
+  op->replaceAllUsesWith(buildKernels(op, problem, *schedule));
+  op.erase();
+  return success();
+}
+
+namespace {
+struct Tile : fp8gemm::impl::TilePassBase<Tile> {
+  void runOnOperation() override {
+    if (failed(rewriteEach<MatmulOp>(getOperation(), tileMatmul)))
+      signalPassFailure();
+  }
+};
+} // namespace

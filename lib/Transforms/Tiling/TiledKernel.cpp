@@ -1,0 +1,261 @@
+//===- TiledKernel.cpp - The tile loop and the sums of a matmul -----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tiling/TiledKernel.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+/// The arguments of the tile loop's body, after the row and the column.
+enum TileArgument { DepthBegin = 2, DepthEnd, Group, GroupEnd, IsUpright };
+} // namespace
+
+/// A kernel takes a tensor as it was before any transposing, so that it knows
+/// which way the memory is likely to run.
+static std::pair<Value, bool> undoTransposes(Value tensor) {
+  bool isTransposed = false;
+  while (auto view = tensor.getDefiningOp<TransposedOp>()) {
+    tensor = view.getSource();
+    isTransposed = !isTransposed;
+  }
+  return {tensor, isTransposed};
+}
+
+TiledKernel::TiledKernel(MatmulOp op, MmaFamily mma, StringRef label,
+                         ValueRange extraInputs, ValueRange inits)
+    : op(op), b(op.getLoc(), op), schedule(*op.getSchedule()), inits(inits) {
+  auto inputs =
+      llvm::to_vector_of<Value>(op->getOperands().drop_back(op.getNumInits()));
+  llvm::append_range(inputs, extraInputs);
+  auto getSource = [](Value tensor) { return undoTransposes(tensor).first; };
+  // The copy engine reads an operand just as it is given.
+  for (Value &input : MutableArrayRef(inputs).take_back(op.getInputs().size() +
+                                                        extraInputs.size()))
+    input = getSource(input);
+  kernel =
+      KernelOp::create(b, label, inputs, llvm::map_to_vector(inits, getSource));
+  kernel.setScheduleAttr(op.getScheduleAttr());
+  if (mma != kernel.getMma())
+    kernel.setMma(mma);
+  if (op.getGated())
+    kernel.setProducts(2);
+  b.setInsertionPointToStart(kernel.getBody());
+  buildTileLoop();
+}
+
+SmallVector<Value> TiledKernel::getResults() {
+  ImplicitLocOpBuilder host(op.getLoc(), op);
+  SmallVector<Value> results = kernel.getResults();
+  for (auto [result, init] : llvm::zip(results, inits))
+    if (undoTransposes(init).second)
+      result = TransposedOp::create(host, result);
+  return results;
+}
+
+VectorType TiledKernel::getTileType(Type element) const {
+  return VectorType::get({schedule.tileM, schedule.tileN}, element);
+}
+
+Int TiledKernel::getOrigin(Axis axis) {
+  return {b, tiles.getBody()->getArgument(getDimension(axis))};
+}
+
+Int TiledKernel::getExtent(Axis axis) {
+  return {b, axis == Axis::Rows ? tiles.getRows() : tiles.getColumns()};
+}
+
+/// Null if the kernel does not take `tensor`.
+Value TiledKernel::getArgument(Value tensor) {
+  auto found = llvm::find(kernel->getOperands(), tensor);
+  if (found == kernel->operand_end())
+    return nullptr;
+  return kernel.getBody()->getArgument(found - kernel->operand_begin());
+}
+
+/// The matrix of `tensor` for the tile's group; null for a null tensor.
+Value TiledKernel::getView(Value tensor) {
+  if (!tensor)
+    return nullptr;
+  auto [source, isTransposed] =
+      getArgument(tensor) ? std::pair(tensor, false) : undoTransposes(tensor);
+  Value matrix = getArgument(source);
+  if (getRowDimension(tensor) != 0)
+    matrix = GroupOp::create(b, matrix, tiles.getBody()->getArgument(Group));
+  return isTransposed ? TransposeOp::create(b, matrix) : matrix;
+}
+
+Value TiledKernel::getDestination(Value init) {
+  Value matrix = getView(init);
+  // What a tile reads past its group's end stays in rows that are not stored.
+  if (op.getGrouping() && op.getGrouping() != Grouping::AlongK)
+    return ClipOp::create(b, matrix, op.getTokenAxis(),
+                          tiles.getBody()->getArgument(GroupEnd));
+  return matrix;
+}
+
+void TiledKernel::buildTileLoop() {
+  auto getSize = [&](Value tensor, int64_t dimension) {
+    return b.createOrFold<SizeOp>(getArgument(tensor), dimension);
+  };
+  std::array<Value, 2> sizes;
+  for (Axis axis : {Axis::Rows, Axis::Columns}) {
+    Value operand = op.getFactors()[getDimension(axis)].data;
+    Int rows(b, getSize(operand, getRowDimension(operand)));
+    sizes[getDimension(axis)] =
+        op.getGated() && axis == op.getFeatureAxis() ? rows / 2 : rows;
+  }
+  Value dense = op.getDenseFactor().data;
+  Value k = getSize(dense, getColumnDimension(dense));
+
+  std::optional<Grouping> grouping = op.getEffectiveGrouping();
+  // Along K only the result has groups, and the kernel may not write that.
+  Value grouped = grouping == Grouping::AlongK ? op.getGroupValues()
+                                               : op.getGroupedTensor();
+  Value groups = grouping ? getSize(grouped, 0) : Value();
+  tiles = ForEachTileOp::create(
+      b, sizes[0], sizes[1], k, groups, getArgument(op.getGroupValues()),
+      /*grouping=*/nullptr, /*over=*/nullptr, /*first=*/nullptr);
+  tiles.setGrouping(grouping);
+  if (grouping && op.getSwapped())
+    tiles.setOver(Axis::Columns);
+  size_t arguments = (grouping ? GroupEnd : DepthEnd) + 1;
+  b.createBlock(&tiles.getRegion(), {},
+                SmallVector<Type>(arguments, b.getI32Type()),
+                SmallVector<Location>(arguments, b.getLoc()));
+  if (schedule.pivot)
+    tiles.getBody()->addArgument(b.getI1Type(), b.getLoc());
+}
+
+Value TiledKernel::getScaleView(const Factor &factor) {
+  Value matrix = getView(factor.scale);
+  if (!matrix || factor.scaleLayout == ScaleLayout::Plain)
+    return matrix;
+  auto countBlocks = [&](Value size, int64_t block) {
+    return block == kWholeExtent ? Int(b, 1) : Int(b, size).ceilDiv(block);
+  };
+  int64_t every = factor.block.getRows();
+  Value rows = countBlocks(b.createOrFold<SizeOp>(getArgument(factor.data),
+                                                  getRowDimension(factor.data)),
+                           every);
+  Value columns = countBlocks(tiles.getDepth(), factor.block.getK());
+  auto type = MatrixType::get(b.getContext(),
+                              {ShapedType::kDynamic, ShapedType::kDynamic},
+                              b.getF8E8M0Type());
+  return UnpackOp::create(b, type, matrix, factor.scaleLayout,
+                          every == kWholeExtent ? 0 : every, rows, columns);
+}
+
+Value TiledKernel::load(const Factor &factor, Axis axis, Value row, Value k) {
+  bool isA = axis == Axis::Rows;
+  bool isPaired = !isA && kernel.isPaired();
+  auto type = TileType::get(b.getContext(), {getTileSize(axis), kTileDepth},
+                            factor.data.getType().getElementType(),
+                            static_cast<bool>(factor.metadata), isPaired);
+  // Ranks count down the cluster first. CTAs side by side share rows of A.
+  int64_t multicast = isA        ? schedule.clusterN
+                      : isPaired ? 1
+                                 : schedule.clusterM;
+  int64_t rankStride = isA && multicast > 1 ? schedule.clusterM : 1;
+  Value source = getView(factor.data), isShared;
+  if (schedule.pivot) {
+    Int isUpright(b, tiles.getBody()->getArgument(IsUpright));
+    isShared = isA ? isUpright ^ 1 : isUpright;
+    multicast = schedule.getClusterSize();
+  }
+  return LoadOp::create(b, type, source, row, k, getView(factor.metadata),
+                        isShared, multicast, rankStride,
+                        isA ? schedule.evictA : schedule.evictB,
+                        op.getConstantWeights() && axis == op.getFeatureAxis());
+}
+
+SmallVector<Value> TiledKernel::multiply() {
+  std::array<Factor, 2> factors = op.getFactors();
+  std::array<Value, 2> scales = {getScaleView(factors[0]),
+                                 getScaleView(factors[1])};
+  // The rows at which each operand's tiles start. The up weights follow the
+  // gate's.
+  std::array<SmallVector<Value, 2>, 2> starts = {
+      {{getOrigin(Axis::Rows)}, {getOrigin(Axis::Columns)}}};
+  if (Axis axis = op.getFeatureAxis(); op.getGated())
+    starts[getDimension(axis)].push_back(getOrigin(axis) + getExtent(axis));
+
+  VectorType type =
+      getTileType(op.sumsIntegers() ? Type(b.getI32Type()) : b.getF32Type());
+  SmallVector<Value> zeros(op.getGated() ? 2 : 1,
+                           arith::ConstantOp::create(b, b.getZeroAttr(type)));
+  Block *body = tiles.getBody();
+  mainLoop = scf::ForOp::create(b, body->getArgument(DepthBegin),
+                                body->getArgument(DepthEnd), Int(b, kTileDepth),
+                                zeros);
+  b.setInsertionPointToStart(mainLoop.getBody());
+  Value k = mainLoop.getInductionVar();
+
+  std::array<SmallVector<Value, 2>, 2> loaded;
+  for (Axis axis : {Axis::Rows, Axis::Columns})
+    for (Value start : starts[getDimension(axis)])
+      loaded[getDimension(axis)].push_back(
+          load(factors[getDimension(axis)], axis, start, k));
+  SmallVector<Value> sums;
+  for (auto [aTile, row] : llvm::zip(loaded[0], starts[0]))
+    for (auto [bTile, column] : llvm::zip(loaded[1], starts[1]))
+      sums.push_back(ScaledMmaOp::create(
+          b, aTile, bTile, mainLoop.getRegionIterArg(sums.size()), row, column,
+          k, scales[0], scales[1], op.getABlockAttr(), op.getBBlockAttr(),
+          op.getFastAccumulationAttr(), op.getSwappedAttr()));
+  scf::YieldOp::create(b, sums);
+
+  b.setInsertionPointAfter(mainLoop);
+  if (schedule.splitK == 1)
+    return mainLoop.getResults();
+  return SumSplitsOp::create(b, mainLoop.getResultTypes(),
+                             mainLoop.getResults(), schedule.splitK)
+      .getSums();
+}
+
+Value TiledKernel::read(Value tensor) {
+  VectorType wide = getTileType(b.getF32Type());
+  if (isNumber(tensor))
+    return FillOp::create(b, arith::ConstantOp::create(b, b.getZeroAttr(wide)),
+                          getArgument(tensor));
+
+  bool sameRows = isBroadcast(tensor, Axis::Rows),
+       sameColumns = isBroadcast(tensor, Axis::Columns);
+  if (!sameRows && !sameColumns) {
+    Value value = ReadOp::create(b, getTileType(getElementTypeOrSelf(tensor)),
+                                 getView(tensor), getOrigin(Axis::Rows),
+                                 getOrigin(Axis::Columns));
+    return value.getType() == wide ? value
+                                   : arith::ExtFOp::create(b, wide, value);
+  }
+
+  // A vector travels as scales do, and so has arrived when the main loop ends.
+  Axis axis = sameRows ? Axis::Columns : Axis::Rows;
+  bool isScalar = sameRows && sameColumns;
+  int64_t step = isScalar ? getTileSize(axis) : 1;
+  OpBuilder::InsertPoint here = b.saveInsertionPoint();
+  if (mainLoop)
+    b.setInsertionPoint(mainLoop);
+  Value column = getView(tensor);
+  if (axis == Axis::Columns)
+    column = b.createOrFold<TransposeOp>(column);
+  Value loaded = LoadScalesOp::create(
+      b,
+      TileType::get(b.getContext(), getTileSize(axis) / step, b.getF32Type()),
+      column, getOrigin(axis), Int(b, 0),
+      b.getAttr<BlockAttr>(isScalar ? kWholeExtent : 1, kWholeExtent), step);
+  b.restoreInsertionPoint(here);
+  return BroadcastOp::create(b, wide, loaded, Int(b, 0), axis, step);
+}
+
+void TiledKernel::expectReads() {
+  OpBuilder::InsertionGuard guard(b);
+  for (ReadOp read : tiles.getBody()->getOps<ReadOp>()) {
+    b.setInsertionPoint(read);
+    ExpectOp::create(b, read.getSource(), read.getRow(), read.getColumn(),
+                     schedule.tileM, schedule.tileN);
+  }
+}

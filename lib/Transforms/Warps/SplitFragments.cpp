@@ -1,0 +1,401 @@
+//===- SplitFragments.cpp - From a CTA's tile to fragments ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Loops, reductions and stores are rebuilt for each fragment. The ops that
+// feed them are rebuilt on demand, right where the fragment is needed, so all
+// the work on one fragment ends up together.
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/Schedule/Resources.h"
+#include "fp8gemm/Transforms/Passes.h"
+#include "fp8gemm/Transforms/Utils.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_SPLITFRAGMENTSPASS
+#include "fp8gemm/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+/// 64 rows and some columns, counted from the math group's first row.
+struct Fragment {
+  int64_t row, column, width;
+};
+
+class Splitter {
+public:
+  Splitter(WarpGroupsOp roles, const Schedule &schedule);
+
+  LogicalResult run();
+
+private:
+  LogicalResult check();
+  void splitBlock(Block &block);
+  void splitLoop(scf::ForOp loop);
+  void splitPromotion(PromoteOp promote);
+  void splitSum(SumSplitsOp sum);
+  void splitReduction(ReduceOp reduce);
+  void splitStore(StoreOp store);
+  void splitBlockStore(StoreBlocksOp store);
+
+  IRMapping keepSharedScales(const IRMapping &taken) const;
+  SmallVector<Value> takeAll(ValueRange wholes);
+  Value take(Value whole, Fragment fragment, IRMapping &taken);
+  Value rebuild(Operation *op, Fragment fragment, IRMapping &taken);
+  Value sliceRows(TypedValue<TileType> tile, Value row, int64_t rows);
+  void recordPieces(ValueRange wholes, ValueRange parts);
+
+  Int getRow(Fragment fragment) {
+    return Int(b, groupRow) + fragment.row / kMmaRows * fragmentPitch;
+  }
+  /// Where `fragment` starts along `axis`, if the tile starts at `first`.
+  Int advance(Value first, Fragment fragment, Axis axis) {
+    return axis == Axis::Rows ? Int(b, first) + getRow(fragment)
+                              : Int(b, first) + fragment.column;
+  }
+
+  Block &math;
+  Schedule schedule;
+  ImplicitLocOpBuilder b;
+  int64_t fragmentPitch;
+  Value groupRow;
+  /// A math group's fragments for MMAs, column by column.
+  SmallVector<Fragment> fragments;
+  /// The values that exist as `fragments` already.
+  DenseMap<Value, SmallVector<Value>> pieces;
+};
+} // namespace
+
+static bool isRegisterTile(Type type) { return isa<VectorType>(type); }
+
+Splitter::Splitter(WarpGroupsOp roles, const Schedule &schedule)
+    : math(roles.getMath().front()), schedule(schedule),
+      b(roles.getLoc(), roles),
+      fragmentPitch(
+          getFragmentPitch(roles->getParentOfType<KernelOp>().getMma())) {
+  for (int64_t column = 0; column < schedule.tileN; column += schedule.mmaN)
+    for (int64_t row = 0; row < schedule.getGroupRows(); row += kMmaRows)
+      fragments.push_back({row, column, schedule.mmaN});
+}
+
+Value Splitter::sliceRows(TypedValue<TileType> tile, Value row, int64_t rows) {
+  TileType type = tile.getType().resize(rows, tile.getType().getShape()[1]);
+  if (type == tile.getType())
+    return tile;
+  return SliceOp::create(b, type, tile, row, 0);
+}
+
+Value Splitter::rebuild(Operation *op, Fragment fragment, IRMapping &taken) {
+  auto type = VectorType::get({kMmaRows, fragment.width},
+                              getElementTypeOrSelf(op->getResult(0)));
+  for (Value operand : op->getOperands())
+    if (isRegisterTile(operand.getType()))
+      take(operand, fragment, taken);
+
+  return TypeSwitch<Operation *, Value>(op)
+      .Case([&](arith::ConstantOp splat) {
+        return arith::ConstantOp::create(
+            b, cast<SplatElementsAttr>(splat.getValue()).resizeSplat(type));
+      })
+      .Case([&](MmaOp mma) {
+        Value aPart = sliceRows(mma.getA(), getRow(fragment), kMmaRows);
+        Value bPart =
+            sliceRows(mma.getB(), Int(b, fragment.column), fragment.width);
+        return MmaOp::create(b, type, aPart, bPart,
+                             taken.lookupOrNull<Value>(mma.getSum()));
+      })
+      .Case([&](BlockMmaOp mma) {
+        Value aPart = sliceRows(mma.getA(), getRow(fragment), kMmaRows);
+        Value bPart =
+            sliceRows(mma.getB(), Int(b, fragment.column), fragment.width);
+        Value row = advance(mma.getRow(), fragment, Axis::Rows);
+        return BlockMmaOp::create(
+            b, aPart, bPart, taken.lookup<Value>(mma.getSum()),
+            mma.getAScales(), mma.getBScales(), row,
+            advance(mma.getColumn(), fragment, Axis::Columns), mma.getK(),
+            mma.getASpan(), mma.getBSpan());
+      })
+      .Case([&](ReadSumOp read) {
+        Value row = advance(read.getRow(), fragment, Axis::Rows);
+        return ReadSumOp::create(
+            b, type, read.getSource(), row,
+            advance(read.getColumn(), fragment, Axis::Columns),
+            read.getIsWritten());
+      })
+      .Case([&](BroadcastOp scales) {
+        Int first = advance(scales.getFirst(), fragment, scales.getAxis());
+        return BroadcastOp::create(b, type, scales.getScales(), first,
+                                   scales.getAxis(), scales.getStep());
+      })
+      .Case([&](IotaOp iota) {
+        return IotaOp::create(
+            b, type, advance(iota.getFirst(), fragment, iota.getAxis()),
+            iota.getAxis());
+      })
+      .Case([&](ReadOp read) {
+        Value row = getRow(fragment) + read.getRow();
+        return ReadOp::create(b, type, read.getSource(), row,
+                              Int(b, read.getColumn()) + fragment.column);
+      })
+      .Default([&](Operation *elementwise) {
+        Value result = b.clone(*elementwise, taken)->getResult(0);
+        result.setType(type);
+        return result;
+      });
+}
+
+Value Splitter::take(Value whole, Fragment fragment, IRMapping &taken) {
+  if (Value part = taken.lookupOrNull(whole))
+    return part;
+
+  Value part;
+  if (auto known = pieces.find(whole); known != pieces.end()) {
+    part = known->second[(fragment.column / schedule.mmaN *
+                              schedule.getGroupRows() +
+                          fragment.row) /
+                         kMmaRows];
+    if (fragment.width != schedule.mmaN)
+      part = ExtractOp::create(b,
+                               VectorType::get({kMmaRows, fragment.width},
+                                               getElementTypeOrSelf(part)),
+                               part, fragment.column % schedule.mmaN);
+  } else {
+    part = rebuild(whole.getDefiningOp(), fragment, taken);
+  }
+  taken.map(whole, part);
+  return part;
+}
+
+/// What the next fragment down can use again. Loading the scales of the columns
+/// takes a quarter of shared memory's time, which the MMAs need. If the rows
+/// also share a scale, so do the products of the two.
+IRMapping Splitter::keepSharedScales(const IRMapping &taken) const {
+  IRMapping kept;
+  for (auto [whole, part] : taken.getValueMap())
+    if (auto scales = whole.getDefiningOp<BroadcastOp>())
+      if (scales.getAxis() == Axis::Columns
+              ? scales.getStep() == 1
+              : scales.getStep() % schedule.getGroupRows() == 0 &&
+                    matchPattern(scales.getFirst(), m_Zero()))
+        kept.map(whole, part);
+  return kept;
+}
+
+SmallVector<Value> Splitter::takeAll(ValueRange wholes) {
+  SmallVector<Value> parts;
+  for (Value whole : wholes) {
+    IRMapping taken;
+    for (Fragment fragment : fragments) {
+      taken = fragment.row == 0 ? IRMapping() : keepSharedScales(taken);
+      parts.push_back(take(whole, fragment, taken));
+    }
+  }
+  return parts;
+}
+
+void Splitter::recordPieces(ValueRange wholes, ValueRange parts) {
+  for (auto [index, whole] : llvm::enumerate(wholes))
+    pieces[whole] = parts.slice(index * fragments.size(), fragments.size());
+}
+
+/// Leaves the old loop's values in place, unused, for `run` to sweep away.
+void Splitter::splitLoop(scf::ForOp loop) {
+  auto split = scf::ForOp::create(b, loop.getLowerBound(), loop.getUpperBound(),
+                                  loop.getStep(), takeAll(loop.getInitArgs()));
+  recordPieces(loop.getRegionIterArgs(), split.getRegionIterArgs());
+  recordPieces(loop.getResults(), split.getResults());
+
+  Block *body = split.getBody();
+  body->clear();
+  Operation *yield = loop.getBody()->getTerminator();
+  body->getOperations().splice(body->end(), loop.getBody()->getOperations(),
+                               loop.getBody()->begin(), yield->getIterator());
+  loop.getInductionVar().replaceAllUsesWith(split.getInductionVar());
+  splitBlock(*body);
+
+  // What is rebuilt must come before the slot that it reads is released.
+  b.setInsertionPointToEnd(body);
+  while (b.getInsertionPoint() != body->begin() &&
+         isa<ReleaseOp>(*std::prev(b.getInsertionPoint())))
+    b.setInsertionPoint(&*std::prev(b.getInsertionPoint()));
+  SmallVector<Value> yielded = takeAll(yield->getOperands());
+  b.setInsertionPointToEnd(body);
+  scf::YieldOp::create(b, yielded);
+}
+
+/// A partial sum in tensor memory is released before the next is awaited, so
+/// its promotion cannot be put off.
+void Splitter::splitPromotion(PromoteOp promote) {
+  if (promote->getParentOfType<KernelOp>().usesTensorMemory())
+    recordPieces(promote.getResult(), takeAll(promote.getResult()));
+}
+
+void Splitter::splitSum(SumSplitsOp sum) {
+  SmallVector<Value> parts = takeAll(sum.getParts());
+  recordPieces(sum.getSums(),
+               SumSplitsOp::create(b, ValueRange(parts).getTypes(), parts,
+                                   sum.getSplits())
+                   .getSums());
+}
+
+/// Each line of fragments along the axis is reduced by itself.
+void Splitter::splitReduction(ReduceOp reduce) {
+  // What is reduced is usually needed again, and must not be computed twice.
+  Value source = reduce.getParts().front();
+  if (auto magnitude = source.getDefiningOp<math::AbsFOp>())
+    recordPieces(magnitude.getOperand(), takeAll(magnitude.getOperand()));
+  SmallVector<Value> parts = takeAll(source);
+  recordPieces(source, parts);
+
+  llvm::MapVector<int64_t, SmallVector<size_t>> lines;
+  for (auto [index, fragment] : llvm::enumerate(fragments))
+    lines[reduce.getAxis() == Axis::Rows ? fragment.column : fragment.row]
+        .push_back(index);
+  for (ArrayRef<size_t> line : llvm::make_second_range(lines)) {
+    auto operands =
+        llvm::map_to_vector(line, [&](size_t index) { return parts[index]; });
+    auto split =
+        ReduceOp::create(b, ValueRange(operands).getTypes(), operands,
+                         reduce.getKind(), reduce.getAxis(), reduce.getSpan());
+    for (auto [index, result] : llvm::zip(line, split.getResults()))
+      parts[index] = result;
+  }
+  recordPieces(reduce.getResults(), parts);
+}
+
+void Splitter::splitBlockStore(StoreBlocksOp store) {
+  // Of a block of columns, only the first few are needed.
+  bool overColumns = store.getAxis() == Axis::Columns;
+  int64_t step = overColumns ? store.getSpan() : schedule.mmaN;
+  for (int64_t column = 0; column < schedule.tileN; column += step) {
+    for (int64_t row = 0; row < schedule.getGroupRows(); row += kMmaRows) {
+      Fragment fragment{row, column, overColumns ? 8 : schedule.mmaN};
+      IRMapping taken;
+      Value value = take(store.getValue(), fragment, taken);
+      Value firstRow = advance(store.getRow(), fragment, Axis::Rows);
+      StoreBlocksOp::create(b, value, store.getDestination(), firstRow,
+                            advance(store.getColumn(), fragment, Axis::Columns),
+                            store.getAxis(), store.getSpan());
+    }
+  }
+}
+
+void Splitter::splitStore(StoreOp store) {
+  int64_t elementBytes =
+      getByteWidth(store.getValue().getType().getElementType());
+  for (Fragment fragment : fragments) {
+    for (int64_t width : getBoxWidths(schedule.mmaN, elementBytes)) {
+      fragment.width = width;
+      IRMapping taken;
+      Value value = take(store.getValue(), fragment, taken);
+      Value row = getRow(fragment) + store.getRow();
+      StoreOp::create(b, value, store.getDestination(), row,
+                      Int(b, store.getColumn()) + fragment.column,
+                      store.getAdd());
+      fragment.column += width;
+    }
+  }
+}
+
+void Splitter::splitBlock(Block &block) {
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
+    b.setInsertionPoint(op);
+    TypeSwitch<Operation *>(op)
+        .Case([&](ForEachTileOp tiles) { splitBlock(*tiles.getBody()); })
+        .Case([&](scf::ForOp loop) { splitLoop(loop); })
+        .Case([&](PromoteOp promote) { splitPromotion(promote); })
+        .Case([&](SumSplitsOp sum) { splitSum(sum); })
+        .Case([&](ReduceOp reduce) { splitReduction(reduce); })
+        .Case([&](StoreBlocksOp store) { splitBlockStore(store); })
+        .Case([&](StoreOp store) { splitStore(store); });
+  }
+}
+
+static bool canSplit(Operation *op) {
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return isa<SplatElementsAttr>(constant.getValue());
+  if (isa<scf::ForOp>(op))
+    return llvm::all_of(op->getResultTypes(), isRegisterTile);
+  if (op->hasTrait<OpTrait::Elementwise>())
+    return op->getNumResults() == 1;
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    return reduce.getParts().size() == 1;
+  if (auto store = dyn_cast<StoreBlocksOp>(op))
+    return store.getSpan() % 8 == 0;
+  return isa<MmaOp, BlockMmaOp, ReadSumOp, BroadcastOp, IotaOp, FitScaleOp,
+             NarrowOp, ReadOp, PromoteOp, SumSplitsOp, StoreOp, scf::YieldOp>(
+      op);
+}
+
+static bool touchesRegisterTiles(Operation *op) {
+  return llvm::any_of(op->getOperandTypes(), isRegisterTile) ||
+         llvm::any_of(op->getResultTypes(), isRegisterTile);
+}
+
+LogicalResult Splitter::check() {
+  auto isWhole = [&](Value value) {
+    auto type = dyn_cast<VectorType>(value.getType());
+    return !type ||
+           (type.getShape() == ArrayRef({schedule.tileM, schedule.tileN}) &&
+            math.getParent()->isAncestor(value.getParentRegion()));
+  };
+  WalkResult result = math.walk([&](Operation *op) -> WalkResult {
+    bool isLoop = isa<ForEachTileOp, scf::ForOp>(op);
+    if ((op->getNumRegions() != 0 && !isLoop) ||
+        ((touchesRegisterTiles(op) || (isLoop && op->getNumResults() != 0)) &&
+         !canSplit(op)))
+      return op->emitOpError("cannot be split into fragments");
+    if (!llvm::all_of(op->getOperands(), isWhole) ||
+        !llvm::all_of(op->getResults(), isWhole))
+      return op->emitOpError("must work on tiles of the schedule's size");
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
+LogicalResult Splitter::run() {
+  if (failed(check()))
+    return failure();
+  SmallVector<Operation *> wholes;
+  math.walk([&](Operation *op) {
+    if (touchesRegisterTiles(op) || isa<scf::ForOp>(op))
+      wholes.push_back(op);
+  });
+
+  b.setInsertionPointToStart(&math);
+  groupRow = schedule.mathGroups == 1
+                 ? Int(b, 0)
+                 : Int(b, math.getArgument(0)) *
+                       (schedule.getGroupRows() / kMmaRows * fragmentPitch);
+  splitBlock(math);
+
+  for (Operation *op : wholes)
+    op->dropAllReferences();
+  for (Operation *op : wholes)
+    op->erase();
+  return success();
+}
+
+namespace {
+struct SplitFragments : fp8gemm::impl::SplitFragmentsPassBase<SplitFragments> {
+  void runOnOperation() override {
+    if (failed(
+            rewriteEach<WarpGroupsOp>(getOperation(), [](WarpGroupsOp roles) {
+              FailureOr<Schedule> schedule = getKernelSchedule(roles);
+              return failed(schedule) ? failure()
+                                      : Splitter(roles, *schedule).run();
+            })))
+      signalPassFailure();
+  }
+};
+} // namespace
