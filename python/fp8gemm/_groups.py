@@ -26,9 +26,9 @@ _EXPECTED_ROWS = (8, 16, 32, 64, 128, 256)
 class Groups:
     """The groups of a grouped matmul. Make one with the method that is named after its form.
 
-    Each method takes a vector of int32 or int64 on the operands' device, or a list. A list is copied
-    and checked. Only the kernel reads a tensor on a GPU, and it stops the GPU if the values are
-    invalid; on the CPU the call raises `ValueError`.
+    Each method takes a vector of int32 or int64 on the operands' device, or a list. A list is
+    copied and checked. Only the kernel reads a tensor on a GPU, and it stops the GPU if the values
+    are invalid; on the CPU the call raises `ValueError`.
 
     Attributes:
         kind: The name of the method.
