@@ -32,7 +32,7 @@ static constexpr StringLiteral kOptimizations =
 static constexpr int kPtxWithCtaLoads = 86;
 
 static bool predatesCtaLoads(const fp8gemm::Target &target) {
-  return target.has(fp8gemm::Target::CopyEngine) &&
+  return target.has(fp8gemm::Target::Tma) &&
          target.ptxVersion < kPtxWithCtaLoads;
 }
 

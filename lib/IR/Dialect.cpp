@@ -145,7 +145,7 @@ LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
                    [&](int64_t size) { return size < 1 || size > limit; }))
     return emitError() << "a tile's sizes must be from 1 to " << limit;
   if (sparse && (shape.size() != 2 || shape[0] % kMmaRows != 0 ||
-                 shape[1] % kSparseMmaDepth != 0))
+                 shape[1] % kSparseMmaK != 0))
     return emitError() << "a sparse tile's sizes must be multiples of 64";
   bool isOperand = shape.size() == 2 && isOperandElement(elementType);
   if (paired && (!isOperand || sparse || shape[0] % 16 != 0))
@@ -157,12 +157,12 @@ LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
   if (shape.size() == 2 && isWide && !sparse && shape[0] == kTensorLanes &&
       shape[1] % 16 == 0)
     return success();
-  if (isOperand && shape[0] % 8 == 0 && shape[1] % kMmaDepth == 0 &&
-      shape[1] <= kTileDepth)
+  if (isOperand && shape[0] % 8 == 0 && shape[1] % kMmaK == 0 &&
+      shape[1] <= kTileK)
     return success();
   return emitError() << "a tile holds f32 scales, or a multiple of 8 rows of "
                         "32, 64, 96 or 128 FP8 or int8 elements, or packed "
-                        "scales, or 128 rows of sums";
+                        "scales, or 128 rows of accumulators";
 }
 
 bool TileType::isOperand() const {
@@ -175,11 +175,11 @@ int64_t TileType::getBytes() const {
   int64_t bytes =
       ShapedType::getNumElements(getShape()) * getByteWidth(getElementType());
   if (getSparse())
-    return bytes / kTileDepth * (kSparseValueBytes + kMetadataBytes);
+    return bytes / kTileK * (kSparseValueBytes + kMetadataBytes);
   return getPaired() ? bytes / 2 : bytes;
 }
 
-TileType TileType::resize(int64_t rows, int64_t depth) const {
-  return get(getContext(), {rows, depth}, getElementType(), getSparse(),
+TileType TileType::resize(int64_t rows, int64_t sizeK) const {
+  return get(getContext(), {rows, sizeK}, getElementType(), getSparse(),
              getPaired());
 }

@@ -87,7 +87,7 @@ static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
     // A split must run in one wave. A cluster lies within one GPC, so clusters
     // of more than two leave some SMs unused.
     int64_t usable = splits == 2 ? smCount : smCount * 85 / 100;
-    if (down * across * splits <= usable && splits * kTileDepth <= problem.k)
+    if (down * across * splits <= usable && splits * kTileK <= problem.k)
       schedules.emplace_back(tile).splitK = splits;
   }
   return schedules;

@@ -45,8 +45,8 @@ static constexpr double kTileCycles = 424;
 static constexpr double kTransposeCycles = 429;
 static constexpr double kStoreCycles = 161;
 static constexpr double kAddingStoreCycles = 451;
-/// The share of its cycles that a held store saves.
-static constexpr double kHeldStoreGain = 0.5;
+/// The share of its cycles that a deferred store saves.
+static constexpr double kDeferredStoreGain = 0.5;
 static constexpr double kDirectStoreBytesPerCycle = 1.6;
 static constexpr double kSplitBytesPerCycle = 21;
 static constexpr double kSoftmaxCyclesPerElement = 0.085;
@@ -172,7 +172,7 @@ double CostModel::countMmaCycles() const {
 double CostModel::countStepCycles() {
   double columns = s.mmaN;
   double partials =
-      kTileDepth / static_cast<double>(getPartialDepth(p.a.block, p.b.block));
+      kTileK / static_cast<double>(getPartialK(p.a.block, p.b.block));
   double fragments =
       p.countProducts() * s.getGroupRows() * s.tileN / (kMmaRows * columns);
   double mma = countMmaCycles();
@@ -226,7 +226,7 @@ double CostModel::countOperandBytes() const {
   };
   return (countRowBytes(p.a, s.swap, across) +
           countRowBytes(p.b, !s.swap, down)) *
-         p.groups * p.getTypicalDepth() / kTileDepth;
+         p.groups * p.getTypicalK() / kTileK;
 }
 
 double CostModel::countSoftmaxCycles() const {
@@ -240,7 +240,7 @@ Epilogue CostModel::weighResult() const {
   double stores = countStores(p, s);
   // A CTA's last tile has no other to hide its stores.
   if (s.holdStores && tiles > waveCtas)
-    stores -= kHeldStoreGain * std::min<double>(s.storeBuffers, stores) *
+    stores -= kDeferredStoreGain * std::min<double>(s.storeBuffers, stores) *
               (1 - waveCtas / tiles);
   if (s.storeBuffers == 0)
     cycles += tileElements * p.resultBytes / kDirectStoreBytesPerCycle;
@@ -249,7 +249,7 @@ Epilogue CostModel::weighResult() const {
               (p.accumulate ? kAddingStoreCycles : kStoreCycles) / s.splitK;
   if (p.a.hasSoftmax || p.b.hasSoftmax)
     cycles += countSoftmaxCycles();
-  if (p.countRowHolders(s) > 1)
+  if (p.countRowCtas(s) > 1)
     cycles += s.clusterN * kExchangeCyclesPerCta;
   return {cycles, elements * p.resultBytes * (1 + p.accumulate) * kWriteWeight};
 }
@@ -265,17 +265,16 @@ Epilogue CostModel::weighStatistics() const {
 }
 
 double CostModel::timeWave(double activeCtas, Epilogue epilogue) {
-  double steps =
-      llvm::divideCeilSigned(p.getTypicalDepth(), kTileDepth * s.splitK);
+  double steps = llvm::divideCeilSigned(p.getTypicalK(), kTileK * s.splitK);
   double mmaCycles =
       p.countProducts() * s.tileM * s.tileN / (p.a.isSparse ? 64.0 : 32.0);
   bool isRagged = p.a.grouping || p.b.grouping;
-  double sharers = s.getClusterSize() == 1 && down > 1 && !isRagged
+  double readers = s.getClusterSize() == 1 && down > 1 && !isRagged
                        ? kNeighborSharing
                        : s.clusterM;
-  double aRows = s.tileM * p.a.getRowBytes() / static_cast<double>(kTileDepth),
-         bRows = s.tileN * p.b.getRowBytes() / static_cast<double>(kTileDepth);
-  double rowsRead = aRows / s.clusterN + bRows / sharers;
+  double aRows = s.tileM * p.a.getRowBytes() / static_cast<double>(kTileK),
+         bRows = s.tileN * p.b.getRowBytes() / static_cast<double>(kTileK);
+  double rowsRead = aRows / s.clusterN + bRows / readers;
   // Half of the groups have an odd tile left over, which cannot stand upright.
   if (s.pivot)
     rowsRead -= (down - 1) / (down - 0.5) * (bRows - aRows) / 2;
@@ -296,7 +295,7 @@ double CostModel::timeWave(double activeCtas, Epilogue epilogue) {
       epilogue.cyclesPerTile * (1 + (ctasPerSm - 1) * kSharedEpilogueWeight);
   // A second slot in tensor memory lets the next tile's MMAs run meanwhile.
   bool hidesEpilogue = p.usesTensorMemory() && !p.promotes &&
-                       countSumSlots(p, s) > 1 && tiles > smCount;
+                       countAccumulatorSlots(p, s) > 1 && tiles > smCount;
   double busy = (hidesEpilogue ? std::max(loop, after) : loop + after) /
                 kCyclesPerMicrosecond;
   double memory = activeCtas / tiles * (countOperandBytes() + epilogue.bytes) /

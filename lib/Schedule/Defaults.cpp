@@ -45,19 +45,18 @@ static void completeRegisters(const Problem &problem, Schedule &s,
   // MMAs overlap only within one iteration of the unrolled loop.
   bool isLong = s.mathGroups > 1 && s.splitK == 1 &&
                 (s.overlap || !problem.b.scalesEachRow(s.tileN)) &&
-                problem.k % (8 * kTileDepth) == 0;
+                problem.k % (8 * kTileK) == 0;
   // With several partial sums in a step, ptxas would load the scales of so many
   // ahead that a large tile spills.
-  bool isCrowded =
-      s.mathGroups > 1 && !s.overlap && !isCovered &&
-      getPartialDepth(problem.a.block, problem.b.block) < kTileDepth;
+  bool isCrowded = s.mathGroups > 1 && !s.overlap && !isCovered &&
+                   getPartialK(problem.a.block, problem.b.block) < kTileK;
   setDefault(s.unroll, !waitsForMmas || isCrowded ? 1 : isLong ? 8 : 4);
 }
 
 static void completeSharedMemory(const Problem &problem, Schedule &s,
                                  const Target &target) {
-  // Only the copy engine can still be reading one buffer while the next fills.
-  int64_t stores = target.has(Target::CopyEngine)
+  // Only TMA can still be reading one buffer while the next fills.
+  int64_t stores = target.has(Target::Tma)
                        ? std::min<int64_t>(countStores(problem, s), 16)
                        : 1;
   auto fitsWith = [&](int64_t storeBuffers) {
@@ -65,8 +64,8 @@ static void completeSharedMemory(const Problem &problem, Schedule &s,
     setDefault(trial.storeBuffers, storeBuffers);
     return fitsSharedMemory(problem, trial, target);
   };
-  // Only what has a buffer can be held, or read ahead. That pays more than a
-  // fourth stage where most loads hit in L2, and a step takes long.
+  // Only what has a buffer can be deferred, or read ahead. That pays more than
+  // a fourth stage where most loads hit in L2, and a step takes long.
   bool readsAhead =
       problem.mma == MmaFamily::WarpGroup && buffersReads(problem, s);
   if ((s.holdStores || readsAhead) && s.stages == Schedule::kAuto &&
@@ -107,8 +106,8 @@ static bool shouldEvictResult(const Problem &problem, const Target &target) {
   double operands =
       static_cast<double>(problem.groups) *
       (problem.getTypicalRows(problem.a) + problem.getTypicalRows(problem.b)) *
-      problem.getTypicalDepth();
-  return target.has(Target::CopyEngine) && !problem.accumulate &&
+      problem.getTypicalK();
+  return target.has(Target::Tma) && !problem.accumulate &&
          bytes >= std::max(kMoreThanL2, 4 * operands);
 }
 
@@ -116,14 +115,14 @@ static int64_t chooseRaster(const Problem &problem, const Schedule &s) {
   // With a K split, neighboring clusters had better share the larger operand.
   if (s.splitK > 1 && s.tileM > s.tileN)
     return 1;
-  // Bands of about this many rows make the tiles of one wave a square.
+  // Raster groups of about this many rows make the tiles of one wave a square.
   constexpr int64_t kSide = 2048;
   int64_t rows = kSide;
   if (!problem.grouping && !s.swap && problem.a.rows > kSide) {
     // A wave is about as wide as the result anyway.
     if (problem.b.rows <= kSide * 5 / 4)
       return 1;
-    // Twice the band still stays in L2, and B is read half as often.
+    // Twice the raster group still stays in L2, and B is read half as often.
     if (problem.k <= kSide)
       rows *= 2;
   }
@@ -171,7 +170,7 @@ Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
   completeSharedMemory(oriented, s, target);
   // A CTA that starts beside the previous kernel's would ask too soon, while
   // memory is busy.
-  bool startsLate = isReadOnce && target.has(Target::CopyEngine) &&
+  bool startsLate = isReadOnce && target.has(Target::Tma) &&
                     !leavesRoomForNextKernel(oriented, s, target);
   setDefault(s.prefetch, startsLate ? choosePrefetch(problem, s) : 0);
   return s;

@@ -52,9 +52,10 @@ static std::optional<std::string> explainFamily(const Problem &problem,
                    "{0}: set `overlap = false`",
                    stringifyMmaFamily(problem.mma));
   if (s.holdStores == 1 && problem.mma != MmaFamily::WarpGroup)
-    return formatv("only a loop of wgmma starts held stores, and this target "
-                   "uses {0}: set `hold_stores = false`",
-                   stringifyMmaFamily(problem.mma));
+    return formatv(
+        "only a loop of wgmma starts deferred stores, and this target "
+        "uses {0}: set `hold_stores = false`",
+        stringifyMmaFamily(problem.mma));
   if (!problem.usesTensorMemory())
     return std::nullopt;
   if (s.tileM != kTensorLanes || s.tileN % (16 * s.clusterM) != 0)
@@ -68,9 +69,9 @@ static std::optional<std::string> explainFamily(const Problem &problem,
   if (s.ctasPerSm > 1)
     return std::string(
         "an SM's tensor memory serves one CTA: set `ctas_per_sm = 1`");
-  if (countSumSlots(problem, s) == 0)
+  if (countAccumulatorSlots(problem, s) == 0)
     return std::string(
-        "the sums do not fit into tensor memory: use fewer columns");
+        "the accumulators do not fit into tensor memory: use fewer columns");
   return std::nullopt;
 }
 
@@ -78,9 +79,9 @@ static std::optional<std::string> explainFeatures(const Schedule &s,
                                                   const Target &target) {
   if (s.clusterM * s.clusterN > 1 && !target.has(Target::Multicast))
     return formatv("{0} has no multicast: set `cluster = [1, 1]`", target.name);
-  if (s.prefetch > 0 && !target.has(Target::CopyEngine))
-    return formatv("{0} has no copy engine: set `prefetch = 0`", target.name);
-  if (s.splitK > 1 && !target.has(Target::CopyEngine))
+  if (s.prefetch > 0 && !target.has(Target::Tma))
+    return formatv("{0} has no TMA: set `prefetch = 0`", target.name);
+  if (s.splitK > 1 && !target.has(Target::Tma))
     return formatv("{0} has no clusters: set `split_k = 1`", target.name);
   return std::nullopt;
 }
@@ -107,7 +108,7 @@ std::optional<std::string> fp8gemm::explainPivot(const Problem &oriented,
     return std::string("`pivot` needs `cluster = [1, 2]` and a multiple of 16 "
                        "columns");
   if (!oriented.a.grouping || oriented.a.isSparse ||
-      oriented.mma != MmaFamily::WarpGroup || oriented.countRowHolders(s) > 1)
+      oriented.mma != MmaFamily::WarpGroup || oriented.countRowCtas(s) > 1)
     return std::string(
         "`pivot` is for wgmma with groups of dense rows, and not for a softmax "
         "that the cluster shares: set `pivot = false`");

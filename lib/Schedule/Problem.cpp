@@ -18,13 +18,13 @@ static int64_t getSize(Value tensor, int64_t dimension,
 }
 
 static Problem::Side describeSide(MatmulOp op, Axis axis) {
-  Factor factor = op.getFactors()[getDimension(axis)];
+  MatmulOperand operand = op.getMatmulOperands()[getDimension(axis)];
   bool isFeatures = axis == op.getFeatureAxis();
   int64_t parts = isFeatures && op.getGated() ? 2 : 1;
-  int64_t dimension = getRowDimension(factor.data);
-  Problem::Side side{getSize(factor.data, dimension) / parts,
-                     !factor.data.getType().isDynamicDim(dimension),
-                     factor.block, static_cast<bool>(factor.metadata)};
+  int64_t dimension = getRowDimension(operand.data);
+  Problem::Side side{getSize(operand.data, dimension) / parts,
+                     !operand.data.getType().isDynamicDim(dimension),
+                     operand.block, static_cast<bool>(operand.metadata)};
   side.parts = parts;
   if (isFeatures) {
     side.hasSoftmax = op.getSoftmax();
@@ -47,10 +47,11 @@ bool fp8gemm::fitsBlockMma(const Target &target, Type operand, Value scales,
 }
 
 bool fp8gemm::appliesScalesInMma(MatmulOp op, const Target &target) {
-  return llvm::all_of(op.getFactors(), [&](const Factor &factor) {
-    return fitsBlockMma(target, getElementTypeOrSelf(factor.data), factor.scale,
-                        factor.block);
-  });
+  return llvm::all_of(
+      op.getMatmulOperands(), [&](const MatmulOperand &operand) {
+        return fitsBlockMma(target, getElementTypeOrSelf(operand.data),
+                            operand.scale, operand.block);
+      });
 }
 
 Problem::Problem(MatmulOp op, const Target &target)
@@ -64,9 +65,9 @@ Problem::Problem(MatmulOp op, const Target &target)
       grouping(op.getEffectiveGrouping()), expectedRows(op.getExpectedM()) {
   if (scalesInMma)
     a.block = b.block = nullptr;
-  promotes =
-      variesAlongK(a.block) || variesAlongK(b.block) ||
-      !(isInteger || op.getFastAccumulation() || target.has(Target::WideSums));
+  promotes = variesAlongK(a.block) || variesAlongK(b.block) ||
+             !(isInteger || op.getFastAccumulation() ||
+               target.has(Target::WideAccumulator));
   for (Value input : op.getInputs()) {
     // A number is a parameter of the kernel, and takes no memory.
     if (isNumber(input))
@@ -85,12 +86,12 @@ Problem::Problem(MatmulOp op, const Target &target)
   if (op.getGroupValues() && grouping != Grouping::RowIds)
     tableGroups =
         std::max<int64_t>(getSize(op.getGroupedTensor(), 0, kMaxGroups), 1);
-  Value dense = op.getDenseFactor().data;
+  Value dense = op.getDenseOperand().data;
   k = getSize(dense, getColumnDimension(dense),
               /*typical=*/grouping == Grouping::AlongK ? 2048 * groups : 4096);
 }
 
-int64_t Problem::countRowHolders(const Schedule &schedule) const {
+int64_t Problem::countRowCtas(const Schedule &schedule) const {
   auto fits = [](const Side &side, int64_t span) {
     return side.hasSoftmax && side.isStatic && side.rows <= span;
   };
@@ -113,7 +114,7 @@ int64_t Problem::getTypicalRows(const Side &side) const {
   return llvm::divideCeilSigned(side.rows, countGroupsIn(side));
 }
 
-int64_t Problem::getTypicalDepth() const {
+int64_t Problem::getTypicalK() const {
   return grouping == Grouping::AlongK ? llvm::divideCeilSigned(k, groups) : k;
 }
 
@@ -125,7 +126,7 @@ int64_t Problem::Side::getScaleStep(int64_t tileRows) const {
 }
 
 int64_t Problem::Side::getRowBytes() const {
-  return parts * (isSparse ? kSparseValueBytes + kMetadataBytes : kTileDepth);
+  return parts * (isSparse ? kSparseValueBytes + kMetadataBytes : kTileK);
 }
 
 Problem Problem::orient(const Schedule &schedule) const {
@@ -135,12 +136,12 @@ Problem Problem::orient(const Schedule &schedule) const {
   return oriented;
 }
 
-int64_t fp8gemm::getPartialDepth(BlockAttr a, BlockAttr b) {
-  int64_t depth = kTileDepth;
+int64_t fp8gemm::getPartialK(BlockAttr a, BlockAttr b) {
+  int64_t sizeK = kTileK;
   for (BlockAttr block : {a, b})
     if (variesAlongK(block))
-      depth = std::min(depth, block.getK());
-  return depth;
+      sizeK = std::min(sizeK, block.getK());
+  return sizeK;
 }
 
 int64_t fp8gemm::getScaleStep(BlockAttr block, int64_t tileRows,

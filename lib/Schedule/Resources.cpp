@@ -28,7 +28,7 @@ RegisterBudget fp8gemm::getRegisterBudget(const Schedule &schedule,
   constexpr int64_t kMaxRegisters = 255;
   // A kernel that hands over takes all registers, and so keeps the next
   // kernel's CTAs from starting beside it. Small tiles do without.
-  if (!target.has(Target::CopyEngine) || even >= kMaxRegisters ||
+  if (!target.has(Target::Tma) || even >= kMaxRegisters ||
       schedule.ctasPerSm > 1 ||
       products * schedule.getGroupRows() * schedule.tileN < 48 * kGroupThreads)
     return {std::min(even, kMaxRegisters), std::nullopt};
@@ -114,8 +114,8 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
   if (problem.a.countReductions() != 0)
     epilogue += schedule.tileN / 2;
   // Each CTA of a cluster sends a value for each of the thread's two rows.
-  if (int64_t holders = problem.countRowHolders(schedule); holders > 1)
-    epilogue += 2 * holders;
+  if (int64_t ctas = problem.countRowCtas(schedule); ctas > 1)
+    epilogue += 2 * ctas;
   // The other CTAs' parts are loaded well ahead of their use.
   if (schedule.splitK > 2)
     epilogue += accumulators * 3 / 4;
@@ -126,19 +126,19 @@ bool fp8gemm::spillsOperands(const Problem &problem, const Schedule &schedule,
                              const Target &target) {
   if (problem.mma != MmaFamily::Warp)
     return false;
-  // The operands that are loaded ahead take as many registers as the sums, and
-  // so do partial sums, however narrow their MMAs are.
-  int64_t sums = countAccumulators(problem, schedule);
-  return (problem.promotes ? 3 * sums + 48 : 2 * sums + 64) >
+  // The operands that are loaded ahead take as many registers as the
+  // accumulators, and so do partial sums, however narrow their MMAs are.
+  int64_t accumulators = countAccumulators(problem, schedule);
+  return (problem.promotes ? 3 * accumulators + 48 : 2 * accumulators + 64) >
          getRegisterBudget(schedule, problem.countProducts(), target).math;
 }
 
-int64_t fp8gemm::countSumSlots(const Problem &problem,
-                               const Schedule &schedule) {
+int64_t fp8gemm::countAccumulatorSlots(const Problem &problem,
+                                       const Schedule &schedule) {
   // Partial sums go one at a time.
-  int64_t sums = problem.promotes ? 1 : problem.countProducts();
-  return countSumSlots(sums * schedule.tileN,
-                       problem.scalesInMma || problem.a.isSparse);
+  int64_t accumulators = problem.promotes ? 1 : problem.countProducts();
+  return countAccumulatorSlots(accumulators * schedule.tileN,
+                               problem.scalesInMma || problem.a.isSparse);
 }
 
 static constexpr int64_t kBarrierBytes = 8;
@@ -166,14 +166,14 @@ static int64_t countChannelBytes(const Problem &problem,
     int64_t scales =
         side.parts * (countVectorBytes(rows / side.getScaleStep(rows)) + lead);
     if (variesAlongK(side.block))
-      stage += scales * (kTileDepth / side.block.getK());
+      stage += scales * (kTileK / side.block.getK());
     else
       perTile += scales;
   }
   if (schedule.isPaired(problem.mma))
     stage -= schedule.tileN / 2 * problem.b.getRowBytes();
-  // The math groups get the scales and the sums by channels of their own, and
-  // the address of tensor memory needs a place.
+  // The math groups get the scales and the accumulators by channels of their
+  // own, and the address of tensor memory needs a place.
   if (problem.usesTensorMemory()) {
     stage += 2 * kBarrierBytes;
     perTile += 5 * kBarrierBytes;
@@ -181,7 +181,7 @@ static int64_t countChannelBytes(const Problem &problem,
   if (problem.needsStatistics(schedule))
     perTile += 2 * countVectorBytes(problem.b.hasSoftmax ? schedule.tileM
                                                          : schedule.tileN);
-  return schedule.stages * stage + kPerTileDepth * perTile;
+  return schedule.stages * stage + kPerTileStages * perTile;
 }
 
 int64_t fp8gemm::countSharedBytes(const Problem &problem,
@@ -197,9 +197,9 @@ int64_t fp8gemm::countSharedBytes(const Problem &problem,
   int64_t reductions = problem.a.countReductions() * schedule.tileM /
                        kWarpRows * schedule.tileN * kFloatBytes;
   // For the maximum and the sum, each CTA sends a value for each row, into one
-  // of two inboxes.
-  if (int64_t holders = problem.countRowHolders(schedule); holders > 1)
-    reductions += 4 * (holders * schedule.tileM * kFloatBytes +
+  // of two buffers.
+  if (int64_t ctas = problem.countRowCtas(schedule); ctas > 1)
+    reductions += 4 * (ctas * schedule.tileM * kFloatBytes +
                        schedule.tileM / kWarpRows * kBarrierBytes);
   int64_t table =
       problem.tableGroups ? getGroupTableBytes(problem.tableGroups) : 0;
@@ -234,7 +234,7 @@ bool fp8gemm::leavesRoomForNextKernel(const Problem &problem,
                                       const Target &target) {
   Schedule doubled = schedule;
   doubled.ctasPerSm *= 2;
-  return target.has(Target::CopyEngine) && !problem.usesTensorMemory() &&
+  return target.has(Target::Tma) && !problem.usesTensorMemory() &&
          !getRegisterBudget(schedule, problem.countProducts(), target)
               .producer &&
          fitsRegisters(problem, doubled, target) &&

@@ -17,9 +17,9 @@ static constexpr MmaFamily kMmaSync = MmaFamily::Warp,
                            kWgmma = MmaFamily::WarpGroup,
                            kTcgen05 = MmaFamily::TensorMemory;
 static constexpr unsigned kAda = 0;
-static constexpr unsigned kHopper = Target::CopyEngine | Target::Multicast;
+static constexpr unsigned kHopper = Target::Tma | Target::Multicast;
 static constexpr unsigned kRtxBlackwell =
-    Target::CopyEngine | Target::BlockScales | Target::WideSums;
+    Target::Tma | Target::BlockScales | Target::WideAccumulator;
 static constexpr unsigned kBlackwell = kRtxBlackwell | Target::Multicast;
 
 /// The first is the default. Each asks for the oldest PTX that has all its

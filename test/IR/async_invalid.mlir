@@ -58,7 +58,7 @@ func.func @f() {
 
 func.func @f() {
   // expected-error @below {{attribute 'depth' failed to satisfy constraint}}
-  %c = fp8gemm.channel.create depth 0 : <<64xf32>>
+  %c = fp8gemm.channel.create stages 0 : <<64xf32>>
   return
 }
 
@@ -75,7 +75,7 @@ func.func @f(%c: !fp8gemm.channel<<64xf32>>) {
 func.func @f(%m: !fp8gemm.matrix<?x?xf8E4M3FN>, %t: !fp8gemm.tile<64x128xf8E5M2>,
              %slot: !fp8gemm.slot, %i: i32) {
   // expected-error @below {{needs a tile of the matrix's element type}}
-  fp8gemm.async.fetch %m[%i, %i] into %t signal %slot
+  fp8gemm.async.load %m[%i, %i] into %t signal %slot
     : <?x?xf8E4M3FN>, <64x128xf8E5M2>, !fp8gemm.slot
   return
 }
@@ -85,7 +85,7 @@ func.func @f(%m: !fp8gemm.matrix<?x?xf8E4M3FN>, %t: !fp8gemm.tile<64x128xf8E5M2>
 func.func @f(%m: !fp8gemm.matrix<?x?xf8E4M3FN>, %t: !fp8gemm.tile<64x64xf8E4M3FN>,
              %slot: !fp8gemm.slot, %i: i32) {
   // expected-error @below {{needs a tile 128 deep, of which each CTA loads a multiple of 8 rows}}
-  fp8gemm.async.fetch %m[%i, %i] into %t signal %slot
+  fp8gemm.async.load %m[%i, %i] into %t signal %slot
     : <?x?xf8E4M3FN>, <64x64xf8E4M3FN>, !fp8gemm.slot
   return
 }
@@ -95,7 +95,7 @@ func.func @f(%m: !fp8gemm.matrix<?x?xf8E4M3FN>, %t: !fp8gemm.tile<64x64xf8E4M3FN
 func.func @f(%m: !fp8gemm.matrix<?x?xf8E4M3FN>, %t: !fp8gemm.tile<24x128xf8E4M3FN>,
              %slot: !fp8gemm.slot, %i: i32) {
   // expected-error @below {{needs a tile 128 deep, of which each CTA loads a multiple of 8 rows}}
-  fp8gemm.async.fetch %m[%i, %i] into %t signal %slot {multicast = 2}
+  fp8gemm.async.load %m[%i, %i] into %t signal %slot {multicast = 2}
     : <?x?xf8E4M3FN>, <24x128xf8E4M3FN>, !fp8gemm.slot
   return
 }
@@ -144,7 +144,7 @@ func.func @f(%v: vector<64x32xf16>, %m: !fp8gemm.matrix<?x?xf16>, %buffer: !llvm
 
 func.func @f(%m: !fp8gemm.matrix<?x?xi8>, %i: i32, %tile: !fp8gemm.tile<64x128xi8, sparse>, %slot: !fp8gemm.slot) {
   // expected-error @below {{needs metadata for a sparse tile, and for no other}}
-  fp8gemm.async.fetch %m[%i, %i] into %tile signal %slot : <?x?xi8>, <64x128xi8, sparse>, !fp8gemm.slot
+  fp8gemm.async.load %m[%i, %i] into %tile signal %slot : <?x?xi8>, <64x128xi8, sparse>, !fp8gemm.slot
   return
 }
 
@@ -152,7 +152,7 @@ func.func @f(%m: !fp8gemm.matrix<?x?xi8>, %i: i32, %tile: !fp8gemm.tile<64x128xi
 
 func.func @f(%m: !fp8gemm.matrix<?x?xi8>, %i: i32, %tile: !fp8gemm.tile<64x128xi8>, %slot: !fp8gemm.slot) {
   // expected-error @below {{needs metadata for a sparse tile, and for no other}}
-  fp8gemm.async.fetch %m[%i, %i] sparse(%m : !fp8gemm.matrix<?x?xi8>) into %tile signal %slot
+  fp8gemm.async.load %m[%i, %i] sparse(%m : !fp8gemm.matrix<?x?xi8>) into %tile signal %slot
     : <?x?xi8>, <64x128xi8>, !fp8gemm.slot
   return
 }
@@ -161,7 +161,7 @@ func.func @f(%m: !fp8gemm.matrix<?x?xi8>, %i: i32, %tile: !fp8gemm.tile<64x128xi
 
 func.func @f(%m: !fp8gemm.matrix<?x?xi8>, %i: i32, %tile: !fp8gemm.tile<64x128xi8, sparse>, %slot: !fp8gemm.slot) {
   // expected-error @below {{of which each CTA loads a multiple of 64 rows}}
-  fp8gemm.async.fetch %m[%i, %i] sparse(%m : !fp8gemm.matrix<?x?xi8>) into %tile signal %slot {multicast = 2}
+  fp8gemm.async.load %m[%i, %i] sparse(%m : !fp8gemm.matrix<?x?xi8>) into %tile signal %slot {multicast = 2}
     : <?x?xi8>, <64x128xi8, sparse>, !fp8gemm.slot
   return
 }

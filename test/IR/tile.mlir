@@ -37,8 +37,8 @@ func.func @products(%a: !tile, %sum: !sum, %s: !fp8gemm.matrix<?x?xf32>, %i: i32
   %added = fp8gemm.tile.mma %a, %a, %sum : !tile, !tile -> !sum
   // CHECK-NEXT: fp8gemm.tile.promote %arg1, %[[P]] scale(%[[Q]]) : vector<64x64xf32>
   %promoted = fp8gemm.tile.promote %sum, %partial scale(%added) : !sum
-  // CHECK-NEXT: fp8gemm.tile.sum_splits %arg1 over 4 : (vector<64x64xf32>) -> vector<64x64xf32>
-  %total = fp8gemm.tile.sum_splits %sum over 4 : (!sum) -> !sum
+  // CHECK-NEXT: fp8gemm.tile.reduce_split_k %arg1 over 4 : (vector<64x64xf32>) -> vector<64x64xf32>
+  %total = fp8gemm.tile.reduce_split_k %sum over 4 : (!sum) -> !sum
   return
 }
 
@@ -81,12 +81,12 @@ func.func @sparse(%m: !fp8gemm.matrix<?x?xi8>, %b: !fp8gemm.tile<8x128xi8>, %i: 
 func.func @epilogue(%v: !sum, %s: !fp8gemm.matrix<?x?xf8E8M0FNU>, %i: i32) {
   // CHECK-NEXT: fp8gemm.tile.iota %arg2 over columns : vector<64x64xi32>
   %index = fp8gemm.tile.iota %i over columns : vector<64x64xi32>
-  // CHECK-NEXT: %[[PEAK:.*]] = fp8gemm.tile.reduce max %arg0 over columns span 32 :
-  %peak = fp8gemm.tile.reduce max %v over columns span 32 : (!sum) -> !sum
-  // CHECK-NEXT: %[[SCALE:.*]] = fp8gemm.tile.fit_scale %[[PEAK]] for i8 : {{.*}} -> vector<64x64xf8E8M0FNU>
-  %scale = fp8gemm.tile.fit_scale %peak for i8 : !sum -> vector<64x64xf8E8M0FNU>
-  // CHECK-NEXT: fp8gemm.tile.narrow %arg0, %[[PEAK]] power_of_two : {{.*}} -> vector<64x64xi8>
-  %narrow = fp8gemm.tile.narrow %v, %peak power_of_two : !sum -> vector<64x64xi8>
+  // CHECK-NEXT: %[[AMAX:.*]] = fp8gemm.tile.reduce max %arg0 over columns span 32 :
+  %amax = fp8gemm.tile.reduce max %v over columns span 32 : (!sum) -> !sum
+  // CHECK-NEXT: %[[SCALE:.*]] = fp8gemm.tile.fit_scale %[[AMAX]] for i8 : {{.*}} -> vector<64x64xf8E8M0FNU>
+  %scale = fp8gemm.tile.fit_scale %amax for i8 : !sum -> vector<64x64xf8E8M0FNU>
+  // CHECK-NEXT: fp8gemm.tile.narrow %arg0, %[[AMAX]] power_of_two : {{.*}} -> vector<64x64xi8>
+  %narrow = fp8gemm.tile.narrow %v, %amax power_of_two : !sum -> vector<64x64xi8>
   // CHECK-NEXT: fp8gemm.tile.store_blocks %[[SCALE]], %arg1[%arg2, %arg2] over columns span 32 :
   fp8gemm.tile.store_blocks %scale, %s[%i, %i] over columns span 32 : vector<64x64xf8E8M0FNU>, <?x?xf8E8M0FNU>
   return

@@ -102,7 +102,7 @@ func.func @f(%s: !fp8gemm.tile<64xf32>, %i: i32) {
 
 func.func @f(%v: vector<64x64xf32>) {
   // expected-error @below {{needs a result for each operand}}
-  %d:2 = fp8gemm.tile.sum_splits %v over 2 : (vector<64x64xf32>) -> (vector<64x64xf32>, vector<64x64xf32>)
+  %d:2 = fp8gemm.tile.reduce_split_k %v over 2 : (vector<64x64xf32>) -> (vector<64x64xf32>, vector<64x64xf32>)
   return
 }
 

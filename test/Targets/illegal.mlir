@@ -90,7 +90,7 @@ module attributes {fp8gemm.target = "sm_100a"} {
 
 module attributes {fp8gemm.target = "sm_100a"} {
   func.func @f(%a: tensor<?x?xf8E4M3FN>, %init: tensor<?x?xf32>) {
-    // expected-error @below {{only a loop of wgmma starts held stores}}
+    // expected-error @below {{only a loop of wgmma starts deferred stores}}
     %d = fp8gemm.matmul %a, %a outs(%init) schedule(#fp8gemm.schedule<tile = [128, 64], hold_stores = true>)
        : tensor<?x?xf8E4M3FN>, tensor<?x?xf8E4M3FN> -> tensor<?x?xf32>
     return

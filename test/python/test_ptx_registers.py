@@ -68,7 +68,7 @@ def ptx_of(case):
 
 @pytest.mark.hopper
 @pytest.mark.parametrize("tile", ["[64, 32]", "[128, 256]"])
-def test_held_stores(tile):
+def test_deferred_stores(tile):
     schedule = f"#fp8gemm.schedule<tile = {tile}, hold_stores = true>"
     case = Case(layer(TOKENS, WEIGHTS, 330, 640, schedule=schedule), 140)
     assert not read_before_written(ptx_of(case))

@@ -108,7 +108,7 @@ static double getSampledShare(const Workload &workload,
   double rows = 0, terms = 0;
   for (const Segment &segment : segments) {
     rows += static_cast<double>(segment.getRows());
-    terms += static_cast<double>(segment.getRows() * segment.getDepth());
+    terms += static_cast<double>(segment.getRows() * segment.getK());
   }
   if (rows <= kMinSampledRows)
     return 1;

@@ -57,11 +57,11 @@ static std::vector<int64_t> drawValues(const Workload &workload,
     return drawRowIds(m, groups.count, random);
 
   if (groups.kind == GroupKind::AlongK) {
-    std::vector<int64_t> depths =
+    std::vector<int64_t> sizes =
         split(workload.k / kGroupAlignment, groups.count, random);
-    for (int64_t &depth : depths)
-      depth *= kGroupAlignment;
-    return depths;
+    for (int64_t &size : sizes)
+      size *= kGroupAlignment;
+    return sizes;
   }
 
   if (groups.kind == GroupKind::Masked) {

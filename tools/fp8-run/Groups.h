@@ -23,7 +23,7 @@ struct Segment {
   int64_t firstK = 0, endK = 0;
 
   int64_t getRows() const { return endRow - firstRow; }
-  int64_t getDepth() const { return endK - firstK; }
+  int64_t getK() const { return endK - firstK; }
 };
 
 /// Fills `values` with groups that are in range and of unequal sizes. Some are

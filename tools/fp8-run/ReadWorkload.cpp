@@ -21,11 +21,11 @@ using mlir::failure;
 using mlir::FailureOr;
 using mlir::ShapedType;
 using mlir::fp8gemm::Axis;
-using mlir::fp8gemm::Factor;
 using mlir::fp8gemm::getRowDimension;
 using mlir::fp8gemm::Grouping;
 using mlir::fp8gemm::kWholeExtent;
 using mlir::fp8gemm::MatmulOp;
+using mlir::fp8gemm::MatmulOperand;
 
 namespace fp8gemm::run {
 
@@ -93,45 +93,45 @@ static ScaleLayout convertLayout(mlir::fp8gemm::ScaleLayout layout) {
                                     : ScaleLayout::Swizzled;
 }
 
-static FailureOr<Operand> readOperand(MatmulOp op, const Factor &factor,
+static FailureOr<Operand> readOperand(MatmulOp op, const MatmulOperand &source,
                                       Extent &rows, Extent &k) {
-  FailureOr<size_t> data = getArgumentIndex(op, factor.data, factor.name);
+  FailureOr<size_t> data = getArgumentIndex(op, source.data, source.name);
   if (failed(data))
     return failure();
   Operand operand;
   operand.data = *data;
-  auto [dataRows, dataK] = getMatrixSizes(factor.data.getType());
+  auto [dataRows, dataK] = getMatrixSizes(source.data.getType());
   rows.addSize(dataRows);
-  if (!factor.metadata) {
+  if (!source.metadata) {
     k.addSize(dataK);
   } else {
     FailureOr<size_t> metadata =
-        getArgumentIndex(op, factor.metadata, "the metadata of " + factor.name);
+        getArgumentIndex(op, source.metadata, "the metadata of " + source.name);
     if (failed(metadata))
       return failure();
     operand.metadata.emplace(*metadata);
-    auto [tileRows, tileBytes] = getMatrixSizes(factor.metadata.getType());
+    auto [tileRows, tileBytes] = getMatrixSizes(source.metadata.getType());
     rows.addScales(tileRows, kSparseTileRows);
     k.addScales(tileBytes, 1);
     k.addScales(dataK, 2);
   }
-  if (!factor.scale)
+  if (!source.scale)
     return operand;
 
   FailureOr<size_t> scale =
-      getArgumentIndex(op, factor.scale, "the scale of " + factor.name);
+      getArgumentIndex(op, source.scale, "the scale of " + source.name);
   if (failed(scale))
     return failure();
   auto convert = [](int64_t block) {
     return block == kWholeExtent ? kWholeBlock : block;
   };
   operand.scale.emplace(*scale);
-  operand.blockRows = convert(factor.block.getRows());
-  operand.blockK = convert(factor.block.getK());
-  auto [scaleRows, scaleK] = getMatrixSizes(factor.scale.getType());
-  operand.scaleLayout = convertLayout(factor.scaleLayout);
-  rows.addScales(scaleRows, factor.getScales().getPitch(Axis::Rows).span);
-  auto [span, count] = factor.getScales().getPitch(Axis::Columns);
+  operand.blockRows = convert(source.block.getRows());
+  operand.blockK = convert(source.block.getK());
+  auto [scaleRows, scaleK] = getMatrixSizes(source.scale.getType());
+  operand.scaleLayout = convertLayout(source.scaleLayout);
+  rows.addScales(scaleRows, source.getScales().getPitch(Axis::Rows).span);
+  auto [span, count] = source.getScales().getPitch(Axis::Columns);
   k.addScales(ShapedType::isStatic(scaleK) ? scaleK / count : scaleK, span);
   return operand;
 }
@@ -256,11 +256,11 @@ FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
   bool square = op.getA() == op.getB() && !op.getGated();
   Extent m, separateN, rowsOfB, k;
   Extent &n = square ? m : separateN;
-  auto [aFactor, bFactor] = op.getFactors();
-  FailureOr<Operand> a = readOperand(op, aFactor, m, k);
+  auto [aOperand, bOperand] = op.getMatmulOperands();
+  FailureOr<Operand> a = readOperand(op, aOperand, m, k);
   if (failed(a))
     return failure();
-  FailureOr<Operand> b = readOperand(op, bFactor, rowsOfB, k);
+  FailureOr<Operand> b = readOperand(op, bOperand, rowsOfB, k);
   if (failed(b))
     return failure();
   n.addMultiple(rowsOfB, op.getGated() ? 2 : 1);

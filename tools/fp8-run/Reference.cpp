@@ -110,13 +110,13 @@ static std::vector<Sum> multiply(const Workload &workload,
     double aValues[kPiece], bValues[kPiece][kPiece];
     for (int64_t firstK = segment.firstK; firstK < segment.endK;
          firstK += kPiece) {
-      int64_t depth = std::min(kPiece, segment.endK - firstK);
+      int64_t sizeK = std::min(kPiece, segment.endK - firstK);
       for (int64_t j = 0; j < width; ++j)
-        b.read(firstColumn + j, firstK, depth, &bValues[0][0] + j, kPiece);
+        b.read(firstColumn + j, firstK, sizeK, &bValues[0][0] + j, kPiece);
       for (int64_t i = firstRow; i < endRow; ++i) {
-        a.read(rows[i], firstK, depth, aValues, 1);
+        a.read(rows[i], firstK, sizeK, aValues, 1);
         Sum *sums = &product[i * n + firstColumn];
-        for (int64_t k = 0; k < depth; ++k) {
+        for (int64_t k = 0; k < sizeK; ++k) {
           for (int64_t j = 0; j < width; ++j) {
             double term = aValues[k] * bValues[k][j];
             sums[j].value += term;

@@ -228,7 +228,7 @@ static void printGroups(const Workload &workload,
   bool alongK = workload.groups.kind == GroupKind::AlongK;
   std::vector<int64_t> sizes(workload.groups.count);
   for (const Segment &segment : segments)
-    sizes[segment.group] += alongK ? segment.getDepth() : segment.getRows();
+    sizes[segment.group] += alongK ? segment.getK() : segment.getRows();
   outs() << "  " << (alongK ? "K" : "rows") << " of each group:";
   for (int64_t size : llvm::ArrayRef(sizes).take_front(kMaxPrinted))
     outs() << " " << size;
@@ -255,14 +255,14 @@ static void printAccuracy(const Workload &workload,
 static void printSpeed(const Workload &workload,
                        const std::vector<Matrix> &arguments,
                        double microseconds) {
-  auto countBytes = [&](const Operand &operand, int64_t rows, int64_t depth) {
-    int64_t bytes = rows * depth;
+  auto countBytes = [&](const Operand &operand, int64_t rows, int64_t sizeK) {
+    int64_t bytes = rows * sizeK;
     if (operand.metadata)
-      bytes = rows * countKeptColumns(depth) +
-              countBlocks(rows, kSparseTileRows) * countMetadataColumns(depth);
+      bytes = rows * countKeptColumns(sizeK) +
+              countBlocks(rows, kSparseTileRows) * countMetadataColumns(sizeK);
     if (operand.scale)
       bytes += countBlocks(rows, operand.blockRows) *
-               countBlocks(depth, operand.blockK) *
+               countBlocks(sizeK, operand.blockK) *
                getElementBytes(arguments[*operand.scale].type);
     return bytes;
   };
@@ -272,14 +272,13 @@ static void printSpeed(const Workload &workload,
 
   double operations = 0, bytes = 0;
   for (const Segment &segment : findSegments(workload, arguments)) {
-    int64_t outputs = segment.getRows() * workload.n,
-            depth = segment.getDepth();
+    int64_t outputs = segment.getRows() * workload.n, sizeK = segment.getK();
     operations +=
         2 * static_cast<double>(segment.getRows() * workload.getRowsOfB()) *
-        static_cast<double>(depth);
+        static_cast<double>(sizeK);
     bytes += static_cast<double>(
-        countBytes(workload.a, segment.getRows(), depth) +
-        countBytes(workload.b, workload.getRowsOfB(), depth) +
+        countBytes(workload.a, segment.getRows(), sizeK) +
+        countBytes(workload.b, workload.getRowsOfB(), sizeK) +
         outputs * bytesPerOutput);
   }
   outs() << llvm::format("  %.2f µs, %.1f TFLOPS, %.0f GB/s\n", microseconds,

@@ -34,7 +34,7 @@ def LowerSoftmaxPass : Lowering<"lower-softmax"> {
 def LowerTileLoopPass : Lowering<"lower-tile-loop"> {
   let summary = "Deal the tiles out to CTAs, and size the grid";
   let description = [{
-    CTAs are persistent, and go through the tiles in bands of `raster` rows of
+    CTAs are persistent, and go through the tiles in groups of `raster` rows of
     clusters, so that those that run together share operands in L2. With a K
     split, each cluster computes one tile.
   }];

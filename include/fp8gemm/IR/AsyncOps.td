@@ -15,8 +15,8 @@ def WarpGroupsOp : FP8Gemm_Op<"warp_groups", [NoTerminator, SingleBlock]> {
     | Region | Threads | Work |
     |---|---|---|
     | `math` | `math_groups` times 128; its argument is the group | MMAs and the epilogue |
-    | `operands` | one, or a warp where there is no copy engine | fetches the operands |
-    | `scales` | one warp | fetches and converts scales |
+    | `operands` | one, or a warp where there is no TMA | loads the operands |
+    | `scales` | one warp | loads and converts scales |
     | `blocks` | one warp, if it is there | takes over those that cover blocks of rows |
     | `mma` | one; only with tensor memory | issues the MMAs |
 
@@ -47,12 +47,12 @@ def WarpGroupsOp : FP8Gemm_Op<"warp_groups", [NoTerminator, SingleBlock]> {
 def CreateChannelOp : FP8Gemm_Op<"channel.create"> {
   let summary = "A queue of tiles from the roles that fill them to the one that reads them";
   let description = [{
-    Every role that uses the channel visits its `depth` slots in the same order,
-    so the producers run up to `depth` slots ahead.
+    Every role that uses the channel visits its `stages` slots in the same order,
+    so the producers run up to `stages` slots ahead.
   }];
-  let arguments = (ins BoundedAttr<1, 32>:$depth);
+  let arguments = (ins BoundedAttr<1, 32>:$stages);
   let results = (outs Res<ChannelType, "", [MemAlloc]>:$result);
-  let assemblyFormat = "`depth` $depth attr-dict `:` type($result)";
+  let assemblyFormat = "`stages` $stages attr-dict `:` type($result)";
 }
 
 class TakeSlotOp<string mnemonic> : FP8Gemm_Op<mnemonic, [
@@ -71,8 +71,8 @@ class ReturnSlotOp<string mnemonic> : FP8Gemm_Op<mnemonic> {
 def AcquireOp : TakeSlotOp<"channel.acquire"> {
   let summary = "Wait until the next slot is free to fill";
   let description = [{
-    In the `early` region it takes a slot of the first lap, to fetch the
-    `constant` tiles. The `operands` role takes that slot again, fetches the
+    In the `early` region it takes a slot of the first phase, to load the
+    `constant` tiles. The `operands` role takes that slot again, loads the
     other tiles and commits.
   }];
 }
@@ -93,7 +93,7 @@ def ReleaseOp : ReturnSlotOp<"channel.release"> {
 // Asynchronous work
 //===----------------------------------------------------------------------===//
 
-def FetchOp : FP8Gemm_Op<"async.fetch", [AttrSizedOperandSegments]> {
+def AsyncLoadOp : FP8Gemm_Op<"async.load", [AttrSizedOperandSegments]> {
   let summary = "Start a `tile.load` into a slot";
   let description = [{
     `signal` learns when the tile has arrived. It is the slot, and once channels
@@ -114,7 +114,7 @@ def FetchOp : FP8Gemm_Op<"async.fetch", [AttrSizedOperandSegments]> {
 }
 
 def PrefetchOp : FP8Gemm_Op<"async.prefetch"> {
-  let summary = "Ask for what an `async.fetch` will load to be brought into L2";
+  let summary = "Ask for what an `async.load` will load to be brought into L2";
   let description = [{
     L2 is coherent, so this is right even while an earlier kernel writes the
     matrix. Each of the `multicast` CTAs asks for its own part.
@@ -129,9 +129,9 @@ def PrefetchOp : FP8Gemm_Op<"async.prefetch"> {
   }];
 }
 
-def FetchScalesOp : FP8Gemm_Op<"async.fetch_scales"> {
+def AsyncLoadScalesOp : FP8Gemm_Op<"async.load_scales"> {
   let summary = "Start a `tile.load_scales` into a slot";
-  let description = [{ `signal` is as for `async.fetch`. }];
+  let description = [{ `signal` is as for `async.load`. }];
   let arguments = (ins Matrix2D:$source, I32:$row, I32:$k, ScaleTile:$tile,
     AnyTypeOf<[SlotType, SharedPointer]>:$signal, BlockAttr:$block, BoundedAttr<1, 1024>:$step);
   let assemblyFormat = [{
@@ -140,21 +140,21 @@ def FetchScalesOp : FP8Gemm_Op<"async.fetch_scales"> {
   }];
 }
 
-def StartMmaOp : FP8Gemm_Op<"async.mma", [AttrSizedOperandSegments,
-    OptionalTypesMatchWith<"the sum is like the result", "result", "sum",
+def AsyncMmaOp : FP8Gemm_Op<"async.mma", [AttrSizedOperandSegments,
+    OptionalTypesMatchWith<"the accumulator is like the result", "result", "accumulator",
                            "::llvm::cast<::mlir::fp8gemm::PendingType>($_self).getValue()">,
     OptionalTypesMatchWith<"the earlier MMA is like this one", "result", "earlier", "$_self">]> {
   let summary = "Start a `tile.mma`";
   let description = [{
-    With `overwrite`, the MMA takes the registers of `sum` but not its value.
-    Instead of a sum it may add to what an `earlier` MMA will give, whose own
+    With `overwrite`, the MMA takes the registers of `accumulator` but not its value.
+    Instead of an accumulator it may add to what an `earlier` MMA will give, whose own
     result must then go unused.
   }];
-  let arguments = (ins OperandTile:$a, OperandTile:$b, Optional<Accumulator>:$sum,
+  let arguments = (ins OperandTile:$a, OperandTile:$b, Optional<Accumulator>:$accumulator,
     Optional<PendingType>:$earlier, UnitAttr:$overwrite);
   let results = (outs PendingType:$result);
   let assemblyFormat = [{
-    $a `,` $b (`,` $sum^)? (`after` $earlier^)? (`overwrite` $overwrite^)? attr-dict
+    $a `,` $b (`,` $accumulator^)? (`after` $earlier^)? (`overwrite` $overwrite^)? attr-dict
     `:` type($a) `,` type($b) `->` type($result)
   }];
   let hasVerifier = 1;
@@ -172,21 +172,21 @@ def AwaitMmaOp : FP8Gemm_Op<"async.await_mma", [
 def AccumulateOp : FP8Gemm_Op<"async.accumulate"> {
   let summary = "Start an MMA into tensor memory";
   let description = [{
-    It adds to `sum` if `keep` holds, and else replaces it. The next commit or
+    It adds to `accumulator` if `keep` holds, and else replaces it. The next commit or
     release of this role takes effect when the MMA has ended. Scales, of both
     operands or of neither, are as for `tile.block_mma`.
   }];
-  let arguments = (ins OperandTile:$a, OperandTile:$b, SumTile:$sum, I1:$keep, I32:$k,
+  let arguments = (ins OperandTile:$a, OperandTile:$b, AccumulatorTile:$accumulator, I1:$keep, I32:$k,
     Variadic<WordTile>:$scales,
     DefaultValuedOptionalAttr<SpanAttr, "128">:$a_span, DefaultValuedOptionalAttr<SpanAttr, "128">:$b_span);
   let assemblyFormat = [{
-    $a `,` $b `into` $sum `keep` $keep `at` $k (`scale` `(` $scales^ `:` type($scales) `)`)? attr-dict
-    `:` type($a) `,` type($b) `,` type($sum)
+    $a `,` $b `into` $accumulator `keep` $keep `at` $k (`scale` `(` $scales^ `:` type($scales) `)`)? attr-dict
+    `:` type($a) `,` type($b) `,` type($accumulator)
   }];
   let hasVerifier = 1;
 }
 
-def StartStoreOp : FP8Gemm_Op<"async.store"> {
+def AsyncStoreOp : FP8Gemm_Op<"async.store"> {
   let summary = "Start a `tile.store` through a buffer in shared memory";
   let description = [{
     Each warp stores its own 16 rows through its own part of `buffer`, so no
@@ -194,18 +194,18 @@ def StartStoreOp : FP8Gemm_Op<"async.store"> {
     128 bytes wide. If
     the destination is not aligned, the warp copies from the buffer itself.
 
-    With `hold`, the tile stays in the buffer until an `async.send_held`. A role's
-    held stores lie in one block, and differ only in their place and buffer.
+    With `defer`, the tile stays in the buffer until an `async.flush_stores`. A role's
+    deferred stores lie in one block, and differ only in their place and buffer.
   }];
   let arguments = (ins RegisterTile:$value, Matrix2D:$destination, I32:$row, I32:$column,
-    SharedPointer:$buffer, UnitAttr:$add, UnitAttr:$hold, UnitAttr:$evict_first);
+    SharedPointer:$buffer, UnitAttr:$add, UnitAttr:$defer, UnitAttr:$evict_first);
   let assemblyFormat = [{
-    (`add` $add^)? (`hold` $hold^)? $value `,` $destination `[` $row `,` $column `]` `via` $buffer
+    (`add` $add^)? (`defer` $defer^)? $value `,` $destination `[` $row `,` $column `]` `via` $buffer
     attr-dict `:` type($value) `,` type($destination)
   }];
   let extraClassDeclaration = [{
     /// Whether the two differ only in their values, places and buffers.
-    bool isLike(StartStoreOp other) {
+    bool isLike(AsyncStoreOp other) {
       return getValue().getType() == other.getValue().getType() &&
              getDestination() == other.getDestination() && getAdd() == other.getAdd();
     }
@@ -213,15 +213,15 @@ def StartStoreOp : FP8Gemm_Op<"async.store"> {
   let hasVerifier = 1;
 }
 
-def SendHeldOp : FP8Gemm_Op<"async.send_held", [SameVariadicOperandSize]> {
+def FlushStoresOp : FP8Gemm_Op<"async.flush_stores", [SameVariadicOperandSize]> {
   let summary = "Start the stores that the previous tile holds in their buffers";
   let description = [{
-    With `done` of `depth`, which tell how far along K the tile has come, it
+    With `done` of `stages`, which tell how far along K the tile has come, it
     starts at most one, when that is due. A CTA's stores are thus spread over the
     tile. Without them it starts all that are left.
   }];
-  let arguments = (ins Optional<I32>:$done, Optional<I32>:$depth);
-  let assemblyFormat = "(`at` $done^ `of` $depth)? attr-dict";
+  let arguments = (ins Optional<I32>:$k_done, Optional<I32>:$k_total);
+  let assemblyFormat = "(`at` $k_done^ `of` $k_total)? attr-dict";
 }
 
 def AwaitStoresOp : FP8Gemm_Op<"async.await_stores"> {
@@ -231,10 +231,10 @@ def AwaitStoresOp : FP8Gemm_Op<"async.await_stores"> {
 }
 
 def BufferedReadOp : FP8Gemm_Op<"async.read"> {
-  let summary = "A `tile.read` whose tile has been fetched into buffers";
+  let summary = "A `tile.read` whose tile has been loaded into buffers";
   let description = [{
     The tile is cut as a `tile.store` would be, with a buffer for each piece. The
-    last `async.fetch_reads` before it in its block has filled them.
+    last `async.load_inputs` before it in its block has filled them.
   }];
   let arguments = (ins Matrix2D:$source, I32:$row, I32:$column, Variadic<SharedPointer>:$buffers);
   let results = (outs RegisterTile:$result);
@@ -244,18 +244,18 @@ def BufferedReadOp : FP8Gemm_Op<"async.read"> {
   let hasVerifier = 1;
 }
 
-def FetchReadsOp : FP8Gemm_Op<"async.fetch_reads", [SameVariadicOperandSize]> {
+def LoadInputsOp : FP8Gemm_Op<"async.load_inputs", [SameVariadicOperandSize]> {
   let summary = "Fill the buffers of the `async.read`s that follow";
   let description = [{
-    Each warp fetches its own rows for the reads up to the next such op, and waits
+    Each warp loads its own rows for the reads up to the next such op, and waits
     for them. No store may be left in the buffers.
 
-    With `done` of `depth`, which tell how far along K the tile has come, it gives
+    With `done` of `stages`, which tell how far along K the tile has come, it gives
     the role's first such op a head start. When the warp's turn has come, it waits
     for the previous tile's stores and starts the copies.
   }];
-  let arguments = (ins Optional<I32>:$done, Optional<I32>:$depth);
-  let assemblyFormat = "(`at` $done^ `of` $depth)? attr-dict";
+  let arguments = (ins Optional<I32>:$k_done, Optional<I32>:$k_total);
+  let assemblyFormat = "(`at` $k_done^ `of` $k_total)? attr-dict";
 }
 
 #endif // FP8GEMM_IR_ASYNCOPS_TD

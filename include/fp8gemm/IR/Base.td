@@ -119,7 +119,7 @@ def TileType : FP8Gemm_Type<"Tile", "tile"> {
     | Rank | Elements | Holds |
     |---|---|---|
     | 2 | FP8, i8 | An operand, in swizzled rows of 128 bytes |
-    | 2 | f32, i32 | A sum, in tensor memory |
+    | 2 | f32, i32 | An accumulator, in tensor memory |
     | 1 | f32 | Scales |
     | 1 | i32 | Four E8M0 scales along K for each row, in the order that `tcgen05.cp` takes |
 
@@ -135,13 +135,13 @@ def TileType : FP8Gemm_Type<"Tile", "tile"> {
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     bool isOperand() const;
-    bool isSum() const { return getShape().size() == 2 && !isOperand(); }
+    bool isAccumulator() const { return getShape().size() == 2 && !isOperand(); }
     bool isFloatScales() const { return getShape().size() == 1 && !isScaleWords(); }
     bool isScaleWords() const { return getShape().size() == 1 && getElementType().isInteger(); }
     /// In one CTA's shared memory.
     int64_t getBytes() const;
     /// The type of a slice.
-    TileType resize(int64_t rows, int64_t depth) const;
+    TileType resize(int64_t rows, int64_t sizeK) const;
   }];
 }
 
@@ -167,7 +167,7 @@ class OfRank<TypeDef type, int rank, string what> : ConfinedType<type,
 class TileThat<string holds, string what> : ConfinedType<TileType,
     [CPred<"::llvm::cast<::mlir::fp8gemm::TileType>($_self)." # holds>], what, TileType.cppType>;
 def OperandTile : TileThat<"isOperand()", "operand tile">;
-def SumTile : TileThat<"isSum()", "tile in tensor memory">;
+def AccumulatorTile : TileThat<"isAccumulator()", "tile in tensor memory">;
 def WordTile : TileThat<"isScaleWords()", "tile of packed scales">;
 def FloatScaleTile : TileThat<"isFloatScales()", "tile of f32 scales">;
 def ScaleTile : OfRank<TileType, 1, "scale tile">;

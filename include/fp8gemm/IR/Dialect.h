@@ -24,7 +24,7 @@ constexpr int64_t kMaxGroups = 4096;
 /// this.
 constexpr int64_t kGroupAlignment = 128;
 /// The largest K at which a sum of int8 products is sure to fit i32.
-constexpr int64_t kMaxIntegerDepth = (1 << 17) - 1;
+constexpr int64_t kMaxIntegerK = (1 << 17) - 1;
 /// The tensors and the run-time numbers that an epilogue may read.
 constexpr int64_t kMaxInputs = 8;
 constexpr int64_t kMaxNumbers = 64;

@@ -74,7 +74,7 @@ def TransposedOp : FP8Gemm_Op<"transposed", [Pure,
 }
 
 def IsAlignedOp : FP8Gemm_Op<"is_aligned", [Pure]> {
-  let summary = "Whether the copy engine can address a tensor or a matrix";
+  let summary = "Whether TMA can address a tensor or a matrix";
   let description = [{
     True if the rows are contiguous, do not overlap and start on multiples of
     16 bytes.
@@ -85,7 +85,7 @@ def IsAlignedOp : FP8Gemm_Op<"is_aligned", [Pure]> {
 }
 
 def AlignOp : FP8Gemm_Op<"align", [Pure, AllTypesMatch<["source", "result"]>]> {
-  let summary = "Copy an operand, or its E8M0 scales, to where the copy engine can address it";
+  let summary = "Copy an operand, or its E8M0 scales, to where TMA can address it";
   let arguments = (ins TensorRankOf<[F8E4M3FN, F8E5M2, F8E8M0FNU, I8], [2, 3]>:$source);
   let results = (outs MatrixTensor:$result);
   let assemblyFormat = "$source attr-dict `:` type($source)";

@@ -24,9 +24,9 @@ def TensorAllocOp : FP8Gemm_Op<"tensor_memory.alloc"> {
 }
 
 def TensorViewOp : FP8Gemm_Op<"tensor_memory.view", [Pure]> {
-  let summary = "The sum at an address";
+  let summary = "The accumulator at an address";
   let arguments = (ins TensorPointer:$address);
-  let results = (outs SumTile:$result);
+  let results = (outs AccumulatorTile:$result);
   let assemblyFormat = "$address attr-dict `:` type($result)";
 }
 
@@ -92,7 +92,7 @@ def IsUnwrittenOp : FP8Gemm_Op<"matrix.is_unwritten", [Pure]> {
 }
 
 def TensorMapOp : FP8Gemm_Op<"matrix.tensor_map", [Pure]> {
-  let summary = "The copy engine's descriptor for boxes of a matrix";
+  let summary = "TMA's descriptor for boxes of a matrix";
   let description = [{
     A box is part of one group, and lies in shared memory with the swizzle that
     is as wide as its rows, unless it is `unswizzled`.

@@ -93,7 +93,7 @@ struct Scales {
 };
 
 /// One of the two operands of a matmul, which the compiler treats alike.
-struct Factor {
+struct MatmulOperand {
   /// "A" or "B".
   StringRef name;
   TypedValue<RankedTensorType> data;

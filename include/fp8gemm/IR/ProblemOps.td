@@ -155,9 +155,9 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
 
   let extraClassDeclaration = [{
     /// A, then B.
-    std::array<Factor, 2> getFactors();
+    std::array<MatmulOperand, 2> getMatmulOperands();
     /// The operand whose columns count K.
-    Factor getDenseFactor() { return getFactors()[getAMetadata() ? 1 : 0]; }
+    MatmulOperand getDenseOperand() { return getMatmulOperands()[getAMetadata() ? 1 : 0]; }
     bool isInteger() { return getA().getType().getElementType().isInteger(); }
     /// Whether all of K is summed in i32.
     bool sumsIntegers();

@@ -17,8 +17,8 @@ def QuantizeOp : FP8Gemm_Op<"quantize", [Pure, AttrSizedOperandSegments,
     For each block of x, in f32 and with each operation rounded to nearest:
 
     ```text
-    peak       = the largest |x[r, k]| in the block
-    scale      = max(peak * (1 / limit), 2^-126)
+    amax       = the largest |x[r, k]| in the block
+    scale      = max(amax * (1 / limit), 2^-126)
     data[r, k] = x[r, k] * (1 / scale), rounded to the data's type
     ```
 

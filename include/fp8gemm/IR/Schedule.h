@@ -27,23 +27,23 @@ constexpr int64_t kWarpsPerGroup = 4;
 constexpr int64_t kMmaRows = 64;
 constexpr int64_t kWarpRows = kMmaRows / kWarpsPerGroup;
 /// The K of one MMA instruction.
-constexpr int64_t kMmaDepth = 32;
+constexpr int64_t kMmaK = 32;
 /// The K of a tile: one row of the widest swizzle.
-constexpr int64_t kTileDepth = 128;
+constexpr int64_t kTileK = 128;
 /// The widest swizzle, and the bytes after which its pattern repeats.
 constexpr int64_t kSwizzleBytes = 128;
 constexpr int64_t kSwizzlePeriod = 8 * kSwizzleBytes;
 /// A sparse MMA spans twice the K. Each row of a sparse tile has half the
 /// values, and 2 bits of metadata for each. Metadata is stored with 8 rows side
 /// by side.
-constexpr int64_t kSparseMmaDepth = 2 * kMmaDepth;
-constexpr int64_t kSparseValueBytes = kTileDepth / 2;
-constexpr int64_t kMetadataBytes = kTileDepth / 8;
-constexpr int64_t kMetadataRows = kTileDepth / kMetadataBytes;
-/// What the copy engine asks of addresses and pitches.
+constexpr int64_t kSparseMmaK = 2 * kMmaK;
+constexpr int64_t kSparseValueBytes = kTileK / 2;
+constexpr int64_t kMetadataBytes = kTileK / 8;
+constexpr int64_t kMetadataRows = kTileK / kMetadataBytes;
+/// What TMA asks of addresses and pitches.
 constexpr int64_t kCopyAlignment = 16;
-/// Tensor memory has a lane for each row of a sum, and a column for each of its
-/// columns.
+/// Tensor memory has a lane for each row of an accumulator, and a column for
+/// each of its columns.
 constexpr int64_t kTensorLanes = 128;
 constexpr int64_t kTensorColumns = 512;
 /// A word of packed scales, and a row of a swizzled tile, hold this many.

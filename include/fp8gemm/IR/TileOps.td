@@ -25,13 +25,13 @@ def ForEachTileOp : FP8Gemm_Op<"for_each_tile", [NoTerminator, SingleBlock,
     a last argument, an i1, says whether the cluster's tiles lie one above the
     other and not side by side.
   }];
-  let arguments = (ins I32:$rows, I32:$columns, I32:$depth,
+  let arguments = (ins I32:$rows, I32:$columns, I32:$k,
     Optional<I32>:$group_count, Optional<Matrix1D>:$group_values,
     OptionalAttr<Grouping>:$grouping,
     OptionalAttr<Axis>:$over, UnitAttr:$first);
   let regions = (region SizedRegion<1>:$body_region);
   let assemblyFormat = [{
-    (`first` $first^)? `in` `[` $rows `,` $columns `,` $depth `]`
+    (`first` $first^)? `in` `[` $rows `,` $columns `,` $k `]`
     (`groups` `(` $group_count^ `,` $grouping ($group_values^ `:` type($group_values))?
      (`over` $over^)? `)`)?
     attr-dict-with-keyword $body_region
@@ -131,14 +131,14 @@ def SliceOp : FP8Gemm_Op<"tile.slice", [Pure]> {
 }
 
 def ScaledMmaOp : FP8Gemm_Op<"tile.scaled_mma", [AttrSizedOperandSegments,
-    AllTypesMatch<["sum", "result"]>]> {
-  let summary = "Add the scaled product of two tiles to a sum";
+    AllTypesMatch<["accumulator", "result"]>]> {
+  let summary = "Add the scaled product of two tiles to an accumulator";
   let description = [{
     The tiles start at `[row, k]` of A and `[column, k]` of B, which locates
     their scales. This op does not say when the scales are applied. With
     `swapped` they go in the other order, so that swapping changes no bit.
   }];
-  let arguments = (ins OperandTile:$a, OperandTile:$b, Accumulator:$sum,
+  let arguments = (ins OperandTile:$a, OperandTile:$b, Accumulator:$accumulator,
     I32:$row, I32:$column, I32:$k,
     Optional<Matrix2D>:$a_scale, Optional<Matrix2D>:$b_scale,
     OptionalAttr<BlockAttr>:$a_block, OptionalAttr<BlockAttr>:$b_block,
@@ -146,46 +146,46 @@ def ScaledMmaOp : FP8Gemm_Op<"tile.scaled_mma", [AttrSizedOperandSegments,
   let results = (outs Accumulator:$result);
   let assemblyFormat = [{
     $a (`scale` `(` $a_scale^ `:` type($a_scale) `,` $a_block `)`)? `,`
-    $b (`scale` `(` $b_scale^ `:` type($b_scale) `,` $b_block `)`)? `,` $sum
+    $b (`scale` `(` $b_scale^ `:` type($b_scale) `,` $b_block `)`)? `,` $accumulator
     `at` `[` $row `,` $column `,` $k `]` attr-dict `:` type($a) `,` type($b) `->` type($result)
   }];
   let hasVerifier = 1;
 }
 
 def MmaOp : FP8Gemm_Op<"tile.mma", [MemoryEffects<[MemRead]>,
-    OptionalTypesMatchWith<"the sum is like the result", "result", "sum", "$_self">]> {
+    OptionalTypesMatchWith<"the accumulator is like the result", "result", "accumulator", "$_self">]> {
   let summary = "Multiply two tiles on the tensor cores";
-  let description = [{ `a` times the transpose of `b`, plus `sum`, at the tensor cores' precision. }];
-  let arguments = (ins OperandTile:$a, OperandTile:$b, Optional<Accumulator>:$sum);
+  let description = [{ `a` times the transpose of `b`, plus `accumulator`, at the tensor cores' precision. }];
+  let arguments = (ins OperandTile:$a, OperandTile:$b, Optional<Accumulator>:$accumulator);
   let results = (outs Accumulator:$result);
-  let assemblyFormat = "$a `,` $b (`,` $sum^)? attr-dict `:` type($a) `,` type($b) `->` type($result)";
+  let assemblyFormat = "$a `,` $b (`,` $accumulator^)? attr-dict `:` type($a) `,` type($b) `->` type($result)";
   let hasVerifier = 1;
 }
 
 def BlockMmaOp : FP8Gemm_Op<"tile.block_mma", [MemoryEffects<[MemRead]>,
-    AllTypesMatch<["sum", "result"]>]> {
+    AllTypesMatch<["accumulator", "result"]>]> {
   let summary = "A `tile.mma` that applies E8M0 scales itself";
   let description = [{
     The words of the operands' first rows are `a_scales[row]` and
     `b_scales[column]`. The tiles start at `k`, and a byte of a word covers the
     operand's span of K.
   }];
-  let arguments = (ins OperandTile:$a, OperandTile:$b, FloatTile:$sum,
+  let arguments = (ins OperandTile:$a, OperandTile:$b, FloatTile:$accumulator,
     WordTile:$a_scales, WordTile:$b_scales, I32:$row, I32:$column, I32:$k,
     SpanAttr:$a_span, SpanAttr:$b_span);
   let results = (outs FloatTile:$result);
   let assemblyFormat = [{
     $a `scale` `(` $a_scales `[` $row `]` `:` type($a_scales) `,` $a_span `)` `,`
-    $b `scale` `(` $b_scales `[` $column `]` `:` type($b_scales) `,` $b_span `)` `,` $sum
+    $b `scale` `(` $b_scales `[` $column `]` `:` type($b_scales) `,` $b_span `)` `,` $accumulator
     `at` $k attr-dict `:` type($a) `,` type($b) `->` type($result)
   }];
   let hasVerifier = 1;
 }
 
-def ReadSumOp : FP8Gemm_Op<"tile.read_sum", [MemoryEffects<[MemRead]>]> {
-  let summary = "Read a sum from tensor memory into registers";
-  let description = [{ If `is_written` is false, no MMA has run, and the sum is zero. }];
-  let arguments = (ins SumTile:$source, I32:$row, I32:$column, Optional<I1>:$is_written);
+def ReadAccumulatorOp : FP8Gemm_Op<"tile.read_accumulator", [MemoryEffects<[MemRead]>]> {
+  let summary = "Read an accumulator from tensor memory into registers";
+  let description = [{ If `is_written` is false, no MMA has run, and the accumulator is zero. }];
+  let arguments = (ins AccumulatorTile:$source, I32:$row, I32:$column, Optional<I1>:$is_written);
   let results = (outs Accumulator:$result);
   let assemblyFormat = [{
     $source `[` $row `,` $column `]` (`if` $is_written^)? attr-dict
@@ -209,21 +209,21 @@ def BroadcastOp : FP8Gemm_Op<"tile.broadcast", [MemoryEffects<[MemRead]>]> {
 
 def PromoteOp : FP8Gemm_Op<"tile.promote", [Pure, SameOperandsAndResultType]> {
   let summary = "Scale a partial sum and add it in f32";
-  let description = [{ `sum + partial * (the product of the scales)`. }];
-  let arguments = (ins FloatTile:$sum, FloatTile:$partial, Variadic<FloatTile>:$scales);
+  let description = [{ `accumulator + partial * (the product of the scales)`. }];
+  let arguments = (ins FloatTile:$accumulator, FloatTile:$partial, Variadic<FloatTile>:$scales);
   let results = (outs FloatTile:$result);
-  let assemblyFormat = "$sum `,` $partial (`scale` `(` $scales^ `)`)? attr-dict `:` type($result)";
+  let assemblyFormat = "$accumulator `,` $partial (`scale` `(` $scales^ `)`)? attr-dict `:` type($result)";
 }
 
-def SumSplitsOp : FP8Gemm_Op<"tile.sum_splits", [SameOperandsAndResultType]> {
-  let summary = "Add up the parts of a sum that a cluster split along K";
+def ReduceSplitKOp : FP8Gemm_Op<"tile.reduce_split_k", [SameOperandsAndResultType]> {
+  let summary = "Add up the parts of an accumulator that a cluster split along K";
   let description = [{
     Each row is summed, in a fixed order, by one CTA of the cluster. The threads
     that hand their rows to another CTA end here, so a CTA computes one tile only.
   }];
   let arguments = (ins Variadic<Accumulator>:$parts, BoundedAttr<2, 8>:$splits);
-  let results = (outs Variadic<Accumulator>:$sums);
-  let assemblyFormat = "$parts `over` $splits attr-dict `:` functional-type($parts, $sums)";
+  let results = (outs Variadic<Accumulator>:$results);
+  let assemblyFormat = "$parts `over` $splits attr-dict `:` functional-type($parts, $results)";
   let hasVerifier = 1;
 }
 
@@ -273,18 +273,18 @@ def QuantizedElement : ConfinedAttr<TypeAttr, [AttrConstraint<
 
 def FitScaleOp : FP8Gemm_Op<"tile.fit_scale", [Pure, SameOperandsAndResultShape]> {
   let summary = "The scale that takes a block's largest magnitude to the limit of `element`";
-  let arguments = (ins FloatTile:$peak, QuantizedElement:$element);
+  let arguments = (ins FloatTile:$amax, QuantizedElement:$element);
   let results = (outs RegistersOf<[F32, F8E8M0FNU], "tile of scales in registers">:$result);
-  let assemblyFormat = "$peak `for` $element attr-dict `:` type($peak) `->` type($result)";
+  let assemblyFormat = "$amax `for` $element attr-dict `:` type($amax) `->` type($result)";
 }
 
 def NarrowOp : FP8Gemm_Op<"tile.narrow", [Pure, SameOperandsAndResultShape, SameTypeOperands]> {
-  let summary = "Divide by what `tile.fit_scale` gives for `peak`, and round";
+  let summary = "Divide by what `tile.fit_scale` gives for `amax`, and round";
   let description = [{ `power_of_two` says that the scale is E8M0. }];
-  let arguments = (ins FloatTile:$value, FloatTile:$peak, UnitAttr:$power_of_two);
+  let arguments = (ins FloatTile:$value, FloatTile:$amax, UnitAttr:$power_of_two);
   let results = (outs QuantizedTile:$result);
   let assemblyFormat = [{
-    $value `,` $peak (`power_of_two` $power_of_two^)? attr-dict `:` type($value) `->` type($result)
+    $value `,` $amax (`power_of_two` $power_of_two^)? attr-dict `:` type($value) `->` type($result)
   }];
 }
 
@@ -305,9 +305,9 @@ def ReadOp : FP8Gemm_Op<"tile.read"> {
   let hasVerifier = 1;
 }
 
-def ExpectOp : FP8Gemm_Op<"tile.expect"> {
+def TilePrefetchOp : FP8Gemm_Op<"tile.prefetch"> {
   let summary = "Ask for a tile that the epilogue will need to be brought into L2";
-  let description = [{ It does nothing unless the copy engine can address the matrix. }];
+  let description = [{ It does nothing unless TMA can address the matrix. }];
   let arguments = (ins Matrix2D:$source, I32:$row, I32:$column,
     BoundedAttr<8, 256>:$rows, BoundedAttr<8, 256>:$columns);
   let assemblyFormat = [{

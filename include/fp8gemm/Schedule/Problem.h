@@ -71,7 +71,7 @@ struct Problem {
 
   /// The problem as the MMAs of `schedule` see it.
   Problem orient(const Schedule &schedule) const;
-  /// The sums that one tile of the result needs.
+  /// The accumulators that one tile of the result needs.
   int64_t countProducts() const { return a.parts * b.parts; }
   /// Those that the epilogue reads. Memory adds to a 32-bit result by itself.
   int64_t countMatrices() const {
@@ -80,16 +80,16 @@ struct Problem {
   bool usesTensorMemory() const { return mma == MmaFamily::TensorMemory; }
   /// The CTAs whose tiles hold a softmax's row between them; 0 if not even a
   /// cluster does, or there is no softmax. For the oriented problem.
-  int64_t countRowHolders(const Schedule &schedule) const;
+  int64_t countRowCtas(const Schedule &schedule) const;
   /// Whether a softmax needs statistics from an earlier kernel.
   bool needsStatistics(const Schedule &schedule) const {
-    return (a.hasSoftmax || b.hasSoftmax) && countRowHolders(schedule) == 0;
+    return (a.hasSoftmax || b.hasSoftmax) && countRowCtas(schedule) == 0;
   }
   /// The groups that share out the rows of `side`.
   int64_t countGroupsIn(const Side &side) const;
   /// The rows of `side`, and the K, in a typical group.
   int64_t getTypicalRows(const Side &side) const;
-  int64_t getTypicalDepth() const;
+  int64_t getTypicalK() const;
 };
 
 /// Whether an MMA of `target` can apply an operand's `scales`, which are a
@@ -100,7 +100,7 @@ bool fitsBlockMma(const Target &target, Type operand, Value scales,
 bool appliesScalesInMma(MatmulOp op, const Target &target);
 
 /// The K of one partial sum: at most a tile, and within one block of scales.
-int64_t getPartialDepth(BlockAttr a, BlockAttr b);
+int64_t getPartialK(BlockAttr a, BlockAttr b);
 
 /// The rows that one entry of a scale tile covers: as many as are sure to lie
 /// in one block, if a tile starts a multiple of `offset` after a multiple of

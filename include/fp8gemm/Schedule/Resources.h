@@ -12,11 +12,11 @@
 
 namespace mlir::fp8gemm {
 
-/// The warps that fetch operands and scales.
+/// The warps that load operands and scales.
 constexpr int64_t kProducerWarps = 2;
 /// The slots of a channel that is used once for each tile: this one and the
 /// next.
-constexpr int64_t kPerTileDepth = 2;
+constexpr int64_t kPerTileStages = 2;
 
 /// Of the matrices that a math group's epilogue reads: so few that registers
 /// can hold them throughout the main loop.
@@ -30,7 +30,7 @@ constexpr int64_t kMaxBufferedMatrices = 2;
 constexpr int64_t kStagingColumns = 32;
 
 /// The slots of a channel in tensor memory. More than four gain nothing.
-constexpr int64_t countSumSlots(int64_t columns, bool needsStaging) {
+constexpr int64_t countAccumulatorSlots(int64_t columns, bool needsStaging) {
   return std::min<int64_t>(
       (kTensorColumns - (needsStaging ? kStagingColumns : 0)) / columns, 4);
 }
@@ -54,7 +54,7 @@ struct RegisterBudget {
   std::optional<int64_t> producer;
 };
 
-/// For a kernel that keeps `products` sums of the schedule's tile.
+/// For a kernel that keeps `products` accumulators of the schedule's tile.
 RegisterBudget getRegisterBudget(const Schedule &schedule, int64_t products,
                                  const Target &target);
 
@@ -67,7 +67,7 @@ SmallVector<int64_t> getBoxWidths(int64_t columns, int64_t elementBytes);
 int64_t countStores(const Problem &problem, const Schedule &schedule);
 /// Whether the epilogue's matrices pass through the stores' buffers.
 bool buffersReads(const Problem &problem, const Schedule &schedule);
-/// Whether some of those can only be fetched after the main loop.
+/// Whether some of those can only be loaded after the main loop.
 bool readsLate(const Problem &problem, const Schedule &schedule);
 /// An estimate of the registers that a math thread needs.
 int64_t estimateRegisters(const Problem &problem, const Schedule &schedule);
@@ -75,8 +75,8 @@ int64_t estimateRegisters(const Problem &problem, const Schedule &schedule);
 /// ahead, is likely to spill though the estimate fits.
 bool spillsOperands(const Problem &problem, const Schedule &schedule,
                     const Target &target);
-/// The sums that tensor memory holds at once, which may be none.
-int64_t countSumSlots(const Problem &problem, const Schedule &schedule);
+/// The accumulators that tensor memory holds at once, which may be none.
+int64_t countAccumulatorSlots(const Problem &problem, const Schedule &schedule);
 /// An upper bound on a CTA's shared memory.
 int64_t countSharedBytes(const Problem &problem, const Schedule &schedule);
 

@@ -17,12 +17,12 @@ struct Target {
   enum Feature : uint8_t {
     /// TMA, and what came with it: clusters, dependent launch, `elect`,
     /// `stmatrix` and `setmaxnreg`.
-    CopyEngine = 1,
+    Tma = 1,
     Multicast = 2,
     /// FP8 MMAs apply E8M0 scales.
     BlockScales = 4,
     /// FP8 MMAs sum with the precision of f32.
-    WideSums = 8,
+    WideAccumulator = 8,
   };
 
   /// As ptxas spells it.

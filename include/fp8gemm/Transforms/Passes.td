@@ -28,7 +28,7 @@ def NormalizePass : FP8Gemm_Pass<"normalize"> {
   let description = [{
     Asserts each relation among dynamic sizes that the verifier checks among
     static ones. Routes each operand through `fp8gemm.align` when, at run time,
-    the copy engine cannot read it.
+    TMA cannot read it.
   }];
 }
 
@@ -75,7 +75,7 @@ def PlaceScalesPass : FP8Gemm_Pass<"place-scales"> {
   let description = [{
     A scale that changes along K multiplies each partial sum as it is promoted,
     or goes into the MMA if the target takes it there. Any other multiplies the
-    finished sum, once.
+    finished accumulator, once.
   }];
 }
 
@@ -90,7 +90,7 @@ def SpecializeWarpsPass : FP8Gemm_Pass<"specialize-warps"> {
 def OffloadMmasPass : FP8Gemm_Pass<"offload-mmas"> {
   let summary = "Give MMAs into tensor memory a role of their own";
   let description = [{
-    That role reads the operands' channel, and hands each sum or partial sum to
+    That role reads the operands' channel, and hands each accumulator or partial sum to
     the math groups through a channel in tensor memory.
   }];
 }
@@ -108,14 +108,14 @@ def PipelinePass : FP8Gemm_Pass<"pipeline"> {
   let description = [{
     Deepens the channels, separates the start of each MMA and store from the
     wait for it, and releases each slot right after its last use. The matrices
-    that an epilogue reads are fetched ahead, into registers or the stores' buffers.
+    that an epilogue reads are loaded ahead, into registers or the stores' buffers.
   }];
 }
 
 def StartEarlyPass : FP8Gemm_Pass<"start-early"> {
   let summary = "Load while the previous kernel ends";
   let description = [{
-    Fills the `early` region of the roles. It fetches constant weights for the
+    Fills the `early` region of the roles. It loads constant weights for the
     start of each CTA's first tile, or else prefetches as the schedule says.
   }];
 }

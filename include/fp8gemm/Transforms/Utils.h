@@ -36,8 +36,8 @@ FailureOr<Schedule> getKernelSchedule(Operation *op);
 /// role can have a copy.
 bool isIndexArithmetic(Operation &op);
 
-/// Gives a role its own copy of a `for_each_tile` or an `scf.for`, with no sums
-/// and an empty body, which it returns.
+/// Gives a role its own copy of a `for_each_tile` or an `scf.for`, with no
+/// accumulators and an empty body, which it returns.
 Block *cloneEmptyLoop(ImplicitLocOpBuilder &b, Operation &loop,
                       IRMapping &mapping);
 

@@ -7,7 +7,7 @@
 // A slot's "full" barrier completes a phase when every producer has committed
 // and every copy has landed, and its "empty" barrier when every math warp that
 // was sent the data has released it. Each thread keeps its own position in the
-// ring, and the parity of the lap that it is in.
+// ring, and the parity of its phase.
 //
 // Where threads read what TMA writes, a proxy fence comes before the refill.
 //
@@ -35,12 +35,12 @@ namespace {
 struct Fill {
   explicit Fill(AcquireOp acquire);
 
-  /// Delivered by the copy engine, with what other CTAs multicast. Scales do
-  /// not count: how they travel is known only at run time, so their fetches
+  /// Delivered by TMA, with what other CTAs multicast. Scales do
+  /// not count: how they travel is known only at run time, so their loads
   /// keep the phase open themselves.
   int64_t bulkBytes = 0;
   bool isMulticast = false;
-  /// The commit's, and those of the fetches.
+  /// The commit's, and those of the loads.
   int64_t arrivals = 1;
 };
 
@@ -55,11 +55,11 @@ public:
 private:
   void placeProxyFences(ArrayRef<Operation *> takes);
   void allocate(int64_t fillArrivals);
-  Int takeSlot(const Barriers &barriers, bool previousLap);
+  Int takeSlot(const Barriers &barriers, bool previousPhase);
   void replaceTiles(ValueRange tiles, Int slot);
-  Int mayFetchEarly(AcquireOp acquire);
+  Int mayLoadEarly(AcquireOp acquire);
   void lowerEarlyAcquire(AcquireOp acquire);
-  void skipEarlyFetches(AcquireOp acquire);
+  void skipEarlyLoads(AcquireOp acquire);
   void lowerAcquire(AcquireOp acquire);
   void lowerWait(WaitOp wait);
   void commit(const Fill &fill, Value barrier);
@@ -88,22 +88,23 @@ private:
 
 Fill::Fill(AcquireOp acquire) {
   for (Operation *user : acquire.getSlot().getUsers()) {
-    if (auto scales = dyn_cast<FetchScalesOp>(user))
+    if (auto scales = dyn_cast<AsyncLoadScalesOp>(user))
       arrivals += countArrivals(scales);
-    auto fetch = dyn_cast<FetchOp>(user);
-    if (!fetch)
+    auto load = dyn_cast<AsyncLoadOp>(user);
+    if (!load)
       continue;
-    arrivals += countArrivals(fetch);
-    if (hasCopyEngine(fetch)) {
-      bulkBytes += fetch.getTile().getType().getBytes();
-      isMulticast |= fetch.getMulticast() > 1;
+    arrivals += countArrivals(load);
+    if (hasTma(load)) {
+      bulkBytes += load.getTile().getType().getBytes();
+      isMulticast |= load.getMulticast() > 1;
     }
   }
 }
 
 /// In bytes, or in columns of tensor memory.
 static int64_t getSlotPitch(TileType tile) {
-  return tile.isSum() ? tile.getShape()[1] : llvm::alignTo(tile.getBytes(), 16);
+  return tile.isAccumulator() ? tile.getShape()[1]
+                              : llvm::alignTo(tile.getBytes(), 16);
 }
 
 static Region *getRole(Operation *op) {
@@ -114,9 +115,8 @@ static Region *getRole(Operation *op) {
 
 static bool isFilledByTma(Value tile) {
   return llvm::any_of(tile.getUsers(), [](Operation *user) {
-    auto scales = dyn_cast<FetchScalesOp>(user);
-    return scales ? mayUseTma(scales)
-                  : isa<FetchOp>(user) && hasCopyEngine(user);
+    auto scales = dyn_cast<AsyncLoadScalesOp>(user);
+    return scales ? mayUseTma(scales) : isa<AsyncLoadOp>(user) && hasTma(user);
   });
 }
 
@@ -126,7 +126,7 @@ static bool isReadByThreads(Value tile) {
   return llvm::any_of(tile.getUsers(), [&](Operation *user) {
     if (auto slice = dyn_cast<SliceOp>(user))
       return isReadByThreads(slice);
-    if (isa<StartMmaOp>(user))
+    if (isa<AsyncMmaOp>(user))
       return cast<TileType>(tile.getType()).getSparse();
     return !isa<AccumulateOp>(user);
   });
@@ -161,10 +161,10 @@ void ChannelLowering::placeProxyFences(ArrayRef<Operation *> takes) {
 }
 
 void ChannelLowering::allocate(int64_t fillArrivals) {
-  int64_t depth = channel.getDepth();
+  int64_t stages = channel.getStages();
   for (TileType tile : channel.getType().getTiles()) {
-    int64_t size = depth * getSlotPitch(tile);
-    if (tile.isSum())
+    int64_t size = stages * getSlotPitch(tile);
+    if (tile.isAccumulator())
       buffers.push_back(TensorAllocOp::create(b, size));
     else
       buffers.push_back(AllocOp::create(b, size,
@@ -176,9 +176,9 @@ void ChannelLowering::allocate(int64_t fillArrivals) {
   Int fills(b, fillArrivals);
   if (isPaired && isReadByMmas)
     fills = fills + (getClusterRank(b, 2) ^ 1);
-  full = Barriers(roles, depth, fills);
+  full = Barriers(roles, stages, fills);
   int64_t releases = isReadByMmas ? readers : readers * roles.getMathWarps();
-  empty = Barriers(roles, depth, Int(b, releases));
+  empty = Barriers(roles, stages, Int(b, releases));
 
   b.setInsertionPoint(roles);
   position = declareCounter(b);
@@ -186,23 +186,26 @@ void ChannelLowering::allocate(int64_t fillArrivals) {
 }
 
 /// Waits for the next slot's barrier. A new barrier counts as having completed
-/// the lap before the first, so the producers do not wait in their first lap.
-Int ChannelLowering::takeSlot(const Barriers &barriers, bool previousLap) {
+/// the phase before the first, so the producers do not wait in their first
+/// phase.
+Int ChannelLowering::takeSlot(const Barriers &barriers, bool previousPhase) {
   Int slot = loadInt(b, position);
-  Int lap = loadInt(b, parity);
+  Int phase = loadInt(b, parity);
   Value barrier = barriers.get(b, slot);
-  auto await = [&] { awaitPhase(b, barrier, previousLap ? lap ^ 1 : lap); };
-  if (previousLap && isFilledByMmas)
+  auto await = [&] {
+    awaitPhase(b, barrier, previousPhase ? phase ^ 1 : phase);
+  };
+  if (previousPhase && isFilledByMmas)
     emitInLeader(b, await);
   else
     await();
   if (isFilledByMmas)
     fenceAfterWaiting(b);
 
-  Int isLast = slot == channel.getDepth() - 1;
+  Int isLast = slot == channel.getStages() - 1;
   Int next = slot + 1;
   LLVM::StoreOp::create(b, isLast.select(Int(b, 0), next), position);
-  LLVM::StoreOp::create(b, lap ^ isLast.resize(32), parity);
+  LLVM::StoreOp::create(b, phase ^ isLast.resize(32), parity);
   return slot;
 }
 
@@ -212,7 +215,7 @@ void ChannelLowering::replaceTiles(ValueRange tiles, Int slot) {
       continue;
     auto type = cast<TileType>(tile.getType());
     Value address = addBytes(b, buffer, slot * getSlotPitch(type));
-    tile.replaceAllUsesWith(type.isSum()
+    tile.replaceAllUsesWith(type.isAccumulator()
                                 ? Value(TensorViewOp::create(b, type, address))
                                 : Value(ViewOp::create(b, type, address)));
   }
@@ -222,7 +225,7 @@ void ChannelLowering::commit(const Fill &fill, Value barrier) {
   if (isFilledByMmas)
     return emitInLeader(b,
                         [&] { arriveAfterMmas(b, barrier, isPaired ? 2 : 1); });
-  // The copy engine is driven by one thread, and all else by a warp.
+  // TMA is driven by one thread, and all else by a warp.
   if (fill.bulkBytes != 0)
     return arriveExpecting(b, barrier, fill.bulkBytes);
   syncWarp(b);
@@ -237,7 +240,8 @@ void ChannelLowering::release(Value barrier) {
     fenceBeforeArriving(b);
   if (consumersFence)
     fenceAsyncProxy(b);
-  // Lane i speaks for the warp to CTA i. Only the first of a pair fills sums.
+  // Lane i speaks for the warp to CTA i. Only the first of a pair fills
+  // accumulators.
   syncWarp(b);
   Int lane = getLaneId(b);
   emitIf(b, lane < (isFilledByMmas ? 1 : readers), [&] {
@@ -257,7 +261,7 @@ void ChannelLowering::prepareMmas(Value barrier) {
 }
 
 /// The caller's promise does not cover what this call has copied or computed.
-Int ChannelLowering::mayFetchEarly(AcquireOp acquire) {
+Int ChannelLowering::mayLoadEarly(AcquireOp acquire) {
   Int holds(b, 1, b.getI1Type());
   for (Operation *user : acquire.getSlot().getUsers())
     for (Value operand : user->getOperands())
@@ -266,11 +270,11 @@ Int ChannelLowering::mayFetchEarly(AcquireOp acquire) {
   return holds;
 }
 
-/// The slots of the first lap are free.
+/// The slots of the first phase are free.
 void ChannelLowering::lowerEarlyAcquire(AcquireOp acquire) {
   Block *block = acquire->getBlock();
   b.setInsertionPoint(block, block->without_terminator().end());
-  emitIf(b, mayFetchEarly(acquire), [&] {
+  emitIf(b, mayLoadEarly(acquire), [&] {
     Int slot = loadInt(b, earlySlots);
     LLVM::StoreOp::create(b, slot + 1, earlySlots);
     replaceTiles(acquire.getTiles(), slot);
@@ -283,15 +287,15 @@ void ChannelLowering::lowerEarlyAcquire(AcquireOp acquire) {
   acquire.erase();
 }
 
-void ChannelLowering::skipEarlyFetches(AcquireOp acquire) {
+void ChannelLowering::skipEarlyLoads(AcquireOp acquire) {
   b.setInsertionPoint(acquire);
   Int ahead = loadInt(b, earlySlots);
   LLVM::StoreOp::create(b, ahead.max(1) - 1, earlySlots);
   for (Operation *user : llvm::to_vector(acquire.getSlot().getUsers())) {
-    if (auto fetch = dyn_cast<FetchOp>(user); fetch && fetch.getConstant()) {
-      b.setInsertionPoint(fetch);
+    if (auto load = dyn_cast<AsyncLoadOp>(user); load && load.getConstant()) {
+      b.setInsertionPoint(load);
       emitIf(b, ahead == 0,
-             [&] { fetch->moveBefore(b.getBlock(), b.getInsertionPoint()); });
+             [&] { load->moveBefore(b.getBlock(), b.getInsertionPoint()); });
     }
   }
 }
@@ -300,10 +304,10 @@ void ChannelLowering::lowerAcquire(AcquireOp acquire) {
   if (getRole(acquire) == &roles.getEarly())
     return lowerEarlyAcquire(acquire);
   if (earlySlots && getRole(acquire) == &roles.getOperandsRegion())
-    skipEarlyFetches(acquire);
+    skipEarlyLoads(acquire);
   Fill fill(acquire);
   b.setInsertionPoint(acquire);
-  Int slot = takeSlot(empty, /*previousLap=*/true);
+  Int slot = takeSlot(empty, /*previousPhase=*/true);
   if (!consumersFence && llvm::any_of(acquire.getTiles(), [&](OpResult tile) {
         return !tile.use_empty() &&
                fencedTiles.contains(tile.getResultNumber());
@@ -325,7 +329,7 @@ void ChannelLowering::lowerAcquire(AcquireOp acquire) {
 
 void ChannelLowering::lowerWait(WaitOp wait) {
   b.setInsertionPoint(wait);
-  Int slot = takeSlot(full, /*previousLap=*/false);
+  Int slot = takeSlot(full, /*previousPhase=*/false);
   if (isReadByMmas)
     prepareMmas(full.get(b, slot));
   replaceTiles(wait.getTiles(), slot);
@@ -341,9 +345,9 @@ void ChannelLowering::lowerWait(WaitOp wait) {
 /// on it.
 void ChannelLowering::drain() {
   b.setInsertionPointToEnd(&roles.getOperandsRegion().front());
-  Int zero(b, 0), depth(b, channel.getDepth()), one(b, 1);
-  emitFor(b, zero, depth, one,
-          [&](Int) { takeSlot(empty, /*previousLap=*/true); });
+  Int zero(b, 0), stages(b, channel.getStages()), one(b, 1);
+  emitFor(b, zero, stages, one,
+          [&](Int) { takeSlot(empty, /*previousPhase=*/true); });
 }
 
 void ChannelLowering::run() {
@@ -383,11 +387,12 @@ void ChannelLowering::run() {
 /// Whether `take` is an acquire or a wait whose slot goes to the matching ops.
 static bool followsProtocol(Operation *take) {
   if (getRole(take) == &take->getParentOfType<WarpGroupsOp>().getEarly())
-    return isa<AcquireOp>(take) &&
-           llvm::all_of(take->getResult(0).getUsers(), llvm::IsaPred<FetchOp>);
+    return isa<AcquireOp>(take) && llvm::all_of(take->getResult(0).getUsers(),
+                                                llvm::IsaPred<AsyncLoadOp>);
   if (auto acquire = dyn_cast<AcquireOp>(take))
-    return llvm::all_of(acquire.getSlot().getUsers(),
-                        llvm::IsaPred<FetchOp, FetchScalesOp, CommitOp>);
+    return llvm::all_of(
+        acquire.getSlot().getUsers(),
+        llvm::IsaPred<AsyncLoadOp, AsyncLoadScalesOp, CommitOp>);
   auto wait = dyn_cast<WaitOp>(take);
   return wait &&
          llvm::all_of(wait.getSlot().getUsers(), llvm::IsaPred<ReleaseOp>);

@@ -92,7 +92,7 @@ static void lowerRoles(WarpGroupsOp roles, KernelOp kernel,
     };
     emitIf(
         b, warp == mathWarps,
-        [&] { hasCopyEngine(kernel) ? emitElected(b, operands) : operands(); },
+        [&] { hasTma(kernel) ? emitElected(b, operands) : operands(); },
         others);
   };
   emitIf(b, warp < mathWarps, math, producers);

@@ -23,8 +23,8 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 /// The K that a byte of metadata describes.
-static constexpr int64_t kByteDepth = 2 * kSparseSpan;
-static constexpr int64_t kTileRowBytes = kMetadataDepth / kByteDepth;
+static constexpr int64_t kByteK = 2 * kSparseSpan;
+static constexpr int64_t kTileRowBytes = kMetadataK / kByteK;
 /// Unsigned, this is above every column.
 static constexpr int64_t kNoViolation = -1;
 
@@ -77,7 +77,7 @@ static Choice chooseTwo(ImplicitLocOpBuilder &b, const Matrix &source, Int row,
           middle[0].min(middle[1]) / kSparseSpan != 0};
 }
 
-/// Compresses the `kByteDepth` elements from `[row, k]`. Returns the column of
+/// Compresses the `kByteK` elements from `[row, k]`. Returns the column of
 /// their first violation.
 static Int compressStep(ImplicitLocOpBuilder &b, ArrayRef<Matrix> matrices,
                         Int row, Int k) {
@@ -97,9 +97,9 @@ static Int compressStep(ImplicitLocOpBuilder &b, ArrayRef<Matrix> matrices,
     violation = choice.dropsNonZero.select(violation.min(column), violation);
   }
 
-  Int offset = k / kMetadataDepth * kMetadataDepth;
+  Int offset = k / kMetadataK * kMetadataK;
   offset = offset + row % kMetadataRows * kTileRowBytes;
-  offset = offset + k % kMetadataDepth / kByteDepth;
+  offset = offset + k % kMetadataK / kByteK;
   Value address = matrices[2].getAddress(row / kMetadataRows, offset);
   LLVM::StoreOp::create(b, nibbles.resize(8), address);
   return violation;
@@ -124,8 +124,8 @@ static void buildCompress(ImplicitLocOpBuilder &b, CompressOp op,
   Int row = cta * kMetadataRows;
   row = row + getThreadId(b) / kWarpSize;
 
-  Int begin = getLaneId(b) * kByteDepth, end = matrices[2].getSize(1);
-  Int step(b, kWarpSize * kByteDepth), none(b, kNoViolation);
+  Int begin = getLaneId(b) * kByteK, end = matrices[2].getSize(1);
+  Int step(b, kWarpSize * kByteK), none(b, kNoViolation);
   auto loop = scf::ForOp::create(b, begin, end, step, ValueRange{none});
   b.setInsertionPointToStart(loop.getBody());
   Int found = compressStep(b, matrices, row, Int(b, loop.getInductionVar()));

@@ -43,11 +43,11 @@ static Tiling tileWholeRows(int64_t k) {
 /// A warp takes 8 rows of 128, whose scales fill a sector. Four warps lie side
 /// by side as far as that leaves none idle.
 static Tiling tileRowBlocks(int64_t k) {
-  uint32_t depthBits = 0b1101111;
+  uint32_t bitsOfK = 0b1101111;
   if (ShapedType::isStatic(k))
     if (uint64_t blocks = llvm::divideCeil(k, 128); blocks % 4 != 0)
-      depthBits = blocks % 2 == 0 ? 0b0101111 : 0b0001111;
-  return {{AxisTiling{0b1111111 ^ depthBits, 4}, AxisTiling{depthBits, kRun}}};
+      bitsOfK = blocks % 2 == 0 ? 0b0101111 : 0b0001111;
+  return {{AxisTiling{0b1111111 ^ bitsOfK, 4}, AxisTiling{bitsOfK, kRun}}};
 }
 
 Tiling Tiling::choose(BlockAttr block, int64_t loadAxis, int64_t k) {
@@ -60,7 +60,7 @@ Tiling Tiling::choose(BlockAttr block, int64_t loadAxis, int64_t k) {
     return {{AxisTiling{0b11110000, kRun}, AxisTiling{0b00001111, kRun}}};
   if (block.getK() == kWholeExtent && ShapedType::isStatic(k))
     if (Tiling whole = tileWholeRows(k);
-        whole.axes[kDepthAxis].runs <= kMaxRuns)
+        whole.axes[kReductionAxis].runs <= kMaxRuns)
       return whole;
   return tileRowBlocks(k);
 }
@@ -81,9 +81,9 @@ static Int gatherThreadBits(ImplicitLocOpBuilder &b, uint32_t bits) {
 Patch::Patch(ImplicitLocOpBuilder &b, const Tiling &tiling, BlockAttr block)
     : b(b), tiling(tiling), block(block),
       coordinates{gatherThreadBits(b, tiling.axes[kRowAxis].threadBits),
-                  gatherThreadBits(b, tiling.axes[kDepthAxis].threadBits)},
+                  gatherThreadBits(b, tiling.axes[kReductionAxis].threadBits)},
       rows(tiling.axes[kRowAxis].getPatchSize(),
-           SmallVector<Value>(tiling.axes[kDepthAxis].getPatchSize())) {}
+           SmallVector<Value>(tiling.axes[kReductionAxis].getPatchSize())) {}
 
 Int Patch::getPosition(int64_t axis, int64_t i) const {
   const AxisTiling &along = tiling.axes[axis];
@@ -91,7 +91,8 @@ Int Patch::getPosition(int64_t axis, int64_t i) const {
 }
 
 Int Patch::getBlockStart() const {
-  return getBlockOf(getPosition(kDepthAxis, 0), block.getK()) * block.getK();
+  return getBlockOf(getPosition(kReductionAxis, 0), block.getK()) *
+         block.getK();
 }
 
 //===----------------------------------------------------------------------===//
@@ -115,7 +116,7 @@ Patch::forEachRun(function_ref<Value(int64_t, int64_t)> fn) const {
 }
 
 static Int isOccupied(const Window &window) {
-  return window.count[kRowAxis].min(window.count[kDepthAxis]) != 0;
+  return window.count[kRowAxis].min(window.count[kReductionAxis]) != 0;
 }
 
 /// The values in a vector of the bits of `kRun` elements.
@@ -144,7 +145,7 @@ void Patch::load(const Slice &source, const Window &window) {
   int64_t alignment = std::min(runBytes, kMaxAccessBytes);
   auto words = VectorType::get(runBytes / 4, b.getI32Type());
   // Its rows are the lines along the load axis.
-  Slice lines = axis == kDepthAxis ? source : source.transpose();
+  Slice lines = axis == kReductionAxis ? source : source.transpose();
 
   auto loadWhole = [&](int64_t first, int64_t line) -> Value {
     Int lastRun = window.count[axis] - kRun;
@@ -183,34 +184,34 @@ void Patch::load(const Slice &source, const Window &window) {
       at(axis, number % runsPerLine * kRun + i, number / runsPerLine) = value;
 }
 
-void Patch::applyScales(const ScaleSlice &scales, int64_t scaleDepthAxis,
+void Patch::applyScales(const ScaleSlice &scales, int64_t scaleKAxis,
                         const Window &window) {
   // A run along the scales' K lies within one of their blocks.
-  const AxisTiling &depth = tiling.axes[scaleDepthAxis];
-  int64_t lineAxis = 1 - scaleDepthAxis;
+  const AxisTiling &alongK = tiling.axes[scaleKAxis];
+  int64_t lineAxis = 1 - scaleKAxis;
   int64_t lines = tiling.axes[lineAxis].getPatchSize();
   auto loadAll = [&] {
     SmallVector<Value> loaded;
     for (int64_t line = 0; line < lines; ++line) {
       Int row = getSourceIndex(window, lineAxis, line);
-      for (int64_t i = 0; i < depth.getPatchSize(); i += depth.runLength)
+      for (int64_t i = 0; i < alongK.getPatchSize(); i += alongK.runLength)
         loaded.push_back(
-            scales.load(row, getSourceIndex(window, scaleDepthAxis, i)));
+            scales.load(row, getSourceIndex(window, scaleKAxis, i)));
     }
     return loaded;
   };
   SmallVector<Value> factors = emitChoice(b, isOccupied(window), loadAll, [&] {
-    return SmallVector<Value>(lines * depth.runs, getFloat(b, 1));
+    return SmallVector<Value>(lines * alongK.runs, getFloat(b, 1));
   });
 
   for (int64_t line = 0; line < lines; ++line) {
     // A line outside the window may repeat another line than its scales do.
     Int isInside = getPosition(lineAxis, line) < window.count[lineAxis];
-    for (int64_t i = 0; i < depth.getPatchSize(); i += depth.runLength) {
+    for (int64_t i = 0; i < alongK.getPatchSize(); i += alongK.runLength) {
       Value factor = isInside.select(
-          factors[line * depth.runs + i / depth.runLength], getFloat(b, 0));
-      for (int64_t j = i; j < i + depth.runLength; ++j) {
-        Value &value = at(scaleDepthAxis, j, line);
+          factors[line * alongK.runs + i / alongK.runLength], getFloat(b, 0));
+      for (int64_t j = i; j < i + alongK.runLength; ++j) {
+        Value &value = at(scaleKAxis, j, line);
         value = arith::MulFOp::create(b, value, factor);
       }
     }
@@ -219,61 +220,61 @@ void Patch::applyScales(const ScaleSlice &scales, int64_t scaleDepthAxis,
 
 void Patch::zeroFromColumn(Int column) {
   Value zero = getFloat(b, 0);
-  for (int64_t i = 0; i < tiling.axes[kDepthAxis].getPatchSize(); ++i) {
-    Int isKept = getPosition(kDepthAxis, i) < column;
+  for (int64_t i = 0; i < tiling.axes[kReductionAxis].getPatchSize(); ++i) {
+    Int isKept = getPosition(kReductionAxis, i) < column;
     for (SmallVector<Value> &row : rows)
       row[i] = isKept.select(row[i], zero);
   }
 }
 
 //===----------------------------------------------------------------------===//
-// Peaks
+// Amaxes
 //===----------------------------------------------------------------------===//
 
 static void mergeAcrossLanes(ImplicitLocOpBuilder &b,
-                             MutableArrayRef<Value> peaks, uint32_t bits) {
+                             MutableArrayRef<Value> amaxes, uint32_t bits) {
   for (uint32_t bit = 1; bit <= bits; bit *= 2) {
     if ((bits & bit) == 0)
       continue;
-    for (Value &peak : peaks)
-      peak = mergePeaks(b, peak, shuffle(b, NVVM::ShflKind::bfly, peak, bit));
+    for (Value &amax : amaxes)
+      amax = mergeAmaxes(b, amax, shuffle(b, NVVM::ShflKind::bfly, amax, bit));
   }
 }
 
 static void mergeAcrossWarps(ImplicitLocOpBuilder &b,
-                             MutableArrayRef<Value> peaks, uint32_t bits,
+                             MutableArrayRef<Value> amaxes, uint32_t bits,
                              int64_t threads) {
   constexpr int64_t kBytes = sizeof(float);
   Value exchange =
-      AllocOp::create(b, llvm::size(peaks) * threads * kBytes, kBytes);
+      AllocOp::create(b, llvm::size(amaxes) * threads * kBytes, kBytes);
   auto getAddress = [&](Int thread, int64_t i) {
     return addBytes(b, exchange, (thread + i * threads) * kBytes);
   };
   Int thread = getThreadId(b);
-  for (auto [i, peak] : llvm::enumerate(peaks))
-    LLVM::StoreOp::create(b, peak, getAddress(thread, i));
+  for (auto [i, amax] : llvm::enumerate(amaxes))
+    LLVM::StoreOp::create(b, amax, getAddress(thread, i));
   NVVM::Barrier0Op::create(b);
   for (uint32_t subset = bits; subset != 0; subset = (subset - 1) & bits)
-    for (auto [i, peak] : llvm::enumerate(peaks))
-      peak = mergePeaks(b, peak,
-                        LLVM::LoadOp::create(b, b.getF32Type(),
-                                             getAddress(thread ^ subset, i)));
+    for (auto [i, amax] : llvm::enumerate(amaxes))
+      amax = mergeAmaxes(b, amax,
+                         LLVM::LoadOp::create(b, b.getF32Type(),
+                                              getAddress(thread ^ subset, i)));
 }
 
-SmallVector<Value> Patch::findPeaks() const {
-  SmallVector<Value> peaks;
+SmallVector<Value> Patch::findAmaxes() const {
+  SmallVector<Value> amaxes;
   for (ArrayRef<Value> row : rows)
-    peaks.push_back(findPeak(b, row));
+    amaxes.push_back(findAmax(b, row));
   if (block.getRows() != 1)
-    peaks = {findPeak(b, peaks)};
+    amaxes = {findAmax(b, amaxes)};
 
   uint32_t bits = tiling.axes[kRowAxis].getBlockBits(block.getRows()) |
-                  tiling.axes[kDepthAxis].getBlockBits(block.getK());
-  mergeAcrossLanes(b, peaks, bits & kLaneBits);
+                  tiling.axes[kReductionAxis].getBlockBits(block.getK());
+  mergeAcrossLanes(b, amaxes, bits & kLaneBits);
   if (uint32_t warpBits = bits & ~kLaneBits)
-    mergeAcrossWarps(b, peaks, warpBits, tiling.getThreads());
-  peaks.resize(rows.size(), peaks.front());
-  return peaks;
+    mergeAcrossWarps(b, amaxes, warpBits, tiling.getThreads());
+  amaxes.resize(rows.size(), amaxes.front());
+  return amaxes;
 }
 
 //===----------------------------------------------------------------------===//
@@ -290,8 +291,9 @@ static Int quantizeRun(ImplicitLocOpBuilder &b, ArrayRef<Value> run,
 
 void Patch::store(const Slice &data, IntPair origin,
                   ValueRange inverses) const {
-  Int isAligned = data.hasAlignedLines(b, kDepthAxis, kRun);
-  for (int64_t i = 0; i < tiling.axes[kDepthAxis].getPatchSize(); i += kRun) {
+  Int isAligned = data.hasAlignedLines(b, kReductionAxis, kRun);
+  for (int64_t i = 0; i < tiling.axes[kReductionAxis].getPatchSize();
+       i += kRun) {
     SmallVector<Int, kRun> runs;
     for (auto [row, inverse] : llvm::zip_equal(rows, inverses))
       runs.push_back(
@@ -304,15 +306,15 @@ void Patch::store(const Slice &data, IntPair origin,
       }
     };
 
-    Int first = getPosition(kDepthAxis, i) + origin[kDepthAxis];
+    Int first = getPosition(kReductionAxis, i) + origin[kReductionAxis];
     auto storeWhole = [&] {
-      Slice lines = data.assumeContiguous(b, kDepthAxis);
+      Slice lines = data.assumeContiguous(b, kReductionAxis);
       forEachRow([&](Int row, Int run) {
         LLVM::StoreOp::create(b, run, lines.getAddress(b, row, first), kRun);
       });
     };
     auto scatter = [&] {
-      Int end = (first + kRun).min(data.sizes[kDepthAxis]), one(b, 1);
+      Int end = (first + kRun).min(data.sizes[kReductionAxis]), one(b, 1);
       emitFor(b, first, end, one, [&](Int k) {
         Int shift = ((k - first) * 8).resize(64);
         forEachRow([&](Int row, Int run) {
@@ -321,16 +323,16 @@ void Patch::store(const Slice &data, IntPair origin,
         });
       });
     };
-    Int isInside = first + (kRun - 1) < data.sizes[kDepthAxis];
+    Int isInside = first + (kRun - 1) < data.sizes[kReductionAxis];
     emitIf(b, isAligned & isInside, storeWhole, scatter);
   }
 }
 
 void Patch::forEachEntry(ValueRange values, int64_t rowsPerEntry,
                          function_ref<void(Int, Value)> visit) const {
-  int64_t sharers =
-      1 << llvm::popcount(tiling.axes[kDepthAxis].getBlockBits(block.getK()));
-  Int rank = coordinates[kDepthAxis] % sharers;
+  int64_t lanes = 1 << llvm::popcount(
+                      tiling.axes[kReductionAxis].getBlockBits(block.getK()));
+  Int rank = coordinates[kReductionAxis] % lanes;
   Int firstRow = getPosition(kRowAxis, 0);
   if (rowsPerEntry != 1) {
     Int inEntry =
@@ -340,8 +342,8 @@ void Patch::forEachEntry(ValueRange values, int64_t rowsPerEntry,
   }
 
   // The threads of a block take a row each, so one instruction writes a sector.
-  for (int64_t first = 0; first < llvm::size(values); first += sharers) {
-    int64_t count = std::min<int64_t>(sharers, llvm::size(values) - first);
+  for (int64_t first = 0; first < llvm::size(values); first += lanes) {
+    int64_t count = std::min<int64_t>(lanes, llvm::size(values) - first);
     Value value = values[first];
     for (int64_t i = 1; i < count; ++i)
       value = (rank == i).select(values[first + i], value);

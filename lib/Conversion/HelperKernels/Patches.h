@@ -18,7 +18,7 @@
 
 namespace mlir::fp8gemm {
 
-constexpr int64_t kRowAxis = 0, kDepthAxis = 1;
+constexpr int64_t kRowAxis = 0, kReductionAxis = 1;
 
 /// How the threads share out one axis of a tile.
 struct AxisTiling {
@@ -45,11 +45,11 @@ struct Tiling {
   static Tiling choose(BlockAttr block, int64_t loadAxis, int64_t k);
 
   int64_t getThreads() const {
-    return axes[kRowAxis].getThreads() * axes[kDepthAxis].getThreads();
+    return axes[kRowAxis].getThreads() * axes[kReductionAxis].getThreads();
   }
 
   std::array<AxisTiling, 2> axes;
-  int64_t loadAxis = kDepthAxis;
+  int64_t loadAxis = kReductionAxis;
 };
 
 /// The part of the source that a tile takes. It may be empty, or reach past the
@@ -66,13 +66,13 @@ public:
   /// Elements outside the window repeat one at its edge, which is in their
   /// block or in none that is stored. An empty window gives zeros.
   void load(const Slice &source, const Window &window);
-  /// Multiplies by the source's scales, whose K lies along `scaleDepthAxis`.
-  void applyScales(const ScaleSlice &scales, int64_t scaleDepthAxis,
+  /// Multiplies by the source's scales, whose K lies along `scaleKAxis`.
+  void applyScales(const ScaleSlice &scales, int64_t scaleKAxis,
                    const Window &window);
   void zeroFromColumn(Int column);
 
-  /// The peak within the tile of each row's block. Every thread must call it.
-  SmallVector<Value> findPeaks() const;
+  /// The amax within the tile of each row's block. Every thread must call it.
+  SmallVector<Value> findAmaxes() const;
 
   /// Stores each row times its inverse, for a tile that starts at `origin`.
   void store(const Slice &data, IntPair origin, ValueRange inverses) const;

@@ -1,12 +1,12 @@
-//===- QuantizeKernels.cpp - Find the peaks and quantize ------------------===//
+//===- QuantizeKernels.cpp - Find the amaxes and quantize -----------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 //
-// One kernel loads a tile, finds its blocks' peaks and stores it. If a block is
-// larger than a tile, an earlier kernel gathers the peaks in the workspace. It
-// uses an atomic maximum, whose result does not depend on the order.
+// One kernel loads a tile, finds its blocks' amaxes and stores it. If a block
+// is larger than a tile, an earlier kernel gathers the amaxes in the workspace.
+// It uses an atomic maximum, whose result does not depend on the order.
 //
 //===----------------------------------------------------------------------===//
 
@@ -34,8 +34,8 @@ private:
   bool hasBlocksBeyondTile();
   bool mayMakeWeights();
   IntPair countTiles(IntPair sizes);
-  Int countPeaks(IntPair sizes);
-  Value emitPeaks(ValueRange inputs, Value grid, IntPair sizes);
+  Int countAmaxes(IntPair sizes);
+  Value emitAmaxes(ValueRange inputs, Value grid, IntPair sizes);
 
   // These build the inside of a kernel. Its matrices start with the sources,
   // their scale and the groups' windows.
@@ -43,12 +43,12 @@ private:
   TilePlace placeTile(ValueRange matrices);
   Window findWindow(const TilePlace &tile, Value windows);
   Patch loadPatch(ValueRange matrices, const TilePlace &tile);
-  Value getPeakAddress(Value peaks, const TilePlace &tile, Int row, Int k);
-  SmallVector<Value> loadPeaks(Value peaks, const Patch &patch,
-                               const TilePlace &tile);
+  Value getAmaxAddress(Value amaxes, const TilePlace &tile, Int row, Int k);
+  SmallVector<Value> loadAmaxes(Value amaxes, const Patch &patch,
+                                const TilePlace &tile);
   void storeScales(Value argument, const Patch &patch, const TilePlace &tile,
                    ValueRange values);
-  void buildPeaks(ValueRange matrices);
+  void buildAmaxes(ValueRange matrices);
   void buildQuantize(ValueRange matrices);
 
   ImplicitLocOpBuilder &b;
@@ -63,7 +63,8 @@ static Tiling chooseTiling(QuantizeOp op) {
   bool loadsAlongRows =
       op.getGroups() ||
       op.getTranspose() != (op.getSourceLayout() == Layout::Columns);
-  return Tiling::choose(op.getBlock(), loadsAlongRows ? kRowAxis : kDepthAxis,
+  return Tiling::choose(op.getBlock(),
+                        loadsAlongRows ? kRowAxis : kReductionAxis,
                         op.getData().getType().getShape().back());
 }
 
@@ -72,7 +73,7 @@ QuantizeEmitter::QuantizeEmitter(ImplicitLocOpBuilder &b, QuantizeOp op)
       tiling(chooseTiling(op)) {}
 
 bool QuantizeEmitter::hasBlocksBeyondTile() {
-  return llvm::any_of(std::array{kRowAxis, kDepthAxis}, [&](int64_t axis) {
+  return llvm::any_of(std::array{kRowAxis, kReductionAxis}, [&](int64_t axis) {
     int64_t size = op.getData().getType().getShape().take_back(2)[axis];
     return block[axis] == kWholeExtent &&
            (ShapedType::isDynamic(size) ||
@@ -87,7 +88,7 @@ bool QuantizeEmitter::mayMakeWeights() {
 
 /// Even an empty extent has a scale if one scale covers all of it.
 IntPair QuantizeEmitter::countTiles(IntPair sizes) {
-  for (int64_t axis : {kRowAxis, kDepthAxis}) {
+  for (int64_t axis : {kRowAxis, kReductionAxis}) {
     sizes[axis] = sizes[axis].ceilDiv(tiling.axes[axis].getTileSize());
     if (block[axis] == kWholeExtent)
       sizes[axis] = sizes[axis].max(1);
@@ -95,9 +96,9 @@ IntPair QuantizeEmitter::countTiles(IntPair sizes) {
   return sizes;
 }
 
-Int QuantizeEmitter::countPeaks(IntPair sizes) {
+Int QuantizeEmitter::countAmaxes(IntPair sizes) {
   Int down = countBlocks(sizes[kRowAxis], block[kRowAxis]);
-  return down * countBlocks(sizes[kDepthAxis], block[kDepthAxis]);
+  return down * countBlocks(sizes[kReductionAxis], block[kReductionAxis]);
 }
 
 Value QuantizeEmitter::getWindows(ValueRange matrices) {
@@ -110,7 +111,7 @@ TilePlace QuantizeEmitter::placeTile(ValueRange matrices) {
   if (op.getTranspose())
     std::swap(sizes[0], sizes[1]);
   if (Value windows = getWindows(matrices))
-    sizes[kDepthAxis] = Matrix(b, windows).getSize(1) * kGroupAlignment;
+    sizes[kReductionAxis] = Matrix(b, windows).getSize(1) * kGroupAlignment;
   IntPair tiles = countTiles(sizes);
 
   TilePlace tile{getCtaId(b), sizes, sizes};
@@ -126,18 +127,19 @@ TilePlace QuantizeEmitter::placeTile(ValueRange matrices) {
 }
 
 Window QuantizeEmitter::findWindow(const TilePlace &tile, Value windows) {
-  Window window{tile.origin,
-                {tile.matrixSizes[kRowAxis] - tile.origin[kRowAxis],
-                 tile.matrixSizes[kDepthAxis] - tile.origin[kDepthAxis]}};
+  Window window{
+      tile.origin,
+      {tile.matrixSizes[kRowAxis] - tile.origin[kRowAxis],
+       tile.matrixSizes[kReductionAxis] - tile.origin[kReductionAxis]}};
   if (!windows)
     return window;
-  Int piece = tile.origin[kDepthAxis] / kGroupAlignment;
+  Int piece = tile.origin[kReductionAxis] / kGroupAlignment;
   auto load = [&](int64_t field) {
     Value address = Matrix(b, windows).getAddress(Int(b, field), piece);
     return loadInt(b, address);
   };
-  window.first[kDepthAxis] = load(0);
-  window.count[kDepthAxis] = load(1);
+  window.first[kReductionAxis] = load(0);
+  window.count[kReductionAxis] = load(1);
   return window;
 }
 
@@ -155,19 +157,19 @@ Patch QuantizeEmitter::loadPatch(ValueRange matrices, const TilePlace &tile) {
   if (std::optional<Scales> scales = op.getSourceScales())
     patch.applyScales(
         ScaleSlice(b, Slice::of(b, matrices[1], tile.matrix), *scales),
-        op.getTranspose() ? kRowAxis : kDepthAxis, window);
+        op.getTranspose() ? kRowAxis : kReductionAxis, window);
   if (op.getGroups())
-    patch.zeroFromColumn(window.count[kDepthAxis]);
+    patch.zeroFromColumn(window.count[kReductionAxis]);
   return patch;
 }
 
 /// One axis has a single block, so the sum of both indices is the other's.
-Value QuantizeEmitter::getPeakAddress(Value peaks, const TilePlace &tile,
+Value QuantizeEmitter::getAmaxAddress(Value amaxes, const TilePlace &tile,
                                       Int row, Int k) {
-  Int index = tile.matrix * countPeaks(tile.matrixSizes);
+  Int index = tile.matrix * countAmaxes(tile.matrixSizes);
   index = index + getBlockOf(row, block[kRowAxis]);
-  index = index + getBlockOf(k, block[kDepthAxis]);
-  return Matrix(b, peaks).getAddress(index);
+  index = index + getBlockOf(k, block[kReductionAxis]);
+  return Matrix(b, amaxes).getAddress(index);
 }
 
 /// Whether the matrix has an entry of `size` elements that starts at `index`.
@@ -175,38 +177,38 @@ static Int hasEntry(Int index, int64_t size, Int extent) {
   return size == kWholeExtent ? index == 0 : index < extent;
 }
 
-void QuantizeEmitter::buildPeaks(ValueRange matrices) {
+void QuantizeEmitter::buildAmaxes(ValueRange matrices) {
   TilePlace tile = placeTile(matrices);
   Patch patch = loadPatch(matrices, tile);
-  Int k = patch.getBlockStart() + tile.origin[kDepthAxis];
+  Int k = patch.getBlockStart() + tile.origin[kReductionAxis];
   patch.forEachEntry(
-      patch.findPeaks(), block[kRowAxis], [&](Int inTile, Value peak) {
+      patch.findAmaxes(), block[kRowAxis], [&](Int inTile, Value amax) {
         Int row = inTile + tile.origin[kRowAxis];
         Int isInside = row < tile.matrixSizes[kRowAxis];
-        isInside = isInside & (k < tile.matrixSizes[kDepthAxis]);
+        isInside = isInside & (k < tile.matrixSizes[kReductionAxis]);
         // Magnitudes order as their bits do, with NaN above them all.
         emitIf(b, isInside, [&] {
-          Value address = getPeakAddress(matrices.back(), tile, row, k);
+          Value address = getAmaxAddress(matrices.back(), tile, row, k);
           LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::umax, address,
-                                    toBits(b, peak),
+                                    toBits(b, amax),
                                     LLVM::AtomicOrdering::monotonic, "device");
         });
       });
 }
 
-SmallVector<Value> QuantizeEmitter::loadPeaks(Value peaks, const Patch &patch,
-                                              const TilePlace &tile) {
+SmallVector<Value> QuantizeEmitter::loadAmaxes(Value amaxes, const Patch &patch,
+                                               const TilePlace &tile) {
   auto getClamped = [&](int64_t axis, int64_t i) {
     Int last = tile.matrixSizes[axis] - 1;
     return (patch.getPosition(axis, i) + tile.origin[axis]).min(last);
   };
   int64_t rows = tiling.axes[kRowAxis].getPatchSize();
-  Int k = getClamped(kDepthAxis, 0);
+  Int k = getClamped(kReductionAxis, 0);
   SmallVector<Value> loaded;
   for (int64_t i = 0; i < (block[kRowAxis] == 1 ? rows : 1); ++i)
     loaded.push_back(LLVM::LoadOp::create(
         b, b.getF32Type(),
-        getPeakAddress(peaks, tile, getClamped(kRowAxis, i), k)));
+        getAmaxAddress(amaxes, tile, getClamped(kRowAxis, i), k)));
   loaded.resize(rows, loaded.front());
   return loaded;
 }
@@ -215,8 +217,9 @@ void QuantizeEmitter::storeScales(Value argument, const Patch &patch,
                                   const TilePlace &tile, ValueRange values) {
   Scales scales = op.getResultScales();
   ScaleSlice slice(b, Slice::of(b, argument, tile.matrix), scales);
-  Int k = patch.getBlockStart() + tile.origin[kDepthAxis];
-  Int hasColumn = hasEntry(k, block[kDepthAxis], tile.matrixSizes[kDepthAxis]);
+  Int k = patch.getBlockStart() + tile.origin[kReductionAxis];
+  Int hasColumn =
+      hasEntry(k, block[kReductionAxis], tile.matrixSizes[kReductionAxis]);
   patch.forEachEntry(
       values, scales.getRowsPerEntry(), [&](Int inTile, Value scale) {
         Int row = inTile + tile.origin[kRowAxis];
@@ -229,15 +232,15 @@ void QuantizeEmitter::storeScales(Value argument, const Patch &patch,
 void QuantizeEmitter::buildQuantize(ValueRange matrices) {
   TilePlace tile = placeTile(matrices);
   Patch patch = loadPatch(matrices, tile);
-  SmallVector<Value> peaks = hasBlocksBeyondTile()
-                                 ? loadPeaks(matrices.end()[-3], patch, tile)
-                                 : patch.findPeaks();
+  SmallVector<Value> amaxes = hasBlocksBeyondTile()
+                                  ? loadAmaxes(matrices.end()[-3], patch, tile)
+                                  : patch.findAmaxes();
 
   auto compute = op.getResultScales().arePowersOfTwo() ? computePowerOfTwoScale
                                                        : computeScale;
   SmallVector<Value> scales, inverses;
-  for (Value peak : peaks) {
-    BlockScale scale = compute(b, peak, getElementTypeOrSelf(op.getData()));
+  for (Value amax : amaxes) {
+    BlockScale scale = compute(b, amax, getElementTypeOrSelf(op.getData()));
     scales.push_back(scale.scale);
     inverses.push_back(scale.inverse);
   }
@@ -246,11 +249,12 @@ void QuantizeEmitter::buildQuantize(ValueRange matrices) {
   storeScales(matrices.back(), patch, tile, scales);
 }
 
-Value QuantizeEmitter::emitPeaks(ValueRange inputs, Value grid, IntPair sizes) {
+Value QuantizeEmitter::emitAmaxes(ValueRange inputs, Value grid,
+                                  IntPair sizes) {
   constexpr int64_t kClearThreads = 256;
   Int count = countMatrices(b, op.getData());
-  count = count * countPeaks(sizes);
-  Value peaks =
+  count = count * countAmaxes(sizes);
+  Value amaxes =
       WorkspaceOp::create(b, getAsOpFoldResult(count), b.getF32Type());
 
   auto clear = [&](ValueRange matrices) {
@@ -263,17 +267,17 @@ Value QuantizeEmitter::emitPeaks(ValueRange inputs, Value grid, IntPair sizes) {
       LLVM::StoreOp::create(b, getFloat(b, 0), address);
     });
   };
-  peaks = emitKernel(b, "clear_peaks", {}, peaks, count.ceilDiv(kClearThreads),
-                     kClearThreads, clear)[0];
-  return emitKernel(b, "find_peaks", inputs, peaks, grid, tiling.getThreads(),
-                    [&](ValueRange matrices) { buildPeaks(matrices); })[0];
+  amaxes = emitKernel(b, "clear_amaxes", {}, amaxes,
+                      count.ceilDiv(kClearThreads), kClearThreads, clear)[0];
+  return emitKernel(b, "find_amaxes", inputs, amaxes, grid, tiling.getThreads(),
+                    [&](ValueRange matrices) { buildAmaxes(matrices); })[0];
 }
 
 SmallVector<Value> QuantizeEmitter::emit() {
   Value data = op.getData();
   IntPair sizes = getMatrixSizes(b, data);
   IntPair tiles = countTiles(sizes);
-  Int grid = countMatrices(b, data) * tiles[kRowAxis] * tiles[kDepthAxis];
+  Int grid = countMatrices(b, data) * tiles[kRowAxis] * tiles[kReductionAxis];
 
   SmallVector<Value> inputs = op.getSources();
   if (op.getSourceScale())
@@ -284,7 +288,7 @@ SmallVector<Value> QuantizeEmitter::emit() {
     inputs.push_back(plan.windows);
   }
   if (hasBlocksBeyondTile())
-    inputs.push_back(emitPeaks(inputs, grid, sizes));
+    inputs.push_back(emitAmaxes(inputs, grid, sizes));
 
   SmallVector<Value> results = emitKernel(
       b, "quantize", inputs, {data, op.getScale()}, grid, tiling.getThreads(),

@@ -44,9 +44,9 @@ Expression Expression::call(StringRef function, const Expression &x,
 
   // `and` and `or` are given only conditions, which are 0 or 1.
   bool isProduct = function == "mul" || function == "and";
-  bool isSum = function == "add" || function == "or";
+  bool isAccumulator = function == "add" || function == "or";
   for (auto [known, other] : {std::tie(x, y), std::tie(y, x)}) {
-    if ((isProduct && known.is(1)) || (isSum && known.is(0)))
+    if ((isProduct && known.is(1)) || (isAccumulator && known.is(0)))
       return other;
     if ((isProduct && known.is(0)) || (function == "or" && known.is(1)))
       return known;

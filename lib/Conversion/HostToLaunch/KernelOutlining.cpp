@@ -182,7 +182,7 @@ static void bindSharedMemory(SharedBaseOp base, SymbolTable &kernels) {
   base.erase();
 }
 
-/// A tensor map is passed by value, and read by the copy engine where it lies.
+/// A tensor map is passed by value, and read by TMA where it lies.
 static void passTensorMaps(LLVM::LLVMFuncOp function,
                            ArrayRef<BlockArgument> maps) {
   if (maps.empty())
@@ -283,7 +283,7 @@ fp8gemm::outlineKernel(KernelOp kernel, ArrayRef<SymbolicTensor> matrices,
   launch.append("shared_bytes", kernel.getSharedBytes()
                                     ? kernel.getSharedBytesAttr()
                                     : b.getI64IntegerAttr(0));
-  launch.append("dependent", b.getBoolAttr(hasCopyEngine(kernel)));
+  launch.append("dependent", b.getBoolAttr(hasTma(kernel)));
   launch.append("parameters", b.getArrayAttr(parameters.descriptions));
   return launch;
 }

@@ -271,7 +271,7 @@ void EpilogueBuilder::takeScales() {
          llvm::zip(factors, std::array{first, 1 - first})) {
       Refusal ignored;
       FailureOr<ScaleView> scale = ScaleView::match(*factor, at, side, ignored);
-      if (succeeded(scale) && !op.getFactors()[side].scale)
+      if (succeeded(scale) && !op.getMatmulOperands()[side].scale)
         scales.push_back(*scale);
     }
     if (scales.size() == factors.size()) {

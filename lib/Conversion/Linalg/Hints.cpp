@@ -26,8 +26,8 @@ void fp8gemm::saveHints(MatmulOp op, Operation *contraction) {
     contraction->setAttr(kBatchInvariant, b.getUnitAttr());
   if (op.getConstantWeights())
     contraction->setAttr(kConstantWeights, b.getUnitAttr());
-  for (auto [factor, name] : llvm::zip(op.getFactors(), kByColumns))
-    if (factor.layout == Layout::Columns)
+  for (auto [operand, name] : llvm::zip(op.getMatmulOperands(), kByColumns))
+    if (operand.layout == Layout::Columns)
       contraction->setAttr(name, b.getUnitAttr());
   if (Attribute schedule = op.getScheduleAttr())
     contraction->setAttr(kSchedule,

@@ -50,15 +50,16 @@ private:
 
 MatmulLowering::MatmulLowering(ImplicitLocOpBuilder &b, MatmulOp op)
     : b(b), op(op), at(op.getContext(), op.getInit().getType().getRank()) {
-  Value dense = op.getDenseFactor().data;
-  auto depth = [&] { return buildSize(b, dense, getColumnDimension(dense)); };
-  for (auto [side, factor] : llvm::enumerate(op.getFactors())) {
-    data[side] = factor.metadata ? decompress(b, factor, depth()) : factor.data;
-    scales[side] = factor.scale;
-    if (factor.scale && factor.scaleLayout != ScaleLayout::Plain) {
+  Value dense = op.getDenseOperand().data;
+  auto sizeK = [&] { return buildSize(b, dense, getColumnDimension(dense)); };
+  for (auto [side, operand] : llvm::enumerate(op.getMatmulOperands())) {
+    data[side] =
+        operand.metadata ? decompress(b, operand, sizeK()) : operand.data;
+    scales[side] = operand.scale;
+    if (operand.scale && operand.scaleLayout != ScaleLayout::Plain) {
       OpFoldResult rows =
-          buildSize(b, factor.data, getRowDimension(factor.data));
-      scales[side] = unpackScales(b, factor.getScales(), rows, depth());
+          buildSize(b, operand.data, getRowDimension(operand.data));
+      scales[side] = unpackScales(b, operand.getScales(), rows, sizeK());
     }
   }
   if (isRagged())
@@ -90,7 +91,7 @@ Value MatmulLowering::findOwners(Value tensor, Axis axis) {
 
 /// The scale of the operand's element with these indices.
 Access MatmulLowering::accessScale(int side, ArrayRef<AffineExpr> element) {
-  BlockAttr block = op.getFactors()[side].block;
+  BlockAttr block = op.getMatmulOperands()[side].block;
   Access access = {scales[side], llvm::to_vector(element)};
   for (auto [index, span] :
        llvm::zip(MutableArrayRef(access.indices).take_back(2),

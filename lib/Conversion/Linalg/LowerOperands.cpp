@@ -135,19 +135,19 @@ static Value writeScales(ImplicitLocOpBuilder &b, const Scales &scales,
 }
 
 static Value buildEmptyScales(ImplicitLocOpBuilder &b, const Scales &scales,
-                              OpFoldResult rows, OpFoldResult depth,
+                              OpFoldResult rows, OpFoldResult sizeK,
                               Type element) {
   OpFoldResult down = countBlocks(b, rows, scales.block.getRows());
   return buildEmptyMatrix(b, scales.tensor, down,
-                          countBlocks(b, depth, scales.block.getK()), element);
+                          countBlocks(b, sizeK, scales.block.getK()), element);
 }
 
 Value fp8gemm::unpackScales(ImplicitLocOpBuilder &b, const Scales &scales,
-                            OpFoldResult rows, OpFoldResult depth) {
+                            OpFoldResult rows, OpFoldResult sizeK) {
   if (scales.layout == ScaleLayout::Plain)
     return scales.tensor;
   Value plain =
-      buildEmptyScales(b, scales, rows, depth, b.getType<Float8E8M0FNUType>());
+      buildEmptyScales(b, scales, rows, sizeK, b.getType<Float8E8M0FNUType>());
   return generate(b, plain, [&](const Position &p, Value) {
     return readScale(b, scales,
                      p.at(findStart(p.row, scales.block.getRows()),
@@ -168,7 +168,7 @@ SmallVector<Value> fp8gemm::lowerToLinalg(ImplicitLocOpBuilder &b,
 //===----------------------------------------------------------------------===//
 
 /// The largest magnitude in the block that starts at `p`.
-static Value findPeak(ImplicitLocOpBuilder &b, Value values, BlockAttr block,
+static Value findAmax(ImplicitLocOpBuilder &b, Value values, BlockAttr block,
                       const Position &p) {
   auto findEnd = [&](Int start, int64_t span, Axis axis) {
     Int extent = getExtent(b, values, axis);
@@ -179,10 +179,10 @@ static Value findPeak(ImplicitLocOpBuilder &b, Value values, BlockAttr block,
   auto scanRow = [&](Int row, ValueRange above) -> SmallVector<Value> {
     return buildLoop(
         b, p.column, lastColumn, above,
-        [&](Int column, ValueRange peak) -> SmallVector<Value> {
+        [&](Int column, ValueRange amax) -> SmallVector<Value> {
           Value magnitude =
               math::AbsFOp::create(b, extract(b, values, p.at(row, column)));
-          return {arith::MaximumFOp::create(b, peak.front(), magnitude)};
+          return {arith::MaximumFOp::create(b, amax.front(), magnitude)};
         });
   };
   return buildLoop(b, p.row, lastRow, getFloat(b, 0), scanRow).front();
@@ -194,16 +194,16 @@ static float getLimit(Type element) {
   return std::numeric_limits<int8_t>::max();
 }
 
-static Value fitScale(ImplicitLocOpBuilder &b, Value peak, Type element,
+static Value fitScale(ImplicitLocOpBuilder &b, Value amax, Type element,
                       const Scales &scales) {
   Value scale =
-      arith::MulFOp::create(b, peak, getFloat(b, 1 / getLimit(element)));
+      arith::MulFOp::create(b, amax, getFloat(b, 1 / getLimit(element)));
   scale = arith::MaximumFOp::create(
       b, scale, getFloat(b, std::numeric_limits<float>::min()));
   if (scales.arePowersOfTwo())
     scale = fromBits(b, (toBits(b, scale) + kMantissaMask) & kExponentMask,
                      b.getF32Type());
-  Int isFinite = toBits(b, peak) < kExponentMask;
+  Int isFinite = toBits(b, amax) < kExponentMask;
   return isFinite.select(scale,
                          getFloat(b, std::numeric_limits<float>::quiet_NaN()));
 }
@@ -230,7 +230,7 @@ SmallVector<Value> fp8gemm::quantize(ImplicitLocOpBuilder &b, Value values,
       scales.block, ScaleLayout::Plain};
   wide.tensor = cast<TypedValue<RankedTensorType>>(
       writeScales(b, wide, data, [&](const Position &p) {
-        return fitScale(b, findPeak(b, values, scales.block, p), element,
+        return fitScale(b, findAmax(b, values, scales.block, p), element,
                         scales);
       }));
 
@@ -265,16 +265,16 @@ static Value scanGroups(ImplicitLocOpBuilder &b, QuantizeOp op, Int count,
                         function_ref<Value(Int, Int, Int, Value)> visit) {
   Int zero = getIndex(b, 0);
   Int rows = getExtent(b, op.getSources().front(), Axis::Rows);
-  return buildLoop(b, zero, count, {zero, zero, initial},
-                   [&](Int group, ValueRange state) -> SmallVector<Value> {
-                     Int begin(b, state[0]), start(b, state[1]);
-                     Int end = findGroupEnd(b, *op.getGrouping(),
-                                            op.getGroups(), group, begin, rows);
-                     Int padded = (end - begin).ceilDiv(kGroupAlignment) *
-                                  kGroupAlignment;
-                     return {end, start + padded,
-                             visit(begin, end, start, state[2])};
-                   })
+  return buildLoop(
+             b, zero, count, {zero, zero, initial},
+             [&](Int group, ValueRange state) -> SmallVector<Value> {
+               Int begin(b, state[0]), start(b, state[1]);
+               Int end = findGroupEnd(b, *op.getGrouping(), op.getGroups(),
+                                      group, begin, rows);
+               Int padded =
+                   (end - begin).ceilDiv(kGroupAlignment) * kGroupAlignment;
+               return {end, start + padded, visit(begin, end, start, state[2])};
+             })
       .back();
 }
 
@@ -317,26 +317,27 @@ SmallVector<Value> fp8gemm::lowerToLinalg(ImplicitLocOpBuilder &b,
 static constexpr int64_t kFoursPerByte = 2, kPositionBits = 2;
 static constexpr int64_t kNibbleBits = kSparseKept * kPositionBits;
 
-Value fp8gemm::decompress(ImplicitLocOpBuilder &b, const Factor &factor,
-                          OpFoldResult depth) {
-  Type element = factor.data.getType().getElementType();
+Value fp8gemm::decompress(ImplicitLocOpBuilder &b, const MatmulOperand &operand,
+                          OpFoldResult sizeK) {
+  Type element = operand.data.getType().getElementType();
   Value dense = buildEmptyMatrix(
-      b, factor.data, buildSize(b, factor.data, getRowDimension(factor.data)),
-      depth, element);
+      b, operand.data,
+      buildSize(b, operand.data, getRowDimension(operand.data)), sizeK,
+      element);
   return generate(b, dense, [&](const Position &p, Value) {
     Int four = p.column / kSparseSpan;
-    Int column = p.column / kMetadataDepth * kMetadataDepth;
+    Int column = p.column / kMetadataK * kMetadataK;
     column = column + p.row % kMetadataRows * kMetadataBytes;
     column = column + four / kFoursPerByte % kMetadataBytes;
     Value byte =
-        extract(b, factor.metadata, p.at(p.row / kMetadataRows, column));
+        extract(b, operand.metadata, p.at(p.row / kMetadataRows, column));
     Int nibble = shiftRight(b, byte, four % kFoursPerByte * kNibbleBits);
     Int own = convert(b, p.column % kSparseSpan, b.getI8Type());
     Value value = getZero(b, element);
     for (int64_t i : llvm::seq(kSparseKept)) {
       Int isHere = nibble / (1 << kPositionBits * i) % kSparseSpan == own;
       value = isHere.select(
-          extract(b, factor.data, p.at(p.row, four * kSparseKept + i)), value);
+          extract(b, operand.data, p.at(p.row, four * kSparseKept + i)), value);
     }
     return value;
   });
@@ -403,8 +404,8 @@ SmallVector<Value> fp8gemm::lowerToLinalg(ImplicitLocOpBuilder &b,
   Value metadata =
       generate(b, op.getMetadata(), [&](const Position &p, Value) -> Value {
         Int row = p.row * kMetadataRows;
-        row = row + p.column % kMetadataDepth / kMetadataBytes;
-        Int pair = p.column / kMetadataDepth * kMetadataBytes;
+        row = row + p.column % kMetadataK / kMetadataBytes;
+        Int pair = p.column / kMetadataK * kMetadataBytes;
         pair = pair + p.column % kMetadataBytes;
         Int byte(b, 0);
         for (int64_t i : llvm::seq(kFoursPerByte)) {

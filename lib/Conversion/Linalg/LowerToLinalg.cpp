@@ -35,10 +35,12 @@ void fp8gemm::lowerInPlace(Operation *op) {
 /// Whether `raise-linalg` finds the op again in its meaning alone.
 static bool hasSpelling(MatmulOp op) {
   return !op.getGrouping() && !op.getInitScale() &&
-         llvm::none_of(op.getFactors(), [](const Factor &factor) {
-           return factor.metadata ||
-                  (factor.scale && factor.scaleLayout != ScaleLayout::Plain);
-         });
+         llvm::none_of(op.getMatmulOperands(),
+                       [](const MatmulOperand &operand) {
+                         return operand.metadata ||
+                                (operand.scale &&
+                                 operand.scaleLayout != ScaleLayout::Plain);
+                       });
 }
 
 static LogicalResult refuseSwapped(MatmulOp op) {

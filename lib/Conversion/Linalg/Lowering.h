@@ -68,11 +68,11 @@ Int findGroupEnd(ImplicitLocOpBuilder &b, Grouping grouping, Value values,
 
 /// The same scales in the plain layout, for data of these rows and this K.
 Value unpackScales(ImplicitLocOpBuilder &b, const Scales &scales,
-                   OpFoldResult rows, OpFoldResult depth);
+                   OpFoldResult rows, OpFoldResult sizeK);
 
 /// A sparse operand with its zeros.
-Value decompress(ImplicitLocOpBuilder &b, const Factor &factor,
-                 OpFoldResult depth);
+Value decompress(ImplicitLocOpBuilder &b, const MatmulOperand &operand,
+                 OpFoldResult sizeK);
 
 /// The data and the scales for f32 `values`.
 SmallVector<Value> quantize(ImplicitLocOpBuilder &b, Value values, Value data,

@@ -58,7 +58,7 @@ static void useApproximation(Operation *op) {
   op->erase();
 }
 
-/// Replaces what came with the copy engine but has a plain equivalent.
+/// Replaces what came with TMA but has a plain equivalent.
 static void useOlderInstruction(Operation *op) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
   if (auto wait = dyn_cast<NVVM::MBarrierTryWaitOp>(op))
@@ -70,7 +70,7 @@ static void useOlderInstruction(Operation *op) {
 }
 
 static LogicalResult convertToNvvm(ModuleOp kernels) {
-  if (!hasCopyEngine(kernels))
+  if (!hasTma(kernels))
     kernels.walk(useOlderInstruction);
   kernels.walk(forbidUnrolling);
   kernels.walk(useApproximation);

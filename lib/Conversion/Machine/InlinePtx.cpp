@@ -76,15 +76,16 @@ SmallVector<Value> fp8gemm::startSparseWgmma(ImplicitLocOpBuilder &b,
                                              ValueRange accumulators,
                                              Value metadata) {
   size_t count = accumulators.size();
-  std::string sums = listOperands(0, count);
+  std::string results = listOperands(0, count);
   // The 0 selects the lanes that give metadata. Floats also take the signs of A
   // and B.
   std::string text = llvm::formatv(
       "wgmma.mma_async.sp.sync.aligned.m64n{0}k64.{1}.{2}.{3} {4}, ${5}, "
       "${6}, ${7}, 0, {8}{9};",
-      mma.columns, stringifyEnum(mma.getSumType()), stringifyEnum(mma.aType),
-      stringifyEnum(mma.bType), sums, 2 * count, 2 * count + 1, 2 * count + 2,
-      mma.keepsSum ? 1 : 0, mma.aType == NVVM::WGMMATypes::s8 ? "" : ", 1, 1");
+      mma.columns, stringifyEnum(mma.getAccumulatorType()),
+      stringifyEnum(mma.aType), stringifyEnum(mma.bType), results, 2 * count,
+      2 * count + 1, 2 * count + 2, mma.keepsAccumulator ? 1 : 0,
+      mma.aType == NVVM::WGMMATypes::s8 ? "" : ", 1, 1");
   return passThrough(b, text, accumulators,
                      {mma.aDescriptor, mma.bDescriptor, metadata});
 }
@@ -119,9 +120,9 @@ SmallVector<Value> fp8gemm::runWarpMma(ImplicitLocOpBuilder &b,
     llvm::append_range(inputs, values);
     return first;
   };
-  std::string sums = listOperands(0, accumulators.size());
-  text += sums + ", " + listOperands(addInputs(mma.a), mma.a.size());
-  text += ", " + listOperands(addInputs(mma.b), mma.b.size()) + ", " + sums;
+  std::string results = listOperands(0, accumulators.size());
+  text += results + ", " + listOperands(addInputs(mma.a), mma.a.size());
+  text += ", " + listOperands(addInputs(mma.b), mma.b.size()) + ", " + results;
   // Each 0 selects the lanes that give the metadata or the scales.
   if (mma.metadata)
     text += llvm::formatv(", ${0}, 0", addInputs(mma.metadata));

@@ -21,9 +21,9 @@ struct Wgmma {
   int64_t columns;
   NVVM::WGMMATypes aType, bType;
   Value aDescriptor, bDescriptor;
-  bool keepsSum;
+  bool keepsAccumulator;
 
-  NVVM::WGMMATypes getSumType() const {
+  NVVM::WGMMATypes getAccumulatorType() const {
     return aType == NVVM::WGMMATypes::s8 ? NVVM::WGMMATypes::s32
                                          : NVVM::WGMMATypes::f32;
   }

@@ -19,9 +19,9 @@ KernelOp fp8gemm::getKernel(ImplicitLocOpBuilder &b) {
                               : scope->getParentOfType<KernelOp>();
 }
 
-bool fp8gemm::hasCopyEngine(Operation *op) {
+bool fp8gemm::hasTma(Operation *op) {
   const Target *target = getTarget(op);
-  return target && target->has(Target::CopyEngine);
+  return target && target->has(Target::Tma);
 }
 
 Int fp8gemm::getThreadId(ImplicitLocOpBuilder &b) {

@@ -15,7 +15,7 @@ namespace mlir::fp8gemm {
 /// The kernel in which `b` inserts.
 KernelOp getKernel(ImplicitLocOpBuilder &b);
 /// Whether the target of the module around `op` has TMA.
-bool hasCopyEngine(Operation *op);
+bool hasTma(Operation *op);
 
 Int getThreadId(ImplicitLocOpBuilder &b);
 Int getLaneId(ImplicitLocOpBuilder &b);
@@ -118,7 +118,7 @@ public:
   /// Whether it is the caller's, and no kernel of this call has written it.
   Int isUnwritten() const;
 
-  // For the copy engine, which sees neither clipping nor transposing.
+  // For TMA, which sees neither clipping nor transposing.
   Int isAligned() const;
   Value getTensorMap(int64_t boxRows, int64_t boxColumns,
                      bool unswizzled = false) const;

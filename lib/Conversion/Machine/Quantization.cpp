@@ -36,43 +36,43 @@ static Value callIntrinsic(ImplicitLocOpBuilder &b, Type result, StringRef name,
       .getResult(0);
 }
 
-Value fp8gemm::findPeak(ImplicitLocOpBuilder &b, ValueRange values) {
+Value fp8gemm::findAmax(ImplicitLocOpBuilder &b, ValueRange values) {
   if (values.size() == 1)
     return LLVM::FAbsOp::create(b, values.front());
-  Value first = findPeak(b, values.take_front(values.size() / 2));
-  return mergePeaks(b, first,
-                    findPeak(b, values.drop_front(values.size() / 2)));
+  Value first = findAmax(b, values.take_front(values.size() / 2));
+  return mergeAmaxes(b, first,
+                     findAmax(b, values.drop_front(values.size() / 2)));
 }
 
-Value fp8gemm::mergePeaks(ImplicitLocOpBuilder &b, Value x, Value y) {
+Value fp8gemm::mergeAmaxes(ImplicitLocOpBuilder &b, Value x, Value y) {
   return arith::MaximumFOp::create(b, x, y);
 }
 
-/// The scale of a finite peak. The floor keeps its inverse finite.
-static Value fitToLimit(ImplicitLocOpBuilder &b, Value peak, Type element) {
+/// The scale of a finite amax. The floor keeps its inverse finite.
+static Value fitToLimit(ImplicitLocOpBuilder &b, Value amax, Type element) {
   float limit = 127;
   if (auto type = dyn_cast<FloatType>(element))
     limit = APFloat::getLargest(type.getFloatSemantics()).convertToFloat();
-  Value scale = arith::MulFOp::create(b, peak, getFloat(b, 1 / limit));
-  return mergePeaks(b, scale, getFloat(b, std::numeric_limits<float>::min()));
+  Value scale = arith::MulFOp::create(b, amax, getFloat(b, 1 / limit));
+  return mergeAmaxes(b, scale, getFloat(b, std::numeric_limits<float>::min()));
 }
 
-static Value orNaN(ImplicitLocOpBuilder &b, Value peak, Value bits) {
-  Int isFinite = toBits(b, peak) < kExponentMask;
+static Value orNaN(ImplicitLocOpBuilder &b, Value amax, Value bits) {
+  Int isFinite = toBits(b, amax) < kExponentMask;
   return fromBits(b, isFinite.select(bits, Int(b, kNaNBits)));
 }
 
-BlockScale fp8gemm::computeScale(ImplicitLocOpBuilder &b, Value peak,
+BlockScale fp8gemm::computeScale(ImplicitLocOpBuilder &b, Value amax,
                                  Type element) {
-  Value scale = orNaN(b, peak, toBits(b, fitToLimit(b, peak, element)));
+  Value scale = orNaN(b, amax, toBits(b, fitToLimit(b, amax, element)));
   return {scale, arith::DivFOp::create(b, getFloat(b, 1), scale)};
 }
 
-BlockScale fp8gemm::computePowerOfTwoScale(ImplicitLocOpBuilder &b, Value peak,
+BlockScale fp8gemm::computePowerOfTwoScale(ImplicitLocOpBuilder &b, Value amax,
                                            Type element) {
   Int scale =
-      (toBits(b, fitToLimit(b, peak, element)) + kMantissaMask) & kExponentMask;
-  return {orNaN(b, peak, scale), orNaN(b, peak, Int(b, 2 * kOneBits) - scale)};
+      (toBits(b, fitToLimit(b, amax, element)) + kMantissaMask) & kExponentMask;
+  return {orNaN(b, amax, scale), orNaN(b, amax, Int(b, 2 * kOneBits) - scale)};
 }
 
 Value fp8gemm::encodeE8M0(ImplicitLocOpBuilder &b, Value scale) {

@@ -21,19 +21,19 @@ Int toBits(ImplicitLocOpBuilder &b, Value scalar);
 Value fromBits(ImplicitLocOpBuilder &b, Value bits);
 
 /// The largest magnitude among `values`, or NaN if one is NaN.
-Value findPeak(ImplicitLocOpBuilder &b, ValueRange values);
-Value mergePeaks(ImplicitLocOpBuilder &b, Value x, Value y);
+Value findAmax(ImplicitLocOpBuilder &b, ValueRange values);
+Value mergeAmaxes(ImplicitLocOpBuilder &b, Value x, Value y);
 
 struct BlockScale {
   /// What is stored, and what the block is multiplied by.
   Value scale, inverse;
 };
 
-/// The scale that takes `peak` to the limit of `element`: at least 2^-126, and
-/// NaN unless `peak` is finite.
-BlockScale computeScale(ImplicitLocOpBuilder &b, Value peak, Type element);
+/// The scale that takes `amax` to the limit of `element`: at least 2^-126, and
+/// NaN unless `amax` is finite.
+BlockScale computeScale(ImplicitLocOpBuilder &b, Value amax, Type element);
 /// The same, rounded up to a power of two.
-BlockScale computePowerOfTwoScale(ImplicitLocOpBuilder &b, Value peak,
+BlockScale computePowerOfTwoScale(ImplicitLocOpBuilder &b, Value amax,
                                   Type element);
 
 /// The E8M0 byte of a power of two or of NaN.

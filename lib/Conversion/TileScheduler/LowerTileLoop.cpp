@@ -52,8 +52,9 @@ public:
   /// `table` is null if the grouping needs none.
   TileLoop(ForEachTileOp tiles, const Schedule &schedule,
            const GroupTable *table)
-      : tiles(tiles), s(schedule), table(table), b(tiles.getLoc(), tiles),
-        sizes{Int(b, tiles.getRows()), Int(b, tiles.getColumns())},
+      : tiles(tiles), s(schedule), table(table),
+        b(tiles.getLoc(), tiles), sizes{Int(b, tiles.getRows()),
+                                        Int(b, tiles.getColumns())},
         axis(getDimension(tiles.getGroupAxis())),
         rank(getClusterRank(b, s.getClusterSize())) {}
 
@@ -86,28 +87,28 @@ private:
 };
 } // namespace
 
-/// This CTA's tile in unit number `unit`. Units are numbered band by band, and
-/// within a band column by column.
+/// This CTA's tile in unit number `unit`. Units are numbered by raster group,
+/// and within one column by column.
 ///
 /// With `pivot`, two units that lie one above the other divide their four tiles
 /// by columns instead of by rows, unless `mayStandAt` refuses their first row.
 Place TileLoop::locate(const Units &units, Int unit,
                        function_ref<Int(Int)> mayStandAt) {
   // `max` keeps an empty result, for which nothing runs, from dividing by zero.
-  Int bandUnits = units.along[1].max(1) * s.raster;
-  Int bandStart = unit / bandUnits * s.raster;
-  Int bandHeight = (units.along[0] - bandStart).min(s.raster);
-  Int inBand = unit % bandUnits;
-  Int level = inBand % bandHeight;
+  Int rasterUnits = units.along[1].max(1) * s.raster;
+  Int bandStart = unit / rasterUnits * s.raster;
+  Int rasterHeight = (units.along[0] - bandStart).min(s.raster);
+  Int inRaster = unit % rasterUnits;
+  Int level = inRaster % rasterHeight;
   Int down = (bandStart + level) * s.clusterM;
-  Int across = inBand / bandHeight * s.clusterN;
+  Int across = inRaster / rasterHeight * s.clusterN;
   if (!s.pivot)
     return {{(down + rank % s.clusterM) * s.tileM,
              (across + rank / s.clusterM % s.clusterN) * s.tileN},
             {}};
 
   Int half = level % 2, top = down - half;
-  Int isUpright = (level | 1) < bandHeight;
+  Int isUpright = (level | 1) < rasterHeight;
   if (mayStandAt)
     isUpright = isUpright & mayStandAt(top * s.tileM);
   return {{(top + isUpright.select(rank, half)) * s.tileM,
@@ -174,10 +175,8 @@ void TileLoop::inlineBody(const Place &place, ValueRange otherArguments) {
 void TileLoop::lowerSplit() {
   Units units(sizes, s);
   Place place = locate(units, getCtaId(b) / s.splitK);
-  Int steps = Int(b, tiles.getDepth()).ceilDiv(kTileDepth);
-  auto getStart = [&](Int part) {
-    return steps * part / s.splitK * kTileDepth;
-  };
+  Int steps = Int(b, tiles.getK()).ceilDiv(kTileK);
+  auto getStart = [&](Int part) { return steps * part / s.splitK * kTileK; };
   inlineBody(place, {getStart(rank), getStart(rank + 1)});
 }
 
@@ -185,7 +184,7 @@ void TileLoop::lowerDense() {
   Units units(sizes, s);
   forEachUnit(units.count, [&](Int unit) {
     Place place = locate(units, unit);
-    inlineBody(place, {Int(b, 0), tiles.getDepth()});
+    inlineBody(place, {Int(b, 0), tiles.getK()});
   });
 }
 
@@ -195,7 +194,7 @@ void TileLoop::lowerEqualGroups() {
   Int unitsPerGroup = units.count.max(1);
   forEachUnit(units.count * tiles.getGroupCount(), [&](Int unit) {
     Int group = unit / unitsPerGroup;
-    Value kBegin = Int(b, 0), kEnd = tiles.getDepth();
+    Value kBegin = Int(b, 0), kEnd = tiles.getK();
     if (table) {
       GroupTable::Group range = table->lookUp(b, group);
       kBegin = range.begin;
@@ -229,7 +228,7 @@ void TileLoop::lowerRaggedGroups() {
   };
   auto body = [&](const Tile &tile) {
     inlineBody(tile.place,
-               {Int(b, 0), tiles.getDepth(), tile.group, tile.groupEnd});
+               {Int(b, 0), tiles.getK(), tile.group, tile.groupEnd});
   };
   Int count = table->countPieces(b) * unitsPerPiece;
   if (keepsTensorCoresWaiting())
@@ -268,7 +267,7 @@ void TileLoop::lowerRowIds() {
                                  })));
           });
       Int end = (first + last.getResult(0) + 1).min(sizes[axis]);
-      inlineBody(place, {Int(b, 0), tiles.getDepth(), group, end});
+      inlineBody(place, {Int(b, 0), tiles.getK(), group, end});
     });
   });
 }
@@ -352,7 +351,7 @@ buildTable(KernelOp kernel, ForEachTileOp tiles, const Schedule &s) {
   ImplicitLocOpBuilder b(tiles.getLoc(),
                          kernel.getBody()->findAncestorOpInBlock(*tiles));
   bool overRows = tiles.getGroupAxis() == Axis::Rows;
-  Value extent = tiles.getGrouping() == Grouping::AlongK ? tiles.getDepth()
+  Value extent = tiles.getGrouping() == Grouping::AlongK ? tiles.getK()
                  : overRows                              ? tiles.getRows()
                                                          : tiles.getColumns();
   return GroupTable(b, *tiles.getGrouping(), tiles.getGroupValues(),

@@ -38,11 +38,12 @@ static LogicalResult convertFragment(VectorType type,
 static void addTypeConversions(TypeConverter &converter) {
   converter.addConversion([](Type type) { return type; });
   converter.addConversion([](TileType type, SmallVectorImpl<Type> &types) {
-    types.append(type.getSparse() ? 2 : 1,
-                 LLVM::LLVMPointerType::get(
-                     type.getContext(),
-                     static_cast<unsigned>(
-                         type.isSum() ? NVVM::NVVMMemorySpace::Tensor
+    types.append(
+        type.getSparse() ? 2 : 1,
+        LLVM::LLVMPointerType::get(
+            type.getContext(),
+            static_cast<unsigned>(type.isAccumulator()
+                                      ? NVVM::NVVMMemorySpace::Tensor
                                       : NVVM::NVVMMemorySpace::Shared)));
     return success();
   });
@@ -62,7 +63,7 @@ static WalkResult checkReady(Operation *op, const TypeConverter &converter) {
         "must work on fragments: run fp8gemm-split-fragments first");
   if (llvm::any_of(converted, llvm::IsaPred<SlotType, ChannelType>))
     return op->emitOpError("needs fp8gemm-lower-channels to run first");
-  if (isa<SumSplitsOp, ReduceOp, FetchOp, AccumulateOp>(op) &&
+  if (isa<ReduceSplitKOp, ReduceOp, AsyncLoadOp, AccumulateOp>(op) &&
       !op->getParentOfType<WarpGroupsOp>())
     return op->emitOpError("needs fp8gemm-specialize-warps to run first");
   return WalkResult::advance();
@@ -73,24 +74,24 @@ static LogicalResult lowerTiles(KernelOp kernel) {
   addTypeConversions(converter);
   if (kernel.walk([&](Operation *op) { return checkReady(op, converter); })
           .wasInterrupted() ||
-      failed(lowerHeldStores(kernel)) || failed(lowerReadFetches(kernel)))
+      failed(lowerDeferredStores(kernel)) || failed(lowerInputLoads(kernel)))
     return failure();
 
   ConversionTarget target(*kernel.getContext());
   target.markUnknownOpDynamicallyLegal(
       [&](Operation *op) { return converter.isLegal(op); });
-  target.addIllegalOp<AwaitStoresOp, ExpectOp, PrefetchOp>();
+  target.addIllegalOp<AwaitStoresOp, TilePrefetchOp, PrefetchOp>();
 
   RewritePatternSet set(kernel.getContext());
   scf::populateSCFStructuralTypeConversions(converter, set);
   TilePatterns patterns{converter, set};
-  addFetchPatterns(patterns);
+  addOperandLoadPatterns(patterns);
   addOperandPatterns(patterns);
   addQuantizationPatterns(patterns);
   addReductionPatterns(patterns);
   addRegisterPatterns(patterns);
-  addScaleFetchPatterns(patterns);
-  addSplitSumPatterns(patterns);
+  addScaleLoadPatterns(patterns);
+  addSplitKPatterns(patterns);
   addStagedReadPatterns(patterns);
   addStagedStorePatterns(patterns);
   addStorePatterns(patterns);

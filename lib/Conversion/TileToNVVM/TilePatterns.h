@@ -99,13 +99,13 @@ inline SmallVector<Value> flatten(ArrayRef<ValueRange> fragments) {
 void storeIfInside(ImplicitLocOpBuilder &b, Value value, const Matrix &matrix,
                    Int row, Int column, bool add);
 
-void addFetchPatterns(TilePatterns &patterns);
+void addOperandLoadPatterns(TilePatterns &patterns);
 void addOperandPatterns(TilePatterns &patterns);
 void addQuantizationPatterns(TilePatterns &patterns);
 void addReductionPatterns(TilePatterns &patterns);
 void addRegisterPatterns(TilePatterns &patterns);
-void addScaleFetchPatterns(TilePatterns &patterns);
-void addSplitSumPatterns(TilePatterns &patterns);
+void addScaleLoadPatterns(TilePatterns &patterns);
+void addSplitKPatterns(TilePatterns &patterns);
 void addStagedReadPatterns(TilePatterns &patterns);
 void addStagedStorePatterns(TilePatterns &patterns);
 void addStorePatterns(TilePatterns &patterns);

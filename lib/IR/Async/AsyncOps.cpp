@@ -28,7 +28,7 @@ LogicalResult WarpGroupsOp::verifyRegions() {
   return success();
 }
 
-LogicalResult FetchOp::verify() {
+LogicalResult AsyncLoadOp::verify() {
   ArrayRef<int64_t> shape = getTile().getType().getShape();
   if (getTile().getType().getElementType() !=
       getSource().getType().getElementType())
@@ -36,16 +36,16 @@ LogicalResult FetchOp::verify() {
   if (getTile().getType().getSparse() != static_cast<bool>(getMetadata()))
     return emitOpError("needs metadata for a sparse tile, and for no other");
   int64_t rows = getMetadata() ? kMmaRows : 8;
-  if (shape[1] != kTileDepth || shape[0] % (rows * getMulticast()) != 0)
-    return emitOpError() << "needs a tile " << kTileDepth
+  if (shape[1] != kTileK || shape[0] % (rows * getMulticast()) != 0)
+    return emitOpError() << "needs a tile " << kTileK
                          << " deep, of which each CTA loads a multiple of "
                          << rows << " rows";
   return success();
 }
 
-LogicalResult StartMmaOp::verify() {
-  if (getEarlier() && (getSum() || getOverwrite()))
-    return emitOpError("adds either to a sum or to an earlier MMA");
+LogicalResult AsyncMmaOp::verify() {
+  if (getEarlier() && (getAccumulator() || getOverwrite()))
+    return emitOpError("adds either to an accumulator or to an earlier MMA");
   return verifyMma(*this, getA().getType(), getB().getType(),
                    getType().getValue());
 }
@@ -53,12 +53,13 @@ LogicalResult StartMmaOp::verify() {
 LogicalResult AccumulateOp::verify() {
   if (!getScales().empty() && getScales().size() != 2)
     return emitOpError("needs the scales of both operands or of neither");
-  TileType sum = getSum().getType();
-  return verifyMma(*this, getA().getType(), getB().getType(),
-                   VectorType::get(sum.getShape(), sum.getElementType()));
+  TileType accumulator = getAccumulator().getType();
+  return verifyMma(
+      *this, getA().getType(), getB().getType(),
+      VectorType::get(accumulator.getShape(), accumulator.getElementType()));
 }
 
-LogicalResult StartStoreOp::verify() {
+LogicalResult AsyncStoreOp::verify() {
   VectorType tile = getValue().getType();
   int64_t columns = tile.getDimSize(1);
   if (columns < 8 || !llvm::isPowerOf2_64(columns) ||

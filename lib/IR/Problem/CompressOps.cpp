@@ -38,8 +38,7 @@ SmallVector<SizeRelation> CompressOp::getSizeRelations() {
     add(getColumnDimension(tensor), "column", kBlock, columns);
   };
   relate("the data", getData(), 1, kSparseSpan, kSparseKept);
-  relate("the metadata", getMetadata(), kMetadataRows, kMetadataDepth,
-         kMetadataDepth);
+  relate("the metadata", getMetadata(), kMetadataRows, kMetadataK, kMetadataK);
   if (getViolations())
     relate("the list of violations", getViolations(), 1, kWholeExtent, 1);
   return relations;

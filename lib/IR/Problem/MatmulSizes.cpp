@@ -39,53 +39,53 @@ static SizeRelation relateScale(StringRef owner, Value scale, Axis axis,
   return {getExtent(name, scale, axis), whole, message, block, count};
 }
 
-static void relateFactor(Relations &relations, const Factor &factor,
-                         const Extent &k) {
-  Extent rows = getExtent(factor.name, factor.data, Axis::Rows);
-  Extent columns = getExtent(factor.name, factor.data, Axis::Columns);
-  if (factor.scale) {
+static void relateOperand(Relations &relations, const MatmulOperand &operand,
+                          const Extent &k) {
+  Extent rows = getExtent(operand.name, operand.data, Axis::Rows);
+  Extent columns = getExtent(operand.name, operand.data, Axis::Columns);
+  if (operand.scale) {
     for (const auto &[axis, whole] :
          {std::pair(Axis::Rows, rows),
-          std::pair(Axis::Columns, factor.metadata ? k : columns)}) {
-      auto [span, count] = factor.getScales().getPitch(axis);
+          std::pair(Axis::Columns, operand.metadata ? k : columns)}) {
+      auto [span, count] = operand.getScales().getPitch(axis);
       relations.push_back(
-          relateScale(factor.name, factor.scale, axis, whole, span, count));
+          relateScale(operand.name, operand.scale, axis, whole, span, count));
     }
   }
-  if (!factor.metadata)
+  if (!operand.metadata)
     return;
-  std::string name = "the metadata of " + factor.name.str();
+  std::string name = "the metadata of " + operand.name.str();
   relations.push_back(
       {columns, k,
        formatv("{0} is sparse, so it must have 2 columns for each 4 of K",
-               factor.name),
+               operand.name),
        /*block=*/4, /*factor=*/2});
-  relations.push_back({getExtent(name, factor.metadata, Axis::Rows), rows,
+  relations.push_back({getExtent(name, operand.metadata, Axis::Rows), rows,
                        formatv("{0} must have a row for each {1} of {2}'s",
-                               name, kMetadataRows, factor.name),
+                               name, kMetadataRows, operand.name),
                        kMetadataRows});
   relations.push_back(
-      {getExtent(name, factor.metadata, Axis::Columns), k,
-       formatv("{0} must have {1} columns for each {1} of K", name, kTileDepth),
-       kTileDepth, kTileDepth});
+      {getExtent(name, operand.metadata, Axis::Columns), k,
+       formatv("{0} must have {1} columns for each {1} of K", name, kTileK),
+       kTileK, kTileK});
 }
 
 static std::string getInputName(size_t index) {
   return formatv("input {0}", index);
 }
 
-/// What must match one axis of the result, which is `factor`'s.
+/// What must match one axis of the result, which is `operand`'s.
 static void relateAxis(Relations &relations, MatmulOp op, Axis axis,
-                       const Factor &factor) {
+                       const MatmulOperand &operand) {
   Extent result = getExtent("the result", op.getInit(), axis);
-  Extent rows = getExtent(factor.name, factor.data, Axis::Rows);
+  Extent rows = getExtent(operand.name, operand.data, Axis::Rows);
   bool isFeatures = axis == op.getFeatureAxis();
   if (op.getGated() && isFeatures)
     relations.push_back(
         {rows, result,
          formatv(
              "{0} is gated, so it must have 2 rows for each {1} of the result",
-             factor.name, getUnit(axis)),
+             operand.name, getUnit(axis)),
          /*block=*/1, /*factor=*/2});
   else
     relations.push_back(
@@ -93,7 +93,7 @@ static void relateAxis(Relations &relations, MatmulOp op, Axis axis,
          axis == Axis::Rows
              ? "the result must have as many rows as A"
              : "the result must have as many columns as B has rows"});
-  if (op.getGated() && isFeatures && factor.metadata)
+  if (op.getGated() && isFeatures && operand.metadata)
     relations.push_back(
         {result, result,
          formatv("gated sparse weights need an N that is a multiple of {0}",
@@ -119,10 +119,10 @@ static void relateGroups(Relations &relations, MatmulOp op) {
     if (tensor && tensor.getType().getRank() == 3)
       counts.push_back({name.str(), tensor, 0});
   };
-  for (const Factor &factor : op.getFactors()) {
-    add(factor.name, factor.data);
-    add("the metadata of " + factor.name, factor.metadata);
-    add("the scale of " + factor.name, factor.scale);
+  for (const MatmulOperand &operand : op.getMatmulOperands()) {
+    add(operand.name, operand.data);
+    add("the metadata of " + operand.name, operand.metadata);
+    add("the scale of " + operand.name, operand.scale);
   }
   add("the result", op.getInit());
   add("the scale of the result", op.getInitScale());
@@ -131,7 +131,8 @@ static void relateGroups(Relations &relations, MatmulOp op) {
 
   Extent values{"the group vector", op.getGroupValues(), 0};
   if (op.getGrouping() == Grouping::RowIds) {
-    Factor ragged = op.getFactors()[getDimension(op.getTokenAxis())];
+    MatmulOperand ragged =
+        op.getMatmulOperands()[getDimension(op.getTokenAxis())];
     relations.push_back(
         {values, getExtent(ragged.name, ragged.data, Axis::Rows),
          formatv("there must be a group id for each row of {0}", ragged.name)});
@@ -146,15 +147,15 @@ static void relateGroups(Relations &relations, MatmulOp op) {
 
 Relations MatmulOp::getSizeRelations() {
   Relations relations;
-  Factor dense = getDenseFactor();
+  MatmulOperand dense = getDenseOperand();
   Extent k = getExtent(dense.name, dense.data, Axis::Columns);
   if (!getAMetadata() && !getBMetadata())
     relations.push_back({getExtent("B", getB(), Axis::Columns), k,
                          "A and B must have the same K"});
   for (Axis axis : {Axis::Rows, Axis::Columns})
-    relateAxis(relations, *this, axis, getFactors()[getDimension(axis)]);
-  for (const Factor &factor : getFactors())
-    relateFactor(relations, factor, k);
+    relateAxis(relations, *this, axis, getMatmulOperands()[getDimension(axis)]);
+  for (const MatmulOperand &operand : getMatmulOperands())
+    relateOperand(relations, operand, k);
   if (getEffectiveGrouping())
     relateGroups(relations, *this);
   return relations;

@@ -34,23 +34,23 @@ static LogicalResult verifyTensor(MatmulOp op, const Twine &name, Value tensor,
   return success();
 }
 
-static LogicalResult verifyFactor(MatmulOp op, const Factor &factor,
-                                  int64_t rank) {
-  if (failed(verifyTensor(op, factor.name, factor.data, rank, isOperandElement,
-                          "f8E4M3FN, f8E5M2 or i8")))
+static LogicalResult verifyOperand(MatmulOp op, const MatmulOperand &operand,
+                                   int64_t rank) {
+  if (failed(verifyTensor(op, operand.name, operand.data, rank,
+                          isOperandElement, "f8E4M3FN, f8E5M2 or i8")))
     return failure();
   auto isByte = [](Type type) { return type.isSignlessInteger(8); };
-  if (factor.metadata &&
-      failed(verifyTensor(op, "the metadata of " + factor.name, factor.metadata,
-                          rank, isByte, "i8")))
+  if (operand.metadata &&
+      failed(verifyTensor(op, "the metadata of " + operand.name,
+                          operand.metadata, rank, isByte, "i8")))
     return failure();
-  if (!factor.scale != !factor.block)
+  if (!operand.scale != !operand.block)
     return op.emitOpError()
-           << factor.name << " must have both a scale and a block, or neither";
-  if (!factor.scale)
+           << operand.name << " must have both a scale and a block, or neither";
+  if (!operand.scale)
     return success();
-  auto [isLegal, names] = factor.getScales().getLegalElements();
-  return verifyTensor(op, "the scale of " + factor.name, factor.scale, rank,
+  auto [isLegal, names] = operand.getScales().getLegalElements();
+  return verifyTensor(op, "the scale of " + operand.name, operand.scale, rank,
                       isLegal, names);
 }
 
@@ -143,12 +143,12 @@ static LogicalResult verifyIntegers(MatmulOp op) {
     return op.emitOpError() << "A holds " << a << " and B holds " << b
                             << ", but tensor cores multiply i8 only by i8: "
                                "make both i8, or both FP8";
-  int64_t k = op.getDenseFactor().data.getType().getShape().back();
-  if (op.sumsIntegers() && k > kMaxIntegerDepth)
+  int64_t k = op.getDenseOperand().data.getType().getShape().back();
+  if (op.sumsIntegers() && k > kMaxIntegerK)
     return op.emitOpError()
            << "K is " << k
            << ", at which an i32 sum could overflow: keep K at most "
-           << kMaxIntegerDepth << ", or use scales that change along K";
+           << kMaxIntegerK << ", or use scales that change along K";
   if (!op.getInit().getType().getElementType().isInteger(32))
     return success();
   if (!op.isInteger())
@@ -171,18 +171,19 @@ static LogicalResult verifySparsity(MatmulOp op) {
                           "make the other dense");
   if (op.getGrouping() == Grouping::AlongK)
     return op.emitOpError("cannot have a sparse operand with groups along K");
-  for (const Factor &factor : op.getFactors()) {
-    if (variesAlongK(factor.block) && factor.block.getK() < kSparseMmaDepth)
+  for (const MatmulOperand &operand : op.getMatmulOperands()) {
+    if (variesAlongK(operand.block) && operand.block.getK() < kSparseMmaK)
       return op.emitOpError()
-             << "a scale of " << factor.name << " spans " << factor.block.getK()
-             << " of K, but a sparse MMA spans " << kSparseMmaDepth
-             << ": use blocks of 64 or 128";
-    if (factor.metadata && factor.layout == Layout::Columns)
+             << "a scale of " << operand.name << " spans "
+             << operand.block.getK() << " of K, but a sparse MMA spans "
+             << kSparseMmaK << ": use blocks of 64 or 128";
+    if (operand.metadata && operand.layout == Layout::Columns)
       return op.emitOpError()
-             << factor.name
+             << operand.name
              << " is sparse along K, so it must be stored by rows";
   }
-  Factor tokens = op.getFactors()[getDimension(op.getTokenAxis())];
+  MatmulOperand tokens =
+      op.getMatmulOperands()[getDimension(op.getTokenAxis())];
   if (tokens.metadata && isUnaligned(op.getGrouping()))
     return op.emitOpError() << tokens.name
                             << " is sparse, so its groups cannot start at any "
@@ -192,8 +193,8 @@ static LogicalResult verifySparsity(MatmulOp op) {
 
 LogicalResult MatmulOp::verify() {
   std::array<int64_t, 3> ranks = getExpectedRanks(*this);
-  for (auto [factor, rank] : llvm::zip(getFactors(), ranks))
-    if (failed(verifyFactor(*this, factor, rank)))
+  for (auto [operand, rank] : llvm::zip(getMatmulOperands(), ranks))
+    if (failed(verifyOperand(*this, operand, rank)))
       return failure();
   if (failed(verifyResult(*this, ranks.back())) ||
       failed(verifyGroups(*this)) || failed(verifyInputs(*this)) ||

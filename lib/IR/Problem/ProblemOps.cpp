@@ -74,13 +74,13 @@ static void printScaleType(OpAsmPrinter &printer, Operation *op, Value scale,
 #define GET_OP_CLASSES
 #include "fp8gemm/IR/ProblemOps.cpp.inc"
 
-std::array<Factor, 2> MatmulOp::getFactors() {
-  return {Factor{"A", getA(), getAMetadata(), getAScale(), getABlockAttr(),
-                 getALayout().value_or(Layout::Rows),
-                 getAScaleLayout().value_or(ScaleLayout::Plain)},
-          Factor{"B", getB(), getBMetadata(), getBScale(), getBBlockAttr(),
-                 getBLayout().value_or(Layout::Rows),
-                 getBScaleLayout().value_or(ScaleLayout::Plain)}};
+std::array<MatmulOperand, 2> MatmulOp::getMatmulOperands() {
+  return {MatmulOperand{"A", getA(), getAMetadata(), getAScale(),
+                        getABlockAttr(), getALayout().value_or(Layout::Rows),
+                        getAScaleLayout().value_or(ScaleLayout::Plain)},
+          MatmulOperand{"B", getB(), getBMetadata(), getBScale(),
+                        getBBlockAttr(), getBLayout().value_or(Layout::Rows),
+                        getBScaleLayout().value_or(ScaleLayout::Plain)}};
 }
 
 bool MatmulOp::sumsIntegers() {

@@ -82,7 +82,7 @@ LogicalResult SliceOp::verify() {
   if (getType().getElementType() != source.getElementType() ||
       getType().getSparse() != source.getSparse() ||
       getType().getShape()[0] > source.getShape()[0] ||
-      getK() % (source.getSparse() ? kSparseMmaDepth : kMmaDepth) != 0 ||
+      getK() % (source.getSparse() ? kSparseMmaK : kMmaK) != 0 ||
       getK() + getType().getShape()[1] > source.getShape()[1])
     return emitOpError() << "cannot take " << getType() << " from " << source
                          << " at K = " << getK();
@@ -109,8 +109,8 @@ LogicalResult BroadcastOp::verify() {
   return success();
 }
 
-LogicalResult SumSplitsOp::verify() {
-  if (getParts().size() != getSums().size())
+LogicalResult ReduceSplitKOp::verify() {
+  if (getParts().size() != getResults().size())
     return emitOpError("needs a result for each operand");
   return success();
 }

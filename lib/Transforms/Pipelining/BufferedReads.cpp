@@ -1,4 +1,4 @@
-//===- BufferedReads.cpp - Fetch the epilogue's matrices ahead ------------===//
+//===- BufferedReads.cpp - Load the epilogue's matrices ahead -------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -54,22 +54,22 @@ bool fp8gemm::hoistSmallReads(ForEachTileOp tiles, scf::ForOp mainLoop) {
   return true;
 }
 
-void fp8gemm::locateReadsBefore(FetchReadsOp fetch, Operation *op) {
-  for (Operation *next = fetch->getNextNode(); next && !isa<FetchReadsOp>(next);
+void fp8gemm::locateReadsBefore(LoadInputsOp load, Operation *op) {
+  for (Operation *next = load->getNextNode(); next && !isa<LoadInputsOp>(next);
        next = next->getNextNode())
     if (isa<BufferedReadOp>(next))
       hoistIndices(next, op);
 }
 
-SmallVector<FetchReadsOp> fp8gemm::bufferReads(ForEachTileOp tiles,
+SmallVector<LoadInputsOp> fp8gemm::bufferReads(ForEachTileOp tiles,
                                                ArrayRef<Value> ring) {
   ImplicitLocOpBuilder b(tiles.getLoc(), tiles);
-  SmallVector<FetchReadsOp> fetches;
+  SmallVector<LoadInputsOp> loads;
   // Both count round the ring. A batch starts at the next store's buffer, and
   // ends if a store overtakes it or it comes full circle.
   size_t nextStore = 0, nextRead = 0, end = 0;
   for (Operation &op : llvm::make_early_inc_range(*tiles.getBody())) {
-    nextStore += isa<StartStoreOp>(op);
+    nextStore += isa<AsyncStoreOp>(op);
     auto read = dyn_cast<ReadOp>(op);
     if (!read)
       continue;
@@ -82,8 +82,8 @@ SmallVector<FetchReadsOp> fp8gemm::bufferReads(ForEachTileOp tiles,
     if (nextRead < nextStore || nextRead + pieces > end) {
       nextRead = nextStore;
       end = nextStore + ring.size();
-      fetches.push_back(
-          FetchReadsOp::create(b, /*done=*/Value(), /*depth=*/Value()));
+      loads.push_back(
+          LoadInputsOp::create(b, /*kDone=*/Value(), /*kTotal=*/Value()));
     }
     SmallVector<Value> buffers;
     while (buffers.size() < pieces)
@@ -93,7 +93,7 @@ SmallVector<FetchReadsOp> fp8gemm::bufferReads(ForEachTileOp tiles,
                                read.getRow(), read.getColumn(), buffers));
     read.erase();
   }
-  for (FetchReadsOp fetch : fetches)
-    locateReadsBefore(fetch, fetch);
-  return fetches;
+  for (LoadInputsOp load : loads)
+    locateReadsBefore(load, load);
+  return loads;
 }

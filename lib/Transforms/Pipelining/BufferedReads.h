@@ -1,4 +1,4 @@
-//===- BufferedReads.h - Fetch the epilogue's matrices ahead ----*- C++ -*-===//
+//===- BufferedReads.h - Load the epilogue's matrices ahead -----*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -16,12 +16,12 @@ namespace mlir::fp8gemm {
 bool hoistSmallReads(ForEachTileOp tiles, scf::ForOp mainLoop);
 
 /// Sends the reads through the `ring` of buffers that the tile's stores use.
-/// Gives the fetch of each batch of reads that the ring has room for.
-SmallVector<FetchReadsOp> bufferReads(ForEachTileOp tiles,
+/// Gives the load of each batch of reads that the ring has room for.
+SmallVector<LoadInputsOp> bufferReads(ForEachTileOp tiles,
                                       ArrayRef<Value> ring);
 
-/// Works out where the reads of `fetch` lie before `op` does anything.
-void locateReadsBefore(FetchReadsOp fetch, Operation *op);
+/// Works out where the reads of `load` lie before `op` does anything.
+void locateReadsBefore(LoadInputsOp load, Operation *op);
 
 } // namespace mlir::fp8gemm
 

@@ -34,12 +34,13 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 static void deepenChannel(WaitOp wait, const Schedule &schedule) {
-  // A channel of sums fills tensor memory already.
+  // A channel of accumulators fills tensor memory already.
   auto channel = wait.getChannel().getDefiningOp<CreateChannelOp>();
-  if (channel && llvm::none_of(channel.getType().getTiles(),
-                               [](TileType tile) { return tile.isSum(); }))
-    channel.setDepth(isa<scf::ForOp>(wait->getParentOp()) ? schedule.stages
-                                                          : kPerTileDepth);
+  if (channel && llvm::none_of(channel.getType().getTiles(), [](TileType tile) {
+        return tile.isAccumulator();
+      }))
+    channel.setStages(isa<scf::ForOp>(wait->getParentOp()) ? schedule.stages
+                                                           : kPerTileStages);
 }
 
 /// Loads the MMA's scales after its start or before, and waits for it after
@@ -54,8 +55,8 @@ static AwaitMmaOp makeAsynchronous(MmaOp mma, bool startsFirst) {
 
   ImplicitLocOpBuilder b(mma.getLoc(), startsFirst ? mma : firstUse);
   Value pending =
-      StartMmaOp::create(b, b.getType<PendingType>(mma.getType()), mma.getA(),
-                         mma.getB(), mma.getSum(), /*earlier=*/Value());
+      AsyncMmaOp::create(b, b.getType<PendingType>(mma.getType()), mma.getA(),
+                         mma.getB(), mma.getAccumulator(), /*earlier=*/Value());
   b.setInsertionPoint(firstUse);
   auto await = AwaitMmaOp::create(b, pending, /*younger=*/0);
   mma.replaceAllUsesWith(await.getResult());
@@ -65,10 +66,10 @@ static AwaitMmaOp makeAsynchronous(MmaOp mma, bool startsFirst) {
 
 /// Moves `start` in front of `await`, with the ops that it needs, unless it
 /// needs what is awaited.
-static void startEarlier(StartMmaOp start, AwaitMmaOp await) {
-  // The tensor cores keep the order of MMAs that add to the same sum.
-  if (start.getSum() == await.getResult() && await->hasOneUse()) {
-    start.getSumMutable().clear();
+static void startEarlier(AsyncMmaOp start, AwaitMmaOp await) {
+  // The tensor cores keep the order of MMAs that add to the same accumulator.
+  if (start.getAccumulator() == await.getResult() && await->hasOneUse()) {
+    start.getAccumulatorMutable().clear();
     start.getEarlierMutable().assign(await.getPending());
   }
   BackwardSliceOptions options([&](Operation *op) {
@@ -86,16 +87,16 @@ static void startEarlier(StartMmaOp start, AwaitMmaOp await) {
 }
 
 /// Makes `start` overwrite a partial sum, if that has been promoted by then.
-static void reuseRegisters(StartMmaOp start, Value partial) {
+static void reuseRegisters(AsyncMmaOp start, Value partial) {
   auto isEarlier = [&](Operation *user) {
     return user->getBlock() == start->getBlock() &&
            user->isBeforeInBlock(start);
   };
-  if (start.getSum() || start.getEarlier() ||
+  if (start.getAccumulator() || start.getEarlier() ||
       partial.getType() != start.getType().getValue() || !partial.hasOneUse() ||
       !isEarlier(*partial.user_begin()))
     return;
-  start.getSumMutable().assign(partial);
+  start.getAccumulatorMutable().assign(partial);
   start.setOverwrite(true);
 }
 
@@ -104,14 +105,14 @@ static void pipelineMmas(Block &block, bool overlap) {
   for (MmaOp mma : llvm::to_vector(block.getOps<MmaOp>()))
     awaits.push_back(makeAsynchronous(mma, /*startsFirst=*/overlap));
   for (size_t i = 1; overlap && i < awaits.size(); ++i)
-    startEarlier(awaits[i].getPending().getDefiningOp<StartMmaOp>(),
+    startEarlier(awaits[i].getPending().getDefiningOp<AsyncMmaOp>(),
                  awaits[i - 1]);
 
   // Left to choose, ptxas gives each MMA registers of its own, starts it before
   // the last promotion has ended, and spills.
   size_t inFlight = overlap ? 2 : 1;
   for (size_t i = inFlight; i < awaits.size(); ++i)
-    reuseRegisters(awaits[i].getPending().getDefiningOp<StartMmaOp>(),
+    reuseRegisters(awaits[i].getPending().getDefiningOp<AsyncMmaOp>(),
                    awaits[i - inFlight]);
 }
 
@@ -123,10 +124,10 @@ static Operation *findLastReader(WaitOp wait) {
     Value view = views.pop_back_val();
     for (Operation *user : view.getUsers()) {
       // An MMA reads until it is awaited.
-      if (auto next = dyn_cast<StartMmaOp>(user);
+      if (auto next = dyn_cast<AsyncMmaOp>(user);
           next && next.getEarlier() == view)
         continue;
-      if (isa<SliceOp, StartMmaOp>(user))
+      if (isa<SliceOp, AsyncMmaOp>(user))
         views.push_back(user->getResult(0));
       Operation *reader = wait->getBlock()->findAncestorOpInBlock(*user);
       if (reader && last->isBeforeInBlock(reader))

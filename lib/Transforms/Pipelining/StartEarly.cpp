@@ -36,7 +36,7 @@ static IRMapping cloneFirstSteps(ImplicitLocOpBuilder &b, scf::ForOp loop,
   cloneIndices(tiles.getBody(), loop);
 
   Int begin(b, mapping.lookupOrDefault(loop.getLowerBound()));
-  Value end = (begin + steps * kTileDepth)
+  Value end = (begin + steps * kTileK)
                   .min(mapping.lookupOrDefault(loop.getUpperBound()));
   body = cloneEmptyLoop(b, *loop, mapping);
   cast<scf::ForOp>(body->getParentOp()).setUpperBound(end);
@@ -45,34 +45,34 @@ static IRMapping cloneFirstSteps(ImplicitLocOpBuilder &b, scf::ForOp loop,
   return mapping;
 }
 
-/// Fills the constant tiles of one lap of the channel.
-static void fetchConstants(scf::ForOp loop, AcquireOp acquire, int64_t depth) {
+/// Fills the constant tiles of one phase of the channel.
+static void loadConstants(scf::ForOp loop, AcquireOp acquire, int64_t stages) {
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
-  IRMapping mapping = cloneFirstSteps(b, loop, depth);
+  IRMapping mapping = cloneFirstSteps(b, loop, stages);
   b.clone(*acquire, mapping);
-  for (FetchOp fetch : loop.getOps<FetchOp>())
-    if (fetch.getConstant() && fetch.getSignal() == acquire.getSlot())
-      b.clone(*fetch, mapping);
+  for (AsyncLoadOp load : loop.getOps<AsyncLoadOp>())
+    if (load.getConstant() && load.getSignal() == acquire.getSlot())
+      b.clone(*load, mapping);
 }
 
 /// Where one operand is read once, the other is probably in L2 already.
 static void prefetch(scf::ForOp loop, int64_t steps) {
-  auto fetches = llvm::to_vector(loop.getOps<FetchOp>());
-  if (llvm::any_of(fetches,
-                   [](FetchOp fetch) { return fetch.getEvictFirst(); }))
-    llvm::erase_if(fetches,
-                   [](FetchOp fetch) { return !fetch.getEvictFirst(); });
+  auto loads = llvm::to_vector(loop.getOps<AsyncLoadOp>());
+  if (llvm::any_of(loads,
+                   [](AsyncLoadOp load) { return load.getEvictFirst(); }))
+    llvm::erase_if(loads,
+                   [](AsyncLoadOp load) { return !load.getEvictFirst(); });
 
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
   IRMapping mapping = cloneFirstSteps(b, loop, steps);
-  for (FetchOp fetch : fetches)
+  for (AsyncLoadOp load : loads)
     PrefetchOp::create(
-        b, mapping.lookupOrDefault(fetch.getSource()),
-        mapping.lookupOrDefault(fetch.getRow()),
-        mapping.lookupOrDefault(fetch.getK()),
-        fetch.getMetadata() ? mapping.lookupOrDefault(fetch.getMetadata())
-                            : Value(),
-        fetch.getTile().getType(), fetch.getMulticast(), fetch.getRankStride());
+        b, mapping.lookupOrDefault(load.getSource()),
+        mapping.lookupOrDefault(load.getRow()),
+        mapping.lookupOrDefault(load.getK()),
+        load.getMetadata() ? mapping.lookupOrDefault(load.getMetadata())
+                           : Value(),
+        load.getTile().getType(), load.getMulticast(), load.getRankStride());
 }
 
 /// The operands' loop along K, if it is their only one and has no groups, which
@@ -91,16 +91,16 @@ static LogicalResult startEarly(WarpGroupsOp roles) {
   if (failed(schedule) || !target)
     return failure();
   scf::ForOp loop = findOperandLoop(roles);
-  if (!loop || !roles.getEarly().empty() || !target->has(Target::CopyEngine))
+  if (!loop || !roles.getEarly().empty() || !target->has(Target::Tma))
     return success();
 
-  for (FetchOp fetch : loop.getOps<FetchOp>()) {
-    auto acquire = fetch.getSignal().getDefiningOp<AcquireOp>();
+  for (AsyncLoadOp load : loop.getOps<AsyncLoadOp>()) {
+    auto acquire = load.getSignal().getDefiningOp<AcquireOp>();
     auto channel = acquire
                        ? acquire.getChannel().getDefiningOp<CreateChannelOp>()
                        : nullptr;
-    if (fetch.getConstant() && channel && acquire->getParentOp() == loop) {
-      fetchConstants(loop, acquire, channel.getDepth());
+    if (load.getConstant() && channel && acquire->getParentOp() == loop) {
+      loadConstants(loop, acquire, channel.getStages());
       return success();
     }
   }

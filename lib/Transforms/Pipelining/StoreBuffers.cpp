@@ -6,7 +6,7 @@
 //
 // All CTAs end their tiles at about the same time. If they stored at once,
 // memory would be swamped for microseconds, and the next loads would wait. So
-// with `hold_stores`, the last lap of the ring stays in its buffers, and leaves
+// with `hold_stores`, the last store of each buffer stays there, and leaves
 // bit by bit during the next tile's main loop. An epilogue that reads a matrix
 // needs the buffers for that instead; doing both measures no faster.
 //
@@ -29,29 +29,28 @@ static SmallVector<Value> allocateRing(WarpGroupsOp roles, int64_t size) {
   return ring;
 }
 
-static SmallVector<StartStoreOp>
+static SmallVector<AsyncStoreOp>
 startStores(ArrayRef<StoreOp> stores, ArrayRef<Value> ring, bool evictFirst) {
-  SmallVector<StartStoreOp> starts;
+  SmallVector<AsyncStoreOp> starts;
   for (StoreOp store : stores) {
     ImplicitLocOpBuilder b(store.getLoc(), store);
-    starts.push_back(StartStoreOp::create(
+    starts.push_back(AsyncStoreOp::create(
         b, store.getValue(), store.getDestination(), store.getRow(),
         store.getColumn(), ring[starts.size() % ring.size()], store.getAdd(),
-        /*hold=*/false, evictFirst));
+        /*defer=*/false, evictFirst));
     store.erase();
   }
   return starts;
 }
 
-static bool isHeld(StartStoreOp store) { return store.getHold(); }
+static bool isDeferred(AsyncStoreOp store) { return store.getDefer(); }
 
 /// Asking whether a copy is due slows a step, so a long loop does not ask in
 /// each. A short one must, or the warps would copy all at once.
 static int64_t choosePeriod(ForEachTileOp tiles, int64_t copies,
                             int64_t unroll) {
   constexpr int64_t kShortSteps = 16;
-  int64_t steps =
-      getConstantIntValue(tiles.getDepth()).value_or(0) / kTileDepth;
+  int64_t steps = getConstantIntValue(tiles.getK()).value_or(0) / kTileK;
   int64_t period =
       std::clamp<int64_t>((steps - kShortSteps) / copies, 1, unroll);
   while (unroll % period != 0)
@@ -59,15 +58,16 @@ static int64_t choosePeriod(ForEachTileOp tiles, int64_t copies,
   return period;
 }
 
-/// Holds the widest of `lap`, so that one instruction can start any of them.
-static void hold(ArrayRef<StartStoreOp> lap) {
-  auto getWidth = [](StartStoreOp store) {
+/// Defers the widest of `stores`, so that one instruction can start any of
+/// them.
+static void defer(ArrayRef<AsyncStoreOp> stores) {
+  auto getWidth = [](AsyncStoreOp store) {
     return store.getValue().getType().getDimSize(1);
   };
-  StartStoreOp widest = *llvm::max_element(
-      lap, [&](auto x, auto y) { return getWidth(x) < getWidth(y); });
-  for (StartStoreOp store : lap)
-    store.setHold(store.isLike(widest));
+  AsyncStoreOp widest = *llvm::max_element(
+      stores, [&](auto x, auto y) { return getWidth(x) < getWidth(y); });
+  for (AsyncStoreOp store : stores)
+    store.setDefer(store.isLike(widest));
 }
 
 /// Gives each step of `mainLoop` a turn to start some of a tile's `copies`.
@@ -76,43 +76,44 @@ template <typename OpTy>
 static int64_t addTurns(scf::ForOp mainLoop, int64_t copies, int64_t unroll) {
   ImplicitLocOpBuilder b(mainLoop.getLoc(), mainLoop);
   Value begin = mainLoop.getLowerBound();
-  Value depth = Int(b, mainLoop.getUpperBound()) - begin;
+  Value kTotal = Int(b, mainLoop.getUpperBound()) - begin;
   int64_t period = choosePeriod(cast<ForEachTileOp>(mainLoop->getParentOp()),
                                 copies, unroll);
   b.setInsertionPointToStart(mainLoop.getBody());
-  Int done = Int(b, mainLoop.getInductionVar()) - begin + period * kTileDepth;
-  OpTy::create(b, done, depth);
+  Int done = Int(b, mainLoop.getInductionVar()) - begin + period * kTileK;
+  OpTy::create(b, done, kTotal);
   return period;
 }
 
-/// Whether a tile fetches before its first store, and so with an empty ring.
-static bool comesFirst(ArrayRef<FetchReadsOp> fetches,
-                       ArrayRef<StartStoreOp> stores) {
-  return !fetches.empty() && fetches.front()->isBeforeInBlock(stores.front());
+/// Whether a tile loads before its first store, and so with an empty ring.
+static bool comesFirst(ArrayRef<LoadInputsOp> loads,
+                       ArrayRef<AsyncStoreOp> stores) {
+  return !loads.empty() && loads.front()->isBeforeInBlock(stores.front());
 }
 
-/// Makes each store and fetch wait for the last store that used its buffers.
-static void awaitBuffers(ForEachTileOp tiles, ArrayRef<StartStoreOp> stores,
-                         ArrayRef<FetchReadsOp> fetches, int64_t ring) {
-  bool holds = llvm::any_of(stores, isHeld);
+/// Makes each store and load wait for the last store that used its buffers.
+static void awaitBuffers(ForEachTileOp tiles, ArrayRef<AsyncStoreOp> stores,
+                         ArrayRef<LoadInputsOp> loads, int64_t ring) {
+  bool defers = llvm::any_of(stores, isDeferred);
   ImplicitLocOpBuilder b(tiles.getLoc(), tiles);
   auto awaitAll = [&] {
-    if (holds)
-      SendHeldOp::create(b, /*done=*/Value(), /*depth=*/Value());
+    if (defers)
+      FlushStoresOp::create(b, /*kDone=*/Value(), /*kTotal=*/Value());
     AwaitStoresOp::create(b, /*younger=*/0);
   };
 
-  for (FetchReadsOp fetch : fetches) {
-    b.setInsertionPoint(fetch);
+  for (LoadInputsOp load : loads) {
+    b.setInsertionPoint(load);
     AwaitStoresOp::create(b, /*younger=*/0);
   }
   int64_t count = llvm::size(stores);
-  for (int64_t i = comesFirst(fetches, stores) ? ring : 0; i < count; ++i) {
+  for (int64_t i = comesFirst(loads, stores) ? ring : 0; i < count; ++i) {
     b.setInsertionPoint(stores[i]);
     if (i >= ring) {
       AwaitStoresOp::create(
-          b, ring - 1 - llvm::count_if(stores.slice(i - ring, ring), isHeld));
-    } else if (!holds) {
+          b,
+          ring - 1 - llvm::count_if(stores.slice(i - ring, ring), isDeferred));
+    } else if (!defers) {
       // The ring starts over with each tile, so a buffer's first store follows
       // its last one of the previous tile.
       AwaitStoresOp::create(b, count - 1 - (count - 1 - i) / ring * ring);
@@ -138,7 +139,7 @@ static bool shouldBufferReads(ForEachTileOp tiles) {
   for (ReadOp read : tiles.getBody()->getOps<ReadOp>())
     matrices.insert(read.getSource());
   const Target *target = matrices.empty() ? nullptr : getTarget(tiles);
-  return target && target->has(Target::CopyEngine) &&
+  return target && target->has(Target::Tma) &&
          matrices.size() <= kMaxBufferedMatrices;
 }
 
@@ -150,26 +151,26 @@ int64_t fp8gemm::bufferStores(ForEachTileOp tiles, const Schedule &schedule) {
   scf::ForOp mainLoop = findMainLoop(tiles, stores.front());
   SmallVector<Value> ring =
       allocateRing(tiles->getParentOfType<WarpGroupsOp>(), size);
-  SmallVector<StartStoreOp> starts =
+  SmallVector<AsyncStoreOp> starts =
       startStores(stores, ring, schedule.evictResult);
-  SmallVector<FetchReadsOp> fetches;
+  SmallVector<LoadInputsOp> loads;
   if (!(mainLoop && hoistSmallReads(tiles, mainLoop)) &&
       shouldBufferReads(tiles))
-    fetches = bufferReads(tiles, ring);
+    loads = bufferReads(tiles, ring);
 
   int64_t period = 1;
-  if (mainLoop && fetches.empty() && schedule.holdStores) {
-    hold(ArrayRef(starts).take_back(size));
-    period = addTurns<SendHeldOp>(mainLoop, llvm::count_if(starts, isHeld),
-                                  schedule.unroll);
+  if (mainLoop && loads.empty() && schedule.holdStores) {
+    defer(ArrayRef(starts).take_back(size));
+    period = addTurns<FlushStoresOp>(
+        mainLoop, llvm::count_if(starts, isDeferred), schedule.unroll);
   }
   // With a K split, most warps end before the epilogue.
-  if (mainLoop && schedule.splitK == 1 && comesFirst(fetches, starts) &&
-      mainLoop->isBeforeInBlock(fetches.front())) {
-    locateReadsBefore(fetches.front(), mainLoop);
-    period = addTurns<FetchReadsOp>(mainLoop, size, schedule.unroll);
+  if (mainLoop && schedule.splitK == 1 && comesFirst(loads, starts) &&
+      mainLoop->isBeforeInBlock(loads.front())) {
+    locateReadsBefore(loads.front(), mainLoop);
+    period = addTurns<LoadInputsOp>(mainLoop, size, schedule.unroll);
   }
-  awaitBuffers(tiles, starts, fetches, size);
+  awaitBuffers(tiles, starts, loads, size);
   return period;
 }
 
@@ -177,7 +178,7 @@ template <typename OpTy>
 static void keepEvery(Block &block, int64_t period) {
   int64_t step = 0;
   for (OpTy turn : llvm::to_vector(block.getOps<OpTy>())) {
-    if (!turn.getDone())
+    if (!turn.getKDone())
       continue;
     if (step++ % period != 0) {
       turn.erase();
@@ -192,6 +193,6 @@ static void keepEvery(Block &block, int64_t period) {
 }
 
 void fp8gemm::placeTurns(Block &block, int64_t period) {
-  keepEvery<SendHeldOp>(block, period);
-  keepEvery<FetchReadsOp>(block, period);
+  keepEvery<FlushStoresOp>(block, period);
+  keepEvery<LoadInputsOp>(block, period);
 }

@@ -15,7 +15,7 @@ namespace mlir::fp8gemm {
 /// before its loop is unrolled. Gives the `period` for `placeTurns`.
 int64_t bufferStores(ForEachTileOp tiles, const Schedule &schedule);
 
-/// Of the sends and fetches that unrolling has put into each step, keeps one in
+/// Of the flushes and loads that unrolling has put into each step, keeps one in
 /// `period`, while an MMA runs.
 void placeTurns(Block &block, int64_t period);
 

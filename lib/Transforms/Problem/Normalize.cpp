@@ -27,11 +27,11 @@ static void requireShapes(ImplicitLocOpBuilder &b, MatmulOp op) {
                 kMaxExtent);
   requireAtMost("N", getSize(b, op.getB(), getRowDimension(op.getB())),
                 kMaxExtent);
-  Value dense = op.getDenseFactor().data;
+  Value dense = op.getDenseOperand().data;
   Int k = getSize(b, dense, getColumnDimension(dense));
   requireAtMost("K", k, kMaxExtent);
   if (op.sumsIntegers())
-    requireAtMost("an i32 sum could overflow: K", k, kMaxIntegerDepth);
+    requireAtMost("an i32 sum could overflow: K", k, kMaxIntegerK);
   if (Value grouped = op.getGroupedTensor())
     requireAtMost("the number of groups", getSize(b, grouped, 0), kMaxGroups);
   for (const SizeRelation &relation : op.getSizeRelations())
@@ -39,15 +39,16 @@ static void requireShapes(ImplicitLocOpBuilder &b, MatmulOp op) {
 }
 
 /// Tells of a copy that will probably run in every call.
-static void remarkOnCopy(MatmulOp op, const Factor &factor) {
-  int64_t k = factor.data.getType().getShape().back();
-  if (factor.layout == Layout::Columns)
+static void remarkOnCopy(MatmulOp op, const MatmulOperand &operand) {
+  int64_t k = operand.data.getType().getShape().back();
+  if (operand.layout == Layout::Columns)
     emitRemark(op.getLoc())
-        << factor.name << " is stored by columns, so each call first copies it "
+        << operand.name
+        << " is stored by columns, so each call first copies it "
         << "into the workspace; store it by rows to avoid that";
   else if (ShapedType::isStatic(k) && k % kCopyAlignment != 0)
     emitRemark(op.getLoc())
-        << factor.name << " has rows of " << k << " bytes, so each call first "
+        << operand.name << " has rows of " << k << " bytes, so each call first "
         << "copies it into the workspace; pad its pitch to a multiple of "
         << kCopyAlignment << " to avoid that";
 }
@@ -65,16 +66,17 @@ static Value alignIfNeeded(ImplicitLocOpBuilder &b, Value operand) {
 }
 
 /// Records the expected layout where the launch description can find it.
-static void recordLayout(const Factor &factor) {
-  auto argument = dyn_cast<BlockArgument>(factor.data);
-  if (!argument || factor.layout == Layout::Rows)
+static void recordLayout(const MatmulOperand &operand) {
+  auto argument = dyn_cast<BlockArgument>(operand.data);
+  if (!argument || operand.layout == Layout::Rows)
     return;
   if (auto function =
           dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
       function && argument.getOwner()->isEntryBlock())
-    function.setArgAttr(
-        argument.getArgNumber(), FP8GemmDialect::LayoutAttrHelper::getNameStr(),
-        StringAttr::get(function.getContext(), stringifyLayout(factor.layout)));
+    function.setArgAttr(argument.getArgNumber(),
+                        FP8GemmDialect::LayoutAttrHelper::getNameStr(),
+                        StringAttr::get(function.getContext(),
+                                        stringifyLayout(operand.layout)));
 }
 
 /// An MMA takes its scales in aligned words, which packed ones are already.
@@ -101,9 +103,9 @@ static LogicalResult normalize(MatmulOp op) {
     return failure();
   ImplicitLocOpBuilder b(op.getLoc(), op);
   requireShapes(b, op);
-  for (const Factor &factor : op.getFactors()) {
-    remarkOnCopy(op, factor);
-    recordLayout(factor);
+  for (const MatmulOperand &operand : op.getMatmulOperands()) {
+    remarkOnCopy(op, operand);
+    recordLayout(operand);
   }
   op.getAMutable().assign(alignIfNeeded(b, op.getA()));
   op.getBMutable().assign(alignIfNeeded(b, op.getB()));

@@ -22,7 +22,7 @@ static void exchange(MatmulOp op, MutableOperandRange (MatmulOp::*getFirst)(),
   (op.*getSecond)().assign(first);
 }
 
-static void exchangeFactors(MatmulOp op) {
+static void exchangeOperands(MatmulOp op) {
   Value a = op.getA();
   op.getAMutable().assign(op.getB());
   op.getBMutable().assign(a);
@@ -58,7 +58,7 @@ static void swapOperands(MatmulOp op) {
   schedule->swap = 0;
   op.setScheduleAttr(ScheduleAttr::get(op.getContext(), *schedule));
   op.setSwapped(!op.getSwapped());
-  exchangeFactors(op);
+  exchangeOperands(op);
   transposeResults(op);
 }
 

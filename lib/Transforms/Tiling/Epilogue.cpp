@@ -125,10 +125,10 @@ Value Epilogue::quantize(Value value) {
   Type element = op.getInit().getType().getElementType();
   Type scale = op.getInitScale().getType().getElementType();
   value = fillPadding(value, 0, kernel.getTileSize(axis));
-  Value peak = reduce(Reduction::Max, math::AbsFOp::create(b, value), span);
-  storeBlocks(FitScaleOp::create(b, kernel.getTileType(scale), peak, element),
+  Value amax = reduce(Reduction::Max, math::AbsFOp::create(b, value), span);
+  storeBlocks(FitScaleOp::create(b, kernel.getTileType(scale), amax, element),
               op.getInitScale(), span);
-  return NarrowOp::create(b, kernel.getTileType(element), value, peak,
+  return NarrowOp::create(b, kernel.getTileType(element), value, amax,
                           /*power_of_two=*/!scale.isF32());
 }
 
@@ -141,8 +141,8 @@ void Epilogue::store(Value value) {
   // twice.
   bool addInMemory = op.getAccumulate() && value.getType() == type;
   if (addInMemory)
-    ExpectOp::create(b, destination, row, column, type.getDimSize(0),
-                     type.getDimSize(1));
+    TilePrefetchOp::create(b, destination, row, column, type.getDimSize(0),
+                           type.getDimSize(1));
   if (op.getAccumulate() && !addInMemory) {
     Value old = ReadOp::create(b, type, destination, row, column);
     value = arith::AddFOp::create(

@@ -72,9 +72,9 @@ int64_t TileScales::getOffset() const {
   return isRagged || !isa<BlockArgument>(start) ? 1 : offset;
 }
 
-static Value sliceDepth(ImplicitLocOpBuilder &b, TypedValue<TileType> tile,
-                        int64_t k, int64_t depth) {
-  TileType type = tile.getType().resize(tile.getType().getShape()[0], depth);
+static Value sliceK(ImplicitLocOpBuilder &b, TypedValue<TileType> tile,
+                    int64_t k, int64_t sizeK) {
+  TileType type = tile.getType().resize(tile.getType().getShape()[0], sizeK);
   if (type == tile.getType())
     return tile;
   return SliceOp::create(b, type, tile, Int(b, 0), k);
@@ -83,25 +83,25 @@ static Value sliceDepth(ImplicitLocOpBuilder &b, TypedValue<TileType> tile,
 /// One MMA and one promotion for each range of K in which no scale changes.
 static Value buildPromotions(ScaledMmaOp op, ArrayRef<TileScales> varying) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  int64_t depth = getPartialDepth(op.getABlockAttr(), op.getBBlockAttr());
+  int64_t sizeK = getPartialK(op.getABlockAttr(), op.getBBlockAttr());
   bool isInteger = op.getA().getType().getElementType().isInteger();
   VectorType partialType =
       isInteger ? op.getType().clone(b.getI32Type()) : op.getType();
-  SmallVector<Value> factors(varying.size());
-  Value sum = op.getSum();
-  for (int64_t k = 0; k < kTileDepth; k += depth) {
-    for (auto [scales, factor] : llvm::zip(varying, factors))
+  SmallVector<Value> tiles(varying.size());
+  Value accumulator = op.getAccumulator();
+  for (int64_t k = 0; k < kTileK; k += sizeK) {
+    for (auto [scales, tile] : llvm::zip(varying, tiles))
       if (k % scales.block.getK() == 0)
-        factor = scales.broadcast(b, scales.load(b, Int(b, op.getK()) + k));
-    Value aPart = sliceDepth(b, op.getA(), k, depth);
-    Value bPart = sliceDepth(b, op.getB(), k, depth);
+        tile = scales.broadcast(b, scales.load(b, Int(b, op.getK()) + k));
+    Value aPart = sliceK(b, op.getA(), k, sizeK);
+    Value bPart = sliceK(b, op.getB(), k, sizeK);
     Value partial =
-        MmaOp::create(b, partialType, aPart, bPart, /*sum=*/Value());
+        MmaOp::create(b, partialType, aPart, bPart, /*accumulator=*/Value());
     if (isInteger)
       partial = arith::SIToFPOp::create(b, op.getType(), partial);
-    sum = PromoteOp::create(b, sum, partial, factors);
+    accumulator = PromoteOp::create(b, accumulator, partial, tiles);
   }
-  return sum;
+  return accumulator;
 }
 
 static Value buildBlockMma(ScaledMmaOp op, ArrayRef<TileScales> scales) {
@@ -113,37 +113,41 @@ static Value buildBlockMma(ScaledMmaOp op, ArrayRef<TileScales> scales) {
             each.matrix, each.origin, op.getK(), each.block, /*step=*/1);
       });
   Int first(b, 0);
-  return BlockMmaOp::create(b, op.getA(), op.getB(), op.getSum(), words[0],
-                            words[1], first, first, op.getK(),
+  return BlockMmaOp::create(b, op.getA(), op.getB(), op.getAccumulator(),
+                            words[0], words[1], first, first, op.getK(),
                             scales[0].block.getK(), scales[1].block.getK());
 }
 
-/// Multiplies `sum`, a result of the main loop, once it is whole and f32. The
-/// load comes before the loop, so that it has arrived by then.
-static LogicalResult scaleAfterLoop(OpResult sum, const TileScales &scales) {
-  ImplicitLocOpBuilder b(sum.getLoc(), sum.getOwner());
-  if (sum.hasOneUse() && isa<SumSplitsOp>(*sum.user_begin()))
-    sum = sum.user_begin()->getResult(sum.use_begin()->getOperandNumber());
-  if (sum.hasOneUse() && isa<arith::SIToFPOp>(*sum.user_begin()))
-    sum = sum.user_begin()->getResult(0);
-  if (sum.use_empty())
+/// Multiplies `accumulator`, a result of the main loop, once it is whole and
+/// f32. The load comes before the loop, so that it has arrived by then.
+static LogicalResult scaleAfterLoop(OpResult accumulator,
+                                    const TileScales &scales) {
+  ImplicitLocOpBuilder b(accumulator.getLoc(), accumulator.getOwner());
+  if (accumulator.hasOneUse() && isa<ReduceSplitKOp>(*accumulator.user_begin()))
+    accumulator = accumulator.user_begin()->getResult(
+        accumulator.use_begin()->getOperandNumber());
+  if (accumulator.hasOneUse() &&
+      isa<arith::SIToFPOp>(*accumulator.user_begin()))
+    accumulator = accumulator.user_begin()->getResult(0);
+  if (accumulator.use_empty())
     return success();
-  if (sum.getType() != scales.tile)
-    return emitError(
-        sum.getLoc(),
-        "an integer sum must be converted to f32 before its scales can apply");
+  if (accumulator.getType() != scales.tile)
+    return emitError(accumulator.getLoc(),
+                     "an integer accumulator must be converted to f32 before "
+                     "its scales can apply");
   Value loaded = scales.load(b, Int(b, 0));
-  b.setInsertionPointAfterValue(sum);
-  auto product = arith::MulFOp::create(b, sum, scales.broadcast(b, loaded));
-  sum.replaceAllUsesExcept(product, product);
+  b.setInsertionPointAfterValue(accumulator);
+  auto product =
+      arith::MulFOp::create(b, accumulator, scales.broadcast(b, loaded));
+  accumulator.replaceAllUsesExcept(product, product);
   return success();
 }
 
 /// The result of a loop that sums `op` from zero and does nothing else with
-/// the sum; null if there is none.
-static OpResult getFinishedSum(ScaledMmaOp op) {
+/// the accumulator; null if there is none.
+static OpResult getFinishedAccumulator(ScaledMmaOp op) {
   auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
-  auto carried = dyn_cast<BlockArgument>(op.getSum());
+  auto carried = dyn_cast<BlockArgument>(op.getAccumulator());
   OpOperand *init = loop && carried ? loop.getTiedLoopInit(carried) : nullptr;
   if (!init || !carried.hasOneUse() || !op->hasOneUse() ||
       loop.getTiedLoopYieldedValue(carried)->get() != op.getResult() ||
@@ -154,8 +158,8 @@ static OpResult getFinishedSum(ScaledMmaOp op) {
 }
 
 static LogicalResult placeScales(ScaledMmaOp op) {
-  OpResult finished = getFinishedSum(op);
-  if (!finished || op.getA().getType().getShape()[1] != kTileDepth)
+  OpResult finished = getFinishedAccumulator(op);
+  if (!finished || op.getA().getType().getShape()[1] != kTileK)
     return op.emitOpError("must sum whole tiles from zero in a loop");
   const Target *target = getTarget(op);
   if (!target)
@@ -183,14 +187,14 @@ static LogicalResult placeScales(ScaledMmaOp op) {
         return fitsBlockMma(*target, element, scales.matrix, scales.block);
       }) == 2;
   // Integers are summed exactly, so they need no promotion for its own sake.
-  bool isSumGoodEnough = op.getFastAccumulation() || tile != op.getType() ||
-                         target->has(Target::WideSums);
+  bool isAccumulatorEnough = op.getFastAccumulation() || tile != op.getType() ||
+                             target->has(Target::WideAccumulator);
   if (scalesInMma)
     op.replaceAllUsesWith(buildBlockMma(op, varying));
-  else if (varying.empty() && isSumGoodEnough)
-    op.replaceAllUsesWith(
-        MmaOp::create(b, op.getType(), op.getA(), op.getB(), op.getSum())
-            .getResult());
+  else if (varying.empty() && isAccumulatorEnough)
+    op.replaceAllUsesWith(MmaOp::create(b, op.getType(), op.getA(), op.getB(),
+                                        op.getAccumulator())
+                              .getResult());
   else
     op.replaceAllUsesWith(buildPromotions(op, varying));
   op.erase();

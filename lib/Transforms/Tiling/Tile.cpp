@@ -72,11 +72,10 @@ static SmallVector<Value> buildKernels(MatmulOp op, const Problem &problem,
   if (!statistics.empty())
     value = epilogue.normalize(value, statistics[0], statistics[1]);
   else if (op.getSoftmax())
-    value =
-        epilogue.softmax(value, tileSize * problem.countRowHolders(schedule));
+    value = epilogue.softmax(value, tileSize * problem.countRowCtas(schedule));
   epilogue.store(value);
   if (readsLate(problem, schedule) && !schedule.keepLogits)
-    kernel.expectReads();
+    kernel.prefetchInputs();
   return kernel.getResults();
 }
 

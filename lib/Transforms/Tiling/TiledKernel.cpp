@@ -1,4 +1,4 @@
-//===- TiledKernel.cpp - The tile loop and the sums of a matmul -----------===//
+//===- TiledKernel.cpp - The tile loop and main loop of a matmul ----------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -11,7 +11,7 @@ using namespace mlir::fp8gemm;
 
 namespace {
 /// The arguments of the tile loop's body, after the row and the column.
-enum TileArgument { DepthBegin = 2, DepthEnd, Group, GroupEnd, IsUpright };
+enum TileArgument { KBegin = 2, KEnd, Group, GroupEnd, IsUpright };
 } // namespace
 
 /// A kernel takes a tensor as it was before any transposing, so that it knows
@@ -32,7 +32,7 @@ TiledKernel::TiledKernel(MatmulOp op, MmaFamily mma, StringRef label,
       llvm::to_vector_of<Value>(op->getOperands().drop_back(op.getNumInits()));
   llvm::append_range(inputs, extraInputs);
   auto getSource = [](Value tensor) { return undoTransposes(tensor).first; };
-  // The copy engine reads an operand just as it is given.
+  // TMA reads an operand just as it is given.
   for (Value &input : MutableArrayRef(inputs).take_back(op.getInputs().size() +
                                                         extraInputs.size()))
     input = getSource(input);
@@ -103,12 +103,12 @@ void TiledKernel::buildTileLoop() {
   };
   std::array<Value, 2> sizes;
   for (Axis axis : {Axis::Rows, Axis::Columns}) {
-    Value operand = op.getFactors()[getDimension(axis)].data;
+    Value operand = op.getMatmulOperands()[getDimension(axis)].data;
     Int rows(b, getSize(operand, getRowDimension(operand)));
     sizes[getDimension(axis)] =
         op.getGated() && axis == op.getFeatureAxis() ? rows / 2 : rows;
   }
-  Value dense = op.getDenseFactor().data;
+  Value dense = op.getDenseOperand().data;
   Value k = getSize(dense, getColumnDimension(dense));
 
   std::optional<Grouping> grouping = op.getEffectiveGrouping();
@@ -122,7 +122,7 @@ void TiledKernel::buildTileLoop() {
   tiles.setGrouping(grouping);
   if (grouping && op.getSwapped())
     tiles.setOver(Axis::Columns);
-  size_t arguments = (grouping ? GroupEnd : DepthEnd) + 1;
+  size_t arguments = (grouping ? GroupEnd : KEnd) + 1;
   b.createBlock(&tiles.getRegion(), {},
                 SmallVector<Type>(arguments, b.getI32Type()),
                 SmallVector<Location>(arguments, b.getLoc()));
@@ -130,52 +130,54 @@ void TiledKernel::buildTileLoop() {
     tiles.getBody()->addArgument(b.getI1Type(), b.getLoc());
 }
 
-Value TiledKernel::getScaleView(const Factor &factor) {
-  Value matrix = getView(factor.scale);
-  if (!matrix || factor.scaleLayout == ScaleLayout::Plain)
+Value TiledKernel::getScaleView(const MatmulOperand &operand) {
+  Value matrix = getView(operand.scale);
+  if (!matrix || operand.scaleLayout == ScaleLayout::Plain)
     return matrix;
   auto countBlocks = [&](Value size, int64_t block) {
     return block == kWholeExtent ? Int(b, 1) : Int(b, size).ceilDiv(block);
   };
-  int64_t every = factor.block.getRows();
-  Value rows = countBlocks(b.createOrFold<SizeOp>(getArgument(factor.data),
-                                                  getRowDimension(factor.data)),
-                           every);
-  Value columns = countBlocks(tiles.getDepth(), factor.block.getK());
+  int64_t every = operand.block.getRows();
+  Value rows =
+      countBlocks(b.createOrFold<SizeOp>(getArgument(operand.data),
+                                         getRowDimension(operand.data)),
+                  every);
+  Value columns = countBlocks(tiles.getK(), operand.block.getK());
   auto type = MatrixType::get(b.getContext(),
                               {ShapedType::kDynamic, ShapedType::kDynamic},
                               b.getF8E8M0Type());
-  return UnpackOp::create(b, type, matrix, factor.scaleLayout,
+  return UnpackOp::create(b, type, matrix, operand.scaleLayout,
                           every == kWholeExtent ? 0 : every, rows, columns);
 }
 
-Value TiledKernel::load(const Factor &factor, Axis axis, Value row, Value k) {
+Value TiledKernel::load(const MatmulOperand &operand, Axis axis, Value row,
+                        Value k) {
   bool isA = axis == Axis::Rows;
   bool isPaired = !isA && kernel.isPaired();
-  auto type = TileType::get(b.getContext(), {getTileSize(axis), kTileDepth},
-                            factor.data.getType().getElementType(),
-                            static_cast<bool>(factor.metadata), isPaired);
+  auto type = TileType::get(b.getContext(), {getTileSize(axis), kTileK},
+                            operand.data.getType().getElementType(),
+                            static_cast<bool>(operand.metadata), isPaired);
   // Ranks count down the cluster first. CTAs side by side share rows of A.
   int64_t multicast = isA        ? schedule.clusterN
                       : isPaired ? 1
                                  : schedule.clusterM;
   int64_t rankStride = isA && multicast > 1 ? schedule.clusterM : 1;
-  Value source = getView(factor.data), isShared;
+  Value source = getView(operand.data), isShared;
   if (schedule.pivot) {
     Int isUpright(b, tiles.getBody()->getArgument(IsUpright));
     isShared = isA ? isUpright ^ 1 : isUpright;
     multicast = schedule.getClusterSize();
   }
-  return LoadOp::create(b, type, source, row, k, getView(factor.metadata),
+  return LoadOp::create(b, type, source, row, k, getView(operand.metadata),
                         isShared, multicast, rankStride,
                         isA ? schedule.evictA : schedule.evictB,
                         op.getConstantWeights() && axis == op.getFeatureAxis());
 }
 
 SmallVector<Value> TiledKernel::multiply() {
-  std::array<Factor, 2> factors = op.getFactors();
-  std::array<Value, 2> scales = {getScaleView(factors[0]),
-                                 getScaleView(factors[1])};
+  std::array<MatmulOperand, 2> operands = op.getMatmulOperands();
+  std::array<Value, 2> scales = {getScaleView(operands[0]),
+                                 getScaleView(operands[1])};
   // The rows at which each operand's tiles start. The up weights follow the
   // gate's.
   std::array<SmallVector<Value, 2>, 2> starts = {
@@ -188,9 +190,8 @@ SmallVector<Value> TiledKernel::multiply() {
   SmallVector<Value> zeros(op.getGated() ? 2 : 1,
                            arith::ConstantOp::create(b, b.getZeroAttr(type)));
   Block *body = tiles.getBody();
-  mainLoop = scf::ForOp::create(b, body->getArgument(DepthBegin),
-                                body->getArgument(DepthEnd), Int(b, kTileDepth),
-                                zeros);
+  mainLoop = scf::ForOp::create(b, body->getArgument(KBegin),
+                                body->getArgument(KEnd), Int(b, kTileK), zeros);
   b.setInsertionPointToStart(mainLoop.getBody());
   Value k = mainLoop.getInductionVar();
 
@@ -198,22 +199,23 @@ SmallVector<Value> TiledKernel::multiply() {
   for (Axis axis : {Axis::Rows, Axis::Columns})
     for (Value start : starts[getDimension(axis)])
       loaded[getDimension(axis)].push_back(
-          load(factors[getDimension(axis)], axis, start, k));
-  SmallVector<Value> sums;
+          load(operands[getDimension(axis)], axis, start, k));
+  SmallVector<Value> accumulators;
   for (auto [aTile, row] : llvm::zip(loaded[0], starts[0]))
     for (auto [bTile, column] : llvm::zip(loaded[1], starts[1]))
-      sums.push_back(ScaledMmaOp::create(
-          b, aTile, bTile, mainLoop.getRegionIterArg(sums.size()), row, column,
-          k, scales[0], scales[1], op.getABlockAttr(), op.getBBlockAttr(),
-          op.getFastAccumulationAttr(), op.getSwappedAttr()));
-  scf::YieldOp::create(b, sums);
+      accumulators.push_back(ScaledMmaOp::create(
+          b, aTile, bTile, mainLoop.getRegionIterArg(accumulators.size()), row,
+          column, k, scales[0], scales[1], op.getABlockAttr(),
+          op.getBBlockAttr(), op.getFastAccumulationAttr(),
+          op.getSwappedAttr()));
+  scf::YieldOp::create(b, accumulators);
 
   b.setInsertionPointAfter(mainLoop);
   if (schedule.splitK == 1)
     return mainLoop.getResults();
-  return SumSplitsOp::create(b, mainLoop.getResultTypes(),
-                             mainLoop.getResults(), schedule.splitK)
-      .getSums();
+  return ReduceSplitKOp::create(b, mainLoop.getResultTypes(),
+                                mainLoop.getResults(), schedule.splitK)
+      .getResults();
 }
 
 Value TiledKernel::read(Value tensor) {
@@ -251,11 +253,11 @@ Value TiledKernel::read(Value tensor) {
   return BroadcastOp::create(b, wide, loaded, Int(b, 0), axis, step);
 }
 
-void TiledKernel::expectReads() {
+void TiledKernel::prefetchInputs() {
   OpBuilder::InsertionGuard guard(b);
   for (ReadOp read : tiles.getBody()->getOps<ReadOp>()) {
     b.setInsertionPoint(read);
-    ExpectOp::create(b, read.getSource(), read.getRow(), read.getColumn(),
-                     schedule.tileM, schedule.tileN);
+    TilePrefetchOp::create(b, read.getSource(), read.getRow(), read.getColumn(),
+                           schedule.tileM, schedule.tileN);
   }
 }

@@ -1,4 +1,4 @@
-//===- TiledKernel.h - The tile loop and the sums of a matmul ---*- C++ -*-===//
+//===- TiledKernel.h - The tile loop and main loop of a matmul --*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -38,7 +38,7 @@ public:
   /// result, as f32.
   Value read(Value tensor);
   /// Asks into L2 the tile of each matrix that has been read.
-  void expectReads();
+  void prefetchInputs();
   /// The matrix through which the tile writes one of the inits.
   Value getDestination(Value init);
 
@@ -49,8 +49,8 @@ private:
   Value getArgument(Value tensor);
   Value getView(Value tensor);
   void buildTileLoop();
-  Value getScaleView(const Factor &factor);
-  Value load(const Factor &factor, Axis axis, Value row, Value k);
+  Value getScaleView(const MatmulOperand &operand);
+  Value load(const MatmulOperand &operand, Axis axis, Value row, Value k);
 
   Schedule schedule;
   SmallVector<Value> inits;

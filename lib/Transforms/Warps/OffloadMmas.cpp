@@ -5,9 +5,9 @@
 //===----------------------------------------------------------------------===//
 //
 // One thread issues these MMAs, so the math groups keep only promotion and the
-// epilogue. A slot of the new channel holds a tile's finished sums, or one
-// partial sum where the main loop promotes. With two slots or more, the MMAs
-// go on while the math groups work.
+// epilogue. A slot of the new channel holds a tile's finished accumulators, or
+// one partial sum where the main loop promotes. With two slots or more, the
+// MMAs go on while the math groups work.
 //
 //===----------------------------------------------------------------------===//
 
@@ -43,9 +43,9 @@ private:
 
   void buildMmaRole();
   void buildMainLoop();
-  void issue(Operation *mma, Value sum, Value keep);
-  void readWholeSums();
-  void readPartialSum(Operation *mma);
+  void issue(Operation *mma, Value accumulator, Value keep);
+  void readAccumulators();
+  void readPartial(Operation *mma);
 
   WarpGroupsOp roles;
   scf::ForOp loop;
@@ -53,8 +53,8 @@ private:
   SmallVector<Operation *> mmas;
   /// What leaves the math groups with the MMAs: the operands' slot and slices.
   SetVector<Operation *> feeders;
-  /// Whether the sums stay in tensor memory for all of the loop.
-  bool sumsAreWhole = false;
+  /// Whether the accumulators stay in tensor memory for all of the loop.
+  bool accumulatesWholeLoop = false;
   Value channel;
   IRMapping mapping;
 };
@@ -62,9 +62,9 @@ private:
 
 static bool isMma(Operation *op) { return isa<MmaOp, BlockMmaOp>(op); }
 
-static Value getSum(Operation *mma) {
-  return isa<MmaOp>(mma) ? Value(cast<MmaOp>(mma).getSum())
-                         : Value(cast<BlockMmaOp>(mma).getSum());
+static Value getAccumulator(Operation *mma) {
+  return isa<MmaOp>(mma) ? Value(cast<MmaOp>(mma).getAccumulator())
+                         : Value(cast<BlockMmaOp>(mma).getAccumulator());
 }
 
 /// Whether `op` takes the slot of operands, gives it back or slices its tiles.
@@ -84,27 +84,28 @@ LogicalResult Offloader::collect() {
     else if (feedsMmas(&op))
       feeders.insert(&op);
   }
-  sumsAreWhole = static_cast<bool>(getSum(mmas.front()));
+  accumulatesWholeLoop = static_cast<bool>(getAccumulator(mmas.front()));
 
   auto isOffloaded = [&](Operation *op) {
     return feeders.contains(op) || llvm::is_contained(mmas, op);
   };
-  bool isRegular = !sumsAreWhole || mmas.size() == loop.getNumResults();
+  bool isRegular = !accumulatesWholeLoop || mmas.size() == loop.getNumResults();
   for (Value start :
-       sumsAreWhole ? ValueRange(loop.getInitArgs()) : ValueRange())
+       accumulatesWholeLoop ? ValueRange(loop.getInitArgs()) : ValueRange())
     isRegular &=
         matchPattern(start, m_AnyZeroFloat()) || matchPattern(start, m_Zero());
   for (Operation *feeder : feeders)
     isRegular &= llvm::all_of(feeder->getUsers(), isOffloaded);
   for (auto [i, mma] : llvm::enumerate(mmas)) {
     auto type = cast<VectorType>(mma->getResultTypes()[0]);
-    isRegular =
-        isRegular && mma->hasOneUse() &&
-        type == mmas.front()->getResultTypes()[0] &&
-        type.getDimSize(0) == kTensorLanes && type.getDimSize(1) % 16 == 0 &&
-        (sumsAreWhole ? getSum(mma) == loop.getRegionIterArg(i) &&
-                            loop.getYieldedValues()[i] == mma->getResult(0)
-                      : !getSum(mma));
+    isRegular = isRegular && mma->hasOneUse() &&
+                type == mmas.front()->getResultTypes()[0] &&
+                type.getDimSize(0) == kTensorLanes &&
+                type.getDimSize(1) % 16 == 0 &&
+                (accumulatesWholeLoop
+                     ? getAccumulator(mma) == loop.getRegionIterArg(i) &&
+                           loop.getYieldedValues()[i] == mma->getResult(0)
+                     : !getAccumulator(mma));
   }
   if (!isRegular)
     return loop.emitOpError("needs MMAs of 128 rows that all sum the whole "
@@ -115,21 +116,21 @@ LogicalResult Offloader::collect() {
 void Offloader::createChannel() {
   auto type = cast<VectorType>(mmas.front()->getResultTypes()[0]);
   SmallVector<TileType> tiles(
-      sumsAreWhole ? mmas.size() : 1,
+      accumulatesWholeLoop ? mmas.size() : 1,
       TileType::get(b.getContext(), type.getShape(), type.getElementType()));
   bool needsStaging =
       isa<BlockMmaOp>(mmas.front()) ||
       cast<TileType>(mmas.front()->getOperand(0).getType()).getSparse();
-  int64_t slots =
-      countSumSlots(llvm::size(tiles) * type.getDimSize(1), needsStaging);
+  int64_t slots = countAccumulatorSlots(llvm::size(tiles) * type.getDimSize(1),
+                                        needsStaging);
   channel = CreateChannelOp::create(b, b.getType<ChannelType>(tiles),
                                     std::max<int64_t>(slots, 1));
 }
 
-void Offloader::issue(Operation *mma, Value sum, Value keep) {
+void Offloader::issue(Operation *mma, Value accumulator, Value keep) {
   auto accumulate = AccumulateOp::create(
       b, mapping.lookupOrDefault(mma->getOperand(0)),
-      mapping.lookupOrDefault(mma->getOperand(1)), sum, keep,
+      mapping.lookupOrDefault(mma->getOperand(1)), accumulator, keep,
       mapping.lookup(loop.getInductionVar()), ValueRange());
   if (auto scaled = dyn_cast<BlockMmaOp>(mma)) {
     accumulate.getKMutable().assign(mapping.lookupOrDefault(scaled.getK()));
@@ -142,7 +143,7 @@ void Offloader::issue(Operation *mma, Value sum, Value keep) {
 }
 
 void Offloader::buildMainLoop() {
-  AcquireOp whole = sumsAreWhole ? takeSlot<AcquireOp>() : nullptr;
+  AcquireOp whole = accumulatesWholeLoop ? takeSlot<AcquireOp>() : nullptr;
   Block *body = cloneEmptyLoop(b, *loop, mapping);
   if (whole)
     CommitOp::create(b, whole.getSlot());
@@ -176,27 +177,28 @@ void Offloader::buildMmaRole() {
 
 /// The slot is held to the end of the tile, so that the epilogue can read each
 /// fragment when it needs it.
-void Offloader::readWholeSums() {
+void Offloader::readAccumulators() {
   b.setInsertionPoint(loop);
   auto wait = takeSlot<WaitOp>();
   Int zero(b, 0),
       isWritten = Int(b, loop.getLowerBound()) < loop.getUpperBound();
-  for (auto [sum, tile] : llvm::zip_equal(loop.getResults(), wait.getTiles()))
-    sum.replaceAllUsesWith(
-        ReadSumOp::create(b, sum.getType(), tile, zero, zero, isWritten));
+  for (auto [accumulator, tile] :
+       llvm::zip_equal(loop.getResults(), wait.getTiles()))
+    accumulator.replaceAllUsesWith(ReadAccumulatorOp::create(
+        b, accumulator.getType(), tile, zero, zero, isWritten));
   b.setInsertionPointToEnd(loop->getBlock());
   ReleaseOp::create(b, wait.getSlot());
   loop.erase();
 }
 
 /// The slot is held until the partial sum has been promoted.
-void Offloader::readPartialSum(Operation *mma) {
+void Offloader::readPartial(Operation *mma) {
   b.setInsertionPoint(mma);
   auto wait = takeSlot<WaitOp>();
   Int zero(b, 0);
-  auto read =
-      ReadSumOp::create(b, mma->getResultTypes()[0], wait.getTiles().front(),
-                        zero, zero, /*is_written=*/Value());
+  auto read = ReadAccumulatorOp::create(b, mma->getResultTypes()[0],
+                                        wait.getTiles().front(), zero, zero,
+                                        /*is_written=*/Value());
   mma->replaceAllUsesWith(read);
   mma->erase();
 
@@ -214,12 +216,12 @@ LogicalResult Offloader::run() {
     return failure();
   createChannel();
   buildMmaRole();
-  if (sumsAreWhole) {
-    readWholeSums();
+  if (accumulatesWholeLoop) {
+    readAccumulators();
     return success();
   }
   for (Operation *mma : mmas)
-    readPartialSum(mma);
+    readPartial(mma);
   for (Operation *feeder : llvm::reverse(feeders))
     feeder->erase();
   return success();

@@ -63,26 +63,26 @@ static ChannelKey getChannelKey(Operation *load) {
               !cast<TileType>(load->getResult(0).getType()).isFloatScales()};
 }
 
-static void fetch(ImplicitLocOpBuilder &b, LoadOp load,
-                  const IRMapping &mapping, Value tile, Value slot) {
+static void startLoad(ImplicitLocOpBuilder &b, LoadOp load,
+                      const IRMapping &mapping, Value tile, Value slot) {
   auto lookUpOptional = [&](Value value) {
     return value ? mapping.lookupOrDefault(value) : Value();
   };
-  FetchOp::create(b, mapping.lookupOrDefault(load.getSource()),
-                  mapping.lookupOrDefault(load.getRow()),
-                  mapping.lookupOrDefault(load.getK()), tile, slot,
-                  lookUpOptional(load.getMetadata()),
-                  lookUpOptional(load.getShared()), load.getMulticast(),
-                  load.getRankStride(), load.getEvictFirst(),
-                  load.getConstant());
+  AsyncLoadOp::create(b, mapping.lookupOrDefault(load.getSource()),
+                      mapping.lookupOrDefault(load.getRow()),
+                      mapping.lookupOrDefault(load.getK()), tile, slot,
+                      lookUpOptional(load.getMetadata()),
+                      lookUpOptional(load.getShared()), load.getMulticast(),
+                      load.getRankStride(), load.getEvictFirst(),
+                      load.getConstant());
 }
 
-static void fetch(ImplicitLocOpBuilder &b, LoadScalesOp load,
-                  const IRMapping &mapping, Value tile, Value slot) {
-  FetchScalesOp::create(b, mapping.lookupOrDefault(load.getSource()),
-                        mapping.lookupOrDefault(load.getRow()),
-                        mapping.lookupOrDefault(load.getK()), tile, slot,
-                        load.getBlock(), load.getStep());
+static void startLoad(ImplicitLocOpBuilder &b, LoadScalesOp load,
+                      const IRMapping &mapping, Value tile, Value slot) {
+  AsyncLoadScalesOp::create(b, mapping.lookupOrDefault(load.getSource()),
+                            mapping.lookupOrDefault(load.getRow()),
+                            mapping.lookupOrDefault(load.getK()), tile, slot,
+                            load.getBlock(), load.getStep());
 }
 
 /// Whether `root` is or holds an op that `matches`.
@@ -120,7 +120,8 @@ void Producer::cloneBlock(Block &block) {
                                   channel.value);
     size_t position = llvm::find(channel.loads, &op) - channel.loads.begin();
     TypeSwitch<Operation *>(&op).Case<LoadOp, LoadScalesOp>([&](auto load) {
-      fetch(b, load, mapping, acquire.getTiles()[position], acquire.getSlot());
+      startLoad(b, load, mapping, acquire.getTiles()[position],
+                acquire.getSlot());
     });
     if (&op == loads.back())
       CommitOp::create(b, acquire.getSlot());
@@ -157,7 +158,7 @@ static Channels createChannels(ImplicitLocOpBuilder &b, ForEachTileOp tiles) {
       return cast<TileType>(load->getResult(0).getType());
     });
     channel.value =
-        CreateChannelOp::create(b, b.getType<ChannelType>(types), /*depth=*/1);
+        CreateChannelOp::create(b, b.getType<ChannelType>(types), /*stages=*/1);
   }
   return channels;
 }
@@ -214,13 +215,13 @@ static LogicalResult specializeWarps(ForEachTileOp tiles) {
   auto isForBlockWarp = [&](Operation *op) {
     return hasBlockWarp && loadsScalesInEachStep(op, /*ofEachRow=*/false);
   };
-  addProducer(roles.getOperandsRegion(), llvm::IsaPred<LoadOp, ExpectOp>);
+  addProducer(roles.getOperandsRegion(), llvm::IsaPred<LoadOp, TilePrefetchOp>);
   addProducer(roles.getScales(), [&](Operation *op) {
     return isa<LoadScalesOp>(op) && !isForBlockWarp(op);
   });
   if (hasBlockWarp)
     addProducer(roles.getBlocks(), isForBlockWarp);
-  tiles.walk([](ExpectOp expect) { expect.erase(); });
+  tiles.walk([](TilePrefetchOp op) { op.erase(); });
 
   Block *math = b.createBlock(&roles.getMath(), {}, b.getI32Type(), b.getLoc());
   tiles->moveBefore(math, math->end());

@@ -43,7 +43,7 @@ private:
   void splitBlock(Block &block);
   void splitLoop(scf::ForOp loop);
   void splitPromotion(PromoteOp promote);
-  void splitSum(SumSplitsOp sum);
+  void splitReduction(ReduceSplitKOp reduction);
   void splitReduction(ReduceOp reduce);
   void splitStore(StoreOp store);
   void splitBlockStore(StoreBlocksOp store);
@@ -112,7 +112,7 @@ Value Splitter::rebuild(Operation *op, Fragment fragment, IRMapping &taken) {
         Value bPart =
             sliceRows(mma.getB(), Int(b, fragment.column), fragment.width);
         return MmaOp::create(b, type, aPart, bPart,
-                             taken.lookupOrNull<Value>(mma.getSum()));
+                             taken.lookupOrNull<Value>(mma.getAccumulator()));
       })
       .Case([&](BlockMmaOp mma) {
         Value aPart = sliceRows(mma.getA(), getRow(fragment), kMmaRows);
@@ -120,14 +120,14 @@ Value Splitter::rebuild(Operation *op, Fragment fragment, IRMapping &taken) {
             sliceRows(mma.getB(), Int(b, fragment.column), fragment.width);
         Value row = advance(mma.getRow(), fragment, Axis::Rows);
         return BlockMmaOp::create(
-            b, aPart, bPart, taken.lookup<Value>(mma.getSum()),
+            b, aPart, bPart, taken.lookup<Value>(mma.getAccumulator()),
             mma.getAScales(), mma.getBScales(), row,
             advance(mma.getColumn(), fragment, Axis::Columns), mma.getK(),
             mma.getASpan(), mma.getBSpan());
       })
-      .Case([&](ReadSumOp read) {
+      .Case([&](ReadAccumulatorOp read) {
         Value row = advance(read.getRow(), fragment, Axis::Rows);
-        return ReadSumOp::create(
+        return ReadAccumulatorOp::create(
             b, type, read.getSource(), row,
             advance(read.getColumn(), fragment, Axis::Columns),
             read.getIsWritten());
@@ -240,12 +240,12 @@ void Splitter::splitPromotion(PromoteOp promote) {
     recordPieces(promote.getResult(), takeAll(promote.getResult()));
 }
 
-void Splitter::splitSum(SumSplitsOp sum) {
-  SmallVector<Value> parts = takeAll(sum.getParts());
-  recordPieces(sum.getSums(),
-               SumSplitsOp::create(b, ValueRange(parts).getTypes(), parts,
-                                   sum.getSplits())
-                   .getSums());
+void Splitter::splitReduction(ReduceSplitKOp reduction) {
+  SmallVector<Value> parts = takeAll(reduction.getParts());
+  recordPieces(reduction.getResults(),
+               ReduceSplitKOp::create(b, ValueRange(parts).getTypes(), parts,
+                                      reduction.getSplits())
+                   .getResults());
 }
 
 /// Each line of fragments along the axis is reduced by itself.
@@ -314,7 +314,7 @@ void Splitter::splitBlock(Block &block) {
         .Case([&](ForEachTileOp tiles) { splitBlock(*tiles.getBody()); })
         .Case([&](scf::ForOp loop) { splitLoop(loop); })
         .Case([&](PromoteOp promote) { splitPromotion(promote); })
-        .Case([&](SumSplitsOp sum) { splitSum(sum); })
+        .Case([&](ReduceSplitKOp reduction) { splitReduction(reduction); })
         .Case([&](ReduceOp reduce) { splitReduction(reduce); })
         .Case([&](StoreBlocksOp store) { splitBlockStore(store); })
         .Case([&](StoreOp store) { splitStore(store); });
@@ -332,9 +332,9 @@ static bool canSplit(Operation *op) {
     return reduce.getParts().size() == 1;
   if (auto store = dyn_cast<StoreBlocksOp>(op))
     return store.getSpan() % 8 == 0;
-  return isa<MmaOp, BlockMmaOp, ReadSumOp, BroadcastOp, IotaOp, FitScaleOp,
-             NarrowOp, ReadOp, PromoteOp, SumSplitsOp, StoreOp, scf::YieldOp>(
-      op);
+  return isa<MmaOp, BlockMmaOp, ReadAccumulatorOp, BroadcastOp, IotaOp,
+             FitScaleOp, NarrowOp, ReadOp, PromoteOp, ReduceSplitKOp, StoreOp,
+             scf::YieldOp>(op);
 }
 
 static bool touchesRegisterTiles(Operation *op) {

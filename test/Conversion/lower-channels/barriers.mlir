@@ -37,7 +37,7 @@
 // CHECK: %[[ADDRESS:.*]] = llvm.getelementptr {{.*}}%[[TILES]][
 // CHECK: %[[TILE:.*]] = fp8gemm.shared.view %[[ADDRESS]]
 // CHECK: %[[BARRIER:.*]] = llvm.getelementptr {{.*}}%[[FULL]][
-// CHECK: fp8gemm.async.fetch {{.*}} into %[[TILE]] signal %[[BARRIER]]
+// CHECK: fp8gemm.async.load {{.*}} into %[[TILE]] signal %[[BARRIER]]
 // CHECK: nvvm.mbarrier.arrive.expect_tx %[[BARRIER]], %c8192_i32
 
 // A CTA must outlive the other's arrivals on its barriers.
@@ -46,7 +46,7 @@
 // SHARED: nvvm.mbarrier.try_wait
 
 // CHECK: } scales {
-// CHECK: fp8gemm.async.fetch_scales {{.*}} signal %[[BARRIER:[0-9]+]]
+// CHECK: fp8gemm.async.load_scales {{.*}} signal %[[BARRIER:[0-9]+]]
 // CHECK: nvvm.bar.warp.sync
 // CHECK: nvvm.mbarrier.arrive %[[BARRIER]]
 func.func @barriers(%x: tensor<?x?xf8E4M3FN>, %t: !floats) {
@@ -54,19 +54,19 @@ func.func @barriers(%x: tensor<?x?xf8E4M3FN>, %t: !floats) {
       attributes {schedule = #schedule} {
   ^bb0(%in: !fp8gemm.matrix<?x?xf8E4M3FN>, %out: !fp8gemm.matrix<?x?xf32>):
     %c0 = arith.constant 0 : i32
-    %channel = fp8gemm.channel.create depth 3 : !channel
+    %channel = fp8gemm.channel.create stages 3 : !channel
     fp8gemm.warp_groups math(2) {
     ^bb0(%group: i32):
       %slot, %tile, %scales = fp8gemm.channel.wait %channel : !channel
       fp8gemm.channel.release %slot
     } operands {
       %slot, %tile, %scales = fp8gemm.channel.acquire %channel : !channel
-      fp8gemm.async.fetch %in[%c0, %c0] into %tile signal %slot {multicast = 1}
+      fp8gemm.async.load %in[%c0, %c0] into %tile signal %slot {multicast = 1}
         : <?x?xf8E4M3FN>, !tile, !fp8gemm.slot
       fp8gemm.channel.commit %slot
     } scales {
       %slot, %tile, %scales = fp8gemm.channel.acquire %channel : !channel
-      fp8gemm.async.fetch_scales %out[%c0, %c0] block [1, 128] step 1 into %scales signal %slot
+      fp8gemm.async.load_scales %out[%c0, %c0] block [1, 128] step 1 into %scales signal %slot
         : <?x?xf32>, <64xf32>, !fp8gemm.slot
       fp8gemm.channel.commit %slot
     }

@@ -27,7 +27,7 @@ func.func @operands(%a: !operand, %b: !operand, %init: !result) -> !result {
 //       CHECK: } scales {
 //       CHECK: nvvm.mbarrier.try_wait
 //       WGMMA: nvvm.fence.proxy
-//       CHECK: fp8gemm.async.fetch_scales
+//       CHECK: fp8gemm.async.load_scales
 func.func @row_scales(%a: !operand, %sa: tensor<64x8xf32>, %b: !operand, %init: !result) -> !result {
   %d = fp8gemm.matmul %a scale(%sa, block = [1, 128]), %b outs(%init) schedule(#schedule)
      : !operand, tensor<64x8xf32>, !operand -> !result

@@ -29,12 +29,12 @@ func.func @rows(%x: tensor<3x16384xbf16>, %d: tensor<3x16384xi8>, %s: tensor<3x1
 // CHECK-LABEL: @whole_tensor
 // CHECK: cf.assert {{.*}} "the data must have as many rows as the source has rows"
 // CHECK: %[[SCRATCH:.*]] = fp8gemm.workspace() : tensor<1xf32>
-// CHECK: %[[ZEROS:.*]] = fp8gemm.kernel "clear_peaks" outs(%[[SCRATCH]] :
+// CHECK: %[[ZEROS:.*]] = fp8gemm.kernel "clear_amaxes" outs(%[[SCRATCH]] :
 // CHECK: nvvm.griddepcontrol wait
-// CHECK: %[[PEAKS:.*]] = fp8gemm.kernel "find_peaks" ins(%arg0 : {{.*}}) outs(%[[ZEROS]] :
+// CHECK: %[[AMAXS:.*]] = fp8gemm.kernel "find_amaxes" ins(%arg0 : {{.*}}) outs(%[[ZEROS]] :
 // CHECK: nvvm.griddepcontrol wait
 // CHECK: llvm.atomicrmw umax
-// CHECK: fp8gemm.kernel "quantize" ins(%arg0, %[[PEAKS]] :
+// CHECK: fp8gemm.kernel "quantize" ins(%arg0, %[[AMAXS]] :
 // CHECK: nvvm.griddepcontrol wait
 func.func @whole_tensor(%x: tensor<?x64xbf16>, %d: tensor<?x64xi8>, %s: tensor<1x1xf32>) {
   %r:2 = fp8gemm.quantize %x outs(%d scale(%s, block = [*, *]))

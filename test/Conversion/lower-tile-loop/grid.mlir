@@ -17,7 +17,7 @@
 // PERSISTENT: fp8gemm.kernel {{.*}} grid(%[[GRID]]) operations(%c92160000)
 // PERSISTENT: %[[CTAS:.*]] = nvvm.read.ptx.sreg.nctaid.x
 // PERSISTENT: scf.for %[[UNIT:.*]] = %{{.*}} to %c15_i32 step %[[CTAS]]
-// A band is 4 tiles high.
+// A raster group is 4 tiles high.
 // PERSISTENT: arith.divui %[[UNIT]], %c20_i32
 // PERSISTENT: %[[ROW:.*]] = arith.muli %{{.*}}, %c128_i32
 // PERSISTENT: %[[COLUMN:.*]] = arith.muli %{{.*}}, %c64_i32

@@ -19,7 +19,7 @@ func.func @channel(%t: !floats) {
   %result = fp8gemm.kernel "k" ins(%t : !floats) outs(%t : !floats) -> !floats {
   ^bb0(%in: !fp8gemm.matrix<?x?xf32>, %out: !fp8gemm.matrix<?x?xf32>):
     // expected-error @below {{needs fp8gemm-lower-channels to run first}}
-    %channel = fp8gemm.channel.create depth 2 : <<64xf32>>
+    %channel = fp8gemm.channel.create stages 2 : <<64xf32>>
   }
   return
 }

@@ -6,7 +6,7 @@ func.func @unfetched(%t: tensor<?x?xf32>) {
     %buffer = fp8gemm.shared.base
     fp8gemm.warp_groups math(1) {
     ^bb0(%i: i32):
-      // expected-error @below {{must follow an async.fetch_reads in its block}}
+      // expected-error @below {{must follow an async.load_inputs in its block}}
       %v = fp8gemm.async.read %out[%i, %i] via %buffer : <?x?xf32> -> vector<64x32xf32>
     } operands {
     ^bb0:
@@ -25,7 +25,7 @@ func.func @too_few_buffers(%t: tensor<?x?xf32>) {
     %buffer = fp8gemm.shared.base
     fp8gemm.warp_groups math(1) {
     ^bb0(%i: i32):
-      fp8gemm.async.fetch_reads
+      fp8gemm.async.load_inputs
       // expected-error @below {{needs 2 buffer(s)}}
       %v = fp8gemm.async.read %out[%i, %i] via %buffer : <?x?xf32> -> vector<64x64xf32>
     } operands {
@@ -46,7 +46,7 @@ func.func @late_place(%t: tensor<?x?xf32>) {
     fp8gemm.warp_groups math(1) {
     ^bb0(%i: i32):
       // expected-error @below {{needs reads whose places and buffers are known before it}}
-      fp8gemm.async.fetch_reads
+      fp8gemm.async.load_inputs
       %j = arith.addi %i, %i : i32
       %v = fp8gemm.async.read %out[%i, %j] via %buffer : <?x?xf32> -> vector<64x32xf32>
     } operands {
@@ -67,7 +67,7 @@ func.func @nothing_to_fetch(%t: tensor<?x?xf32>) {
     fp8gemm.warp_groups math(1) {
     ^bb0(%i: i32):
       // expected-error @below {{needs reads whose places}}
-      fp8gemm.async.fetch_reads at %i of %i
+      fp8gemm.async.load_inputs at %i of %i
     } operands {
     ^bb0:
     } scales {

@@ -15,7 +15,7 @@ func.func @over_columns(%t: tensor<?x?xf32>) {
     fp8gemm.warp_groups math(2) {
     ^bb0(%group: i32):
       %x = fp8gemm.tile.read %out[%group, %group] : <?x?xf32> -> !part
-      %peak:2 = fp8gemm.tile.reduce max %x, %x over columns span 16 : (!part, !part) -> (!part, !part)
+      %amax:2 = fp8gemm.tile.reduce max %x, %x over columns span 16 : (!part, !part) -> (!part, !part)
     } operands {
     ^bb0:
     } scales {

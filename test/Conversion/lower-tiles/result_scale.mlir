@@ -13,10 +13,10 @@ func.func @result_scale(%t: tensor<?x?xf8E8M0FNU>) {
   %result = fp8gemm.kernel "k" outs(%t : tensor<?x?xf8E8M0FNU>) -> tensor<?x?xf8E8M0FNU> {
   ^bb0(%out: !fp8gemm.matrix<?x?xf8E8M0FNU>):
     %c0 = arith.constant 0 : i32
-    %peak = arith.constant dense<3.0> : vector<64x8xf32>
-    %scale = fp8gemm.tile.fit_scale %peak for f8E4M3FN : vector<64x8xf32> -> vector<64x8xf8E8M0FNU>
+    %amax = arith.constant dense<3.0> : vector<64x8xf32>
+    %scale = fp8gemm.tile.fit_scale %amax for f8E4M3FN : vector<64x8xf32> -> vector<64x8xf8E8M0FNU>
     fp8gemm.tile.store_blocks %scale, %out[%c0, %c0] over columns span 64 : vector<64x8xf8E8M0FNU>, <?x?xf8E8M0FNU>
-    %narrow = fp8gemm.tile.narrow %peak, %peak power_of_two : vector<64x8xf32> -> vector<64x8xf8E4M3FN>
+    %narrow = fp8gemm.tile.narrow %amax, %amax power_of_two : vector<64x8xf32> -> vector<64x8xf8E4M3FN>
   }
   return
 }

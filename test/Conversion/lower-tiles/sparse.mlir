@@ -3,14 +3,14 @@
 !bytes = !fp8gemm.matrix<?x?xi8>
 
 // The values are half as wide, and the metadata follows them with 8 rows side by side.
-// CHECK-LABEL: @fetch
+// CHECK-LABEL: @load
 // CHECK: %[[BASE:.*]] = fp8gemm.shared.base
 // CHECK: %[[METADATA:.*]] = llvm.getelementptr %[[BASE]][4096]
 // CHECK: %[[MAP:.*]] = fp8gemm.matrix.tensor_map %{{.*}} box[64, 64]
 // CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global %[[BASE]], %[[MAP]], %{{.*}}, box[%c128_i32{{.*}}, %c64_i32
 // CHECK: %[[MAP:.*]] = fp8gemm.matrix.tensor_map %{{.*}} box[8, 128]
 // CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global %[[METADATA]], %[[MAP]], %{{.*}}, box[%c256_i32, %c8_i32
-func.func @fetch(%t: tensor<?x?xi8>) {
+func.func @load(%t: tensor<?x?xi8>) {
   %result = fp8gemm.kernel "k" outs(%t : tensor<?x?xi8>) -> tensor<?x?xi8> {
   ^bb0(%out: !fp8gemm.matrix<?x?xi8>):
     %row = arith.constant 64 : i32
@@ -20,7 +20,7 @@ func.func @fetch(%t: tensor<?x?xi8>) {
     fp8gemm.warp_groups math(1) {
     ^bb0(%group: i32):
     } operands {
-      fp8gemm.async.fetch %out[%row, %k] sparse(%out : !bytes) into %tile signal %base
+      fp8gemm.async.load %out[%row, %k] sparse(%out : !bytes) into %tile signal %base
         : <?x?xi8>, <64x128xi8, sparse>, !llvm.ptr<3>
     } scales {
     ^bb0:

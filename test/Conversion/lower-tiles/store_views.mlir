@@ -17,7 +17,7 @@ func.func @transposed(%t: tensor<?x?xbf16>) {
   return
 }
 
-// The copy engine knows nothing of the clip, so a warp whose rows cross it copies them itself, 16 bytes at a time.
+// TMA knows nothing of the clip, so a warp whose rows cross it copies them itself, 16 bytes at a time.
 // CHECK-LABEL: @clipped_rows
 // CHECK: %[[LAST:.*]] = arith.addi %{{.*}}, %c15_i32
 // CHECK-NEXT: %[[ALL_INSIDE:.*]] = arith.cmpi ult, %[[LAST]], %c21_i32
@@ -40,7 +40,7 @@ func.func @clipped_rows(%t: tensor<?x?xbf16>) {
   return
 }
 
-// A clip may cut a row's 16-byte pieces, so there the copy engine is never used.
+// A clip may cut a row's 16-byte pieces, so there TMA is never used.
 // CHECK-LABEL: @clipped_columns
 // CHECK: arith.cmpi ult, %{{.*}}, %c21_i32
 // CHECK: llvm.store {{.*}} : bf16, !llvm.ptr<1>

@@ -9,7 +9,7 @@
 // CHECK: fp8gemm.is_aligned
 // CHECK: fp8gemm.matrix.tensor_map %{{.*}} box[16, 16]
 // CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta
-// The warp itself writes a result that the copy engine cannot address.
+// The warp itself writes a result that TMA cannot address.
 // CHECK: } else {
 // CHECK: llvm.store {{.*}} : bf16, !llvm.ptr<1>
 // CHECK: nvvm.cp.async.bulk.commit.group

@@ -29,7 +29,7 @@ func.func @int8(%a: tensor<8x?xi8>, %b: tensor<8x?xi8>, %init: !result) {
   return
 }
 
-// The copy engine reads the metadata too, so that may need a copy of its own.
+// TMA reads the metadata too, so that may need a copy of its own.
 // CHECK-LABEL: @sparse
 // CHECK: cf.assert {{.*}} "B is sparse, so it must have 2 columns for each 4 of K"
 // CHECK: cf.assert {{.*}} "the metadata of B must have a row for each 8 of B's"

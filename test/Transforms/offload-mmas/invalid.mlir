@@ -11,7 +11,7 @@ func.func @from_one(%t: !floats) {
   %result = fp8gemm.kernel "k" outs(%t : !floats) -> !floats attributes {mma = 2 : i32} {
   ^bb0(%out: !matrix):
     %c128 = arith.constant 128 : i32
-    %channel = fp8gemm.channel.create depth 1 : !operands
+    %channel = fp8gemm.channel.create stages 1 : !operands
     fp8gemm.warp_groups math(2) {
     ^bb0(%group: i32):
       fp8gemm.for_each_tile in [%c128, %c128, %c128] {

@@ -9,13 +9,13 @@
 
 // Two slots of 192 columns fit, so the epilogue of one tile overlaps the MMAs of the next.
 // CHECK-LABEL: @whole
-//       CHECK: %[[OPERANDS:.*]] = fp8gemm.channel.create depth 1
-//       CHECK: %[[SUMS:.*]] = fp8gemm.channel.create depth 2 : <<128x192xf32>>
+//       CHECK: %[[OPERANDS:.*]] = fp8gemm.channel.create stages 1
+//       CHECK: %[[SUMS:.*]] = fp8gemm.channel.create stages 2 : <<128x192xf32>>
 //       CHECK: math(2)
 //   CHECK-NOT:   scf.for
 //       CHECK:   %[[SLOT:.*]], %[[TILE:.*]] = fp8gemm.channel.wait %[[SUMS]]
 //       CHECK:   %[[ANY:.*]] = arith.cmpi ult
-//       CHECK:   %[[SUM:.*]] = fp8gemm.tile.read_sum %[[TILE]]{{.*}} if %[[ANY]]
+//       CHECK:   %[[SUM:.*]] = fp8gemm.tile.read_accumulator %[[TILE]]{{.*}} if %[[ANY]]
 //       CHECK:   fp8gemm.tile.store %[[SUM]]
 //  CHECK-NEXT:   fp8gemm.channel.release %[[SLOT]]
 //       CHECK: } mma {
@@ -31,7 +31,7 @@ func.func @whole(%t: !floats) {
   %result = fp8gemm.kernel "k" outs(%t : !floats) -> !floats attributes {mma = 2 : i32} {
   ^bb0(%out: !matrix):
     %c128 = arith.constant 128 : i32
-    %channel = fp8gemm.channel.create depth 1 : !operands
+    %channel = fp8gemm.channel.create stages 1 : !operands
     fp8gemm.warp_groups math(2) {
     ^bb0(%group: i32):
       fp8gemm.for_each_tile in [%c128, %c128, %c128] {
@@ -55,11 +55,11 @@ func.func @whole(%t: !floats) {
 }
 
 // CHECK-LABEL: @promoted
-//       CHECK: %[[SUMS:.*]] = fp8gemm.channel.create depth 2
+//       CHECK: %[[SUMS:.*]] = fp8gemm.channel.create stages 2
 //       CHECK: math(2)
 //       CHECK:   scf.for
 //  CHECK-NEXT:     %[[SLOT:.*]], %[[TILE:.*]] = fp8gemm.channel.wait %[[SUMS]]
-//       CHECK:     %[[PARTIAL:.*]] = fp8gemm.tile.read_sum %[[TILE]]
+//       CHECK:     %[[PARTIAL:.*]] = fp8gemm.tile.read_accumulator %[[TILE]]
 //  CHECK-NEXT:     fp8gemm.tile.promote %{{.*}}, %[[PARTIAL]]
 //  CHECK-NEXT:     fp8gemm.channel.release %[[SLOT]]
 //  CHECK-NEXT:     scf.yield
@@ -72,7 +72,7 @@ func.func @promoted(%t: !floats) {
   %result = fp8gemm.kernel "k" outs(%t : !floats) -> !floats attributes {mma = 2 : i32} {
   ^bb0(%out: !matrix):
     %c128 = arith.constant 128 : i32
-    %channel = fp8gemm.channel.create depth 1 : !operands
+    %channel = fp8gemm.channel.create stages 1 : !operands
     fp8gemm.warp_groups math(2) {
     ^bb0(%group: i32):
       fp8gemm.for_each_tile in [%c128, %c128, %c128] {

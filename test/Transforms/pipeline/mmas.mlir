@@ -12,7 +12,7 @@
 !tile = !fp8gemm.tile<64x128xf8E4M3FN>
 !sum = vector<64x64xf32>
 
-// CHECK: fp8gemm.channel.create depth 5
+// CHECK: fp8gemm.channel.create stages 5
 // CHECK: scf.for
 // CHECK-NEXT: %[[SLOT:.*]], %{{.*}} = fp8gemm.channel.wait
 // Scales are read before the MMA starts, unless another follows it.
@@ -48,7 +48,7 @@ func.func @mmas(%t: !floats) {
     %c0 = arith.constant 0 : i32
     %c128 = arith.constant 128 : i32
     %c1024 = arith.constant 1024 : i32
-    %channel = fp8gemm.channel.create depth 1 : <!tile, <64xf32>>
+    %channel = fp8gemm.channel.create stages 1 : <!tile, <64xf32>>
     fp8gemm.warp_groups math(1) {
     ^bb0(%group: i32):
       %zero = arith.constant dense<0.0> : !sum

@@ -47,7 +47,7 @@ func.func @fast(%a: !tile, %b: !tile, %s: !scales, %row: i32, %column: i32, %end
 // CHECK-LABEL: @split_k
 // CHECK: fp8gemm.tile.load_scales
 // CHECK: fp8gemm.tile.mma
-// CHECK: %[[ALL:.*]] = fp8gemm.tile.sum_splits
+// CHECK: %[[ALL:.*]] = fp8gemm.tile.reduce_split_k
 // CHECK-NEXT: %[[FACTOR:.*]] = fp8gemm.tile.broadcast
 // CHECK-NEXT: arith.mulf %[[ALL]], %[[FACTOR]]
 func.func @split_k(%a: !tile, %b: !tile, %s: !scales, %row: i32, %column: i32, %end: i32) -> !sum {
@@ -59,6 +59,6 @@ func.func @split_k(%a: !tile, %b: !tile, %s: !scales, %row: i32, %column: i32, %
             at [%row, %column, %k] {fast_accumulation} : !tile, !tile -> !sum
     scf.yield %next : !sum
   }
-  %all = fp8gemm.tile.sum_splits %total over 2 : (!sum) -> !sum
+  %all = fp8gemm.tile.reduce_split_k %total over 2 : (!sum) -> !sum
   return %all : !sum
 }

@@ -1,5 +1,5 @@
 // RUN: fp8-opt %s --fp8gemm-select-schedule --fp8gemm-tile --fp8gemm-place-scales --fp8gemm-specialize-warps \
-// RUN:   | FileCheck %s --implicit-check-not=fetch_scales --implicit-check-not=tile.expect
+// RUN:   | FileCheck %s --implicit-check-not=load_scales --implicit-check-not=tile.prefetch
 
 !operand = tensor<?x?xf8E4M3FN>
 !floats = tensor<?x?xf32>
@@ -8,11 +8,11 @@
 //      CHECK: } operands {
 //      CHECK:   fp8gemm.channel.commit
 //      CHECK: }
-// CHECK-NEXT: fp8gemm.tile.expect
+// CHECK-NEXT: fp8gemm.tile.prefetch
 //      CHECK: } scales {
-//      CHECK:   fp8gemm.async.fetch_scales {{.*}} block [1, 128]
+//      CHECK:   fp8gemm.async.load_scales {{.*}} block [1, 128]
 //      CHECK: } blocks {
-//      CHECK:   fp8gemm.async.fetch_scales {{.*}} block [128, 128]
+//      CHECK:   fp8gemm.async.load_scales {{.*}} block [128, 128]
 func.func @f(%a: !operand, %s: !floats, %init: !floats) {
   %d = fp8gemm.matmul %a scale(%s, block = [1, 128]), %a scale(%s, block = [128, 128]) outs(%init) accumulate
        schedule(#fp8gemm.schedule<tile = [64, 64]>) : !operand, !floats, !operand, !floats -> !floats

@@ -9,8 +9,8 @@
 !tile = !fp8gemm.tile<128x128xf8E4M3FN>
 
 // One channel for the loads of each block.
-// CHECK: %[[OUTER:.*]] = fp8gemm.channel.create depth 1 : <<1xf32>>
-// CHECK: %[[INNER:.*]] = fp8gemm.channel.create depth 1 : <<128x128xf8E4M3FN>, <128xf32>>
+// CHECK: %[[OUTER:.*]] = fp8gemm.channel.create stages 1 : <<1xf32>>
+// CHECK: %[[INNER:.*]] = fp8gemm.channel.create stages 1 : <<128x128xf8E4M3FN>, <128xf32>>
 
 // CHECK: fp8gemm.warp_groups attributes {math_registers = {{.*}}, producer_registers = {{.*}}} math(2)
 // CHECK: fp8gemm.for_each_tile
@@ -27,17 +27,17 @@
 // CHECK-NOT: fp8gemm.channel
 // CHECK: scf.for %[[K:.*]] = %
 // CHECK-NEXT: %[[SLOT:.*]], %[[TILES:.*]]:2 = fp8gemm.channel.acquire %[[INNER]]
-// CHECK-NEXT: fp8gemm.async.fetch {{.*}}, %[[K]]] into %[[TILES]]#0 signal %[[SLOT]] {evict_first}
+// CHECK-NEXT: fp8gemm.async.load {{.*}}, %[[K]]] into %[[TILES]]#0 signal %[[SLOT]] {evict_first}
 // CHECK-NEXT: fp8gemm.channel.commit %[[SLOT]]
 
 // CHECK: } scales {
 // CHECK-NEXT: fp8gemm.for_each_tile
 // CHECK: fp8gemm.channel.acquire %[[OUTER]]
-// CHECK-NEXT: fp8gemm.async.fetch_scales {{.*}} block [*, *]
+// CHECK-NEXT: fp8gemm.async.load_scales {{.*}} block [*, *]
 // CHECK-NEXT: fp8gemm.channel.commit
 // CHECK-NEXT: scf.for %[[K:.*]] = %
 // CHECK-NEXT: %[[SLOT:.*]], %[[TILES:.*]]:2 = fp8gemm.channel.acquire %[[INNER]]
-// CHECK-NEXT: fp8gemm.async.fetch_scales {{.*}}, %[[K]]] block [1, 128] step 1 into %[[TILES]]#1
+// CHECK-NEXT: fp8gemm.async.load_scales {{.*}}, %[[K]]] block [1, 128] step 1 into %[[TILES]]#1
 // CHECK-NEXT: fp8gemm.channel.commit %[[SLOT]]
 func.func @roles(%x: !operand, %y: !floats) {
   %d = fp8gemm.kernel "k" ins(%x : !operand) outs(%y : !floats) -> !floats attributes {schedule = #schedule} {

@@ -40,7 +40,7 @@ func.func @fragments(%t: !floats) {
     %c0 = arith.constant 0 : i32
     %c128 = arith.constant 128 : i32
     %end = fp8gemm.matrix.size %in[1] : <?x?xf32>
-    %channel = fp8gemm.channel.create depth 1 : <!a, !b>
+    %channel = fp8gemm.channel.create stages 1 : <!a, !b>
     fp8gemm.warp_groups math(2) {
     ^bb0(%group: i32):
       %zero = arith.constant dense<0.0> : !sum

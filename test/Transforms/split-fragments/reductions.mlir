@@ -26,8 +26,8 @@ func.func @over_columns(%t: !floats) {
     fp8gemm.warp_groups math(1) {
     ^bb0(%group: i32):
       %x = fp8gemm.tile.read %out[%c0, %c0] : <?x?xf32> -> !tile
-      %peak = fp8gemm.tile.reduce max %x over columns span 32 : (!tile) -> !tile
-      fp8gemm.tile.store_blocks %peak, %out[%c0, %c0] over columns span 32 : !tile, <?x?xf32>
+      %amax = fp8gemm.tile.reduce max %x over columns span 32 : (!tile) -> !tile
+      fp8gemm.tile.store_blocks %amax, %out[%c0, %c0] over columns span 32 : !tile, <?x?xf32>
     } operands {
     ^bb0:
     } scales {

@@ -1,7 +1,7 @@
 // RUN: fp8-opt %s --fp8gemm-select-schedule --fp8gemm-swap-operands --fp8gemm-tile --fp8gemm-place-scales \
 // RUN:   --fp8gemm-specialize-warps --fp8gemm-pipeline --fp8gemm-start-early | FileCheck %s
 
-// The weights, and nothing else, are fetched for at most one lap of the channel.
+// The weights, and nothing else, are loaded for at most one phase of the channel.
 // CHECK-LABEL: @swapped
 //       CHECK: ^bb0(%[[B:[^:]*]]: !fp8gemm.matrix<256x1024xf8E4M3FN>,
 //       CHECK: } early {
@@ -9,7 +9,7 @@
 //       CHECK:   arith.constant 640
 //       CHECK:   scf.for
 //  CHECK-NEXT:     fp8gemm.channel.acquire
-//  CHECK-NEXT:     fp8gemm.async.fetch %[[B]][{{.*}} {constant, evict_first}
+//  CHECK-NEXT:     fp8gemm.async.load %[[B]][{{.*}} {constant, evict_first}
 //  CHECK-NEXT:   }
 func.func @swapped(%a: tensor<16x1024xf8E4M3FN>, %b: tensor<256x1024xf8E4M3FN>,
                    %init: tensor<16x256xbf16>) -> tensor<16x256xbf16> {

@@ -5,7 +5,7 @@
 
 // CHECK-LABEL: @in_memory
 // CHECK: %[[SUM:.*]] = scf.for
-// CHECK: fp8gemm.tile.expect {{.*}} size[64, 64]
+// CHECK: fp8gemm.tile.prefetch {{.*}} size[64, 64]
 // CHECK: fp8gemm.tile.store add %[[SUM]]
 func.func @in_memory(%a: !operand, %init: tensor<?x?xf32>) {
   %d = fp8gemm.matmul %a, %a outs(%init) accumulate schedule(#schedule) : !operand, !operand -> tensor<?x?xf32>

@@ -38,7 +38,7 @@ func.func @multicast(%a: !a, %b: !b, %init: !result) {
 
 // CHECK-LABEL: @split_k
 // CHECK: %[[PART:.*]] = scf.for
-// CHECK: %[[TOTAL:.*]] = fp8gemm.tile.sum_splits %[[PART]] over 4
+// CHECK: %[[TOTAL:.*]] = fp8gemm.tile.reduce_split_k %[[PART]] over 4
 // CHECK: fp8gemm.tile.store %[[TOTAL]]
 func.func @split_k(%a: !a, %b: !b, %init: !result) {
   %d = fp8gemm.matmul %a, %b outs(%init) schedule(#fp8gemm.schedule<tile = [64, 64], split_k = 4>)

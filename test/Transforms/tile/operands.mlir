@@ -14,7 +14,7 @@ func.func @exact(%a: !bytes, %init: tensor<?x?xi32>) {
 
 // The parts of a K split are still exact when they are added.
 // CHECK-LABEL: @converted
-// CHECK: %[[SUM:.*]] = fp8gemm.tile.sum_splits {{.*}} -> vector<64x64xi32>
+// CHECK: %[[SUM:.*]] = fp8gemm.tile.reduce_split_k {{.*}} -> vector<64x64xi32>
 // CHECK-NEXT: %[[FLOAT:.*]] = arith.sitofp %[[SUM]]
 // CHECK-NEXT: fp8gemm.tile.store %[[FLOAT]]
 func.func @converted(%a: !bytes, %init: !floats) {

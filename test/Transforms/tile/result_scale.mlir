@@ -2,7 +2,7 @@
 
 !a = tensor<?x?xf8E4M3FN>
 
-// The columns past N count as zero, so that they cannot raise a block's peak.
+// The columns past N count as zero, so that they cannot raise a block's amax.
 // CHECK-LABEL: @blocks
 // CHECK: fp8gemm.kernel "matmul" {{.*}} outs(%arg1, %arg2 :
 // CHECK: %[[SUM:.*]] = scf.for
@@ -10,10 +10,10 @@
 // CHECK-NEXT: %[[ZERO:.*]] = arith.constant dense<0.000000e+00>
 // CHECK-NEXT: %[[X:.*]] = arith.select %{{.*}}, %[[SUM]], %[[ZERO]]
 // CHECK-NEXT: %[[ABS:.*]] = math.absf %[[X]]
-// CHECK-NEXT: %[[PEAK:.*]] = fp8gemm.tile.reduce max %[[ABS]] over columns span 32
-// CHECK-NEXT: %[[SCALE:.*]] = fp8gemm.tile.fit_scale %[[PEAK]] for f8E4M3FN : {{.*}} -> vector<64x64xf32>
+// CHECK-NEXT: %[[AMAX:.*]] = fp8gemm.tile.reduce max %[[ABS]] over columns span 32
+// CHECK-NEXT: %[[SCALE:.*]] = fp8gemm.tile.fit_scale %[[AMAX]] for f8E4M3FN : {{.*}} -> vector<64x64xf32>
 // CHECK-NEXT: fp8gemm.tile.store_blocks %[[SCALE]], {{.*}} over columns span 32
-// CHECK-NEXT: %[[Y:.*]] = fp8gemm.tile.narrow %[[X]], %[[PEAK]] :
+// CHECK-NEXT: %[[Y:.*]] = fp8gemm.tile.narrow %[[X]], %[[AMAX]] :
 // CHECK-NEXT: fp8gemm.tile.store %[[Y]]
 func.func @blocks(%a: !a, %init: !a, %s: tensor<?x?xf32>) {
   %d:2 = fp8gemm.matmul %a, %a outs(%init scale(%s, block = [1, 32])) schedule(#fp8gemm.schedule<tile = [64, 64]>)

@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Each warp remembers where its held stores go, and how many it has started.
-// The main loop gets only the copy engine's instruction. A warp with a store
-// that needs more, as at a group's end, starts them all after the loop.
+// Each warp remembers where its deferred stores go, and how many it has
+// started. The main loop gets only TMA's instruction. A warp with a store that
+// needs more, as at a group's end, starts them all after the loop.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,27 +17,27 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 namespace {
-class HeldStores {
+class DeferredStores {
 public:
-  HeldStores(WarpGroupsOp roles, ArrayRef<StartStoreOp> stores);
+  DeferredStores(WarpGroupsOp roles, ArrayRef<AsyncStoreOp> stores);
 
-  void lower(SendHeldOp send);
+  void lower(FlushStoresOp flush);
 
 private:
   void remember(Value index);
   Value recall(Value index);
   Value recallView(Value view);
-  void sendOne(Int number, void (StagedStore::*send)());
+  void flushOne(Int number, void (StagedStore::*send)());
 
-  ArrayRef<StartStoreOp> stores;
+  ArrayRef<AsyncStoreOp> stores;
   int64_t warps;
   ImplicitLocOpBuilder b;
-  /// Variables: the stores that are held, those of them that the main loop may
-  /// start, and those that have been started.
-  Value held, spread, started;
+  /// Variables: the stores that are deferred, those of them that the main loop
+  /// may start, and those that have been started.
+  Value deferred, spread, started;
   /// The variable for each index that a store depends on.
   DenseMap<Value, Value> variables;
-  /// Whether the copy engine could take any store at all.
+  /// Whether TMA could take any store at all.
   bool isEverSpread = false;
 };
 } // namespace
@@ -46,35 +46,36 @@ static bool isView(Operation *op) {
   return isa_and_present<GroupOp, ClipOp, TransposeOp>(op);
 }
 
-HeldStores::HeldStores(WarpGroupsOp roles, ArrayRef<StartStoreOp> stores)
+DeferredStores::DeferredStores(WarpGroupsOp roles,
+                               ArrayRef<AsyncStoreOp> stores)
     : stores(stores), warps(roles.getMathWarps()), b(roles.getLoc(), roles) {
   b.setInsertionPointToStart(&roles.getMath().front());
-  for (Value *counter : {&held, &spread, &started})
+  for (Value *counter : {&deferred, &spread, &started})
     *counter = declareCounter(b);
 
   b.setInsertionPointAfter(stores.back());
   fenceAsyncProxy(b);
   syncWarp(b);
   Int fitsBulk(b, 1, b.getI1Type());
-  for (StartStoreOp store : stores) {
+  for (AsyncStoreOp store : stores) {
     remember(store.getRow());
     remember(store.getColumn());
     fitsBulk = fitsBulk & StagedStore(b, store).fitsBulk();
   }
   for (Operation *view =
-           StartStoreOp(stores.back()).getDestination().getDefiningOp();
+           AsyncStoreOp(stores.back()).getDestination().getDefiningOp();
        isView(view); view = view->getOperand(0).getDefiningOp())
     for (Value index : view->getOperands().drop_front())
       remember(index);
 
   isEverSpread = !matchPattern(fitsBulk, m_Zero());
   Int count(b, llvm::size(stores)), zero(b, 0);
-  LLVM::StoreOp::create(b, count, held);
+  LLVM::StoreOp::create(b, count, deferred);
   LLVM::StoreOp::create(b, fitsBulk.select(count, zero), spread);
   LLVM::StoreOp::create(b, zero, started);
 }
 
-void HeldStores::remember(Value index) {
+void DeferredStores::remember(Value index) {
   Value &variable = variables[index];
   if (variable)
     return;
@@ -82,11 +83,11 @@ void HeldStores::remember(Value index) {
   LLVM::StoreOp::create(b, index, variable);
 }
 
-Value HeldStores::recall(Value index) {
+Value DeferredStores::recall(Value index) {
   return loadInt(b, variables.at(index));
 }
 
-Value HeldStores::recallView(Value view) {
+Value DeferredStores::recallView(Value view) {
   Operation *op = view.getDefiningOp();
   if (!isView(op))
     return view;
@@ -97,13 +98,13 @@ Value HeldStores::recallView(Value view) {
   return b.clone(*op, mapping)->getResult(0);
 }
 
-void HeldStores::sendOne(Int number, void (StagedStore::*send)()) {
-  StartStoreOp first = stores.front();
+void DeferredStores::flushOne(Int number, void (StagedStore::*send)()) {
+  AsyncStoreOp first = stores.front();
   StagedStore::Place place{recallView(first.getDestination()),
                            recall(first.getRow()), recall(first.getColumn()),
                            first.getBuffer()};
   for (int64_t i = 1; i < llvm::size(stores); ++i) {
-    StartStoreOp store = stores[i];
+    AsyncStoreOp store = stores[i];
     Int isNext = number == i;
     place.row = isNext.select(recall(store.getRow()), place.row);
     place.column = isNext.select(recall(store.getColumn()), place.column);
@@ -115,33 +116,33 @@ void HeldStores::sendOne(Int number, void (StagedStore::*send)()) {
   LLVM::StoreOp::create(b, number + 1, started);
 }
 
-void HeldStores::lower(SendHeldOp send) {
-  b.setInsertionPoint(send);
-  if (!send.getDone()) {
-    Int begin = loadInt(b, started), end = loadInt(b, held);
+void DeferredStores::lower(FlushStoresOp flush) {
+  b.setInsertionPoint(flush);
+  if (!flush.getKDone()) {
+    Int begin = loadInt(b, started), end = loadInt(b, deferred);
     emitFor(b, begin, end, Int(b, 1),
-            [&](Int number) { sendOne(number, &StagedStore::send); });
+            [&](Int number) { flushOne(number, &StagedStore::send); });
   } else if (isEverSpread) {
     // The warps take turns. The last leaves the rest of the tile for its copy.
     Int interval =
-        Int(b, send.getDepth()) / 4 * 3 / (warps * llvm::size(stores));
+        Int(b, flush.getKTotal()) / 4 * 3 / (warps * llvm::size(stores));
     Int number = loadInt(b, started);
     Int turn = number * warps + getWarpId(b);
-    Int isDue = turn * interval < send.getDone();
+    Int isDue = turn * interval < flush.getKDone();
     emitIf(b, isDue & (number < loadInt(b, spread)),
-           [&] { sendOne(number, &StagedStore::sendInBulk); });
+           [&] { flushOne(number, &StagedStore::sendInBulk); });
   }
-  send.erase();
+  flush.erase();
 }
 
-/// The sends may be anywhere in the role, so all that they need of a store,
+/// The flushes may be anywhere in the role, so all that they need of a store,
 /// beside its indices, must exist before the role does.
-static LogicalResult checkHeld(ArrayRef<StartStoreOp> stores,
-                               WarpGroupsOp roles) {
+static LogicalResult checkDeferred(ArrayRef<AsyncStoreOp> stores,
+                                   WarpGroupsOp roles) {
   auto isOutside = [&](Value value) {
     return value.getParentRegion()->isProperAncestor(&roles.getMath());
   };
-  for (StartStoreOp store : stores) {
+  for (AsyncStoreOp store : stores) {
     Value matrix = store.getDestination();
     while (isView(matrix.getDefiningOp()))
       matrix = matrix.getDefiningOp()->getOperand(0);
@@ -149,22 +150,22 @@ static LogicalResult checkHeld(ArrayRef<StartStoreOp> stores,
         !store.isLike(stores.front()) || !isOutside(matrix) ||
         !isOutside(store.getBuffer()))
       return store.emitOpError(
-          "must be like the other held stores and in their "
+          "must be like the other deferred stores and in their "
           "block, with a buffer from outside the role");
   }
   return success();
 }
 
-LogicalResult fp8gemm::lowerHeldStores(KernelOp kernel) {
-  SmallVector<StartStoreOp> stores;
-  SmallVector<SendHeldOp> sends;
+LogicalResult fp8gemm::lowerDeferredStores(KernelOp kernel) {
+  SmallVector<AsyncStoreOp> stores;
+  SmallVector<FlushStoresOp> flushes;
   auto roles = kernel.getOps<WarpGroupsOp>();
   WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
-    auto store = dyn_cast<StartStoreOp>(op);
-    if (store && store.getHold())
+    auto store = dyn_cast<AsyncStoreOp>(op);
+    if (store && store.getDefer())
       stores.push_back(store);
-    else if (auto send = dyn_cast<SendHeldOp>(op))
-      sends.push_back(send);
+    else if (auto flush = dyn_cast<FlushStoresOp>(op))
+      flushes.push_back(flush);
     else
       return WalkResult::advance();
     return checkInMathRole(op, kernel);
@@ -172,13 +173,13 @@ LogicalResult fp8gemm::lowerHeldStores(KernelOp kernel) {
   if (result.wasInterrupted())
     return failure();
   if (stores.empty()) {
-    llvm::for_each(sends, [](SendHeldOp send) { send.erase(); });
+    llvm::for_each(flushes, [](FlushStoresOp flush) { flush.erase(); });
     return success();
   }
-  if (failed(checkHeld(stores, *roles.begin())))
+  if (failed(checkDeferred(stores, *roles.begin())))
     return failure();
-  HeldStores held(*roles.begin(), stores);
-  for (SendHeldOp send : sends)
-    held.lower(send);
+  DeferredStores deferred(*roles.begin(), stores);
+  for (FlushStoresOp flush : flushes)
+    deferred.lower(flush);
   return success();
 }

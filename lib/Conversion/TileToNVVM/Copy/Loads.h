@@ -1,4 +1,4 @@
-//===- Loads.h - What a fetch does to its slot's barrier --------*- C++ -*-===//
+//===- Loads.h - What a load does to its slot's barrier ---------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -11,14 +11,14 @@
 
 namespace mlir::fp8gemm {
 
-/// How often a fetch arrives: once for each lane that may use `cp.async`.
+/// How often a load arrives: once for each lane that may use `cp.async`.
 /// Arrivals could also raise the barrier's count first, but compute-sanitizer's
 /// synccheck takes that for an overflow.
-int64_t countArrivals(FetchOp op);
-int64_t countArrivals(FetchScalesOp op);
+int64_t countArrivals(AsyncLoadOp op);
+int64_t countArrivals(AsyncLoadScalesOp op);
 
 /// Whether TMA may bring some of the scales.
-bool mayUseTma(FetchScalesOp op);
+bool mayUseTma(AsyncLoadScalesOp op);
 
 } // namespace mlir::fp8gemm
 

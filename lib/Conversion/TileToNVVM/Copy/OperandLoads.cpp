@@ -18,24 +18,24 @@ struct Box {
   int64_t rows, rowBytes;
   bool isUnswizzled = false;
   /// The CTAs that each load a part of it for all of them.
-  int64_t sharers = 1;
+  int64_t peers = 1;
 };
 } // namespace
 
 /// The CTA's number among those that share the tile.
 template <typename OpTy>
-static Int getSharer(ImplicitLocOpBuilder &b, OpTy op, const Box &box) {
+static Int getPeerIndex(ImplicitLocOpBuilder &b, OpTy op, const Box &box) {
   return getClusterRank(b, getKernel(b).getClusterSize()) / op.getRankStride() %
-         box.sharers;
+         box.peers;
 }
 
 /// Copies `rows` of the box, from its row `first` on, to all that share it.
-static void copyRows(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
+static void copyRows(ImplicitLocOpBuilder &b, AsyncLoadOp op, const Box &box,
                      Value tile, Int first, int64_t rows) {
-  int64_t sharers = box.sharers;
+  int64_t peers = box.peers;
   tile = addBytes(b, tile, first * box.rowBytes);
   Value mask;
-  if (sharers > 1) {
+  if (peers > 1) {
     // A CTA's own shared address is also its address in the cluster.
     Value address = LLVM::PtrToIntOp::create(b, b.getI32Type(), tile);
     tile = LLVM::IntToPtrOp::create(
@@ -45,11 +45,11 @@ static void copyRows(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
         address);
 
     Int ranks(b, 0);
-    for (int64_t i = 0; i < sharers; ++i)
+    for (int64_t i = 0; i < peers; ++i)
       ranks = ranks | Int(b, 1) << i * op.getRankStride();
     Int rank = getClusterRank(b, getKernel(b).getClusterSize());
-    mask =
-        (ranks << rank - getSharer(b, op, box) * op.getRankStride()).resize(16);
+    mask = (ranks << rank - getPeerIndex(b, op, box) * op.getRankStride())
+               .resize(16);
   }
 
   Matrix source(b, box.matrix);
@@ -59,44 +59,44 @@ static void copyRows(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
       b, tile, map, source.getCoordinates(box.row + first, box.column),
       op.getSignal(),
       /*im2colOffsets=*/ValueRange(), mask, policy, NVVM::TMALoadMode::TILE,
-      /*isCTAOnly=*/sharers == 1, /*group=*/nullptr, /*predicate=*/Value());
+      /*isCTAOnly=*/peers == 1, /*group=*/nullptr, /*predicate=*/Value());
 }
 
 /// The parts are as large whether or not the tile is shared this time, so one
 /// tensor map serves both ways.
-static void fetchInBulk(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
-                        Value tile) {
+static void loadByTma(ImplicitLocOpBuilder &b, AsyncLoadOp op, const Box &box,
+                      Value tile) {
   int64_t rows = box.rows / op.getMulticast();
-  Int first = getSharer(b, op, box) * rows;
-  for (int64_t more = 0; more < box.rows; more += box.sharers * rows)
+  Int first = getPeerIndex(b, op, box) * rows;
+  for (int64_t more = 0; more < box.rows; more += box.peers * rows)
     copyRows(b, op, box, tile, first + more, rows);
 }
 
-/// The copy engine takes several times longer to fill a row with zeros than to
+/// TMA takes several times longer to fill a row with zeros than to
 /// load one. So of a tile that reaches far past the last row, only strips that
 /// start inside are loaded, and the barrier is told not to wait for the others.
-static void fetchInside(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
-                        Value tile) {
+static void loadInside(ImplicitLocOpBuilder &b, AsyncLoadOp op, const Box &box,
+                       Value tile) {
   int64_t strip = box.rows % 16 == 0 ? 16 : 8;
   Int size = Matrix(b, box.matrix).getSize(0);
   Int inside =
       (size.max(box.row) - box.row).min(box.rows).ceilDiv(strip) * strip;
-  auto fetchStrips = [&] {
-    Int first = getSharer(b, op, box) * strip;
-    Int step(b, box.sharers * strip);
+  auto loadStrips = [&] {
+    Int first = getPeerIndex(b, op, box) * strip;
+    Int step(b, box.peers * strip);
     emitFor(b, first, inside, step,
             [&](Int row) { copyRows(b, op, box, tile, row, strip); });
     Int skipped = Int(b, box.rows) - inside;
     NVVM::MBarrierCompleteTxOp::create(b, op.getSignal(),
                                        skipped * box.rowBytes);
   };
-  emitIf(b, inside < box.rows * 3 / 4 + 1, fetchStrips,
-         [&] { fetchInBulk(b, op, box, tile); });
+  emitIf(b, inside < box.rows * 3 / 4 + 1, loadStrips,
+         [&] { loadByTma(b, op, box, tile); });
 }
 
 /// A sparse MMA needs valid metadata even for rows that nothing uses.
-static bool mayFetchStrips(ImplicitLocOpBuilder &b, FetchOp op,
-                           const Box &box) {
+static bool mayLoadStrips(ImplicitLocOpBuilder &b, AsyncLoadOp op,
+                          const Box &box) {
   KernelOp kernel = getKernel(b);
   if (op.getMetadata() || kernel.getMma() != MmaFamily::WarpGroup ||
       box.rows < kMmaRows)
@@ -106,9 +106,9 @@ static bool mayFetchStrips(ImplicitLocOpBuilder &b, FetchOp op,
   return !size || *size % (box.rows * kernel.getClusterSize()) != 0;
 }
 
-/// A warp does what the copy engine would: it swizzles, and fills with zeros.
-static void fetchByLanes(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
-                         Value tile) {
+/// A warp does what TMA would: it swizzles, and fills with zeros.
+static void loadByLanes(ImplicitLocOpBuilder &b, AsyncLoadOp op, const Box &box,
+                        Value tile) {
   Matrix source(b, box.matrix);
   int64_t piecesPerRow = box.rowBytes / kCopyAlignment;
   Int lane = getLaneId(b), zero(b, 0);
@@ -143,10 +143,10 @@ static void fetchByLanes(ImplicitLocOpBuilder &b, FetchOp op, const Box &box,
 /// No thread sees metadata on its way to tensor memory, so none could mend the
 /// zeros past the edge, which an MMA does not allow. The last rows are
 /// repeated.
-static void fetchValidMetadata(ImplicitLocOpBuilder &b, FetchOp op,
-                               const Box &box, Value tile) {
+static void loadValidMetadata(ImplicitLocOpBuilder &b, AsyncLoadOp op,
+                              const Box &box, Value tile) {
   Matrix source(b, box.matrix);
-  auto fetchEachRow = [&] {
+  auto loadEachRow = [&] {
     Int zero(b, 0), end(b, box.rows), one(b, 1);
     emitFor(b, zero, end, one, [&](Int row) {
       Value from = source.getClampedAddress(box.row + row, box.column);
@@ -158,8 +158,8 @@ static void fetchValidMetadata(ImplicitLocOpBuilder &b, FetchOp op,
   };
   Int last = box.row + (box.rows - 1);
   emitIf(
-      b, last < source.getSize(0), [&] { fetchInBulk(b, op, box, tile); },
-      fetchEachRow);
+      b, last < source.getSize(0), [&] { loadByTma(b, op, box, tile); },
+      loadEachRow);
 }
 
 /// The values and then any metadata of this CTA's tile.
@@ -173,38 +173,41 @@ static SmallVector<Box, 2> listBoxes(ImplicitLocOpBuilder &b, OpTy op,
     row = row + getClusterRank(b, 2) * rows;
   }
   if (!op.getMetadata())
-    return {{op.getSource(), row, k, rows, kTileDepth}};
+    return {{op.getSource(), row, k, rows, kTileK}};
   return {{op.getSource(), row, k / 2, rows, kSparseValueBytes},
           {op.getMetadata(), row / kMetadataRows, k, rows / kMetadataRows,
-           kTileDepth,
+           kTileK,
            /*isUnswizzled=*/getKernel(b).usesTensorMemory()}};
 }
 
-int64_t fp8gemm::countArrivals(FetchOp op) {
-  return hasCopyEngine(op) ? 0 : kWarpSize * (op.getMetadata() ? 2 : 1);
+int64_t fp8gemm::countArrivals(AsyncLoadOp op) {
+  return hasTma(op) ? 0 : kWarpSize * (op.getMetadata() ? 2 : 1);
 }
 
-static void fetch(ImplicitLocOpBuilder &b, FetchOp op, ValueRange parts,
-                  int64_t sharers) {
+static void startLoad(ImplicitLocOpBuilder &b, AsyncLoadOp op, ValueRange parts,
+                      int64_t peers) {
   for (auto [box, part] :
        llvm::zip(listBoxes(b, op, op.getTile().getType()), parts)) {
     // Each CTA loads its own metadata, so that its producer can fence it.
-    box.sharers = box.matrix == op.getMetadata() ? 1 : sharers;
-    if (!hasCopyEngine(op))
-      fetchByLanes(b, op, box, part);
+    box.peers = box.matrix == op.getMetadata() ? 1 : peers;
+    if (!hasTma(op))
+      loadByLanes(b, op, box, part);
     else if (box.isUnswizzled)
-      fetchValidMetadata(b, op, box, part);
-    else if (mayFetchStrips(b, op, box))
-      fetchInside(b, op, box, part);
+      loadValidMetadata(b, op, box, part);
+    else if (mayLoadStrips(b, op, box))
+      loadInside(b, op, box, part);
     else
-      fetchInBulk(b, op, box, part);
+      loadByTma(b, op, box, part);
   }
 }
 
-static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
-                                     AdaptorOf<FetchOp> adaptor) {
-  auto together = [&] { fetch(b, op, adaptor.getTile(), op.getMulticast()); };
-  auto alone = [&] { fetch(b, op, adaptor.getTile(), /*sharers=*/1); };
+static SmallVector<Value> lowerOperandLoad(ImplicitLocOpBuilder &b,
+                                           AsyncLoadOp op,
+                                           AdaptorOf<AsyncLoadOp> adaptor) {
+  auto together = [&] {
+    startLoad(b, op, adaptor.getTile(), op.getMulticast());
+  };
+  auto alone = [&] { startLoad(b, op, adaptor.getTile(), /*peers=*/1); };
   if (op.getShared())
     emitIf(b, op.getShared(), together, alone);
   else
@@ -214,14 +217,14 @@ static SmallVector<Value> lowerFetch(ImplicitLocOpBuilder &b, FetchOp op,
 
 static SmallVector<Value> lowerPrefetch(ImplicitLocOpBuilder &b, PrefetchOp op,
                                         AdaptorOf<PrefetchOp>) {
-  if (!hasCopyEngine(op))
+  if (!hasTma(op))
     return {};
   for (Box &box : listBoxes(b, op, cast<TileType>(op.getTile()))) {
-    box.sharers = op.getMulticast();
-    int64_t rows = box.rows / box.sharers;
+    box.peers = op.getMulticast();
+    int64_t rows = box.rows / box.peers;
     Matrix source(b, box.matrix);
     Value map = source.getTensorMap(rows, box.rowBytes, box.isUnswizzled);
-    Int row = box.row + getSharer(b, op, box) * rows;
+    Int row = box.row + getPeerIndex(b, op, box) * rows;
     NVVM::CpAsyncBulkTensorPrefetchOp::create(
         b, map, source.getCoordinates(row, box.column),
         /*im2colOffsets=*/ValueRange(), NVVM::TMALoadMode::TILE,
@@ -230,9 +233,10 @@ static SmallVector<Value> lowerPrefetch(ImplicitLocOpBuilder &b, PrefetchOp op,
   return {};
 }
 
-static SmallVector<Value> lowerExpect(ImplicitLocOpBuilder &b, ExpectOp op,
-                                      AdaptorOf<ExpectOp>) {
-  if (!hasCopyEngine(op))
+static SmallVector<Value> lowerTilePrefetch(ImplicitLocOpBuilder &b,
+                                            TilePrefetchOp op,
+                                            AdaptorOf<TilePrefetchOp>) {
+  if (!hasTma(op))
     return {};
   Matrix source(b, op.getSource());
   std::array<Value, 2> origin = {op.getRow(), op.getColumn()};
@@ -251,8 +255,8 @@ static SmallVector<Value> lowerExpect(ImplicitLocOpBuilder &b, ExpectOp op,
   return {};
 }
 
-void fp8gemm::addFetchPatterns(TilePatterns &patterns) {
-  patterns.add(lowerExpect);
-  patterns.add(lowerFetch);
+void fp8gemm::addOperandLoadPatterns(TilePatterns &patterns) {
+  patterns.add(lowerTilePrefetch);
+  patterns.add(lowerOperandLoad);
   patterns.add(lowerPrefetch);
 }

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// One warp fetches the scales, of any type and with any strides. `cp.async` can
+// One warp loads the scales, of any type and with any strides. `cp.async` can
 // always do that for f32, but one in each step of the main loop slows the MMAs
 // by some 50 cycles. So the usual recipes have ways of their own.
 //
@@ -22,9 +22,9 @@ static constexpr int64_t kScalesPerPiece = kCopyAlignment / sizeof(float);
 namespace {
 enum class Way { Words, Window, Convert, Bulk, Lanes };
 
-class ScaleFetch {
+class ScaleLoad {
 public:
-  ScaleFetch(ImplicitLocOpBuilder &b, FetchScalesOp op, Value tile)
+  ScaleLoad(ImplicitLocOpBuilder &b, AsyncLoadScalesOp op, Value tile)
       : b(b), op(op), scales(b, op.getSource()), tile(tile),
         count(op.getTile().getType().getShape()[0]), lane(getLaneId(b)),
         firstRow(b, op.getRow()),
@@ -52,7 +52,7 @@ private:
   void copyWords();
 
   ImplicitLocOpBuilder &b;
-  FetchScalesOp op;
+  AsyncLoadScalesOp op;
   Matrix scales;
   Value tile;
   int64_t count;
@@ -60,7 +60,7 @@ private:
 };
 } // namespace
 
-Value ScaleFetch::load(Int row, Int scaleColumn) {
+Value ScaleLoad::load(Int row, Int scaleColumn) {
   Type type = scales.getElementType();
   Value scale = LLVM::LoadOp::create(
       b, getStorageType(type), scales.getClampedAddress(row, scaleColumn));
@@ -70,7 +70,7 @@ Value ScaleFetch::load(Int row, Int scaleColumn) {
 }
 
 /// A tile has few blocks, so the lanes can hold their scales for many steps.
-void ScaleFetch::shareWindow(scf::ForOp loop) {
+void ScaleLoad::shareWindow(scf::ForOp loop) {
   // The tile starts at a multiple of the step.
   int64_t blockRows = op.getBlock().getRows();
   int64_t blocks = blockRows == kWholeExtent
@@ -97,7 +97,7 @@ void ScaleFetch::shareWindow(scf::ForOp loop) {
 }
 
 /// All loads come first, so that the warp waits for memory only once.
-void ScaleFetch::convert() {
+void ScaleLoad::convert() {
   SmallVector<std::pair<Int, Value>> loaded;
   for (int64_t first = 0; first < count; first += kWarpSize)
     loaded.emplace_back(lane + first, load(getRow(lane + first), column));
@@ -107,7 +107,7 @@ void ScaleFetch::convert() {
     });
 }
 
-void ScaleFetch::copyByLanes(Int begin, Int end) {
+void ScaleLoad::copyByLanes(Int begin, Int end) {
   Int stride(b, kWarpSize);
   emitFor(b, begin + lane, end, stride, [&](Int entry) {
     // These go through L1, where the next steps may find their own.
@@ -119,7 +119,7 @@ void ScaleFetch::copyByLanes(Int begin, Int end) {
   NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
 }
 
-void ScaleFetch::copyInBulkIfPossible() {
+void ScaleLoad::copyInBulkIfPossible() {
   Value first = scales.getClampedAddress(firstRow, column);
   Int isAligned = Int(b, LLVM::PtrToIntOp::create(b, b.getI32Type(), first)) %
                       kCopyAlignment ==
@@ -150,7 +150,7 @@ void ScaleFetch::copyInBulkIfPossible() {
 }
 
 /// The bytes past the end of K may be padding that holds NaN, and are not read.
-void ScaleFetch::copyWords() {
+void ScaleLoad::copyWords() {
   Int first = column / kScalesPerWord * kScalesPerWord;
   Int bytes = (scales.getSize(1) - first).min(kScalesPerWord);
   for (int64_t entry = 0; entry < count; entry += kWarpSize) {
@@ -164,27 +164,27 @@ void ScaleFetch::copyWords() {
   NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
 }
 
-static Way chooseWay(FetchScalesOp op) {
+static Way chooseWay(AsyncLoadScalesOp op) {
   if (op.getTile().getType().isScaleWords())
     return Way::Words;
   int64_t count = op.getTile().getType().getShape()[0];
   bool isPerRow = op.getBlock().getRows() == 1;
   auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
   bool isPerStep = loop && op.getK() == loop.getInductionVar() &&
-                   op.getBlock().getK() == kTileDepth &&
-                   getConstantIntValue(loop.getStep()) == kTileDepth;
+                   op.getBlock().getK() == kTileK &&
+                   getConstantIntValue(loop.getStep()) == kTileK;
   if (isPerStep && !isPerRow && count <= kWarpSize &&
       count * op.getStep() <= 256)
     return Way::Window;
   if (!op.getSource().getType().getElementType().isF32())
     return Way::Convert;
   return isPerRow && op.getStep() == 1 && count % kScalesPerPiece == 0 &&
-                 hasCopyEngine(op)
+                 hasTma(op)
              ? Way::Bulk
              : Way::Lanes;
 }
 
-void ScaleFetch::lower() {
+void ScaleLoad::lower() {
   switch (chooseWay(op)) {
   case Way::Words:
     return copyWords();
@@ -199,20 +199,22 @@ void ScaleFetch::lower() {
   }
 }
 
-int64_t fp8gemm::countArrivals(FetchScalesOp op) {
+int64_t fp8gemm::countArrivals(AsyncLoadScalesOp op) {
   Way way = chooseWay(op);
   return way == Way::Window || way == Way::Convert ? 0 : kWarpSize;
 }
 
-bool fp8gemm::mayUseTma(FetchScalesOp op) { return chooseWay(op) == Way::Bulk; }
+bool fp8gemm::mayUseTma(AsyncLoadScalesOp op) {
+  return chooseWay(op) == Way::Bulk;
+}
 
-static SmallVector<Value> lowerFetchScales(ImplicitLocOpBuilder &b,
-                                           FetchScalesOp op,
-                                           AdaptorOf<FetchScalesOp> adaptor) {
-  ScaleFetch(b, op, adaptor.getTile().front()).lower();
+static SmallVector<Value> lowerScaleLoad(ImplicitLocOpBuilder &b,
+                                         AsyncLoadScalesOp op,
+                                         AdaptorOf<AsyncLoadScalesOp> adaptor) {
+  ScaleLoad(b, op, adaptor.getTile().front()).lower();
   return {};
 }
 
-void fp8gemm::addScaleFetchPatterns(TilePatterns &patterns) {
-  patterns.add(lowerFetchScales);
+void fp8gemm::addScaleLoadPatterns(TilePatterns &patterns) {
+  patterns.add(lowerScaleLoad);
 }

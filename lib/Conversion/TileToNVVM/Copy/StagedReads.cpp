@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 //
 // Each warp has a barrier, whose phases follow its batches of reads. As with
-// held stores, the main loop gets only the copy engine's instructions, and what
+// deferred stores, the main loop gets only TMA's instructions, and what
 // needs more waits for the loop's end.
 //
 //===----------------------------------------------------------------------===//
@@ -25,26 +25,26 @@ public:
 
   int64_t countBytes() const { return rows * columns * elementBytes; }
   Int fitsBulk();
-  void fetchInBulk(Value barrier);
-  void fetchByLanes();
+  void loadByTma(Value barrier);
+  void loadByLanes();
 };
 
-/// The reads that one `async.fetch_reads` serves.
+/// The reads that one `async.load_inputs` serves.
 struct Batch {
-  FetchReadsOp fetch;
+  LoadInputsOp load;
   SmallVector<BufferedReadOp> reads;
 };
 
-class ReadFetcher {
+class InputLoader {
 public:
-  explicit ReadFetcher(WarpGroupsOp roles);
+  explicit InputLoader(WarpGroupsOp roles);
 
-  void startEarly(FetchReadsOp op, const Batch &batch);
+  void startEarly(LoadInputsOp op, const Batch &batch);
   void complete(const Batch &batch);
 
 private:
   Int fitsBulk(MutableArrayRef<StagedRead> boxes);
-  void fetchInBulk(MutableArrayRef<StagedRead> boxes);
+  void loadByTma(MutableArrayRef<StagedRead> boxes);
 
   int64_t warps;
   ImplicitLocOpBuilder b;
@@ -63,7 +63,7 @@ Int StagedRead::fitsBulk() {
   return startsAtPiece & matrix.isAligned();
 }
 
-void StagedRead::fetchInBulk(Value barrier) {
+void StagedRead::loadByTma(Value barrier) {
   Value map = matrix.getTensorMap(rows, columns);
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
       b, box, map, matrix.getCoordinates(row, column), barrier,
@@ -72,7 +72,7 @@ void StagedRead::fetchInBulk(Value barrier) {
       /*isCTAOnly=*/true, /*group=*/nullptr, /*predicate=*/Value());
 }
 
-void StagedRead::fetchByLanes() {
+void StagedRead::loadByLanes() {
   Type type = getStorageType(matrix.getElementType());
   auto load = [&](Int boxRow, Int boxColumn) -> Value {
     Int down = row + boxRow;
@@ -106,7 +106,7 @@ static std::vector<StagedRead> listBoxes(ImplicitLocOpBuilder &b,
   return boxes;
 }
 
-ReadFetcher::ReadFetcher(WarpGroupsOp roles)
+InputLoader::InputLoader(WarpGroupsOp roles)
     : warps(roles.getMathWarps()), b(roles.getLoc(), roles),
       barriers(roles, warps, /*arrivals=*/Int(b, 1)) {
   b.setInsertionPointToStart(&roles.getMath().front());
@@ -114,14 +114,14 @@ ReadFetcher::ReadFetcher(WarpGroupsOp roles)
   isStarted = declareCounter(b);
 }
 
-Int ReadFetcher::fitsBulk(MutableArrayRef<StagedRead> boxes) {
+Int InputLoader::fitsBulk(MutableArrayRef<StagedRead> boxes) {
   Int fits(b, 1, b.getI1Type());
   for (StagedRead &box : boxes)
     fits = fits & box.fitsBulk();
   return fits;
 }
 
-void ReadFetcher::fetchInBulk(MutableArrayRef<StagedRead> boxes) {
+void InputLoader::loadByTma(MutableArrayRef<StagedRead> boxes) {
   // The lanes have read these buffers, for the epilogue or to store them.
   fenceAsyncProxy(b);
   syncWarp(b);
@@ -132,31 +132,31 @@ void ReadFetcher::fetchInBulk(MutableArrayRef<StagedRead> boxes) {
       bytes += box.countBytes();
     arriveExpecting(b, barrier, bytes);
     for (StagedRead &box : boxes)
-      box.fetchInBulk(barrier);
+      box.loadByTma(barrier);
   });
 }
 
-void ReadFetcher::startEarly(FetchReadsOp op, const Batch &batch) {
+void InputLoader::startEarly(LoadInputsOp op, const Batch &batch) {
   b.setInsertionPoint(op);
   // The warps take turns from 3/16 to 13/16 of the loop: once the previous
   // tile's stores have left, and in time for the last copy to arrive.
   Int turn = getWarpId(b) * 10 + 3 * warps;
-  Int isDue = Int(b, op.getDepth()) / (16 * warps) * turn < op.getDone();
+  Int isDue = Int(b, op.getKTotal()) / (16 * warps) * turn < op.getKDone();
   emitIf(b, isDue & (loadInt(b, isStarted) == 0), [&] {
     std::vector<StagedRead> boxes = listBoxes(b, batch.reads);
     emitIf(b, fitsBulk(boxes), [&] {
       NVVM::CpAsyncBulkWaitGroupOp::create(b, 0, /*read=*/b.getUnitAttr());
-      fetchInBulk(boxes);
+      loadByTma(boxes);
       LLVM::StoreOp::create(b, Int(b, 1), isStarted);
     });
   });
 }
 
-void ReadFetcher::complete(const Batch &batch) {
-  b.setInsertionPoint(batch.fetch);
+void InputLoader::complete(const Batch &batch) {
+  b.setInsertionPoint(batch.load);
   std::vector<StagedRead> boxes = listBoxes(b, batch.reads);
   auto inBulk = [&] {
-    emitIf(b, loadInt(b, isStarted) == 0, [&] { fetchInBulk(boxes); });
+    emitIf(b, loadInt(b, isStarted) == 0, [&] { loadByTma(boxes); });
     Int phase = loadInt(b, parity);
     awaitPhase(b, barriers.get(b, getWarpId(b)), phase);
     LLVM::StoreOp::create(b, phase ^ 1, parity);
@@ -164,29 +164,29 @@ void ReadFetcher::complete(const Batch &batch) {
   };
   emitIf(b, fitsBulk(boxes), inBulk, [&] {
     for (StagedRead &box : boxes)
-      box.fetchByLanes();
+      box.loadByLanes();
   });
   syncWarp(b);
 }
 
-/// Sorts the reads into `batches`, and lists the fetches that start `early`.
+/// Sorts the reads into `batches`, and lists the loads that start `early`.
 static LogicalResult collect(KernelOp kernel, SmallVector<Batch> &batches,
-                             SmallVector<FetchReadsOp> &early) {
+                             SmallVector<LoadInputsOp> &early) {
   WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
-    if (!isa<FetchReadsOp, BufferedReadOp>(op))
+    if (!isa<LoadInputsOp, BufferedReadOp>(op))
       return WalkResult::advance();
     if (failed(checkInMathRole(op, kernel)))
       return failure();
-    if (auto fetch = dyn_cast<FetchReadsOp>(op)) {
-      if (fetch.getDone())
-        early.push_back(fetch);
+    if (auto load = dyn_cast<LoadInputsOp>(op)) {
+      if (load.getKDone())
+        early.push_back(load);
       else
-        batches.push_back({fetch, {}});
+        batches.push_back({load, {}});
       return WalkResult::advance();
     }
     auto read = cast<BufferedReadOp>(op);
-    if (batches.empty() || batches.back().fetch->getBlock() != op->getBlock())
-      return op->emitOpError("must follow an async.fetch_reads in its block");
+    if (batches.empty() || batches.back().load->getBlock() != op->getBlock())
+      return op->emitOpError("must follow an async.load_inputs in its block");
     if (listWidths(read).size() != read.getBuffers().size())
       return op->emitOpError()
              << "needs " << listWidths(read).size() << " buffer(s)";
@@ -196,46 +196,46 @@ static LogicalResult collect(KernelOp kernel, SmallVector<Batch> &batches,
   return failure(result.wasInterrupted());
 }
 
-static LogicalResult checkFetch(FetchReadsOp fetch,
-                                ArrayRef<BufferedReadOp> reads,
-                                const DominanceInfo &dominance) {
+static LogicalResult checkLoad(LoadInputsOp load,
+                               ArrayRef<BufferedReadOp> reads,
+                               const DominanceInfo &dominance) {
   auto isKnown = [&](BufferedReadOp read) {
     return llvm::all_of(read->getOperands(), [&](Value operand) {
-      return dominance.properlyDominates(operand, fetch);
+      return dominance.properlyDominates(operand, load);
     });
   };
   if (reads.empty() || !llvm::all_of(reads, isKnown))
-    return fetch.emitOpError(
+    return load.emitOpError(
         "needs reads whose places and buffers are known before it");
   return success();
 }
 
-LogicalResult fp8gemm::lowerReadFetches(KernelOp kernel) {
+LogicalResult fp8gemm::lowerInputLoads(KernelOp kernel) {
   SmallVector<Batch> batches;
-  SmallVector<FetchReadsOp> early;
+  SmallVector<LoadInputsOp> early;
   if (failed(collect(kernel, batches, early)))
     return failure();
   DominanceInfo dominance(kernel);
   for (const Batch &batch : batches)
-    if (failed(checkFetch(batch.fetch, batch.reads, dominance)))
+    if (failed(checkLoad(batch.load, batch.reads, dominance)))
       return failure();
-  for (FetchReadsOp fetch : early)
-    if (failed(checkFetch(fetch,
-                          batches.empty() ? ArrayRef<BufferedReadOp>()
-                                          : batches.front().reads,
-                          dominance)))
+  for (LoadInputsOp load : early)
+    if (failed(checkLoad(load,
+                         batches.empty() ? ArrayRef<BufferedReadOp>()
+                                         : batches.front().reads,
+                         dominance)))
       return failure();
   if (batches.empty())
     return success();
 
-  ReadFetcher fetcher(*kernel.getOps<WarpGroupsOp>().begin());
-  for (FetchReadsOp fetch : early) {
-    fetcher.startEarly(fetch, batches.front());
-    fetch.erase();
+  InputLoader loader(*kernel.getOps<WarpGroupsOp>().begin());
+  for (LoadInputsOp load : early) {
+    loader.startEarly(load, batches.front());
+    load.erase();
   }
   for (Batch &batch : batches) {
-    fetcher.complete(batch);
-    batch.fetch.erase();
+    loader.complete(batch);
+    batch.load.erase();
   }
   return success();
 }

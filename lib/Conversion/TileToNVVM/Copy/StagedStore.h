@@ -14,17 +14,17 @@ namespace mlir::fp8gemm {
 /// A box on its way to global memory.
 class StagedStore : public StagingBox {
 public:
-  StagedStore(ImplicitLocOpBuilder &b, StartStoreOp op)
+  StagedStore(ImplicitLocOpBuilder &b, AsyncStoreOp op)
       : StagedStore(b, op,
                     {op.getDestination(), op.getRow(), op.getColumn(),
                      op.getBuffer()}) {}
   /// A store like `op`, at another place.
-  StagedStore(ImplicitLocOpBuilder &b, StartStoreOp op, const Place &place)
+  StagedStore(ImplicitLocOpBuilder &b, AsyncStoreOp op, const Place &place)
       : StagingBox(b, place, op.getValue().getType().getDimSize(1)), op(op) {}
 
   /// Sends the box on its way, as fast as the destination allows.
   void send();
-  /// Whether the copy engine can take the box.
+  /// Whether TMA can take the box.
   Int fitsBulk();
   void sendInBulk();
 
@@ -34,12 +34,12 @@ private:
   Int endsInGroup();
   void sendByLanes(int64_t width);
 
-  StartStoreOp op;
+  AsyncStoreOp op;
 };
 
-/// Replaces each `async.send_held`, and leaves the held stores only their
-/// buffers to fill.
-LogicalResult lowerHeldStores(KernelOp kernel);
+/// Replaces each `async.flush_stores`, and leaves the deferred stores only
+/// their buffers to fill.
+LogicalResult lowerDeferredStores(KernelOp kernel);
 
 } // namespace mlir::fp8gemm
 

@@ -48,7 +48,7 @@ Int StagedStore::hasWholeRows() {
   return matrix.getSize(1) % (kCopyAlignment / elementBytes) == 0;
 }
 
-/// The copy engine writes whole pieces, so the box must reach no partial one.
+/// TMA writes whole pieces, so the box must reach no partial one.
 Int StagedStore::hasWholePieces() {
   if (columns < kCopyAlignment / elementBytes || matrix.isClipped(1))
     return {b, 0, b.getI1Type()};
@@ -58,7 +58,7 @@ Int StagedStore::hasWholePieces() {
   return isWhole & matrix.isAligned();
 }
 
-/// The copy engine would also run over the end of a group, into the next.
+/// TMA would also run over the end of a group, into the next.
 Int StagedStore::endsInGroup() {
   Int last = row + (rows - 1);
   return last < matrix.getSize(0);
@@ -76,7 +76,7 @@ void StagedStore::send() {
     return sendByLanes(/*width=*/1);
 
   auto sendPieces = [&] {
-    if (!hasCopyEngine(op))
+    if (!hasTma(op))
       return sendByLanes(piece);
     if (!matrix.isClipped(0))
       return sendInBulk();
@@ -89,17 +89,17 @@ void StagedStore::send() {
 }
 
 static SmallVector<Value> lowerStartStore(ImplicitLocOpBuilder &b,
-                                          StartStoreOp op,
-                                          AdaptorOf<StartStoreOp> adaptor) {
+                                          AsyncStoreOp op,
+                                          AdaptorOf<AsyncStoreOp> adaptor) {
   StagedStore store(b, op);
   store.write(adaptor.getValue());
-  if (op.getHold())
+  if (op.getDefer())
     return {};
-  if (hasCopyEngine(op))
+  if (hasTma(op))
     fenceAsyncProxy(b);
   syncWarp(b);
   store.send();
-  if (hasCopyEngine(op))
+  if (hasTma(op))
     NVVM::CpAsyncBulkCommitGroupOp::create(b);
   return {};
 }
@@ -107,7 +107,7 @@ static SmallVector<Value> lowerStartStore(ImplicitLocOpBuilder &b,
 static SmallVector<Value> lowerAwaitStores(ImplicitLocOpBuilder &b,
                                            AwaitStoresOp op,
                                            AdaptorOf<AwaitStoresOp>) {
-  if (hasCopyEngine(op))
+  if (hasTma(op))
     NVVM::CpAsyncBulkWaitGroupOp::create(b, op.getYounger(),
                                          /*read=*/b.getUnitAttr());
   // Only the lane that started a store has waited for it.

@@ -67,7 +67,7 @@ void StagingBox::copyByLanes(int64_t width, int64_t inFlight,
 /// stmatrix and ldmatrix move up to four 8 x 8 matrices, which are in the
 /// accumulator's order already.
 bool StagingBox::movesMatrices() {
-  return elementBytes == 2 && hasCopyEngine(getKernel(b));
+  return elementBytes == 2 && hasTma(getKernel(b));
 }
 
 int64_t StagingBox::countElementsAtOnce() {
@@ -133,8 +133,8 @@ SmallVector<Value> StagingBox::read() {
 
 LogicalResult fp8gemm::checkInMathRole(Operation *op, KernelOp kernel) {
   auto roles = kernel.getOps<WarpGroupsOp>();
-  if (!hasCopyEngine(op) || !llvm::hasSingleElement(roles) ||
+  if (!hasTma(op) || !llvm::hasSingleElement(roles) ||
       !(*roles.begin()).getMath().isAncestor(op->getParentRegion()))
-    return op->emitOpError("needs a copy engine, and the kernel's math role");
+    return op->emitOpError("needs TMA, and the kernel's math role");
   return success();
 }

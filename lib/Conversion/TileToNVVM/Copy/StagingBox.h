@@ -54,11 +54,11 @@ private:
   }
 };
 
-/// Reports `op` unless it is in the kernel's math role, and has a copy engine.
+/// Reports `op` unless it is in the kernel's math role, and has TMA.
 LogicalResult checkInMathRole(Operation *op, KernelOp kernel);
 
-/// Replaces each `async.fetch_reads`.
-LogicalResult lowerReadFetches(KernelOp kernel);
+/// Replaces each `async.load_inputs`.
+LogicalResult lowerInputLoads(KernelOp kernel);
 
 } // namespace mlir::fp8gemm
 

@@ -46,7 +46,7 @@ Value BlockScales::load(ImplicitLocOpBuilder &b, Int row) const {
   Int offset = getWordOffset(row);
   offset = offset + row / kSwizzledTileRows * kSwizzledTileBytes;
   Value address = addBytes(b, tile, offset + getFirstScaleByte(b, k, span));
-  return Int(b, LLVM::LoadOp::create(b, b.getIntegerType(8 * kTileDepth / span),
+  return Int(b, LLVM::LoadOp::create(b, b.getIntegerType(8 * kTileK / span),
                                      address))
       .resize(32);
 }
@@ -57,7 +57,7 @@ static SmallVector<Value> loadA(ImplicitLocOpBuilder &b,
                                 const Product &product, int64_t step) {
   int64_t pitch = getRowPitch(product.a);
   Int offset = (layout.warpRow + layout.lane % kWarpRows) * pitch;
-  offset = offset + layout.lane / kWarpRows * kPieceBytes + step * kMmaDepth;
+  offset = offset + layout.lane / kWarpRows * kPieceBytes + step * kMmaK;
   return loadMatrices(
       b, swizzle(b, addBytes(b, product.aTile.front(), offset), pitch),
       kMaxPieces);
@@ -65,9 +65,9 @@ static SmallVector<Value> loadA(ImplicitLocOpBuilder &b,
 
 static SmallVector<Value> multiply(ImplicitLocOpBuilder &b,
                                    const Product &product,
-                                   SmallVector<Value> sum) {
+                                   SmallVector<Value> accumulator) {
   FragmentLayout layout(b);
-  int64_t count = countMmas(product.a), depth = getMmaDepth(product.a);
+  int64_t count = countMmas(product.a), sizeK = getMmaK(product.a);
   SmallVector<Value> metadata(count);
   if (product.a.getSparse())
     metadata = loadMetadata(b, product.aTile.back(), count);
@@ -82,21 +82,22 @@ static SmallVector<Value> multiply(ImplicitLocOpBuilder &b,
 
   // One load of B serves a sparse instruction, or two dense ones.
   for (int64_t first = 0, steps = 0; first < count; first += steps) {
-    steps = std::min(kMaxPieces * kPieceBytes / depth, count - first);
-    int64_t pieces = depth / kPieceBytes;
+    steps = std::min(kMaxPieces * kPieceBytes / sizeK, count - first);
+    int64_t pieces = sizeK / kPieceBytes;
     auto a =
         llvm::map_to_vector(llvm::seq(first, first + steps), [&](int64_t step) {
           return loadA(b, layout, product, step);
         });
-    Int offset = layout.lane % 8 * kTileDepth;
+    Int offset = layout.lane % 8 * kTileK;
     offset = offset + layout.lane / 8 % (steps * pieces) * kPieceBytes +
-             first * depth;
-    Value bAddress = swizzle(b, addBytes(b, product.bTile, offset), kTileDepth);
+             first * sizeK;
+    Value bAddress = swizzle(b, addBytes(b, product.bTile, offset), kTileK);
 
     for (int64_t i = 0; i < llvm::size(bScales); ++i) {
       SmallVector<Value> columns = loadMatrices(
-          b, addBytes(b, bAddress, Int(b, 8 * i * kTileDepth)), steps * pieces);
-      MutableArrayRef<Value> four = MutableArrayRef(sum).slice(4 * i, 4);
+          b, addBytes(b, bAddress, Int(b, 8 * i * kTileK)), steps * pieces);
+      MutableArrayRef<Value> four =
+          MutableArrayRef(accumulator).slice(4 * i, 4);
       for (int64_t step = 0; step < steps; ++step) {
         WarpMma mma{product.a.getElementType(),
                     product.b.getElementType(),
@@ -106,28 +107,29 @@ static SmallVector<Value> multiply(ImplicitLocOpBuilder &b,
                     {aScales, bScales[i]},
                     {}};
         for (auto [byte, scales] : llvm::zip(mma.scaleBytes, product.scales))
-          byte = (first + step) * depth / scales.span;
+          byte = (first + step) * sizeK / scales.span;
         llvm::copy(runWarpMma(b, mma, four), four.begin());
       }
     }
   }
-  return sum;
+  return accumulator;
 }
 
 static SmallVector<Value> lowerMma(ImplicitLocOpBuilder &b, MmaOp op,
                                    AdaptorOf<MmaOp> adaptor) {
-  SmallVector<Value> sum = adaptor.getSum();
-  if (!op.getSum())
-    sum.assign(FragmentLayout::countElements(op.getType().getDimSize(1)),
-               arith::ConstantOp::create(
-                   b, b.getZeroAttr(op.getType().getElementType())));
+  SmallVector<Value> accumulator = adaptor.getAccumulator();
+  if (!op.getAccumulator())
+    accumulator.assign(
+        FragmentLayout::countElements(op.getType().getDimSize(1)),
+        arith::ConstantOp::create(
+            b, b.getZeroAttr(op.getType().getElementType())));
   return multiply(b,
                   {op.getA().getType(),
                    op.getB().getType(),
                    adaptor.getA(),
                    adaptor.getB().front(),
                    {}},
-                  sum);
+                  accumulator);
 }
 
 static SmallVector<Value> lowerBlockMma(ImplicitLocOpBuilder &b, BlockMmaOp op,
@@ -142,7 +144,7 @@ static SmallVector<Value> lowerBlockMma(ImplicitLocOpBuilder &b, BlockMmaOp op,
                    adaptor.getA(),
                    adaptor.getB().front(),
                    {aScales, bScales}},
-                  adaptor.getSum());
+                  adaptor.getAccumulator());
 }
 
 void fp8gemm::addWarpMmaPatterns(TilePatterns &patterns) {

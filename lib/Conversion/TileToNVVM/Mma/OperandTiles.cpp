@@ -24,7 +24,7 @@ static SmallVector<Value> lowerSlice(ImplicitLocOpBuilder &b, SliceOp op,
   Int row(b, op.getRow());
   ValueRange tile = adaptor.getSource();
   if (!op.getType().getSparse())
-    return {addBytes(b, tile[0], row * kTileDepth + op.getK())};
+    return {addBytes(b, tile[0], row * kTileK + op.getK())};
   Value values = addBytes(b, tile[0], row * kSparseValueBytes + op.getK() / 2);
   return {values, addBytes(b, tile[1], row * kMetadataBytes + op.getK() / 8)};
 }
@@ -84,8 +84,8 @@ fp8gemm::describeOperands(ImplicitLocOpBuilder &b, TileType a, Value aTile,
       return describe(b, address + i * stepBytes / kUnit, rowBytes);
     });
   };
-  return {describeSteps(aTile, getRowPitch(a), kMmaDepth),
-          describeSteps(bTile, kTileDepth, getMmaDepth(a))};
+  return {describeSteps(aTile, getRowPitch(a), kMmaK),
+          describeSteps(bTile, kTileK, getMmaK(a))};
 }
 
 Value fp8gemm::describeNarrowRows(ImplicitLocOpBuilder &b, Value address) {
@@ -100,9 +100,8 @@ Value fp8gemm::swizzle(ImplicitLocOpBuilder &b, Value address,
 }
 
 Int fp8gemm::getFirstScaleByte(ImplicitLocOpBuilder &b, Value k, int64_t span) {
-  int64_t bytesPerStep = kTileDepth / span;
-  return Int(b, k) / kTileDepth % (kScalesPerWord / bytesPerStep) *
-         bytesPerStep;
+  int64_t bytesPerStep = kTileK / span;
+  return Int(b, k) / kTileK % (kScalesPerWord / bytesPerStep) * bytesPerStep;
 }
 
 /// Lane l has 32 of K, from 32 (l / 2 % 2), of the warp's row l / 4 + 8 (l %
@@ -117,8 +116,8 @@ SmallVector<Value> fp8gemm::loadMetadata(ImplicitLocOpBuilder &b,
   return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) -> Value {
     Int bits(b, LLVM::LoadOp::create(
                     b, b.getI32Type(),
-                    addBytes(b, pointer, Int(b, i * kSparseMmaDepth / 8))));
-    // Past the operand's edge the copy engine gives the positions 0 and 0,
+                    addBytes(b, pointer, Int(b, i * kSparseMmaK / 8))));
+    // Past the operand's edge TMA gives the positions 0 and 0,
     // which the MMA does not allow. This makes the second at least 1.
     return bits | ((bits / 2 ^ -1) & 0x44444444);
   });

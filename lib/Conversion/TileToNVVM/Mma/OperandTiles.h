@@ -11,18 +11,16 @@
 
 namespace mlir::fp8gemm {
 
-// These take the type of A. Each instruction reads `kMmaDepth` bytes of its
+// These take the type of A. Each instruction reads `kMmaK` bytes of its
 // rows.
 
 /// The K of one instruction.
-inline int64_t getMmaDepth(TileType a) {
-  return a.getSparse() ? kSparseMmaDepth : kMmaDepth;
+inline int64_t getMmaK(TileType a) {
+  return a.getSparse() ? kSparseMmaK : kMmaK;
 }
-inline int64_t countMmas(TileType a) {
-  return a.getShape()[1] / getMmaDepth(a);
-}
+inline int64_t countMmas(TileType a) { return a.getShape()[1] / getMmaK(a); }
 inline int64_t getRowPitch(TileType a) {
-  return a.getSparse() ? kSparseValueBytes : kTileDepth;
+  return a.getSparse() ? kSparseValueBytes : kTileK;
 }
 
 /// Where the byte at `address` really lies, in a tile with rows of `rowBytes`.
@@ -39,7 +37,7 @@ Value describeNarrowRows(ImplicitLocOpBuilder &b, Value address);
 SmallVector<Value> loadMetadata(ImplicitLocOpBuilder &b, Value metadata,
                                 int64_t count);
 
-/// The byte of a word of scales that covers `k`, a multiple of `kTileDepth`.
+/// The byte of a word of scales that covers `k`, a multiple of `kTileK`.
 Int getFirstScaleByte(ImplicitLocOpBuilder &b, Value k, int64_t span);
 
 } // namespace mlir::fp8gemm

@@ -26,14 +26,16 @@ static int64_t describeInstruction(AccumulateOp op, bool isPaired) {
   auto encode = [](TileType tile) -> int64_t {
     return isa<Float8E4M3FNType>(tile.getElementType()) ? 0 : 1;
   };
-  TileType a = op.getA().getType(), sum = op.getSum().getType();
-  int64_t m = kTensorLanes * (isPaired ? 2 : 1), n = sum.getShape()[1];
+  TileType a = op.getA().getType(), accumulator = op.getAccumulator().getType();
+  int64_t m = kTensorLanes * (isPaired ? 2 : 1), n = accumulator.getShape()[1];
   int64_t bits = int64_t{a.getSparse()} << 2 | encode(a) << 7 |
                  encode(op.getB().getType()) << 10 | n / 8 << 17 | m / 16 << 24;
-  constexpr int64_t kE8M0Scales = 1 << 23, kF32Sums = 1 << 4, kI32Sums = 2 << 4;
+  constexpr int64_t kE8M0Scales = 1 << 23, kF32Accumulator = 1 << 4,
+                    kI32Accumulator = 2 << 4;
   if (!op.getScales().empty())
     return bits | kE8M0Scales;
-  return bits | (sum.getElementType().isF32() ? kF32Sums : kI32Sums);
+  return bits | (accumulator.getElementType().isF32() ? kF32Accumulator
+                                                      : kI32Accumulator);
 }
 
 /// MMAs and copies run in order, so each step along K can use the same columns.
@@ -79,7 +81,7 @@ static Value stageMetadata(ImplicitLocOpBuilder &b, AccumulateOp op,
 namespace {
 /// One `tcgen05.mma`. Its metadata and its scales may be missing.
 struct Instruction {
-  Value sum, a, b, descriptor, keep, metadata;
+  Value accumulator, a, b, descriptor, keep, metadata;
   SmallVector<Value, 2> scales;
 };
 } // namespace
@@ -92,13 +94,14 @@ static void issue(ImplicitLocOpBuilder &b, const Instruction &mma,
     auto kind = element.isInteger() ? NVVM::Tcgen05MMAKind::I8
                                     : NVVM::Tcgen05MMAKind::F8F6F4;
     if (mma.metadata)
-      NVVM::Tcgen05MMASparseOp::create(
-          b, kind, group, collector, /*aShift=*/false, mma.sum, mma.a, mma.b,
-          mma.descriptor, mma.keep, mma.metadata, /*scaleInputD=*/Value(),
-          /*disableOutputLane=*/Value());
+      NVVM::Tcgen05MMASparseOp::create(b, kind, group, collector,
+                                       /*aShift=*/false, mma.accumulator, mma.a,
+                                       mma.b, mma.descriptor, mma.keep,
+                                       mma.metadata, /*scaleInputD=*/Value(),
+                                       /*disableOutputLane=*/Value());
     else
       NVVM::Tcgen05MMAOp::create(b, kind, group, collector, /*aShift=*/false,
-                                 mma.sum, mma.a, mma.b, mma.descriptor,
+                                 mma.accumulator, mma.a, mma.b, mma.descriptor,
                                  mma.keep, /*scaleInputD=*/Value(),
                                  /*disableOutputLane=*/Value());
     return;
@@ -107,19 +110,19 @@ static void issue(ImplicitLocOpBuilder &b, const Instruction &mma,
   auto block = NVVM::Tcgen05MMABlockScale::BLOCK32;
   if (mma.metadata)
     NVVM::Tcgen05MMASparseBlockScaleOp::create(
-        b, kind, group, block, collector, mma.sum, mma.a, mma.b, mma.descriptor,
-        mma.keep, mma.metadata, mma.scales[0], mma.scales[1]);
+        b, kind, group, block, collector, mma.accumulator, mma.a, mma.b,
+        mma.descriptor, mma.keep, mma.metadata, mma.scales[0], mma.scales[1]);
   else
     NVVM::Tcgen05MMABlockScaleOp::create(
-        b, kind, group, block, collector, mma.sum, mma.a, mma.b, mma.descriptor,
-        mma.keep, mma.scales[0], mma.scales[1]);
+        b, kind, group, block, collector, mma.accumulator, mma.a, mma.b,
+        mma.descriptor, mma.keep, mma.scales[0], mma.scales[1]);
 }
 
 static void issueAll(ImplicitLocOpBuilder &b, AccumulateOp op,
                      AdaptorOf<AccumulateOp> adaptor) {
   TileType a = op.getA().getType();
   Instruction mma;
-  mma.sum = adaptor.getSum().front();
+  mma.accumulator = adaptor.getAccumulator().front();
   for (auto [words, type] :
        llvm::zip(adaptor.getScales(), op.getScales().getTypes()))
     mma.scales.push_back(
@@ -130,7 +133,7 @@ static void issueAll(ImplicitLocOpBuilder &b, AccumulateOp op,
   auto [aDescriptors, bDescriptors] =
       describeOperands(b, a, adaptor.getA().front(), adaptor.getB().front());
   for (int64_t i = 0; i < countMmas(a); ++i) {
-    int64_t k = i * getMmaDepth(a);
+    int64_t k = i * getMmaK(a);
     Int descriptor(b, describeInstruction(op, getKernel(b).isPaired()));
     if (!mma.scales.empty())
       for (auto [span, position] :
@@ -176,8 +179,9 @@ static SmallVector<Value> loadFragment(ImplicitLocOpBuilder &b, Value address,
   return awaitTensorLoads(b, values);
 }
 
-static SmallVector<Value> lowerReadSum(ImplicitLocOpBuilder &b, ReadSumOp op,
-                                       AdaptorOf<ReadSumOp> adaptor) {
+static SmallVector<Value>
+lowerReadAccumulator(ImplicitLocOpBuilder &b, ReadAccumulatorOp op,
+                     AdaptorOf<ReadAccumulatorOp> adaptor) {
   Value address =
       addCells(b, adaptor.getSource().front(),
                FragmentLayout(b).warpRow + op.getRow(), Int(b, op.getColumn()));
@@ -200,6 +204,6 @@ static SmallVector<Value> lowerTensorView(ImplicitLocOpBuilder &,
 
 void fp8gemm::addTensorMmaPatterns(TilePatterns &patterns) {
   patterns.add(lowerAccumulate);
-  patterns.add(lowerReadSum);
+  patterns.add(lowerReadAccumulator);
   patterns.add(lowerTensorView);
 }

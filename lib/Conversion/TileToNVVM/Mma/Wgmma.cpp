@@ -20,23 +20,25 @@ static NVVM::WGMMATypes getWgmmaType(TileType tile) {
 static SmallVector<Value> startDenseWgmma(ImplicitLocOpBuilder &b,
                                           const Wgmma &mma,
                                           ValueRange accumulators) {
-  Value sum = LLVM::PoisonOp::create(
+  Value accumulator = LLVM::PoisonOp::create(
       b, LLVM::LLVMStructType::getLiteral(
              b.getContext(), llvm::to_vector(accumulators.getTypes())));
   for (auto [i, element] : llvm::enumerate(accumulators))
-    sum = LLVM::InsertValueOp::create(b, sum, element, static_cast<int64_t>(i));
-  sum = NVVM::WgmmaMmaAsyncOp::create(
-      b, sum.getType(), sum, mma.aDescriptor, mma.bDescriptor,
-      b.getAttr<NVVM::MMAShapeAttr>(kMmaRows, mma.columns, kMmaDepth),
-      mma.aType, mma.bType, mma.getSumType(),
-      mma.keepsSum ? NVVM::WGMMAScaleOut::one : NVVM::WGMMAScaleOut::zero,
+    accumulator = LLVM::InsertValueOp::create(b, accumulator, element,
+                                              static_cast<int64_t>(i));
+  accumulator = NVVM::WgmmaMmaAsyncOp::create(
+      b, accumulator.getType(), accumulator, mma.aDescriptor, mma.bDescriptor,
+      b.getAttr<NVVM::MMAShapeAttr>(kMmaRows, mma.columns, kMmaK), mma.aType,
+      mma.bType, mma.getAccumulatorType(),
+      mma.keepsAccumulator ? NVVM::WGMMAScaleOut::one
+                           : NVVM::WGMMAScaleOut::zero,
       NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one, NVVM::MMALayout::row,
       NVVM::MMALayout::col, /*satfinite=*/nullptr);
-  return unpackStruct(b, sum);
+  return unpackStruct(b, accumulator);
 }
 
-static SmallVector<Value> lowerStart(ImplicitLocOpBuilder &b, StartMmaOp op,
-                                     AdaptorOf<StartMmaOp> adaptor) {
+static SmallVector<Value> lowerStart(ImplicitLocOpBuilder &b, AsyncMmaOp op,
+                                     AdaptorOf<AsyncMmaOp> adaptor) {
   VectorType type = op.getType().getValue();
   TileType a = op.getA().getType();
   int64_t count = countMmas(a);
@@ -47,12 +49,13 @@ static SmallVector<Value> lowerStart(ImplicitLocOpBuilder &b, StartMmaOp op,
     metadata = pin(b, loadMetadata(b, adaptor.getA().back(), count));
 
   int64_t columns = type.getDimSize(1);
-  SmallVector<Value> sum = op.getSum() ? pin(b, adaptor.getSum())
+  SmallVector<Value> accumulator = op.getAccumulator()
+                                       ? pin(b, adaptor.getAccumulator())
                                        : llvm::to_vector(adaptor.getEarlier());
-  bool addsToSum = !sum.empty() && !op.getOverwrite();
-  if (sum.empty())
-    sum.assign(FragmentLayout::countElements(columns),
-               LLVM::PoisonOp::create(b, type.getElementType()));
+  bool accumulates = !accumulator.empty() && !op.getOverwrite();
+  if (accumulator.empty())
+    accumulator.assign(FragmentLayout::countElements(columns),
+                       LLVM::PoisonOp::create(b, type.getElementType()));
   NVVM::WgmmaFenceAlignedOp::create(b);
   for (int64_t i = 0; i < count; ++i) {
     Wgmma mma{columns,
@@ -60,12 +63,13 @@ static SmallVector<Value> lowerStart(ImplicitLocOpBuilder &b, StartMmaOp op,
               getWgmmaType(op.getB().getType()),
               aDescriptors[i],
               bDescriptors[i],
-              /*keepsSum=*/i > 0 || addsToSum};
-    sum = a.getSparse() ? startSparseWgmma(b, mma, sum, metadata[i])
-                        : startDenseWgmma(b, mma, sum);
+              /*keepsAccumulator=*/i > 0 || accumulates};
+    accumulator = a.getSparse()
+                      ? startSparseWgmma(b, mma, accumulator, metadata[i])
+                      : startDenseWgmma(b, mma, accumulator);
   }
   NVVM::WgmmaGroupSyncAlignedOp::create(b);
-  return sum;
+  return accumulator;
 }
 
 static SmallVector<Value> lowerAwait(ImplicitLocOpBuilder &b, AwaitMmaOp op,

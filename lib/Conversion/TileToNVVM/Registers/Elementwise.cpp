@@ -60,9 +60,9 @@ static SmallVector<Value> lowerBroadcast(ImplicitLocOpBuilder &b,
 static SmallVector<Value> lowerPromote(ImplicitLocOpBuilder &b, PromoteOp,
                                        AdaptorOf<PromoteOp> adaptor) {
   DenseMap<std::pair<Value, Value>, Value> products;
-  SmallVector<Value> sums;
-  for (auto [i, sum, partial] :
-       llvm::enumerate(adaptor.getSum(), adaptor.getPartial())) {
+  SmallVector<Value> accumulators;
+  for (auto [i, accumulator, partial] :
+       llvm::enumerate(adaptor.getAccumulator(), adaptor.getPartial())) {
     Value scale;
     for (ValueRange factors : adaptor.getScales()) {
       Value &product = products[{scale, factors[i]}];
@@ -71,11 +71,11 @@ static SmallVector<Value> lowerPromote(ImplicitLocOpBuilder &b, PromoteOp,
             scale ? arith::MulFOp::create(b, scale, factors[i]) : factors[i];
       scale = product;
     }
-    sums.push_back(scale
-                       ? LLVM::FMAOp::create(b, partial, scale, sum).getResult()
-                       : arith::AddFOp::create(b, sum, partial).getResult());
+    accumulators.push_back(
+        scale ? LLVM::FMAOp::create(b, partial, scale, accumulator).getResult()
+              : arith::AddFOp::create(b, accumulator, partial).getResult());
   }
-  return pin(b, sums);
+  return pin(b, accumulators);
 }
 
 static SmallVector<Value> lowerIota(ImplicitLocOpBuilder &b, IotaOp op,

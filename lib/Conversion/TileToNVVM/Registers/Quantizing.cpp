@@ -10,16 +10,16 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// The scale of each element. Those of one block share its peak, and the work.
+/// The scale of each element. Those of one block share its amax, and the work.
 static SmallVector<BlockScale> fitScales(ImplicitLocOpBuilder &b,
-                                         ValueRange peaks, Type element,
+                                         ValueRange amaxes, Type element,
                                          bool isPowerOfTwo) {
   DenseMap<Value, BlockScale> known;
-  return llvm::map_to_vector(peaks, [&](Value peak) {
-    BlockScale &scale = known[peak];
+  return llvm::map_to_vector(amaxes, [&](Value amax) {
+    BlockScale &scale = known[amax];
     if (!scale.scale)
-      scale = isPowerOfTwo ? computePowerOfTwoScale(b, peak, element)
-                           : computeScale(b, peak, element);
+      scale = isPowerOfTwo ? computePowerOfTwoScale(b, amax, element)
+                           : computeScale(b, amax, element);
     return scale;
   });
 }
@@ -28,7 +28,7 @@ static SmallVector<Value> lowerFitScale(ImplicitLocOpBuilder &b, FitScaleOp op,
                                         AdaptorOf<FitScaleOp> adaptor) {
   bool isPowerOfTwo = !op.getType().getElementType().isF32();
   return llvm::map_to_vector(
-      fitScales(b, adaptor.getPeak(), op.getElement(), isPowerOfTwo),
+      fitScales(b, adaptor.getAmax(), op.getElement(), isPowerOfTwo),
       [&](const BlockScale &fitted) {
         return isPowerOfTwo ? encodeE8M0(b, fitted.scale) : fitted.scale;
       });
@@ -38,7 +38,7 @@ static SmallVector<Value> lowerNarrow(ImplicitLocOpBuilder &b, NarrowOp op,
                                       AdaptorOf<NarrowOp> adaptor) {
   Type element = op.getType().getElementType();
   SmallVector<BlockScale> scales =
-      fitScales(b, adaptor.getPeak(), element, op.getPowerOfTwo());
+      fitScales(b, adaptor.getAmax(), element, op.getPowerOfTwo());
   auto divide = [&](size_t i) -> Value {
     return arith::MulFOp::create(b, adaptor.getValue()[i], scales[i].inverse);
   };

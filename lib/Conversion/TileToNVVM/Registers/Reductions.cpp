@@ -30,7 +30,7 @@ static Value combineLanes(ImplicitLocOpBuilder &b, Reduction kind, Value value,
 }
 
 /// Combines a thread's two rows with those of the same thread in the other CTAs
-/// of the cluster. There are two inboxes, since another CTA may be a tile
+/// of the cluster. There are two buffers, since another CTA may be a tile
 /// ahead.
 static void combineCtas(ImplicitLocOpBuilder &b, ReduceOp op,
                         MutableArrayRef<Value> rows) {
@@ -38,11 +38,11 @@ static void combineCtas(ImplicitLocOpBuilder &b, ReduceOp op,
                     kPartBytes = kWarpRows * sizeof(float);
   int64_t ctas = getKernel(b).getClusterSize();
   auto roles = op->getParentOfType<WarpGroupsOp>();
-  int64_t inboxes = 2 * roles.getMathWarps();
+  int64_t buffers = 2 * roles.getMathWarps();
   ImplicitLocOpBuilder prologue(op.getLoc(), roles);
-  Barriers barriers(roles, inboxes, /*arrivals=*/Int(prologue, 1));
+  Barriers barriers(roles, buffers, /*arrivals=*/Int(prologue, 1));
   Value memory =
-      AllocOp::create(prologue, inboxes * ctas * kPartBytes, kPairBytes);
+      AllocOp::create(prologue, buffers * ctas * kPartBytes, kPairBytes);
   Value turns = declareCounter(prologue);
 
   FragmentLayout layout(b);
@@ -51,11 +51,11 @@ static void combineCtas(ImplicitLocOpBuilder &b, ReduceOp op,
   Int index = getWarpId(b) * 2;
   index = index + turn % 2;
   Value barrier = barriers.get(b, index);
-  Value inbox = addBytes(b, memory, index * (ctas * kPartBytes));
-  inbox = addBytes(b, inbox, layout.laneRow * kPairBytes);
+  Value buffer = addBytes(b, memory, index * (ctas * kPartBytes));
+  buffer = addBytes(b, buffer, layout.laneRow * kPairBytes);
 
   // The four lanes of a row share out the CTAs.
-  Value part = addBytes(b, inbox, getClusterRank(b, ctas) * kPartBytes);
+  Value part = addBytes(b, buffer, getClusterRank(b, ctas) * kPartBytes);
   for (int64_t first = 0; first < ctas; first += 4) {
     Int cta = layout.lane % 4 + first;
     emitIf(b, cta < ctas, [&] {
@@ -71,7 +71,7 @@ static void combineCtas(ImplicitLocOpBuilder &b, ReduceOp op,
     for (auto [row, value] : llvm::zip(
              parts,
              loadScalars(b, b.getF32Type(),
-                         addBytes(b, inbox, Int(b, cta * kPartBytes)), 2)))
+                         addBytes(b, buffer, Int(b, cta * kPartBytes)), 2)))
       row.push_back(value);
   for (auto [row, values] : llvm::zip(rows, parts))
     row = combine(b, op.getKind(), values);

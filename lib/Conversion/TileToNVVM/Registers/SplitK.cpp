@@ -24,52 +24,52 @@ static int64_t getOffset(int64_t element) {
   return element / kLaneFloats * kWarpSize * kLaneBytes;
 }
 
-static SmallVector<Value> lowerSumSplits(ImplicitLocOpBuilder &b,
-                                         SumSplitsOp op,
-                                         AdaptorOf<SumSplitsOp> adaptor) {
-  SmallVector<Value> sums = flatten(adaptor.getParts());
-  auto count = static_cast<int64_t>(sums.size());
+static SmallVector<Value> lowerReduceSplitK(ImplicitLocOpBuilder &b,
+                                            ReduceSplitKOp op,
+                                            AdaptorOf<ReduceSplitKOp> adaptor) {
+  SmallVector<Value> accumulators = flatten(adaptor.getParts());
+  auto count = static_cast<int64_t>(accumulators.size());
   int64_t splits = op.getSplits();
   int64_t partBytes = getOffset(count);
-  int64_t inboxBytes = (splits - 1) * partBytes;
+  int64_t bufferBytes = (splits - 1) * partBytes;
 
   auto roles = op->getParentOfType<WarpGroupsOp>();
-  int64_t inboxes = llvm::divideCeilSigned(roles.getMathWarps(), splits);
+  int64_t buffers = llvm::divideCeilSigned(roles.getMathWarps(), splits);
   ImplicitLocOpBuilder prologue(op.getLoc(), roles);
-  Barriers barriers(roles, inboxes, /*arrivals=*/Int(prologue, 1));
-  Value memory = AllocOp::create(prologue, inboxes * inboxBytes, kLaneBytes);
+  Barriers barriers(roles, buffers, /*arrivals=*/Int(prologue, 1));
+  Value memory = AllocOp::create(prologue, buffers * bufferBytes, kLaneBytes);
 
   Int warp = getWarpId(b);
   Int rank = getClusterRank(b, splits);
   Int owner = warp % splits;
   Value barrier = barriers.get(b, warp / splits);
-  Value inbox = addBytes(b, memory, warp / splits * inboxBytes);
-  inbox = addBytes(b, inbox, getLaneId(b) * kLaneBytes);
+  Value buffer = addBytes(b, memory, warp / splits * bufferBytes);
+  buffer = addBytes(b, buffer, getLaneId(b) * kLaneBytes);
 
   emitIf(b, rank != owner, [&] {
     Int turn = (rank + (splits - 1) - owner) % splits;
-    Value remote = mapToCta(b, addBytes(b, inbox, turn * partBytes), owner);
+    Value remote = mapToCta(b, addBytes(b, buffer, turn * partBytes), owner);
     Value remoteBarrier = mapToCta(b, barrier, owner);
     for (int64_t i = 0; i < count; i += kLaneFloats)
       storeToCta(b, addBytes(b, remote, Int(b, getOffset(i))),
-                 ValueRange(sums).slice(i, kLaneFloats), remoteBarrier);
+                 ValueRange(accumulators).slice(i, kLaneFloats), remoteBarrier);
     NVVM::Exit::create(b);
   });
 
-  emitElected(b, [&] { arriveExpecting(b, barrier, inboxBytes); });
+  emitElected(b, [&] { arriveExpecting(b, barrier, bufferBytes); });
   awaitPhase(b, barrier, /*parity=*/Int(b, 0));
   for (int64_t turn = 0; turn < splits - 1; ++turn) {
     for (int64_t i = 0; i < count; i += kLaneFloats) {
       Value address =
-          addBytes(b, inbox, Int(b, turn * partBytes + getOffset(i)));
+          addBytes(b, buffer, Int(b, turn * partBytes + getOffset(i)));
       for (auto [j, part] : llvm::enumerate(
-               loadScalars(b, sums[i].getType(), address, kLaneFloats)))
-        sums[i + j] = addScalars(b, sums[i + j], part);
+               loadScalars(b, accumulators[i].getType(), address, kLaneFloats)))
+        accumulators[i + j] = addScalars(b, accumulators[i + j], part);
     }
   }
-  return sums;
+  return accumulators;
 }
 
-void fp8gemm::addSplitSumPatterns(TilePatterns &patterns) {
-  patterns.add(lowerSumSplits);
+void fp8gemm::addSplitKPatterns(TilePatterns &patterns) {
+  patterns.add(lowerReduceSplitK);
 }

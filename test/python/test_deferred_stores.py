@@ -49,7 +49,7 @@ def test_every_store_arrives_however_few_steps_follow(device, fields, k):
 
 
 @pytest.mark.parametrize("n", [264, 261])
-def test_held_sums_are_added_once(device, n):
+def test_deferred_sums_are_added_once(device, n):
     initial = torch.randint(-9, 9, (270, n), device=device).float()
     schedule = holding("tile = [128, 128], store_buffers = 3")
     assert_exact(*pair(270, n, 512, device), torch.float32, initial=initial, schedule=schedule)
@@ -66,7 +66,7 @@ def test_a_row_that_ends_within_16_bytes_keeps_its_padding(device, n, fields, ho
 
 @pytest.mark.parametrize("swap", ["false", "true"])
 @pytest.mark.parametrize("kind", ["counts", "ends", "row_ids", "masked", "along_k"])
-def test_a_held_store_keeps_its_own_group(device, kind, swap):
+def test_a_deferred_store_keeps_its_own_group(device, kind, swap):
     sizes = [256, 0, 128, 0] if kind == "along_k" else [70, 0, 129, 16]
     m = {"masked": 130, "along_k": 130, "row_ids": 512}.get(kind, 220)
     a, b = grouped_pair(kind, len(sizes), m, 136, 384, device)

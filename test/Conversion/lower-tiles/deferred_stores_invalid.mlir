@@ -3,8 +3,8 @@
 func.func @no_role(%t: tensor<?x?xf32>) {
   %result = fp8gemm.kernel "k" outs(%t : tensor<?x?xf32>) -> tensor<?x?xf32> {
   ^bb0(%out: !fp8gemm.matrix<?x?xf32>):
-    // expected-error @below {{needs a copy engine, and the kernel's math role}}
-    fp8gemm.async.send_held
+    // expected-error @below {{needs TMA, and the kernel's math role}}
+    fp8gemm.async.flush_stores
   }
   return
 }
@@ -18,9 +18,9 @@ func.func @unlike(%t: tensor<?x?xf32>) {
     fp8gemm.warp_groups math(1) {
     ^bb0(%i: i32):
       %value = arith.constant dense<1.0> : vector<64x32xf32>
-      fp8gemm.async.store hold %value, %out[%i, %i] via %buffer : vector<64x32xf32>, <?x?xf32>
-      // expected-error @below {{must be like the other held stores}}
-      fp8gemm.async.store add hold %value, %out[%i, %i] via %buffer : vector<64x32xf32>, <?x?xf32>
+      fp8gemm.async.store defer %value, %out[%i, %i] via %buffer : vector<64x32xf32>, <?x?xf32>
+      // expected-error @below {{must be like the other deferred stores}}
+      fp8gemm.async.store add defer %value, %out[%i, %i] via %buffer : vector<64x32xf32>, <?x?xf32>
     } operands {
     ^bb0:
     } scales {

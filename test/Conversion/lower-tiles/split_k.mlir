@@ -17,7 +17,7 @@ func.func @split_sum(%t: !floats) {
     fp8gemm.warp_groups math(1) {
     ^bb0(%group: i32):
       %part = arith.constant dense<1.0> : vector<64x8xf32>
-      %sum = fp8gemm.tile.sum_splits %part over 2 : (vector<64x8xf32>) -> vector<64x8xf32>
+      %sum = fp8gemm.tile.reduce_split_k %part over 2 : (vector<64x8xf32>) -> vector<64x8xf32>
     } operands {
     ^bb0:
     } scales {

@@ -26,13 +26,13 @@ func.func @operands(%x: tensor<?x?xf8E4M3FN>, %t: !floats) {
       // CHECK: } else {
       // CHECK: %[[MAP:.*]] = fp8gemm.matrix.tensor_map %{{.*}} box[64, 128]
       // CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global %{{.*}}, %[[MAP]], %{{.*}}, box[%c256_i32, %c64_i32] l2_cache_hint
-      fp8gemm.async.fetch %in[%row, %k] into %tile signal %base {evict_first}
+      fp8gemm.async.load %in[%row, %k] into %tile signal %base {evict_first}
         : <?x?xf8E4M3FN>, !tile, !llvm.ptr<3>
 
       // Each CTA loads half of the rows for both.
       // CHECK: %[[MAP:.*]] = fp8gemm.matrix.tensor_map %{{.*}} box[32, 128]
       // CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global %{{.*}}, %[[MAP]], {{.*}} multicast_mask
-      fp8gemm.async.fetch %in[%row, %k] into %tile signal %base {multicast = 2}
+      fp8gemm.async.load %in[%row, %k] into %tile signal %base {multicast = 2}
         : <?x?xf8E4M3FN>, !tile, !llvm.ptr<3>
 
       // And it prefetches that half alone.
@@ -54,7 +54,7 @@ func.func @scales(%x: tensor<?x?xf8E8M0FNU>, %t: !floats) {
     %base = fp8gemm.shared.base
     %tile = fp8gemm.shared.view %base : <8xf32>
 
-    // Row scales go by the copy engine as far as they can, and the rest one by one.
+    // Row scales go by TMA as far as they can, and the rest one by one.
     // CHECK: scf.if
     // CHECK: nvvm.mbarrier.expect_tx
     // CHECK: nvvm.cp.async.bulk.shared.cluster.global
@@ -62,14 +62,14 @@ func.func @scales(%x: tensor<?x?xf8E8M0FNU>, %t: !floats) {
     // CHECK: nvvm.cp.async.mbarrier.arrive {{.*}}noinc
     // CHECK: } else {
     // CHECK: nvvm.mbarrier.arrive %{{.*}}, %c32_i32
-    fp8gemm.async.fetch_scales %out[%c0, %c0] block [1, 128] step 1 into %tile signal %base
+    fp8gemm.async.load_scales %out[%c0, %c0] block [1, 128] step 1 into %tile signal %base
       : <?x?xf32>, <8xf32>, !llvm.ptr<3>
 
     // The byte becomes the exponent of an f32.
     // CHECK: llvm.load {{.*}} : !llvm.ptr<1> -> i8
     // CHECK: arith.shli %{{.*}}, %c23_i32
     // CHECK: llvm.store {{.*}} : f32, !llvm.ptr<3>
-    fp8gemm.async.fetch_scales %in[%c0, %c0] block [1, 32] step 1 into %tile signal %base
+    fp8gemm.async.load_scales %in[%c0, %c0] block [1, 32] step 1 into %tile signal %base
       : <?x?xf8E8M0FNU>, <8xf32>, !llvm.ptr<3>
 
     // Two blocks' scales are loaded once for 16 steps.
@@ -83,7 +83,7 @@ func.func @scales(%x: tensor<?x?xf8E8M0FNU>, %t: !floats) {
     %c4096 = arith.constant 4096 : i32
     %pair = fp8gemm.shared.view %base : <2xf32>
     scf.for %k = %c0 to %c4096 step %c128 : i32 {
-      fp8gemm.async.fetch_scales %out[%c0, %k] block [128, 128] step 128 into %pair signal %base
+      fp8gemm.async.load_scales %out[%c0, %k] block [128, 128] step 128 into %pair signal %base
         : <?x?xf32>, <2xf32>, !llvm.ptr<3>
     }
   }
