@@ -29,6 +29,7 @@ add_library(FP8GemmSimulator STATIC
   Instructions/MatrixDescriptor.cpp
   Instructions/MatrixMove.cpp
   Instructions/Mbarrier.cpp
+  Instructions/MmaElements.cpp
   Instructions/Move.cpp
   Instructions/Shuffle.cpp
   Instructions/Tcgen05.cpp

@@ -17,7 +17,7 @@ public:
   static MatrixDescriptor ofWgmma(uint64_t bits, unsigned rowBytes);
   static MatrixDescriptor ofTcgen05(uint64_t bits, unsigned rowBytes);
 
-  /// Calls `fn` with the row, the first k and the address of each chunk in
+  /// Calls `fn` with the row, the offset in it and the address of each chunk in
   /// `count` rows from `first`. Rows are counted from `first`.
   template <typename Fn>
   void forEachChunk(unsigned first, unsigned count, Fn fn) const {

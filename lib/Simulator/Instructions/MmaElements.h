@@ -8,38 +8,75 @@
 #define FP8GEMM_LIB_SIMULATOR_INSTRUCTIONS_MMAELEMENTS_H
 
 #include "Error.h"
-#include "FloatFormat.h"
-#include "Lanes.h"
+#include "Registers.h"
+#include "SharedMemory.h"
 
 #include <algorithm>
 
 namespace fp8gemm::sim {
 
+class Decoder;
+
+/// One MMA takes this much of each row of A, whatever the type. So the layouts
+/// of all types are the same when they are counted in bytes.
+constexpr unsigned kMmaRowBytes = 32;
+
 /// A vector that both SSE2 and NEON have.
 using Quad = float __attribute__((vector_size(16)));
 
-enum class Element : std::uint8_t { E4M3, E5M2, S8, U8 };
+enum class Element : std::uint8_t { E4M3, E5M2, F16, BF16, S8, U8 };
 
-/// The value of each byte. Products of these are exact in a float, and so is
-/// one MMA's sum of integer products, which is below 2^24.
-using ValueTable = std::array<float, 256>;
+constexpr unsigned bytesOf(Element element) {
+  return element == Element::F16 || element == Element::BF16 ? 2 : 1;
+}
 
-inline const ValueTable &valuesOf(Element element, bool negated = false) {
-  static const auto tables = [] {
-    std::array<std::array<ValueTable, 2>, 4> all{};
-    for (unsigned byte = 0; byte < 256; ++byte) {
-      // In the order of Element.
-      const double values[] = {kE4M3.decode(byte), kE5M2.decode(byte),
-                               static_cast<double>(static_cast<int8_t>(byte)),
-                               static_cast<double>(byte)};
-      for (size_t i = 0; i < all.size(); ++i) {
-        all[i][0][byte] = static_cast<float>(values[i]);
-        all[i][1][byte] = -all[i][0][byte];
-      }
+/// Fails unless an MMA can multiply the two.
+void checkElements(Element a, Element b, bool isSparse);
+/// Takes the types of A and B from an opcode, and checks them.
+std::pair<Element, Element> decodeElements(Decoder &decoder, bool isInteger,
+                                           bool isSparse);
+
+/// Reads an operand's bytes as floats. Their products are exact, unless those
+/// of bf16 leave a float's range. So is one MMA's sum of integer products,
+/// which is below 2^24.
+class OperandValues {
+public:
+  OperandValues() = default;
+  explicit OperandValues(Element element, bool negated = false);
+
+  /// The elements in kMmaRowBytes, which is the K of a dense MMA.
+  unsigned numPerRow() const { return kMmaRowBytes / elementBytes; }
+
+  /// Calls `fn` with the index in its row and the value of each element of the
+  /// chunk that lies `offset` bytes into that row.
+  template <typename Fn>
+  void forEach(const uint8_t *chunk, unsigned offset, Fn fn) const {
+    if (elementBytes == 1)
+      forEachOf<uint8_t>(chunk, offset, fn);
+    else
+      forEachOf<uint16_t>(chunk, offset, fn);
+  }
+
+private:
+  template <typename Bits, typename Fn>
+  void forEachOf(const uint8_t *chunk, size_t offset, Fn fn) const {
+    const float *table = values;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kChunkBytes / sizeof(Bits); ++i) {
+      Bits bits;
+      std::memcpy(&bits, chunk + i * sizeof bits, sizeof bits);
+      fn(offset / sizeof bits + i, table[bits]);
     }
-    return all;
-  }();
-  return tables[static_cast<size_t>(element)][negated];
+  }
+
+  unsigned elementBytes = 1;
+  /// Of every pattern of bits.
+  const float *values = nullptr;
+};
+
+/// The chunk that lanes 4g to 4g + 3 hold in a register of a fragment.
+inline const uint8_t *chunkOfGroup(const Row &reg, size_t g) {
+  return reinterpret_cast<const uint8_t *>(reg.data()) + g * kChunkBytes;
 }
 
 /// A UE8M0 scale. The product of two needs a double's range.
@@ -56,8 +93,8 @@ inline int32_t accumulateInteger(int32_t old, float sum, bool saturate) {
       saturate ? std::clamp<int64_t>(exact, INT32_MIN, INT32_MAX) : exact);
 }
 
-/// The k at which each of the 32 elements of a row of A stands.
-using RowPositions = std::array<uint8_t, 32>;
+/// The k at which each element of a row of A stands.
+using RowPositions = std::array<uint8_t, kMmaRowBytes>;
 
 inline constexpr RowPositions kDensePositions = [] {
   RowPositions positions{};

@@ -57,7 +57,7 @@ public:
 
   void claim(Cta &cta, TensorRegion region, TensorClaim claim);
 
-  /// Calls `fn` with the row, the first k and the bytes of each chunk.
+  /// Calls `fn` with the row, the offset in it and the bytes of each chunk.
   template <typename Fn>
   void read(Cta &cta, const MatrixDescriptor &matrix, unsigned rows, Fn fn) {
     SharedMemory &shared = cta.shared;

@@ -37,14 +37,14 @@ private:
 
 } // namespace
 
-static const ValueTable *takeElement(Fields &fields, MmaForm form,
-                                     unsigned typeAt, unsigned signAt) {
-  unsigned type = fields.take(typeAt, 3);
+static Element takeElement(Fields &fields, MmaForm form, unsigned position) {
+  unsigned type = fields.take(position, 3);
   fields.require(type <= 1, "has the unsupported element type ", type);
   if (form.kind == MmaForm::Integer)
-    return &valuesOf(type == 0 ? Element::U8 : Element::S8);
-  return &valuesOf(type == 0 ? Element::E4M3 : Element::E5M2,
-                   fields.take(signAt, 1) != 0);
+    return type == 0 ? Element::U8 : Element::S8;
+  if (form.kind == MmaForm::Float16)
+    return type == 0 ? Element::F16 : Element::BF16;
+  return type == 0 ? Element::E4M3 : Element::E5M2;
 }
 
 static bool isValidN(unsigned n, MmaForm form) {
@@ -58,8 +58,11 @@ InstructionDescriptor::InstructionDescriptor(uint32_t bits, MmaForm form) {
   Fields fields(bits);
   fields.require((fields.take(2, 1) != 0) == form.isSparse,
                  "disagrees with the opcode on sparsity");
-  valuesA = takeElement(fields, form, 7, 13);
-  valuesB = takeElement(fields, form, 10, 14);
+  bool isInteger = form.kind == MmaForm::Integer;
+  Element a = takeElement(fields, form, 7), b = takeElement(fields, form, 10);
+  checkElements(a, b, form.isSparse);
+  valuesA = OperandValues(a, !isInteger && fields.take(13, 1) != 0);
+  valuesB = OperandValues(b, !isInteger && fields.take(14, 1) != 0);
   n = 8 * fields.take(17, 6);
   if (form.kind == MmaForm::BlockScaled) {
     scaleByteB = fields.take(4, 2);
@@ -67,7 +70,6 @@ InstructionDescriptor::InstructionDescriptor(uint32_t bits, MmaForm form) {
     m = 128 * fields.take(27, 2);
     scaleByteA = fields.take(29, 2);
   } else {
-    bool isInteger = form.kind == MmaForm::Integer;
     saturate = isInteger && fields.take(3, 1) != 0;
     fields.require(fields.take(4, 2) == (isInteger ? 2 : 1), "must name an ",
                    isInteger ? "s32" : "f32", " accumulator");

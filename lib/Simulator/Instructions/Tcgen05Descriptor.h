@@ -13,7 +13,7 @@ namespace fp8gemm::sim {
 
 /// What the opcode of a tcgen05.mma says.
 struct MmaForm {
-  enum Kind : std::uint8_t { Float, Integer, BlockScaled };
+  enum Kind : std::uint8_t { Float8, Float16, Integer, BlockScaled };
 
   Kind kind;
   unsigned ctaGroup;
@@ -27,7 +27,7 @@ struct InstructionDescriptor {
 
   /// Of the whole MMA, in both CTAs of a pair.
   unsigned m, n;
-  const ValueTable *valuesA, *valuesB;
+  OperandValues valuesA, valuesB;
   bool saturate = false;
   /// Which byte of a cell holds the scale.
   unsigned scaleByteA = 0, scaleByteB = 0;

@@ -7,9 +7,10 @@
 // One thread issues the whole MMA. Each CTA of a pair supplies half of A's rows
 // and half of B's, and gets all columns of its own rows of the result.
 //
-// A row of A is always 32 bytes. A sparse one holds two of each four elements
-// of a K of 64, and two cells in the row's lane say which. The scale of row or
-// column i is in lane i % 32 of every quarter, in column i / 32.
+// A row of A is always 32 bytes, for a K of 32 or 16. A sparse one holds two of
+// each four elements of a K of 64, and two cells in the row's lane say which.
+// The scale of row or column i is in lane i % 32 of every quarter, in column
+// i / 32.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,7 +19,6 @@
 
 using namespace fp8gemm::sim;
 
-constexpr unsigned kRowBytes = 32;
 constexpr unsigned kMaxN = 256;
 constexpr unsigned kQuarterLanes = kTensorLanes / 4;
 /// The columns that are summed at a time, in as many quads as fit in registers.
@@ -29,8 +29,8 @@ namespace {
 
 using Strip = std::array<Quad, kStripQuads>;
 /// As [strip][k].
-using MatrixB = std::vector<std::array<Strip, size_t{2} * kRowBytes>>;
-using RowOfA = std::array<float, kRowBytes>;
+using MatrixB = std::vector<std::array<Strip, size_t{2} * kMmaRowBytes>>;
+using RowOfA = std::array<float, kMmaRowBytes>;
 using RowOfSums = std::array<float, kMaxN>;
 
 /// Where one CTA's part of the result lies.
@@ -95,8 +95,8 @@ Mma::Mma(Decoder &decoder)
     : result(decoder, 0), descriptorA(decoder.use<uint64_t>(1)),
       descriptorB(decoder.use<uint64_t>(2)) {
   form.ctaGroup = decodeCtaGroup(decoder);
-  form.kind = static_cast<MmaForm::Kind>(
-      decoder.requireOneOf({"kind::f8f6f4", "kind::i8", "kind::mxf8f6f4"}));
+  form.kind = static_cast<MmaForm::Kind>(decoder.requireOneOf(
+      {"kind::f8f6f4", "kind::f16", "kind::i8", "kind::mxf8f6f4"}));
   form.isSparse = decoder.accept("sp");
   decoder.accept("collector::a::discard");
   if (form.kind == MmaForm::Integer)
@@ -141,12 +141,13 @@ static std::vector<double> readScales(PipelinedWork &work, Cta &cta,
   return scales;
 }
 
-/// Products are exact, and they are summed in the order of k from +0.
-static void multiply(const RowOfA &a, const RowPositions &positions,
-                     const MatrixB &b, RowOfSums &sums) {
+/// The `count` products are summed in the order of k from +0.
+static void multiply(const RowOfA &a, unsigned count,
+                     const RowPositions &positions, const MatrixB &b,
+                     RowOfSums &sums) {
   for (size_t strip = 0; strip < b.size(); ++strip) {
     Strip sum{};
-    for (unsigned i = 0; i < kRowBytes; ++i) {
+    for (unsigned i = 0; i < count; ++i) {
       const Strip &factors = b[strip][positions[i]];
 #pragma GCC unroll 8
       for (unsigned quad = 0; quad < kStripQuads; ++quad)
@@ -167,10 +168,11 @@ void Mma::computeRows(Warp &warp, unsigned lane, Cta &cta,
   std::vector<RowOfA> a(accumulator.numRows);
   work.read(cta,
             MatrixDescriptor::ofTcgen05(warp.registers.get(descriptorA, lane),
-                                        kRowBytes),
-            a.size(), [&](unsigned row, unsigned k, const uint8_t *bytes) {
-              for (unsigned i = 0; i < kChunkBytes; ++i)
-                a[row][k + i] = (*shape.valuesA)[bytes[i]];
+                                        kMmaRowBytes),
+            a.size(), [&](unsigned row, unsigned offset, const uint8_t *chunk) {
+              shape.valuesA.forEach(chunk, offset, [&](size_t i, float value) {
+                a[row][i] = value;
+              });
             });
 
   std::vector<double> scalesA, scalesB;
@@ -193,10 +195,11 @@ void Mma::computeRows(Warp &warp, unsigned lane, Cta &cta,
   work.claim(cta, accumulator.region, claim);
 
   unsigned width = accumulator.region.numColumns;
+  unsigned count = shape.valuesA.numPerRow();
   RowOfSums sums;
   for (unsigned row = 0; row < a.size(); ++row) {
     const uint32_t *words = memory.lane(row) + metadataColumn;
-    multiply(a[row],
+    multiply(a[row], count,
              metadata ? decodeOrderedMetadata(words[0], words[1], row)
                       : kDensePositions,
              b, sums);
@@ -225,19 +228,19 @@ void Mma::issue(Warp &warp, unsigned lane) const {
   std::vector<Cta *> ctas = ctasOfGroup(warp.cta, form.ctaGroup);
   InstructionDescriptor shape(warp.registers.get(instructionDescriptor, lane),
                               form);
-  auto matrixB =
-      MatrixDescriptor::ofTcgen05(warp.registers.get(descriptorB, lane),
-                                  form.isSparse ? 2 * kRowBytes : kRowBytes);
+  auto matrixB = MatrixDescriptor::ofTcgen05(
+      warp.registers.get(descriptorB, lane),
+      form.isSparse ? 2 * kMmaRowBytes : kMmaRowBytes);
 
   MatrixB b((shape.n + kStripColumns - 1) / kStripColumns);
   unsigned share = shape.n / form.ctaGroup;
   for (unsigned part = 0; part < form.ctaGroup; ++part) {
-    auto put = [&](unsigned row, unsigned k, const uint8_t *bytes) {
+    auto put = [&](unsigned row, unsigned offset, const uint8_t *chunk) {
       unsigned column = part * share + row;
       auto &strip = b[column / kStripColumns];
-      for (unsigned i = 0; i < kChunkBytes; ++i)
-        strip[k + i][column / 4 % kStripQuads][column % 4] =
-            (*shape.valuesB)[bytes[i]];
+      shape.valuesB.forEach(chunk, offset, [&](size_t k, float value) {
+        strip[k][column / 4 % kStripQuads][column % 4] = value;
+      });
     };
     PipelinedWork(warp, lane).read(*ctas[part], matrixB, share, put);
   }

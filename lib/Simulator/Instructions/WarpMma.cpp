@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// One warp multiplies 16 rows by 8 columns over a K of 32, or of 64 if A is
+// One warp multiplies 16 rows by 8 columns over 32 bytes of K, or 64 if A is
 // sparse. Lanes 4g to 4g + 3 hold rows g and g + 8 of A and of the result, and
 // column g of B. A register holds four consecutive bytes of a row or a column,
 // so those lanes together hold 16.
@@ -19,7 +19,6 @@ using namespace fp8gemm::sim;
 
 constexpr unsigned kRows = 16;
 constexpr unsigned kColumns = 8;
-constexpr unsigned kRowBytes = 32;
 constexpr unsigned kLanesPerGroup = 4;
 
 namespace {
@@ -56,7 +55,7 @@ private:
   bool isInteger = false;
   bool saturate = false;
   std::vector<Register> d, a, b, c;
-  const ValueTable *valuesA, *valuesB;
+  OperandValues valuesA, valuesB;
   std::optional<Reg<uint32_t>> metadata;
   std::optional<std::pair<ScaleOperand, ScaleOperand>> scales;
 };
@@ -79,27 +78,20 @@ std::array<double, Count> ScaleOperand::read(Warp &warp) const {
   return scales;
 }
 
-static const ValueTable *decodeElement(Decoder &decoder, bool isInteger) {
-  if (isInteger)
-    return &valuesOf(decoder.requireOneOf({"s8", "u8"}) == 0 ? Element::S8
-                                                             : Element::U8);
-  return &valuesOf(decoder.requireOneOf({"e4m3", "e5m2"}) == 0 ? Element::E4M3
-                                                               : Element::E5M2);
-}
-
 WarpMma::WarpMma(Decoder &decoder) {
   bool isSparse = decoder.accept("sp::ordered_metadata");
   for (std::string_view modifier : {"sync", "aligned"})
     decoder.require(modifier);
-  decoder.require(isSparse ? "m16n8k64" : "m16n8k32");
   if (decoder.requireOneOf({"row", "col"}) != 0)
     fail("the layouts must be .row.col");
   decoder.require("col");
   isInteger = decoder.requireOneOf({"f32", "s32"}) == 1;
   decoder.require(isInteger ? "s32" : "f32");
   saturate = isInteger && decoder.accept("satfinite");
-  valuesA = decodeElement(decoder, isInteger);
-  valuesB = decodeElement(decoder, isInteger);
+  auto [elementA, elementB] = decodeElements(decoder, isInteger, isSparse);
+  valuesA = OperandValues(elementA);
+  valuesB = OperandValues(elementB);
+  decoder.require(concat("m16n8k", valuesA.numPerRow() * (isSparse ? 2 : 1)));
 
   d = decoder.defs(0, 4, 32);
   a = decoder.uses(1, 4, 32);
@@ -110,7 +102,7 @@ WarpMma::WarpMma(Decoder &decoder) {
     metadata = decoder.use<uint32_t>(next++);
     decoder.immediate(next++, 0, 0);
   }
-  if (isInteger)
+  if (isInteger || bytesOf(elementA) == 2)
     return;
 
   std::optional<unsigned> kind =
@@ -137,37 +129,28 @@ RowPositions WarpMma::positionsOfRow(const RegisterFile &registers,
                                registers.get(*metadata, lane + 2), row);
 }
 
-/// The 16 bytes that one group of lanes holds in a register.
-static std::array<uint8_t, 16> bytesOfGroup(const Row &reg, size_t group) {
-  std::array<uint8_t, 16> bytes;
-  std::memcpy(bytes.data(), &reg[group * kLanesPerGroup], bytes.size());
-  return bytes;
-}
-
 WarpMma::Product WarpMma::multiply(const RegisterFile &registers) const {
   using RowOfB = std::array<Quad, kColumns / 4>;
-  std::array<RowOfB, size_t{2} * kRowBytes> matrixB;
-  for (size_t r = 0; r < b.size(); ++r) {
-    for (unsigned column = 0; column < kColumns; ++column) {
-      size_t k = 16 * r;
-      for (uint8_t byte : bytesOfGroup(registers.row(b[r]), column))
-        matrixB[k++][column / 4][column % 4] = (*valuesB)[byte];
-    }
-  }
+  std::array<RowOfB, size_t{2} * kMmaRowBytes> matrixB;
+  for (unsigned r = 0; r < b.size(); ++r)
+    for (unsigned column = 0; column < kColumns; ++column)
+      valuesB.forEach(chunkOfGroup(registers.row(b[r]), column),
+                      r * kChunkBytes, [&](size_t k, float value) {
+                        matrixB[k][column / 4][column % 4] = value;
+                      });
 
   Product product;
   for (unsigned row = 0; row < kRows; ++row) {
     RowPositions positions = positionsOfRow(registers, row);
     RowOfB sums{};
-    unsigned i = 0;
     // Odd registers hold the lower 8 rows, and the last two the end of a row.
-    for (unsigned r = row / 8; r < a.size(); r += 2) {
-      for (uint8_t byte : bytesOfGroup(registers.row(a[r]), row % 8)) {
-        const RowOfB &factors = matrixB[positions[i++]];
-        sums[0] += (*valuesA)[byte] * factors[0];
-        sums[1] += (*valuesA)[byte] * factors[1];
-      }
-    }
+    for (unsigned r = row / 8; r < a.size(); r += 2)
+      valuesA.forEach(chunkOfGroup(registers.row(a[r]), row % 8),
+                      r / 2 * kChunkBytes, [&](size_t i, float value) {
+                        const RowOfB &factors = matrixB[positions[i]];
+                        sums[0] += value * factors[0];
+                        sums[1] += value * factors[1];
+                      });
     product[row] = bitCast<std::array<float, kColumns>>(sums);
   }
   return product;

@@ -12,8 +12,8 @@
 // registers: columns 2 (l % 4) and the next, of row l / 4 and then of row
 // l / 4 + 8.
 //
-// A row of A is always 32 bytes. A sparse one holds two of each four elements
-// of a K of 64, and the metadata says which.
+// A row of A is always 32 bytes, for a K of 32 or 16. A sparse one holds two of
+// each four elements of a K of 64, and the metadata says which.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,8 +25,7 @@
 
 using namespace fp8gemm::sim;
 
-constexpr unsigned kK = 32;
-constexpr unsigned kSparseK = 2 * kK;
+constexpr unsigned kSparseK = 2 * kMmaRowBytes;
 constexpr unsigned kRowsPerWarp = 16;
 /// The rows of a core matrix, and the columns of one block of the result.
 constexpr unsigned kBlock = 8;
@@ -34,11 +33,11 @@ constexpr unsigned kBlock = 8;
 namespace {
 
 /// A warp's rows of A, as [k][row], each element repeated for a quad.
-using FragmentA = std::array<std::array<Quad, kRowsPerWarp>, kK>;
+using FragmentA = std::array<std::array<Quad, kRowsPerWarp>, kMmaRowBytes>;
 /// Every other column of a block of B, as [k], with column / 2 across the quad.
 using ColumnsB = std::array<Quad, kSparseK>;
 /// The k that each element of a sparse `FragmentA` stands at.
-using Positions = std::array<std::array<uint8_t, kRowsPerWarp>, kK>;
+using Positions = std::array<std::array<uint8_t, kRowsPerWarp>, kMmaRowBytes>;
 
 class Mma {
 public:
@@ -61,22 +60,22 @@ private:
   Reg<uint64_t> descriptorB;
   std::optional<Reg<uint32_t>> metadataA;
   Reg<bool> accumulate;
-  const ValueTable *valuesA, *valuesB;
+  OperandValues valuesA, valuesB;
 };
 
 } // namespace
 
-static const ValueTable *decodeIntegers(Decoder &decoder) {
-  return &valuesOf(decoder.requireOneOf({"s8", "u8"}) == 0 ? Element::S8
-                                                           : Element::U8);
+static bool decodeNegation(Decoder &decoder, unsigned operand) {
+  int64_t sign = decoder.immediate(operand, -1, 1);
+  if (sign == 0)
+    fail("operand ", operand + 1, " must be 1 or -1");
+  return sign < 0;
 }
 
-static const ValueTable *decodeFloats(Decoder &decoder, unsigned signOperand) {
-  bool isE4M3 = decoder.requireOneOf({"e4m3", "e5m2"}) == 0;
-  int64_t sign = decoder.immediate(signOperand, -1, 1);
-  if (sign == 0)
-    fail("operand ", signOperand + 1, " must be 1 or -1");
-  return &valuesOf(isE4M3 ? Element::E4M3 : Element::E5M2, sign < 0);
+static void requireKMajor(Decoder &decoder, unsigned operand,
+                          const char *matrix) {
+  if (decoder.immediate(operand, 0, 1) != 0)
+    fail("a transposed ", matrix, " is not supported: it must be K-major");
 }
 
 static void requireWarpGroupForm(Decoder &decoder) {
@@ -91,10 +90,12 @@ Mma::Mma(Decoder &decoder) {
   std::string_view shape = decoder.acceptPrefix("m64n").value_or("");
   n = std::min<uint64_t>(consumeNumber(shape).value_or(0), UINT32_MAX);
   bool isSparse = decoder.accept("sp");
-  std::string_view k = isSparse ? "k64" : "k32";
+  isInteger = decoder.requireOneOf({"f32", "s32"}) == 1;
+  auto [elementA, elementB] = decodeElements(decoder, isInteger, isSparse);
+  std::string k =
+      concat("k", isSparse ? kSparseK : kMmaRowBytes / bytesOf(elementA));
   if (shape != k || n == 0 || n > 256 || n % kBlock != 0)
     fail("the shape must be m64nN", k, ", with N a multiple of 8 up to 256");
-  isInteger = decoder.requireOneOf({"f32", "s32"}) == 1;
   if (isInteger && n > 32 && n % 16 != 0)
     fail("with integers, an N above 32 must be a multiple of 16");
   saturate = isInteger && decoder.accept("satfinite");
@@ -110,11 +111,16 @@ Mma::Mma(Decoder &decoder) {
     metadataA = decoder.use<uint32_t>(next++);
     decoder.immediate(next++, 0, 0);
   }
-  accumulate = decoder.use<bool>(next);
+  accumulate = decoder.use<bool>(next++);
   valuesA =
-      isInteger ? decodeIntegers(decoder) : decodeFloats(decoder, next + 1);
+      OperandValues(elementA, !isInteger && decodeNegation(decoder, next++));
   valuesB =
-      isInteger ? decodeIntegers(decoder) : decodeFloats(decoder, next + 2);
+      OperandValues(elementB, !isInteger && decodeNegation(decoder, next++));
+  if (bytesOf(elementA) == 2) {
+    if (descriptorA)
+      requireKMajor(decoder, next++, "A");
+    requireKMajor(decoder, next, "B");
+  }
 }
 
 static unsigned firstRow(const Warp &warp) {
@@ -149,33 +155,31 @@ static void checkAgainstGroup(Warp &warp, std::array<uint64_t, 2> descriptors) {
 
 void Mma::loadA(Warp &warp, const std::optional<MatrixDescriptor> &descriptor,
                 FragmentA &a) const {
-  auto set = [&](unsigned row, unsigned k, uint8_t byte) {
-    float value = (*valuesA)[byte];
-    a[k][row] = Quad{value, value, value, value};
+  auto set = [&](unsigned row, unsigned offset, const uint8_t *chunk) {
+    valuesA.forEach(chunk, offset, [&](size_t k, float value) {
+      a[k][row] = Quad{value, value, value, value};
+    });
   };
   if (descriptor) {
+    SharedMemory &shared = warp.cta.shared;
     Accessor who = warp.accessor();
-    return descriptor->forEachChunk(firstRow(warp), kRowsPerWarp,
-                                    [&](unsigned row, unsigned k, uint32_t at) {
-                                      const uint8_t *bytes =
-                                          warp.cta.shared.beginAsyncRead(
-                                              at, kChunkBytes, who);
-                                      for (unsigned i = 0; i < kChunkBytes; ++i)
-                                        set(row, k + i, bytes[i]);
-                                    });
+    return descriptor->forEachChunk(
+        firstRow(warp), kRowsPerWarp,
+        [&](unsigned row, unsigned offset, uint32_t at) {
+          set(row, offset, shared.beginAsyncRead(at, kChunkBytes, who));
+        });
   }
   // Odd registers hold the lower 8 rows, and the last two the second half of K.
   for (unsigned r = 0; r < registersA.size(); ++r)
-    for (unsigned lane = 0; lane < kWarpSize; ++lane)
-      for (unsigned i = 0; i < 4; ++i)
-        set(r % 2 * kBlock + lane / 4, r / 2 * 16 + lane % 4 * 4 + i,
-            warp.registers.getBits(registersA[r], lane) >> 8 * i);
+    for (unsigned row = 0; row < kBlock; ++row)
+      set(r % 2 * kBlock + row, r / 2 * kChunkBytes,
+          chunkOfGroup(warp.registers.row(registersA[r]), row));
 }
 
 /// Lane l describes 32 of K, from 32 (l / 2 % 2), in row l / 4 + 8 (l % 2).
 /// Each two bits place one element among the four of its group.
 static Positions readMetadata(Warp &warp, Reg<uint32_t> metadata) {
-  constexpr unsigned kElementsPerLane = kK / 2;
+  constexpr unsigned kElementsPerLane = kMmaRowBytes / 2;
   Positions positions{};
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
     uint32_t bits = warp.registers.get(metadata, lane);
@@ -192,13 +196,14 @@ static Positions readMetadata(Warp &warp, Reg<uint32_t> metadata) {
 }
 
 /// Computes one accumulator register: 8 rows of `a` from `first`, by one column
-/// of B for each lane of a quad. Products of FP8 values are exact, and they are
+/// of B for each lane of a quad. The `count` products are
 /// summed in the order of k from +0, so a result of zero is always +0.
 template <typename Position>
 static Lanes<float> multiply(const FragmentA &a, unsigned first,
-                             const ColumnsB &b, Position position) {
+                             const ColumnsB &b, unsigned count,
+                             Position position) {
   std::array<Quad, kBlock> sums{};
-  for (unsigned k = 0; k < kK; ++k)
+  for (unsigned k = 0; k < count; ++k)
 #pragma GCC unroll 8
     for (unsigned row = 0; row < kBlock; ++row)
       sums[row] += a[k][first + row] * b[position(k, first + row)];
@@ -235,8 +240,9 @@ void Mma::operator()(Warp &warp, LaneMask lanes) const {
 
   std::optional<MatrixDescriptor> matrixA;
   if (descriptorA)
-    matrixA = MatrixDescriptor::ofWgmma(bitsA, kK);
-  auto matrixB = MatrixDescriptor::ofWgmma(bitsB, metadataA ? kSparseK : kK);
+    matrixA = MatrixDescriptor::ofWgmma(bitsA, kMmaRowBytes);
+  auto matrixB =
+      MatrixDescriptor::ofWgmma(bitsB, metadataA ? kSparseK : kMmaRowBytes);
   std::optional<Positions> positions;
   if (metadataA)
     positions = readMetadata(warp, *metadataA);
@@ -246,17 +252,20 @@ void Mma::operator()(Warp &warp, LaneMask lanes) const {
   SharedMemory &shared = warp.cta.shared;
   RegisterFile registers = warp.registers;
   Accessor who = warp.accessor();
+  unsigned count = valuesA.numPerRow();
   for (unsigned block = 0; block < n / kBlock; ++block) {
     std::array<ColumnsB, 2> b;
-    matrixB.forEachChunk(
-        block * kBlock, kBlock, [&](unsigned column, unsigned k, uint32_t at) {
-          const uint8_t *bytes = shared.beginAsyncRead(at, kChunkBytes, who);
-          for (unsigned i = 0; i < kChunkBytes; ++i)
-            b[column % 2][k + i][column / 2] = (*valuesB)[bytes[i]];
-        });
+    matrixB.forEachChunk(block * kBlock, kBlock,
+                         [&](unsigned column, unsigned offset, uint32_t at) {
+                           valuesB.forEach(
+                               shared.beginAsyncRead(at, kChunkBytes, who),
+                               offset, [&](size_t k, float value) {
+                                 b[column % 2][k][column / 2] = value;
+                               });
+                         });
     for (unsigned r = 0; r < 4; ++r) {
       auto multiplyAt = [&](auto position) {
-        return multiply(a, r / 2 * kBlock, b[r % 2], position);
+        return multiply(a, r / 2 * kBlock, b[r % 2], count, position);
       };
       Lanes<float> product =
           positions ? multiplyAt([&](unsigned k, unsigned row) {

@@ -15,14 +15,21 @@
 
 namespace fp8gemm::test {
 
+inline bool isIntegerType(std::string_view type) {
+  return type == "s8" || type == "u8";
+}
+inline bool isHalfType(std::string_view type) {
+  return type == "f16" || type == "bf16";
+}
+
 /// A K-major matrix of small numbers, whose sums of products are exact.
 struct MmaOperand {
-  /// `type` is e4m3, e5m2, s8 or u8.
-  MmaOperand(int rows, int k, std::string_view type, unsigned seed)
+  /// `type` is e4m3, e5m2, f16, bf16, s8 or u8.
+  MmaOperand(int rows, int rowBytes, std::string_view type, unsigned seed)
       : random(seed), bytes(rows), values(rows), metadata(rows), scales(rows) {
     for (int row = 0; row < rows; ++row)
-      for (int i = 0; i < k; ++i)
-        append(row, type);
+      while (int(bytes[row].size()) < rowBytes)
+        isHalfType(type) ? appendHalf(row, type) : appendByte(row, type);
   }
 
   /// Takes its bytes as the kept elements of a 2:4 matrix twice as wide.
@@ -68,7 +75,19 @@ struct MmaOperand {
   std::vector<std::vector<uint8_t>> scales;
 
 private:
-  void append(int row, std::string_view type) {
+  /// An integer of 8 bits at most, which uses both bytes in either type.
+  void appendHalf(int row, std::string_view type) {
+    int mantissaBits = type == "f16" ? 10 : 7, bias = type == "f16" ? 15 : 127;
+    int magnitude = 1 + random() % 255, exponent = std::ilogb(magnitude);
+    bool negative = random() % 2;
+    int bits = negative << 15 | (bias + exponent) << mantissaBits |
+               (magnitude - (1 << exponent)) << (mantissaBits - exponent);
+    bytes[row].push_back(bits & 0xff);
+    bytes[row].push_back(bits >> 8);
+    values[row].push_back(negative ? -magnitude : magnitude);
+  }
+
+  void appendByte(int row, std::string_view type) {
     // The integers 0 to 4.
     constexpr uint8_t kE4M3[] = {0x00, 0x38, 0x40, 0x44, 0x48};
     constexpr uint8_t kE5M2[] = {0x00, 0x3c, 0x40, 0x42, 0x44};

@@ -210,6 +210,8 @@ TEST_F(ScalarTest, FloatConversions) {
       {"cvt.rn.satfinite.e4m3x2.f32 %h0, 1000.0, -0.001953125", 0x7e81},
       {"cvt.rn.satfinite.e5m2x2.f32 %h0, 0fff800000, 0f7fc00000", 0xfb7f},
       {"mov.b16 %h1, 0x7e7f; cvt.rn.f16x2.e4m3x2 %r0, %h1", 0x5f007fff},
+      {"mov.b16 %h1, 0x8138; cvt.rn.f16x2.e4m3x2 %r0, %h1", 0x98003c00},
+      {"mov.b16 %h1, 0xfc01; cvt.rn.f16x2.e5m2x2 %r0, %h1", 0xfc000100},
       {"cvt.rmi.f32.f32 %r0, -0.5", 0xbf800000},
       {"cvt.rn.f32.f64 %r0, 0.1", 0x3dcccccd},
   });
@@ -227,5 +229,9 @@ TEST_F(ScalarTest, PackingAndLocalMemory) {
        0xffffff80},
       {"mov.b32 %r0, %r9", 0xffffffff},
       {"ld.shared.b32 %r0, [smem]", 0xffffffff},
+      {"st.shared.b32 [smem], 0x80017002; ld.shared.u16 %h0, [smem]", 0x7002},
+      {"st.shared.v4.b32 [smem], {1, 2, 3, 0x80017002};"
+       "ld.shared.u16 %r0, [smem+14]",
+       0x8001},
   });
 }

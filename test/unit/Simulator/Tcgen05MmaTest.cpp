@@ -26,7 +26,7 @@ constexpr int kColumnOfScalesA = 256, kColumnOfScalesB = 260,
 constexpr const char *kAwaitMmas = "@!%p2 bra DONE;";
 constexpr const char *kMeet = "barrier.cluster.arrive; barrier.cluster.wait;";
 
-/// Each CTA loads its image, one thread multiplies over a K of 128, and each
+/// Each CTA loads its image, one thread multiplies 128 bytes of K, and each
 /// thread stores its lane of tensor memory.
 class Tcgen05MmaTest : public KernelTest {
 protected:
@@ -36,7 +36,7 @@ protected:
     config.sharedBytes = 64 * 1024;
   }
 
-  bool isInteger() const { return typeA[0] != 'e'; }
+  bool isInteger() const { return isIntegerType(typeA); }
   int numSteps() const { return isSparse ? 2 : 4; }
   std::string group() const { return ".cta_group::" + to_string(ctas); }
 
@@ -111,7 +111,9 @@ protected:
   }
 
   uint32_t instructionDescriptor(int step) const {
-    auto code = [](const std::string &t) { return t == "e5m2" || t == "s8"; };
+    auto code = [](const std::string &t) {
+      return t == "e5m2" || t == "bf16" || t == "s8";
+    };
     uint32_t bits = isSparse << 2 | code(typeA) << 7 | code(typeB) << 10 |
                     n / 8 << 17 | m / 16 << 24;
     if (isScaled)
@@ -123,7 +125,9 @@ protected:
 
   std::string mma(int step) const {
     auto at = [](int column) { return "[%r0+" + to_string(column) + "], "; };
-    const char *kind = isInteger() ? ".kind::i8" : ".kind::f8f6f4";
+    const char *kind = isInteger()         ? ".kind::i8"
+                       : isHalfType(typeA) ? ".kind::f16"
+                                           : ".kind::f8f6f4";
     return describe("%d1", 0, m / ctas, 32 * step, slabA) +
            describe("%d2", kOffsetOfB, n / ctas, kK / numSteps() * step,
                     slabB) +
@@ -294,6 +298,36 @@ TEST_F(Tcgen05MmaTest, EveryKindDenseAndSparse) {
   }
 }
 
+TEST_F(Tcgen05MmaTest, MultipliesHalves) {
+  for (const char *type : {"f16", "bf16"}) {
+    typeA = typeB = type;
+    for (ctas = 1; ctas <= 2; ++ctas) {
+      for (m = 64 * ctas; m <= 128 * ctas; m *= 2) {
+        for (int slab : {16, 32, 64, 128}) {
+          slabA = slab;
+          slabB = 2048 / slab;
+          n = slab == 16 ? 8 * ctas : 2 * slab;
+          expectProduct();
+        }
+      }
+    }
+  }
+}
+
+TEST_F(Tcgen05MmaTest, RefusesOtherFormsOfHalves) {
+  typeA = "f16";
+  typeB = "bf16";
+  EXPECT_TRUE(failsWith(run(kernel()), "another of the same type"));
+  typeB = "f16";
+  flippedBits = 1 << 4;
+  EXPECT_TRUE(failsWith(run(kernel()), "must name an f32 accumulator"));
+  flippedBits = 1 << 16;
+  EXPECT_TRUE(failsWith(run(kernel()), "unsupported bits"));
+  flippedBits = 0;
+  isSparse = true;
+  EXPECT_TRUE(failsWith(run(kernel()), "a sparse MMA of 16-bit operands"));
+}
+
 TEST_F(Tcgen05MmaTest, HalfAnAccumulatorMayTakeTheUpperLanes) {
   m = 64;
   std::string body = replaced(kernel(), "[%r1], 0;", "[%r1+0x100000], 0;");
@@ -305,9 +339,12 @@ TEST_F(Tcgen05MmaTest, HalfAnAccumulatorMayTakeTheUpperLanes) {
 }
 
 TEST_F(Tcgen05MmaTest, NegatesAnOperand) {
-  for (int bit : {13, 14}) {
-    flippedBits = 1 << bit;
-    expectProduct(-1);
+  for (const char *type : {"e4m3", "bf16"}) {
+    typeA = typeB = type;
+    for (int bit : {13, 14}) {
+      flippedBits = 1 << bit;
+      expectProduct(-1);
+    }
   }
 }
 

@@ -88,6 +88,19 @@ TEST_F(TmaTest, LoadsFillWhatIsOutsideWithZeros) {
   }
 }
 
+TEST_F(TmaTest, CoordinatesCountElementsOfTwoBytes) {
+  makeOutputContiguous();
+  maps[0].sizes[0] = kColumns / 2;
+  maps[0].box[0] = 64;
+  for (auto element : {TensorMapElement::F16, TensorMapElement::BF16}) {
+    maps[0].element = element;
+    out.bytes.fill(0xff);
+    ASSERT_TRUE(succeeds(run(replaced(loadAnd(kDump), "%r0, 128", "%r0, 64"))));
+    for (int i = 0; i < 2048; ++i)
+      ASSERT_EQ(out.bytes[i], source(8 + i / 128, 128 + i % 128)) << i;
+  }
+}
+
 TEST_F(TmaTest, SwizzlesFollowThePatternsOfTheIsa) {
   // For each line of 128 bytes, the chunk that is found at each position.
   constexpr int kPattern[8][8] = {

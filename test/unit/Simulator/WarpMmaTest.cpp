@@ -20,7 +20,7 @@ class WarpMmaTest : public KernelTest {
 protected:
   WarpMmaTest() { setTarget("sm_89"); }
 
-  bool isInteger() const { return typeA[0] != 'e'; }
+  bool isInteger() const { return isIntegerType(typeA); }
   bool isScaled() const { return kind == kBlockScale; }
   uint8_t &byteOf(int lane, int slot, int index) {
     return in.bytes.at(64 * lane + 4 * slot + index);
@@ -81,7 +81,8 @@ protected:
     std::string sum = isInteger() ? ".s32" : ".f32";
     std::string text = isSparse
                            ? "mma.sp::ordered_metadata.sync.aligned.m16n8k64"
-                           : "mma.sync.aligned.m16n8k32";
+                       : isHalfType(typeA) ? "mma.sync.aligned.m16n8k16"
+                                           : "mma.sync.aligned.m16n8k32";
     text += ".row.col" + kind + sum + "." + typeA + "." + typeB + sum +
             (isScaled() ? ".ue8m0" : "") +
             " {%r11, %r10, %r9, %r8}, {%r0, %r1, %r2, %r3}, " +
@@ -129,6 +130,41 @@ TEST_F(WarpMmaTest, EveryPairOfTypes) {
       }
     }
   }
+}
+
+TEST_F(WarpMmaTest, MultipliesHalves) {
+  for (const char *type : {"f16", "bf16"}) {
+    typeA = typeB = type;
+    expectProduct();
+  }
+}
+
+TEST_F(WarpMmaTest, HalvesKeepSubnormalsAndInfinities) {
+  auto squareOf = [&](const char *type, uint16_t bits) {
+    typeA = typeB = type;
+    std::string body = kernel();
+    in.bytes.fill(0);
+    in.set(2 * A, bits);
+    in.set(2 * B, bits);
+    EXPECT_TRUE(succeeds(run(body)));
+    return out.get<float>(0);
+  };
+  EXPECT_EQ(squareOf("f16", 0x0001), 0x1p-48f);
+  EXPECT_EQ(squareOf("f16", 0xfbff), 65504.0f * 65504.0f);
+  EXPECT_EQ(squareOf("f16", 0x7c00), INFINITY);
+  EXPECT_EQ(squareOf("bf16", 0x5d80), 0x1p120f);
+  EXPECT_TRUE(std::isnan(squareOf("bf16", 0x7f81)));
+}
+
+TEST_F(WarpMmaTest, RefusesOtherFormsOfHalves) {
+  setTarget("sm_120a");
+  typeA = typeB = "bf16";
+  expectReport(kernel(), "k16", "k32", "expected the modifier .m16n8k16");
+  for (const char *types : {".bf16.f16", ".bf16.e4m3", ".e5m2.bf16"})
+    expectReport(kernel(), ".bf16.bf16", types, "another of the same type");
+  expectReport(kernel(), ".col", ".col.kind::f8f6f4", "unsupported modifier");
+  expectReport(kernel(), "mma", "mma.sp::ordered_metadata",
+               "a sparse MMA of 16-bit operands");
 }
 
 TEST_F(WarpMmaTest, IntegersWrapUnlessTheySaturate) {

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "KernelTest.h"
+#include "MmaOperand.h"
 
 #include <cmath>
 #include <random>
@@ -43,6 +44,17 @@ protected:
       values[i] = static_cast<int8_t>(in.bytes[i] = random());
   }
 
+  /// Fills both operands with f16 or bf16, which halves K.
+  void useHalves(const std::string &type) {
+    halfType = type;
+    MmaOperand rows(64 + 256, kK, type, 4);
+    values.fill(0);
+    for (size_t row = 0; row < rows.bytes.size(); ++row) {
+      std::copy_n(rows.bytes[row].begin(), kK, &in.bytes[row * kK]);
+      std::copy_n(rows.values[row].begin(), kK / 2, &values[row * kK]);
+    }
+  }
+
   /// Takes the first half of each row of A as the kept elements of a 2:4 row,
   /// and writes two words of metadata for each thread.
   void makeSparse() {
@@ -50,7 +62,7 @@ protected:
     widthOfA = 64;
     std::mt19937 random(3);
     for (int row = 0; row < 64; ++row) {
-      std::array<int8_t, kK> dense{};
+      std::array<int16_t, kK> dense{};
       for (int k = 0; k < kK; k += 4) {
         int first = random() % 3;
         int second = first + 1 + random() % (3 - first);
@@ -74,9 +86,16 @@ protected:
                           uint64_t(8 * width / 16) << 32 | mode << 62);
   }
 
-  /// The MMA for the `step`th 32 of K, or 64 if A is sparse.
+  /// The MMA for the `step`th 32 bytes of K, or 64 if A is sparse.
   std::string mma(int step) const {
     int k = isSparse ? 64 : 32;
+    std::string form =
+        "k" + std::to_string(k) + (isInteger ? ".s32.s8.s8" : ".f32.e4m3.e5m2");
+    std::string immediates = isInteger ? "" : ", 1, 1";
+    if (!halfType.empty()) {
+      form = "k16.f32." + halfType + "." + halfType;
+      immediates += ", 0, 0";
+    }
     std::string accumulators;
     for (int i = 0; i < n / 2; ++i)
       accumulators += (i == 0 ? "{%r" : ", %r") + std::to_string(10 + i);
@@ -85,11 +104,9 @@ protected:
            ";\nadd.s64 %d2, %d0, " +
            descriptor(kOffsetOfB, n, k * step, width) + ";\nwgmma.mma_async" +
            (isSparse ? ".sp" : "") + ".sync.aligned.m64n" + std::to_string(n) +
-           "k" + std::to_string(k) +
-           (isInteger ? ".s32.s8.s8 " : ".f32.e4m3.e5m2 ") + accumulators +
-           "}, %d1, %d2, " +
+           form + " " + accumulators + "}, %d1, %d2, " +
            (isSparse ? "%r" + std::to_string(5 + step) + ", 0, " : "") +
-           (step == 0 ? "0" : "1") + (isInteger ? ";\n" : ", 1, 1;\n");
+           (step == 0 ? "0" : "1") + immediates + ";\n";
   }
 
   /// A kernel that loads both operands, runs `mmas` and stores row `%thread` of
@@ -136,6 +153,38 @@ protected:
                         "wgmma.wait_group.sync.aligned 0; /* awaited */\n");
   }
 
+  /// Four MMAs in flight, each with registers of its own for A, from %r140.
+  std::string kernelWithAInRegisters() {
+    std::string loads = R"(
+      bfe.u32 %r1, %thread, 2, 3;
+      shr.u32 %r2, %thread, 5;
+      mad.lo.u32 %r1, %r2, 16, %r1; // the row
+      and.b32 %r2, %thread, 3;
+      mad.lo.u32 %r1, %r1, 32, %r2;
+      mad.wide.u32 %d4, %r1, 4, %in;
+    )";
+    std::string mmas;
+    for (int step = 0; step < 4; ++step) {
+      std::string list;
+      for (int i = 0; i < 4; ++i) {
+        std::string reg = "%r" + std::to_string(140 + 4 * step + i);
+        loads += "ld.global.b32 " + reg + ", [%d4+" +
+                 std::to_string(i % 2 * 8 * kK + 32 * step + i / 2 * 16) +
+                 "];\n";
+        list += (i == 0 ? "{" : ", ") + reg;
+      }
+      mmas += replaced(mma(step), "}, %d1", "}, " + list + "}");
+      mmas += step == 0 ? "/* begun */\n" : "";
+    }
+    // Only an A in shared memory has an immediate that transposes it.
+    if (!halfType.empty())
+      mmas = replaced(mmas, ", 0, 0;", ", 0;");
+    return kernelAround(loads + "wgmma.fence.sync.aligned; /* fenced */\n" +
+                        mmas +
+                        "wgmma.commit_group.sync.aligned; /* issued */\n"
+                        "wgmma.wait_group.sync.aligned 0;\n");
+  }
+
   std::string sparseKernel() {
     return kernelAround("mad.wide.u32 %d4, %thread, 8, %in;\n"
                         "ld.global.v2.b32 {%r5, %r6}, [%d4+" +
@@ -167,7 +216,8 @@ protected:
   uint32_t width = 128;
   std::optional<uint32_t> widthOfA;
   bool isInteger = false, isSparse = false;
-  std::array<int8_t, (64 + 256) * kK> values;
+  std::string halfType;
+  std::array<int16_t, (64 + 256) * kK> values;
 };
 
 } // namespace
@@ -244,26 +294,72 @@ TEST_F(WgmmaTest, NegatesAnOperand) {
   expectProduct(kK, -1);
 }
 
+TEST_F(WgmmaTest, MultipliesHalves) {
+  for (const char *type : {"f16", "bf16"}) {
+    useHalves(type);
+    for (width = 16; width <= 128; width *= 2) {
+      for (int columns : {8, 40, 256}) {
+        n = columns;
+        ASSERT_TRUE(succeeds(run(kernel())));
+        expectProduct();
+      }
+    }
+  }
+}
+
+TEST_F(WgmmaTest, NegatesHalves) {
+  useHalves("bf16");
+  for (const char *signs : {", -1, 1, 0, 0;", ", 1, -1, 0, 0;"}) {
+    ASSERT_TRUE(succeeds(run(replaced(kernel(), ", 1, 1, 0, 0;", signs))));
+    expectProduct(kK, -1);
+  }
+}
+
+TEST_F(WgmmaTest, RefusesOtherFormsOfHalves) {
+  useHalves("f16");
+  auto expectRefusal = [&](const std::string &body, const char *right,
+                           const char *wrong, const char *why) {
+    EXPECT_TRUE(failsWith(run(replaced(body, right, wrong)), why));
+  };
+  expectRefusal(kernel(), ", 0, 0;", ", 1, 0;", "a transposed A is not");
+  expectRefusal(kernel(), ", 0, 0;", ", 0, 1;", "a transposed B is not");
+  expectRefusal(kernel(), "k16", "k32", "must be m64nNk16");
+  expectRefusal(kernel(), ".f16.f16", ".f16.bf16", "another of the same type");
+  expectRefusal(kernel(), "k16.f32", "k16.f16", "expected the modifier .f32");
+  expectRefusal(kernel(), "mma_async", "mma_async.sp",
+                "a sparse MMA of 16-bit");
+  std::string body = kernelWithAInRegisters();
+  expectRefusal(body, "1, 1, 0;", "1, 1, 1;", "a transposed B is not");
+  expectRefusal(body, "1, 1, 0;", "1, 1, 0, 0;", "too many operands");
+}
+
 TEST_F(WgmmaTest, TakesAFromRegisters) {
+  for (std::string type : {"", "f16", "bf16"}) {
+    if (!type.empty())
+      useHalves(type);
+    std::string body = kernelWithAInRegisters();
+    expectCorrect(body, [&] { expectProduct(); });
+    expectReport(body, "/* issued */", "add.s32 %r141, %r0, 1;",
+                 "that no wgmma.wait_group has awaited");
+    expectReport(body, "/* fenced */", "add.s32 %r155, %r0, 1;",
+                 "accessed after the last wgmma.fence");
+  }
+}
+
+TEST_F(WgmmaTest, MmasInFlightMayShareTheRegistersOfA) {
+  useHalves("bf16");
   std::string body =
-      kernelAround(R"(
-      bfe.u32 %r1, %thread, 2, 3;
-      shr.u32 %r2, %thread, 5;
-      mad.lo.u32 %r1, %r2, 16, %r1; // the row
-      and.b32 %r2, %thread, 3;
-      mad.lo.u32 %r1, %r1, 32, %r2;
-      mad.wide.u32 %d4, %r1, 4, %in;
-      ld.global.b32 %r1, [%d4];
-      ld.global.b32 %r2, [%d4+1024];
-      ld.global.b32 %r3, [%d4+16];
-      ld.global.b32 %r4, [%d4+1040];
-      wgmma.fence.sync.aligned;)" +
-                   replaced(mma(0), "}, %d1", "}, {%r1, %r2, %r3, %r4}") +
-                   R"(
-      wgmma.commit_group.sync.aligned; /* issued */
-      wgmma.wait_group.sync.aligned 0;)");
-  expectCorrect(body, [&] { expectProduct(32); });
-  expectReport(body, "/* issued */", "add.s32 %r1, %r0, 1;",
+      replaced(kernelWithAInRegisters(), "{%r152, %r153, %r154, %r155}",
+               "{%r140, %r141, %r142, %r143}");
+  for (size_t row = 0; row < 64; ++row)
+    std::copy_n(&values[row * kK], 16, &values[row * kK + 48]);
+  expectCorrect(body, [&] { expectProduct(); });
+
+  // The registers are busy until the last group that reads them is awaited.
+  body = replaced(body, "/* begun */", "wgmma.commit_group.sync.aligned;");
+  body = replaced(body, "/* issued */",
+                  "wgmma.wait_group.sync.aligned 0; add.s32 %r140, %r0, 1;");
+  expectReport(body, "0; add.s32 %r140", "1; add.s32 %r140",
                "that no wgmma.wait_group has awaited");
 }
 
