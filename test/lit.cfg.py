@@ -39,6 +39,21 @@ for name, path in {
     config.substitutions.append((f"%{{{name}}}", shlex.quote(str(path))))
 # Like `not`, but the status must be 1.
 config.substitutions.append(("%{fails}", """/bin/sh -c '"$@"; [ $? = 1 ]' fails"""))
+# Prints a test with the common aliases after its first line and after each `// -----`.
+preamble = tests / "Inputs/preamble.mlir"
+with_preamble = ["sed", "-e", f"1r {preamble}", "-e", f"/^.. -----$/r {preamble}"]
+config.substitutions.append(("%{with-preamble}", shlex.join(with_preamble)))
+# The passes that take a matmul to each level, for tests that start from one.
+levels = {
+    "to-tiles": "select-schedule swap-operands tile place-scales cse",
+    "to-roles": "select-copies specialize-warps offload-mmas",
+    "to-async": "split-fragments cse pipeline start-early",
+    "to-barriers": "lower-tile-loop lower-channels",
+}
+flags = []
+for name, passes in levels.items():
+    flags += [f"--fp8gemm-{each}" for each in passes.split()]
+    config.substitutions.append((f"%{{{name}}}", " ".join(flags)))
 
 
 def has_ptxas():

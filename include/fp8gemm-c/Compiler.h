@@ -61,6 +61,52 @@ FP8GEMM_API Fp8gemmBytes
 fp8gemmArtifactDescription(const Fp8gemmArtifact *artifact);
 FP8GEMM_API void fp8gemmArtifactDestroy(Fp8gemmArtifact *artifact);
 
+/** Parses and verifies `source`, and compiles nothing. Of the options, only the
+ *  diagnostics' handler matters. */
+FP8GEMM_API Fp8gemmStatus fp8gemmVerify(Fp8gemmBytes source,
+                                        const Fp8gemmCompileOptions *options);
+
+/** One dimension of a function's argument. */
+typedef struct Fp8gemmDimension {
+  int32_t argument;
+  int32_t index;
+  /** -1 if it is known only at run time. */
+  int64_t size;
+} Fp8gemmDimension;
+
+/** A size is `factor` * ceil(the size of `source` / `block`). Where `block` is
+ *  0, it is `factor`. */
+typedef struct Fp8gemmSizeRule {
+  Fp8gemmDimension source;
+  int64_t block;
+  int64_t factor;
+  /** The rule in words, and what those call the tensor and the source's. */
+  const char *message;
+  const char *name;
+  const char *sourceName;
+} Fp8gemmSizeRule;
+
+/** `rule` is null for a size that the caller chooses. */
+typedef void (*Fp8gemmSizeVisitor)(const Fp8gemmDimension *dimension,
+                                   const Fp8gemmSizeRule *rule, void *userData);
+
+/** `source` is one function of one problem-level op. Works out each dynamic
+ *  size that follows from static ones, and verifies the op with them. Then it
+ *  visits each dimension of each argument, after the source of its rule. */
+FP8GEMM_API Fp8gemmStatus
+fp8gemmInferShapes(Fp8gemmBytes source, const Fp8gemmCompileOptions *options,
+                   Fp8gemmSizeVisitor visit, void *userData);
+
+typedef void (*Fp8gemmVariantVisitor)(int64_t firstM, int64_t lastM,
+                                      void *userData);
+
+/** Visits, in order, the range of M of each variant that `fp8gemmCompile` would
+ *  make of the first matmul with a dynamic M and no schedule. Without such a
+ *  matmul there is one variant, for every M. */
+FP8GEMM_API Fp8gemmStatus
+fp8gemmListVariants(Fp8gemmBytes source, const Fp8gemmCompileOptions *options,
+                    Fp8gemmVariantVisitor visit, void *userData);
+
 typedef void (*Fp8gemmScheduleVisitor)(const char *schedule,
                                        double estimatedMicroseconds,
                                        void *userData);

@@ -36,6 +36,11 @@ FP8GEMM_API Fp8gemmStatus fp8gemmProgramLoad(Fp8gemmDevice *device,
                                              Fp8gemmBytes image,
                                              Fp8gemmBytes description,
                                              Fp8gemmProgram **program);
+/** The same for a program whose matmuls may occupy at most `smLimit` SMs. A
+ *  launch whose schedule needs more is refused. */
+FP8GEMM_API Fp8gemmStatus fp8gemmProgramLoadWithSmLimit(
+    Fp8gemmDevice *device, Fp8gemmBytes image, Fp8gemmBytes description,
+    int32_t smLimit, Fp8gemmProgram **program);
 /** The function lives as long as its program. */
 FP8GEMM_API Fp8gemmStatus
 fp8gemmProgramFunction(const Fp8gemmProgram *program, const char *name,

@@ -9,11 +9,14 @@
 #include "fp8gemm/Compiler/Compiler.h"
 #include "fp8gemm/Compiler/Ptxas.h"
 #include "fp8gemm/Compiler/Source.h"
+#include "fp8gemm/IR/ShapeInference.h"
 #include "fp8gemm/Schedule/Scheduling.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SourceMgr.h"
 
+#include <atomic>
 #include <cstring>
 
 using namespace mlir;
@@ -24,14 +27,32 @@ struct Fp8gemmArtifact {
 };
 
 namespace {
+struct Context : MLIRContext {
+  Context() : MLIRContext(Threading::DISABLED) {
+    DialectRegistry registry;
+    registerCompilerDialects(registry);
+    appendDialectRegistry(registry);
+    printOpOnDiagnostic(false);
+  }
+
+  size_t parsedBytes = 0;
+};
+
+/// Making a context takes ten times as long as verifying a problem, so a call
+/// that only verifies leaves its context for the next one.
+enum class Work : uint8_t { Compile, Verify };
+
 /// The state of one call. Calls share nothing, so they may run side by side.
 class Call {
 public:
-  explicit Call(const Fp8gemmCompileOptions *given);
+  explicit Call(const Fp8gemmCompileOptions *given, Work work = Work::Compile);
+  ~Call();
+  Call(const Call &) = delete;
+  Call &operator=(const Call &) = delete;
 
   OwningOpRef<ModuleOp> parse(Fp8gemmBytes source);
   const Target *findTarget() { return lookupTarget(options.target, nowhere()); }
-  Location nowhere() { return UnknownLoc::get(&context); }
+  Location nowhere() { return UnknownLoc::get(context.get()); }
 
   Fp8gemmStatus refuse(const Twine &message) {
     emitError(nowhere(), message);
@@ -44,11 +65,15 @@ private:
   void report(Diagnostic &diagnostic) const;
 
   Fp8gemmCompileOptions raw = {};
-  MLIRContext context{MLIRContext::Threading::DISABLED};
+  Work work;
+  std::unique_ptr<Context> context;
+  DiagnosticEngine::HandlerID handler;
 };
 } // namespace
 
-Call::Call(const Fp8gemmCompileOptions *given) {
+static std::atomic<Context *> spareContext;
+
+Call::Call(const Fp8gemmCompileOptions *given, Work work) : work(work) {
   // A caller that was built against an older header has fewer fields. One that
   // gives no size has at least those of the first.
   constexpr size_t kFirstSize =
@@ -69,12 +94,20 @@ Call::Call(const Fp8gemmCompileOptions *given) {
     options.functions.emplace_back(
         raw.functions && raw.functions[i] ? raw.functions[i] : "");
 
-  DialectRegistry registry;
-  registerCompilerDialects(registry);
-  context.appendDialectRegistry(registry);
-  context.printOpOnDiagnostic(false);
-  context.getDiagEngine().registerHandler(
+  if (work == Work::Verify)
+    context.reset(spareContext.exchange(nullptr));
+  if (!context)
+    context = std::make_unique<Context>();
+  handler = context->getDiagEngine().registerHandler(
       [this](Diagnostic &diagnostic) { report(diagnostic); });
+}
+
+Call::~Call() {
+  // A context never frees a type or an attribute.
+  constexpr size_t kMaxParsedBytes = size_t(1) << 20;
+  context->getDiagEngine().eraseHandler(handler);
+  if (work == Work::Verify && context->parsedBytes < kMaxParsedBytes)
+    context.reset(spareContext.exchange(context.release()));
 }
 
 void Call::report(Diagnostic &diagnostic) const {
@@ -102,7 +135,8 @@ OwningOpRef<ModuleOp> Call::parse(Fp8gemmBytes source) {
   }
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(input), SMLoc());
-  return parseSourceFile<ModuleOp>(sources, &context);
+  context->parsedBytes += text.size();
+  return parseSourceFile<ModuleOp>(sources, context.get());
 }
 
 Fp8gemmStatus fp8gemmCompile(Fp8gemmBytes source,
@@ -140,6 +174,68 @@ Fp8gemmBytes fp8gemmArtifactDescription(const Fp8gemmArtifact *artifact) {
 }
 
 void fp8gemmArtifactDestroy(Fp8gemmArtifact *artifact) { delete artifact; }
+
+Fp8gemmStatus fp8gemmVerify(Fp8gemmBytes source,
+                            const Fp8gemmCompileOptions *options) {
+  Call call(options, Work::Verify);
+  return call.parse(source) ? FP8GEMM_OK : FP8GEMM_INVALID_ARGUMENT;
+}
+
+static Fp8gemmDimension wrapDimension(Value argument, int64_t index) {
+  int64_t size = cast<ShapedType>(argument.getType()).getDimSize(index);
+  return {static_cast<int32_t>(cast<BlockArgument>(argument).getArgNumber()),
+          static_cast<int32_t>(index), ShapedType::isStatic(size) ? size : -1};
+}
+
+Fp8gemmStatus fp8gemmInferShapes(Fp8gemmBytes source,
+                                 const Fp8gemmCompileOptions *options,
+                                 Fp8gemmSizeVisitor visit, void *userData) {
+  Call call(options, Work::Verify);
+  if (!visit)
+    return call.refuse("the visitor is null");
+  OwningOpRef<ModuleOp> module = call.parse(source);
+  if (!module)
+    return FP8GEMM_INVALID_ARGUMENT;
+  auto functions = llvm::to_vector(module->getOps<func::FuncOp>());
+  if (functions.size() != 1 || functions[0].isExternal())
+    return call.refuse("the source must define exactly one function");
+  FailureOr<SmallVector<InferredSize>> sizes =
+      inferShapes(functions[0].front(), functions[0].getLoc());
+  if (failed(sizes))
+    return FP8GEMM_INVALID_ARGUMENT;
+
+  for (const auto &[argument, index, relation] : *sizes) {
+    Fp8gemmDimension dimension = wrapDimension(argument, index);
+    Fp8gemmSizeRule rule = {};
+    if (relation)
+      rule = {wrapDimension(relation->whole.tensor, relation->whole.dimension),
+              relation->block == kWholeExtent ? 0 : relation->block,
+              relation->factor,
+              relation->message.c_str(),
+              relation->blocks.name.c_str(),
+              relation->whole.name.c_str()};
+    visit(&dimension, relation ? &rule : nullptr, userData);
+  }
+  return FP8GEMM_OK;
+}
+
+Fp8gemmStatus fp8gemmListVariants(Fp8gemmBytes source,
+                                  const Fp8gemmCompileOptions *options,
+                                  Fp8gemmVariantVisitor visit, void *userData) {
+  Call call(options);
+  if (!visit)
+    return call.refuse("the visitor is null");
+  OwningOpRef<ModuleOp> module = call.parse(source);
+  if (!module)
+    return FP8GEMM_INVALID_ARGUMENT;
+  FailureOr<SmallVector<int64_t>> bounds =
+      findVariantBounds(*module, call.options);
+  if (failed(bounds))
+    return FP8GEMM_INVALID_ARGUMENT;
+  for (auto [begin, end] : llvm::zip(*bounds, llvm::drop_begin(*bounds)))
+    visit(begin, end - 1, userData);
+  return FP8GEMM_OK;
+}
 
 Fp8gemmStatus fp8gemmListSchedules(Fp8gemmBytes source,
                                    const Fp8gemmCompileOptions *options,

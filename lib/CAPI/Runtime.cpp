@@ -116,6 +116,15 @@ void fp8gemmDeviceDestroy(Fp8gemmDevice *device) { delete device; }
 Fp8gemmStatus fp8gemmProgramLoad(Fp8gemmDevice *device, Fp8gemmBytes image,
                                  Fp8gemmBytes description,
                                  Fp8gemmProgram **program) {
+  return fp8gemmProgramLoadWithSmLimit(device, image, description,
+                                       Program::kNoSmLimit, program);
+}
+
+Fp8gemmStatus fp8gemmProgramLoadWithSmLimit(Fp8gemmDevice *device,
+                                            Fp8gemmBytes image,
+                                            Fp8gemmBytes description,
+                                            int32_t smLimit,
+                                            Fp8gemmProgram **program) {
   return guard([&]() -> Status {
     FP8GEMM_TRY(clear(program, "program"));
     FP8GEMM_TRY(require(device, "device"));
@@ -123,7 +132,8 @@ Fp8gemmStatus fp8gemmProgramLoad(Fp8gemmDevice *device, Fp8gemmBytes image,
     FP8GEMM_TRY(unwrap(image, "image", imageBytes));
     FP8GEMM_TRY(unwrap(description, "description", json));
     std::unique_ptr<Program> loaded;
-    FP8GEMM_TRY(Program::load(device->device, imageBytes, json, loaded));
+    FP8GEMM_TRY(
+        Program::load(device->device, imageBytes, json, loaded, smLimit));
     *program = reinterpret_cast<Fp8gemmProgram *>(loaded.release());
     return {};
   });

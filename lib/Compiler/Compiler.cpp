@@ -11,8 +11,11 @@
 #include "fp8gemm/Compiler/Ptxas.h"
 #include "fp8gemm/Conversion/Linalg/Passes.h"
 #include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/IR/Ops.h"
 #include "fp8gemm/Runtime/LaunchDescription.h"
+#include "fp8gemm/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/Pass.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
@@ -102,4 +105,34 @@ FailureOr<Artifact> mlir::fp8gemm::compile(ModuleOp module,
   if (failed(pm.run(module)))
     return failure();
   return serialize(module, options);
+}
+
+FailureOr<SmallVector<int64_t>>
+mlir::fp8gemm::findVariantBounds(ModuleOp module,
+                                 const CompileOptions &options) {
+  // The compiler's own pipeline runs, so the two cannot disagree.
+  MLIRContext *context = module.getContext();
+  PassManager pm(context);
+  addLoweringPasses(pm, options);
+  TypeID last = createSelectSchedulePass()->getTypeID();
+  bool isScheduled = false;
+  context->registerActionHandler(
+      [&](function_ref<void()> run, const tracing::Action &action) {
+        if (isScheduled)
+          return;
+        run();
+        if (const auto *execution = dyn_cast<PassExecutionAction>(&action))
+          isScheduled |= execution->getPass().getTypeID() == last;
+      });
+  LogicalResult lowered = pm.run(module);
+  context->registerActionHandler(nullptr);
+  if (failed(lowered))
+    return failure();
+
+  SmallVector<int64_t> bounds = {0, kMaxExtent + 1};
+  module.walk([&](DispatchOp op) {
+    bounds = llvm::to_vector(op.getBounds());
+    return WalkResult::interrupt();
+  });
+  return bounds;
 }

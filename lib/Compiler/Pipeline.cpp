@@ -32,11 +32,13 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
 
   // Tiles.
   pm.addPass(createTilePass());
+  pm.addPass(createTileHelpersPass());
   pm.addPass(createPlaceScalesPass());
   // Gated products share the scales of A.
   pm.addPass(createKernelCsePass());
+  pm.addPass(createSelectCopiesPass());
 
-  // Warp groups.
+  // Roles.
   pm.addPass(createSpecializeWarpsPass());
   pm.addPass(createOffloadMmasPass());
   pm.addPass(createSplitFragmentsPass());
@@ -46,14 +48,11 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
   pm.addPass(createStartEarlyPass());
 
   // The machine.
-  pm.addPass(createLowerAlignPass());
-  pm.addPass(createLowerQuantizersPass());
-  pm.addPass(createLowerCompressPass());
-  pm.addPass(createLowerSoftmaxPass());
   pm.addPass(createLowerTileLoopPass());
   pm.addPass(createLowerChannelsPass());
   pm.addPass(createLowerTilesPass());
-  pm.addPass(createLowerWarpGroupsPass());
+  pm.addPass(createLowerWarpChannelsPass());
+  pm.addPass(createLowerRolesPass());
   pm.addPass(createAllocateMemoryPass());
   pm.addPass(createKernelCsePass());
   pm.addPass(createMaterializeAbiPass());

@@ -21,10 +21,10 @@
 
 using namespace mlir;
 
-/// The IR is already in the shape that we want. These passes only put variables
-/// into registers and tidy the index arithmetic, in a fraction of -O3's time.
+/// The IR is already in the shape that we want. These passes only tidy the
+/// index arithmetic, in a fraction of -O3's time.
 static constexpr StringLiteral kOptimizations =
-    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
+    "function(early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
     "loop-mssa(loop-rotate,licm),early-cse,instcombine<no-verify-fixpoint>,"
     "adce,simplifycfg)";
 

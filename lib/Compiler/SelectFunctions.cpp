@@ -32,7 +32,7 @@ static Operation *findOp(Operation *function, bool (*matches)(Operation *)) {
 
 static bool makesKernel(Operation *op) {
   return isa<MatmulOp, QuantizeOp, PackScalesOp, CompressOp, AlignOp,
-             MergeSoftmaxOp, KernelOp>(op);
+             PlanGroupsOp, KernelOp>(op);
 }
 
 static bool isContraction(Operation *op) {
@@ -46,6 +46,7 @@ static bool isLeftOver(Operation *op) {
   return op->getName().getDialectNamespace() == "linalg" ||
          isa<SymbolUserOpInterface>(op) ||
          (op->hasTrait<OpTrait::Elementwise>() &&
+          !op->getParentOfType<KernelOp>() &&
           llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>));
 }
 

@@ -1,7 +1,9 @@
 fp8gemm_add_library(FP8GemmIR
+  Attributes.cpp
   Dialect.cpp
   Schedule.cpp
   TextLimits.cpp
+  Types.cpp
   Async/AsyncOps.cpp
   Host/HostOps.cpp
   Machine/MachineOps.cpp
@@ -10,7 +12,10 @@ fp8gemm_add_library(FP8GemmIR
   Problem/MatmulVerifier.cpp
   Problem/ProblemOps.cpp
   Problem/QuantizeOps.cpp
+  Problem/ShapeInference.cpp
   Problem/SizeRelation.cpp
+  Tile/MatrixOps.cpp
+  Tile/RegisterOps.cpp
   Tile/TileOps.cpp
 
   LINK MLIRArithDialect MLIRDestinationStyleOpInterface MLIRLLVMDialect MLIRMathDialect)

@@ -46,18 +46,52 @@ static void printShape(AsmPrinter &printer, ArrayRef<int64_t> shape,
   printer << 'x' << elementType;
 }
 
-static ParseResult parseForm(AsmParser &parser, bool &sparse, bool &paired) {
-  sparse = paired = false;
-  if (failed(parser.parseOptionalComma()))
+/// A generated parser would not know that the layout may be missing.
+static ParseResult parseLayout(AsmParser &parser, SharedLayoutAttr &layout) {
+  if (*parser.getCurrentLocation().getPointer() != '<')
     return success();
-  paired = succeeded(parser.parseOptionalKeyword("paired"));
-  sparse = !paired;
-  return sparse ? parser.parseKeyword("sparse") : ParseResult(success());
+  return parser.parseCustomAttributeWithFallback(layout);
 }
 
-static void printForm(AsmPrinter &printer, bool sparse, bool paired) {
-  printer << (sparse ? ", sparse" : paired ? ", paired" : "");
+static void printLayout(AsmPrinter &printer, SharedLayoutAttr layout) {
+  if (layout)
+    layout.print(printer);
 }
+
+static ParseResult parseOffsets(AsmParser &parser,
+                                SmallVector<Offset> &offsets) {
+  return parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
+    Offset &offset = offsets.emplace_back();
+    return failure(parser.parseLSquare() || parser.parseInteger(offset.first) ||
+                   parser.parseComma() || parser.parseInteger(offset.second) ||
+                   parser.parseRSquare());
+  });
+}
+
+static void printOffsets(AsmPrinter &printer, ArrayRef<Offset> offsets) {
+  printer << '[';
+  llvm::interleaveComma(offsets, printer, [&](Offset offset) {
+    printer << '[' << offset.first << ", " << offset.second << ']';
+  });
+  printer << ']';
+}
+
+namespace {
+/// Prints the long attributes once, at the top of the file.
+struct Aliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Attribute attribute, raw_ostream &os) const override {
+    if (auto layout = dyn_cast<RegisterLayoutAttr>(attribute))
+      os << (layout.isAccumulator() ? "fragment" : "layout");
+    else if (isa<MmaAttr, PlanAttr>(attribute))
+      os << (isa<MmaAttr>(attribute) ? "mma" : "plan");
+    else
+      return AliasResult::NoAlias;
+    return AliasResult::FinalAlias;
+  }
+};
+} // namespace
 
 #include "fp8gemm/IR/Dialect.cpp.inc"
 #include "fp8gemm/IR/Enums.cpp.inc"
@@ -68,6 +102,7 @@ static void printForm(AsmPrinter &printer, bool sparse, bool paired) {
 #include "fp8gemm/IR/Types.cpp.inc"
 
 void FP8GemmDialect::initialize() {
+  addInterfaces<Aliases>();
   addAttributes<
 #define GET_ATTRDEF_LIST
 #include "fp8gemm/IR/Attributes.cpp.inc"
@@ -90,7 +125,13 @@ void FP8GemmDialect::initialize() {
 #include "fp8gemm/IR/HostOps.cpp.inc"
       ,
 #define GET_OP_LIST
+#include "fp8gemm/IR/MatrixOps.cpp.inc"
+      ,
+#define GET_OP_LIST
 #include "fp8gemm/IR/TileOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "fp8gemm/IR/RegisterOps.cpp.inc"
       ,
 #define GET_OP_LIST
 #include "fp8gemm/IR/AsyncOps.cpp.inc"
@@ -115,71 +156,4 @@ Attribute ScheduleAttr::parse(AsmParser &parser, Type) {
 
 void ScheduleAttr::print(AsmPrinter &printer) const {
   printer.getStream() << getValue();
-}
-
-LogicalResult BlockAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                                int64_t rows, int64_t k) {
-  if (!llvm::is_contained<int64_t>({1, 32, 64, 128, kWholeExtent}, rows))
-    return emitError() << "a scale block must have 1, 32, 64, 128 or * rows, "
-                       << "but has " << rows;
-  if (!llvm::is_contained<int64_t>({32, 64, 128, kWholeExtent}, k))
-    return emitError() << "a scale block must span 32, 64, 128 or * of K, "
-                       << "but spans " << k;
-  return success();
-}
-
-LogicalResult MatrixType::verify(function_ref<InFlightDiagnostic()> emitError,
-                                 ArrayRef<int64_t> shape, Type elementType) {
-  if (shape.empty() || shape.size() > 3 || !isMatrixElement(elementType))
-    return emitError()
-           << "a matrix has rank 1 to 3, and the element type of an "
-              "operand, a scale, a result or an index";
-  return success();
-}
-
-LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
-                               ArrayRef<int64_t> shape, Type elementType,
-                               bool sparse, bool paired) {
-  int64_t limit = shape.size() == 1 ? 512 : 256;
-  if (llvm::any_of(shape,
-                   [&](int64_t size) { return size < 1 || size > limit; }))
-    return emitError() << "a tile's sizes must be from 1 to " << limit;
-  if (sparse && (shape.size() != 2 || shape[0] % kMmaRows != 0 ||
-                 shape[1] % kSparseMmaK != 0))
-    return emitError() << "a sparse tile's sizes must be multiples of 64";
-  bool isOperand = shape.size() == 2 && isOperandElement(elementType);
-  if (paired && (!isOperand || sparse || shape[0] % 16 != 0))
-    return emitError() << "a pair shares only a dense operand, in halves of a "
-                          "multiple of 8 rows";
-  bool isWide = elementType.isF32() || elementType.isSignlessInteger(32);
-  if (shape.size() == 1 && isWide)
-    return success();
-  if (shape.size() == 2 && isWide && !sparse && shape[0] == kTensorLanes &&
-      shape[1] % 16 == 0)
-    return success();
-  if (isOperand && shape[0] % 8 == 0 && shape[1] % kMmaK == 0 &&
-      shape[1] <= kTileK)
-    return success();
-  return emitError() << "a tile holds f32 scales, or a multiple of 8 rows of "
-                        "32, 64, 96 or 128 FP8 or int8 elements, or packed "
-                        "scales, or 128 rows of accumulators";
-}
-
-bool TileType::isOperand() const {
-  return getShape().size() == 2 && isOperandElement(getElementType());
-}
-
-int64_t TileType::getBytes() const {
-  if (isScaleWords())
-    return getScaleWordBytes(getShape()[0]);
-  int64_t bytes =
-      ShapedType::getNumElements(getShape()) * getByteWidth(getElementType());
-  if (getSparse())
-    return bytes / kTileK * (kSparseValueBytes + kMetadataBytes);
-  return getPaired() ? bytes / 2 : bytes;
-}
-
-TileType TileType::resize(int64_t rows, int64_t sizeK) const {
-  return get(getContext(), {rows, sizeK}, getElementType(), getSparse(),
-             getPaired());
 }

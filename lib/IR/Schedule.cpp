@@ -31,8 +31,9 @@ struct Field {
 };
 } // namespace
 
-static constexpr std::array<Field, 18> kFields = {{
+static constexpr std::array<Field, 19> kFields = {{
     {"tile", 8, 256, &Schedule::tileM, &Schedule::tileN},
+    {"tile_k", 64, 256, &Schedule::tileK},
     {"swap", 0, 1, &Schedule::swap},
     {"math_groups", 1, 3, &Schedule::mathGroups},
     {"mma_n", 8, 256, &Schedule::mmaN},
@@ -62,10 +63,6 @@ static SmallVector<int64_t, 24> getValues(const Schedule &schedule) {
 
 bool Schedule::isComplete() const {
   return !llvm::is_contained(getValues(*this), kAuto);
-}
-
-bool Schedule::isPaired(MmaFamily mma) const {
-  return mma == MmaFamily::TensorMemory && clusterM == 2;
 }
 
 bool fp8gemm::operator==(const Schedule &lhs, const Schedule &rhs) {

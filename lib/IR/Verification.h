@@ -11,17 +11,15 @@
 
 namespace mlir::fp8gemm {
 
-/// Checks that `a` times the transpose of `b` has the shape of `result`.
-LogicalResult verifyProduct(Operation *op, TileType a, TileType b,
-                            VectorType result);
-
-/// The same, for a result of the type in which the tensor cores sum.
-LogicalResult verifyMma(Operation *op, TileType a, TileType b,
-                        VectorType result);
-
+/// Checks that `mma` multiplies `a` by the transpose of `b` to `result`.
+LogicalResult verifyMma(Operation *op, MmaAttr mma, ShapedType a, TileType b,
+                        ShapedType result);
+/// Checks a copy between registers and shared memory.
+LogicalResult verifyMove(Operation *op, RankedTensorType registers,
+                         TileType tile);
 /// Checks a copy between registers and a matrix, which may `add` to the matrix.
-LogicalResult verifyTransfer(Operation *op, VectorType tile, MatrixType matrix,
-                             bool add);
+LogicalResult verifyTransfer(Operation *op, RankedTensorType tile,
+                             MatrixType matrix, bool add);
 
 } // namespace mlir::fp8gemm
 

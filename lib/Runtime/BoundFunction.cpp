@@ -84,7 +84,7 @@ Status BoundFunction::bind(const Function &function, const Tensor *examples,
     isOrdinary &= span && region.address < kAddressLimit;
     made->spanBytes.push_back(span.value_or(0));
   }
-  Bindings bindings(examples, function.device().smCount());
+  Bindings bindings(examples, function.smCount());
   if (isOrdinary)
     made->variant = specialize(function.description(), bindings);
   bound = std::move(made);

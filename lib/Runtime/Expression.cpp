@@ -298,6 +298,15 @@ Expression::Term Expression::fold(const Term &term, Bindings &bindings,
   return {Kind::Call, 0, static_cast<int64_t>(kept.size() - 1)};
 }
 
+bool Expression::readsSmCount() const {
+  auto isSmCount = [](const Term &term) { return term.kind == Kind::SmCount; };
+  return isSmCount(root) ||
+         std::any_of(calls.begin(), calls.end(), [&](const Call &call) {
+           return std::any_of(call.operands.begin(), call.operands.end(),
+                              isSmCount);
+         });
+}
+
 void Expression::specialize(Bindings &bindings) {
   std::vector<Call> kept;
   root = fold(root, bindings, kept);

@@ -9,6 +9,7 @@
 #include "fp8gemm/Runtime/InlineVector.h"
 #include "fp8gemm/Runtime/Program.h"
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
 
@@ -28,8 +29,8 @@ namespace {
 /// Values are meaningless from then on, so check `status` before acting on any.
 class Evaluator {
 public:
-  Evaluator(const Tensor *arguments, const Device &device, Workspace workspace)
-      : bindings(arguments, device.smCount(),
+  Evaluator(const Tensor *arguments, int smCount, Workspace workspace)
+      : bindings(arguments, smCount,
                  reinterpret_cast<intptr_t>(workspace.data)) {}
 
   int64_t evaluate(const Expression &expression, int64_t min = kInt64Min,
@@ -87,6 +88,10 @@ public:
       return invalidArgument("the grid '", launch.grid.text(), "' is ", grid,
                              ", which is no multiple of the cluster size ",
                              launch.cluster);
+
+    if (launch.smLimit && grid > *launch.smLimit)
+      return invalidArgument("the schedule has more CTAs than the SM limit of ",
+                             *launch.smLimit);
 
     PreparedLaunch &prepared = launches.append();
     prepared.kernel = launch.kernel;
@@ -192,10 +197,14 @@ static Status selectVariant(const FunctionDescription &function,
 
 const Device &Function::device() const { return *program.device; }
 
+int Function::smCount() const {
+  return std::min(program.smLimit, program.device->smCount());
+}
+
 Status Function::getWorkspaceBytes(const Tensor *arguments, size_t numArguments,
                                    size_t &bytes) const {
   FP8GEMM_TRY(withName(checkShapes(function, arguments, numArguments)));
-  Evaluator evaluator(arguments, *program.device, Workspace());
+  Evaluator evaluator(arguments, smCount(), Workspace());
   Selection selection;
   FP8GEMM_TRY(
       withName(selectVariant(function, *program.device, evaluator, selection)));
@@ -212,7 +221,7 @@ Status Function::run(const Tensor *arguments, size_t numArguments,
                      Workspace workspace, void *stream) const {
   Device &device = *program.device;
   FP8GEMM_TRY(checkShapes(function, arguments, numArguments));
-  Evaluator evaluator(arguments, device, workspace);
+  Evaluator evaluator(arguments, smCount(), workspace);
   Selection selection;
   FP8GEMM_TRY(selectVariant(function, device, evaluator, selection));
   MemoryRegions regions;
@@ -225,7 +234,7 @@ Status Function::run(const Tensor *arguments, size_t numArguments,
 Status Function::enqueue(const Variant &variant, const Tensor *arguments,
                          Workspace workspace, const MemoryRegion *regions,
                          size_t numRegions, void *stream) const {
-  Evaluator evaluator(arguments, *program.device, workspace);
+  Evaluator evaluator(arguments, smCount(), workspace);
   PreparedCall call(*program.device, evaluator, arguments);
   for (const Launch &launch : variant.launches)
     FP8GEMM_TRY(call.add(launch));

@@ -24,9 +24,26 @@ bool runsOn(std::string_view target, int compiledFor, bool asCubin,
   return computeCapability >= compiledFor;
 }
 
+static void limitSms(LaunchDescription &description, int smLimit) {
+  for (FunctionDescription &function : description.functions) {
+    for (Variant &variant : function.variants) {
+      for (Launch &launch : variant.launches) {
+        // A kernel that starts early would wait on the SMs that must stay free.
+        launch.dependent = false;
+        // A schedule may split K, or share an SM, whatever the count is. The
+        // CTAs of other kernels are brief, and hold no SM for long.
+        if (launch.grid.readsSmCount() || launch.cluster > 1)
+          launch.smLimit = smLimit;
+      }
+    }
+  }
+}
+
 Status Program::load(std::shared_ptr<Device> device, std::string_view image,
                      std::string_view description,
-                     std::unique_ptr<Program> &program) {
+                     std::unique_ptr<Program> &program, int smLimit) {
+  if (smLimit < 1)
+    return invalidArgument("the SM limit must be positive, but is ", smLimit);
   std::unique_ptr<Program> loaded(new Program);
   LaunchDescription &parsed = loaded->description;
   FP8GEMM_TRY(parseLaunchDescription(description, parsed));
@@ -41,6 +58,10 @@ Status Program::load(std::shared_ptr<Device> device, std::string_view image,
                            " and cannot run on ", device->name(),
                            ", which has compute capability ", capability / 10,
                            ".", capability % 10);
+
+  loaded->smLimit = smLimit;
+  if (smLimit < device->smCount())
+    limitSms(parsed, smLimit);
 
   loaded->device = std::move(device);
   FP8GEMM_TRY(loaded->device->load(image, loaded->module));

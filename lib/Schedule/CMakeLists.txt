@@ -3,6 +3,7 @@ fp8gemm_add_library(FP8GemmSchedule
   CostModel.cpp
   Defaults.cpp
   Legality.cpp
+  Plan.cpp
   Problem.cpp
   Resources.cpp
   Variants.cpp

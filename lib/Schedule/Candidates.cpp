@@ -34,15 +34,15 @@ static SmallVector<Schedule> listTiles(const Problem &problem) {
         add(rows, columns, /*swap=*/false);
 
     int64_t enough = std::max<int64_t>(llvm::PowerOf2Ceil(m), fewestColumns);
-    if (problem.b.isSparse) {
+    if (problem.b.mustComeFirst()) {
       for (int64_t columns :
            {8, 16, 32, 64, 80, 96, 112, 128, 144, 176, 192, 256})
         if (columns <= enough && columns >= std::min<int64_t>(enough, 64))
           add(rows, columns, /*swap=*/true);
     } else if (enough <= kMmaRows && rows <= 128) {
       add(rows, enough, /*swap=*/true);
-    } else if (problem.b.resultBlock != 0 &&
-               problem.mma != MmaFamily::WarpGroup && rows == 128) {
+    } else if (problem.b.resultBlock != 0 && !problem.mma->isAwaited() &&
+               rows == 128) {
       // Unswapped, a tile as wide as the result's block may be too large.
       for (int64_t columns : {32, 64, 96})
         add(rows, columns, /*swap=*/true);
@@ -87,8 +87,19 @@ static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
     // A split must run in one wave. A cluster lies within one GPC, so clusters
     // of more than two leave some SMs unused.
     int64_t usable = splits == 2 ? smCount : smCount * 85 / 100;
-    if (down * across * splits <= usable && splits * kTileK <= problem.k)
+    if (down * across * splits <= usable && splits * kUsualTileK <= problem.k)
       schedules.emplace_back(tile).splitK = splits;
+    // One math group that converts its weights barely keeps up with memory. A
+    // second CTA on each SM fills its waits, and few stages let the next kernel
+    // start.
+    if (oriented.convertsInto(MemorySpace::Registers) &&
+        tile.tileM == kMmaRows && splits == 2 && down * across <= smCount &&
+        2 * down * across > smCount) {
+      Schedule &shared = schedules.emplace_back(tile);
+      shared.splitK = shared.ctasPerSm = 2;
+      shared.stages = 4;
+      shared.prefetch = 0;
+    }
   }
   return schedules;
 }
@@ -116,8 +127,8 @@ static SmallVector<Schedule> listCompletions(const Problem &problem,
   // Narrower MMAs leave the registers to overlap them.
   Schedule halved = partial;
   halved.mmaN = partial.tileN / 2;
-  if (problem.promotes && problem.mma == MmaFamily::WarpGroup &&
-      !usual.overlap && usual.mmaN == partial.tileN && halved.mmaN >= 64)
+  if (problem.promotes && problem.mma->isAwaited() && !usual.overlap &&
+      usual.mmaN == partial.tileN && halved.mmaN >= 64)
     schedules.push_back(completeSchedule(problem, halved, target));
 
   // In half of an SM, the next kernel's CTAs can start beside ours.
@@ -135,8 +146,8 @@ static SmallVector<Schedule> listCompletions(const Problem &problem,
   // for each SM would spread beyond a limit on the SMs.
   Schedule doubled = partial;
   doubled.ctasPerSm = 2;
-  if (oriented.b.hasSoftmax && problem.mma == MmaFamily::WarpGroup &&
-      usual.splitK == 1 && smCount == target.usualSmCount)
+  if (oriented.b.hasSoftmax && problem.mma->isAwaited() && usual.splitK == 1 &&
+      smCount == target.usualSmCount)
     schedules.push_back(completeSchedule(problem, doubled, target));
 
   if (oriented.needsStatistics(usual) && hasRoomForLogits(problem))

@@ -21,7 +21,13 @@ using namespace mlir::fp8gemm;
 
 static constexpr double kCyclesPerMicrosecond = 1900;
 
+/// The model counts in steps of this much K, whatever the tile's.
+static constexpr int64_t kStepK = 128;
+
 // Cycles of one step along K.
+/// Of loading a fragment of A into registers and converting it.
+static constexpr double kConversionCycles = 200;
+static constexpr double kRegisterOperandCycles = 150;
 static constexpr double kColumnScaleCycles = 0.87;
 static constexpr double kIssueCyclesPerFragment = 65.5;
 static constexpr double kIssueCyclesPerInstruction = 1.94;
@@ -159,20 +165,22 @@ double CostModel::countUnits(const Problem::Side &side,
 
 /// Of one fragment's step along K.
 double CostModel::countMmaCycles() const {
+  // One MMA into tensor memory spans the tile.
   double columns = p.usesTensorMemory() ? s.tileN : s.mmaN;
-  if (p.mma == MmaFamily::Warp)
-    return 64 + columns * (p.a.isSparse ? 4 : 8);
-  // A narrow MMA waits for shared memory, which gives 128 bytes in a cycle.
+  auto [fixed, perColumn, peakPerColumn] =
+      p.a.isSparse ? p.mma->core.sparse : p.mma->core.dense;
+  // An A in registers takes none of shared memory's time.
+  if (p.convertsInto(MemorySpace::Registers))
+    fixed /= 4;
   double cycles =
-      p.a.isSparse ? 32 + columns : std::max(2 * columns, 64 + columns);
-  // One MMA into tensor memory spans the tile, at twice the rate.
-  return p.usesTensorMemory() ? cycles / 2 * s.mmaN / columns : cycles;
+      std::max(fixed + perColumn * columns, peakPerColumn * columns);
+  return cycles * s.mmaN / columns * p.a.mmaBits / 8;
 }
 
 double CostModel::countStepCycles() {
   double columns = s.mmaN;
   double partials =
-      kTileK / static_cast<double>(getPartialK(p.a.block, p.b.block));
+      kStepK / static_cast<double>(getPartialK(p.a.block, p.b.block, s.tileK));
   double fragments =
       p.countProducts() * s.getGroupRows() * s.tileN / (kMmaRows * columns);
   double mma = countMmaCycles();
@@ -196,13 +204,22 @@ double CostModel::countStepCycles() {
                                               ? std::max(mma, promotion)
                                               : mma + promotion));
 
+  if (p.a.isConverted()) {
+    double conversion =
+        p.a.parts * s.getGroupRows() * kConversionCycles / kMmaRows;
+    issue += s.mathGroups * conversion;
+    // A warp cannot convert while it hands an MMA its registers.
+    if (p.convertsInto(MemorySpace::Registers))
+      chain += conversion + fragments * kRegisterOperandCycles;
+  }
+
   double copies = 0;
-  if (s.isPaired(p.mma))
-    copies -= s.tileN * p.b.getRowBytes() / (2 * kCopyBytesPerCycle);
+  if (p.isPaired(s))
+    copies -= s.tileN * p.b.getRowBytes(kStepK) / (2 * kCopyBytesPerCycle);
   if (p.a.isSparse)
     copies += p.a.parts * s.tileM * kCyclesPerSparseRow / s.clusterN;
   for (auto [side, rows] : {std::pair(p.a, s.tileM), std::pair(p.b, s.tileN)}) {
-    copies += rows * side.getRowBytes() / kCopyBytesPerCycle;
+    copies += rows * side.getRowBytes(kStepK) / kCopyBytesPerCycle;
     // In a single wave, the slowest tile sets the time.
     if (!p.grouping && (tiles <= smCount || side.rows < rows))
       copies +=
@@ -210,9 +227,12 @@ double CostModel::countStepCycles() {
   }
 
   std::array<double, 4> cycles = {tensor, issue, chain, copies};
-  std::array<StringRef, 4> names = {"the tensor cores", "promotion",
-                                    "the latency of MMAs",
-                                    "copies into the SM"};
+  std::array<StringRef, 4> names = {
+      "the tensor cores", p.a.isConverted() ? "conversion" : "promotion",
+      "the latency of MMAs", "copies into the SM"};
+  // Two CTAs on an SM fill each other's waits.
+  if (p.a.isConverted())
+    cycles[2] /= s.ctasPerSm;
   limit = names[llvm::max_element(cycles) - cycles.begin()];
   return overlap(cycles, /*sharpness=*/7.6);
 }
@@ -221,12 +241,12 @@ double CostModel::countOperandBytes() const {
   auto countRowBytes = [&](const Problem::Side &side, bool isWeights,
                            double readers) {
     double weight = isWeights ? kWeightRereadWeight : kTokenRereadWeight;
-    return p.getTypicalRows(side) * side.getRowBytes() *
+    return p.getTypicalRows(side) * side.getRowBytes(kStepK) *
            (1 + weight * (1 - 1 / readers));
   };
   return (countRowBytes(p.a, s.swap, across) +
           countRowBytes(p.b, !s.swap, down)) *
-         p.groups * p.getTypicalK() / kTileK;
+         p.groups * p.getTypicalK() / kStepK;
 }
 
 double CostModel::countSoftmaxCycles() const {
@@ -265,15 +285,17 @@ Epilogue CostModel::weighStatistics() const {
 }
 
 double CostModel::timeWave(double activeCtas, Epilogue epilogue) {
-  double steps = llvm::divideCeilSigned(p.getTypicalK(), kTileK * s.splitK);
-  double mmaCycles =
-      p.countProducts() * s.tileM * s.tileN / (p.a.isSparse ? 64.0 : 32.0);
+  double steps = llvm::divideCeilSigned(p.getTypicalK(), kStepK * s.splitK);
+  double mmaCycles = p.countProducts() * s.tileM * s.tileN * p.a.mmaBits / 8 /
+                     (p.a.isSparse ? 64.0 : 32.0);
   bool isRagged = p.a.grouping || p.b.grouping;
   double readers = s.getClusterSize() == 1 && down > 1 && !isRagged
                        ? kNeighborSharing
                        : s.clusterM;
-  double aRows = s.tileM * p.a.getRowBytes() / static_cast<double>(kTileK),
-         bRows = s.tileN * p.b.getRowBytes() / static_cast<double>(kTileK);
+  double aRows =
+             s.tileM * p.a.getRowBytes(kStepK) / static_cast<double>(kStepK),
+         bRows =
+             s.tileN * p.b.getRowBytes(kStepK) / static_cast<double>(kStepK);
   double rowsRead = aRows / s.clusterN + bRows / readers;
   // Half of the groups have an odd tile left over, which cannot stand upright.
   if (s.pivot)
@@ -302,7 +324,8 @@ double CostModel::timeWave(double activeCtas, Epilogue epilogue) {
                   memoryBytesPerMicrosecond;
   if (tiles < smCount && !leavesRoomForNextKernel(p, s, target))
     memory *= 1 + kCrowdingWeight * std::pow(1 - tiles / smCount, 2);
-  double latency = steps * kMemoryLatency / s.stages / kCyclesPerMicrosecond;
+  double latency = steps * kStepK / s.tileK * kMemoryLatency / s.stages /
+                   kCyclesPerMicrosecond;
   if (std::max(memory, latency) > busy)
     limit = memory > latency ? "memory bandwidth" : "memory latency";
   return overlap({busy, memory, latency}, /*sharpness=*/3.3);

@@ -24,6 +24,22 @@ static void maximize(int64_t &field, int64_t least, int64_t most,
     --field;
 }
 
+/// The same by bisection, where all that is smaller than a fitting value fits
+/// too.
+static void bisect(int64_t &field, int64_t least, int64_t most,
+                   function_ref<bool()> fits) {
+  if (field != Schedule::kAuto)
+    return;
+  while (least < most) {
+    field = (least + most + 1) / 2;
+    if (fits())
+      least = field;
+    else
+      most = field - 1;
+  }
+  field = least;
+}
+
 static void completeRegisters(const Problem &problem, Schedule &s,
                               const Target &target) {
   auto fits = [&] {
@@ -32,10 +48,11 @@ static void completeRegisters(const Problem &problem, Schedule &s,
     return !explainMismatch(problem, trial) &&
            fitsRegisters(problem, trial, target);
   };
-  maximize(s.mmaN, s.tileN % 16 == 0 ? 16 : 8, s.tileN, fits);
-  // A sparse MMA waits for its metadata.
-  bool waitsForMmas = (problem.promotes || problem.a.isSparse) &&
-                      problem.mma == MmaFamily::WarpGroup;
+  maximize(s.mmaN, s.tileN % 16 == 0 ? 16 : 8, s.tileN,
+           [&] { return s.mmaN % 8 == 0 && s.tileN % s.mmaN == 0 && fits(); });
+  // An MMA also waits for its metadata, or for the conversion of A.
+  bool waitsForMmas = (problem.promotes || problem.a.mustComeFirst()) &&
+                      problem.mma->isAwaited();
   // Two groups cover each other's short promotions better by themselves.
   bool isCovered = s.mathGroups > 1 &&
                    s.getGroupRows() * s.tileN <= 96 * kMmaRows && !s.swap &&
@@ -45,11 +62,12 @@ static void completeRegisters(const Problem &problem, Schedule &s,
   // MMAs overlap only within one iteration of the unrolled loop.
   bool isLong = s.mathGroups > 1 && s.splitK == 1 &&
                 (s.overlap || !problem.b.scalesEachRow(s.tileN)) &&
-                problem.k % (8 * kTileK) == 0;
+                problem.k % (8 * s.tileK) == 0;
   // With several partial sums in a step, ptxas would load the scales of so many
   // ahead that a large tile spills.
-  bool isCrowded = s.mathGroups > 1 && !s.overlap && !isCovered &&
-                   getPartialK(problem.a.block, problem.b.block) < kTileK;
+  bool isCrowded =
+      s.mathGroups > 1 && !s.overlap && !isCovered &&
+      getPartialK(problem.a.block, problem.b.block, s.tileK) < s.tileK;
   setDefault(s.unroll, !waitsForMmas || isCrowded ? 1 : isLong ? 8 : 4);
 }
 
@@ -66,20 +84,19 @@ static void completeSharedMemory(const Problem &problem, Schedule &s,
   };
   // Only what has a buffer can be deferred, or read ahead. That pays more than
   // a fourth stage where most loads hit in L2, and a step takes long.
-  bool readsAhead =
-      problem.mma == MmaFamily::WarpGroup && buffersReads(problem, s);
+  bool readsAhead = problem.mma->isAwaited() && buffersReads(problem, s);
   if ((s.holdStores || readsAhead) && s.stages == Schedule::kAuto &&
       !problem.a.isSparse && problem.resultBytes <= 2 &&
       problem.getTypicalRows(problem.a) >= 768) {
     s.stages = 3;
-    maximize(s.storeBuffers, 1, stores, [&] { return fitsWith(1); });
+    bisect(s.storeBuffers, 1, stores, [&] { return fitsWith(1); });
     s.stages = Schedule::kAuto;
   }
   // Past four stages, it pays more to have buffers for half of the stores.
-  maximize(s.stages, 2, 16, [&] {
+  bisect(s.stages, 2, 16, [&] {
     return fitsWith(s.stages > 4 ? std::max<int64_t>(stores / 2, 1) : 1);
   });
-  maximize(s.storeBuffers, 1, stores, [&] { return fitsWith(1); });
+  bisect(s.storeBuffers, 1, stores, [&] { return fitsWith(1); });
 }
 
 static double countResultElements(const Problem &problem) {
@@ -91,7 +108,7 @@ static double countResultElements(const Problem &problem) {
 /// for their weights anyway, and for groups along K.
 static bool shouldHoldStores(const Problem &problem, const Schedule &s,
                              const Target &target) {
-  return problem.mma == MmaFamily::WarpGroup && s.splitK == 1 &&
+  return problem.mma->isAwaited() && s.splitK == 1 &&
          problem.countMatrices() == 0 && !problem.b.hasSoftmax &&
          problem.grouping != Grouping::AlongK &&
          (!problem.grouping || problem.getTypicalRows(problem.a) > 256) &&
@@ -106,9 +123,22 @@ static bool shouldEvictResult(const Problem &problem, const Target &target) {
   double operands =
       static_cast<double>(problem.groups) *
       (problem.getTypicalRows(problem.a) + problem.getTypicalRows(problem.b)) *
-      problem.getTypicalK();
+      problem.getTypicalK() * problem.b.bits / 8;
   return target.has(Target::Tma) && !problem.accumulate &&
          bytes >= std::max(kMoreThanL2, 4 * operands);
+}
+
+/// Large 16-bit tiles would leave room for too few stages.
+static int64_t chooseTileK(const Problem &oriented, const Schedule &s,
+                           const Target &target) {
+  if (oriented.b.mmaBits == 8 ||
+      (oriented.isBatchInvariant && oriented.promotes))
+    return kUsualTileK;
+  int64_t stage = s.tileM * oriented.a.getRowBytes(kUsualTileK) *
+                      (oriented.convertsInto(MemorySpace::Shared) ? 3 : 1) +
+                  s.tileN * oriented.b.getRowBytes(kUsualTileK);
+  return 4 * stage <= target.getSharedBytesPerCta(1) ? kUsualTileK
+                                                     : kUsualTileK / 2;
 }
 
 static int64_t chooseRaster(const Problem &problem, const Schedule &s) {
@@ -142,7 +172,8 @@ static int64_t choosePrefetch(const Problem &problem, const Schedule &s) {
 
 Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
                                    const Target &target) {
-  setDefault(s.swap, problem.b.isSparse);
+  setDefault(s.swap, problem.b.mustComeFirst());
+  setDefault(s.tileK, chooseTileK(problem.orient(s), s, target));
   setDefault(s.mathGroups, s.tileM <= kMmaRows ? 1 : 2);
   setDefault(s.clusterM, 1);
   setDefault(s.clusterN, 1);

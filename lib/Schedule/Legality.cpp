@@ -47,15 +47,15 @@ static std::optional<std::string> explainShape(const Problem &,
 
 static std::optional<std::string> explainFamily(const Problem &problem,
                                                 const Schedule &s) {
-  if (s.overlap && problem.mma != MmaFamily::WarpGroup)
+  if (s.overlap && !problem.mma->isAwaited())
     return formatv("only wgmma can be told to overlap, and this target uses "
                    "{0}: set `overlap = false`",
-                   stringifyMmaFamily(problem.mma));
-  if (s.holdStores == 1 && problem.mma != MmaFamily::WarpGroup)
+                   stringifyMmaFamily(problem.mma->core.family));
+  if (s.holdStores == 1 && !problem.mma->isAwaited())
     return formatv(
         "only a loop of wgmma starts deferred stores, and this target "
         "uses {0}: set `hold_stores = false`",
-        stringifyMmaFamily(problem.mma));
+        stringifyMmaFamily(problem.mma->core.family));
   if (!problem.usesTensorMemory())
     return std::nullopt;
   if (s.tileM != kTensorLanes || s.tileN % (16 * s.clusterM) != 0)
@@ -108,7 +108,7 @@ std::optional<std::string> fp8gemm::explainPivot(const Problem &oriented,
     return std::string("`pivot` needs `cluster = [1, 2]` and a multiple of 16 "
                        "columns");
   if (!oriented.a.grouping || oriented.a.isSparse ||
-      oriented.mma != MmaFamily::WarpGroup || oriented.countRowCtas(s) > 1)
+      !oriented.mma->isAwaited() || oriented.countRowCtas(s) > 1)
     return std::string(
         "`pivot` is for wgmma with groups of dense rows, and not for a softmax "
         "that the cluster shares: set `pivot = false`");
@@ -117,18 +117,33 @@ std::optional<std::string> fp8gemm::explainPivot(const Problem &oriented,
 
 static std::optional<std::string> explainOperands(const Problem &problem,
                                                   const Schedule &s) {
-  if (problem.isInteger && problem.mma == MmaFamily::WarpGroup && s.mmaN > 32 &&
+  if (problem.mma->has(MmaInstruction::CoarseColumns) && s.mmaN > 32 &&
       s.mmaN % 16 != 0)
     return formatv("an int8 MMA has 8, 16, 24 or a multiple of 16 columns, not "
                    "{0}: use {1} or {2}",
                    s.mmaN, s.mmaN - 8, s.mmaN + 8);
-  if (problem.b.isSparse)
-    return formatv(
-        "only an MMA's first operand may be sparse: set `swap = {0}`", !s.swap);
+  if (problem.b.mustComeFirst())
+    return formatv("only an MMA's first operand may be {0}: set `swap = {1}`",
+                   problem.b.isSparse ? "sparse" : "converted to 16 bits",
+                   !s.swap);
   if (problem.a.isSparse && s.tileM % (kMmaRows * s.clusterN) != 0)
     return formatv("a cluster shares a sparse tile in parts of 64 rows: "
                    "use a multiple of {0} rows",
                    kMmaRows * s.clusterN);
+  return std::nullopt;
+}
+
+static std::optional<std::string> explainTileK(const Problem &problem,
+                                               const Schedule &s) {
+  if (!llvm::isPowerOf2_64(s.tileK))
+    return formatv("tile_k is {0}, but must be 64, 128 or 256", s.tileK);
+  if ((problem.a.isSparse && s.tileK != kMetadataK) ||
+      (problem.scalesInMma && s.tileK != kScaledMmaK))
+    return std::string("sparse metadata, and scales that the MMA applies, come "
+                       "in tiles of 128: set `tile_k = 128`");
+  if (problem.grouping == Grouping::AlongK && s.tileK > kGroupAlignment)
+    return formatv("a group along K may end after any {0}: set `tile_k = {0}`",
+                   kGroupAlignment);
   return std::nullopt;
 }
 
@@ -161,19 +176,24 @@ static std::optional<std::string> explainInvariance(const Problem &problem,
   if (s.splitK > 1)
     return std::string(
         "a batch-invariant matmul cannot split K: set `split_k = 1`");
+  if (problem.promotes && s.tileK < kPromotionK)
+    return formatv("a batch-invariant matmul always promotes the same partial "
+                   "sums: set `tile_k = {0}`",
+                   kPromotionK);
   if ((problem.a.hasSoftmax &&
-       (!problem.a.isSparse || s.tileM != kInvariantSpan)) ||
+       (!problem.a.mustComeFirst() || s.tileM != kInvariantSpan)) ||
       (problem.b.hasSoftmax && s.tileN != kInvariantSpan))
     return formatv("a batch-invariant softmax needs a tile that spans {0} of "
-                   "N, and `swap` only for sparse weights",
+                   "N, and `swap` only for sparse or converted weights",
                    kInvariantSpan);
   return std::nullopt;
 }
 
 std::optional<std::string> fp8gemm::explainMismatch(const Problem &oriented,
                                                     const Schedule &s) {
-  for (auto explain : {explainFamily, explainShape, explainGroups,
-                       explainOperands, explainEpilogue, explainInvariance})
+  for (auto explain :
+       {explainFamily, explainShape, explainGroups, explainOperands,
+        explainTileK, explainEpilogue, explainInvariance})
     if (std::optional<std::string> reason = explain(oriented, s))
       return reason;
   return s.pivot == 1 ? explainPivot(oriented, s) : std::nullopt;
@@ -191,12 +211,12 @@ std::optional<std::string> fp8gemm::explainIllegal(const Problem &problem,
     return formatv("a math thread would need about {0} registers, but has {1}: "
                    "use a smaller tile or mma_n",
                    estimateRegisters(oriented, s),
-                   getRegisterBudget(s, problem.countProducts(), target).math);
+                   RolePlan(oriented, s, target).mathRegisters);
   if (!fitsSharedMemory(oriented, s, target))
     return formatv(
         "a CTA would need {0} bytes of shared memory, but has {1} on "
         "{2}: use fewer stages or a smaller tile",
-        countSharedBytes(oriented, s), target.getSharedBytesPerCta(s.ctasPerSm),
-        target.name);
+        MemoryPlan(oriented, s, target).countBytes(),
+        target.getSharedBytesPerCta(s.ctasPerSm), target.name);
   return std::nullopt;
 }

@@ -26,6 +26,8 @@ static Problem::Side describeSide(MatmulOp op, Axis axis) {
                      !operand.data.getType().isDynamicDim(dimension),
                      operand.block, static_cast<bool>(operand.metadata)};
   side.parts = parts;
+  side.bits = operand.data.getType().getElementTypeBitWidth();
+  side.mmaBits = op.getMmaElement(operand).getIntOrFloatBitWidth();
   if (isFeatures) {
     side.hasSoftmax = op.getSoftmax();
     side.resultBlock = op.getResultBlock() ? op.getResultBlock()->getK() : 0;
@@ -35,23 +37,17 @@ static Problem::Side describeSide(MatmulOp op, Axis axis) {
   return side;
 }
 
-bool fp8gemm::fitsBlockMma(const Target &target, Type operand, Value scales,
-                           BlockAttr block) {
-  if (!target.has(Target::BlockScales) || operand.isInteger() ||
-      !variesAlongK(block))
-    return false;
-  auto matrix = dyn_cast<MatrixType>(scales.getType());
-  Type element =
-      matrix ? matrix.getElementType() : getElementTypeOrSelf(scales);
-  return isa<Float8E8M0FNUType, IntegerType>(element);
+const MmaInstruction &fp8gemm::selectMma(MatmulOp op, const Target &target) {
+  return target.getMma(op.getMmaElement(op.getMatmulOperands()[0]));
 }
 
 bool fp8gemm::appliesScalesInMma(MatmulOp op, const Target &target) {
-  return llvm::all_of(
-      op.getMatmulOperands(), [&](const MatmulOperand &operand) {
-        return fitsBlockMma(target, getElementTypeOrSelf(operand.data),
-                            operand.scale, operand.block);
-      });
+  return selectMma(op, target).has(MmaInstruction::BlockScales) &&
+         llvm::all_of(op.getMatmulOperands(),
+                      [&](const MatmulOperand &operand) {
+                        return variesAlongK(operand.block) &&
+                               operand.getScales().arePowersOfTwo();
+                      });
 }
 
 Problem::Problem(MatmulOp op, const Target &target)
@@ -60,14 +56,12 @@ Problem::Problem(MatmulOp op, const Target &target)
       accumulate(op.getAccumulate()), isInteger(op.isInteger()),
       isBatchInvariant(op.getBatchInvariant()),
       hasConstantWeights(op.getConstantWeights()),
-      scalesInMma(appliesScalesInMma(op, target)),
-      mma(target.getMma(getElementTypeOrSelf(op.getA()))),
+      scalesInMma(appliesScalesInMma(op, target)), mma(&selectMma(op, target)),
       grouping(op.getEffectiveGrouping()), expectedRows(op.getExpectedM()) {
   if (scalesInMma)
     a.block = b.block = nullptr;
   promotes = variesAlongK(a.block) || variesAlongK(b.block) ||
-             !(isInteger || op.getFastAccumulation() ||
-               target.has(Target::WideAccumulator));
+             (mma->has(MmaInstruction::Narrow) && !op.getFastAccumulation());
   for (Value input : op.getInputs()) {
     // A number is a parameter of the kernel, and takes no memory.
     if (isNumber(input))
@@ -125,10 +119,6 @@ int64_t Problem::Side::getScaleStep(int64_t tileRows) const {
                                isUnaligned(grouping) ? 1 : offset);
 }
 
-int64_t Problem::Side::getRowBytes() const {
-  return parts * (isSparse ? kSparseValueBytes + kMetadataBytes : kTileK);
-}
-
 Problem Problem::orient(const Schedule &schedule) const {
   Problem oriented = *this;
   if (schedule.swap == 1)
@@ -136,8 +126,8 @@ Problem Problem::orient(const Schedule &schedule) const {
   return oriented;
 }
 
-int64_t fp8gemm::getPartialK(BlockAttr a, BlockAttr b) {
-  int64_t sizeK = kTileK;
+int64_t fp8gemm::getPartialK(BlockAttr a, BlockAttr b, int64_t tileK) {
+  int64_t sizeK = std::min(tileK, kPromotionK);
   for (BlockAttr block : {a, b})
     if (variesAlongK(block))
       sizeK = std::min(sizeK, block.getK());

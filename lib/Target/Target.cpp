@@ -13,14 +13,32 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static constexpr MmaFamily kMmaSync = MmaFamily::Warp,
-                           kWgmma = MmaFamily::WarpGroup,
-                           kTcgen05 = MmaFamily::TensorMemory;
-static constexpr unsigned kAda = 0;
-static constexpr unsigned kHopper = Target::Tma | Target::Multicast;
-static constexpr unsigned kRtxBlackwell =
-    Target::Tma | Target::BlockScales | Target::WideAccumulator;
-static constexpr unsigned kBlackwell = kRtxBlackwell | Target::Multicast;
+using Mmas = std::array<MmaInstruction, 3>;
+
+static constexpr MemorySpace kRegisters = MemorySpace::Registers,
+                             kShared = MemorySpace::Shared,
+                             kTensor = MemorySpace::Tensor;
+static constexpr unsigned kNarrow = MmaInstruction::Narrow,
+                          kScales = MmaInstruction::BlockScales,
+                          kCoarse = MmaInstruction::CoarseColumns;
+static constexpr unsigned kTma = Target::Tma,
+                          kMulticast = Target::Tma | Target::Multicast;
+
+// clang-format off
+static constexpr TensorCore
+  //          Family                m  Operands    Accumulator Converted A Dense         Sparse
+  kMmaSync = {MmaFamily::MmaSync,  16, kRegisters, kRegisters, kRegisters, {64, 8, 0},   {64, 4, 0}},
+  kWgmma   = {MmaFamily::Wgmma,    64, kShared,    kRegisters, kRegisters, {64, 1, 2},   {32, 1, 0}},
+  kTcgen05 = {MmaFamily::Tcgen05, 128, kShared,    kTensor,    kShared,    {32, 0.5, 1}, {16, 0.5, 0}};
+
+static constexpr Mmas
+  //             FP8                  int8               bf16 and f16
+  kAda       = {{{kMmaSync, kNarrow}, {kMmaSync},        {kMmaSync}}},
+  kHopper    = {{{kWgmma,   kNarrow}, {kWgmma, kCoarse}, {kWgmma}}},
+  kBlackwell = {{{kTcgen05, kScales}, {kTcgen05},        {kTcgen05}}},
+  kUltra     = {{{kTcgen05, kScales}, {kMmaSync},        {kTcgen05}}},
+  kRtx       = {{{kMmaSync, kScales}, {kMmaSync},        {kMmaSync}}};
+// clang-format on
 
 /// The first is the default. Each asks for the oldest PTX that has all its
 /// instructions, since a driver compiles none that is newer than itself. Sparse
@@ -28,18 +46,22 @@ static constexpr unsigned kBlackwell = kRtxBlackwell | Target::Multicast;
 /// own name on the others.
 // clang-format off
 static constexpr std::array<Target, 9> kTargets = {{
-  // Name      Chip PTX ptxas FP8       int8      Features       KB   SMs  TB/s
-    {"sm_90a",   90, 82, 122, kWgmma,   kWgmma,   kHopper,       228, 132, 3.08},
-    {"sm_89",    89, 85, 125, kMmaSync, kMmaSync, kAda,          100, 142, 0.8},
-    {"sm_100a", 100, 88, 129, kTcgen05, kTcgen05, kBlackwell,    228, 148, 7.0},
-    {"sm_100f", 100, 88, 129, kTcgen05, kMmaSync, kBlackwell,    228, 148, 7.0},
-    {"sm_103a", 103, 88, 129, kTcgen05, kMmaSync, kBlackwell,    228, 148, 7.0},
-    {"sm_110a", 110, 90, 130, kTcgen05, kTcgen05, kBlackwell,    228,  20, 0.25},
-    {"sm_120a", 120, 87, 128, kMmaSync, kMmaSync, kRtxBlackwell, 100, 170, 1.6},
-    {"sm_120f", 120, 88, 129, kMmaSync, kMmaSync, kRtxBlackwell, 100, 170, 1.6},
-    {"sm_121a", 121, 88, 129, kMmaSync, kMmaSync, kRtxBlackwell, 100,  48, 0.25},
+  // Name      Chip PTX ptxas MMAs        Copies      KB   SMs  TB/s
+    {"sm_90a",   90, 82, 122, kHopper,    kMulticast, 228, 132, 3.08},
+    {"sm_89",    89, 85, 125, kAda,       0,          100, 142, 0.8},
+    {"sm_100a", 100, 88, 129, kBlackwell, kMulticast, 228, 148, 7.0},
+    {"sm_100f", 100, 88, 129, kUltra,     kMulticast, 228, 148, 7.0},
+    {"sm_103a", 103, 88, 129, kUltra,     kMulticast, 228, 148, 7.0},
+    {"sm_110a", 110, 90, 130, kBlackwell, kMulticast, 228,  20, 0.25},
+    {"sm_120a", 120, 87, 128, kRtx,       kTma,       100, 170, 1.6},
+    {"sm_120f", 120, 88, 129, kRtx,       kTma,       100, 170, 1.6},
+    {"sm_121a", 121, 88, 129, kRtx,       kTma,       100,  48, 0.25},
 }};
 // clang-format on
+
+const MmaInstruction &Target::getMma(Type operand) const {
+  return mmas[operand.isInteger() ? 1 : operand.isFloat(8) ? 0 : 2];
+}
 
 static bool isFamily(StringRef name) { return name.ends_with_insensitive("f"); }
 

@@ -12,7 +12,13 @@ fp8gemm_add_library(FP8GemmTransforms
   Problem/SwapOperands.cpp
   Tiling/Epilogue.cpp
   Tiling/PlaceScales.cpp
+  Tiling/Quantize.cpp
+  Tiling/Repacking.cpp
+  Tiling/SelectCopies.cpp
+  Tiling/SoftmaxMerge.cpp
   Tiling/Tile.cpp
+  Tiling/TileBuilders.cpp
+  Tiling/TileHelpers.cpp
   Tiling/TiledKernel.cpp
   Warps/OffloadMmas.cpp
   Warps/SpecializeWarps.cpp

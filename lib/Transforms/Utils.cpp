@@ -21,6 +21,21 @@ FailureOr<Schedule> fp8gemm::getKernelSchedule(Operation *op) {
   return *kernel.getSchedule();
 }
 
+FailureOr<PlanAttr> fp8gemm::getKernelPlan(Operation *op) {
+  auto kernel = op->getParentOfType<KernelOp>();
+  if (!kernel || !kernel.getPlan())
+    return op->emitOpError("must be in a kernel that has a plan");
+  return kernel.getPlanAttr();
+}
+
+bool fp8gemm::holds(Operation *root, function_ref<bool(Operation *)> matches) {
+  return root
+      ->walk([&](Operation *op) {
+        return matches(op) ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 bool fp8gemm::isIndexArithmetic(Operation &op) {
   return op.getNumRegions() == 0 && op.getNumResults() == 1 && isPure(&op) &&
          isa<IntegerType, MatrixType>(op.getResultTypes()[0]);
@@ -101,4 +116,20 @@ void fp8gemm::emitFor(ImplicitLocOpBuilder &b, Value begin, Value end,
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(loop.getBody());
   body(Int(b, loop.getInductionVar()));
+}
+
+SmallVector<Value>
+fp8gemm::emitChoice(ImplicitLocOpBuilder &b, Value condition,
+                    function_ref<SmallVector<Value>()> then,
+                    function_ref<SmallVector<Value>()> otherwise) {
+  auto branch = scf::IfOp::create(
+      b, condition,
+      [&](OpBuilder &, Location) { scf::YieldOp::create(b, then()); },
+      [&](OpBuilder &, Location) { scf::YieldOp::create(b, otherwise()); });
+  return branch.getResults();
+}
+
+Int fp8gemm::getWarpId(ImplicitLocOpBuilder &b) {
+  auto role = getEnclosing<RoleOp>(b);
+  return Int(b, WarpIdOp::create(b)) - (role ? role.getFirstWarp() : 0);
 }

@@ -44,10 +44,8 @@ func.func @tensors(%a: tensor<?x8xf8E5M2>, %m: index) -> tensor<8x?xf8E5M2> {
 
 // A leading G stays where it is.
 // CHECK-LABEL: @groups
-func.func @groups(%t: tensor<4x3x?xf32>) -> tensor<4x?x1xf32> {
-  // CHECK-NEXT: %[[MAXIMUM:.*]], %{{.*}} = fp8gemm.merge_softmax %arg0, %arg0 : tensor<4x3x?xf32> -> tensor<4x1x?xf32>
-  %maximum, %factor = fp8gemm.merge_softmax %t, %t : tensor<4x3x?xf32> -> tensor<4x1x?xf32>
-  // CHECK-NEXT: fp8gemm.transposed %[[MAXIMUM]]
-  %transposed = fp8gemm.transposed %maximum : tensor<4x1x?xf32>
+func.func @groups(%t: tensor<4x1x?xf32>) -> tensor<4x?x1xf32> {
+  // CHECK-NEXT: fp8gemm.transposed %arg0 : tensor<4x1x?xf32>
+  %transposed = fp8gemm.transposed %t : tensor<4x1x?xf32>
   return %transposed : tensor<4x?x1xf32>
 }

@@ -81,22 +81,6 @@ func.func @f(%m: index, %t: tensor<8x8xf16>) {
 
 // -----
 
-func.func @f(%t: tensor<4x8xf32>) {
-  // expected-error @below {{must give its operands' sizes, but for having one row}}
-  %maximum, %factor = fp8gemm.merge_softmax %t, %t : tensor<4x8xf32> -> tensor<4x1xf32>
-  return
-}
-
-// -----
-
-func.func @f(%t: tensor<4x8xbf16>) {
-  // expected-error @below {{tensor of 32-bit float values}}
-  %maximum, %factor = fp8gemm.merge_softmax %t, %t : tensor<4x8xbf16> -> tensor<1x8xbf16>
-  return
-}
-
-// -----
-
 func.func @f(%t: tensor<8xi32>) {
   // expected-error @below {{must be tensor of rank 2 or 3}}
   %d = fp8gemm.transposed %t : tensor<8xi32>

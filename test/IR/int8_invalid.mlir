@@ -10,7 +10,7 @@ func.func @f(%a: tensor<?x?xi8>, %b: tensor<?x?xf8E4M3FN>, %init: tensor<?x?xf32
 // -----
 
 func.func @f(%a: tensor<?x?xui8>, %init: tensor<?x?xf32>) {
-  // expected-error @below {{A must hold f8E4M3FN, f8E5M2 or i8, but holds 'ui8'}}
+  // expected-error @below {{A holds 'ui8' and B holds 'ui8', but an operand must hold f8E4M3FN, f8E5M2, i8, bf16 or f16}}
   %d = fp8gemm.matmul %a, %a outs(%init)
      : tensor<?x?xui8>, tensor<?x?xui8> -> tensor<?x?xf32>
   return
@@ -19,7 +19,7 @@ func.func @f(%a: tensor<?x?xui8>, %init: tensor<?x?xf32>) {
 // -----
 
 func.func @f(%a: tensor<?x131072xi8>, %init: tensor<?x?xf32>) {
-  // expected-error @below {{K is 131072, at which an i32 sum could overflow: keep K at most 131071}}
+  // expected-error @below {{K is 131072, at which an i32 accumulator could overflow: keep K at most 131071}}
   %d = fp8gemm.matmul %a, %a outs(%init)
      : tensor<?x131072xi8>, tensor<?x131072xi8> -> tensor<?x?xf32>
   return

@@ -6,8 +6,8 @@
 func.func @shared() {
   // CHECK-NEXT: %[[BUFFER:.*]] = fp8gemm.shared.alloc 256 align 16
   %buffer = fp8gemm.shared.alloc 256 align 16
-  // CHECK-NEXT: fp8gemm.shared.view %[[BUFFER]] : <64xf32>
-  %tile = fp8gemm.shared.view %buffer : <64xf32>
+  // CHECK-NEXT: fp8gemm.shared.view %[[BUFFER]] : <64xf32, shared>
+  %tile = fp8gemm.shared.view %buffer : <64xf32, shared>
   // CHECK-NEXT: fp8gemm.shared.base
   %base = fp8gemm.shared.base
   // CHECK-NEXT: fp8gemm.warp_id

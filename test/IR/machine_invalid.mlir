@@ -45,3 +45,11 @@ func.func @f(%m: !fp8gemm.matrix<8xi32>) {
   %map = fp8gemm.matrix.tensor_map %m box [8, 8] : !fp8gemm.matrix<8xi32>
   return
 }
+
+// -----
+
+func.func @f() {
+  // expected-error @below {{expects parent op 'fp8gemm.kernel'}}
+  %channels = fp8gemm.warp_channel.create 4 stages 1 bytes 64
+  return
+}

@@ -10,7 +10,7 @@ func.func @f(%a: tensor<256xf8E4M3FN>, %b: tensor<16x256xf8E4M3FN>, %init: tenso
 // -----
 
 func.func @f(%a: tensor<8x256xf8E4M3FN>, %b: tensor<16x256xf16>, %init: tensor<8x16xbf16>) {
-  // expected-error @below {{B must hold f8E4M3FN, f8E5M2 or i8, but holds 'f16'}}
+  // expected-error @below {{A holds 'f8E4M3FN' and B holds 'f16', but a 16-bit B needs an A of the same type}}
   %d = fp8gemm.matmul %a, %b outs(%init)
      : tensor<8x256xf8E4M3FN>, tensor<16x256xf16> -> tensor<8x16xbf16>
   return

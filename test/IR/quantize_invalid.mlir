@@ -301,7 +301,7 @@ func.func @f(%d: tensor<8x128xi8>, %s: tensor<8x1xf32>, %init: tensor<8x1xf32>) 
 // -----
 
 func.func @f(%d: tensor<8x128xi8>, %s: tensor<8xf32>, %init: tensor<8x1xf32>) {
-  // expected-error @below {{the source's scale must have rank 2}}
+  // expected-error @below {{the scale must have rank 2}}
   %r = fp8gemm.pack_scales %d scale(%s, block = [1, 128]) outs(%init, block = [1, 128])
      : tensor<8x128xi8>, tensor<8xf32> -> tensor<8x1xf32>
   return

@@ -19,8 +19,8 @@
 // CHECK-LABEL: @e8m0
 //       CHECK: fp8gemm.align %{{.*}} : tensor<2x4xf8E8M0FNU>
 //       CHECK: %[[VIEW:.*]] = fp8gemm.matrix.unpack %{{.*}} packed every 1
-//       CHECK: %[[A:.*]] = fp8gemm.tile.load_scales %[[VIEW]]{{.*}} -> <128xi32>
-//       CHECK: %[[B:.*]] = fp8gemm.tile.load_scales {{.*}} -> <64xi32>
+//       CHECK: %[[A:.*]] = fp8gemm.tile.load_scales %[[VIEW]]{{.*}} -> <128xi32, shared>
+//       CHECK: %[[B:.*]] = fp8gemm.tile.load_scales {{.*}} -> <64xi32, shared>
 //       CHECK: fp8gemm.tile.block_mma %{{.*}} scale(%[[A]]{{.*}}, 32), %{{.*}} scale(%[[B]]{{.*}}, 128)
 //   CHECK-NOT: promote
 // ADA-LABEL: @e8m0

@@ -2,14 +2,14 @@
 // and a schedule may ask for three. The producers are two more warps, since tiles this small need
 // none of their registers.
 
-// RUN: fp8-opt %s --fp8gemm-select-schedule --fp8gemm-tile --fp8gemm-specialize-warps | FileCheck %s --check-prefix=IR
+// RUN: fp8-opt %s %{to-roles} | FileCheck %s --check-prefix=IR
 // RUN: fp8-opt %s --emit=ptx | FileCheck %s --check-prefix=PTX
 
 !operand = tensor<?x?xf8E4M3FN>
 !result = tensor<?x?xbf16>
 
 // IR-LABEL: @one(
-// IR: fp8gemm.warp_groups math(1)
+// IR: fp8gemm.role <"math", warps = 4>
 // PTX-LABEL: .entry fp8gemm_one_matmul(
 // PTX: .reqntid [[#128 + 64]]
 func.func @one(%a: !operand, %init: !result) -> !result {
@@ -19,7 +19,7 @@ func.func @one(%a: !operand, %init: !result) -> !result {
 }
 
 // IR-LABEL: @two(
-// IR: fp8gemm.warp_groups math(2)
+// IR: fp8gemm.role <"math", warps = 8>
 // PTX-LABEL: .entry fp8gemm_two_matmul(
 // PTX: .reqntid [[#256 + 64]]
 func.func @two(%a: !operand, %init: !result) -> !result {
@@ -29,7 +29,7 @@ func.func @two(%a: !operand, %init: !result) -> !result {
 }
 
 // IR-LABEL: @two_for_256_rows(
-// IR: fp8gemm.warp_groups math(2)
+// IR: fp8gemm.role <"math", warps = 8>
 // PTX-LABEL: .entry fp8gemm_two_for_256_rows_matmul(
 // PTX: .reqntid [[#256 + 64]]
 func.func @two_for_256_rows(%a: !operand, %init: !result) -> !result {
@@ -39,7 +39,7 @@ func.func @two_for_256_rows(%a: !operand, %init: !result) -> !result {
 }
 
 // IR-LABEL: @three(
-// IR: fp8gemm.warp_groups math(3)
+// IR: fp8gemm.role <"math", warps = 12>
 // PTX-LABEL: .entry fp8gemm_three_matmul(
 // PTX: .reqntid [[#384 + 64]]
 func.func @three(%a: !operand, %init: !result) -> !result {

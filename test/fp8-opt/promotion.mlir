@@ -1,4 +1,4 @@
-// Per-tensor scales need nothing from the main loop, but the tensor cores' sum is narrow. So each
+// Per-tensor scales need nothing from the main loop, but the tensor cores' accumulator is narrow. So each
 // 128 of K is added in f32, unless the op asks for fast accumulation.
 
 // RUN: fp8-opt %s --emit=ptx -o /dev/null --mlir-print-ir-after=fp8gemm-place-scales 2>&1 \
@@ -10,9 +10,9 @@
 #schedule = #fp8gemm.schedule<tile = [64, 64]>
 
 // CHECK-LABEL: @promoted
-// CHECK: scf.for {{.*}} step %c128_i32 iter_args(%[[SUM:.*]] = %
-// CHECK: %[[PARTIAL:.*]] = fp8gemm.tile.mma %{{[0-9]+}}, %{{[0-9]+}} : <64x128xf8E4M3FN>, <64x128xf8E4M3FN>
-// CHECK-NEXT: %[[NEXT:.*]] = fp8gemm.tile.promote %[[SUM]], %[[PARTIAL]] : vector<64x64xf32>
+// CHECK: scf.for {{.*}} step %c128_i32 iter_args(%[[ACCUMULATOR:.*]] = %
+// CHECK: %[[PARTIAL:.*]] = fp8gemm.tile.mma %{{[0-9]+}}, %{{[0-9]+}} using(#mma) : !fp8gemm.tile<64x128xf8E4M3FN, shared<swizzle = 128>>, <64x128xf8E4M3FN, shared<swizzle = 128>>
+// CHECK-NEXT: %[[NEXT:.*]] = fp8gemm.tile.promote %[[ACCUMULATOR]], %[[PARTIAL]] : tensor<64x64xf32>
 // CHECK-NEXT: scf.yield %[[NEXT]]
 func.func @promoted(%a: !operand, %s: !scale, %init: !result) -> !result {
   %d = fp8gemm.matmul %a scale(%s, block = [*, *]), %a scale(%s, block = [*, *]) outs(%init)
@@ -21,8 +21,8 @@ func.func @promoted(%a: !operand, %s: !scale, %init: !result) -> !result {
 }
 
 // CHECK-LABEL: @fast
-// CHECK: scf.for {{.*}} iter_args(%[[SUM:.*]] = %
-// CHECK: %[[NEXT:.*]] = fp8gemm.tile.mma %{{[0-9]+}}, %{{[0-9]+}}, %[[SUM]] :
+// CHECK: scf.for {{.*}} iter_args(%[[ACCUMULATOR:.*]] = %
+// CHECK: %[[NEXT:.*]] = fp8gemm.tile.mma %{{[0-9]+}}, %{{[0-9]+}}, %[[ACCUMULATOR]] using(#mma) :
 // CHECK-NEXT: scf.yield %[[NEXT]]
 func.func @fast(%a: !operand, %s: !scale, %init: !result) -> !result {
   %d = fp8gemm.matmul %a scale(%s, block = [*, *]), %a scale(%s, block = [*, *]) outs(%init)

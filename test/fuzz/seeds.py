@@ -25,12 +25,18 @@ def compile_examples(tool: Path, target: str) -> Iterator[tuple[str, dict]]:
 
 def dialect(tool: Path) -> Iterator[str]:
     """Each function of the dialect's tests, also in the generic form, which can say more."""
+    preamble = (ROOT / "test/Inputs/preamble.mlir").read_text()
+    common = re.split(r"^(?=[#!])", preamble, flags=re.MULTILINE)[1:]
     for path in sorted((ROOT / "test/IR").glob("*.mlir")):
         text = re.sub(r"^\s*//(?! -----).*\n", "", path.read_text(), flags=re.MULTILINE)
         for part in text.split("// -----"):
             aliases, *functions = re.split(r"^(?=func\.func)", part, flags=re.MULTILINE)
             for function in functions or [""]:
-                yield (source := aliases + function)
+                source = aliases + function
+                used = (each for each in common if re.search(rf"{each.split()[0]}\b", source))
+                if "%{with-preamble}" in path.read_text():
+                    source = "".join(used) + source
+                yield source
                 command = [tool, "--mlir-print-op-generic"]
                 yield subprocess.run(command, input=source, capture_output=True, text=True).stdout
 

@@ -11,8 +11,8 @@ import tempfile
 import warnings
 from pathlib import Path
 
-from fp8gemm import _cache, _capi, _tuned
-from fp8gemm._compiler import Options
+from fp8gemm._core import _cache, _capi, _tuned
+from fp8gemm._core._compiler import Options
 
 OPTIONS = Options("sm_90a", _capi.PTX, 132)
 

@@ -193,8 +193,8 @@ private:
       leastPeak = std::fmax(leastPeak, std::abs(each->value) - each->maxError);
       mostPeak = std::fmax(mostPeak, std::abs(each->value) + each->maxError);
     }
-    auto getScale = [&](double peak) {
-      double exact = std::max<double>(peak / getLargest(result.type),
+    auto getScale = [&](double amax) {
+      double exact = std::max<double>(amax / getLargest(result.type),
                                       std::numeric_limits<float>::min());
       return outputs[1].type == ElementType::E8M0
                  ? std::exp2(std::ceil(std::log2(exact)))

@@ -23,16 +23,16 @@ static double readInput(const Input &input, const Matrix &matrix, int64_t group,
 }
 
 static void applySoftmax(std::vector<Estimate> &row) {
-  double peak = -std::numeric_limits<double>::infinity();
+  double maximum = -std::numeric_limits<double>::infinity();
   for (const Estimate &logit : row)
-    peak = std::fmax(peak, logit.value);
+    maximum = std::fmax(maximum, logit.value);
   double sum = 0, sumError = 0;
   for (Estimate &element : row) {
-    double weight = std::exp(element.value - peak);
+    double weight = std::exp(element.value - maximum);
     double error =
         std::isinf(element.error)
             ? element.error
-            : std::exp(element.value - peak + element.error) - weight;
+            : std::exp(element.value - maximum + element.error) - weight;
     element = {weight, error};
     sum += weight;
     sumError += error;

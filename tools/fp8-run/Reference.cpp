@@ -10,7 +10,6 @@
 #include "Sparsity.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <thread>
 
@@ -21,6 +20,17 @@ static constexpr int64_t kPiece = 64;
 /// How far one sum may stray, as a multiple of what the contract allows for the
 /// root mean square of all. Rounding errors have light tails.
 static constexpr double kOutlierFactor = 16;
+
+/// The value of each encoding of an operand's type. Only one thread may call
+/// it.
+static const std::vector<double> &getValues(ElementType type) {
+  // Each group would otherwise decode 65536 values again.
+  static std::map<ElementType, std::vector<double>> tables;
+  std::vector<double> &values = tables[type];
+  while (values.size() < size_t{1} << 8 * getElementBytes(type))
+    values.push_back(decode(type, values.size()));
+  return values;
+}
 
 namespace {
 
@@ -37,27 +47,28 @@ public:
               int64_t group)
       : operand(operand), group(group), data(arguments[operand.data]),
         metadata(operand.metadata ? &arguments[*operand.metadata] : nullptr),
-        scale(operand.scale ? &arguments[*operand.scale] : nullptr) {
-    for (uint32_t bits = 0; bits < values.size(); ++bits)
-      values[bits] = decode(data.type, bits);
-  }
+        scale(operand.scale ? &arguments[*operand.scale] : nullptr),
+        values(getValues(data.type)) {}
 
   /// Writes `count` values from (row, firstK) to every `step`th place of `out`.
   void read(int64_t row, int64_t firstK, int64_t count, double *out,
             int64_t step) const {
     const uint8_t *bytes =
         &data.bytes[data.getOffset(data.getRow(group, row), 0)];
-    int64_t stride = data.getColumnStride();
-    auto getByte = [&](int64_t k) {
-      return metadata ? getDenseByte(data, *metadata, group, row, k)
-                      : bytes[k * stride];
+    int64_t size = getElementBytes(data.type);
+    int64_t stride = data.getColumnStride() * size;
+    auto getBits = [&](int64_t k) -> uint32_t {
+      if (metadata)
+        return getDenseByte(data, *metadata, group, row, k);
+      const uint8_t *element = bytes + k * stride;
+      return size == 1 ? element[0] : element[0] | element[1] << 8;
     };
     for (int64_t k = firstK, end = firstK + count; k < end;) {
       double factor = scale ? getScale(operand, *scale, group, row, k) : 1;
       int64_t blockEnd =
           k + std::min(end - k, operand.blockK - k % operand.blockK);
       for (; k < blockEnd; ++k, out += step)
-        *out = values[getByte(k)] * factor;
+        *out = values[getBits(k)] * factor;
     }
   }
 
@@ -67,7 +78,7 @@ private:
   const Matrix &data;
   const Matrix *metadata;
   const Matrix *scale;
-  std::array<double, 256> values;
+  const std::vector<double> &values;
 };
 
 } // namespace
@@ -131,13 +142,19 @@ static std::vector<Sum> multiply(const Workload &workload,
 
 double getAccumulationBound(const Workload &workload,
                             const std::vector<Matrix> &arguments) {
+  ElementType type = arguments[workload.a.data].type;
+  auto k = static_cast<double>(workload.k);
   // Only the scaling of int8's sums is rounded.
-  if (arguments[workload.a.data].type == ElementType::I8)
+  if (type == ElementType::I8)
     return arguments[workload.result].type == ElementType::I32 ? 0 : 1e-5;
+  // A 16-bit MMA keeps all of f32, whether or not accumulation is fast. But it
+  // may truncate the sum once for each 16 of K, so its errors grow linearly.
+  if (getElementBytes(type) == 2)
+    return 1e-5 * std::max(1.0, k / 2048);
   if (!workload.fastAccumulation)
     return 2e-4;
   // The contract stops at this K. Truncation errors grow at most linearly.
-  return 4e-3 * std::max(1.0, static_cast<double>(workload.k) / 16384);
+  return 4e-3 * std::max(1.0, k / 16384);
 }
 
 std::vector<Expected> computeReference(const Workload &workload,

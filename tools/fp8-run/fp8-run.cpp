@@ -256,7 +256,8 @@ static void printSpeed(const Workload &workload,
                        const std::vector<Matrix> &arguments,
                        double microseconds) {
   auto countBytes = [&](const Operand &operand, int64_t rows, int64_t sizeK) {
-    int64_t bytes = rows * sizeK;
+    int64_t bytes =
+        rows * sizeK * getElementBytes(arguments[operand.data].type);
     if (operand.metadata)
       bytes = rows * countKeptColumns(sizeK) +
               countBlocks(rows, kSparseTileRows) * countMetadataColumns(sizeK);

@@ -51,6 +51,11 @@ FailureOr<Artifact> serialize(ModuleOp module, const CompileOptions &options);
 /// as diagnostics.
 FailureOr<Artifact> compile(ModuleOp module, const CompileOptions &options);
 
+/// Lowers `module` in place until its schedules are picked. Variant i of its
+/// first dynamic M serves [bounds[i], bounds[i + 1]).
+FailureOr<SmallVector<int64_t>>
+findVariantBounds(ModuleOp module, const CompileOptions &options);
+
 } // namespace mlir::fp8gemm
 
 #endif // FP8GEMM_COMPILER_COMPILER_H

@@ -15,28 +15,13 @@ class Lowering<string name> : Pass<"fp8gemm-" # name, "::mlir::ModuleOp"> {
     "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect"];
 }
 
-def LowerAlignPass : Lowering<"lower-align"> {
-  let summary = "Generate the kernel that copies an operand into the workspace";
-}
-
-def LowerQuantizersPass : Lowering<"lower-quantizers"> {
-  let summary = "Generate the kernels of `fp8gemm.quantize` and `fp8gemm.pack_scales`";
-}
-
-def LowerCompressPass : Lowering<"lower-compress"> {
-  let summary = "Generate the kernel of `fp8gemm.compress`";
-}
-
-def LowerSoftmaxPass : Lowering<"lower-softmax"> {
-  let summary = "Generate the kernel that merges a softmax's statistics";
-}
-
 def LowerTileLoopPass : Lowering<"lower-tile-loop"> {
   let summary = "Deal the tiles out to CTAs, and size the grid";
   let description = [{
     CTAs are persistent, and go through the tiles in groups of `raster` rows of
     clusters, so that those that run together share operands in L2. With a K
-    split, each cluster computes one tile.
+    split, each cluster computes one tile. The pass also generates the kernel of
+    `plan_groups`.
   }];
 }
 
@@ -44,28 +29,41 @@ def LowerChannelsPass : Lowering<"lower-channels"> {
   let summary = "Turn channels into buffers and mbarriers";
   let description = [{
     Each slot gets a "full" and an "empty" barrier. Their arrival counts, byte
-    counts and phases are derived here from how the channel is used.
+    counts and proxy fences are derived here from how the channel is used. Each
+    role's stage and phase become `iter_args` of its loops.
   }];
 }
 
 def LowerTilesPass : Lowering<"lower-tiles"> {
   let summary = "Turn ops on tiles into what one thread does";
   let description = [{
-    A fragment becomes the scalars that WGMMA's layout gives one thread, and a
-    tile in shared memory becomes its address.
+    A tile in registers becomes the scalars that its layout gives one thread, and
+    a tile in shared memory becomes its address. What one warp receives from
+    another CTA, or from TMA, comes through a warp channel.
   }];
 }
 
-def LowerWarpGroupsPass : Lowering<"lower-warp-groups"> {
+def LowerWarpChannelsPass : Lowering<"lower-warp-channels"> {
+  let summary = "Turn warp channels into buffers and mbarriers";
+  let description = [{
+    Each slot gets one barrier, which counts bytes. A proxy fence comes before a
+    refill by TMA.
+  }];
+}
+
+def LowerRolesPass : Lowering<"lower-roles"> {
   let summary = "Send each warp to its role";
   let description = [{
-    Before the roles part, the CTA publishes its barriers and waits for the
-    previous kernel.
+    Before the roles part, the CTA allocates its tensor memory and publishes its
+    barriers. Each warp then sets its registers and branches on its index.
   }];
 }
 
 def AllocateMemoryPass : Lowering<"allocate-memory"> {
   let summary = "Give each shared buffer its offset";
+  let description = [{
+    The buffers must fit into the target's SM, and into the kernel's plan.
+  }];
 }
 
 def MaterializeAbiPass : Lowering<"materialize-abi"> {

@@ -13,8 +13,6 @@ namespace mlir::fp8gemm {
 
 /// A sparse operand keeps `kSparseKept` of each `kSparseSpan` elements.
 constexpr int64_t kSparseKept = 2, kSparseSpan = 4;
-/// The K, and also the bytes, of a tile of metadata.
-constexpr int64_t kMetadataK = 128;
 
 } // namespace mlir::fp8gemm
 

@@ -7,7 +7,7 @@
 #ifndef FP8GEMM_IR_COMPRESSOPS_TD
 #define FP8GEMM_IR_COMPRESSOPS_TD
 
-include "fp8gemm/IR/Base.td"
+include "fp8gemm/IR/Types.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
 
 def CompressOp : FP8Gemm_Op<"compress", [Pure, DestinationStyleOpInterface]> {

@@ -29,6 +29,21 @@ constexpr int64_t kMaxIntegerK = (1 << 17) - 1;
 constexpr int64_t kMaxInputs = 8;
 constexpr int64_t kMaxNumbers = 64;
 
+/// A distance in rows and in columns.
+using Offset = std::pair<int64_t, int64_t>;
+
+/// What `count` elements of any width take.
+inline int64_t countBytes(int64_t count, Type element) {
+  return count * element.getIntOrFloatBitWidth() / 8;
+}
+
+/// What a row of an operand takes in shared memory, with any metadata.
+inline int64_t countOperandRowBytes(int64_t sizeK, int64_t bits,
+                                    bool isSparse) {
+  int64_t bytes = sizeK * bits / 8;
+  return isSparse ? bytes / 2 + sizeK / 8 : bytes;
+}
+
 /// The size of a byte-sized scalar type.
 inline int64_t getByteWidth(Type type) {
   return type.getIntOrFloatBitWidth() / 8;
@@ -38,6 +53,12 @@ inline int64_t getByteWidth(Type type) {
 
 #include "fp8gemm/IR/Dialect.h.inc"
 #include "fp8gemm/IR/Enums.h.inc"
+
+namespace mlir::fp8gemm {
+inline int64_t along(Offset offset, Axis axis) {
+  return axis == Axis::Rows ? offset.first : offset.second;
+}
+} // namespace mlir::fp8gemm
 
 #define GET_ATTRDEF_CLASSES
 #include "fp8gemm/IR/Attributes.h.inc"

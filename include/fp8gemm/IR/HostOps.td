@@ -7,25 +7,33 @@
 #ifndef FP8GEMM_IR_HOSTOPS_TD
 #define FP8GEMM_IR_HOSTOPS_TD
 
-include "fp8gemm/IR/Base.td"
+include "fp8gemm/IR/Types.td"
 
 def KernelOp : FP8Gemm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBlock,
     AttrSizedOperandSegments]> {
   let summary = "One launch";
   let description = [{
-    Runs the body on the GPU, where `inputs` and then `inits` are matrices, but
-    an input of type `f32` stays a number. The results are `inits` with what the
-    body wrote. Passes fill in the grid (in CTAs), the arithmetic operations, the
-    threads of a CTA and its shared memory as they come to know them. A gated matmul
-    sums two `products` for each tile. `mma` is the family of instructions that
-    multiplies them.
+    Runs the body on the GPU, where `inputs` and then `inits` are matrices, but an
+    input of type `f32` stays a number. The results are `inits` with what the body wrote.
+
+    Passes fill in the grid (in CTAs), the arithmetic operations, and a CTA's threads,
+    shared memory and tensor memory as they come to know them. A matmul's kernel has a
+    `schedule` and a `plan`. It sums two `products` for each tile if it is gated, and is
+    `paired` if two CTAs share each MMA.
+
+    ```mlir
+    %written = fp8gemm.kernel "copy" ins(%input : !bf16_tensor) outs(%init : !bf16_tensor) -> !bf16_tensor {
+    ^bb0(%from: !bf16s, %to: !bf16s):
+    }
+    ```
   }];
   let arguments = (ins Variadic<AnyTypeOf<[KernelTensor, F32]>>:$inputs,
     Variadic<KernelTensor>:$inits, Optional<Index>:$grid, Optional<Index>:$operations,
     StrAttr:$label, OptionalAttr<ScheduleAttr>:$schedule,
     OptionalAttr<I64Attr>:$threads, OptionalAttr<I64Attr>:$shared_bytes,
+    OptionalAttr<I64Attr>:$tensor_columns,
     DefaultValuedOptionalAttr<BoundedAttr<1, 2>, "1">:$products,
-    DefaultValuedOptionalAttr<MmaFamily, "::mlir::fp8gemm::MmaFamily::WarpGroup">:$mma);
+    OptionalAttr<PlanAttr>:$plan, UnitAttr:$paired);
   let results = (outs Variadic<KernelTensor>:$results);
   let regions = (region SizedRegion<1>:$body_region);
   let assemblyFormat = [{
@@ -38,8 +46,6 @@ def KernelOp : FP8Gemm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBloc
     /// The tensor that a matrix of the body stands for.
     Value getTensor(BlockArgument matrix) { return getOperand(matrix.getArgNumber()); }
     int64_t getClusterSize();
-    bool usesTensorMemory() { return getMma() == MmaFamily::TensorMemory; }
-    bool isPaired() { return getSchedule() && getSchedule()->isPaired(getMma()); }
   }];
   let hasRegionVerifier = 1;
 }
@@ -49,6 +55,14 @@ def DispatchOp : FP8Gemm_Op<"dispatch", [SingleBlock, NoRegionArguments, Recursi
   let description = [{
     Runs region i if `bounds[i] <= size < bounds[i + 1]`. A call with a size
     outside the bounds is refused.
+
+    ```mlir
+    %result = fp8gemm.dispatch %size bounds [0, 65, 4097] -> !bf16_tensor {
+      fp8gemm.yield %input : !bf16_tensor
+    }, {
+      fp8gemm.yield %init : !bf16_tensor
+    }
+    ```
   }];
   let arguments = (ins Index:$size, DenseI64ArrayAttr:$bounds);
   let results = (outs Variadic<KernelTensor>:$results);
@@ -60,6 +74,15 @@ def DispatchOp : FP8Gemm_Op<"dispatch", [SingleBlock, NoRegionArguments, Recursi
 def YieldOp : FP8Gemm_Op<"yield", [Pure, Terminator,
     ParentOneOf<["DispatchOp", "MatmulOp"]>]> {
   let summary = "The results of a variant, or the value of an epilogue";
+  let description = [{
+    It ends each region of a `dispatch`, and the epilogue of a `matmul`.
+
+    ```mlir
+    %result = fp8gemm.dispatch %size bounds [0, 65] -> !bf16_tensor {
+      fp8gemm.yield %input : !bf16_tensor
+    }
+    ```
+  }];
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
@@ -68,6 +91,13 @@ def TransposedOp : FP8Gemm_Op<"transposed", [Pure,
     TypesMatchWith<"the result is the transpose", "source", "result",
                    "::mlir::fp8gemm::transposeType($_self)">]> {
   let summary = "The same memory with rows and columns exchanged";
+  let description = [{
+    It copies nothing: the launcher exchanges the sizes and the strides.
+
+    ```mlir
+    %turned = fp8gemm.transposed %input : !bf16_tensor
+    ```
+  }];
   let arguments = (ins MatrixTensor:$source);
   let results = (outs MatrixTensor:$result);
   let assemblyFormat = "$source attr-dict `:` type($source)";
@@ -78,6 +108,10 @@ def IsAlignedOp : FP8Gemm_Op<"is_aligned", [Pure]> {
   let description = [{
     True if the rows are contiguous, do not overlap and start on multiples of
     16 bytes.
+
+    ```mlir
+    %fits = fp8gemm.is_aligned %input : !bf16_tensor
+    ```
   }];
   let arguments = (ins AnyTypeOf<[MatrixTensor, Matrix2D, Matrix3D]>:$source);
   let results = (outs I1:$result);
@@ -86,28 +120,49 @@ def IsAlignedOp : FP8Gemm_Op<"is_aligned", [Pure]> {
 
 def AlignOp : FP8Gemm_Op<"align", [Pure, AllTypesMatch<["source", "result"]>]> {
   let summary = "Copy an operand, or its E8M0 scales, to where TMA can address it";
-  let arguments = (ins TensorRankOf<[F8E4M3FN, F8E5M2, F8E8M0FNU, I8], [2, 3]>:$source);
+  let description = [{
+    The copy lies in the workspace, and takes a kernel of its own.
+
+    ```mlir
+    %copy = fp8gemm.align %input : !bf16_tensor
+    ```
+  }];
+  let arguments = (ins TensorRankOf<[F8E4M3FN, F8E5M2, F8E8M0FNU, I8, BF16, F16], [2, 3]>:$source);
   let results = (outs MatrixTensor:$result);
   let assemblyFormat = "$source attr-dict `:` type($source)";
 }
 
-def MergeSoftmaxOp : FP8Gemm_Op<"merge_softmax", [Pure, AllTypesMatch<["maxima", "sums"]>,
-    AllTypesMatch<["maximum", "factor"]>]> {
-  let summary = "Merge the softmax statistics of the tiles of each row";
+def PlanGroupsOp : FP8Gemm_Op<"plan_groups", [Pure, AllTypesMatch<["windows_init", "windows"]>,
+    AllTypesMatch<["counts_init", "counts"]>]> {
+  let summary = "Find where groups lie once each is padded to a multiple of 128 rows";
   let description = [{
-    The operands have a row for each tile, with its largest logit and its sum of
-    exp(logit - largest). The results have one row, such that the softmax is
-    exp(logit - `maximum`) * `factor`.
+    `windows` has a column for each 128 padded rows: their first row of the source,
+    and how many rows they take. `counts` are the padded sizes. The groups are scanned
+    once here, so that each CTA of a quantizer only loads its own window.
+
+    ```mlir
+    %windows, %padded = fp8gemm.plan_groups %input groups(counts %counts) outs(%table, %counts)
+        : !bf16_tensor, tensor<8xi32> -> tensor<2x?xi32>, tensor<8xi32>
+    ```
   }];
-  let arguments = (ins TensorRankOf<[F32], [2, 3]>:$maxima, MatrixTensor:$sums);
-  let results = (outs TensorRankOf<[F32], [2, 3]>:$maximum, MatrixTensor:$factor);
-  let assemblyFormat = "$maxima `,` $sums attr-dict `:` type($maxima) `->` type($maximum)";
-  let hasVerifier = 1;
+  let arguments = (ins MatrixTensor:$source, Grouping:$grouping, TensorRankOf<[I32, I64], [1]>:$values,
+    TensorRankOf<[I32], [2]>:$windows_init, TensorRankOf<[I32], [1]>:$counts_init);
+  let results = (outs TensorRankOf<[I32], [2]>:$windows, TensorRankOf<[I32], [1]>:$counts);
+  let assemblyFormat = [{
+    $source `groups` `(` $grouping $values `)` `outs` `(` $windows_init `,` $counts_init `)` attr-dict
+    `:` type($source) `,` type($values) `->` type($windows) `,` type($counts)
+  }];
 }
 
 def WorkspaceOp : FP8Gemm_Op<"workspace"> {
   let summary = "Scratch memory with aligned rows";
-  let description = [{ As for `tensor.empty`, the operands are the dynamic sizes. }];
+  let description = [{
+    As for `tensor.empty`, the operands are the dynamic sizes.
+
+    ```mlir
+    %scratch = fp8gemm.workspace(%size) : tensor<?x128xf32>
+    ```
+  }];
   let arguments = (ins Variadic<Index>:$dynamic_sizes);
   let results = (outs Res<KernelTensor, "", [MemAlloc]>:$result);
   let assemblyFormat = "`(` $dynamic_sizes `)` attr-dict `:` type($result)";
@@ -117,6 +172,13 @@ def WorkspaceOp : FP8Gemm_Op<"workspace"> {
 
 def SmCountOp : FP8Gemm_Op<"sm_count", [Pure]> {
   let summary = "How many SMs the launch may use";
+  let description = [{
+    A persistent kernel sizes its grid by this.
+
+    ```mlir
+    %sms = fp8gemm.sm_count
+    ```
+  }];
   let results = (outs Index:$result);
   let assemblyFormat = "attr-dict";
 }

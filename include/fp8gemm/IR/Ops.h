@@ -24,6 +24,9 @@ namespace mlir::fp8gemm {
 /// A kernel repeats them for each of a thread's elements.
 constexpr size_t kMaxEpilogueOps = 1024;
 
+/// FP8 and int8.
+bool isQuantizedElement(Type type);
+/// Those, and the 16-bit floats.
 bool isOperandElement(Type type);
 bool isScaleElement(Type type);
 bool isResultElement(Type type);
@@ -55,15 +58,9 @@ inline bool variesAlongK(BlockAttr block) {
   return block && block.getK() != kWholeExtent;
 }
 
-/// The rows from a warp's part of one fragment to its part of the next one
-/// down, and to the next warp's part. A warp reaches only a quarter of tensor
-/// memory, so there the two fragments of a tile are interleaved.
-inline int64_t getFragmentPitch(MmaFamily mma) {
-  return mma == MmaFamily::TensorMemory ? kWarpRows : kMmaRows;
-}
-inline int64_t getWarpPitch(MmaFamily mma) {
-  return mma == MmaFamily::TensorMemory ? kTensorLanes / kWarpsPerGroup
-                                        : kWarpRows;
+/// Null until the tile has been given to threads.
+inline RegisterLayoutAttr getLayout(RankedTensorType tile) {
+  return dyn_cast_or_null<RegisterLayoutAttr>(tile.getEncoding());
 }
 
 /// Whether a group may start at any row.
@@ -123,7 +120,11 @@ SmallVector<Type> getTileTypes(Type channel);
 #define GET_OP_CLASSES
 #include "fp8gemm/IR/HostOps.h.inc"
 #define GET_OP_CLASSES
+#include "fp8gemm/IR/MatrixOps.h.inc"
+#define GET_OP_CLASSES
 #include "fp8gemm/IR/TileOps.h.inc"
+#define GET_OP_CLASSES
+#include "fp8gemm/IR/RegisterOps.h.inc"
 #define GET_OP_CLASSES
 #include "fp8gemm/IR/AsyncOps.h.inc"
 #define GET_OP_CLASSES

@@ -7,12 +7,12 @@
 #ifndef FP8GEMM_IR_PROBLEMOPS_TD
 #define FP8GEMM_IR_PROBLEMOPS_TD
 
-include "fp8gemm/IR/Base.td"
+include "fp8gemm/IR/Types.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
 
 def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     DestinationStyleOpInterface, IsolatedFromAbove, ResultIsLikeInit]> {
-  let summary = "Scaled 8-bit matrix product";
+  let summary = "Scaled low-precision matrix product";
   let description = [{
     For A of M x K, B of N x K and a result of M x N:
 
@@ -27,8 +27,8 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
 
     | | Legal |
     |---|---|
-    | A and B | `f8E4M3FN` or `f8E5M2`, alike or not; or both `i8` |
-    | Result | `bf16`, `f16` or `f32`; `i32` for `i8` with no scales, epilogue or softmax; `f8E4M3FN`, `f8E5M2` or `i8` with a scale |
+    | A and B | `f8E4M3FN` or `f8E5M2`, alike or not; or both `i8`; or A of `bf16` or `f16`, with B of that type or of 8 bits |
+    | Result | `bf16`, `f16` or `f32`; `i32` for two `i8` operands with no scales, epilogue or softmax; `f8E4M3FN`, `f8E5M2` or `i8` with a scale |
     | Scales | `f32`, `bf16` or `f8E8M0FNU`, of ceil(rows / block rows) x ceil(K / block K); an operand may have none |
     | Block rows | 1, 32, 64, 128, or `*` for all |
     | Block K | 32, 64, 128, or `*` for all |
@@ -46,6 +46,9 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     `fast_accumulation` allows leaving
     that out where no scale changes along K. Where none does, `i8` is summed
     exactly in i32, and K must be below 131072.
+
+    A 16-bit A is multiplied as it is. An 8-bit B is then converted to A's type
+    in the kernel, which is exact, and the products are summed in f32.
 
     `groups` computes G products, at most 4096, in one launch. Its values are a
     vector of `i32` or `i64` that only the kernel reads. An operand with a
@@ -75,7 +78,7 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     A result with a `scale` is quantized as by `fp8gemm.quantize`, in blocks of
     one row and 32, 64 or 128 columns, with `f32` or `f8E8M0FNU` scales.
 
-    One operand may be 2:4 `sparse`, in the form that `fp8gemm.compress` gives:
+    Of two 8-bit operands, one may be 2:4 `sparse`, in the form that `fp8gemm.compress` gives:
     2 values for each 4 of K, and their positions. Then no scale block may span
     less than 64 of K, groups may not lie along K or start at any row of that
     operand, and gated weights need an N that is a multiple of 8.
@@ -158,7 +161,9 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     std::array<MatmulOperand, 2> getMatmulOperands();
     /// The operand whose columns count K.
     MatmulOperand getDenseOperand() { return getMatmulOperands()[getAMetadata() ? 1 : 0]; }
-    bool isInteger() { return getA().getType().getElementType().isInteger(); }
+    /// The type in which the tensor cores take `operand`, which is the wider one.
+    Type getMmaElement(const MatmulOperand &operand);
+    bool isInteger() { return getMmaElement(getMatmulOperands()[0]).isInteger(); }
     /// Whether all of K is summed in i32.
     bool sumsIntegers();
     /// The axes of the result that hold the problem's M and its N.

@@ -7,7 +7,7 @@
 #ifndef FP8GEMM_IR_QUANTIZEOPS_TD
 #define FP8GEMM_IR_QUANTIZEOPS_TD
 
-include "fp8gemm/IR/Base.td"
+include "fp8gemm/IR/Types.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
 
 def QuantizeOp : FP8Gemm_Op<"quantize", [Pure, AttrSizedOperandSegments,

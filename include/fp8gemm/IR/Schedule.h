@@ -19,33 +19,31 @@ class AsmParser;
 
 namespace mlir::fp8gemm {
 
-enum class MmaFamily : uint32_t;
-
 constexpr int64_t kWarpSize = 32;
 constexpr int64_t kWarpsPerGroup = 4;
+constexpr int64_t kSmRegisters = 65536;
 /// The rows of one MMA, of which each warp of the group holds 16.
 constexpr int64_t kMmaRows = 64;
 constexpr int64_t kWarpRows = kMmaRows / kWarpsPerGroup;
-/// The K of one MMA instruction.
-constexpr int64_t kMmaK = 32;
-/// The K of a tile: one row of the widest swizzle.
-constexpr int64_t kTileK = 128;
+/// What one MMA instruction reads of each row of A.
+constexpr int64_t kMmaRowBytes = 32;
 /// The widest swizzle, and the bytes after which its pattern repeats.
 constexpr int64_t kSwizzleBytes = 128;
 constexpr int64_t kSwizzlePeriod = 8 * kSwizzleBytes;
-/// A sparse MMA spans twice the K. Each row of a sparse tile has half the
-/// values, and 2 bits of metadata for each. Metadata is stored with 8 rows side
-/// by side.
-constexpr int64_t kSparseMmaK = 2 * kMmaK;
-constexpr int64_t kSparseValueBytes = kTileK / 2;
-constexpr int64_t kMetadataBytes = kTileK / 8;
-constexpr int64_t kMetadataRows = kTileK / kMetadataBytes;
+/// A sparse MMA spans twice the K of a dense one. Metadata has a bit for each
+/// of K, and is stored in tiles of 8 rows.
+constexpr int64_t kSparseMmaK = 2 * kMmaRowBytes;
+constexpr int64_t kMetadataK = 128, kMetadataRows = 8;
+constexpr int64_t kMetadataRowBytes = kMetadataK / 8;
 /// What TMA asks of addresses and pitches.
 constexpr int64_t kCopyAlignment = 16;
 /// Tensor memory has a lane for each row of an accumulator, and a column for
 /// each of its columns.
 constexpr int64_t kTensorLanes = 128;
 constexpr int64_t kTensorColumns = 512;
+/// The K that an MMA which applies scales covers with one load of them.
+constexpr int64_t kScaledMmaK = 128;
+constexpr int64_t kBarrierBytes = 8;
 /// A word of packed scales, and a row of a swizzled tile, hold this many.
 constexpr int64_t kScalesPerWord = 4;
 constexpr int64_t kSwizzledTileRows = 128;
@@ -65,6 +63,7 @@ struct Schedule {
 
   int64_t tileM = kAuto, tileN = kAuto;
   int64_t swap = kAuto;
+  int64_t tileK = kAuto;
   int64_t mathGroups = kAuto;
   int64_t mmaN = kAuto;
   int64_t stages = kAuto;
@@ -87,8 +86,6 @@ struct Schedule {
   int64_t getClusterSize() const { return clusterM * clusterN * splitK; }
   int64_t getGroupRows() const { return tileM / mathGroups; }
   int64_t getMathWarps() const { return mathGroups * kWarpsPerGroup; }
-  /// Whether two CTAs, one above the other, share each MMA.
-  bool isPaired(MmaFamily mma) const;
 
   /// Parses `<tile = [128, 256], ...>`.
   static ParseResult parse(AsmParser &parser, Schedule &schedule);

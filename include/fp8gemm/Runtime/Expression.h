@@ -73,6 +73,8 @@ public:
                                        : std::nullopt;
   }
 
+  bool readsSmCount() const;
+
   const std::string &text() const { return source; }
 
 private:

@@ -88,6 +88,9 @@ struct Launch {
   uint32_t cluster = 1;
   uint32_t sharedBytes = 0;
   bool dependent = false;
+  /// The most CTAs that the program's SM limit allows. The JSON has no such
+  /// field.
+  std::optional<int> smLimit;
   std::vector<Parameter> parameters;
 };
 

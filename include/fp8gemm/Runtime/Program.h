@@ -10,6 +10,7 @@
 #include "fp8gemm/Runtime/Device.h"
 #include "fp8gemm/Runtime/LaunchDescription.h"
 
+#include <limits>
 #include <memory>
 #include <vector>
 
@@ -39,6 +40,8 @@ public:
 
   const FunctionDescription &description() const { return function; }
   const Device &device() const;
+  /// The description's `sm_count`: the device's, or the program's limit.
+  int smCount() const;
 
   /// Of the addresses, only the alignment matters, and they may be null.
   Status getWorkspaceBytes(const Tensor *arguments, size_t numArguments,
@@ -69,9 +72,13 @@ private:
 /// A cubin or PTX text on a device, which it keeps open.
 class Program {
 public:
+  static constexpr int kNoSmLimit = std::numeric_limits<int>::max();
+
+  /// Persistent and clustered kernels occupy at most `smLimit` SMs.
   static Status load(std::shared_ptr<Device> device, std::string_view image,
                      std::string_view description,
-                     std::unique_ptr<Program> &program);
+                     std::unique_ptr<Program> &program,
+                     int smLimit = kNoSmLimit);
 
   Program(const Program &) = delete;
   Program &operator=(const Program &) = delete;
@@ -85,6 +92,7 @@ private:
   Program() = default;
 
   std::shared_ptr<Device> device;
+  int smLimit = kNoSmLimit;
   std::unique_ptr<Module> module;
   LaunchDescription description;
   /// In the order of `description.kernels`.

@@ -22,6 +22,8 @@ struct Problem {
     /// Of the scales that the math groups apply; null if there are none.
     BlockAttr block;
     bool isSparse;
+    /// Of an element in memory, and as the MMA takes it.
+    int64_t bits = 8, mmaBits = 8;
     /// How groups divide the rows, if they do.
     std::optional<Grouping> grouping = std::nullopt;
     /// The tiles of the operand that go into one of the result: 2 if gated.
@@ -37,8 +39,13 @@ struct Problem {
     bool scalesEachRow(int64_t tileRows) const {
       return variesAlongK(block) && getScaleStep(tileRows) == 1;
     }
-    /// What a tile takes in shared memory for each of its rows.
-    int64_t getRowBytes() const;
+    bool isConverted() const { return bits != mmaBits; }
+    /// Only an MMA's first operand may be sparse, or come from registers.
+    bool mustComeFirst() const { return isSparse || isConverted(); }
+    /// What is loaded of `sizeK` for each row of a tile.
+    int64_t getRowBytes(int64_t sizeK) const {
+      return parts * countOperandRowBytes(sizeK, bits, isSparse);
+    }
     int64_t countReductions() const {
       return 2 * hasSoftmax + (resultBlock != 0);
     }
@@ -55,7 +62,7 @@ struct Problem {
   bool promotes;
   /// Whether the MMAs apply the scales of both operands.
   bool scalesInMma;
-  MmaFamily mma;
+  const MmaInstruction *mma;
   /// The epilogue's inputs that are scalars, and that are whole matrices.
   int64_t scalars = 0, matrices = 0;
   /// A plain batch counts as masked.
@@ -77,7 +84,15 @@ struct Problem {
   int64_t countMatrices() const {
     return matrices + (accumulate && resultBytes < 4);
   }
-  bool usesTensorMemory() const { return mma == MmaFamily::TensorMemory; }
+  bool usesTensorMemory() const { return mma->usesTensorMemory(); }
+  /// Whether two CTAs, one above the other, share each MMA.
+  bool isPaired(const Schedule &schedule) const {
+    return usesTensorMemory() && schedule.clusterM == 2;
+  }
+  /// Whether the oriented problem's A is converted, and then lies in `space`.
+  bool convertsInto(MemorySpace space) const {
+    return a.isConverted() && mma->core.convertedSpace == space;
+  }
   /// The CTAs whose tiles hold a softmax's row between them; 0 if not even a
   /// cluster does, or there is no softmax. For the oriented problem.
   int64_t countRowCtas(const Schedule &schedule) const;
@@ -92,15 +107,16 @@ struct Problem {
   int64_t getTypicalK() const;
 };
 
-/// Whether an MMA of `target` can apply an operand's `scales`, which are a
-/// tensor or a matrix in any layout. It does so only if it can for both
-/// operands.
-bool fitsBlockMma(const Target &target, Type operand, Value scales,
-                  BlockAttr block);
+/// The target's instruction for the operands of `op`.
+const MmaInstruction &selectMma(MatmulOp op, const Target &target);
+/// Whether that applies the scales, which it does for both operands or neither.
 bool appliesScalesInMma(MatmulOp op, const Target &target);
 
+/// A narrow accumulator is promoted at least this often.
+constexpr int64_t kPromotionK = 128;
+
 /// The K of one partial sum: at most a tile, and within one block of scales.
-int64_t getPartialK(BlockAttr a, BlockAttr b);
+int64_t getPartialK(BlockAttr a, BlockAttr b, int64_t tileK);
 
 /// The rows that one entry of a scale tile covers: as many as are sure to lie
 /// in one block, if a tile starts a multiple of `offset` after a multiple of

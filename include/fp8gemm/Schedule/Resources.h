@@ -7,16 +7,10 @@
 #ifndef FP8GEMM_SCHEDULE_RESOURCES_H
 #define FP8GEMM_SCHEDULE_RESOURCES_H
 
-#include "fp8gemm/Schedule/Problem.h"
+#include "fp8gemm/Schedule/Plan.h"
 #include "fp8gemm/Target/Target.h"
 
 namespace mlir::fp8gemm {
-
-/// The warps that load operands and scales.
-constexpr int64_t kProducerWarps = 2;
-/// The slots of a channel that is used once for each tile: this one and the
-/// next.
-constexpr int64_t kPerTileStages = 2;
 
 /// Of the matrices that a math group's epilogue reads: so few that registers
 /// can hold them throughout the main loop.
@@ -25,38 +19,12 @@ constexpr int64_t kMaxHoistedElements = 16 * kWarpsPerGroup * kWarpSize;
 /// kernel's parameters hold few.
 constexpr int64_t kMaxBufferedMatrices = 2;
 
-/// The columns of tensor memory that are kept for the scales and the metadata
-/// of the MMAs that have any.
-constexpr int64_t kStagingColumns = 32;
-
-/// The slots of a channel in tensor memory. More than four gain nothing.
-constexpr int64_t countAccumulatorSlots(int64_t columns, bool needsStaging) {
-  return std::min<int64_t>(
-      (kTensorColumns - (needsStaging ? kStagingColumns : 0)) / columns, 4);
-}
-
-/// A table of groups has two i32 for each group's start, and for the end.
-constexpr int64_t getGroupTableBytes(int64_t groups) {
-  return (groups + 1) * 8;
-}
-
 /// A cluster lies within one GPC, so clusters of more than two leave some SMs
 /// unused.
 template <typename Number>
 Number countUsableSms(Number sms, const Schedule &schedule) {
   return schedule.getClusterSize() > 2 ? sms * 10 / 11 : sms;
 }
-
-/// The registers of one thread.
-struct RegisterBudget {
-  int64_t math;
-  /// Set if the producers hand registers to the math groups (setmaxnreg).
-  std::optional<int64_t> producer;
-};
-
-/// For a kernel that keeps `products` accumulators of the schedule's tile.
-RegisterBudget getRegisterBudget(const Schedule &schedule, int64_t products,
-                                 const Target &target);
 
 /// The columns of each box in which a fragment passes through shared memory.
 SmallVector<int64_t> getBoxWidths(int64_t columns, int64_t elementBytes);
@@ -75,10 +43,6 @@ int64_t estimateRegisters(const Problem &problem, const Schedule &schedule);
 /// ahead, is likely to spill though the estimate fits.
 bool spillsOperands(const Problem &problem, const Schedule &schedule,
                     const Target &target);
-/// The accumulators that tensor memory holds at once, which may be none.
-int64_t countAccumulatorSlots(const Problem &problem, const Schedule &schedule);
-/// An upper bound on a CTA's shared memory.
-int64_t countSharedBytes(const Problem &problem, const Schedule &schedule);
 
 /// What one CTA loads of the weights in one step.
 int64_t countWeightBytes(const Problem &problem, const Schedule &schedule);

@@ -11,6 +11,8 @@
 
 namespace mlir::fp8gemm {
 
+constexpr int64_t kUsualTileK = 128;
+
 /// Chooses each field that `schedule` leaves open. The result may be illegal.
 Schedule completeSchedule(const Problem &problem, Schedule schedule,
                           const Target &target);

@@ -10,7 +10,51 @@
 #include "fp8gemm/IR/Dialect.h"
 #include "mlir/IR/Operation.h"
 
+#include <array>
+
 namespace mlir::fp8gemm {
+
+/// What the instructions of one family of MMAs have in common.
+struct TensorCore {
+  /// The cycles for 64 rows of A with 128 bytes each: a narrow MMA waits for
+  /// its operands, and a wide one runs at the peak.
+  struct Rate {
+    double fixedCycles, cyclesPerColumn, peakCyclesPerColumn;
+  };
+
+  MmaFamily family;
+  int64_t m;
+  MemorySpace operandSpace, accumulatorSpace;
+  /// Where it takes an A that has been converted in registers.
+  MemorySpace convertedSpace;
+  Rate dense, sparse;
+};
+
+/// An MMA that a target has.
+struct MmaInstruction {
+  enum Trait : uint8_t {
+    /// Its accumulator keeps about 13 bits.
+    Narrow = 1,
+    /// It can apply E8M0 scales.
+    BlockScales = 2,
+    /// Above 32 columns, it takes only multiples of 16.
+    CoarseColumns = 4,
+  };
+
+  const TensorCore &core;
+  unsigned traits = 0;
+
+  bool has(Trait trait) const { return (traits & trait) != 0; }
+  bool usesTensorMemory() const {
+    return core.accumulatorSpace == MemorySpace::Tensor;
+  }
+  /// Whether each warp loads the operands into registers.
+  bool loadsOperands() const {
+    return core.operandSpace == MemorySpace::Registers;
+  }
+  /// Whether the warps that start it must wait for its result.
+  bool isAwaited() const { return !usesTensorMemory() && !loadsOperands(); }
+};
 
 /// A row of the target table, the only place that names a chip.
 struct Target {
@@ -19,10 +63,6 @@ struct Target {
     /// `stmatrix` and `setmaxnreg`.
     Tma = 1,
     Multicast = 2,
-    /// FP8 MMAs apply E8M0 scales.
-    BlockScales = 4,
-    /// FP8 MMAs sum with the precision of f32.
-    WideAccumulator = 8,
   };
 
   /// As ptxas spells it.
@@ -32,7 +72,8 @@ struct Target {
   /// The PTX ISA that we emit and the oldest CUDA that compiles it, likewise.
   int ptxVersion;
   int minPtxasVersion;
-  MmaFamily floatMma, integerMma;
+  /// For FP8, for int8 and for 16-bit floats.
+  const std::array<MmaInstruction, 3> &mmas;
   unsigned features;
   /// For one SM.
   int64_t sharedKilobytes;
@@ -40,12 +81,8 @@ struct Target {
   int64_t usualSmCount;
   double terabytesPerSecond;
 
-  static constexpr int64_t kRegisters = 65536;
-
   bool has(Feature feature) const { return (features & feature) != 0; }
-  MmaFamily getMma(Type operand) const {
-    return operand.isInteger() ? integerMma : floatMma;
-  }
+  const MmaInstruction &getMma(Type operand) const;
   /// Each resident CTA costs a kilobyte on top of its own.
   int64_t getSharedBytesPerCta(int64_t ctasPerSm) const {
     return sharedKilobytes * 1024 / ctasPerSm - 1024;

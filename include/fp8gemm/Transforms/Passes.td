@@ -66,7 +66,18 @@ def TilePass : FP8Gemm_Pass<"tile"> {
   let summary = "Turn each matmul into a kernel that loops over tiles";
   let description = [{
     The epilogue becomes ops on whole tiles. A softmax over more than one tile
-    takes two kernels: the first only collects each tile's statistics.
+    takes three kernels: the first collects each tile's statistics, and the second
+    merges them. The target's MMA instruction is written on each MMA, and the
+    kernel gets its plan. An 8-bit operand of a 16-bit MMA is converted in registers.
+  }];
+}
+
+def TileHelpersPass : FP8Gemm_Pass<"tile-helpers"> {
+  let summary = "Turn quantizers and copies into tile programs";
+  let description = [{
+    Each `quantize`, `pack_scales`, `compress` and `align` becomes kernels with
+    one CTA for each tile. Their tiles lie in registers, in a layout that suits
+    the memory that they read and write.
   }];
 }
 
@@ -74,16 +85,25 @@ def PlaceScalesPass : FP8Gemm_Pass<"place-scales"> {
   let summary = "Decide where each scale is applied";
   let description = [{
     A scale that changes along K multiplies each partial sum as it is promoted,
-    or goes into the MMA if the target takes it there. Any other multiplies the
+    or goes into the MMA if that takes scales. Any other multiplies the
     finished accumulator, once.
   }];
 }
 
-def SpecializeWarpsPass : FP8Gemm_Pass<"specialize-warps"> {
-  let summary = "Split a kernel into producers and math groups";
+def SelectCopiesPass : FP8Gemm_Pass<"select-copies"> {
+  let summary = "Write a copy method on each load";
   let description = [{
-    Each role gets a copy of the loops. The loads of one block become one
-    channel, which the producers fill and the math groups read.
+    Operands go by TMA where the target has it, and else by `cp.async`. The method
+    for scales follows from their type and their block. A load that has a method
+    keeps it, so several methods can fill one stage.
+  }];
+}
+
+def SpecializeWarpsPass : FP8Gemm_Pass<"specialize-warps"> {
+  let summary = "Split a kernel into the roles of its plan";
+  let description = [{
+    Each role gets a copy of the loops. The tiles that one block loads for one
+    reader become a channel, with the stages that the plan gives it.
   }];
 }
 
@@ -99,14 +119,15 @@ def SplitFragmentsPass : FP8Gemm_Pass<"split-fragments"> {
   let summary = "Cut each tile into the fragments that one MMA or one store takes";
   let description = [{
     Each math group takes its share of the rows, and finishes one fragment
-    before it starts the next, which bounds the registers in use.
+    before it starts the next, which bounds the registers in use. Each fragment
+    gets the register layout of the MMA's accumulator.
   }];
 }
 
 def PipelinePass : FP8Gemm_Pass<"pipeline"> {
   let summary = "Overlap copies, MMAs, promotion and stores";
   let description = [{
-    Deepens the channels, separates the start of each MMA and store from the
+    Separates the start of each MMA and store from the
     wait for it, and releases each slot right after its last use. The matrices
     that an epilogue reads are loaded ahead, into registers or the stores' buffers.
   }];
@@ -115,7 +136,7 @@ def PipelinePass : FP8Gemm_Pass<"pipeline"> {
 def StartEarlyPass : FP8Gemm_Pass<"start-early"> {
   let summary = "Load while the previous kernel ends";
   let description = [{
-    Fills the `early` region of the roles. It loads constant weights for the
+    Before the wait for the previous kernel, it loads constant weights for the
     start of each CTA's first tile, or else prefetches as the schedule says.
   }];
 }

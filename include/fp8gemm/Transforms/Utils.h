@@ -32,6 +32,12 @@ LogicalResult rewriteEach(Operation *root, Fn &&rewrite) {
 /// The schedule of the kernel around `op`. Reports it if there is none.
 FailureOr<Schedule> getKernelSchedule(Operation *op);
 
+/// The same for its plan.
+FailureOr<PlanAttr> getKernelPlan(Operation *op);
+
+/// Whether `root` is or holds an op that `matches`.
+bool holds(Operation *root, function_ref<bool(Operation *)> matches);
+
 /// Whether `op` only works out an index or a view of a matrix, so that each
 /// role can have a copy.
 bool isIndexArithmetic(Operation &op);
@@ -150,6 +156,21 @@ void emitIf(ImplicitLocOpBuilder &b, Value condition, function_ref<void()> then,
 /// Emits `for (i = begin; i < end; i += step) body(i);`.
 void emitFor(ImplicitLocOpBuilder &b, Value begin, Value end, Value step,
              function_ref<void(Int)> body);
+
+/// Emits `condition ? then() : otherwise()`.
+SmallVector<Value> emitChoice(ImplicitLocOpBuilder &b, Value condition,
+                              function_ref<SmallVector<Value>()> then,
+                              function_ref<SmallVector<Value>()> otherwise);
+
+/// The warp's index in its role, or in the CTA if it has none.
+Int getWarpId(ImplicitLocOpBuilder &b);
+
+/// The closest `OpTy` in which `b` inserts; null if there is none.
+template <typename OpTy>
+OpTy getEnclosing(OpBuilder &b) {
+  Operation *scope = b.getBlock()->getParentOp();
+  return isa<OpTy>(scope) ? cast<OpTy>(scope) : scope->getParentOfType<OpTy>();
+}
 
 } // namespace mlir::fp8gemm
 

@@ -43,8 +43,15 @@ static LogicalResult allocateMemory(KernelOp kernel) {
     return emitError(kernel.getLoc())
            << "the kernel needs " << bytes << " bytes of shared memory, but "
            << target->name << " has " << limit;
+  // Otherwise a schedule could be called legal and not fit.
+  if (PlanAttr plan = kernel.getPlanAttr();
+      plan && bytes > plan.countSharedBytes())
+    return emitError(kernel.getLoc())
+           << "the kernel needs " << bytes
+           << " bytes of shared memory, but its plan has "
+           << plan.countSharedBytes();
   // Two clusters that share SMs could each wait for the other's tensor memory.
-  if (kernel.usesTensorMemory() && kernel.getClusterSize() > 1)
+  if (kernel.getTensorColumns() && kernel.getClusterSize() > 1)
     bytes = std::max(bytes, target->getSharedBytesPerCta(2) + 1);
   kernel.setSharedBytes(bytes);
   return success();

@@ -5,11 +5,12 @@
 //===----------------------------------------------------------------------===//
 //
 // A slot's "full" barrier completes a phase when every producer has committed
-// and every copy has landed, and its "empty" barrier when every math warp that
-// was sent the data has released it. Each thread keeps its own position in the
-// ring, and the parity of its phase.
+// and every copy has landed, and its "empty" barrier when every warp that
+// was sent the data has released it. Each thread carries its own stage and
+// phase through its loops.
 //
-// Where threads read what TMA writes, a proxy fence comes before the refill.
+// TMA and the tensor cores use another proxy than threads do, so a fence comes
+// wherever a tile passes from threads to them.
 //
 // The MMA role arrives with `tcgen05.commit`, once its MMAs have ended. In a
 // pair, the first CTA does that for both. The second only tells the first when
@@ -17,8 +18,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "AsyncToNVVM/Barriers.h"
 #include "Machine/TensorMemory.h"
-#include "TileToNVVM/Copy/Loads.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "llvm/ADT/SmallSet.h"
 
@@ -40,15 +41,19 @@ struct Fill {
   /// keep the phase open themselves.
   int64_t bulkBytes = 0;
   bool isMulticast = false;
-  /// The commit's, and those of the loads.
-  int64_t arrivals = 1;
+  /// Whether threads write what the tensor cores will read.
+  bool isComputed = false;
+  /// Those of the commit, and of each lane that may use `cp.async`. Such a load
+  /// could also raise the barrier's count first, but compute-sanitizer's
+  /// synccheck takes that for an overflow.
+  int64_t arrivals;
 };
 
 class ChannelLowering {
 public:
-  ChannelLowering(CreateChannelOp channel, WarpGroupsOp roles)
-      : channel(channel), roles(roles), b(channel.getLoc(), roles),
-        isPaired(getKernel(b).isPaired()) {}
+  ChannelLowering(CreateChannelOp channel, WarpSpecializeOp roles)
+      : channel(channel), b(channel.getLoc(), roles),
+        isPaired(getKernel(b).getPaired()) {}
 
   void run();
 
@@ -68,37 +73,56 @@ private:
   void drain();
 
   CreateChannelOp channel;
-  WarpGroupsOp roles;
   ImplicitLocOpBuilder b;
+  /// The role that reads, and the one that loads operands if any does.
+  RoleOp consumer, loader;
   bool isPaired;
   bool isFilledByMmas = false, isReadByMmas = false;
   /// The CTAs that must release a slot before it is filled again.
   int64_t readers = 1;
   /// The positions in a slot of the tiles that TMA writes and threads read.
   llvm::SmallSet<unsigned, 4> fencedTiles;
-  bool consumersFence = false;
+  bool fencesRelease = false;
+  /// Whether the tensor cores read what `cp.async` has written.
+  bool fencesWait = false;
   Barriers full, empty;
   SmallVector<Value> buffers;
-  /// Variables of each thread.
-  Value position, parity;
+  RingPosition position;
   /// How many of the next slots have their constant tiles; null if none does.
-  Value earlySlots;
+  Variable earlySlots;
 };
 } // namespace
 
-Fill::Fill(AcquireOp acquire) {
+static RoleOp getRole(Operation *op) { return op->getParentOfType<RoleOp>(); }
+
+/// Whether an op that `matches` uses `tile` or a slice of it.
+static bool isUsedBy(Value tile, function_ref<bool(Operation *)> matches) {
+  return llvm::any_of(tile.getUsers(), [&](Operation *user) {
+    return isa<SliceOp>(user) ? isUsedBy(user->getResult(0), matches)
+                              : matches(user);
+  });
+}
+
+static bool loadsBy(Operation *op, CopyMethod method) {
+  if (auto scales = dyn_cast<AsyncLoadScalesOp>(op))
+    return scales.getMethod() == method;
+  auto load = dyn_cast<AsyncLoadOp>(op);
+  return load && load.getMethod() == method;
+}
+
+Fill::Fill(AcquireOp acquire) : arrivals(getRole(acquire).getWarps()) {
   for (Operation *user : acquire.getSlot().getUsers()) {
-    if (auto scales = dyn_cast<AsyncLoadScalesOp>(user))
-      arrivals += countArrivals(scales);
     auto load = dyn_cast<AsyncLoadOp>(user);
-    if (!load)
-      continue;
-    arrivals += countArrivals(load);
-    if (hasTma(load)) {
+    if (load && loadsBy(load, CopyMethod::Tma)) {
       bulkBytes += load.getTile().getType().getBytes();
       isMulticast |= load.getMulticast() > 1;
+    } else if (loadsBy(user, CopyMethod::Tma) ||
+               loadsBy(user, CopyMethod::CpAsync)) {
+      arrivals += kWarpSize;
     }
   }
+  for (Value tile : acquire.getTiles())
+    isComputed |= isUsedBy(tile, llvm::IsaPred<AsyncWriteOp>);
 }
 
 /// In bytes, or in columns of tensor memory.
@@ -107,57 +131,56 @@ static int64_t getSlotPitch(TileType tile) {
                               : llvm::alignTo(tile.getBytes(), 16);
 }
 
-static Region *getRole(Operation *op) {
-  while (!isa<WarpGroupsOp>(op->getParentOp()))
-    op = op->getParentOp();
-  return op->getParentRegion();
+/// WGMMA and tcgen05 read through the async proxy, as TMA writes.
+static bool isAsyncMma(Operation *op) {
+  return isa<AsyncMmaOp, AccumulateOp>(op);
 }
 
-static bool isFilledByTma(Value tile) {
-  return llvm::any_of(tile.getUsers(), [](Operation *user) {
-    auto scales = dyn_cast<AsyncLoadScalesOp>(user);
-    return scales ? mayUseTma(scales) : isa<AsyncLoadOp>(user) && hasTma(user);
-  });
-}
-
-/// WGMMA and tcgen05 read through the async proxy, as TMA writes. Threads load
-/// all else, and a WGMMA's sparse metadata too.
+/// Threads load all else, and a WGMMA's sparse metadata too.
 static bool isReadByThreads(Value tile) {
-  return llvm::any_of(tile.getUsers(), [&](Operation *user) {
-    if (auto slice = dyn_cast<SliceOp>(user))
-      return isReadByThreads(slice);
-    if (isa<AsyncMmaOp>(user))
-      return cast<TileType>(tile.getType()).getSparse();
-    return !isa<AccumulateOp>(user);
-  });
-}
-
-/// Whether threads read the values of an operand, and not just its metadata.
-static bool feedsWarpMmas(Value tile) {
-  return llvm::any_of(tile.getUsers(), [](Operation *user) {
-    auto slice = dyn_cast<SliceOp>(user);
-    return slice ? feedsWarpMmas(slice) : isa<MmaOp, BlockMmaOp>(user);
+  return isUsedBy(tile, [&](Operation *user) {
+    return !isAsyncMma(user) ||
+           (isa<AsyncMmaOp>(user) && cast<TileType>(tile.getType()).isSparse());
   });
 }
 
 /// A release does not wait for the warp's loads, and TMA's next write is not
 /// ordered behind them unless a proxy fence lies in between. The fence costs a
 /// consumer up to 8% of its time and a producer almost none, but a producer's
-/// covers only its own CTA. So consumers fence operands, which another CTA may
-/// multicast, and producers fence scales and metadata.
+/// covers only its own CTA. So consumers fence what is multicast, and the
+/// operands of their own MMAs, and producers fence the rest.
 void ChannelLowering::placeProxyFences(ArrayRef<Operation *> takes) {
-  llvm::SmallSet<unsigned, 4> tmaTiles;
+  llvm::SmallDenseMap<unsigned, Operation *> loads;
   for (Operation *take :
        llvm::make_filter_range(takes, llvm::IsaPred<AcquireOp>))
     for (OpResult tile : cast<AcquireOp>(take).getTiles())
-      if (isFilledByTma(tile))
-        tmaTiles.insert(tile.getResultNumber());
-  for (Operation *take : llvm::make_filter_range(takes, llvm::IsaPred<WaitOp>))
-    for (OpResult tile : cast<WaitOp>(take).getTiles())
-      if (tmaTiles.contains(tile.getResultNumber()) && isReadByThreads(tile)) {
-        fencedTiles.insert(tile.getResultNumber());
-        consumersFence |= feedsWarpMmas(tile);
-      }
+      for (Operation *user : tile.getUsers())
+        loads[tile.getResultNumber()] = user;
+
+  for (Operation *take :
+       llvm::make_filter_range(takes, llvm::IsaPred<WaitOp>)) {
+    for (OpResult tile : cast<WaitOp>(take).getTiles()) {
+      Operation *load = loads.lookup(tile.getResultNumber());
+      if (!load)
+        continue;
+      fencesWait |=
+          loadsBy(load, CopyMethod::CpAsync) && isUsedBy(tile, isAsyncMma);
+      if (!loadsBy(load, CopyMethod::Tma) || !isReadByThreads(tile))
+        continue;
+      fencedTiles.insert(tile.getResultNumber());
+      auto operand = dyn_cast<AsyncLoadOp>(load);
+      fencesRelease |= isUsedBy(tile, llvm::IsaPred<MmaOp, BlockMmaOp>) ||
+                       (operand && operand.getMulticast() > 1 &&
+                        isUsedBy(tile, llvm::IsaPred<ToRegistersOp>));
+    }
+  }
+}
+
+/// A swizzle repeats after 8 rows, and that of metadata is the widest.
+static int64_t getAlignment(TileType tile) {
+  if (!tile.isOperand())
+    return tile.isScaleWords() ? 128 : kCopyAlignment;
+  return tile.isSparse() ? kSwizzlePeriod : 8 * tile.getLayout().getSwizzle();
 }
 
 void ChannelLowering::allocate(int64_t fillArrivals) {
@@ -167,30 +190,24 @@ void ChannelLowering::allocate(int64_t fillArrivals) {
     if (tile.isAccumulator())
       buffers.push_back(TensorAllocOp::create(b, size));
     else
-      buffers.push_back(AllocOp::create(b, size,
-                                        tile.isOperand()      ? kSwizzlePeriod
-                                        : tile.isScaleWords() ? 128
-                                                              : 16));
+      buffers.push_back(AllocOp::create(b, size, getAlignment(tile)));
   }
 
   Int fills(b, fillArrivals);
   if (isPaired && isReadByMmas)
     fills = fills + (getClusterRank(b, 2) ^ 1);
-  full = Barriers(roles, stages, fills);
-  int64_t releases = isReadByMmas ? readers : readers * roles.getMathWarps();
-  empty = Barriers(roles, stages, Int(b, releases));
-
-  b.setInsertionPoint(roles);
-  position = declareCounter(b);
-  parity = declareCounter(b);
+  full = Barriers(b, stages, fills);
+  empty = Barriers(b, stages,
+                   Int(b, readers * (consumer ? consumer.getWarps() : 1)));
+  position = RingPosition(b, stages);
 }
 
 /// Waits for the next slot's barrier. A new barrier counts as having completed
 /// the phase before the first, so the producers do not wait in their first
 /// phase.
 Int ChannelLowering::takeSlot(const Barriers &barriers, bool previousPhase) {
-  Int slot = loadInt(b, position);
-  Int phase = loadInt(b, parity);
+  Int slot = position.stage.get(b);
+  Int phase = position.phase.get(b);
   Value barrier = barriers.get(b, slot);
   auto await = [&] {
     awaitPhase(b, barrier, previousPhase ? phase ^ 1 : phase);
@@ -202,10 +219,7 @@ Int ChannelLowering::takeSlot(const Barriers &barriers, bool previousPhase) {
   if (isFilledByMmas)
     fenceAfterWaiting(b);
 
-  Int isLast = slot == channel.getStages() - 1;
-  Int next = slot + 1;
-  LLVM::StoreOp::create(b, isLast.select(Int(b, 0), next), position);
-  LLVM::StoreOp::create(b, phase ^ isLast.resize(32), parity);
+  position.advance(b);
   return slot;
 }
 
@@ -225,9 +239,11 @@ void ChannelLowering::commit(const Fill &fill, Value barrier) {
   if (isFilledByMmas)
     return emitInLeader(b,
                         [&] { arriveAfterMmas(b, barrier, isPaired ? 2 : 1); });
-  // TMA is driven by one thread, and all else by a warp.
+  // TMA is driven by one thread, and all else by whole warps.
   if (fill.bulkBytes != 0)
     return arriveExpecting(b, barrier, fill.bulkBytes);
+  if (fill.isComputed)
+    fenceAsyncProxy(b);
   syncWarp(b);
   emitIf(b, getLaneId(b) == 0, [&] { arrive(b, barrier); });
 }
@@ -238,7 +254,7 @@ void ChannelLowering::release(Value barrier) {
         b, [&] { arriveAfterMmas(b, barrier, isPaired ? 2 : readers); });
   if (isFilledByMmas)
     fenceBeforeArriving(b);
-  if (consumersFence)
+  if (fencesRelease)
     fenceAsyncProxy(b);
   // Lane i speaks for the warp to CTA i. Only the first of a pair fills
   // accumulators.
@@ -251,9 +267,6 @@ void ChannelLowering::release(Value barrier) {
 
 /// Hands a full slot to the tensor cores.
 void ChannelLowering::prepareMmas(Value barrier) {
-  if (llvm::any_of(channel.getType().getTiles(),
-                   [](TileType tile) { return tile.isScaleWords(); }))
-    fenceAsyncProxy(b);
   if (isPaired)
     emitIf(b, getClusterRank(b, 2) != 0,
            [&] { arrive(b, mapToCta(b, barrier, Int(b, 0))); });
@@ -275,8 +288,8 @@ void ChannelLowering::lowerEarlyAcquire(AcquireOp acquire) {
   Block *block = acquire->getBlock();
   b.setInsertionPoint(block, block->without_terminator().end());
   emitIf(b, mayLoadEarly(acquire), [&] {
-    Int slot = loadInt(b, earlySlots);
-    LLVM::StoreOp::create(b, slot + 1, earlySlots);
+    Int slot = earlySlots.get(b);
+    earlySlots.set(b, slot + 1);
     replaceTiles(acquire.getTiles(), slot);
     Value barrier = full.get(b, slot);
     for (Operation &op : llvm::make_early_inc_range(*block))
@@ -289,8 +302,8 @@ void ChannelLowering::lowerEarlyAcquire(AcquireOp acquire) {
 
 void ChannelLowering::skipEarlyLoads(AcquireOp acquire) {
   b.setInsertionPoint(acquire);
-  Int ahead = loadInt(b, earlySlots);
-  LLVM::StoreOp::create(b, ahead.max(1) - 1, earlySlots);
+  Int ahead = earlySlots.get(b);
+  earlySlots.set(b, ahead.max(1) - 1);
   for (Operation *user : llvm::to_vector(acquire.getSlot().getUsers())) {
     if (auto load = dyn_cast<AsyncLoadOp>(user); load && load.getConstant()) {
       b.setInsertionPoint(load);
@@ -301,14 +314,14 @@ void ChannelLowering::skipEarlyLoads(AcquireOp acquire) {
 }
 
 void ChannelLowering::lowerAcquire(AcquireOp acquire) {
-  if (getRole(acquire) == &roles.getEarly())
+  if (acquire.getEarly())
     return lowerEarlyAcquire(acquire);
-  if (earlySlots && getRole(acquire) == &roles.getOperandsRegion())
+  if (earlySlots && getRole(acquire) == loader)
     skipEarlyLoads(acquire);
   Fill fill(acquire);
   b.setInsertionPoint(acquire);
   Int slot = takeSlot(empty, /*previousPhase=*/true);
-  if (!consumersFence && llvm::any_of(acquire.getTiles(), [&](OpResult tile) {
+  if (!fencesRelease && llvm::any_of(acquire.getTiles(), [&](OpResult tile) {
         return !tile.use_empty() &&
                fencedTiles.contains(tile.getResultNumber());
       }))
@@ -330,6 +343,8 @@ void ChannelLowering::lowerAcquire(AcquireOp acquire) {
 void ChannelLowering::lowerWait(WaitOp wait) {
   b.setInsertionPoint(wait);
   Int slot = takeSlot(full, /*previousPhase=*/false);
+  if (fencesWait)
+    fenceAsyncProxy(b);
   if (isReadByMmas)
     prepareMmas(full.get(b, slot));
   replaceTiles(wait.getTiles(), slot);
@@ -344,7 +359,7 @@ void ChannelLowering::lowerWait(WaitOp wait) {
 /// Keeps the CTA alive until other CTAs and MMAs have made their last arrivals
 /// on it.
 void ChannelLowering::drain() {
-  b.setInsertionPointToEnd(&roles.getOperandsRegion().front());
+  b.setInsertionPointToEnd(loader.getBody());
   Int zero(b, 0), stages(b, channel.getStages()), one(b, 1);
   emitFor(b, zero, stages, one,
           [&](Int) { takeSlot(empty, /*previousPhase=*/true); });
@@ -353,60 +368,82 @@ void ChannelLowering::drain() {
 void ChannelLowering::run() {
   auto users = llvm::to_vector(channel->getUsers());
   // A role may acquire slots in several places.
-  DenseMap<Region *, int64_t> arrivals;
+  DenseMap<RoleOp, int64_t> arrivals;
+  bool isFilledEarly = false;
   for (Operation *user : users) {
-    if (auto acquire = dyn_cast<AcquireOp>(user)) {
+    auto acquire = dyn_cast<AcquireOp>(user);
+    if (!acquire) {
+      consumer = getRole(user);
+    } else if (acquire.getEarly()) {
+      isFilledEarly = true;
+    } else {
       Fill fill(acquire);
       arrivals[getRole(user)] = fill.arrivals;
       if (fill.isMulticast)
         readers = getKernel(b).getClusterSize();
-      isFilledByMmas |= getRole(user) == &roles.getMma();
-    } else {
-      isReadByMmas |= getRole(user) == &roles.getMma();
+      if (fill.bulkBytes != 0)
+        loader = getRole(user);
     }
   }
+  isFilledByMmas = channel.getType().getTiles().front().isAccumulator();
+  isReadByMmas = consumer && holds(consumer, llvm::IsaPred<AccumulateOp>);
   if (isPaired && isFilledByMmas)
     readers = 2;
 
   placeProxyFences(users);
-  bool isFilledEarly = arrivals.erase(&roles.getEarly());
   allocate(llvm::sum_of(llvm::make_second_range(arrivals)));
   if (isFilledEarly)
-    earlySlots = declareCounter(b);
+    earlySlots = Variable(b);
   for (Operation *user : users) {
     if (auto acquire = dyn_cast<AcquireOp>(user))
       lowerAcquire(acquire);
     else
       lowerWait(cast<WaitOp>(user));
   }
-  if (!isFilledByMmas && (readers > 1 || isReadByMmas))
+  if (loader && (readers > 1 || isReadByMmas))
     drain();
   channel.erase();
 }
 
 /// Whether `take` is an acquire or a wait whose slot goes to the matching ops.
 static bool followsProtocol(Operation *take) {
-  if (getRole(take) == &take->getParentOfType<WarpGroupsOp>().getEarly())
-    return isa<AcquireOp>(take) && llvm::all_of(take->getResult(0).getUsers(),
-                                                llvm::IsaPred<AsyncLoadOp>);
   if (auto acquire = dyn_cast<AcquireOp>(take))
-    return llvm::all_of(
-        acquire.getSlot().getUsers(),
-        llvm::IsaPred<AsyncLoadOp, AsyncLoadScalesOp, CommitOp>);
+    return llvm::all_of(acquire.getSlot().getUsers(), [&](Operation *user) {
+      return isa<AsyncLoadOp>(user) ||
+             (!acquire.getEarly() && isa<AsyncLoadScalesOp, CommitOp>(user));
+    });
   auto wait = dyn_cast<WaitOp>(take);
   return wait &&
          llvm::all_of(wait.getSlot().getUsers(), llvm::IsaPred<ReleaseOp>);
 }
 
+/// Whether the role has the threads that the load is written for.
+static bool suitsRole(Operation *load) {
+  RoleOp role = getRole(load);
+  return role && role.getWarps() == 1 &&
+         role.isElected() ==
+             (isa<AsyncLoadOp>(load) && loadsBy(load, CopyMethod::Tma));
+}
+
 static LogicalResult lowerChannel(CreateChannelOp channel) {
-  WarpGroupsOp roles;
+  WarpSpecializeOp roles;
+  RoleOp consumer;
   for (Operation *user : channel->getUsers()) {
-    auto parent = user->getParentOfType<WarpGroupsOp>();
+    auto parent = user->getParentOfType<WarpSpecializeOp>();
     if (!parent || !isa<KernelOp>(parent->getParentOp()) ||
         (roles && roles != parent) || !followsProtocol(user))
       return user->emitOpError(
           "must take a slot and give it back, in the roles of one kernel");
+    for (Operation *load : user->getResult(0).getUsers())
+      if (isa<AsyncLoadOp, AsyncLoadScalesOp>(load) && !suitsRole(load))
+        return load->emitOpError("needs a role of one warp, which is elected "
+                                 "only for an operand's TMA load");
     roles = parent;
+    if (!isa<WaitOp>(user))
+      continue;
+    if (consumer && consumer != getRole(user))
+      return channel.emitOpError("must be read by only one role");
+    consumer = getRole(user);
   }
   if (roles)
     ChannelLowering(channel, roles).run();
@@ -418,7 +455,8 @@ static LogicalResult lowerChannel(CreateChannelOp channel) {
 namespace {
 struct LowerChannels : fp8gemm::impl::LowerChannelsPassBase<LowerChannels> {
   void runOnOperation() override {
-    if (failed(rewriteEach<CreateChannelOp>(getOperation(), lowerChannel)))
+    if (failed(rewriteEach<CreateChannelOp>(getOperation(), lowerChannel)) ||
+        failed(rewriteEach<KernelOp>(getOperation(), threadVariables)))
       signalPassFailure();
   }
 };

@@ -199,7 +199,7 @@ static void passTensorMaps(LLVM::LLVMFuncOp function,
          NamedAttribute(NVVM::NVVMDialect::getGridConstantAttrName(),
                         b.getUnitAttr())});
 
-  // The first warp is busy with the barriers. Variables must stay in front.
+  // The first warp is busy with the barriers.
   Block &entry = function.front();
   b.setInsertionPoint(&*llvm::find_if(entry, [](Operation &op) {
     return op.getNumRegions() != 0 || isa<NVVM::GriddepcontrolOp>(op) ||
@@ -247,10 +247,15 @@ fp8gemm::outlineKernel(KernelOp kernel, ArrayRef<SymbolicTensor> matrices,
                        StringRef prefix, SymbolTable &kernels) {
   Block *entry = kernel.getBody();
   // The questions about a view have all been put to its argument.
-  entry->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isa<GroupOp, ClipOp, TransposeOp, UnpackOp>(op) && op->use_empty())
-      op->erase();
+  SmallVector<Operation *> views;
+  entry->walk([&](Operation *op) {
+    if (isPure(op) && op->getNumResults() == 1 &&
+        isa<MatrixType>(op->getResultTypes()[0]))
+      views.push_back(op);
   });
+  for (Operation *view : llvm::reverse(views))
+    if (view->use_empty())
+      view->erase();
   // Having L2 fetch the next step's line too gains 1% where memory is the
   // limit, but undoes much of what a prefetch gains.
   std::optional<Schedule> schedule = kernel.getSchedule();

@@ -155,8 +155,9 @@ FailureOr<Value> EpilogueBuilder::emitOp(const Term &term, int depth) {
     if (operand->type.isInteger() && value->getType().isF32()) {
       if (isa<arith::SIToFPOp>(term.op) && isResultElement(term.type))
         return round(*value, term.type);
-      return refuse("an epilogue gets the i32 sum as f32, so arith.sitofp must "
-                    "come first");
+      return refuse(
+          "an epilogue gets the i32 accumulator as f32, so arith.sitofp must "
+          "come first");
     }
     if (operand->type != value->getType() && !isa<arith::ExtFOp>(term.op) &&
         (!isNarrow(operand->type) || isa<arith::BitcastOp>(term.op)))

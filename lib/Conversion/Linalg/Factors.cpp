@@ -15,7 +15,7 @@ using namespace mlir::fp8gemm;
 static constexpr int kMaxSteps = 256;
 
 std::optional<int> fp8gemm::findSide(const Term &term, const Indices &indices) {
-  if (!term.element.source || !isOperandElement(term.type))
+  if (!term.element.source || !isQuantizedElement(term.type))
     return std::nullopt;
   for (int side : {0, 1})
     if (auto view = MatrixView::match(term.element, indices.ofOperand(side));
@@ -43,7 +43,7 @@ static bool holdsProduct(Type type, const Factors &factors) {
   if (type.isBF16())
     return countBits(factors) <= cast<FloatType>(type).getFPMantissaWidth();
   if (type.isF16())
-    return factors.size() == 1 && isOperandElement(factors.front()->type);
+    return factors.size() == 1 && isQuantizedElement(factors.front()->type);
   return type.isSignlessInteger() &&
          type.getIntOrFloatBitWidth() >= 8 * factors.size();
 }
@@ -104,7 +104,7 @@ FailureOr<Factors> Search::visitOp(const Term &term) {
 }
 
 LogicalResult Search::checkElement(const Term &term, Refusal &why) const {
-  if (isOperandElement(term.type))
+  if (isQuantizedElement(term.type))
     return findSide(term, indices)
                ? success()
                : why("an operand is not indexed by {0}K and the rows or the "
@@ -138,7 +138,7 @@ FailureOr<Factors> Search::visitElement(const Term &term) {
   if (isUsable &&
       (failed(deeper) ||
        (deeper->size() > 1 && llvm::none_of(*deeper, [](const Term *factor) {
-          return isOperandElement(factor->type);
+          return isQuantizedElement(factor->type);
         }))))
     return Factors{&term};
   return deeper;

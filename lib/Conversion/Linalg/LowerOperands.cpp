@@ -327,8 +327,8 @@ Value fp8gemm::decompress(ImplicitLocOpBuilder &b, const MatmulOperand &operand,
   return generate(b, dense, [&](const Position &p, Value) {
     Int four = p.column / kSparseSpan;
     Int column = p.column / kMetadataK * kMetadataK;
-    column = column + p.row % kMetadataRows * kMetadataBytes;
-    column = column + four / kFoursPerByte % kMetadataBytes;
+    column = column + p.row % kMetadataRows * kMetadataRowBytes;
+    column = column + four / kFoursPerByte % kMetadataRowBytes;
     Value byte =
         extract(b, operand.metadata, p.at(p.row / kMetadataRows, column));
     Int nibble = shiftRight(b, byte, four % kFoursPerByte * kNibbleBits);
@@ -404,9 +404,9 @@ SmallVector<Value> fp8gemm::lowerToLinalg(ImplicitLocOpBuilder &b,
   Value metadata =
       generate(b, op.getMetadata(), [&](const Position &p, Value) -> Value {
         Int row = p.row * kMetadataRows;
-        row = row + p.column % kMetadataK / kMetadataBytes;
-        Int pair = p.column / kMetadataK * kMetadataBytes;
-        pair = pair + p.column % kMetadataBytes;
+        row = row + p.column % kMetadataK / kMetadataRowBytes;
+        Int pair = p.column / kMetadataK * kMetadataRowBytes;
+        pair = pair + p.column % kMetadataRowBytes;
         Int byte(b, 0);
         for (int64_t i : llvm::seq(kFoursPerByte)) {
           auto [first, second] =

@@ -32,15 +32,17 @@ void fp8gemm::lowerInPlace(Operation *op) {
   op->erase();
 }
 
-/// Whether `raise-linalg` finds the op again in its meaning alone.
+/// Whether `raise-linalg` finds the op again in its meaning alone. It leaves
+/// a product of 16-bit operands to other compilers.
 static bool hasSpelling(MatmulOp op) {
   return !op.getGrouping() && !op.getInitScale() &&
-         llvm::none_of(op.getMatmulOperands(),
-                       [](const MatmulOperand &operand) {
-                         return operand.metadata ||
-                                (operand.scale &&
-                                 operand.scaleLayout != ScaleLayout::Plain);
-                       });
+         llvm::none_of(
+             op.getMatmulOperands(), [](const MatmulOperand &operand) {
+               return operand.metadata ||
+                      operand.data.getType().getElementTypeBitWidth() != 8 ||
+                      (operand.scale &&
+                       operand.scaleLayout != ScaleLayout::Plain);
+             });
 }
 
 static LogicalResult refuseSwapped(MatmulOp op) {

@@ -58,20 +58,7 @@ static void useApproximation(Operation *op) {
   op->erase();
 }
 
-/// Replaces what came with TMA but has a plain equivalent.
-static void useOlderInstruction(Operation *op) {
-  ImplicitLocOpBuilder b(op->getLoc(), op);
-  if (auto wait = dyn_cast<NVVM::MBarrierTryWaitOp>(op))
-    wait->replaceAllUsesWith(NVVM::MBarrierTestWaitOp::create(
-        b, b.getI1Type(), wait.getAddr(), wait.getStateOrPhase()));
-  else if (!isa<NVVM::GriddepcontrolOp, NVVM::FenceMbarrierInitOp>(op))
-    return;
-  op->erase();
-}
-
 static LogicalResult convertToNvvm(ModuleOp kernels) {
-  if (!hasTma(kernels))
-    kernels.walk(useOlderInstruction);
   kernels.walk(forbidUnrolling);
   kernels.walk(useApproximation);
 

@@ -6,6 +6,7 @@
 
 #include "Machine/InlinePtx.h"
 
+#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -71,23 +72,41 @@ static std::string listOperands(size_t first, size_t count) {
          "}";
 }
 
-SmallVector<Value> fp8gemm::startSparseWgmma(ImplicitLocOpBuilder &b,
+static StringRef getPtxName(Type element) {
+  return TypeSwitch<Type, StringRef>(element)
+      .Case([](Float8E4M3FNType) { return "e4m3"; })
+      .Case([](Float8E5M2Type) { return "e5m2"; })
+      .Case([](Float16Type) { return "f16"; })
+      .Case([](BFloat16Type) { return "bf16"; })
+      .Case([](Float32Type) { return "f32"; })
+      .Default(StringRef(element.isInteger(8) ? "s8" : "s32"));
+}
+
+SmallVector<Value> fp8gemm::startInlineWgmma(ImplicitLocOpBuilder &b,
                                              const Wgmma &mma,
-                                             ValueRange accumulators,
-                                             Value metadata) {
+                                             ValueRange accumulators) {
   size_t count = accumulators.size();
-  std::string results = listOperands(0, count);
-  // The 0 selects the lanes that give metadata. Floats also take the signs of A
-  // and B.
+  SmallVector<Value> inputs(mma.a);
+  inputs.push_back(mma.bDescriptor);
   std::string text = llvm::formatv(
-      "wgmma.mma_async.sp.sync.aligned.m64n{0}k64.{1}.{2}.{3} {4}, ${5}, "
-      "${6}, ${7}, 0, {8}{9};",
-      mma.columns, stringifyEnum(mma.getAccumulatorType()),
-      stringifyEnum(mma.aType), stringifyEnum(mma.bType), results, 2 * count,
-      2 * count + 1, 2 * count + 2, mma.keepsAccumulator ? 1 : 0,
-      mma.aType == NVVM::WGMMATypes::s8 ? "" : ", 1, 1");
-  return passThrough(b, text, accumulators,
-                     {mma.aDescriptor, mma.bDescriptor, metadata});
+      "wgmma.mma_async{0}.sync.aligned.m64n{1}k{2}.{3}.{4}.{5} {6}, {7}, ${8}",
+      mma.metadata ? ".sp" : "", mma.columns, mma.kind.getK(),
+      getPtxName(mma.kind.getAccumulator()), getPtxName(mma.kind.getA()),
+      getPtxName(mma.kind.getB()), listOperands(0, count),
+      mma.a.size() == 1 ? "$" + std::to_string(2 * count)
+                        : listOperands(2 * count, mma.a.size()),
+      2 * count + mma.a.size());
+  // The 0 selects the lanes that give metadata.
+  if (mma.metadata) {
+    text += llvm::formatv(", ${0}, 0", 2 * count + inputs.size());
+    inputs.push_back(mma.metadata);
+  }
+  text += mma.keepsAccumulator ? ", 1" : ", 0";
+  // Floats also take the signs of A and B, and 16-bit ones whether B is
+  // transposed.
+  if (!mma.kind.getA().isInteger())
+    text += getByteWidth(mma.kind.getA()) == 2 ? ", 1, 1, 0" : ", 1, 1";
+  return passThrough(b, text + ";", accumulators, inputs);
 }
 
 SmallVector<Value> fp8gemm::awaitWgmma(ImplicitLocOpBuilder &b,
@@ -97,22 +116,16 @@ SmallVector<Value> fp8gemm::awaitWgmma(ImplicitLocOpBuilder &b,
                      accumulators);
 }
 
-static StringRef getPtxName(Type element) {
-  return element.isInteger()            ? "s8"
-         : isa<Float8E5M2Type>(element) ? "e5m2"
-                                        : "e4m3";
-}
-
 SmallVector<Value> fp8gemm::runWarpMma(ImplicitLocOpBuilder &b,
                                        const WarpMma &mma,
                                        ValueRange accumulators) {
   bool isScaled = static_cast<bool>(mma.scales[0]);
   std::string text = llvm::formatv(
       "mma{0}.sync.aligned.m16n8k{1}.row.col{2}.{3}.{4}.{5}.{3}{6} ",
-      mma.metadata ? ".sp::ordered_metadata" : "", mma.metadata ? 64 : 32,
+      mma.metadata ? ".sp::ordered_metadata" : "", mma.kind.getK(),
       isScaled ? ".kind::mxf8f6f4.block_scale.scale_vec::1X" : "",
-      mma.aType.isInteger() ? "s32" : "f32", getPtxName(mma.aType),
-      getPtxName(mma.bType), isScaled ? ".ue8m0" : "");
+      getPtxName(mma.kind.getAccumulator()), getPtxName(mma.kind.getA()),
+      getPtxName(mma.kind.getB()), isScaled ? ".ue8m0" : "");
 
   SmallVector<Value> inputs;
   auto addInputs = [&](ValueRange values) {

@@ -7,6 +7,7 @@
 #ifndef FP8GEMM_LIB_CONVERSION_MACHINE_INLINEPTX_H
 #define FP8GEMM_LIB_CONVERSION_MACHINE_INLINEPTX_H
 
+#include "fp8gemm/IR/Dialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Builders.h"
 
@@ -18,20 +19,20 @@ SmallVector<Value> unpackStruct(ImplicitLocOpBuilder &b, Value aggregate);
 
 /// One WGMMA instruction.
 struct Wgmma {
+  MmaAttr kind;
   int64_t columns;
-  NVVM::WGMMATypes aType, bType;
-  Value aDescriptor, bDescriptor;
+  /// A descriptor, or four registers.
+  ValueRange a;
+  Value bDescriptor;
+  /// Null unless A is sparse.
+  Value metadata;
   bool keepsAccumulator;
-
-  NVVM::WGMMATypes getAccumulatorType() const {
-    return aType == NVVM::WGMMATypes::s8 ? NVVM::WGMMATypes::s32
-                                         : NVVM::WGMMATypes::f32;
-  }
 };
 
-/// `wgmma.mma_async.sp`. Gives the new accumulators.
-SmallVector<Value> startSparseWgmma(ImplicitLocOpBuilder &b, const Wgmma &mma,
-                                    ValueRange accumulators, Value metadata);
+/// NVVM's op takes no A that is sparse or in registers. Gives the new
+/// accumulators.
+SmallVector<Value> startInlineWgmma(ImplicitLocOpBuilder &b, const Wgmma &mma,
+                                    ValueRange accumulators);
 
 /// `wgmma.wait_group`, as the source of the `accumulators` that it waits for.
 /// NVVM's op has no operands, so LLVM would move their uses in front of it.
@@ -40,7 +41,7 @@ SmallVector<Value> awaitWgmma(ImplicitLocOpBuilder &b, ValueRange accumulators,
 
 /// One `mma.sync` or `mma.sp` instruction.
 struct WarpMma {
-  Type aType, bType;
+  MmaAttr kind;
   ValueRange a, b;
   /// Null unless A is sparse.
   Value metadata;

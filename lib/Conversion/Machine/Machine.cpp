@@ -14,9 +14,7 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 KernelOp fp8gemm::getKernel(ImplicitLocOpBuilder &b) {
-  Operation *scope = b.getBlock()->getParentOp();
-  return isa<KernelOp>(scope) ? cast<KernelOp>(scope)
-                              : scope->getParentOfType<KernelOp>();
+  return getEnclosing<KernelOp>(b);
 }
 
 bool fp8gemm::hasTma(Operation *op) {
@@ -30,10 +28,6 @@ Int fp8gemm::getThreadId(ImplicitLocOpBuilder &b) {
 
 Int fp8gemm::getLaneId(ImplicitLocOpBuilder &b) {
   return getThreadId(b) % kWarpSize;
-}
-
-Int fp8gemm::getWarpId(ImplicitLocOpBuilder &b) {
-  return {b, WarpIdOp::create(b)};
 }
 
 Int fp8gemm::getCtaId(ImplicitLocOpBuilder &b) {
@@ -65,11 +59,14 @@ void fp8gemm::fenceAsyncProxy(ImplicitLocOpBuilder &b) {
 }
 
 void fp8gemm::awaitPreviousKernel(ImplicitLocOpBuilder &b) {
-  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
+  if (hasTma(getKernel(b)))
+    NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
 }
 
 void fp8gemm::releaseNextKernel(ImplicitLocOpBuilder &b) {
-  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::launch_dependents);
+  if (hasTma(getKernel(b)))
+    NVVM::GriddepcontrolOp::create(b,
+                                   NVVM::GridDepActionKind::launch_dependents);
 }
 
 void fp8gemm::emitTrap(ImplicitLocOpBuilder &b, StringRef message,
@@ -124,24 +121,6 @@ Int fp8gemm::findLast(ImplicitLocOpBuilder &b, int64_t bound,
     last = holds(next).select(next, last);
   }
   return last;
-}
-
-Value fp8gemm::declareVariable(ImplicitLocOpBuilder &b, Type type) {
-  // For that it must be declared first.
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(getKernel(b).getBody());
-  Value variable = LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(),
-                                          type, Int(b, 1));
-  // Without a first value, its register may have a single assignment. ptxas
-  // then confuses a copy from a loop's last iteration with the current value.
-  LLVM::StoreOp::create(b, LLVM::ZeroOp::create(b, type), variable);
-  return variable;
-}
-
-Value fp8gemm::declareCounter(ImplicitLocOpBuilder &b) {
-  Value counter = declareVariable(b, b.getI32Type());
-  LLVM::StoreOp::create(b, Int(b, 0), counter);
-  return counter;
 }
 
 Int fp8gemm::loadInt(ImplicitLocOpBuilder &b, Value address) {
@@ -207,192 +186,33 @@ SmallVector<Value> fp8gemm::loadMatrices(ImplicitLocOpBuilder &b, Value address,
                                   NVVM::LdStMatrixEltType::B16));
 }
 
-//===----------------------------------------------------------------------===//
-// Matrices
-//===----------------------------------------------------------------------===//
-
-Int fp8gemm::getWordOffset(Int row) {
-  Int offset = row % 32 * 16;
-  return offset + row % kSwizzledTileRows / 32 * kScalesPerWord;
+std::array<Value, 2> fp8gemm::splitBytes(ImplicitLocOpBuilder &b, Value pair) {
+  SmallVector<Value> bytes = unpackVector(
+      b, LLVM::BitcastOp::create(b, VectorType::get(2, b.getI8Type()), pair));
+  return {bytes[0], bytes[1]};
 }
 
-ScaleLocation::ScaleLocation(ScaleLayout layout, Int dataRow, Int block)
-    : row(dataRow), column(block / kScalesPerWord),
-      byte(block % kScalesPerWord) {
-  if (layout != ScaleLayout::Swizzled)
-    return;
-  row = dataRow / kSwizzledTileRows;
-  column = column * kSwizzledTileBytes;
-  column = column + getWordOffset(dataRow);
-  // The entries are bytes, and may have any stride.
-  column = column + byte;
-  byte = byte * 0;
+Value fp8gemm::joinBytes(ImplicitLocOpBuilder &b, Value low, Value high) {
+  // Bytes that came as a pair stay one, which LLVM would not always find.
+  auto getSource = [](Value byte, int64_t position) -> Value {
+    auto part = byte.getDefiningOp<LLVM::ExtractElementOp>();
+    return part && part.getVector().getType().getNumElements() == 2 &&
+                   getConstantIntValue(part.getPosition()) == position
+               ? part.getVector()
+               : nullptr;
+  };
+  Value pair = getSource(low, 0);
+  if (!pair || pair != getSource(high, 1))
+    pair = packVector(b, {low, high});
+  return b.createOrFold<LLVM::BitcastOp>(b.getI16Type(), pair);
 }
 
-Matrix::Matrix(ImplicitLocOpBuilder &b, Value view)
-    : b(b), argument(view), unpack(view.getDefiningOp<UnpackOp>()) {
-  if (unpack) {
-    argument = unpack.getSource();
-    ends = {unpack.getRows(), unpack.getColumns()};
-  }
-  while (isa_and_present<ClipOp, TransposeOp>(argument.getDefiningOp())) {
-    if (auto clip = argument.getDefiningOp<ClipOp>()) {
-      Value &end = ends[getDimension(clip.getAxis()) ^ transposed];
-      end = end ? Int(b, end).min(clip.getEnd()) : Value(clip.getEnd());
-    } else {
-      transposed = !transposed;
-    }
-    argument = argument.getDefiningOp()->getOperand(0);
-  }
-  if (auto selection = argument.getDefiningOp<GroupOp>()) {
-    group = selection.getGroup();
-    argument = selection.getSource();
-  }
-}
-
-Type Matrix::getElementType() const {
-  return cast<MatrixType>((unpack ? unpack.getResult() : argument).getType())
-      .getElementType();
-}
-
-Matrix Matrix::transpose() const {
-  Matrix result = *this;
-  result.transposed = !transposed;
-  std::swap(result.ends[0], result.ends[1]);
-  return result;
-}
-
-int64_t Matrix::getArgumentDimension(int64_t dimension) const {
-  return (dimension ^ transposed) + (group ? 1 : 0);
-}
-
-Int Matrix::getSize(int64_t dimension) const {
-  if (isClipped(dimension))
-    return {b, ends[dimension]};
-  return {b, b.createOrFold<SizeOp>(argument, getArgumentDimension(dimension))};
-}
-
-Int Matrix::getStride(int64_t dimension) const {
-  return {b, StrideOp::create(b, argument, getArgumentDimension(dimension))};
-}
-
-Int Matrix::contains(Int row, Int column) const {
-  Int rowIsInside = row < getSize(0);
-  return rowIsInside & (column < getSize(1));
-}
-
-Value Matrix::getAddress(ArrayRef<Int> indices) const {
-  SmallVector<Int, 3> all(indices);
-  Value byte;
-  if (unpack) {
-    ScaleLocation location(unpack.getLayout(), all[0] * unpack.getEvery(),
-                           all[1]);
-    all = {location.row, location.column};
-    byte = location.byte;
-  }
-  if (transposed)
-    std::swap(all[0], all[1]);
-  if (group)
-    all.insert(all.begin(), Int(b, group));
-  Value address = AddressOp::create(b, argument);
-  // The outer indices come first, since they are what loops leave unchanged.
-  for (auto [dimension, index] : llvm::enumerate(all)) {
-    Int byteStride =
-        Int(b, StrideOp::create(b, argument, dimension)) *
-        getByteWidth(cast<MatrixType>(argument.getType()).getElementType());
-    address = addBytes(b, address, index.resize(64) * byteStride);
-  }
-  return byte ? addBytes(b, address, byte) : address;
-}
-
-Int Matrix::isUnwritten() const {
-  return {b, IsUnwrittenOp::create(b, argument)};
-}
-
-Int Matrix::isAligned() const { return {b, IsAlignedOp::create(b, argument)}; }
-
-Value Matrix::getTensorMap(int64_t boxRows, int64_t boxColumns,
-                           bool unswizzled) const {
-  return TensorMapOp::create(b, argument, boxRows, boxColumns, unswizzled);
-}
-
-SmallVector<Value> Matrix::getCoordinates(Value row, Value column) const {
-  if (group)
-    return {column, row, group};
-  return {column, row};
-}
-
-Value Matrix::getClampedAddress(Int row, Int column) const {
-  row = row.min(getSize(0) - 1);
-  return getAddress(row, column.min(getSize(1) - 1));
-}
-
-std::pair<std::vector<Matrix>, Int>
-fp8gemm::shareOutGroups(ImplicitLocOpBuilder &b, ValueRange arguments) {
-  Int cta = getCtaId(b);
-  Value group;
-  if (cast<MatrixType>(arguments[0].getType()).getShape().size() == 3) {
-    Int ctas(b, NVVM::GridDimXOp::create(b, b.getI32Type()));
-    Int share = ctas / Matrix(b, arguments[0]).getSize(0).max(1);
-    group = cta / share;
-    cta = cta % share;
-  }
-  std::vector<Matrix> matrices;
-  for (Value argument : arguments)
-    matrices.emplace_back(b, group ? GroupOp::create(b, argument, group)
-                                   : argument);
-  return {std::move(matrices), cta};
-}
-
-//===----------------------------------------------------------------------===//
-// Barriers
-//===----------------------------------------------------------------------===//
-
-static constexpr int64_t kBarrierBytes = 8;
-
-Barriers::Barriers(WarpGroupsOp roles, int64_t count, Value arrivals) {
-  ImplicitLocOpBuilder b(roles.getLoc(), roles);
-  base = AllocOp::create(b, count * kBarrierBytes, kBarrierBytes);
-  emitIf(b, getThreadId(b) == 0, [&] {
-    for (int64_t i = 0; i < count; ++i) {
-      Value barrier = get(b, Int(b, i));
-      NVVM::MBarrierInitOp::create(b, barrier, arrivals,
-                                   /*predicate=*/Value());
-    }
-  });
-}
-
-Value Barriers::get(ImplicitLocOpBuilder &b, Int index) const {
-  return addBytes(b, base, index * kBarrierBytes);
-}
-
-void fp8gemm::syncMathGroups(ImplicitLocOpBuilder &b, WarpGroupsOp roles) {
+void fp8gemm::syncRole(ImplicitLocOpBuilder &b) {
   // Named barrier 0 is the whole CTA's.
-  Int barrier(b, 1), threads(b, roles.getMathWarps() * kWarpSize);
+  auto role = getEnclosing<RoleOp>(b);
+  Int barrier(b, 1 + role.getFirstWarp() / kWarpsPerGroup),
+      threads(b, role.getWarps() * kWarpSize);
   NVVM::BarrierOp::create(b, /*res=*/Type(), barrier, threads,
                           /*reductionOp=*/nullptr,
                           /*reductionPredicate=*/Value());
-}
-
-void fp8gemm::arrive(ImplicitLocOpBuilder &b, Value barrier) {
-  NVVM::MBarrierArriveOp::create(b, /*res=*/Type(), barrier, /*count=*/Value());
-}
-
-void fp8gemm::arriveExpecting(ImplicitLocOpBuilder &b, Value barrier,
-                              int64_t bytes) {
-  NVVM::MBarrierArriveExpectTxOp::create(b, /*res=*/Type(), barrier,
-                                         Int(b, bytes), NVVM::MemScopeKind::CTA,
-                                         /*relaxed=*/false,
-                                         /*predicate=*/Value());
-}
-
-void fp8gemm::awaitPhase(ImplicitLocOpBuilder &b, Value barrier, Value parity) {
-  auto loop = scf::WhileOp::create(b, TypeRange(), ValueRange());
-  OpBuilder::InsertionGuard guard(b);
-  b.createBlock(&loop.getBefore());
-  Int done(b, NVVM::MBarrierTryWaitOp::create(b, b.getI1Type(), barrier, parity,
-                                              /*ticks=*/Value()));
-  scf::ConditionOp::create(b, done ^ 1, ValueRange());
-  b.createBlock(&loop.getAfter());
-  scf::YieldOp::create(b);
 }

@@ -36,25 +36,14 @@ static Value callIntrinsic(ImplicitLocOpBuilder &b, Type result, StringRef name,
       .getResult(0);
 }
 
-Value fp8gemm::findAmax(ImplicitLocOpBuilder &b, ValueRange values) {
-  if (values.size() == 1)
-    return LLVM::FAbsOp::create(b, values.front());
-  Value first = findAmax(b, values.take_front(values.size() / 2));
-  return mergeAmaxes(b, first,
-                     findAmax(b, values.drop_front(values.size() / 2)));
-}
-
-Value fp8gemm::mergeAmaxes(ImplicitLocOpBuilder &b, Value x, Value y) {
-  return arith::MaximumFOp::create(b, x, y);
-}
-
 /// The scale of a finite amax. The floor keeps its inverse finite.
 static Value fitToLimit(ImplicitLocOpBuilder &b, Value amax, Type element) {
   float limit = 127;
   if (auto type = dyn_cast<FloatType>(element))
     limit = APFloat::getLargest(type.getFloatSemantics()).convertToFloat();
   Value scale = arith::MulFOp::create(b, amax, getFloat(b, 1 / limit));
-  return mergeAmaxes(b, scale, getFloat(b, std::numeric_limits<float>::min()));
+  return arith::MaximumFOp::create(
+      b, scale, getFloat(b, std::numeric_limits<float>::min()));
 }
 
 static Value orNaN(ImplicitLocOpBuilder &b, Value amax, Value bits) {
@@ -89,34 +78,56 @@ Value fp8gemm::decodeE8M0(ImplicitLocOpBuilder &b, Value byte) {
 }
 
 Value fp8gemm::quantizePair(ImplicitLocOpBuilder &b, Value first, Value second,
-                            Value inverse, Type element) {
-  Value low = arith::MulFOp::create(b, first, inverse);
-  Value high = arith::MulFOp::create(b, second, inverse);
+                            Type element) {
   if (isa<FloatType>(element))
     return NVVM::ConvertF32x2ToF8x2Op::create(
-        b, b.getI16Type(), high, low, NVVM::FPRoundingMode::RN,
+        b, b.getI16Type(), second, first, NVVM::FPRoundingMode::RN,
         NVVM::SaturationMode::SATFINITE, /*relu=*/false, element);
 
   // The scale keeps these within 127.5, and NaN converts to 0.
   auto round = [&](Value value) {
     return Int(b, callIntrinsic(b, b.getI32Type(), "llvm.nvvm.f2i.rn", value));
   };
-  Int lowByte = round(low) & 0xFF;
-  return (lowByte | round(high) << 8).resize(16);
+  Int lowByte = round(first) & 0xFF;
+  return (lowByte | round(second) << 8).resize(16);
+}
+
+/// `cvt` from an integer runs at a quarter of the rate. So the byte, biased by
+/// 128, is put into the mantissa of 2^23, which is then subtracted.
+static SmallVector<Value> decodeIntegers(ImplicitLocOpBuilder &b, Value pair) {
+  constexpr int64_t kTwoTo23 = (127 + kMantissaBits) << kMantissaBits;
+  Int biased = Int(b, pair).resize(32) ^ 0x8080;
+  return llvm::map_to_vector(
+      std::array{biased & 0xFF, biased / 0x100}, [&](Int byte) -> Value {
+        return arith::SubFOp::create(b, fromBits(b, byte | kTwoTo23),
+                                     getFloat(b, (1 << kMantissaBits) + 128));
+      });
 }
 
 std::array<Value, 2> fp8gemm::decodePair(ImplicitLocOpBuilder &b, Value pair,
-                                         Type element) {
-  Value vector =
-      LLVM::BitcastOp::create(b, VectorType::get(2, b.getI8Type()), pair);
-  if (isa<FloatType>(element))
-    vector = NVVM::ConvertF8x2ToF16x2Op::create(
-        b, VectorType::get(2, b.getF16Type()), vector, /*relu=*/false, element);
-  auto widen = [&](int64_t i) -> Value {
-    Value scalar = LLVM::ExtractElementOp::create(b, vector, Int(b, i));
-    if (isa<FloatType>(element))
-      return arith::ExtFOp::create(b, b.getF32Type(), scalar);
-    return arith::SIToFPOp::create(b, b.getF32Type(), scalar);
-  };
-  return {widen(0), widen(1)};
+                                         Type element, Type result) {
+  SmallVector<Value> values;
+  if (element.isInteger()) {
+    values = decodeIntegers(b, pair);
+  } else {
+    Value bytes =
+        LLVM::BitcastOp::create(b, VectorType::get(2, b.getI8Type()), pair);
+    values = unpackVector(b, NVVM::ConvertF8x2ToF16x2Op::create(
+                                 b, VectorType::get(2, b.getF16Type()), bytes,
+                                 /*relu=*/false, element));
+  }
+  if (values[0].getType() == result)
+    return {values[0], values[1]};
+  for (Value &value : values)
+    if (!value.getType().isF32())
+      value = arith::ExtFOp::create(b, b.getF32Type(), value);
+  if (result.isBF16()) {
+    // Nothing needs rounding, and `prmt` takes the upper halves at four times the rate of `cvt`.
+    Value both = NVVM::PermuteOp::create(b, b.getI32Type(), toBits(b, values[0]), toBits(b, values[1]), Int(b, 0x7632), NVVM::PermuteMode::DEFAULT);
+    values = unpackVector(b, LLVM::BitcastOp::create(b, VectorType::get(2, result), both));
+  } else if (result.isF16()) {
+    for (Value &value : values)
+      value = arith::TruncFOp::create(b, result, value);
+  }
+  return {values[0], values[1]};
 }

@@ -20,10 +20,6 @@ Value getFloat(ImplicitLocOpBuilder &b, float constant);
 Int toBits(ImplicitLocOpBuilder &b, Value scalar);
 Value fromBits(ImplicitLocOpBuilder &b, Value bits);
 
-/// The largest magnitude among `values`, or NaN if one is NaN.
-Value findAmax(ImplicitLocOpBuilder &b, ValueRange values);
-Value mergeAmaxes(ImplicitLocOpBuilder &b, Value x, Value y);
-
 struct BlockScale {
   /// What is stored, and what the block is multiplied by.
   Value scale, inverse;
@@ -40,13 +36,14 @@ BlockScale computePowerOfTwoScale(ImplicitLocOpBuilder &b, Value amax,
 Value encodeE8M0(ImplicitLocOpBuilder &b, Value scale);
 Value decodeE8M0(ImplicitLocOpBuilder &b, Value byte);
 
-/// Multiplies two values by `inverse` and rounds them to `element`. The first
-/// is the low byte of the resulting i16.
+/// Rounds two values to `element`. The first is the low byte of the resulting
+/// i16.
 Value quantizePair(ImplicitLocOpBuilder &b, Value first, Value second,
-                   Value inverse, Type element);
-/// The values of the low and the high byte of an i16.
+                   Type element);
+/// The values of the low and the high byte of an i16, as f32, f16 or bf16. Each
+/// holds them exactly.
 std::array<Value, 2> decodePair(ImplicitLocOpBuilder &b, Value pair,
-                                Type element);
+                                Type element, Type result);
 
 } // namespace mlir::fp8gemm
 

@@ -10,12 +10,12 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 NVVM::CTAGroupKind fp8gemm::getCtaGroup(ImplicitLocOpBuilder &b) {
-  return getKernel(b).isPaired() ? NVVM::CTAGroupKind::CTA_2
-                                 : NVVM::CTAGroupKind::CTA_1;
+  return getKernel(b).getPaired() ? NVVM::CTAGroupKind::CTA_2
+                                  : NVVM::CTAGroupKind::CTA_1;
 }
 
 void fp8gemm::emitInLeader(ImplicitLocOpBuilder &b, function_ref<void()> body) {
-  if (getKernel(b).isPaired())
+  if (getKernel(b).getPaired())
     emitIf(b, getClusterRank(b, 2) == 0, body);
   else
     body();
@@ -57,7 +57,7 @@ void TensorAllocation::allocate(ImplicitLocOpBuilder &b, Value isOwner) {
   if (parts.empty())
     return;
   // The other CTA must have started.
-  if (getKernel(b).isPaired())
+  if (getKernel(b).getPaired())
     syncCluster(b);
   Value mailbox = AllocOp::create(b, /*bytes=*/4, /*alignment=*/4);
   emitIf(b, isOwner, [&] {
@@ -84,7 +84,7 @@ void TensorAllocation::free(ImplicitLocOpBuilder &b, Value isOwner) {
     return;
   syncWarp(b);
   fenceBeforeArriving(b);
-  if (getKernel(b).isPaired())
+  if (getKernel(b).getPaired())
     syncCluster(b);
   else
     NVVM::Barrier0Op::create(b);

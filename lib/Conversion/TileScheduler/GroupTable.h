@@ -50,6 +50,9 @@ private:
 Int loadClamped(ImplicitLocOpBuilder &b, Value vector, Int index, int64_t least,
                 Int most);
 
+/// Replaces `op` with a kernel.
+void lowerPlanGroups(PlanGroupsOp op);
+
 } // namespace mlir::fp8gemm
 
 #endif // FP8GEMM_LIB_CONVERSION_TILESCHEDULER_GROUPTABLE_H

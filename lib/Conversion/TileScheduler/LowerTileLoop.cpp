@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Machine/Variables.h"
 #include "TileScheduler/GroupChecks.h"
 #include "TileScheduler/GroupTable.h"
 #include "fp8gemm/Conversion/Passes.h"
@@ -52,9 +53,8 @@ public:
   /// `table` is null if the grouping needs none.
   TileLoop(ForEachTileOp tiles, const Schedule &schedule,
            const GroupTable *table)
-      : tiles(tiles), s(schedule), table(table),
-        b(tiles.getLoc(), tiles), sizes{Int(b, tiles.getRows()),
-                                        Int(b, tiles.getColumns())},
+      : tiles(tiles), s(schedule), table(table), b(tiles.getLoc(), tiles),
+        sizes{Int(b, tiles.getRows()), Int(b, tiles.getColumns())},
         axis(getDimension(tiles.getGroupAxis())),
         rank(getClusterRank(b, s.getClusterSize())) {}
 
@@ -96,11 +96,11 @@ Place TileLoop::locate(const Units &units, Int unit,
                        function_ref<Int(Int)> mayStandAt) {
   // `max` keeps an empty result, for which nothing runs, from dividing by zero.
   Int rasterUnits = units.along[1].max(1) * s.raster;
-  Int bandStart = unit / rasterUnits * s.raster;
-  Int rasterHeight = (units.along[0] - bandStart).min(s.raster);
+  Int rasterStart = unit / rasterUnits * s.raster;
+  Int rasterHeight = (units.along[0] - rasterStart).min(s.raster);
   Int inRaster = unit % rasterUnits;
   Int level = inRaster % rasterHeight;
-  Int down = (bandStart + level) * s.clusterM;
+  Int down = (rasterStart + level) * s.clusterM;
   Int across = inRaster / rasterHeight * s.clusterN;
   if (!s.pivot)
     return {{(down + rank % s.clusterM) * s.tileM,
@@ -132,14 +132,14 @@ void TileLoop::forEachUnit(Int count, function_ref<void(Int)> body) {
 /// waits for one search instead of 32.
 void TileLoop::forEachUnitByLanes(Int count, function_ref<Tile(Int)> find,
                                   function_ref<void(const Tile &)> body) {
-  Value turn = declareCounter(b);
-  std::array<Value, 4> kept;
-  for (Value &variable : kept)
-    variable = declareVariable(b, b.getI32Type());
+  Variable turn(b);
+  std::array<Variable, 4> kept;
+  for (Variable &variable : kept)
+    variable = Variable(b);
 
   forEachUnit(count, [&](Int unit) {
-    Int lane = loadInt(b, turn);
-    LLVM::StoreOp::create(b, (lane + 1) % kWarpSize, turn);
+    Int lane = turn.get(b);
+    turn.set(b, (lane + 1) % kWarpSize);
     emitIf(b, lane == 0, [&] {
       Int ahead = getLaneId(b);
       ahead = ahead * countClusters();
@@ -147,11 +147,10 @@ void TileLoop::forEachUnitByLanes(Int count, function_ref<Tile(Int)> find,
       auto [place, group, end] = find((unit + ahead).min(last));
       for (auto [value, variable] : llvm::zip(
                std::array{place.origin[0], place.origin[1], group, end}, kept))
-        LLVM::StoreOp::create(b, value, variable);
+        variable.set(b, value);
     });
     auto take = [&](size_t index) {
-      return Int(
-          b, shuffle(b, NVVM::ShflKind::idx, loadInt(b, kept[index]), lane));
+      return Int(b, shuffle(b, NVVM::ShflKind::idx, kept[index].get(b), lane));
     };
     Pair origin = {take(0), take(1)};
     // No math group asks how its cluster stands.
@@ -175,8 +174,8 @@ void TileLoop::inlineBody(const Place &place, ValueRange otherArguments) {
 void TileLoop::lowerSplit() {
   Units units(sizes, s);
   Place place = locate(units, getCtaId(b) / s.splitK);
-  Int steps = Int(b, tiles.getK()).ceilDiv(kTileK);
-  auto getStart = [&](Int part) { return steps * part / s.splitK * kTileK; };
+  Int steps = Int(b, tiles.getK()).ceilDiv(s.tileK);
+  auto getStart = [&](Int part) { return steps * part / s.splitK * s.tileK; };
   inlineBody(place, {getStart(rank), getStart(rank + 1)});
 }
 
@@ -207,9 +206,7 @@ void TileLoop::lowerEqualGroups() {
 
 /// The producers run ahead of the MMAs, and only they ask how a cluster stands.
 bool TileLoop::keepsTensorCoresWaiting() {
-  auto roles = dyn_cast<WarpGroupsOp>(tiles->getParentOp());
-  return roles && tiles->getParentRegion() == &roles.getMath() &&
-         getKernel(b).getMma() == MmaFamily::WarpGroup &&
+  return holds(tiles, llvm::IsaPred<AsyncMmaOp>) &&
          (!s.pivot || tiles.getBody()->getArguments().back().use_empty());
 }
 
@@ -362,9 +359,9 @@ buildTable(KernelOp kernel, ForEachTileOp tiles, const Schedule &s) {
 /// The math warps do it, since they are idle until their first tiles arrive.
 static void checkRowIdsBefore(ForEachTileOp tiles) {
   ImplicitLocOpBuilder b(tiles.getLoc(), tiles);
-  auto roles = dyn_cast<WarpGroupsOp>(tiles->getParentOp());
-  Int threads = roles ? Int(b, roles.getMathWarps() * kWarpSize)
-                      : Int(b, NVVM::BlockDimXOp::create(b, b.getI32Type()));
+  auto role = dyn_cast<RoleOp>(tiles->getParentOp());
+  Int threads = role ? Int(b, role.getWarps() * kWarpSize)
+                     : Int(b, NVVM::BlockDimXOp::create(b, b.getI32Type()));
   bool overRows = tiles.getGroupAxis() == Axis::Rows;
   checkRowIds(b, tiles.getGroupValues(),
               Int(b, overRows ? tiles.getRows() : tiles.getColumns()),
@@ -399,12 +396,13 @@ static LogicalResult lowerTileLoops(KernelOp kernel) {
   std::optional<GroupTable> table = buildTable(kernel, first, *schedule);
   for (ForEachTileOp tiles : loops)
     TileLoop(tiles, *schedule, table ? &*table : nullptr).lower();
-  return success();
+  return threadVariables(kernel);
 }
 
 namespace {
 struct LowerTileLoop : fp8gemm::impl::LowerTileLoopPassBase<LowerTileLoop> {
   void runOnOperation() override {
+    getOperation().walk(lowerPlanGroups);
     if (failed(rewriteEach<KernelOp>(getOperation(), lowerTileLoops)))
       signalPassFailure();
   }

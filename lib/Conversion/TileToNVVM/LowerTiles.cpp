@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Machine/Variables.h"
 #include "TileToNVVM/Copy/StagedStore.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
@@ -16,22 +17,13 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-FragmentLayout::FragmentLayout(ImplicitLocOpBuilder &b)
-    : lane(getLaneId(b)), warpRow(getWarpId(b) % kWarpsPerGroup *
-                                  getWarpPitch(getKernel(b).getMma())),
-      laneRow(lane / 4), laneColumn(lane % 4 * 2) {}
-
-static LogicalResult convertFragment(VectorType type,
-                                     SmallVectorImpl<Type> &types) {
-  if (type.getRank() != 2) {
+/// A tensor with no layout is the kernel's own operand.
+static LogicalResult convertRegisters(RankedTensorType type,
+                                      SmallVectorImpl<Type> &types) {
+  if (getLayout(type))
+    types.append(countElements(type), getStorageType(type.getElementType()));
+  else
     types.push_back(type);
-    return success();
-  }
-  int64_t columns = type.getDimSize(1);
-  if (type.getDimSize(0) != kMmaRows || columns % 8 != 0 || columns > 256)
-    return failure();
-  types.append(FragmentLayout::countElements(columns),
-               getStorageType(type.getElementType()));
   return success();
 }
 
@@ -39,7 +31,7 @@ static void addTypeConversions(TypeConverter &converter) {
   converter.addConversion([](Type type) { return type; });
   converter.addConversion([](TileType type, SmallVectorImpl<Type> &types) {
     types.append(
-        type.getSparse() ? 2 : 1,
+        type.isSparse() ? 2 : 1,
         LLVM::LLVMPointerType::get(
             type.getContext(),
             static_cast<unsigned>(type.isAccumulator()
@@ -47,58 +39,127 @@ static void addTypeConversions(TypeConverter &converter) {
                                       : NVVM::NVVMMemorySpace::Shared)));
     return success();
   });
-  converter.addConversion(convertFragment);
+  converter.addConversion(convertRegisters);
   converter.addConversion([](PendingType type, SmallVectorImpl<Type> &types) {
-    return convertFragment(type.getValue(), types);
+    return convertRegisters(type.getValue(), types);
   });
+}
+
+/// Whether the op's lowering works for any layout, and not only for an
+/// accumulator's.
+static bool takesAnyLayout(Operation *op) {
+  if (isa<ReduceOp>(op))
+    return !op->getParentOfType<RoleOp>();
+  return !isa<FP8GemmDialect>(op->getDialect()) ||
+         isa<ReadOp, StoreOp, ReadBlocksOp, StoreBlocksOp, IotaOp, FillOp,
+             FitScaleOp, NarrowOp, CompressTileOp, PromoteOp>(op);
+}
+
+static LogicalResult checkType(Operation *op, Type type) {
+  if (isa<SlotType, ChannelType>(type))
+    return op->emitOpError("needs fp8gemm-lower-channels to run first");
+  if (auto pending = dyn_cast<PendingType>(type))
+    type = pending.getValue();
+  auto tile = dyn_cast<RankedTensorType>(type);
+  if (!tile)
+    return success();
+  RegisterLayoutAttr layout = getLayout(tile);
+  if (!layout)
+    return op->emitOpError("must work on tiles that have a layout: run "
+                           "fp8gemm-split-fragments first");
+  constexpr int64_t kMostElements = 256;
+  if (tile.getRank() != 2 ||
+      tile.getDimSize(0) != layout.getPatternSize(Axis::Rows) ||
+      tile.getDimSize(1) <= 0 ||
+      tile.getDimSize(1) % layout.getPatternSize(Axis::Columns) != 0 ||
+      countElements(tile) > kMostElements)
+    return op->emitOpError()
+           << "has a tile that its layout does not fill with at most "
+           << kMostElements << " elements for each thread: " << tile;
+  if (!layout.isAccumulator() && !takesAnyLayout(op))
+    return op->emitOpError("needs the layout of an accumulator");
+  return success();
 }
 
 /// The patterns rely on this, and a diagnostic here says more than theirs
 /// would.
-static WalkResult checkReady(Operation *op, const TypeConverter &converter) {
-  SmallVector<Type> converted;
-  if (failed(converter.convertTypes(op->getResultTypes(), converted)) ||
-      failed(converter.convertTypes(op->getOperandTypes(), converted)))
-    return op->emitOpError(
-        "must work on fragments: run fp8gemm-split-fragments first");
-  if (llvm::any_of(converted, llvm::IsaPred<SlotType, ChannelType>))
-    return op->emitOpError("needs fp8gemm-lower-channels to run first");
-  if (isa<ReduceSplitKOp, ReduceOp, AsyncLoadOp, AccumulateOp>(op) &&
-      !op->getParentOfType<WarpGroupsOp>())
+static WalkResult checkReady(Operation *op) {
+  for (TypeRange types :
+       {TypeRange(op->getResultTypes()), TypeRange(op->getOperandTypes())})
+    for (Type type : types)
+      if (failed(checkType(op, type)))
+        return failure();
+  if (isa<ReduceSplitKOp, AsyncLoadOp, AccumulateOp>(op) &&
+      !op->getParentOfType<RoleOp>())
     return op->emitOpError("needs fp8gemm-specialize-warps to run first");
   return WalkResult::advance();
+}
+
+static LogicalResult lowerQueue(QueueOp queue) {
+  if (!hasTma(queue) || !isa<RoleOp>(queue->getParentOp()))
+    return queue.emitOpError("needs TMA, and must stand directly in a role");
+  bool holdsLoads = llvm::any_of(queue->getUsers(),
+                                 llvm::IsaPred<LoadInputsOp, BufferedReadOp>);
+  if (holdsLoads && llvm::any_of(queue->getUsers(),
+                                 llvm::IsaPred<AsyncStoreOp, FlushStoresOp>))
+    return queue.emitOpError("holds either loads or stores");
+  return holdsLoads ? lowerInputLoads(queue) : lowerDeferredStores(queue);
+}
+
+static SmallVector<Value> lowerCtaId(ImplicitLocOpBuilder &b, CtaIdOp,
+                                     AdaptorOf<CtaIdOp>) {
+  return {getCtaId(b)};
+}
+
+static SmallVector<Value> lowerAwaitKernel(ImplicitLocOpBuilder &b,
+                                           AwaitKernelOp op,
+                                           AdaptorOf<AwaitKernelOp>) {
+  awaitPreviousKernel(b);
+  if (op.getReleaseNext())
+    releaseNextKernel(b);
+  return {};
 }
 
 static LogicalResult lowerTiles(KernelOp kernel) {
   TypeConverter converter;
   addTypeConversions(converter);
-  if (kernel.walk([&](Operation *op) { return checkReady(op, converter); })
-          .wasInterrupted() ||
-      failed(lowerDeferredStores(kernel)) || failed(lowerInputLoads(kernel)))
+  if (kernel.getBody()->walk(checkReady).wasInterrupted() ||
+      failed(rewriteEach<QueueOp>(kernel, lowerQueue)))
     return failure();
 
   ConversionTarget target(*kernel.getContext());
   target.markUnknownOpDynamicallyLegal(
       [&](Operation *op) { return converter.isLegal(op); });
-  target.addIllegalOp<AwaitStoresOp, TilePrefetchOp, PrefetchOp>();
+  target.addIllegalOp<AwaitStoresOp, TilePrefetchOp, PrefetchOp, CtaIdOp,
+                      AwaitKernelOp, ReadElementOp>();
 
   RewritePatternSet set(kernel.getContext());
   scf::populateSCFStructuralTypeConversions(converter, set);
   TilePatterns patterns{converter, set};
+  patterns.add(lowerCtaId);
+  patterns.add(lowerAwaitKernel);
+  addCompressPatterns(patterns);
+  addGlobalAccessPatterns(patterns);
   addOperandLoadPatterns(patterns);
   addOperandPatterns(patterns);
   addQuantizationPatterns(patterns);
   addReductionPatterns(patterns);
   addRegisterPatterns(patterns);
   addScaleLoadPatterns(patterns);
+  addSharedAccessPatterns(patterns);
   addSplitKPatterns(patterns);
   addStagedReadPatterns(patterns);
   addStagedStorePatterns(patterns);
-  addStorePatterns(patterns);
   addTensorMmaPatterns(patterns);
   addWarpMmaPatterns(patterns);
   addWgmmaPatterns(patterns);
-  return applyPartialConversion(kernel, target, std::move(set));
+  if (failed(applyPartialConversion(kernel, target, std::move(set))))
+    return failure();
+  kernel.walk([](QueueOp queue) {
+    if (queue->use_empty())
+      queue.erase();
+  });
+  return threadVariables(kernel);
 }
 
 namespace {

@@ -3,44 +3,18 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
-//
-// Each of a group's four warps has 16 rows of a fragment. Every family of MMAs
-// gives lane l these four elements of every 8 columns, in this order:
-//
-//   row l / 4,     columns 2 (l % 4) and 2 (l % 4) + 1
-//   row l / 4 + 8, the same columns
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef FP8GEMM_LIB_CONVERSION_TILETONVVM_TILEPATTERNS_H
 #define FP8GEMM_LIB_CONVERSION_TILETONVVM_TILEPATTERNS_H
 
-#include "Machine/Machine.h"
+#include "TileToNVVM/Registers/ThreadLayout.h"
+#include "fp8gemm/Schedule/Plan.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 namespace mlir::fp8gemm {
 
-/// Where this thread's elements lie in a fragment.
-class FragmentLayout {
-public:
-  explicit FragmentLayout(ImplicitLocOpBuilder &b);
-
-  static int64_t countElements(int64_t columns) { return columns / 2; }
-  /// Of element i, counted from the thread's first element.
-  static int64_t getRowOffset(int64_t i) { return i % 4 / 2 * 8; }
-  static int64_t getColumnOffset(int64_t i) { return i / 4 * 8 + i % 2; }
-
-  Int getRow(int64_t i) const { return warpRow + laneRow + getRowOffset(i); }
-  Int getColumn(int64_t i) const { return laneColumn + getColumnOffset(i); }
-
-  Int lane;
-  /// The warp's first row, and the thread's first element within the warp's
-  /// rows.
-  Int warpRow, laneRow, laneColumn;
-};
-
-/// Replaces an op by what one thread does for it. A fragment comes and goes as
-/// the thread's scalars, and a tile in memory as its address, and that
+/// Replaces an op by what one thread does for it. A tile in registers comes and
+/// goes as the thread's scalars, and a tile in memory as its address, and that
 /// of its metadata if it is sparse.
 template <typename OpTy>
 class TilePattern : public OpConversionPattern<OpTy> {
@@ -94,21 +68,35 @@ inline SmallVector<Value> flatten(ArrayRef<ValueRange> fragments) {
   return scalars;
 }
 
+/// Creates them before the roles part.
+inline Value createWarpChannels(RoleOp role, const WarpChannels &planned) {
+  ImplicitLocOpBuilder b(role.getLoc(), role->getParentOp());
+  return CreateWarpChannelsOp::create(b, planned.count, planned.stages,
+                                      planned.bytes);
+}
+
 /// Stores or adds one element, or a vector of elements that lie side by side,
 /// unless it lies outside the matrix.
 void storeIfInside(ImplicitLocOpBuilder &b, Value value, const Matrix &matrix,
                    Int row, Int column, bool add);
 
+/// What an op that widens 8-bit values, or converts E8M0, makes of `scalars`.
+/// Gives nothing for any other op.
+SmallVector<Value> convertNarrowFloats(ImplicitLocOpBuilder &b, Operation *op,
+                                       ValueRange scalars);
+
+void addCompressPatterns(TilePatterns &patterns);
+void addGlobalAccessPatterns(TilePatterns &patterns);
 void addOperandLoadPatterns(TilePatterns &patterns);
 void addOperandPatterns(TilePatterns &patterns);
 void addQuantizationPatterns(TilePatterns &patterns);
 void addReductionPatterns(TilePatterns &patterns);
 void addRegisterPatterns(TilePatterns &patterns);
 void addScaleLoadPatterns(TilePatterns &patterns);
+void addSharedAccessPatterns(TilePatterns &patterns);
 void addSplitKPatterns(TilePatterns &patterns);
 void addStagedReadPatterns(TilePatterns &patterns);
 void addStagedStorePatterns(TilePatterns &patterns);
-void addStorePatterns(TilePatterns &patterns);
 void addTensorMmaPatterns(TilePatterns &patterns);
 void addWarpMmaPatterns(TilePatterns &patterns);
 void addWgmmaPatterns(TilePatterns &patterns);

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Verification.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -16,51 +17,97 @@ SmallVector<Type> fp8gemm::getTileTypes(Type channel) {
   return llvm::to_vector_of<Type>(cast<ChannelType>(channel).getTiles());
 }
 
-LogicalResult WarpGroupsOp::verifyRegions() {
-  if (getMath().getNumArguments() != 1 ||
-      !getMath().getArgument(0).getType().isSignlessInteger(32) ||
-      llvm::any_of((*this)->getRegions().drop_front(),
-                   [](Region &role) { return role.getNumArguments() != 0; }))
-    return emitOpError(
-        "needs an i32 argument for the math group, and no other");
-  if (getMathRegisters().has_value() != getProducerRegisters().has_value())
-    return emitOpError("needs the registers of both sides or of neither");
+LogicalResult WarpSpecializeOp::verifyRegions() {
+  if (getBody()->empty() || !llvm::all_of(*getBody(), llvm::IsaPred<RoleOp>))
+    return emitOpError("must hold one role or more, and nothing else");
+  int64_t warps = 0, registers = 0;
+  RoleAttr previous;
+  for (RoleOp op : getOps<RoleOp>()) {
+    RoleAttr role = op.getRole();
+    if (previous &&
+        (previous.getRegisters() == 0) != (role.getRegisters() == 0))
+      return emitOpError("needs the registers of all roles or of none");
+    if (warps % kWarpsPerGroup != 0 &&
+        (role.getWarps() >= kWarpsPerGroup ||
+         role.getRegisters() != previous.getRegisters()))
+      return op.emitOpError()
+             << "must start with a warp group, but starts at warp " << warps;
+    warps += role.getWarps();
+    registers += role.getWarps() * kWarpSize * role.getRegisters();
+    previous = role;
+  }
+  if (registers > kSmRegisters)
+    return emitOpError() << "needs " << registers
+                         << " registers, but an SM has " << kSmRegisters;
+  if (warps > kWarpSize)
+    return emitOpError() << "has " << warps << " warps, but a CTA has at most "
+                         << kWarpSize;
   return success();
 }
 
+int64_t RoleOp::getFirstWarp() {
+  auto previous = cast_or_null<RoleOp>((*this)->getPrevNode());
+  return previous ? previous.getFirstWarp() + previous.getWarps() : 0;
+}
+
 LogicalResult AsyncLoadOp::verify() {
-  ArrayRef<int64_t> shape = getTile().getType().getShape();
-  if (getTile().getType().getElementType() !=
-      getSource().getType().getElementType())
+  TileType tile = getTile().getType();
+  if (tile.getElementType() != getSource().getType().getElementType())
     return emitOpError("needs a tile of the matrix's element type");
-  if (getTile().getType().getSparse() != static_cast<bool>(getMetadata()))
+  if (tile.isSparse() != static_cast<bool>(getMetadata()))
     return emitOpError("needs metadata for a sparse tile, and for no other");
   int64_t rows = getMetadata() ? kMmaRows : 8;
-  if (shape[1] != kTileK || shape[0] % (rows * getMulticast()) != 0)
-    return emitOpError() << "needs a tile " << kTileK
-                         << " deep, of which each CTA loads a multiple of "
+  if (tile.getRowBytes(tile.getShape()[1]) % tile.getLayout().getSwizzle() !=
+          0 ||
+      tile.getShape()[0] % (rows * getMulticast()) != 0)
+    return emitOpError() << "needs a tile of whole panels, of which each CTA "
+                            "loads a multiple of "
                          << rows << " rows";
+  if (getMethod() != CopyMethod::Tma &&
+      (getMethod() != CopyMethod::CpAsync || getMulticast() > 1))
+    return emitOpError("must go by tma, or by cp_async with no multicast");
   return success();
+}
+
+LogicalResult AsyncLoadScalesOp::verify() {
+  bool isCopied =
+      getMethod() == CopyMethod::Tma || getMethod() == CopyMethod::CpAsync;
+  if (getTile().getType().isScaleWords()
+          ? getMethod() != CopyMethod::CpAsync
+          : isCopied && !getSource().getType().getElementType().isF32())
+    return emitOpError() << "cannot bring these scales by "
+                         << stringifyCopyMethod(getMethod());
+  if (getMethod() == CopyMethod::Window &&
+      !isa<LoopLikeOpInterface>((*this)->getParentOp()))
+    return emitOpError("can use a window only in the loop along K");
+  return success();
+}
+
+LogicalResult AsyncWriteOp::verify() {
+  return verifyMove(*this, getValue().getType(), getTile().getType());
 }
 
 LogicalResult AsyncMmaOp::verify() {
   if (getEarlier() && (getAccumulator() || getOverwrite()))
     return emitOpError("adds either to an accumulator or to an earlier MMA");
-  return verifyMma(*this, getA().getType(), getB().getType(),
+  if (!getMma().isAwaited())
+    return emitOpError("needs an MMA that can be awaited");
+  return verifyMma(*this, getMma(), getA().getType(), getB().getType(),
                    getType().getValue());
 }
 
 LogicalResult AccumulateOp::verify() {
-  if (!getScales().empty() && getScales().size() != 2)
-    return emitOpError("needs the scales of both operands or of neither");
-  TileType accumulator = getAccumulator().getType();
-  return verifyMma(
-      *this, getA().getType(), getB().getType(),
-      VectorType::get(accumulator.getShape(), accumulator.getElementType()));
+  if (getScales().size() != (getMma().getScales() ? 2 : 0))
+    return emitOpError("needs the scales of both operands if its MMA takes "
+                       "any, and else none");
+  if (!getMma().usesTensorMemory())
+    return emitOpError("needs an MMA that accumulates in tensor memory");
+  return verifyMma(*this, getMma(), getA().getType(), getB().getType(),
+                   getAccumulator().getType());
 }
 
 LogicalResult AsyncStoreOp::verify() {
-  VectorType tile = getValue().getType();
+  RankedTensorType tile = getValue().getType();
   int64_t columns = tile.getDimSize(1);
   if (columns < 8 || !llvm::isPowerOf2_64(columns) ||
       columns * getByteWidth(tile.getElementType()) > kSwizzleBytes)

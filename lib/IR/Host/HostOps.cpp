@@ -41,7 +41,7 @@ void KernelOp::build(OpBuilder &builder, OperationState &state, StringRef label,
   build(builder, state, inits.getTypes(), inputs, inits, /*grid=*/Value(),
         /*operations=*/Value(), label,
         /*schedule=*/nullptr, /*threads=*/nullptr, /*shared_bytes=*/nullptr,
-        /*products=*/1, MmaFamily::WarpGroup);
+        /*tensor_columns=*/nullptr, /*products=*/1, /*plan=*/nullptr);
   Block &body = state.regions.front()->emplaceBlock();
   for (Value operand : state.operands)
     body.addArgument(getBodyType(operand), state.location);
@@ -83,14 +83,6 @@ LogicalResult DispatchOp::verifyRegions() {
     if (!yield || yield.getOperandTypes() != getResultTypes())
       return emitOpError("needs each variant to yield ") << getResultTypes();
   }
-  return success();
-}
-
-LogicalResult MergeSoftmaxOp::verify() {
-  auto shape = llvm::to_vector(getMaxima().getType().getShape());
-  shape[getRowDimension(getMaxima())] = 1;
-  if (getMaximum().getType() != getMaxima().getType().clone(shape))
-    return emitOpError("must give its operands' sizes, but for having one row");
   return success();
 }
 

@@ -11,22 +11,3 @@ using namespace mlir::fp8gemm;
 
 #define GET_OP_CLASSES
 #include "fp8gemm/IR/MachineOps.cpp.inc"
-
-template <typename OpTy>
-static LogicalResult verifyDimension(OpTy op) {
-  if (op.getDimension() >= llvm::size(op.getMatrix().getType().getShape()))
-    return op.emitOpError() << op.getMatrix().getType() << " has no dimension "
-                            << op.getDimension();
-  return success();
-}
-
-LogicalResult SizeOp::verify() { return verifyDimension(*this); }
-
-LogicalResult StrideOp::verify() { return verifyDimension(*this); }
-
-OpFoldResult SizeOp::fold(FoldAdaptor) {
-  int64_t size = getMatrix().getType().getShape()[getDimension()];
-  if (ShapedType::isDynamic(size))
-    return {};
-  return IntegerAttr::get(getType(), size);
-}

@@ -50,7 +50,7 @@ static LogicalResult verifySource(CompressOp op) {
     return op.emitOpError()
            << "the source must have rank 2 or 3 and no encoding, but has type "
            << type;
-  if (!isOperandElement(type.getElementType()))
+  if (!isQuantizedElement(type.getElementType()))
     return op.emitOpError()
            << "the source must hold f8E4M3FN, f8E5M2 or i8, but holds "
            << type.getElementType();

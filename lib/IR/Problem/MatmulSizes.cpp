@@ -66,8 +66,8 @@ static void relateOperand(Relations &relations, const MatmulOperand &operand,
                        kMetadataRows});
   relations.push_back(
       {getExtent(name, operand.metadata, Axis::Columns), k,
-       formatv("{0} must have {1} columns for each {1} of K", name, kTileK),
-       kTileK, kTileK});
+       formatv("{0} must have {1} columns for each {1} of K", name, kMetadataK),
+       kMetadataK, kMetadataK});
 }
 
 static std::string getInputName(size_t index) {

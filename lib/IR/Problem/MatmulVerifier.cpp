@@ -34,10 +34,34 @@ static LogicalResult verifyTensor(MatmulOp op, const Twine &name, Value tensor,
   return success();
 }
 
+static LogicalResult verifyElements(MatmulOp op) {
+  Type a = getElementTypeOrSelf(op.getA()), b = getElementTypeOrSelf(op.getB());
+  auto [tokens, weights] = op.getSwapped() ? std::pair(b, a) : std::pair(a, b);
+  auto refuse = [&] {
+    return op.emitOpError()
+           << "A holds " << a << " and B holds " << b << ", but ";
+  };
+  if (!isOperandElement(a) || !isOperandElement(b))
+    return refuse() << "an operand must hold f8E4M3FN, f8E5M2, i8, bf16 or f16";
+  if (isQuantizedElement(tokens)) {
+    if (!isQuantizedElement(weights))
+      return refuse() << "a 16-bit B needs an A of the same type";
+    if (a.isInteger() != b.isInteger())
+      return refuse() << "tensor cores multiply i8 only by i8: make both i8, "
+                         "or both FP8";
+    return success();
+  }
+  if (!isQuantizedElement(weights) && a != b)
+    return refuse() << "two 16-bit operands must have the same type";
+  if (op.getAMetadata() || op.getBMetadata())
+    return refuse() << "with a sparse operand both must have 8 bits";
+  return success();
+}
+
 static LogicalResult verifyOperand(MatmulOp op, const MatmulOperand &operand,
                                    int64_t rank) {
   if (failed(verifyTensor(op, operand.name, operand.data, rank,
-                          isOperandElement, "f8E4M3FN, f8E5M2 or i8")))
+                          isOperandElement, "8 or 16 bits")))
     return failure();
   auto isByte = [](Type type) { return type.isSignlessInteger(8); };
   if (operand.metadata &&
@@ -99,7 +123,7 @@ static LogicalResult verifyResult(MatmulOp op, int64_t rank) {
     return isa<Float32Type, Float8E8M0FNUType>(type);
   };
   if (failed(verifyTensor(op, "a result with a scale", op.getInit(), rank,
-                          isOperandElement, "f8E4M3FN, f8E5M2 or i8")) ||
+                          isQuantizedElement, "f8E4M3FN, f8E5M2 or i8")) ||
       failed(verifyTensor(op, "the scale of the result", scale, rank,
                           isResultScale, "f32 or f8E8M0FNU")))
     return failure();
@@ -137,22 +161,16 @@ static LogicalResult verifyInputs(MatmulOp op) {
 }
 
 static LogicalResult verifyIntegers(MatmulOp op) {
-  Type a = op.getA().getType().getElementType(),
-       b = op.getB().getType().getElementType();
-  if (a.isInteger() != b.isInteger())
-    return op.emitOpError() << "A holds " << a << " and B holds " << b
-                            << ", but tensor cores multiply i8 only by i8: "
-                               "make both i8, or both FP8";
   int64_t k = op.getDenseOperand().data.getType().getShape().back();
   if (op.sumsIntegers() && k > kMaxIntegerK)
     return op.emitOpError()
            << "K is " << k
-           << ", at which an i32 sum could overflow: keep K at most "
+           << ", at which an i32 accumulator could overflow: keep K at most "
            << kMaxIntegerK << ", or use scales that change along K";
   if (!op.getInit().getType().getElementType().isInteger(32))
     return success();
   if (!op.isInteger())
-    return op.emitOpError() << a
+    return op.emitOpError() << op.getMmaElement(op.getMatmulOperands()[0])
                             << " is summed in f32, so the result cannot hold "
                                "i32: use bf16, f16 or f32";
   if (op.getAScale() || op.getBScale() || !op.getEpilogue().empty() ||
@@ -192,6 +210,8 @@ static LogicalResult verifySparsity(MatmulOp op) {
 }
 
 LogicalResult MatmulOp::verify() {
+  if (failed(verifyElements(*this)))
+    return failure();
   std::array<int64_t, 3> ranks = getExpectedRanks(*this);
   for (auto [operand, rank] : llvm::zip(getMatmulOperands(), ranks))
     if (failed(verifyOperand(*this, operand, rank)))

@@ -10,9 +10,13 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-bool fp8gemm::isOperandElement(Type type) {
+bool fp8gemm::isQuantizedElement(Type type) {
   return isa<Float8E4M3FNType, Float8E5M2Type>(type) ||
          type.isSignlessInteger(8);
+}
+
+bool fp8gemm::isOperandElement(Type type) {
+  return isQuantizedElement(type) || isa<BFloat16Type, Float16Type>(type);
 }
 
 bool fp8gemm::isScaleElement(Type type) {
@@ -24,7 +28,7 @@ bool fp8gemm::isResultElement(Type type) {
 }
 
 bool fp8gemm::isMatrixElement(Type type) {
-  return isOperandElement(type) || isScaleElement(type) ||
+  return isQuantizedElement(type) || isScaleElement(type) ||
          isResultElement(type) || type.isSignlessInteger(32) ||
          type.isSignlessInteger(64);
 }
@@ -81,6 +85,14 @@ std::array<MatmulOperand, 2> MatmulOp::getMatmulOperands() {
           MatmulOperand{"B", getB(), getBMetadata(), getBScale(),
                         getBBlockAttr(), getBLayout().value_or(Layout::Rows),
                         getBScaleLayout().value_or(ScaleLayout::Plain)}};
+}
+
+Type MatmulOp::getMmaElement(const MatmulOperand &operand) {
+  for (Type element :
+       {getElementTypeOrSelf(getA()), getElementTypeOrSelf(getB())})
+    if (!isQuantizedElement(element))
+      return element;
+  return getElementTypeOrSelf(operand.data);
 }
 
 bool MatmulOp::sumsIntegers() {

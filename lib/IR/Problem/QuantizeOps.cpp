@@ -89,7 +89,7 @@ static LogicalResult verifyTensor(Operation *op, const Twine &name, Value value,
 
 static LogicalResult verifyData(Operation *op, const Twine &name, Value data) {
   return verifyTensor(op, name, data, std::clamp<int64_t>(getRank(data), 2, 3),
-                      isOperandElement, "f8E4M3FN, f8E5M2 or i8");
+                      isQuantizedElement, "f8E4M3FN, f8E5M2 or i8");
 }
 
 static LogicalResult verifyScales(Operation *op, const Twine &name,
@@ -229,7 +229,7 @@ static LogicalResult verifySources(QuantizeOp op) {
     return verifyTensor(op, "a source without a scale", sources.front(), rank,
                         isResultElement, "bf16, f16 or f32");
   if (failed(verifyTensor(op, "a source with a scale", sources.front(), rank,
-                          isOperandElement, "f8E4M3FN, f8E5M2 or i8")))
+                          isQuantizedElement, "f8E4M3FN, f8E5M2 or i8")))
     return failure();
   return verifyScales(op, "the source's scale", *scales, rank);
 }
@@ -308,8 +308,7 @@ SmallVector<SizeRelation> PackScalesOp::getSizeRelations() {
 LogicalResult PackScalesOp::verify() {
   int64_t rank = getRank(getData());
   if (failed(verifyData(*this, "the data", getData())) ||
-      failed(
-          verifyScales(*this, "the source's scale", getSourceScales(), rank)) ||
+      failed(verifyScales(*this, "the scale", getSourceScales(), rank)) ||
       failed(verifyResultScales(*this, getResultScales(), rank)))
     return failure();
 

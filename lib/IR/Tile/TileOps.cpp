@@ -1,8 +1,10 @@
-//===- TileOps.cpp - The sequential tiled program -------------------------===//
+//===- TileOps.cpp - Tiles in memory, and MMAs ----------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
+
+#include "fp8gemm/IR/Ops.h"
 
 #include "Verification.h"
 
@@ -12,46 +14,39 @@ using namespace mlir::fp8gemm;
 #define GET_OP_CLASSES
 #include "fp8gemm/IR/TileOps.cpp.inc"
 
-LogicalResult fp8gemm::verifyProduct(Operation *op, TileType a, TileType b,
-                                     VectorType result) {
-  if (a.getShape()[1] != b.getShape()[1] ||
+/// Checks all but the type of the accumulator, which scales may have changed.
+static LogicalResult verifyOperands(Operation *op, MmaAttr mma, ShapedType a,
+                                    TileType b, ShapedType result) {
+  if (a.getShape()[1] != b.getShape()[1] || a.getShape()[1] % mma.getK() != 0 ||
       result.getShape() != ArrayRef({a.getShape()[0], b.getShape()[0]}))
     return op->emitOpError()
            << "cannot multiply " << a << " by the transpose of " << b << " to "
            << result;
-  if (a.getElementType().isInteger() != b.getElementType().isInteger() ||
-      b.getSparse())
-    return op->emitOpError(
-        "needs both operands FP8 or both i8, and the second dense");
-  return success();
-}
-
-LogicalResult fp8gemm::verifyMma(Operation *op, TileType a, TileType b,
-                                 VectorType result) {
-  bool isInteger = a.getElementType().isInteger();
-  if (isInteger ? !result.getElementType().isInteger(32)
-                : !result.getElementType().isF32())
-    return op->emitOpError() << "must give " << (isInteger ? "i32" : "f32");
-  return verifyProduct(op, a, b, result);
-}
-
-LogicalResult fp8gemm::verifyTransfer(Operation *op, VectorType tile,
-                                      MatrixType matrix, bool add) {
-  if (tile.getElementType() != matrix.getElementType())
+  auto inMemory = dyn_cast<TileType>(a);
+  if (a.getElementType() != mma.getA() || b.getElementType() != mma.getB() ||
+      (inMemory && inMemory.isSparse()) != mma.getSparse() || b.isSparse() ||
+      (!inMemory && mma.getASpace() != MemorySpace::Registers))
     return op->emitOpError()
-           << "needs one element type, but has " << tile << " and " << matrix;
-  if (add && getByteWidth(tile.getElementType()) != 4)
-    return op->emitOpError(
-        "can add only f32 and i32: other types would round twice");
+           << "cannot give " << a << " and " << b << " to " << mma;
   return success();
 }
 
-Type fp8gemm::getGroupType(Type type) {
-  auto matrix = dyn_cast<MatrixType>(type);
-  if (!matrix || matrix.getShape().size() != 3)
-    return type;
-  return MatrixType::get(type.getContext(), matrix.getShape().drop_front(),
-                         matrix.getElementType());
+LogicalResult fp8gemm::verifyMma(Operation *op, MmaAttr mma, ShapedType a,
+                                 TileType b, ShapedType result) {
+  if (result.getElementType() != mma.getAccumulator())
+    return op->emitOpError() << "must give " << mma.getAccumulator();
+  return verifyOperands(op, mma, a, b, result);
+}
+
+LogicalResult fp8gemm::verifyMove(Operation *op, RankedTensorType registers,
+                                  TileType tile) {
+  if (registers.getShape() != tile.getShape() ||
+      registers.getElementType() != tile.getElementType() || tile.isSparse() ||
+      tile.isPaired())
+    return op->emitOpError() << "needs a dense tile of one CTA with the shape "
+                                "and the elements of "
+                             << registers << ", but has " << tile;
+  return success();
 }
 
 LogicalResult ForEachTileOp::verifyRegions() {
@@ -79,70 +74,44 @@ LogicalResult ForEachTileOp::verifyRegions() {
 
 LogicalResult SliceOp::verify() {
   TileType source = getSource().getType();
+  int64_t swizzle = source.getLayout().getSwizzle();
+  int64_t first = source.getRowBytes(getK()),
+          bytes = source.getRowBytes(getType().getShape()[1]);
+  // A slice lies within one panel, or starts with one.
   if (getType().getElementType() != source.getElementType() ||
-      getType().getSparse() != source.getSparse() ||
+      getType().getLayout() != source.getLayout() ||
       getType().getShape()[0] > source.getShape()[0] ||
-      getK() % (source.getSparse() ? kSparseMmaK : kMmaK) != 0 ||
+      first % kMmaRowBytes != 0 ||
+      first % swizzle + std::min(bytes, swizzle) > swizzle ||
       getK() + getType().getShape()[1] > source.getShape()[1])
     return emitOpError() << "cannot take " << getType() << " from " << source
                          << " at K = " << getK();
   return success();
 }
 
+LogicalResult ToRegistersOp::verify() {
+  return verifyMove(*this, getType(), getSource().getType());
+}
+
+LogicalResult ToSharedOp::verify() {
+  return verifyMove(*this, getValue().getType(), getType());
+}
+
 LogicalResult ScaledMmaOp::verify() {
   if (!getAScale() != !getABlock() || !getBScale() != !getBBlock())
     return emitOpError("needs a block for each scale");
-  return verifyProduct(*this, getA().getType(), getB().getType(), getType());
+  return verifyOperands(*this, getMma(), getA().getType(), getB().getType(),
+                        getType());
 }
 
 LogicalResult MmaOp::verify() {
-  return verifyMma(*this, getA().getType(), getB().getType(), getType());
+  return verifyMma(*this, getMma(), getA().getType(), getB().getType(),
+                   getType());
 }
 
 LogicalResult BlockMmaOp::verify() {
-  return verifyMma(*this, getA().getType(), getB().getType(), getType());
-}
-
-LogicalResult BroadcastOp::verify() {
-  if (getStep() != 1 && getStep() % 8 != 0)
-    return emitOpError("needs a step of 1 or a multiple of 8");
-  return success();
-}
-
-LogicalResult ReduceSplitKOp::verify() {
-  if (getParts().size() != getResults().size())
-    return emitOpError("needs a result for each operand");
-  return success();
-}
-
-LogicalResult ReduceOp::verify() {
-  if (getParts().size() != getResults().size())
-    return emitOpError("needs a result for each operand");
-  if (getSpan() % (getAxis() == Axis::Rows ? kWarpRows : 8) != 0)
-    return emitOpError(
-        "needs a span that is a multiple of 16 rows or of 8 columns");
-  return success();
-}
-
-LogicalResult StoreBlocksOp::verify() {
-  return verifyTransfer(*this, getValue().getType(), getDestination().getType(),
-                        /*add=*/false);
-}
-
-LogicalResult ExtractOp::verify() {
-  VectorType source = getSource().getType();
-  if (getType().getDimSize(0) != source.getDimSize(0) || getColumn() % 8 != 0 ||
-      getColumn() + getType().getDimSize(1) > source.getDimSize(1))
-    return emitOpError() << "cannot take " << getType() << " from " << source
-                         << " at column " << getColumn();
-  return success();
-}
-
-LogicalResult ReadOp::verify() {
-  return verifyTransfer(*this, getType(), getSource().getType(), /*add=*/false);
-}
-
-LogicalResult StoreOp::verify() {
-  return verifyTransfer(*this, getValue().getType(), getDestination().getType(),
-                        getAdd());
+  if (!getMma().getScales())
+    return emitOpError("needs an MMA that takes scales");
+  return verifyMma(*this, getMma(), getA().getType(), getB().getType(),
+                   getType());
 }

@@ -61,8 +61,8 @@ void fp8gemm::locateReadsBefore(LoadInputsOp load, Operation *op) {
       hoistIndices(next, op);
 }
 
-SmallVector<LoadInputsOp> fp8gemm::bufferReads(ForEachTileOp tiles,
-                                               ArrayRef<Value> ring) {
+SmallVector<LoadInputsOp>
+fp8gemm::bufferReads(ForEachTileOp tiles, ArrayRef<Value> ring, Value queue) {
   ImplicitLocOpBuilder b(tiles.getLoc(), tiles);
   SmallVector<LoadInputsOp> loads;
   // Both count round the ring. A batch starts at the next store's buffer, and
@@ -82,15 +82,15 @@ SmallVector<LoadInputsOp> fp8gemm::bufferReads(ForEachTileOp tiles,
     if (nextRead < nextStore || nextRead + pieces > end) {
       nextRead = nextStore;
       end = nextStore + ring.size();
-      loads.push_back(
-          LoadInputsOp::create(b, /*kDone=*/Value(), /*kTotal=*/Value()));
+      loads.push_back(LoadInputsOp::create(b, queue, /*kDone=*/Value(),
+                                           /*kTotal=*/Value()));
     }
     SmallVector<Value> buffers;
     while (buffers.size() < pieces)
       buffers.push_back(ring[nextRead++ % ring.size()]);
-    read->replaceAllUsesWith(
-        BufferedReadOp::create(b, read.getType(), read.getSource(),
-                               read.getRow(), read.getColumn(), buffers));
+    read->replaceAllUsesWith(BufferedReadOp::create(
+        b, read.getType(), read.getSource(), read.getRow(), read.getColumn(),
+        queue, buffers));
     read.erase();
   }
   for (LoadInputsOp load : loads)

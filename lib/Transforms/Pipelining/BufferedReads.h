@@ -17,8 +17,8 @@ bool hoistSmallReads(ForEachTileOp tiles, scf::ForOp mainLoop);
 
 /// Sends the reads through the `ring` of buffers that the tile's stores use.
 /// Gives the load of each batch of reads that the ring has room for.
-SmallVector<LoadInputsOp> bufferReads(ForEachTileOp tiles,
-                                      ArrayRef<Value> ring);
+SmallVector<LoadInputsOp> bufferReads(ForEachTileOp tiles, ArrayRef<Value> ring,
+                                      Value queue);
 
 /// Works out where the reads of `load` lie before `op` does anything.
 void locateReadsBefore(LoadInputsOp load, Operation *op);

@@ -33,16 +33,6 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static void deepenChannel(WaitOp wait, const Schedule &schedule) {
-  // A channel of accumulators fills tensor memory already.
-  auto channel = wait.getChannel().getDefiningOp<CreateChannelOp>();
-  if (channel && llvm::none_of(channel.getType().getTiles(), [](TileType tile) {
-        return tile.isAccumulator();
-      }))
-    channel.setStages(isa<scf::ForOp>(wait->getParentOp()) ? schedule.stages
-                                                           : kPerTileStages);
-}
-
 /// Loads the MMA's scales after its start or before, and waits for it after
 /// both.
 static AwaitMmaOp makeAsynchronous(MmaOp mma, bool startsFirst) {
@@ -54,9 +44,9 @@ static AwaitMmaOp makeAsynchronous(MmaOp mma, bool startsFirst) {
     firstUse = mma;
 
   ImplicitLocOpBuilder b(mma.getLoc(), startsFirst ? mma : firstUse);
-  Value pending =
-      AsyncMmaOp::create(b, b.getType<PendingType>(mma.getType()), mma.getA(),
-                         mma.getB(), mma.getAccumulator(), /*earlier=*/Value());
+  Value pending = AsyncMmaOp::create(
+      b, b.getType<PendingType>(mma.getType()), mma.getA(), mma.getB(),
+      mma.getAccumulator(), /*earlier=*/Value(), mma.getMma());
   b.setInsertionPoint(firstUse);
   auto await = AwaitMmaOp::create(b, pending, /*younger=*/0);
   mma.replaceAllUsesWith(await.getResult());
@@ -103,7 +93,8 @@ static void reuseRegisters(AsyncMmaOp start, Value partial) {
 static void pipelineMmas(Block &block, bool overlap) {
   SmallVector<AwaitMmaOp> awaits;
   for (MmaOp mma : llvm::to_vector(block.getOps<MmaOp>()))
-    awaits.push_back(makeAsynchronous(mma, /*startsFirst=*/overlap));
+    if (mma.getMma().isAwaited())
+      awaits.push_back(makeAsynchronous(mma, /*startsFirst=*/overlap));
   for (size_t i = 1; overlap && i < awaits.size(); ++i)
     startEarlier(awaits[i].getPending().getDefiningOp<AsyncMmaOp>(),
                  awaits[i - 1]);
@@ -157,14 +148,20 @@ static void releaseEarly(ReleaseOp release) {
     release->moveAfter(last);
 }
 
-static LogicalResult pipeline(WarpGroupsOp roles) {
-  FailureOr<Schedule> schedule = getKernelSchedule(roles);
+static LogicalResult pipeline(RoleOp role) {
+  // Only a role that multiplies or stores has work of its own to overlap.
+  if (!holds(role, llvm::IsaPred<MmaOp, BlockMmaOp, StoreOp>))
+    return rewriteEach<ReleaseOp>(role, releaseEarly);
+  FailureOr<Schedule> schedule = getKernelSchedule(role);
   if (failed(schedule))
     return failure();
-  Block &math = roles.getMath().front();
+  FailureOr<PlanAttr> plan = getKernelPlan(role);
+  if (failed(plan))
+    return failure();
+  Block &math = *role.getBody();
   WalkResult stores = math.walk([&](StoreOp store) -> WalkResult {
-    VectorType type = store.getValue().getType();
-    if (schedule->storeBuffers == 0 ||
+    RankedTensorType type = store.getValue().getType();
+    if (plan->count(allocations::kStores) == 0 ||
         getBoxWidths(type.getDimSize(1), getByteWidth(type.getElementType())) ==
             SmallVector<int64_t>{type.getDimSize(1)})
       return WalkResult::advance();
@@ -172,11 +169,10 @@ static LogicalResult pipeline(WarpGroupsOp roles) {
   });
   if (stores.wasInterrupted())
     return failure();
-  roles.walk([&](WaitOp wait) { deepenChannel(wait, *schedule); });
 
   int64_t turnPeriod = 1;
   for (ForEachTileOp tiles : math.getOps<ForEachTileOp>())
-    turnPeriod = bufferStores(tiles, *schedule);
+    turnPeriod = bufferStores(tiles, *schedule, *plan);
 
   SmallVector<scf::ForOp> loops;
   math.walk([&](scf::ForOp loop) { loops.push_back(loop); });
@@ -185,16 +181,15 @@ static LogicalResult pipeline(WarpGroupsOp roles) {
         failed(loopUnrollByFactor(loop, schedule->unroll)))
       return loop.emitOpError("cannot be unrolled");
 
-  if (roles->getParentOfType<KernelOp>().getMma() == MmaFamily::WarpGroup)
-    math.walk([&](Block *block) { pipelineMmas(*block, schedule->overlap); });
+  math.walk([&](Block *block) { pipelineMmas(*block, schedule->overlap); });
   math.walk([&](Block *block) { placeTurns(*block, turnPeriod); });
-  return rewriteEach<ReleaseOp>(roles, releaseEarly);
+  return rewriteEach<ReleaseOp>(role, releaseEarly);
 }
 
 namespace {
 struct Pipeline : fp8gemm::impl::PipelinePassBase<Pipeline> {
   void runOnOperation() override {
-    if (failed(rewriteEach<WarpGroupsOp>(getOperation(), pipeline)))
+    if (failed(rewriteEach<RoleOp>(getOperation(), pipeline)))
       signalPassFailure();
   }
 };

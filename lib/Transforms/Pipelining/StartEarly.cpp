@@ -4,7 +4,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "fp8gemm/Target/Target.h"
 #include "fp8gemm/Transforms/Passes.h"
 #include "fp8gemm/Transforms/Utils.h"
 #include "mlir/IR/IRMapping.h"
@@ -17,7 +16,7 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// Gives the `early` region a copy of the first `steps` of `loop` in the CTA's
+/// Puts in front of the role a copy of the first `steps` of `loop` in the CTA's
 /// first tile, with nothing but its indices, and leaves `b` at its end.
 static IRMapping cloneFirstSteps(ImplicitLocOpBuilder &b, scf::ForOp loop,
                                  int64_t steps) {
@@ -28,7 +27,7 @@ static IRMapping cloneFirstSteps(ImplicitLocOpBuilder &b, scf::ForOp loop,
       if (isIndexArithmetic(op))
         b.clone(op, mapping);
   };
-  b.createBlock(&cast<WarpGroupsOp>(tiles->getParentOp()).getEarly());
+  b.setInsertionPointToStart(tiles->getBlock());
   cloneIndices(tiles->getBlock(), tiles);
   Block *body = cloneEmptyLoop(b, *tiles, mapping);
   cast<ForEachTileOp>(body->getParentOp()).setFirst(true);
@@ -36,7 +35,7 @@ static IRMapping cloneFirstSteps(ImplicitLocOpBuilder &b, scf::ForOp loop,
   cloneIndices(tiles.getBody(), loop);
 
   Int begin(b, mapping.lookupOrDefault(loop.getLowerBound()));
-  Value end = (begin + steps * kTileK)
+  Value end = (begin + Int(b, mapping.lookupOrDefault(loop.getStep())) * steps)
                   .min(mapping.lookupOrDefault(loop.getUpperBound()));
   body = cloneEmptyLoop(b, *loop, mapping);
   cast<scf::ForOp>(body->getParentOp()).setUpperBound(end);
@@ -49,7 +48,7 @@ static IRMapping cloneFirstSteps(ImplicitLocOpBuilder &b, scf::ForOp loop,
 static void loadConstants(scf::ForOp loop, AcquireOp acquire, int64_t stages) {
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
   IRMapping mapping = cloneFirstSteps(b, loop, stages);
-  b.clone(*acquire, mapping);
+  cast<AcquireOp>(b.clone(*acquire, mapping)).setEarly(true);
   for (AsyncLoadOp load : loop.getOps<AsyncLoadOp>())
     if (load.getConstant() && load.getSignal() == acquire.getSlot())
       b.clone(*load, mapping);
@@ -75,24 +74,26 @@ static void prefetch(scf::ForOp loop, int64_t steps) {
         load.getTile().getType(), load.getMulticast(), load.getRankStride());
 }
 
-/// The operands' loop along K, if it is their only one and has no groups, which
-/// the previous kernel may still be counting.
-static scf::ForOp findOperandLoop(WarpGroupsOp roles) {
-  auto tiles = roles.getOperandsRegion().getOps<ForEachTileOp>();
+/// The role's loop along K, if it is its only one and has no groups, which the
+/// previous kernel may still be counting.
+static scf::ForOp findOperandLoop(RoleOp role) {
+  auto tiles = role.getOps<ForEachTileOp>();
   if (!llvm::hasSingleElement(tiles) || (*tiles.begin()).getGrouping())
     return nullptr;
   auto loops = (*tiles.begin()).getOps<scf::ForOp>();
   return llvm::hasSingleElement(loops) ? *loops.begin() : nullptr;
 }
 
-static LogicalResult startEarly(WarpGroupsOp roles) {
-  FailureOr<Schedule> schedule = getKernelSchedule(roles);
-  const Target *target = getTarget(roles);
-  if (failed(schedule) || !target)
-    return failure();
-  scf::ForOp loop = findOperandLoop(roles);
-  if (!loop || !roles.getEarly().empty() || !target->has(Target::Tma))
+static LogicalResult startEarly(RoleOp role) {
+  scf::ForOp loop = findOperandLoop(role);
+  // Dependent launch came with TMA.
+  if (!loop || llvm::none_of(loop.getOps<AsyncLoadOp>(), [](AsyncLoadOp load) {
+        return load.getMethod() == CopyMethod::Tma;
+      }))
     return success();
+  FailureOr<Schedule> schedule = getKernelSchedule(role);
+  if (failed(schedule))
+    return failure();
 
   for (AsyncLoadOp load : loop.getOps<AsyncLoadOp>()) {
     auto acquire = load.getSignal().getDefiningOp<AcquireOp>();
@@ -112,7 +113,7 @@ static LogicalResult startEarly(WarpGroupsOp roles) {
 namespace {
 struct StartEarly : fp8gemm::impl::StartEarlyPassBase<StartEarly> {
   void runOnOperation() override {
-    if (failed(rewriteEach<WarpGroupsOp>(getOperation(), startEarly)))
+    if (failed(rewriteEach<RoleOp>(getOperation(), startEarly)))
       signalPassFailure();
   }
 };

@@ -20,12 +20,12 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static SmallVector<Value> allocateRing(WarpGroupsOp roles, int64_t size) {
-  ImplicitLocOpBuilder b(roles.getLoc(), roles);
+static SmallVector<Value> allocateRing(RoleOp role, int64_t size) {
+  ImplicitLocOpBuilder b(role.getLoc(), role->getParentOp());
   SmallVector<Value> ring;
   for (int64_t i = 0; i < size; ++i)
-    ring.push_back(AllocOp::create(
-        b, roles.getMathWarps() * kWarpRows * kSwizzleBytes, kSwizzlePeriod));
+    ring.push_back(
+        AllocOp::create(b, role.getWarps() * kWarpStoreBytes, kSwizzlePeriod));
   return ring;
 }
 
@@ -36,21 +36,25 @@ startStores(ArrayRef<StoreOp> stores, ArrayRef<Value> ring, bool evictFirst) {
     ImplicitLocOpBuilder b(store.getLoc(), store);
     starts.push_back(AsyncStoreOp::create(
         b, store.getValue(), store.getDestination(), store.getRow(),
-        store.getColumn(), ring[starts.size() % ring.size()], store.getAdd(),
-        /*defer=*/false, evictFirst));
+        store.getColumn(), ring[starts.size() % ring.size()], /*queue=*/Value(),
+        store.getAdd(), evictFirst));
     store.erase();
   }
   return starts;
 }
 
-static bool isDeferred(AsyncStoreOp store) { return store.getDefer(); }
+static bool isDeferred(AsyncStoreOp store) {
+  return store.getQueue() != nullptr;
+}
 
 /// Asking whether a copy is due slows a step, so a long loop does not ask in
 /// each. A short one must, or the warps would copy all at once.
 static int64_t choosePeriod(ForEachTileOp tiles, int64_t copies,
-                            int64_t unroll) {
+                            const Schedule &schedule) {
+  int64_t unroll = schedule.unroll;
   constexpr int64_t kShortSteps = 16;
-  int64_t steps = getConstantIntValue(tiles.getK()).value_or(0) / kTileK;
+  int64_t steps =
+      getConstantIntValue(tiles.getK()).value_or(0) / schedule.tileK;
   int64_t period =
       std::clamp<int64_t>((steps - kShortSteps) / copies, 1, unroll);
   while (unroll % period != 0)
@@ -60,28 +64,31 @@ static int64_t choosePeriod(ForEachTileOp tiles, int64_t copies,
 
 /// Defers the widest of `stores`, so that one instruction can start any of
 /// them.
-static void defer(ArrayRef<AsyncStoreOp> stores) {
+static void defer(ArrayRef<AsyncStoreOp> stores, Value queue) {
   auto getWidth = [](AsyncStoreOp store) {
     return store.getValue().getType().getDimSize(1);
   };
   AsyncStoreOp widest = *llvm::max_element(
       stores, [&](auto x, auto y) { return getWidth(x) < getWidth(y); });
   for (AsyncStoreOp store : stores)
-    store.setDefer(store.isLike(widest));
+    if (store.isLike(widest))
+      store.getQueueMutable().assign(queue);
 }
 
 /// Gives each step of `mainLoop` a turn to start some of a tile's `copies`.
 /// Returns the steps that each turn covers.
 template <typename OpTy>
-static int64_t addTurns(scf::ForOp mainLoop, int64_t copies, int64_t unroll) {
+static int64_t addTurns(scf::ForOp mainLoop, Value queue, int64_t copies,
+                        const Schedule &schedule) {
   ImplicitLocOpBuilder b(mainLoop.getLoc(), mainLoop);
   Value begin = mainLoop.getLowerBound();
   Value kTotal = Int(b, mainLoop.getUpperBound()) - begin;
   int64_t period = choosePeriod(cast<ForEachTileOp>(mainLoop->getParentOp()),
-                                copies, unroll);
+                                copies, schedule);
   b.setInsertionPointToStart(mainLoop.getBody());
-  Int done = Int(b, mainLoop.getInductionVar()) - begin + period * kTileK;
-  OpTy::create(b, done, kTotal);
+  Int done =
+      Int(b, mainLoop.getInductionVar()) - begin + period * schedule.tileK;
+  OpTy::create(b, queue, done, kTotal);
   return period;
 }
 
@@ -94,11 +101,13 @@ static bool comesFirst(ArrayRef<LoadInputsOp> loads,
 /// Makes each store and load wait for the last store that used its buffers.
 static void awaitBuffers(ForEachTileOp tiles, ArrayRef<AsyncStoreOp> stores,
                          ArrayRef<LoadInputsOp> loads, int64_t ring) {
-  bool defers = llvm::any_of(stores, isDeferred);
+  const auto *deferred = llvm::find_if(stores, isDeferred);
+  bool defers = deferred != stores.end();
   ImplicitLocOpBuilder b(tiles.getLoc(), tiles);
   auto awaitAll = [&] {
     if (defers)
-      FlushStoresOp::create(b, /*kDone=*/Value(), /*kTotal=*/Value());
+      FlushStoresOp::create(b, AsyncStoreOp(*deferred).getQueue(),
+                            /*kDone=*/Value(), /*kTotal=*/Value());
     AwaitStoresOp::create(b, /*younger=*/0);
   };
 
@@ -134,41 +143,45 @@ static scf::ForOp findMainLoop(ForEachTileOp tiles, Operation *op) {
              : nullptr;
 }
 
-static bool shouldBufferReads(ForEachTileOp tiles) {
+static bool shouldBufferReads(ForEachTileOp tiles, PlanAttr plan) {
   DenseSet<Value> matrices;
   for (ReadOp read : tiles.getBody()->getOps<ReadOp>())
     matrices.insert(read.getSource());
-  const Target *target = matrices.empty() ? nullptr : getTarget(tiles);
-  return target && target->has(Target::Tma) &&
+  return !matrices.empty() && plan.count(allocations::kInputs) != 0 &&
          matrices.size() <= kMaxBufferedMatrices;
 }
 
-int64_t fp8gemm::bufferStores(ForEachTileOp tiles, const Schedule &schedule) {
+int64_t fp8gemm::bufferStores(ForEachTileOp tiles, const Schedule &schedule,
+                              PlanAttr plan) {
   auto stores = llvm::to_vector(tiles.getBody()->getOps<StoreOp>());
-  int64_t size = std::min<int64_t>(schedule.storeBuffers, llvm::size(stores));
+  int64_t size =
+      std::min<int64_t>(plan.count(allocations::kStores), llvm::size(stores));
   if (size == 0)
     return 1;
   scf::ForOp mainLoop = findMainLoop(tiles, stores.front());
   SmallVector<Value> ring =
-      allocateRing(tiles->getParentOfType<WarpGroupsOp>(), size);
+      allocateRing(tiles->getParentOfType<RoleOp>(), size);
   SmallVector<AsyncStoreOp> starts =
       startStores(stores, ring, schedule.evictResult);
+  ImplicitLocOpBuilder b(tiles.getLoc(), tiles);
   SmallVector<LoadInputsOp> loads;
   if (!(mainLoop && hoistSmallReads(tiles, mainLoop)) &&
-      shouldBufferReads(tiles))
-    loads = bufferReads(tiles, ring);
+      shouldBufferReads(tiles, plan))
+    loads = bufferReads(tiles, ring, QueueOp::create(b));
 
   int64_t period = 1;
   if (mainLoop && loads.empty() && schedule.holdStores) {
-    defer(ArrayRef(starts).take_back(size));
+    Value queue = QueueOp::create(b);
+    defer(ArrayRef(starts).take_back(size), queue);
     period = addTurns<FlushStoresOp>(
-        mainLoop, llvm::count_if(starts, isDeferred), schedule.unroll);
+        mainLoop, queue, llvm::count_if(starts, isDeferred), schedule);
   }
   // With a K split, most warps end before the epilogue.
   if (mainLoop && schedule.splitK == 1 && comesFirst(loads, starts) &&
       mainLoop->isBeforeInBlock(loads.front())) {
     locateReadsBefore(loads.front(), mainLoop);
-    period = addTurns<LoadInputsOp>(mainLoop, size, schedule.unroll);
+    period = addTurns<LoadInputsOp>(mainLoop, loads.front().getQueue(), size,
+                                    schedule);
   }
   awaitBuffers(tiles, starts, loads, size);
   return period;

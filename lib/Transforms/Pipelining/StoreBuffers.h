@@ -13,7 +13,8 @@ namespace mlir::fp8gemm {
 
 /// Sends the stores and reads of a math group's tile through a ring of buffers,
 /// before its loop is unrolled. Gives the `period` for `placeTurns`.
-int64_t bufferStores(ForEachTileOp tiles, const Schedule &schedule);
+int64_t bufferStores(ForEachTileOp tiles, const Schedule &schedule,
+                     PlanAttr plan);
 
 /// Of the flushes and loads that unrolling has put into each step, keeps one in
 /// `period`, while an MMA runs.

@@ -31,7 +31,7 @@ static void requireShapes(ImplicitLocOpBuilder &b, MatmulOp op) {
   Int k = getSize(b, dense, getColumnDimension(dense));
   requireAtMost("K", k, kMaxExtent);
   if (op.sumsIntegers())
-    requireAtMost("an i32 sum could overflow: K", k, kMaxIntegerK);
+    requireAtMost("an i32 accumulator could overflow: K", k, kMaxIntegerK);
   if (Value grouped = op.getGroupedTensor())
     requireAtMost("the number of groups", getSize(b, grouped, 0), kMaxGroups);
   for (const SizeRelation &relation : op.getSizeRelations())
@@ -41,14 +41,16 @@ static void requireShapes(ImplicitLocOpBuilder &b, MatmulOp op) {
 /// Tells of a copy that will probably run in every call.
 static void remarkOnCopy(MatmulOp op, const MatmulOperand &operand) {
   int64_t k = operand.data.getType().getShape().back();
+  int64_t bytes = getByteWidth(operand.data.getType().getElementType());
   if (operand.layout == Layout::Columns)
     emitRemark(op.getLoc())
         << operand.name
         << " is stored by columns, so each call first copies it "
         << "into the workspace; store it by rows to avoid that";
-  else if (ShapedType::isStatic(k) && k % kCopyAlignment != 0)
+  else if (ShapedType::isStatic(k) && k * bytes % kCopyAlignment != 0)
     emitRemark(op.getLoc())
-        << operand.name << " has rows of " << k << " bytes, so each call first "
+        << operand.name << " has rows of " << k * bytes
+        << " bytes, so each call first "
         << "copies it into the workspace; pad its pitch to a multiple of "
         << kCopyAlignment << " to avoid that";
 }
@@ -87,7 +89,7 @@ static void prepareScales(ImplicitLocOpBuilder &b, MatmulOp op,
       op.getAScaleMutable().assign(alignIfNeeded(b, op.getAScale()));
     if (op.getBScaleLayout() != ScaleLayout::Packed)
       op.getBScaleMutable().assign(alignIfNeeded(b, op.getBScale()));
-  } else if (target.has(Target::BlockScales) && !op.isInteger() &&
+  } else if (selectMma(op, target).has(MmaInstruction::BlockScales) &&
              (variesAlongK(op.getABlockAttr()) ||
               variesAlongK(op.getBBlockAttr()))) {
     emitRemark(op.getLoc())

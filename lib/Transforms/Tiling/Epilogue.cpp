@@ -6,6 +6,8 @@
 
 #include "Tiling/Epilogue.h"
 
+#include "Tiling/TileBuilders.h"
+
 #include "mlir/IR/IRMapping.h"
 
 #include <limits>
@@ -16,8 +18,7 @@ using namespace mlir::fp8gemm;
 static constexpr float kMinusInfinity = -std::numeric_limits<float>::infinity();
 
 Value Epilogue::splat(float constant) {
-  return arith::ConstantOp::create(
-      b, DenseElementsAttr::get(kernel.getTileType(b.getF32Type()), constant));
+  return fp8gemm::splat(b, kernel.getTileType(b.getF32Type()), constant);
 }
 
 Value Epilogue::applyRegion(SmallVector<Value> arguments) {
@@ -38,7 +39,7 @@ Value Epilogue::applyRegion(SmallVector<Value> arguments) {
   tiles.map(body.getArguments(), arguments);
   for (Operation &scalar : body.without_terminator()) {
     Operation *whole = b.clone(scalar, tiles);
-    VectorType type = kernel.getTileType(scalar.getResultTypes()[0]);
+    RankedTensorType type = kernel.getTileType(scalar.getResultTypes()[0]);
     whole->getResult(0).setType(type);
     if (auto constant = dyn_cast<arith::ConstantOp>(whole))
       constant.setValueAttr(DenseElementsAttr::get(
@@ -53,40 +54,32 @@ Value Epilogue::fillPadding(Value value, float filling, int64_t span) {
       getConstantIntValue(Value(kernel.getExtent(axis)));
   if (extent && *extent % span == 0)
     return value;
-  VectorType indices = kernel.getTileType(b.getI32Type());
-  Value fromEnd = IotaOp::create(
-      b, indices, kernel.getOrigin(axis) - kernel.getExtent(axis), axis);
-  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(indices));
-  Value isInside =
-      arith::CmpIOp::create(b, arith::CmpIPredicate::slt, fromEnd, zero);
-  return arith::SelectOp::create(b, isInside, value, splat(filling));
+  return keepInside(b, value, axis, kernel.getOrigin(axis),
+                    kernel.getExtent(axis), splat(filling));
+}
+
+SpanAttr Epilogue::getBlock(int64_t span) {
+  return axis == Axis::Rows ? b.getAttr<SpanAttr>(span, 1)
+                            : b.getAttr<SpanAttr>(1, span);
 }
 
 Value Epilogue::reduce(Reduction kind, Value value, int64_t span) {
-  return ReduceOp::create(b, value.getType(), value, kind, axis, span)
-      .getResult(0);
+  return fp8gemm::reduce(b, kind, value, getBlock(span));
 }
 
 void Epilogue::storeBlocks(Value value, Value tensor, int64_t span) {
   StoreBlocksOp::create(b, value, kernel.getDestination(tensor),
                         kernel.getOrigin(Axis::Rows),
-                        kernel.getOrigin(Axis::Columns), axis, span);
+                        kernel.getOrigin(Axis::Columns), getBlock(span));
 }
 
 //===----------------------------------------------------------------------===//
 // Softmax
 //===----------------------------------------------------------------------===//
 
-/// Subtracts first, which is exact for the large logits that count.
-Value Epilogue::exponentiate(Value logits, Value maximum) {
-  Value difference = arith::SubFOp::create(b, logits, maximum);
-  return math::Exp2Op::create(
-      b, arith::MulFOp::create(b, difference, splat(llvm::numbers::log2ef)));
-}
-
 Value Epilogue::softmax(Value logits, int64_t span) {
   logits = fillPadding(logits, kMinusInfinity, span);
-  Value powers = exponentiate(logits, reduce(Reduction::Max, logits, span));
+  Value powers = exponentiate(b, logits, reduce(Reduction::Max, logits, span));
   Value sum = reduce(Reduction::Sum, powers, span);
   return arith::MulFOp::create(b, powers,
                                arith::DivFOp::create(b, splat(1), sum));
@@ -94,8 +87,8 @@ Value Epilogue::softmax(Value logits, int64_t span) {
 
 void Epilogue::storeLogits(Value logits, Value tensor) {
   StoreOp::create(b, logits, kernel.getDestination(tensor),
-                  kernel.getOrigin(Axis::Rows), kernel.getOrigin(Axis::Columns),
-                  /*add=*/false);
+                  kernel.getOrigin(Axis::Rows),
+                  kernel.getOrigin(Axis::Columns));
 }
 
 void Epilogue::storeStatistics(Value logits, Value maxima, Value sums) {
@@ -105,13 +98,13 @@ void Epilogue::storeStatistics(Value logits, Value maxima, Value sums) {
   Value maximum = reduce(Reduction::Max, logits, span);
   maximum = arith::MaximumFOp::create(
       b, maximum, splat(std::numeric_limits<float>::lowest()));
-  Value sum = reduce(Reduction::Sum, exponentiate(logits, maximum), span);
+  Value sum = reduce(Reduction::Sum, exponentiate(b, logits, maximum), span);
   storeBlocks(maximum, maxima, span);
   storeBlocks(sum, sums, span);
 }
 
 Value Epilogue::normalize(Value logits, Value maximum, Value factor) {
-  Value powers = exponentiate(logits, kernel.read(maximum));
+  Value powers = exponentiate(b, logits, kernel.read(maximum));
   return arith::MulFOp::create(b, powers, kernel.read(factor));
 }
 
@@ -133,7 +126,8 @@ Value Epilogue::quantize(Value value) {
 }
 
 void Epilogue::store(Value value) {
-  VectorType type = kernel.getTileType(op.getInit().getType().getElementType());
+  RankedTensorType type =
+      kernel.getTileType(op.getInit().getType().getElementType());
   Value destination = kernel.getDestination(op.getInit());
   Value row = kernel.getOrigin(Axis::Rows),
         column = kernel.getOrigin(Axis::Columns);

@@ -34,7 +34,7 @@ private:
   Value splat(float constant);
   Value fillPadding(Value value, float filling, int64_t span);
   Value reduce(Reduction kind, Value value, int64_t span);
-  Value exponentiate(Value logits, Value maximum);
+  SpanAttr getBlock(int64_t span);
   void storeBlocks(Value value, Value tensor, int64_t span);
   Value quantize(Value value);
 

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "fp8gemm/Schedule/Problem.h"
+#include "fp8gemm/Schedule/Plan.h"
 #include "fp8gemm/Transforms/Passes.h"
 #include "fp8gemm/Transforms/Utils.h"
 
@@ -16,8 +16,6 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static constexpr int64_t kScalesPerPiece = kCopyAlignment / sizeof(float);
-
 namespace {
 /// The scales of one operand, which vary along one axis of the result.
 struct TileScales {
@@ -26,7 +24,7 @@ struct TileScales {
   /// The operand's row at which the tile starts.
   Value origin;
   Axis axis;
-  VectorType tile;
+  RankedTensorType tile;
 
   int64_t getExtent() const {
     return tile.getDimSize(axis == Axis::Rows ? 0 : 1);
@@ -41,17 +39,18 @@ struct TileScales {
   /// aligned, wherever a group does.
   bool hasLead() const {
     return axis == Axis::Rows && block.getRows() == 1 &&
-           getOffset() % kScalesPerPiece != 0;
+           getOffset() % kLeadingScales != 0;
   }
   Int getLead(ImplicitLocOpBuilder &b) const {
-    return hasLead() ? Int(b, origin) % kScalesPerPiece : Int(b, 0);
+    return hasLead() ? Int(b, origin) % kLeadingScales : Int(b, 0);
   }
 
   Value load(ImplicitLocOpBuilder &b, Value k) const {
-    int64_t count = getExtent() / getStep() + (hasLead() ? kScalesPerPiece : 0);
-    auto type = TileType::get(b.getContext(), count, b.getF32Type());
+    int64_t count = getExtent() / getStep() + (hasLead() ? kLeadingScales : 0);
+    auto type = TileType::getScales(count, b.getF32Type());
     Value row = hasLead() ? Int(b, origin) - getLead(b) : origin;
-    return LoadScalesOp::create(b, type, matrix, row, k, block, getStep());
+    return LoadScalesOp::create(b, type, matrix, row, k, block, getStep(),
+                                /*method=*/nullptr);
   }
   Value broadcast(ImplicitLocOpBuilder &b, Value loaded) const {
     return BroadcastOp::create(b, tile, loaded, getLead(b), axis, getStep());
@@ -72,32 +71,35 @@ int64_t TileScales::getOffset() const {
   return isRagged || !isa<BlockArgument>(start) ? 1 : offset;
 }
 
-static Value sliceK(ImplicitLocOpBuilder &b, TypedValue<TileType> tile,
-                    int64_t k, int64_t sizeK) {
-  TileType type = tile.getType().resize(tile.getType().getShape()[0], sizeK);
-  if (type == tile.getType())
+static Value sliceK(ImplicitLocOpBuilder &b, Value tile, int64_t k,
+                    int64_t sizeK) {
+  auto whole = cast<ShapedType>(tile.getType());
+  Type type = whole.clone({whole.getDimSize(0), sizeK});
+  if (type == whole)
     return tile;
-  return SliceOp::create(b, type, tile, Int(b, 0), k);
+  if (isa<TileType>(type))
+    return SliceOp::create(b, type, tile, Int(b, 0), k);
+  return ExtractOp::create(b, type, tile, k);
 }
 
 /// One MMA and one promotion for each range of K in which no scale changes.
 static Value buildPromotions(ScaledMmaOp op, ArrayRef<TileScales> varying) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  int64_t sizeK = getPartialK(op.getABlockAttr(), op.getBBlockAttr());
-  bool isInteger = op.getA().getType().getElementType().isInteger();
-  VectorType partialType =
-      isInteger ? op.getType().clone(b.getI32Type()) : op.getType();
+  int64_t tileK = op.getB().getType().getDimSize(1);
+  int64_t sizeK = getPartialK(op.getABlockAttr(), op.getBBlockAttr(), tileK);
+  RankedTensorType partialType =
+      op.getType().clone(op.getMma().getAccumulator());
   SmallVector<Value> tiles(varying.size());
   Value accumulator = op.getAccumulator();
-  for (int64_t k = 0; k < kTileK; k += sizeK) {
+  for (int64_t k = 0; k < tileK; k += sizeK) {
     for (auto [scales, tile] : llvm::zip(varying, tiles))
       if (k % scales.block.getK() == 0)
         tile = scales.broadcast(b, scales.load(b, Int(b, op.getK()) + k));
     Value aPart = sliceK(b, op.getA(), k, sizeK);
     Value bPart = sliceK(b, op.getB(), k, sizeK);
-    Value partial =
-        MmaOp::create(b, partialType, aPart, bPart, /*accumulator=*/Value());
-    if (isInteger)
+    Value partial = MmaOp::create(b, partialType, aPart, bPart,
+                                  /*accumulator=*/Value(), op.getMma());
+    if (partialType != op.getType())
       partial = arith::SIToFPOp::create(b, op.getType(), partial);
     accumulator = PromoteOp::create(b, accumulator, partial, tiles);
   }
@@ -109,13 +111,15 @@ static Value buildBlockMma(ScaledMmaOp op, ArrayRef<TileScales> scales) {
   auto words =
       llvm::map_to_vector(scales, [&](const TileScales &each) -> Value {
         return LoadScalesOp::create(
-            b, TileType::get(b.getContext(), each.getExtent(), b.getI32Type()),
-            each.matrix, each.origin, op.getK(), each.block, /*step=*/1);
+            b, TileType::getScales(each.getExtent(), b.getI32Type()),
+            each.matrix, each.origin, op.getK(), each.block, /*step=*/1,
+            /*method=*/nullptr);
       });
   Int first(b, 0);
   return BlockMmaOp::create(b, op.getA(), op.getB(), op.getAccumulator(),
                             words[0], words[1], first, first, op.getK(),
-                            scales[0].block.getK(), scales[1].block.getK());
+                            scales[0].block.getK(), scales[1].block.getK(),
+                            op.getMma());
 }
 
 /// Multiplies `accumulator`, a result of the main loop, once it is whole and
@@ -159,14 +163,11 @@ static OpResult getFinishedAccumulator(ScaledMmaOp op) {
 
 static LogicalResult placeScales(ScaledMmaOp op) {
   OpResult finished = getFinishedAccumulator(op);
-  if (!finished || op.getA().getType().getShape()[1] != kTileK)
-    return op.emitOpError("must sum whole tiles from zero in a loop");
-  const Target *target = getTarget(op);
-  if (!target)
-    return failure();
+  if (!finished)
+    return op.emitOpError("must sum from zero in a loop");
 
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  VectorType tile = op.getType().clone(b.getF32Type());
+  RankedTensorType tile = op.getType().clone(b.getF32Type());
   SmallVector<TileScales> varying, constant;
   for (const TileScales &scales :
        {TileScales{op.getAScale(), op.getABlockAttr(), op.getRow(), Axis::Rows,
@@ -181,19 +182,15 @@ static LogicalResult placeScales(ScaledMmaOp op) {
     if (failed(scaleAfterLoop(finished, scales)))
       return failure();
 
-  Type element = op.getA().getType().getElementType();
-  bool scalesInMma =
-      llvm::count_if(varying, [&](const TileScales &scales) {
-        return fitsBlockMma(*target, element, scales.matrix, scales.block);
-      }) == 2;
-  // Integers are summed exactly, so they need no promotion for its own sake.
-  bool isAccumulatorEnough = op.getFastAccumulation() || tile != op.getType() ||
-                             target->has(Target::WideAccumulator);
-  if (scalesInMma)
+  MmaAttr mma = op.getMma();
+  if (mma.getScales() && varying.size() != 2)
+    return op.emitOpError("has an MMA that applies scales, so both operands "
+                          "need scales that change along K");
+  if (mma.getScales())
     op.replaceAllUsesWith(buildBlockMma(op, varying));
-  else if (varying.empty() && isAccumulatorEnough)
+  else if (varying.empty() && (!mma.getNarrow() || op.getFastAccumulation()))
     op.replaceAllUsesWith(MmaOp::create(b, op.getType(), op.getA(), op.getB(),
-                                        op.getAccumulator())
+                                        op.getAccumulator(), mma)
                               .getResult());
   else
     op.replaceAllUsesWith(buildPromotions(op, varying));

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Tiling/Epilogue.h"
+#include "Tiling/Helpers.h"
 #include "fp8gemm/Schedule/Resources.h"
 #include "fp8gemm/Schedule/Scheduling.h"
 #include "fp8gemm/Transforms/Passes.h"
@@ -19,8 +20,8 @@ using namespace mlir::fp8gemm;
 
 /// Runs the product to learn each row's maximum and sum. Gives what
 /// `Epilogue::normalize` takes, and then the logits if they are kept.
-static SmallVector<Value> collectStatistics(MatmulOp op, MmaFamily mma,
-                                            int64_t tileSize) {
+static SmallVector<Value> collectStatistics(MatmulOp op, MmaAttr mma,
+                                            PlanAttr plan, int64_t tileSize) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   // They are stored with M contiguous, which a swapped op has anyway.
   auto turn = [&](Value tensor) -> Value {
@@ -39,7 +40,7 @@ static SmallVector<Value> collectStatistics(MatmulOp op, MmaFamily mma,
         b, tensor::getMixedSizes(b, op.getLoc(), op.getInit()),
         b.getF32Type()));
 
-  TiledKernel kernel(op, mma, "statistics", /*extraInputs=*/{}, written);
+  TiledKernel kernel(op, mma, plan, "statistics", /*extraInputs=*/{}, written);
   Epilogue epilogue(kernel);
   Value logits = epilogue.applyRegion(kernel.multiply());
   epilogue.storeStatistics(logits, written[0], written[1]);
@@ -48,23 +49,38 @@ static SmallVector<Value> collectStatistics(MatmulOp op, MmaFamily mma,
 
   written = kernel.getResults();
   Value maxima = turn(written[0]), sums = turn(written[1]);
-  auto type = cast<RankedTensorType>(maxima.getType());
-  auto shape = llvm::to_vector(type.getShape());
-  shape[rows] = 1;
-  auto merge = MergeSoftmaxOp::create(b, type.clone(shape), type.clone(shape),
-                                      maxima, sums);
-  llvm::transform(merge.getResults(), written.begin(), turn);
+  llvm::transform(emitSoftmaxMerge(b, maxima, sums), written.begin(), turn);
   return written;
 }
 
+static MmaAttr describeMma(MatmulOp op, const Problem &problem,
+                           const Schedule &schedule) {
+  Builder b(op);
+  const TensorCore &core = problem.mma->core;
+  auto [first, second] = op.getMatmulOperands();
+  return b.getAttr<MmaAttr>(
+      core.family, core.m * (problem.isPaired(schedule) ? 2 : 1),
+      kMmaRowBytes * 8 / problem.a.mmaBits * (problem.a.isSparse ? 2 : 1),
+      op.getMmaElement(first),
+      problem.a.isConverted() ? core.convertedSpace : core.operandSpace,
+      op.getMmaElement(second), core.operandSpace,
+      problem.isInteger ? Type(b.getI32Type()) : b.getF32Type(),
+      core.accumulatorSpace, problem.a.isSparse,
+      problem.mma->has(MmaInstruction::Narrow),
+      problem.scalesInMma ? Type(b.getF8E8M0Type()) : Type());
+}
+
 static SmallVector<Value> buildKernels(MatmulOp op, const Problem &problem,
-                                       const Schedule &schedule) {
+                                       const Schedule &schedule,
+                                       const Target &target) {
+  MmaAttr mma = describeMma(op, problem, schedule);
+  PlanAttr plan = getPlan(op.getContext(), problem, schedule, target);
   int64_t tileSize = op.getSwapped() ? schedule.tileM : schedule.tileN;
   SmallVector<Value> statistics;
   if (problem.needsStatistics(schedule))
-    statistics = collectStatistics(op, problem.mma, tileSize);
+    statistics = collectStatistics(op, mma, plan, tileSize);
 
-  TiledKernel kernel(op, problem.mma, "matmul", statistics,
+  TiledKernel kernel(op, mma, plan, "matmul", statistics,
                      op.getDpsInitsMutable().getAsOperandRange());
   Epilogue epilogue(kernel);
   Value value = schedule.keepLogits ? kernel.read(statistics[2])
@@ -103,7 +119,7 @@ static LogicalResult tileMatmul(MatmulOp op) {
           explainIllegal(problem, *schedule, *target))
     return emitError(op.getLoc(), "illegal schedule: ") << *reason;
 
-  op->replaceAllUsesWith(buildKernels(op, problem, *schedule));
+  op->replaceAllUsesWith(buildKernels(op, problem, *schedule, *target));
   op.erase();
   return success();
 }

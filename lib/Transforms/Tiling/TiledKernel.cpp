@@ -6,6 +6,8 @@
 
 #include "Tiling/TiledKernel.h"
 
+#include "Tiling/TileBuilders.h"
+
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
@@ -25,9 +27,11 @@ static std::pair<Value, bool> undoTransposes(Value tensor) {
   return {tensor, isTransposed};
 }
 
-TiledKernel::TiledKernel(MatmulOp op, MmaFamily mma, StringRef label,
-                         ValueRange extraInputs, ValueRange inits)
-    : op(op), b(op.getLoc(), op), schedule(*op.getSchedule()), inits(inits) {
+TiledKernel::TiledKernel(MatmulOp op, MmaAttr mma, PlanAttr plan,
+                         StringRef label, ValueRange extraInputs,
+                         ValueRange inits)
+    : op(op), b(op.getLoc(), op), schedule(*op.getSchedule()), mma(mma),
+      inits(inits) {
   auto inputs =
       llvm::to_vector_of<Value>(op->getOperands().drop_back(op.getNumInits()));
   llvm::append_range(inputs, extraInputs);
@@ -39,8 +43,8 @@ TiledKernel::TiledKernel(MatmulOp op, MmaFamily mma, StringRef label,
   kernel =
       KernelOp::create(b, label, inputs, llvm::map_to_vector(inits, getSource));
   kernel.setScheduleAttr(op.getScheduleAttr());
-  if (mma != kernel.getMma())
-    kernel.setMma(mma);
+  kernel.setPlanAttr(plan);
+  kernel.setPaired(mma.isPaired());
   if (op.getGated())
     kernel.setProducts(2);
   b.setInsertionPointToStart(kernel.getBody());
@@ -56,8 +60,8 @@ SmallVector<Value> TiledKernel::getResults() {
   return results;
 }
 
-VectorType TiledKernel::getTileType(Type element) const {
-  return VectorType::get({schedule.tileM, schedule.tileN}, element);
+RankedTensorType TiledKernel::getTileType(Type element) const {
+  return RankedTensorType::get({schedule.tileM, schedule.tileN}, element);
 }
 
 Int TiledKernel::getOrigin(Axis axis) {
@@ -134,29 +138,22 @@ Value TiledKernel::getScaleView(const MatmulOperand &operand) {
   Value matrix = getView(operand.scale);
   if (!matrix || operand.scaleLayout == ScaleLayout::Plain)
     return matrix;
-  auto countBlocks = [&](Value size, int64_t block) {
-    return block == kWholeExtent ? Int(b, 1) : Int(b, size).ceilDiv(block);
-  };
-  int64_t every = operand.block.getRows();
-  Value rows =
-      countBlocks(b.createOrFold<SizeOp>(getArgument(operand.data),
-                                         getRowDimension(operand.data)),
-                  every);
-  Value columns = countBlocks(tiles.getK(), operand.block.getK());
-  auto type = MatrixType::get(b.getContext(),
-                              {ShapedType::kDynamic, ShapedType::kDynamic},
-                              b.getF8E8M0Type());
-  return UnpackOp::create(b, type, matrix, operand.scaleLayout,
-                          every == kWholeExtent ? 0 : every, rows, columns);
+  Int rows = getMatrixSizes(b, getArgument(operand.data))[0];
+  return viewScales(b, matrix, operand.scaleLayout, operand.block.getRows(),
+                    operand.block.getK(), {rows, Int(b, tiles.getK())});
 }
 
 Value TiledKernel::load(const MatmulOperand &operand, Axis axis, Value row,
                         Value k) {
   bool isA = axis == Axis::Rows;
-  bool isPaired = !isA && kernel.isPaired();
-  auto type = TileType::get(b.getContext(), {getTileSize(axis), kTileK},
-                            operand.data.getType().getElementType(),
-                            static_cast<bool>(operand.metadata), isPaired);
+  bool isPaired = !isA && mma.isPaired();
+  // Threads read the metadata, unless it goes on to tensor memory as it is.
+  std::optional<int64_t> metadataSwizzle;
+  if (operand.metadata)
+    metadataSwizzle = mma.usesTensorMemory() ? 0 : kSwizzleBytes;
+  auto type = TileType::getOperand(getTileSize(axis), schedule.tileK,
+                                   operand.data.getType().getElementType(),
+                                   metadataSwizzle, isPaired);
   // Ranks count down the cluster first. CTAs side by side share rows of A.
   int64_t multicast = isA        ? schedule.clusterN
                       : isPaired ? 1
@@ -169,9 +166,24 @@ Value TiledKernel::load(const MatmulOperand &operand, Axis axis, Value row,
     multicast = schedule.getClusterSize();
   }
   return LoadOp::create(b, type, source, row, k, getView(operand.metadata),
-                        isShared, multicast, rankStride,
+                        isShared, multicast, rankStride, /*method=*/nullptr,
+                        /*in_strips=*/false,
                         isA ? schedule.evictA : schedule.evictB,
                         op.getConstantWeights() && axis == op.getFeatureAxis());
+}
+
+/// Brings a tile of A to the MMA's type, and to where that takes it from.
+Value TiledKernel::convert(Value tile) {
+  auto stored = cast<TileType>(tile.getType());
+  if (stored.getElementType() == mma.getA())
+    return tile;
+  auto type = RankedTensorType::get(stored.getShape(), stored.getElementType());
+  Value value = widen(b, ToRegistersOp::create(b, type, tile), mma.getA());
+  if (mma.getASpace() == MemorySpace::Registers)
+    return value;
+  return ToSharedOp::create(
+      b, TileType::getOperand(schedule.tileM, schedule.tileK, mma.getA()),
+      value);
 }
 
 SmallVector<Value> TiledKernel::multiply() {
@@ -185,13 +197,14 @@ SmallVector<Value> TiledKernel::multiply() {
   if (Axis axis = op.getFeatureAxis(); op.getGated())
     starts[getDimension(axis)].push_back(getOrigin(axis) + getExtent(axis));
 
-  VectorType type =
+  RankedTensorType type =
       getTileType(op.sumsIntegers() ? Type(b.getI32Type()) : b.getF32Type());
   SmallVector<Value> zeros(op.getGated() ? 2 : 1,
                            arith::ConstantOp::create(b, b.getZeroAttr(type)));
   Block *body = tiles.getBody();
-  mainLoop = scf::ForOp::create(b, body->getArgument(KBegin),
-                                body->getArgument(KEnd), Int(b, kTileK), zeros);
+  mainLoop =
+      scf::ForOp::create(b, body->getArgument(KBegin), body->getArgument(KEnd),
+                         Int(b, schedule.tileK), zeros);
   b.setInsertionPointToStart(mainLoop.getBody());
   Value k = mainLoop.getInductionVar();
 
@@ -200,13 +213,16 @@ SmallVector<Value> TiledKernel::multiply() {
     for (Value start : starts[getDimension(axis)])
       loaded[getDimension(axis)].push_back(
           load(operands[getDimension(axis)], axis, start, k));
+  for (Value &tile : loaded[0])
+    tile = convert(tile);
+
   SmallVector<Value> accumulators;
   for (auto [aTile, row] : llvm::zip(loaded[0], starts[0]))
     for (auto [bTile, column] : llvm::zip(loaded[1], starts[1]))
       accumulators.push_back(ScaledMmaOp::create(
           b, aTile, bTile, mainLoop.getRegionIterArg(accumulators.size()), row,
           column, k, scales[0], scales[1], op.getABlockAttr(),
-          op.getBBlockAttr(), op.getFastAccumulationAttr(),
+          op.getBBlockAttr(), mma, op.getFastAccumulationAttr(),
           op.getSwappedAttr()));
   scf::YieldOp::create(b, accumulators);
 
@@ -219,7 +235,7 @@ SmallVector<Value> TiledKernel::multiply() {
 }
 
 Value TiledKernel::read(Value tensor) {
-  VectorType wide = getTileType(b.getF32Type());
+  RankedTensorType wide = getTileType(b.getF32Type());
   if (isNumber(tensor))
     return FillOp::create(b, arith::ConstantOp::create(b, b.getZeroAttr(wide)),
                           getArgument(tensor));
@@ -230,8 +246,7 @@ Value TiledKernel::read(Value tensor) {
     Value value = ReadOp::create(b, getTileType(getElementTypeOrSelf(tensor)),
                                  getView(tensor), getOrigin(Axis::Rows),
                                  getOrigin(Axis::Columns));
-    return value.getType() == wide ? value
-                                   : arith::ExtFOp::create(b, wide, value);
+    return widen(b, value, b.getF32Type());
   }
 
   // A vector travels as scales do, and so has arrived when the main loop ends.
@@ -245,10 +260,10 @@ Value TiledKernel::read(Value tensor) {
   if (axis == Axis::Columns)
     column = b.createOrFold<TransposeOp>(column);
   Value loaded = LoadScalesOp::create(
-      b,
-      TileType::get(b.getContext(), getTileSize(axis) / step, b.getF32Type()),
-      column, getOrigin(axis), Int(b, 0),
-      b.getAttr<BlockAttr>(isScalar ? kWholeExtent : 1, kWholeExtent), step);
+      b, TileType::getScales(getTileSize(axis) / step, b.getF32Type()), column,
+      getOrigin(axis), Int(b, 0),
+      b.getAttr<BlockAttr>(isScalar ? kWholeExtent : 1, kWholeExtent), step,
+      /*method=*/nullptr);
   b.restoreInsertionPoint(here);
   return BroadcastOp::create(b, wide, loaded, Int(b, 0), axis, step);
 }

@@ -17,7 +17,7 @@ class TiledKernel {
 public:
   /// The kernel goes in front of `op`. It reads `extraInputs` beside the op's
   /// own inputs, and writes `inits`, which are oriented as the op's result is.
-  TiledKernel(MatmulOp op, MmaFamily mma, StringRef label,
+  TiledKernel(MatmulOp op, MmaAttr mma, PlanAttr plan, StringRef label,
               ValueRange extraInputs, ValueRange inits);
 
   /// Builds the main loop. It gives one product, or with gating two, which hold
@@ -26,7 +26,7 @@ public:
   /// `inits` after the kernel has run.
   SmallVector<Value> getResults();
 
-  VectorType getTileType(Type element) const;
+  RankedTensorType getTileType(Type element) const;
   int64_t getTileSize(Axis axis) const {
     return axis == Axis::Rows ? schedule.tileM : schedule.tileN;
   }
@@ -52,7 +52,10 @@ private:
   Value getScaleView(const MatmulOperand &operand);
   Value load(const MatmulOperand &operand, Axis axis, Value row, Value k);
 
+  Value convert(Value tile);
+
   Schedule schedule;
+  MmaAttr mma;
   SmallVector<Value> inits;
   KernelOp kernel;
   ForEachTileOp tiles;

@@ -11,7 +11,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "fp8gemm/Schedule/Resources.h"
+#include "fp8gemm/Schedule/Plan.h"
 #include "fp8gemm/Transforms/Passes.h"
 #include "fp8gemm/Transforms/Utils.h"
 #include "mlir/IR/IRMapping.h"
@@ -27,8 +27,8 @@ using namespace mlir::fp8gemm;
 namespace {
 class Offloader {
 public:
-  Offloader(WarpGroupsOp roles, scf::ForOp loop)
-      : roles(roles), loop(loop), b(loop.getLoc(), roles) {}
+  Offloader(WarpSpecializeOp roles, scf::ForOp loop, PlanAttr plan)
+      : roles(roles), loop(loop), plan(plan), b(loop.getLoc(), roles) {}
 
   LogicalResult run();
 
@@ -47,8 +47,9 @@ private:
   void readAccumulators();
   void readPartial(Operation *mma);
 
-  WarpGroupsOp roles;
+  WarpSpecializeOp roles;
   scf::ForOp loop;
+  PlanAttr plan;
   ImplicitLocOpBuilder b;
   SmallVector<Operation *> mmas;
   /// What leaves the math groups with the MMAs: the operands' slot and slices.
@@ -60,7 +61,13 @@ private:
 };
 } // namespace
 
-static bool isMma(Operation *op) { return isa<MmaOp, BlockMmaOp>(op); }
+static MmaAttr getInstruction(Operation *mma) {
+  return mma->getAttrOfType<MmaAttr>("mma");
+}
+
+static bool isMma(Operation *op) {
+  return isa<MmaOp, BlockMmaOp>(op) && getInstruction(op).usesTensorMemory();
+}
 
 static Value getAccumulator(Operation *mma) {
   return isa<MmaOp>(mma) ? Value(cast<MmaOp>(mma).getAccumulator())
@@ -97,7 +104,7 @@ LogicalResult Offloader::collect() {
   for (Operation *feeder : feeders)
     isRegular &= llvm::all_of(feeder->getUsers(), isOffloaded);
   for (auto [i, mma] : llvm::enumerate(mmas)) {
-    auto type = cast<VectorType>(mma->getResultTypes()[0]);
+    auto type = cast<RankedTensorType>(mma->getResultTypes()[0]);
     isRegular = isRegular && mma->hasOneUse() &&
                 type == mmas.front()->getResultTypes()[0] &&
                 type.getDimSize(0) == kTensorLanes &&
@@ -114,24 +121,21 @@ LogicalResult Offloader::collect() {
 }
 
 void Offloader::createChannel() {
-  auto type = cast<VectorType>(mmas.front()->getResultTypes()[0]);
-  SmallVector<TileType> tiles(
-      accumulatesWholeLoop ? mmas.size() : 1,
-      TileType::get(b.getContext(), type.getShape(), type.getElementType()));
-  bool needsStaging =
-      isa<BlockMmaOp>(mmas.front()) ||
-      cast<TileType>(mmas.front()->getOperand(0).getType()).getSparse();
-  int64_t slots = countAccumulatorSlots(llvm::size(tiles) * type.getDimSize(1),
-                                        needsStaging);
+  auto type = cast<RankedTensorType>(mmas.front()->getResultTypes()[0]);
+  SmallVector<TileType> tiles(accumulatesWholeLoop ? mmas.size() : 1,
+                              TileType::get(b.getContext(), type.getShape(),
+                                            type.getElementType(),
+                                            MemorySpace::Tensor, nullptr));
   channel = CreateChannelOp::create(b, b.getType<ChannelType>(tiles),
-                                    std::max<int64_t>(slots, 1));
+                                    plan.count(allocations::kAccumulators));
 }
 
 void Offloader::issue(Operation *mma, Value accumulator, Value keep) {
   auto accumulate = AccumulateOp::create(
       b, mapping.lookupOrDefault(mma->getOperand(0)),
       mapping.lookupOrDefault(mma->getOperand(1)), accumulator, keep,
-      mapping.lookup(loop.getInductionVar()), ValueRange());
+      mapping.lookup(loop.getInductionVar()), ValueRange(),
+      getInstruction(mma));
   if (auto scaled = dyn_cast<BlockMmaOp>(mma)) {
     accumulate.getKMutable().assign(mapping.lookupOrDefault(scaled.getK()));
     accumulate.getScalesMutable().assign(
@@ -166,7 +170,9 @@ void Offloader::buildMainLoop() {
 }
 
 void Offloader::buildMmaRole() {
-  b.createBlock(&roles.getMma());
+  b.setInsertionPointToEnd(roles.getBody());
+  b.createBlock(&RoleOp::create(b, plan.findRole(roles::kMma)).getRegion());
+  AwaitKernelOp::create(b, /*release_next=*/true);
   b.setInsertionPointToStart(cloneEmptyLoop(b, *loop->getParentOp(), mapping));
   for (Operation &op :
        llvm::make_range(loop->getBlock()->begin(), loop->getIterator()))
@@ -227,26 +233,31 @@ LogicalResult Offloader::run() {
   return success();
 }
 
-static LogicalResult offloadMmas(WarpGroupsOp roles) {
-  auto kernel = dyn_cast<KernelOp>(roles->getParentOp());
+static LogicalResult offloadMmas(WarpSpecializeOp roles) {
   SetVector<Operation *> loops;
-  roles.getMath().walk([&](Operation *op) {
+  roles.walk([&](Operation *op) {
     if (isMma(op))
       loops.insert(op->getParentOp());
   });
-  if (!kernel || !kernel.usesTensorMemory() || loops.empty())
+  if (loops.empty())
     return success();
   auto loop = dyn_cast<scf::ForOp>(loops.front());
-  if (loops.size() != 1 || !loop || !isa<ForEachTileOp>(loop->getParentOp()) ||
-      !roles.getMma().empty())
+  if (loops.size() != 1 || !loop || !isa<ForEachTileOp>(loop->getParentOp()))
     return roles.emitOpError("needs all of its MMAs in one loop along K");
-  return Offloader(roles, loop).run();
+  FailureOr<PlanAttr> plan = getKernelPlan(roles);
+  if (failed(plan))
+    return failure();
+  if (!plan->findRole(roles::kMma) ||
+      plan->count(allocations::kAccumulators) == 0)
+    return roles.emitOpError("needs a plan with a role for the MMAs and a "
+                             "channel for their accumulators");
+  return Offloader(roles, loop, *plan).run();
 }
 
 namespace {
 struct OffloadMmas : fp8gemm::impl::OffloadMmasPassBase<OffloadMmas> {
   void runOnOperation() override {
-    if (failed(rewriteEach<WarpGroupsOp>(getOperation(), offloadMmas)))
+    if (failed(rewriteEach<WarpSpecializeOp>(getOperation(), offloadMmas)))
       signalPassFailure();
   }
 };

@@ -1,20 +1,19 @@
-//===- SpecializeWarps.cpp - Producers and math groups --------------------===//
+//===- SpecializeWarps.cpp - Split a kernel into roles --------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 //
-// The tile loop is cloned once for each role. A load belongs to a producer, by
-// its kind, and everything else to the math groups. The channels here have one
-// slot, which is right but slow; the pipeline pass deepens them.
+// The tile loop is cloned once for each role of the plan. An op that fills a
+// tile in shared memory belongs to a producer, with any work that only feeds
+// it. Everything else stays with the math groups.
 //
 //===----------------------------------------------------------------------===//
 
-#include "fp8gemm/Schedule/Resources.h"
+#include "fp8gemm/Schedule/Plan.h"
 #include "fp8gemm/Transforms/Passes.h"
 #include "fp8gemm/Transforms/Utils.h"
 #include "mlir/IR/IRMapping.h"
-#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::fp8gemm {
@@ -26,207 +25,238 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 namespace {
-/// The loads of one block for one reader, whose tiles travel together.
+/// The ops of one block that fill tiles for one reader. The tiles travel
+/// together.
 struct Channel {
-  SmallVector<Operation *> loads;
+  SmallVector<Operation *> fills;
   Value value;
 };
 
-/// A load's block, and whether MMAs into tensor memory are what reads it.
-using ChannelKey = std::pair<Block *, unsigned>;
-using Channels = llvm::MapVector<ChannelKey, Channel>;
+/// A block, and the role that reads.
+using ChannelKey = std::pair<Block *, StringRef>;
 
-/// Builds the role that performs the ops that it `owns`.
-class Producer {
+class Specializer {
 public:
-  Producer(ImplicitLocOpBuilder &b, const Channels &channels,
-           function_ref<bool(Operation *)> owns)
-      : b(b), channels(channels), owns(owns) {}
+  Specializer(ForEachTileOp tiles, PlanAttr plan)
+      : tiles(tiles), plan(plan), b(tiles.getLoc(), tiles) {}
 
-  /// Clones of `op` the loops that hold this role's loads, and the index
-  /// arithmetic.
-  void clone(Operation &op);
+  LogicalResult run();
 
 private:
-  void cloneBlock(Block &block);
+  StringRef chooseRole(Operation *op);
+  LogicalResult createChannels();
+  const Channel &getChannel(Operation *fill);
+  WaitOp wait(const Channel &channel);
+  void startFill(Operation *fill, AcquireOp acquire, const IRMapping &mapping);
+  void cloneFor(StringRef role, Operation &op, IRMapping &mapping);
+  void cloneFor(StringRef role, Block &block, IRMapping &mapping);
+  void replaceFills(Block *block, const Channel &channel);
 
-  ImplicitLocOpBuilder &b;
-  const Channels &channels;
-  function_ref<bool(Operation *)> owns;
-  IRMapping mapping;
+  ForEachTileOp tiles;
+  PlanAttr plan;
+  ImplicitLocOpBuilder b;
+  /// The role of each op that leaves the math groups.
+  llvm::MapVector<Operation *, StringRef> owners;
+  llvm::MapVector<ChannelKey, Channel> channels;
 };
 } // namespace
 
-static ChannelKey getChannelKey(Operation *load) {
-  return {load->getBlock(),
-          load->getParentOfType<KernelOp>().usesTensorMemory() &&
-              !cast<TileType>(load->getResult(0).getType()).isFloatScales()};
+static bool isFill(Operation *op) {
+  return isa<LoadOp, LoadScalesOp, ToSharedOp>(op);
 }
 
-static void startLoad(ImplicitLocOpBuilder &b, LoadOp load,
-                      const IRMapping &mapping, Value tile, Value slot) {
-  auto lookUpOptional = [&](Value value) {
+/// Whether `op` computes what a `tile.to_shared` stores.
+static bool feedsSharedTile(Operation *op) {
+  return isa<ToSharedOp>(op) ||
+         (op->hasOneUse() && isa<RankedTensorType>(op->getResultTypes()[0]) &&
+          feedsSharedTile(*op->user_begin()));
+}
+
+/// The role that reads `tile` in the end. The MMAs get theirs in a later pass.
+static StringRef findReader(Value tile) {
+  return TypeSwitch<Operation *, StringRef>(
+             tile.use_empty() ? tile.getDefiningOp() : *tile.user_begin())
+      .Case([](SliceOp slice) { return findReader(slice); })
+      .Case([](ToRegistersOp load) {
+        return feedsSharedTile(load) ? roles::kConvert : roles::kMath;
+      })
+      .Case<MmaOp, BlockMmaOp>([](auto mma) {
+        return mma.getMma().usesTensorMemory() ? roles::kMma : roles::kMath;
+      })
+      .Default(StringRef(roles::kMath));
+}
+
+/// One thread starts TMA's loads of operands, and any other copy takes a warp.
+StringRef Specializer::chooseRole(Operation *op) {
+  if (auto load = dyn_cast<LoadOp>(op)) {
+    RoleAttr usual = plan.findRole(roles::kOperands);
+    return usual && usual.getElected() == (load.getMethod() == CopyMethod::Tma)
+               ? roles::kOperands
+               : roles::kScales;
+  }
+  if (auto load = dyn_cast<LoadScalesOp>(op)) {
+    bool isForBlocks =
+        isa<scf::ForOp>(op->getParentOp()) && load.getBlock().getRows() != 1;
+    return isForBlocks && plan.findRole(roles::kBlockScales)
+               ? roles::kBlockScales
+               : roles::kScales;
+  }
+  if (isa<TilePrefetchOp>(op))
+    return roles::kOperands;
+  return feedsSharedTile(op) ? roles::kConvert : roles::kMath;
+}
+
+const Channel &Specializer::getChannel(Operation *fill) {
+  return channels.find({fill->getBlock(), findReader(fill->getResult(0))})
+      ->second;
+}
+
+LogicalResult Specializer::createChannels() {
+  for (Operation *op : llvm::make_first_range(owners))
+    if (isFill(op))
+      channels[{op->getBlock(), findReader(op->getResult(0))}].fills.push_back(
+          op);
+  for (auto &[key, channel] : channels) {
+    std::string name =
+        (key.second + (key.first == tiles.getBody() ? ".tile" : ".step")).str();
+    int64_t stages = plan.count(name);
+    if (stages == 0)
+      return channel.fills.front()->emitOpError()
+             << "needs a channel \"" << name << "\" in the plan";
+    auto types = llvm::map_to_vector(channel.fills, [](Operation *fill) {
+      return cast<TileType>(fill->getResultTypes()[0]);
+    });
+    channel.value =
+        CreateChannelOp::create(b, b.getType<ChannelType>(types), stages);
+  }
+  return success();
+}
+
+WaitOp Specializer::wait(const Channel &channel) {
+  return WaitOp::create(b, b.getType<SlotType>(),
+                        getTileTypes(channel.value.getType()), channel.value);
+}
+
+void Specializer::startFill(Operation *fill, AcquireOp acquire,
+                            const IRMapping &mapping) {
+  ArrayRef<Operation *> fills = getChannel(fill).fills;
+  Value tile = acquire.getTiles()[llvm::find(fills, fill) - fills.begin()],
+        slot = acquire.getSlot();
+  auto map = [&](Value value) {
     return value ? mapping.lookupOrDefault(value) : Value();
   };
-  AsyncLoadOp::create(b, mapping.lookupOrDefault(load.getSource()),
-                      mapping.lookupOrDefault(load.getRow()),
-                      mapping.lookupOrDefault(load.getK()), tile, slot,
-                      lookUpOptional(load.getMetadata()),
-                      lookUpOptional(load.getShared()), load.getMulticast(),
-                      load.getRankStride(), load.getEvictFirst(),
-                      load.getConstant());
-}
-
-static void startLoad(ImplicitLocOpBuilder &b, LoadScalesOp load,
-                      const IRMapping &mapping, Value tile, Value slot) {
-  AsyncLoadScalesOp::create(b, mapping.lookupOrDefault(load.getSource()),
-                            mapping.lookupOrDefault(load.getRow()),
-                            mapping.lookupOrDefault(load.getK()), tile, slot,
-                            load.getBlock(), load.getStep());
-}
-
-/// Whether `root` is or holds an op that `matches`.
-static bool holds(Operation *root, function_ref<bool(Operation *)> matches) {
-  return root
-      ->walk([&](Operation *op) {
-        return matches(op) ? WalkResult::interrupt() : WalkResult::advance();
+  TypeSwitch<Operation *>(fill)
+      .Case([&](LoadOp load) {
+        AsyncLoadOp::create(
+            b, map(load.getSource()), map(load.getRow()), map(load.getK()),
+            tile, slot, map(load.getMetadata()), map(load.getShared()),
+            load.getMulticast(), load.getRankStride(), *load.getMethod(),
+            load.getInStrips(), load.getEvictFirst(), load.getConstant());
       })
-      .wasInterrupted();
+      .Case([&](LoadScalesOp load) {
+        AsyncLoadScalesOp::create(b, map(load.getSource()), map(load.getRow()),
+                                  map(load.getK()), tile, slot, load.getBlock(),
+                                  load.getStep(), *load.getMethod());
+      })
+      .Case([&](ToSharedOp store) {
+        AsyncWriteOp::create(b, map(store.getValue()), tile);
+      });
 }
 
-void Producer::clone(Operation &op) {
+/// Clones what `role` owns of `op`, with the loops around it and the index
+/// arithmetic.
+void Specializer::cloneFor(StringRef role, Operation &op, IRMapping &mapping) {
+  auto owns = [&](Operation *each) { return owners.lookup(each) == role; };
   if (isIndexArithmetic(op) || owns(&op)) {
     b.clone(op, mapping);
   } else if (holds(&op, owns)) {
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointToStart(cloneEmptyLoop(b, op, mapping));
-    cloneBlock(op.getRegion(0).front());
+    cloneFor(role, op.getRegion(0).front(), mapping);
   }
 }
 
-void Producer::cloneBlock(Block &block) {
+void Specializer::cloneFor(StringRef role, Block &block, IRMapping &mapping) {
+  auto owns = [&](Operation *each) { return owners.lookup(each) == role; };
+  // A role that computes reads a channel too.
+  WaitOp input;
+  if (auto *found = channels.find({&block, role}); found != channels.end()) {
+    input = wait(found->second);
+    for (auto [fill, tile] : llvm::zip(found->second.fills, input.getTiles()))
+      mapping.map(fill->getResult(0), tile);
+  }
+
   DenseMap<Value, AcquireOp> acquires;
   for (Operation &op : block) {
-    if (!owns(&op) || !isa<LoadOp, LoadScalesOp>(op)) {
-      clone(op);
+    if (!owns(&op) || !isFill(&op)) {
+      cloneFor(role, op, mapping);
       continue;
     }
-    Channel channel = channels.lookup(getChannelKey(&op));
-    auto loads = llvm::filter_to_vector(channel.loads, owns);
+    const Channel &channel = getChannel(&op);
+    auto fills = llvm::filter_to_vector(channel.fills, owns);
     AcquireOp &acquire = acquires[channel.value];
-    if (&op == loads.front())
+    if (&op == fills.front())
       acquire = AcquireOp::create(b, b.getType<SlotType>(),
                                   getTileTypes(channel.value.getType()),
                                   channel.value);
-    size_t position = llvm::find(channel.loads, &op) - channel.loads.begin();
-    TypeSwitch<Operation *>(&op).Case<LoadOp, LoadScalesOp>([&](auto load) {
-      startLoad(b, load, mapping, acquire.getTiles()[position],
-                acquire.getSlot());
-    });
-    if (&op == loads.back())
+    startFill(&op, acquire, mapping);
+    if (&op == fills.back())
       CommitOp::create(b, acquire.getSlot());
   }
-}
-
-static bool loadsScalesInEachStep(Operation *op, bool ofEachRow) {
-  auto load = dyn_cast<LoadScalesOp>(op);
-  return load && isa<scf::ForOp>(op->getParentOp()) &&
-         (load.getBlock().getRows() == 1) == ofEachRow;
-}
-
-/// One warp takes about 300 cycles for a step's scales of both kinds, which is
-/// longer than a small tile's MMAs do.
-static bool wantsWarpForBlocks(ForEachTileOp tiles, const Schedule &schedule) {
-  return cast<KernelOp>(tiles->getParentOp()).getMma() ==
-             MmaFamily::WarpGroup &&
-         schedule.ctasPerSm == 1 &&
-         llvm::all_of(std::array{true, false}, [&](bool ofEachRow) {
-           return holds(tiles, [&](Operation *op) {
-             return loadsScalesInEachStep(op, ofEachRow);
-           });
-         });
-}
-
-static Channels createChannels(ImplicitLocOpBuilder &b, ForEachTileOp tiles) {
-  Channels channels;
-  tiles.walk([&](Operation *op) {
-    if (isa<LoadOp, LoadScalesOp>(op))
-      channels[getChannelKey(op)].loads.push_back(op);
-  });
-  for (Channel &channel : llvm::make_second_range(channels)) {
-    auto types = llvm::map_to_vector(channel.loads, [](Operation *load) {
-      return cast<TileType>(load->getResult(0).getType());
-    });
-    channel.value =
-        CreateChannelOp::create(b, b.getType<ChannelType>(types), /*stages=*/1);
-  }
-  return channels;
+  if (input)
+    ReleaseOp::create(b, input.getSlot());
 }
 
 /// Makes the math groups take the tiles from the channel, for the whole block.
-static void replaceLoads(Block *block, const Channel &channel) {
-  ImplicitLocOpBuilder b(channel.value.getLoc(), channel.loads.front());
-  auto wait =
-      WaitOp::create(b, b.getType<SlotType>(),
-                     getTileTypes(channel.value.getType()), channel.value);
-  for (auto [load, tile] : llvm::zip(channel.loads, wait.getTiles())) {
-    load->getResult(0).replaceAllUsesWith(tile);
-    load->erase();
-  }
+void Specializer::replaceFills(Block *block, const Channel &channel) {
+  b.setInsertionPoint(channel.fills.front());
+  WaitOp taken = wait(channel);
+  for (auto [fill, tile] : llvm::zip(channel.fills, taken.getTiles()))
+    fill->getResult(0).replaceAllUsesWith(tile);
   b.setInsertionPointToEnd(block);
   if (block->mightHaveTerminator())
     b.setInsertionPoint(block->getTerminator());
-  ReleaseOp::create(b, wait.getSlot());
+  ReleaseOp::create(b, taken.getSlot());
 }
 
-static LogicalResult checkLoops(ForEachTileOp tiles) {
+LogicalResult Specializer::run() {
   WalkResult result = tiles.walk([&](Operation *op) -> WalkResult {
     if (op->getNumRegions() != 0 && op != tiles && !isa<scf::ForOp>(op))
       return op->emitOpError("cannot be split among roles: only scf.for can");
+    if (isa<LoadOp, LoadScalesOp>(op) && !op->getAttr("method"))
+      return op->emitOpError("needs fp8gemm-select-copies to run first");
+    StringRef role = chooseRole(op);
+    if (!plan.findRole(role))
+      return op->emitOpError() << "needs a role \"" << role << "\" in the plan";
+    if (role != roles::kMath)
+      owners[op] = role;
     return WalkResult::advance();
   });
-  return failure(result.wasInterrupted());
-}
-
-static LogicalResult specializeWarps(ForEachTileOp tiles) {
-  if (!isa<KernelOp>(tiles->getParentOp()))
-    return success();
-  FailureOr<Schedule> schedule = getKernelSchedule(tiles);
-  const Target *target = getTarget(tiles);
-  if (failed(schedule) || !target || failed(checkLoops(tiles)))
+  if (result.wasInterrupted() || failed(createChannels()))
     return failure();
 
-  ImplicitLocOpBuilder b(tiles.getLoc(), tiles);
-  Channels channels = createChannels(b, tiles);
-  auto roles = WarpGroupsOp::create(b, schedule->mathGroups, nullptr, nullptr);
-  if (RegisterBudget budget = getRegisterBudget(
-          *schedule, cast<KernelOp>(tiles->getParentOp()).getProducts(),
-          *target);
-      budget.producer) {
-    roles.setMathRegisters(budget.math);
-    roles.setProducerRegisters(budget.producer);
+  Block *all = b.createBlock(&WarpSpecializeOp::create(b).getRegion());
+  Block *math = nullptr;
+  for (RoleAttr role : plan.getRoles()) {
+    if (role.getName() == roles::kMma)
+      continue;
+    b.setInsertionPointToEnd(all);
+    Block *body = b.createBlock(&RoleOp::create(b, role).getRegion());
+    // In this order, the next kernel overlaps with no earlier one than this.
+    AwaitKernelOp::create(b, /*release_next=*/true);
+    IRMapping mapping;
+    if (role.getName() == roles::kMath)
+      math = body;
+    else
+      cloneFor(role.getName(), *tiles, mapping);
   }
 
-  auto addProducer = [&](Region &role, function_ref<bool(Operation *)> owns) {
-    b.createBlock(&role);
-    Producer(b, channels, owns).clone(*tiles);
-  };
-  bool hasBlockWarp = wantsWarpForBlocks(tiles, *schedule);
-  auto isForBlockWarp = [&](Operation *op) {
-    return hasBlockWarp && loadsScalesInEachStep(op, /*ofEachRow=*/false);
-  };
-  addProducer(roles.getOperandsRegion(), llvm::IsaPred<LoadOp, TilePrefetchOp>);
-  addProducer(roles.getScales(), [&](Operation *op) {
-    return isa<LoadScalesOp>(op) && !isForBlockWarp(op);
-  });
-  if (hasBlockWarp)
-    addProducer(roles.getBlocks(), isForBlockWarp);
-  tiles.walk([](TilePrefetchOp op) { op.erase(); });
-
-  Block *math = b.createBlock(&roles.getMath(), {}, b.getI32Type(), b.getLoc());
   tiles->moveBefore(math, math->end());
   for (const auto &[key, channel] : channels)
-    replaceLoads(key.first, channel);
+    if (key.second != roles::kConvert)
+      replaceFills(key.first, channel);
+  for (const auto &owned : llvm::reverse(owners))
+    owned.first->erase();
   return success();
 }
 
@@ -234,7 +264,13 @@ namespace {
 struct SpecializeWarps
     : fp8gemm::impl::SpecializeWarpsPassBase<SpecializeWarps> {
   void runOnOperation() override {
-    if (failed(rewriteEach<ForEachTileOp>(getOperation(), specializeWarps)))
+    if (failed(
+            rewriteEach<ForEachTileOp>(getOperation(), [](ForEachTileOp tiles) {
+              if (!isa<KernelOp>(tiles->getParentOp()))
+                return success();
+              FailureOr<PlanAttr> plan = getKernelPlan(tiles);
+              return failed(plan) ? failure() : Specializer(tiles, *plan).run();
+            })))
       signalPassFailure();
   }
 };

@@ -34,7 +34,7 @@ struct Fragment {
 
 class Splitter {
 public:
-  Splitter(WarpGroupsOp roles, const Schedule &schedule);
+  Splitter(RoleOp role, const Schedule &schedule);
 
   LogicalResult run();
 
@@ -47,16 +47,22 @@ private:
   void splitReduction(ReduceOp reduce);
   void splitStore(StoreOp store);
   void splitBlockStore(StoreBlocksOp store);
+  void splitWrite(AsyncWriteOp write);
 
   IRMapping keepSharedScales(const IRMapping &taken) const;
   SmallVector<Value> takeAll(ValueRange wholes);
   Value take(Value whole, Fragment fragment, IRMapping &taken);
   Value rebuild(Operation *op, Fragment fragment, IRMapping &taken);
   Value sliceRows(TypedValue<TileType> tile, Value row, int64_t rows);
+  Value takeOperand(Value whole, Value row, int64_t k, int64_t sizeK);
   void recordPieces(ValueRange wholes, ValueRange parts);
+  RankedTensorType getType(int64_t width, Type element) {
+    return RankedTensorType::get({kMmaRows, width}, element, layout);
+  }
 
   Int getRow(Fragment fragment) {
-    return Int(b, groupRow) + fragment.row / kMmaRows * fragmentPitch;
+    return Int(b, groupRow) +
+           fragment.row / kMmaRows * layout.getFragmentPitch();
   }
   /// Where `fragment` starts along `axis`, if the tile starts at `first`.
   Int advance(Value first, Fragment fragment, Axis axis) {
@@ -64,10 +70,12 @@ private:
                               : Int(b, first) + fragment.column;
   }
 
-  Block &math;
+  RoleOp role;
   Schedule schedule;
   ImplicitLocOpBuilder b;
-  int64_t fragmentPitch;
+  RegisterLayoutAttr layout;
+  /// Of a tile, for each group of the role.
+  int64_t groupRows;
   Value groupRow;
   /// A math group's fragments for MMAs, column by column.
   SmallVector<Fragment> fragments;
@@ -76,15 +84,30 @@ private:
 };
 } // namespace
 
-static bool isRegisterTile(Type type) { return isa<VectorType>(type); }
+static bool isRegisterTile(Type type) { return isa<RankedTensorType>(type); }
 
-Splitter::Splitter(WarpGroupsOp roles, const Schedule &schedule)
-    : math(roles.getMath().front()), schedule(schedule),
-      b(roles.getLoc(), roles),
-      fragmentPitch(
-          getFragmentPitch(roles->getParentOfType<KernelOp>().getMma())) {
+static bool isFirstOperand(OpOperand &use) {
+  return isa<MmaOp, AsyncWriteOp>(use.getOwner()) &&
+         use.getOperandNumber() == 0;
+}
+
+/// Whether `op` is on an operand's way from shared memory, and so spans K and
+/// not the result's columns.
+static bool convertsOperand(Operation *op) {
+  return isa_and_present<ToRegistersOp>(op) ||
+         (op && isa<ExtractOp, arith::ExtFOp, arith::SIToFPOp>(op) &&
+          convertsOperand(op->getOperand(0).getDefiningOp()));
+}
+
+Splitter::Splitter(RoleOp role, const Schedule &schedule)
+    : role(role), schedule(schedule), b(role.getLoc(), role),
+      layout(RegisterLayoutAttr::getAccumulator(
+          role.getContext(), holds(role, llvm::IsaPred<ReadAccumulatorOp>)
+                                 ? MemorySpace::Tensor
+                                 : MemorySpace::Registers)),
+      groupRows(schedule.tileM * kWarpsPerGroup / role.getWarps()) {
   for (int64_t column = 0; column < schedule.tileN; column += schedule.mmaN)
-    for (int64_t row = 0; row < schedule.getGroupRows(); row += kMmaRows)
+    for (int64_t row = 0; row < groupRows; row += kMmaRows)
       fragments.push_back({row, column, schedule.mmaN});
 }
 
@@ -95,12 +118,32 @@ Value Splitter::sliceRows(TypedValue<TileType> tile, Value row, int64_t rows) {
   return SliceOp::create(b, type, tile, row, 0);
 }
 
-Value Splitter::rebuild(Operation *op, Fragment fragment, IRMapping &taken) {
-  auto type = VectorType::get({kMmaRows, fragment.width},
-                              getElementTypeOrSelf(op->getResult(0)));
+/// The 64 rows from `row` of an operand, which may be converted on its way from
+/// shared memory.
+Value Splitter::takeOperand(Value whole, Value row, int64_t k, int64_t sizeK) {
+  if (auto tile = dyn_cast<TileType>(whole.getType())) {
+    TileType type = tile.resize(kMmaRows, sizeK);
+    return type == tile ? whole : SliceOp::create(b, type, whole, row, k);
+  }
+  Operation *op = whole.getDefiningOp();
+  if (auto extract = dyn_cast<ExtractOp>(op))
+    return takeOperand(extract.getSource(), row, k + extract.getColumn(),
+                       sizeK);
+  IRMapping parts;
   for (Value operand : op->getOperands())
-    if (isRegisterTile(operand.getType()))
-      take(operand, fragment, taken);
+    if (isa<ShapedType>(operand.getType()))
+      parts.map(operand, takeOperand(operand, row, k, sizeK));
+  Value result = b.clone(*op, parts)->getResult(0);
+  result.setType(getType(sizeK, getElementTypeOrSelf(whole)));
+  return result;
+}
+
+Value Splitter::rebuild(Operation *op, Fragment fragment, IRMapping &taken) {
+  RankedTensorType type =
+      getType(fragment.width, getElementTypeOrSelf(op->getResult(0)));
+  for (OpOperand &operand : op->getOpOperands())
+    if (isRegisterTile(operand.get().getType()) && !isFirstOperand(operand))
+      take(operand.get(), fragment, taken);
 
   return TypeSwitch<Operation *, Value>(op)
       .Case([&](arith::ConstantOp splat) {
@@ -108,11 +151,13 @@ Value Splitter::rebuild(Operation *op, Fragment fragment, IRMapping &taken) {
             b, cast<SplatElementsAttr>(splat.getValue()).resizeSplat(type));
       })
       .Case([&](MmaOp mma) {
-        Value aPart = sliceRows(mma.getA(), getRow(fragment), kMmaRows);
+        Value aPart = takeOperand(mma.getA(), getRow(fragment), 0,
+                                  mma.getA().getType().getDimSize(1));
         Value bPart =
             sliceRows(mma.getB(), Int(b, fragment.column), fragment.width);
         return MmaOp::create(b, type, aPart, bPart,
-                             taken.lookupOrNull<Value>(mma.getAccumulator()));
+                             taken.lookupOrNull<Value>(mma.getAccumulator()),
+                             mma.getMma());
       })
       .Case([&](BlockMmaOp mma) {
         Value aPart = sliceRows(mma.getA(), getRow(fragment), kMmaRows);
@@ -123,7 +168,7 @@ Value Splitter::rebuild(Operation *op, Fragment fragment, IRMapping &taken) {
             b, aPart, bPart, taken.lookup<Value>(mma.getAccumulator()),
             mma.getAScales(), mma.getBScales(), row,
             advance(mma.getColumn(), fragment, Axis::Columns), mma.getK(),
-            mma.getASpan(), mma.getBSpan());
+            mma.getASpan(), mma.getBSpan(), mma.getMma());
       })
       .Case([&](ReadAccumulatorOp read) {
         Value row = advance(read.getRow(), fragment, Axis::Rows);
@@ -160,15 +205,13 @@ Value Splitter::take(Value whole, Fragment fragment, IRMapping &taken) {
 
   Value part;
   if (auto known = pieces.find(whole); known != pieces.end()) {
-    part = known->second[(fragment.column / schedule.mmaN *
-                              schedule.getGroupRows() +
+    part = known->second[(fragment.column / schedule.mmaN * groupRows +
                           fragment.row) /
                          kMmaRows];
     if (fragment.width != schedule.mmaN)
-      part = ExtractOp::create(b,
-                               VectorType::get({kMmaRows, fragment.width},
-                                               getElementTypeOrSelf(part)),
-                               part, fragment.column % schedule.mmaN);
+      part = ExtractOp::create(
+          b, getType(fragment.width, getElementTypeOrSelf(part)), part,
+          fragment.column % schedule.mmaN);
   } else {
     part = rebuild(whole.getDefiningOp(), fragment, taken);
   }
@@ -185,7 +228,7 @@ IRMapping Splitter::keepSharedScales(const IRMapping &taken) const {
     if (auto scales = whole.getDefiningOp<BroadcastOp>())
       if (scales.getAxis() == Axis::Columns
               ? scales.getStep() == 1
-              : scales.getStep() % schedule.getGroupRows() == 0 &&
+              : scales.getStep() % groupRows == 0 &&
                     matchPattern(scales.getFirst(), m_Zero()))
         kept.map(whole, part);
   return kept;
@@ -236,7 +279,7 @@ void Splitter::splitLoop(scf::ForOp loop) {
 /// A partial sum in tensor memory is released before the next is awaited, so
 /// its promotion cannot be put off.
 void Splitter::splitPromotion(PromoteOp promote) {
-  if (promote->getParentOfType<KernelOp>().usesTensorMemory())
+  if (layout.getFragmentPitch() != kMmaRows)
     recordPieces(promote.getResult(), takeAll(promote.getResult()));
 }
 
@@ -259,14 +302,13 @@ void Splitter::splitReduction(ReduceOp reduce) {
 
   llvm::MapVector<int64_t, SmallVector<size_t>> lines;
   for (auto [index, fragment] : llvm::enumerate(fragments))
-    lines[reduce.getAxis() == Axis::Rows ? fragment.column : fragment.row]
+    lines[reduce.getBlock().getRows() != 1 ? fragment.column : fragment.row]
         .push_back(index);
   for (ArrayRef<size_t> line : llvm::make_second_range(lines)) {
     auto operands =
         llvm::map_to_vector(line, [&](size_t index) { return parts[index]; });
-    auto split =
-        ReduceOp::create(b, ValueRange(operands).getTypes(), operands,
-                         reduce.getKind(), reduce.getAxis(), reduce.getSpan());
+    auto split = ReduceOp::create(b, ValueRange(operands).getTypes(), operands,
+                                  reduce.getKind(), reduce.getBlock());
     for (auto [index, result] : llvm::zip(line, split.getResults()))
       parts[index] = result;
   }
@@ -275,17 +317,17 @@ void Splitter::splitReduction(ReduceOp reduce) {
 
 void Splitter::splitBlockStore(StoreBlocksOp store) {
   // Of a block of columns, only the first few are needed.
-  bool overColumns = store.getAxis() == Axis::Columns;
-  int64_t step = overColumns ? store.getSpan() : schedule.mmaN;
+  bool overColumns = store.getBlock().getRows() == 1;
+  int64_t step = overColumns ? store.getBlock().getColumns() : schedule.mmaN;
   for (int64_t column = 0; column < schedule.tileN; column += step) {
-    for (int64_t row = 0; row < schedule.getGroupRows(); row += kMmaRows) {
+    for (int64_t row = 0; row < groupRows; row += kMmaRows) {
       Fragment fragment{row, column, overColumns ? 8 : schedule.mmaN};
       IRMapping taken;
       Value value = take(store.getValue(), fragment, taken);
       Value firstRow = advance(store.getRow(), fragment, Axis::Rows);
       StoreBlocksOp::create(b, value, store.getDestination(), firstRow,
                             advance(store.getColumn(), fragment, Axis::Columns),
-                            store.getAxis(), store.getSpan());
+                            store.getBlock(), store.getMax());
     }
   }
 }
@@ -307,6 +349,16 @@ void Splitter::splitStore(StoreOp store) {
   }
 }
 
+void Splitter::splitWrite(AsyncWriteOp write) {
+  int64_t sizeK = write.getTile().getType().getDimSize(1);
+  for (int64_t row = 0; row < groupRows; row += kMmaRows) {
+    Int first = getRow({row, 0, sizeK});
+    Value value = takeOperand(write.getValue(), first, 0, sizeK);
+    AsyncWriteOp::create(b, value,
+                         takeOperand(write.getTile(), first, 0, sizeK));
+  }
+}
+
 void Splitter::splitBlock(Block &block) {
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
     b.setInsertionPoint(op);
@@ -317,6 +369,7 @@ void Splitter::splitBlock(Block &block) {
         .Case([&](ReduceSplitKOp reduction) { splitReduction(reduction); })
         .Case([&](ReduceOp reduce) { splitReduction(reduce); })
         .Case([&](StoreBlocksOp store) { splitBlockStore(store); })
+        .Case([&](AsyncWriteOp write) { splitWrite(write); })
         .Case([&](StoreOp store) { splitStore(store); });
   }
 }
@@ -328,12 +381,22 @@ static bool canSplit(Operation *op) {
     return llvm::all_of(op->getResultTypes(), isRegisterTile);
   if (op->hasTrait<OpTrait::Elementwise>())
     return op->getNumResults() == 1;
+  // A block lies along one axis, and a warp has a multiple of 16 rows or 8
+  // columns of it.
+  auto isLine = [](SpanAttr block) {
+    return block.getRows() == 1
+               ? block.getColumns() % 8 == 0
+               : block.getColumns() == 1 && block.getRows() % kWarpRows == 0;
+  };
   if (auto reduce = dyn_cast<ReduceOp>(op))
-    return reduce.getParts().size() == 1;
+    return reduce.getParts().size() == 1 && isLine(reduce.getBlock());
   if (auto store = dyn_cast<StoreBlocksOp>(op))
-    return store.getSpan() % 8 == 0;
-  return isa<MmaOp, BlockMmaOp, ReadAccumulatorOp, BroadcastOp, IotaOp,
-             FitScaleOp, NarrowOp, ReadOp, PromoteOp, ReduceSplitKOp, StoreOp,
+    return isLine(store.getBlock());
+  if (isa<MmaOp, AsyncWriteOp>(op))
+    return isa<TileType>(op->getOperand(0).getType()) ||
+           convertsOperand(op->getOperand(0).getDefiningOp());
+  return isa<BlockMmaOp, ReadAccumulatorOp, BroadcastOp, IotaOp, FitScaleOp,
+             NarrowOp, ReadOp, PromoteOp, ReduceSplitKOp, StoreOp,
              scf::YieldOp>(op);
 }
 
@@ -344,12 +407,14 @@ static bool touchesRegisterTiles(Operation *op) {
 
 LogicalResult Splitter::check() {
   auto isWhole = [&](Value value) {
-    auto type = dyn_cast<VectorType>(value.getType());
-    return !type ||
+    auto type = dyn_cast<RankedTensorType>(value.getType());
+    return !type || convertsOperand(value.getDefiningOp()) ||
            (type.getShape() == ArrayRef({schedule.tileM, schedule.tileN}) &&
-            math.getParent()->isAncestor(value.getParentRegion()));
+            role.getRegion().isAncestor(value.getParentRegion()));
   };
-  WalkResult result = math.walk([&](Operation *op) -> WalkResult {
+  WalkResult result = role.getBody()->walk([&](Operation *op) -> WalkResult {
+    if (convertsOperand(op))
+      return WalkResult::advance();
     bool isLoop = isa<ForEachTileOp, scf::ForOp>(op);
     if ((op->getNumRegions() != 0 && !isLoop) ||
         ((touchesRegisterTiles(op) || (isLoop && op->getNumResults() != 0)) &&
@@ -367,17 +432,17 @@ LogicalResult Splitter::run() {
   if (failed(check()))
     return failure();
   SmallVector<Operation *> wholes;
-  math.walk([&](Operation *op) {
+  role.walk([&](Operation *op) {
     if (touchesRegisterTiles(op) || isa<scf::ForOp>(op))
       wholes.push_back(op);
   });
 
-  b.setInsertionPointToStart(&math);
-  groupRow = schedule.mathGroups == 1
+  b.setInsertionPointToStart(role.getBody());
+  groupRow = role.getWarps() == kWarpsPerGroup
                  ? Int(b, 0)
-                 : Int(b, math.getArgument(0)) *
-                       (schedule.getGroupRows() / kMmaRows * fragmentPitch);
-  splitBlock(math);
+                 : getWarpId(b) / kWarpsPerGroup *
+                       (groupRows / kMmaRows * layout.getFragmentPitch());
+  splitBlock(*role.getBody());
 
   for (Operation *op : wholes)
     op->dropAllReferences();
@@ -386,15 +451,23 @@ LogicalResult Splitter::run() {
   return success();
 }
 
+static LogicalResult splitFragments(RoleOp role) {
+  if (!holds(role, touchesRegisterTiles))
+    return success();
+  FailureOr<Schedule> schedule = getKernelSchedule(role);
+  if (failed(schedule))
+    return failure();
+  if (role.getWarps() % kWarpsPerGroup != 0 ||
+      schedule->tileM % (role.getWarps() * kWarpRows) != 0)
+    return role.emitOpError(
+        "needs whole warp groups that can share the tile's rows");
+  return Splitter(role, *schedule).run();
+}
+
 namespace {
 struct SplitFragments : fp8gemm::impl::SplitFragmentsPassBase<SplitFragments> {
   void runOnOperation() override {
-    if (failed(
-            rewriteEach<WarpGroupsOp>(getOperation(), [](WarpGroupsOp roles) {
-              FailureOr<Schedule> schedule = getKernelSchedule(roles);
-              return failed(schedule) ? failure()
-                                      : Splitter(roles, *schedule).run();
-            })))
+    if (failed(rewriteEach<RoleOp>(getOperation(), splitFragments)))
       signalPassFailure();
   }
 };

@@ -33,3 +33,33 @@ func.func @too_much(%t: !floats) {
   }
   return
 }
+
+// -----
+
+!floats = tensor<?x?xf32>
+#plan = #fp8gemm.plan<roles = [<"math", warps = 4>], channels = [<"math.step", count = 4, bytes = 256>],
+  buffers = [<"stores", count = 2, bytes = 512>]>
+
+// CHECK: shared_bytes = 2048
+func.func @fills_its_plan(%t: !floats) {
+  %result = fp8gemm.kernel "k" outs(%t : !floats) -> !floats attributes {plan = #plan} {
+  ^bb0(%out: !fp8gemm.matrix<?x?xf32>):
+    %all = fp8gemm.shared.alloc 2048 align 16
+  }
+  return
+}
+
+// -----
+
+!floats = tensor<?x?xf32>
+#plan = #fp8gemm.plan<roles = [<"math", warps = 4>], channels = [<"math.step", count = 4, bytes = 256>],
+  buffers = [<"stores", count = 2, bytes = 512>]>
+
+func.func @exceeds_its_plan(%t: !floats) {
+  // expected-error @below {{the kernel needs 2049 bytes of shared memory, but its plan has 2048}}
+  %result = fp8gemm.kernel "k" outs(%t : !floats) -> !floats attributes {plan = #plan} {
+  ^bb0(%out: !fp8gemm.matrix<?x?xf32>):
+    %all = fp8gemm.shared.alloc 2049 align 16
+  }
+  return
+}

@@ -1,5 +1,4 @@
-// DEFINE: %{lower} = fp8-opt --fp8gemm-select-schedule --fp8gemm-tile --fp8gemm-place-scales \
-// DEFINE:   --fp8gemm-specialize-warps --fp8gemm-split-fragments --fp8gemm-pipeline --fp8gemm-lower-channels
+// DEFINE: %{lower} = fp8-opt %{to-barriers}
 // RUN: %{lower} %s | FileCheck %s --check-prefixes=CHECK,WGMMA --implicit-check-not=nvvm.fence.proxy
 // RUN: fp8-opt %s --fp8gemm-set-target=target=sm_120a -o %t.120
 // RUN: fp8-opt %s --fp8gemm-set-target=target=sm_89 -o %t.89
@@ -24,8 +23,8 @@ func.func @operands(%a: !operand, %b: !operand, %init: !result) -> !result {
 // TMA may bring the scales of rows. Their producer fences them, unless the consumers fence anyway.
 // CHECK-LABEL: @row_scales
 //    LDMATRIX: nvvm.fence.proxy
-//       CHECK: } scales {
-//       CHECK: nvvm.mbarrier.try_wait
+//       CHECK: fp8gemm.role <"scales"
+//       CHECK: nvvm.mbarrier.{{try_wait|test.wait}}
 //       WGMMA: nvvm.fence.proxy
 //       CHECK: fp8gemm.async.load_scales
 func.func @row_scales(%a: !operand, %sa: tensor<64x8xf32>, %b: !operand, %init: !result) -> !result {

@@ -4,7 +4,7 @@
 // RUN: sed 's/split_k = 1/split_k = 2/' %s | %{lower} \
 // RUN:   | FileCheck %s --check-prefix=SPLIT --implicit-check-not=scf.for --implicit-check-not=sm_count
 
-#schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
+#schedule = #fp8gemm.schedule<tile = [128, 64], tile_k = 128, swap = false, math_groups = 2, mma_n = 64, stages = 2,
   cluster = [1, 1], pivot = false, split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false],
   hold_stores = false, evict_result = false>

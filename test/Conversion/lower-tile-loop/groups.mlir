@@ -2,12 +2,12 @@
 // RUN: %{lower} %s | FileCheck %s --check-prefix=COUNTS
 // RUN: sed 's/counts %/ends %/' %s | %{lower} | FileCheck %s --check-prefix=ENDS
 // RUN: sed 's/counts %/masked %/' %s | %{lower} | FileCheck %s --check-prefix=MASKED
-// RUN: sed 's/counts %/along_k %/' %s | %{lower} | FileCheck %s --check-prefix=DEPTH
+// RUN: sed 's/counts %/along_k %/' %s | %{lower} | FileCheck %s --check-prefix=ALONG-K
 // RUN: sed 's/counts %/row_ids %/' %s | %{lower} | FileCheck %s --check-prefix=IDS --implicit-check-not=shared.alloc
 // RUN: sed 's/counts %values : !values/masked/' %s | %{lower} \
 // RUN:   | FileCheck %s --check-prefix=BATCH --implicit-check-not=shared.alloc --implicit-check-not=llvm.load
 
-#schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
+#schedule = #fp8gemm.schedule<tile = [128, 64], tile_k = 128, swap = false, math_groups = 2, mma_n = 64, stages = 2,
   cluster = [1, 1], pivot = false, split_k = 1, raster = 1, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false],
   hold_stores = false, evict_result = false>
@@ -40,12 +40,12 @@
 // MASKED: "test.tile"(%[[ROW]], %c0_i32, %c512_i32, %{{.*}}, %[[SIZE]])
 
 // Along K each group has all 6 tiles, and the table gives its range of K.
-// DEPTH: arith.minsi %{{.*}}, %c512_i32
-// DEPTH: scf.for %[[UNIT:.*]] = %{{.*}} to %c24_i32
-// DEPTH: %[[GROUP:.*]] = arith.divui %[[UNIT]], %c6_i32
-// DEPTH: %[[BEGIN:.*]] = llvm.load
-// DEPTH: %[[END:.*]] = llvm.load
-// DEPTH: "test.tile"(%{{.*}}, %[[BEGIN]], %[[END]], %[[GROUP]], %c300_i32)
+// ALONG-K: arith.minsi %{{.*}}, %c512_i32
+// ALONG-K: scf.for %[[UNIT:.*]] = %{{.*}} to %c24_i32
+// ALONG-K: %[[GROUP:.*]] = arith.divui %[[UNIT]], %c6_i32
+// ALONG-K: %[[BEGIN:.*]] = llvm.load
+// ALONG-K: %[[END:.*]] = llvm.load
+// ALONG-K: "test.tile"(%{{.*}}, %[[BEGIN]], %[[END]], %[[GROUP]], %c300_i32)
 
 // A tile's first row names its group. A tile of padding, or with an id past the last group, is skipped.
 // IDS: scf.for {{.*}} to %c6_i32

@@ -1,6 +1,6 @@
 // RUN: fp8-opt %s --split-input-file --fp8gemm-lower-tile-loop --verify-diagnostics
 
-#schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
+#schedule = #fp8gemm.schedule<tile = [128, 64], tile_k = 128, swap = false, math_groups = 2, mma_n = 64, stages = 2,
   cluster = [1, 1], pivot = false, split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false],
   hold_stores = false, evict_result = false>
@@ -20,7 +20,7 @@ func.func @unknown_to_the_host(%t: !floats) {
 
 // -----
 
-#schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
+#schedule = #fp8gemm.schedule<tile = [128, 64], tile_k = 128, swap = false, math_groups = 2, mma_n = 64, stages = 2,
   cluster = [1, 1], pivot = false, split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false],
   hold_stores = false, evict_result = false>
@@ -43,7 +43,7 @@ func.func @other_groups(%t: !floats) {
 
 // -----
 
-#schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
+#schedule = #fp8gemm.schedule<tile = [128, 64], tile_k = 128, swap = false, math_groups = 2, mma_n = 64, stages = 2,
   cluster = [1, 1], pivot = false, split_k = 2, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false],
   hold_stores = false, evict_result = false>
@@ -63,7 +63,7 @@ func.func @split_groups(%t: !floats) {
 
 // -----
 
-#schedule = #fp8gemm.schedule<tile = [128, 64], swap = false, math_groups = 2, mma_n = 64, stages = 2,
+#schedule = #fp8gemm.schedule<tile = [128, 64], tile_k = 128, swap = false, math_groups = 2, mma_n = 64, stages = 2,
   cluster = [1, 2], pivot = true, split_k = 1, raster = 4, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false],
   hold_stores = false, evict_result = false>

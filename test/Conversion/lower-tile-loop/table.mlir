@@ -1,6 +1,6 @@
 // RUN: fp8-opt %s --fp8gemm-lower-tile-loop | FileCheck %s --implicit-check-not=shared.alloc --implicit-check-not=scf.for
 
-#schedule = #fp8gemm.schedule<tile = [64, 64], swap = false, math_groups = 1, mma_n = 64, stages = 2,
+#schedule = #fp8gemm.schedule<tile = [64, 64], tile_k = 128, swap = false, math_groups = 1, mma_n = 64, stages = 2,
   cluster = [1, 1], pivot = false, split_k = 1, raster = 1, unroll = 1, overlap = false, store_buffers = 0,
   ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false],
   hold_stores = false, evict_result = false>
@@ -17,10 +17,10 @@
 // CHECK: %[[CLAMPED:.*]] = arith.minsi {{.*}} : i64
 // CHECK: arith.trunci %[[CLAMPED]]
 // CHECK: nvvm.barrier0
-// CHECK: fp8gemm.warp_groups
+// CHECK: fp8gemm.warp_specialize
 // CHECK: llvm.load {{.*}} : !llvm.ptr<3> -> i32
 // CHECK: scf.for
-// CHECK: } operands {
+// CHECK: fp8gemm.role <"operands"
 // CHECK: llvm.load {{.*}} : !llvm.ptr<3> -> i32
 // CHECK: scf.for
 func.func @table(%g: tensor<?xi64>, %t: !floats) {
@@ -28,17 +28,17 @@ func.func @table(%g: tensor<?xi64>, %t: !floats) {
   ^bb0(%values: !fp8gemm.matrix<?xi64>, %out: !fp8gemm.matrix<?x?xf32>):
     %n = arith.constant 300 : i32
     %count = fp8gemm.matrix.size %values[0] : <?xi64>
-    fp8gemm.warp_groups math(1) {
-    ^bb0(%math_group: i32):
-      fp8gemm.for_each_tile in [%n, %n, %n] groups(%count, counts %values : !fp8gemm.matrix<?xi64>) {
-      ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32, %group: i32, %group_end: i32):
+    fp8gemm.warp_specialize {
+      fp8gemm.role <"math", warps = 4> {
+        fp8gemm.for_each_tile in [%n, %n, %n] groups(%count, counts %values : !fp8gemm.matrix<?xi64>) {
+        ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32, %group: i32, %group_end: i32):
+        }
       }
-    } operands {
-      fp8gemm.for_each_tile in [%n, %n, %n] groups(%count, counts %values : !fp8gemm.matrix<?xi64>) {
-      ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32, %group: i32, %group_end: i32):
+      fp8gemm.role <"operands", warps = 1, elected = true> {
+        fp8gemm.for_each_tile in [%n, %n, %n] groups(%count, counts %values : !fp8gemm.matrix<?xi64>) {
+        ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32, %group: i32, %group_end: i32):
+        }
       }
-    } scales {
-    ^bb0:
     }
   }
   return

@@ -1,8 +1,8 @@
-// RUN: fp8-opt %s --fp8gemm-lower-tiles | FileCheck %s --implicit-check-not='vector<64x' \
+// RUN: fp8-opt %s %{to-barriers} --fp8gemm-lower-tiles | FileCheck %s --implicit-check-not=#fragment \
 // RUN:   --implicit-check-not=nvvm.wgmma --implicit-check-not=llvm.intr.fma
 
-!floats = tensor<?x?xf32>
-!sum = vector<64x8xf32>
+!a = tensor<64x256xf8E4M3FN>
+!b = tensor<8x256xf8E5M2>
 
 // Four instructions cover 64 x 8 x 128, and only the first discards the registers' contents.
 // CHECK: nvvm.wgmma.fence.aligned
@@ -10,25 +10,26 @@
 // CHECK-COUNT-3: nvvm.wgmma.mma_async {{.*}} D[<f32>, <one>]
 // CHECK: nvvm.wgmma.commit.group.sync.aligned
 
-// The wait is tied to the values, so that no use of them moves above it.
-// CHECK: llvm.inline_asm {{.*}}wgmma.wait_group.sync.aligned 1;{{.*}} : (f32, f32, f32, f32)
-
 // A thread holds four elements, in two rows.
 // CHECK-COUNT-2: llvm.load {{.*}} : !llvm.ptr<3> -> f32
+
+// The wait for that step, behind the next one, is tied to the values, so that no use of them moves above it.
+// CHECK: nvvm.wgmma.fence.aligned
+// CHECK-COUNT-4: nvvm.wgmma.mma_async
+// CHECK: nvvm.wgmma.commit.group.sync.aligned
+// CHECK: llvm.inline_asm {{.*}}wgmma.wait_group.sync.aligned 1;{{.*}} : (f32, f32, f32, f32)
 // CHECK-COUNT-4: llvm.intr.fma
-func.func @mma(%t: !floats) {
-  %result = fp8gemm.kernel "k" ins(%t : !floats) outs(%t : !floats) -> !floats {
-  ^bb0(%in: !fp8gemm.matrix<?x?xf32>, %out: !fp8gemm.matrix<?x?xf32>):
-    %c0 = arith.constant 0 : i32
-    %base = fp8gemm.shared.base
-    %a = fp8gemm.shared.view %base : <64x128xf8E4M3FN>
-    %b = fp8gemm.shared.view %base : <8x128xf8E5M2>
-    %scales = fp8gemm.shared.view %base : <64xf32>
-    %pending = fp8gemm.async.mma %a, %b : <64x128xf8E4M3FN>, <8x128xf8E5M2> -> <!sum>
-    %partial = fp8gemm.async.await_mma %pending younger 1 : <!sum>
-    %factor = fp8gemm.tile.broadcast %scales[%c0] over rows step 1 : <64xf32> -> !sum
-    %zero = arith.constant dense<0.0> : !sum
-    %sum = fp8gemm.tile.promote %zero, %partial scale(%factor) : !sum
-  }
+// CHECK: wgmma.wait_group.sync.aligned 0;
+// CHECK-COUNT-4: llvm.intr.fma
+
+// The loop for an odd step.
+// CHECK: nvvm.wgmma.fence.aligned
+// CHECK-COUNT-4: nvvm.wgmma.mma_async
+// CHECK: nvvm.wgmma.commit.group.sync.aligned
+// CHECK-COUNT-4: llvm.intr.fma
+func.func @mma(%a: !a, %s: tensor<64x2xf32>, %b: !b, %init: tensor<64x8xf32>) {
+  %d = fp8gemm.matmul %a scale(%s, block = [1, 128]), %b outs(%init)
+       schedule(#fp8gemm.schedule<tile = [64, 8], unroll = 2, overlap = true>)
+     : !a, tensor<64x2xf32>, !b -> tensor<64x8xf32>
   return
 }

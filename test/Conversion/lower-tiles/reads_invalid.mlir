@@ -1,17 +1,16 @@
-// RUN: fp8-opt %s --fp8gemm-lower-tiles --split-input-file --verify-diagnostics
+// RUN: %{with-preamble} %s | fp8-opt --fp8gemm-lower-tiles --split-input-file --verify-diagnostics
 
 func.func @unfetched(%t: tensor<?x?xf32>) {
   %result = fp8gemm.kernel "k" outs(%t : tensor<?x?xf32>) -> tensor<?x?xf32> {
-  ^bb0(%out: !fp8gemm.matrix<?x?xf32>):
+  ^bb0(%out: !matrix):
     %buffer = fp8gemm.shared.base
-    fp8gemm.warp_groups math(1) {
-    ^bb0(%i: i32):
-      // expected-error @below {{must follow an async.load_inputs in its block}}
-      %v = fp8gemm.async.read %out[%i, %i] via %buffer : <?x?xf32> -> vector<64x32xf32>
-    } operands {
-    ^bb0:
-    } scales {
-    ^bb0:
+    fp8gemm.warp_specialize {
+      fp8gemm.role <"math", warps = 4> {
+        %i = fp8gemm.warp_id
+        %queue = fp8gemm.async.queue
+        // expected-error @below {{must follow an async.load_inputs in its block}}
+        %v = fp8gemm.async.read %out[%i, %i] from %queue via %buffer : <?x?xf32> -> tensor<64x32xf32, #fragment>
+      }
     }
   }
   return
@@ -21,17 +20,16 @@ func.func @unfetched(%t: tensor<?x?xf32>) {
 
 func.func @too_few_buffers(%t: tensor<?x?xf32>) {
   %result = fp8gemm.kernel "k" outs(%t : tensor<?x?xf32>) -> tensor<?x?xf32> {
-  ^bb0(%out: !fp8gemm.matrix<?x?xf32>):
+  ^bb0(%out: !matrix):
     %buffer = fp8gemm.shared.base
-    fp8gemm.warp_groups math(1) {
-    ^bb0(%i: i32):
-      fp8gemm.async.load_inputs
-      // expected-error @below {{needs 2 buffer(s)}}
-      %v = fp8gemm.async.read %out[%i, %i] via %buffer : <?x?xf32> -> vector<64x64xf32>
-    } operands {
-    ^bb0:
-    } scales {
-    ^bb0:
+    fp8gemm.warp_specialize {
+      fp8gemm.role <"math", warps = 4> {
+        %i = fp8gemm.warp_id
+        %queue = fp8gemm.async.queue
+        fp8gemm.async.load_inputs %queue
+        // expected-error @below {{needs 2 buffer(s)}}
+        %v = fp8gemm.async.read %out[%i, %i] from %queue via %buffer : <?x?xf32> -> tensor<64x64xf32, #fragment>
+      }
     }
   }
   return
@@ -41,18 +39,17 @@ func.func @too_few_buffers(%t: tensor<?x?xf32>) {
 
 func.func @late_place(%t: tensor<?x?xf32>) {
   %result = fp8gemm.kernel "k" outs(%t : tensor<?x?xf32>) -> tensor<?x?xf32> {
-  ^bb0(%out: !fp8gemm.matrix<?x?xf32>):
+  ^bb0(%out: !matrix):
     %buffer = fp8gemm.shared.base
-    fp8gemm.warp_groups math(1) {
-    ^bb0(%i: i32):
-      // expected-error @below {{needs reads whose places and buffers are known before it}}
-      fp8gemm.async.load_inputs
-      %j = arith.addi %i, %i : i32
-      %v = fp8gemm.async.read %out[%i, %j] via %buffer : <?x?xf32> -> vector<64x32xf32>
-    } operands {
-    ^bb0:
-    } scales {
-    ^bb0:
+    fp8gemm.warp_specialize {
+      fp8gemm.role <"math", warps = 4> {
+        %i = fp8gemm.warp_id
+        %queue = fp8gemm.async.queue
+        // expected-error @below {{needs reads whose places and buffers are known before it}}
+        fp8gemm.async.load_inputs %queue
+        %j = arith.addi %i, %i : i32
+        %v = fp8gemm.async.read %out[%i, %j] from %queue via %buffer : <?x?xf32> -> tensor<64x32xf32, #fragment>
+      }
     }
   }
   return
@@ -62,16 +59,15 @@ func.func @late_place(%t: tensor<?x?xf32>) {
 
 func.func @nothing_to_fetch(%t: tensor<?x?xf32>) {
   %result = fp8gemm.kernel "k" outs(%t : tensor<?x?xf32>) -> tensor<?x?xf32> {
-  ^bb0(%out: !fp8gemm.matrix<?x?xf32>):
+  ^bb0(%out: !matrix):
     %buffer = fp8gemm.shared.base
-    fp8gemm.warp_groups math(1) {
-    ^bb0(%i: i32):
-      // expected-error @below {{needs reads whose places}}
-      fp8gemm.async.load_inputs at %i of %i
-    } operands {
-    ^bb0:
-    } scales {
-    ^bb0:
+    fp8gemm.warp_specialize {
+      fp8gemm.role <"math", warps = 4> {
+        %i = fp8gemm.warp_id
+        %queue = fp8gemm.async.queue
+        // expected-error @below {{needs reads whose places}}
+        fp8gemm.async.load_inputs %queue at %i of %i
+      }
     }
   }
   return

@@ -1,4 +1,4 @@
-// RUN: fp8-opt %s --fp8gemm-lower-tiles | FileCheck %s --implicit-check-not=nvvm.cp.async.bulk.tensor
+// RUN: %{with-preamble} %s | fp8-opt --fp8gemm-lower-tiles | FileCheck %s --implicit-check-not=nvvm.cp.async.bulk.tensor
 
 // The box lies as the memory does, so stmatrix transposes.
 // CHECK-LABEL: @transposed
@@ -10,9 +10,9 @@ func.func @transposed(%t: tensor<?x?xbf16>) {
   ^bb0(%out: !fp8gemm.matrix<?x?xbf16>):
     %c0 = arith.constant 0 : i32
     %buffer = fp8gemm.shared.base
-    %value = arith.constant dense<1.0> : vector<64x32xbf16>
+    %value = arith.constant dense<1.0> : tensor<64x32xbf16, #fragment>
     %turned = fp8gemm.matrix.transpose %out : <?x?xbf16>
-    fp8gemm.async.store %value, %turned[%c0, %c0] via %buffer : vector<64x32xbf16>, <?x?xbf16>
+    fp8gemm.async.store %value, %turned[%c0, %c0] via %buffer : tensor<64x32xbf16, #fragment>, <?x?xbf16>
   }
   return
 }
@@ -32,10 +32,10 @@ func.func @clipped_rows(%t: tensor<?x?xbf16>) {
   ^bb0(%out: !fp8gemm.matrix<?x?xbf16>):
     %c0 = arith.constant 0 : i32
     %buffer = fp8gemm.shared.base
-    %value = arith.constant dense<1.0> : vector<64x32xbf16>
+    %value = arith.constant dense<1.0> : tensor<64x32xbf16, #fragment>
     %end = arith.constant 21 : i32
     %clipped = fp8gemm.matrix.clip %out rows to %end : <?x?xbf16>
-    fp8gemm.async.store %value, %clipped[%c0, %c0] via %buffer : vector<64x32xbf16>, <?x?xbf16>
+    fp8gemm.async.store %value, %clipped[%c0, %c0] via %buffer : tensor<64x32xbf16, #fragment>, <?x?xbf16>
   }
   return
 }
@@ -49,10 +49,10 @@ func.func @clipped_columns(%t: tensor<?x?xbf16>) {
   ^bb0(%out: !fp8gemm.matrix<?x?xbf16>):
     %c0 = arith.constant 0 : i32
     %buffer = fp8gemm.shared.base
-    %value = arith.constant dense<1.0> : vector<64x32xbf16>
+    %value = arith.constant dense<1.0> : tensor<64x32xbf16, #fragment>
     %end = arith.constant 21 : i32
     %clipped = fp8gemm.matrix.clip %out columns to %end : <?x?xbf16>
-    fp8gemm.async.store %value, %clipped[%c0, %c0] via %buffer : vector<64x32xbf16>, <?x?xbf16>
+    fp8gemm.async.store %value, %clipped[%c0, %c0] via %buffer : tensor<64x32xbf16, #fragment>, <?x?xbf16>
   }
   return
 }
@@ -66,10 +66,10 @@ func.func @group(%t: tensor<4x?x?xbf16>) {
   ^bb0(%out: !fp8gemm.matrix<4x?x?xbf16>):
     %c0 = arith.constant 0 : i32
     %buffer = fp8gemm.shared.base
-    %value = arith.constant dense<1.0> : vector<64x32xbf16>
+    %value = arith.constant dense<1.0> : tensor<64x32xbf16, #fragment>
     %group = arith.constant 3 : i32
     %one = fp8gemm.matrix.group %out[%group] : <4x?x?xbf16>
-    fp8gemm.async.store %value, %one[%c0, %c0] via %buffer : vector<64x32xbf16>, <?x?xbf16>
+    fp8gemm.async.store %value, %one[%c0, %c0] via %buffer : tensor<64x32xbf16, #fragment>, <?x?xbf16>
   }
   return
 }

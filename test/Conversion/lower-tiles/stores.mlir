@@ -1,6 +1,5 @@
-// RUN: fp8-opt %s --fp8gemm-lower-tiles | FileCheck %s --implicit-check-not='vector<64x'
+// RUN: %{with-preamble} %s | fp8-opt --fp8gemm-lower-tiles | FileCheck %s --implicit-check-not='tensor<64x'
 
-!floats = tensor<?x?xf32>
 !halves = tensor<?x?xbf16>
 
 // CHECK-LABEL: @staged
@@ -19,8 +18,8 @@ func.func @staged(%t: !halves) {
   ^bb0(%in: !fp8gemm.matrix<?x?xbf16>, %out: !fp8gemm.matrix<?x?xbf16>):
     %c0 = arith.constant 0 : i32
     %buffer = fp8gemm.shared.base
-    %value = arith.constant dense<1.0> : vector<64x16xbf16>
-    fp8gemm.async.store %value, %out[%c0, %c0] via %buffer : vector<64x16xbf16>, <?x?xbf16>
+    %value = arith.constant dense<1.0> : tensor<64x16xbf16, #fragment>
+    fp8gemm.async.store %value, %out[%c0, %c0] via %buffer : tensor<64x16xbf16, #fragment>, <?x?xbf16>
     fp8gemm.async.await_stores younger 2
   }
   return
@@ -32,11 +31,11 @@ func.func @staged(%t: !halves) {
 // CHECK: arith.addf
 func.func @added(%t: !floats) {
   %result = fp8gemm.kernel "k" ins(%t : !floats) outs(%t : !floats) -> !floats {
-  ^bb0(%in: !fp8gemm.matrix<?x?xf32>, %out: !fp8gemm.matrix<?x?xf32>):
+  ^bb0(%in: !matrix, %out: !matrix):
     %c0 = arith.constant 0 : i32
     %buffer = fp8gemm.shared.base
-    %value = arith.constant dense<1.0> : vector<64x8xf32>
-    fp8gemm.async.store add %value, %out[%c0, %c0] via %buffer : vector<64x8xf32>, <?x?xf32>
+    %value = arith.constant dense<1.0> : tensor<64x8xf32, #fragment>
+    fp8gemm.async.store add %value, %out[%c0, %c0] via %buffer : tensor<64x8xf32, #fragment>, <?x?xf32>
   }
   return
 }
@@ -49,10 +48,10 @@ func.func @added(%t: !floats) {
 // CHECK: llvm.store {{.*}} : f32, !llvm.ptr<1>
 func.func @direct(%t: !floats) {
   %result = fp8gemm.kernel "k" ins(%t : !floats) outs(%t : !floats) -> !floats {
-  ^bb0(%in: !fp8gemm.matrix<?x?xf32>, %out: !fp8gemm.matrix<?x?xf32>):
+  ^bb0(%in: !matrix, %out: !matrix):
     %c0 = arith.constant 0 : i32
-    %value = fp8gemm.tile.read %in[%c0, %c0] : <?x?xf32> -> vector<64x8xf32>
-    fp8gemm.tile.store %value, %out[%c0, %c0] : vector<64x8xf32>, <?x?xf32>
+    %value = fp8gemm.tile.read %in[%c0, %c0] : <?x?xf32> -> tensor<64x8xf32, #fragment>
+    fp8gemm.tile.store %value, %out[%c0, %c0] : tensor<64x8xf32, #fragment>, <?x?xf32>
   }
   return
 }

@@ -4,8 +4,8 @@
 !result = tensor<8x8xf32>
 
 // A tensor map lists the innermost dimension first, and its box lies in one group.
-// CHECK: arguments = [{layout = "rows", shape = [4, unit, 128], type = "i8", written = false},
-// CHECK-SAME: {layout = "rows", shape = [4], type = "i64", written = false},
+// CHECK: arguments = [{constant = false, layout = "rows", shape = [4, unit, 128], type = "i8", written = false},
+// CHECK-SAME: {constant = false, layout = "rows", shape = [4], type = "i64", written = false},
 // CHECK-SAME: parameters = [{address = "arg0.address", box = [128, 64, 1], {{.*}} sizes = ["128", "arg0.size1", "4"]
 // CHECK-SAME: {type = "i64", value = "arg1.stride0"}
 func.func @groups(%b: !b, %g: tensor<4xi64>, %init: !result) -> !result {

@@ -12,8 +12,8 @@
 // KERNEL: llvm.store %arg0, %arg1
 // KERNEL: llvm.store %arg0, %arg1
 
-// LAUNCH: arguments = [{layout = "rows", shape = [unit, 128], type = "f8E4M3FN", written = false},
-// LAUNCH-SAME: {layout = "rows", shape = [unit, 8], type = "f32", written = true}]
+// LAUNCH: arguments = [{constant = false, layout = "rows", shape = [unit, 128], type = "f8E4M3FN", written = false},
+// LAUNCH-SAME: {constant = false, layout = "rows", shape = [unit, 8], type = "f32", written = true}]
 // LAUNCH-SAME: name = "layer.0"
 // LAUNCH-SAME: preconditions = [{holds = "{{.*}}lt(arg0.size0, 100){{.*}}", message = "too many rows"}]
 // LAUNCH-SAME: block = 96 : i64, cluster = 1 : i64, dependent = true, grid = "arg0.size0"

@@ -4,8 +4,8 @@
 !scale = tensor<8x1xf32>
 
 // Both results are written in place. The caller passes the one that the function makes, after its arguments.
-// CHECK: arguments = [{layout = "rows", shape = [8, 32], type = "i8", written = true},
-// CHECK-SAME: {layout = "rows", shape = [8, 1], type = "f32", written = true}]
+// CHECK: arguments = [{constant = false, layout = "rows", shape = [8, 32], type = "i8", written = true},
+// CHECK-SAME: {constant = false, layout = "rows", shape = [8, 1], type = "f32", written = true}]
 // CHECK-SAME: parameters = [{type = "pointer", value = "arg1.address"}]
 func.func @two(%init: !data) -> (!scale, !data) {
   %c1 = arith.constant 1 : index

@@ -59,7 +59,7 @@ func.func @another_fp8(%a: tensor<8x256xf8E4M3FNUZ>, %d: !d) -> !d {
 }
 
 func.func @may_overflow(%a: tensor<8x131072xi8>, %d: tensor<8x8xi32>) -> tensor<8x8xi32> {
-  // expected-remark @below {{an i32 sum could overflow}}
+  // expected-remark @below {{an i32 accumulator could overflow}}
   %r = linalg.matmul indexing_maps = [#mk, #nk, #mn]
       ins(%a, %a : tensor<8x131072xi8>, tensor<8x131072xi8>) outs(%d : tensor<8x8xi32>) -> tensor<8x8xi32>
   return %r : tensor<8x8xi32>

@@ -22,7 +22,7 @@ func.func @row_ids(%a: !a, %b: tensor<4x8x128xf8E4M3FN>, %g: tensor<?xi32>, %ini
 
 // CHECK-LABEL: @int8
 // CHECK: cf.assert {{.*}} "K must be at most
-// CHECK: cf.assert {{.*}} "an i32 sum could overflow: K must be at most 131071"
+// CHECK: cf.assert {{.*}} "an i32 accumulator could overflow: K must be at most 131071"
 // CHECK: cf.assert {{.*}} "A and B must have the same K"
 func.func @int8(%a: tensor<8x?xi8>, %b: tensor<8x?xi8>, %init: !result) {
   %d = fp8gemm.matmul %a, %b outs(%init) : tensor<8x?xi8>, tensor<8x?xi8> -> !result

@@ -1,5 +1,4 @@
-// RUN: fp8-opt %s --fp8gemm-select-schedule --fp8gemm-swap-operands --fp8gemm-tile --fp8gemm-place-scales \
-// RUN:   --fp8gemm-specialize-warps --fp8gemm-split-fragments --fp8gemm-pipeline --fp8gemm-cse -o %t
+// RUN: fp8-opt %s %{to-async} --fp8gemm-cse -o %t
 // RUN: FileCheck %s --input-file=%t --implicit-check-not=flush_stores --implicit-check-not=async.store \
 // RUN:   --implicit-check-not=await_stores
 // RUN: fp8-opt %t --fp8gemm-lower-tile-loop --fp8gemm-lower-channels --fp8gemm-lower-tiles \
@@ -11,26 +10,27 @@
 
 // Each step of a short loop asks for a store while its MMA runs.
 // CHECK-LABEL: @short
+//       CHECK: %[[QUEUE:.*]] = fp8gemm.async.queue
 //       CHECK: scf.for
 //       CHECK: fp8gemm.async.mma
-//       CHECK: fp8gemm.async.flush_stores at
+//       CHECK: fp8gemm.async.flush_stores %[[QUEUE]] at
 //  CHECK-NEXT: fp8gemm.async.await_mma
 //       CHECK: fp8gemm.async.mma
-//       CHECK: fp8gemm.async.flush_stores at
+//       CHECK: fp8gemm.async.flush_stores %[[QUEUE]] at
 //  CHECK-NEXT: fp8gemm.async.await_mma
 //       CHECK: scf.yield
 // So does the loop for an odd step.
 //       CHECK: scf.for
-//       CHECK: fp8gemm.async.flush_stores at
+//       CHECK: fp8gemm.async.flush_stores %[[QUEUE]] at
 
 // The first store's buffer is needed again, so only the others are deferred.
-//       CHECK: fp8gemm.async.flush_stores{{$}}
+//       CHECK: fp8gemm.async.flush_stores %[[QUEUE]]{{$}}
 //  CHECK-NEXT: fp8gemm.async.await_stores younger 0
 //  CHECK-NEXT: fp8gemm.async.store %{{.*}} via %[[FIRST:[^ ]*]] {evict_first}
-//       CHECK: fp8gemm.async.store defer
+//       CHECK: fp8gemm.async.store {{.*}} defer %[[QUEUE]]
 //       CHECK: fp8gemm.async.await_stores younger 0
-//  CHECK-NEXT: fp8gemm.async.store defer {{.*}} via %[[FIRST]]
-//       CHECK: fp8gemm.async.flush_stores{{$}}
+//  CHECK-NEXT: fp8gemm.async.store {{.*}} via %[[FIRST]] defer %[[QUEUE]]
+//       CHECK: fp8gemm.async.flush_stores %[[QUEUE]]{{$}}
 //  CHECK-NEXT: fp8gemm.async.await_stores younger 0
 
 // LOWERED-LABEL: @short
@@ -49,15 +49,16 @@ func.func @short(%a: !short, %b: !short, %init: !result) -> !result {
 
 // A long loop asks once in its two steps. A narrower store leaves at once.
 // CHECK-LABEL: @long
-//       CHECK: fp8gemm.async.flush_stores at
+//       CHECK: %[[QUEUE:.*]] = fp8gemm.async.queue
+//       CHECK: fp8gemm.async.flush_stores %[[QUEUE]] at
 //       CHECK: scf.yield
 //       CHECK: scf.for
-//       CHECK: fp8gemm.async.flush_stores at
-//       CHECK: fp8gemm.async.flush_stores{{$}}
+//       CHECK: fp8gemm.async.flush_stores %[[QUEUE]] at
+//       CHECK: fp8gemm.async.flush_stores %[[QUEUE]]{{$}}
 //  CHECK-NEXT: fp8gemm.async.await_stores younger 0
-//  CHECK-NEXT: fp8gemm.async.store defer {{.*}} vector<64x64xbf16>
-//       CHECK: fp8gemm.async.store %{{.*}} vector<64x32xbf16>
-//       CHECK: fp8gemm.async.flush_stores{{$}}
+//  CHECK-NEXT: fp8gemm.async.store {{.*}} defer %[[QUEUE]] : tensor<64x64xbf16, #fragment>
+//       CHECK: fp8gemm.async.store {{.*}} via %{{[0-9]+}} : tensor<64x32xbf16, #fragment>
+//       CHECK: fp8gemm.async.flush_stores %[[QUEUE]]{{$}}
 //  CHECK-NEXT: fp8gemm.async.await_stores younger 0
 func.func @long(%a: !long, %b: !long, %init: !result) -> !result {
   %d = fp8gemm.matmul %a, %b outs(%init)

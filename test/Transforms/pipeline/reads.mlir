@@ -1,5 +1,4 @@
-// RUN: fp8-opt %s --fp8gemm-select-schedule --fp8gemm-swap-operands --fp8gemm-tile --fp8gemm-place-scales \
-// RUN:   --fp8gemm-specialize-warps --fp8gemm-split-fragments --fp8gemm-pipeline --fp8gemm-cse -o %t
+// RUN: fp8-opt %s %{to-async} --fp8gemm-cse -o %t
 // RUN: FileCheck %s --input-file=%t --implicit-check-not=load_inputs --implicit-check-not=async.read \
 // RUN:   --implicit-check-not=tile.read --implicit-check-not=flush_stores --implicit-check-not=tile.prefetch
 // RUN: fp8-opt %t --fp8gemm-lower-tile-loop --fp8gemm-lower-channels --fp8gemm-lower-tiles \
@@ -10,12 +9,13 @@
 
 // Each piece arrives during the loop, in the buffer that its result will take. So no store is deferred.
 // CHECK-LABEL: @ahead
+//       CHECK: %[[QUEUE:.*]] = fp8gemm.async.queue
 //       CHECK: scf.for
-//       CHECK: fp8gemm.async.load_inputs at
+//       CHECK: fp8gemm.async.load_inputs %[[QUEUE]] at
 //  CHECK-NEXT: fp8gemm.async.await_mma
 //       CHECK: scf.yield
 //       CHECK: fp8gemm.async.await_stores younger 0
-//  CHECK-NEXT: fp8gemm.async.load_inputs{{$}}
+//  CHECK-NEXT: fp8gemm.async.load_inputs %[[QUEUE]]{{$}}
 //  CHECK-NEXT: fp8gemm.async.read {{.*}} via %[[FIRST:[^ ]*]] :
 //       CHECK: fp8gemm.async.store {{.*}} via %[[FIRST]] :
 //       CHECK: fp8gemm.async.read {{.*}} via %[[SECOND:[^ ]*]] :
@@ -39,12 +39,13 @@ func.func @ahead(%a: !operand, %b: !operand, %init: !result) -> !result {
 
 // With one buffer, the second piece waits for the first one's store. L2 is asked for it earlier.
 // CHECK-LABEL: @two_batches
-//       CHECK: fp8gemm.async.load_inputs at
-//       CHECK: fp8gemm.async.load_inputs{{$}}
+//       CHECK: %[[QUEUE:.*]] = fp8gemm.async.queue
+//       CHECK: fp8gemm.async.load_inputs %[[QUEUE]] at
+//       CHECK: fp8gemm.async.load_inputs %[[QUEUE]]{{$}}
 //  CHECK-NEXT: fp8gemm.async.read
 //       CHECK: fp8gemm.async.store %
 //       CHECK: fp8gemm.async.await_stores younger 0
-//  CHECK-NEXT: fp8gemm.async.load_inputs{{$}}
+//  CHECK-NEXT: fp8gemm.async.load_inputs %[[QUEUE]]{{$}}
 //  CHECK-NEXT: fp8gemm.async.read
 //       CHECK: fp8gemm.async.store %
 //       CHECK: fp8gemm.tile.prefetch
@@ -55,10 +56,11 @@ func.func @two_batches(%a: !operand, %b: !operand, %init: !result) -> !result {
   return %d : !result
 }
 
-// A warp that gives its sums to another CTA must leave no copy behind.
+// A warp that gives its accumulators to another CTA must leave no copy behind.
 // CHECK-LABEL: @split
+//       CHECK: %[[QUEUE:.*]] = fp8gemm.async.queue
 //       CHECK: fp8gemm.tile.reduce_split_k
-//       CHECK: fp8gemm.async.load_inputs{{$}}
+//       CHECK: fp8gemm.async.load_inputs %[[QUEUE]]{{$}}
 //  CHECK-NEXT: fp8gemm.async.read
 //       CHECK: fp8gemm.tile.prefetch
 func.func @split(%a: !operand, %b: !operand, %init: !result) -> !result {

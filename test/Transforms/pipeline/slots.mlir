@@ -1,12 +1,11 @@
-// RUN: fp8-opt %s --fp8gemm-select-schedule --fp8gemm-tile --fp8gemm-place-scales --fp8gemm-specialize-warps \
-// RUN:   --fp8gemm-split-fragments --fp8gemm-pipeline | FileCheck %s
+// RUN: fp8-opt %s %{to-async} | FileCheck %s
 
 !operand = tensor<?x1024xf8E4M3FN>
 !scales = tensor<?x1xf32>
 
 //      CHECK: %[[ONCE:[^,]*]], %{{.*}} = fp8gemm.channel.wait
 
-// An MMA adds to a sum that is still in flight, and the first slot is free as soon as its own MMA has ended.
+// An MMA adds to an accumulator that is still in flight, and the first slot is free as soon as its own MMA has ended.
 //      CHECK: %[[SLOT:[^,]*]], %{{.*}} = fp8gemm.channel.wait
 //      CHECK: %[[FIRST:.*]] = fp8gemm.async.mma
 //      CHECK: fp8gemm.async.mma {{.*}} after %[[FIRST]]

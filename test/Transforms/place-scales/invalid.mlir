@@ -1,9 +1,7 @@
-// RUN: fp8-opt %s --fp8gemm-place-scales --verify-diagnostics
+// RUN: %{with-preamble} %s | fp8-opt --fp8gemm-place-scales --verify-diagnostics
 
-!tile = !fp8gemm.tile<64x128xf8E4M3FN>
-
-func.func @no_loop(%a: !tile, %sum: vector<64x64xf32>, %i: i32) {
-  // expected-error @below {{must sum whole tiles from zero in a loop}}
-  %next = fp8gemm.tile.scaled_mma %a, %a, %sum at [%i, %i, %i] : !tile, !tile -> vector<64x64xf32>
+func.func @no_loop(%a: !fp8_64x128, %accumulator: tensor<64x64xf32>, %i: i32) {
+  // expected-error @below {{must sum from zero in a loop}}
+  %next = fp8gemm.tile.scaled_mma %a, %a, %accumulator at [%i, %i, %i] using(#wgmma) : !fp8_64x128, !fp8_64x128 -> tensor<64x64xf32>
   return
 }

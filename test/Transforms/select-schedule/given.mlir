@@ -5,7 +5,7 @@
 
 // What is given stays, and serves every M. The rest is filled in.
 // CHECK-LABEL: @partial
-// CHECK: tile = [128, 64], swap = false
+// CHECK: tile = [128, 64], tile_k = 128, swap = false
 // CHECK-SAME: mma_n = 32, stages = 3, cluster = [2, 1], pivot = false, split_k = 1, raster = 5, unroll = {{[0-9]+}}
 func.func @partial(%a: !operand, %init: !result) {
   %d = fp8gemm.matmul %a, %a outs(%init)

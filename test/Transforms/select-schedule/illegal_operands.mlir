@@ -56,3 +56,21 @@ func.func @f(%a: tensor<?x?xf8E4M3FN>, %init: tensor<?x?xf32>) {
      : tensor<?x?xf8E4M3FN>, tensor<?x?xf8E4M3FN> -> tensor<?x?xf32>
   return
 }
+
+// -----
+
+func.func @f(%a: tensor<?x?xbf16>, %b: tensor<?x?xf8E4M3FN>, %init: tensor<?x?xf32>) {
+  // expected-error @below {{illegal schedule: only an MMA's first operand may be converted to 16 bits: set `swap = true`}}
+  %d = fp8gemm.matmul %a, %b outs(%init) schedule(#fp8gemm.schedule<tile = [64, 64], swap = false>)
+     : tensor<?x?xbf16>, tensor<?x?xf8E4M3FN> -> tensor<?x?xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<?x?xbf16>, %b: tensor<?x?xbf16>, %init: tensor<?x?xf32>) {
+  // expected-error @below {{illegal schedule: a batch-invariant softmax needs a tile that spans 128 of N, and `swap` only for sparse or converted weights}}
+  %d = fp8gemm.matmul %a, %b outs(%init) softmax batch_invariant schedule(#fp8gemm.schedule<tile = [128, 64], swap = true>)
+     : tensor<?x?xbf16>, tensor<?x?xbf16> -> tensor<?x?xf32>
+  return
+}

@@ -1,20 +1,81 @@
-// RUN: fp8-opt %s --fp8gemm-specialize-warps --verify-diagnostics
+// RUN: %{with-preamble} %s | fp8-opt --split-input-file --fp8gemm-specialize-warps --verify-diagnostics
 
-#schedule = #fp8gemm.schedule<tile = [64, 64], swap = false, math_groups = 1, mma_n = 64, stages = 2,
-  cluster = [1, 1], pivot = false, split_k = 1, raster = 1, unroll = 1, overlap = false, store_buffers = 0,
-  ctas_per_sm = 1, prefetch = 0, keep_logits = false, evict_first = [false, false],
-  hold_stores = false, evict_result = false>
-!floats = tensor<?x?xf32>
+#plan = #fp8gemm.plan<roles = [<"math", warps = 4>], channels = [], buffers = []>
 
 func.func @branch(%t: !floats) {
-  %result = fp8gemm.kernel "k" ins(%t : !floats) outs(%t : !floats) -> !floats attributes {schedule = #schedule} {
-  ^bb0(%in: !fp8gemm.matrix<?x?xf32>, %out: !fp8gemm.matrix<?x?xf32>):
-    %c64 = arith.constant 64 : i32
-    %true = arith.constant true
-    fp8gemm.for_each_tile in [%c64, %c64, %c64] {
+  %result = fp8gemm.kernel "k" outs(%t : !floats) -> !floats attributes {plan = #plan} {
+  ^bb0(%out: !matrix):
+    %i = arith.constant 64 : i32
+    fp8gemm.for_each_tile in [%i, %i, %i] {
     ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32):
+      %true = arith.constant true
       // expected-error @below {{cannot be split among roles: only scf.for can}}
       scf.if %true {}
+    }
+  }
+  return
+}
+
+// -----
+
+func.func @no_plan(%t: !floats) {
+  %result = fp8gemm.kernel "k" outs(%t : !floats) -> !floats {
+  ^bb0(%out: !matrix):
+    %i = arith.constant 64 : i32
+    // expected-error @below {{must be in a kernel that has a plan}}
+    fp8gemm.for_each_tile in [%i, %i, %i] {
+    ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32):
+    }
+  }
+  return
+}
+
+// -----
+
+#plan = #fp8gemm.plan<roles = [<"math", warps = 4>], channels = [], buffers = []>
+
+func.func @no_method(%t: tensor<?x?xf8E4M3FN>) {
+  %result = fp8gemm.kernel "k" outs(%t : tensor<?x?xf8E4M3FN>) -> tensor<?x?xf8E4M3FN> attributes {plan = #plan} {
+  ^bb0(%a: !fp8gemm.matrix<?x?xf8E4M3FN>):
+    %i = arith.constant 64 : i32
+    fp8gemm.for_each_tile in [%i, %i, %i] {
+    ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32):
+      // expected-error @below {{needs fp8gemm-select-copies to run first}}
+      %tile = fp8gemm.tile.load %a[%row, %begin] : <?x?xf8E4M3FN> -> !fp8_64x128
+    }
+  }
+  return
+}
+
+// -----
+
+#plan = #fp8gemm.plan<roles = [<"math", warps = 4>], channels = [], buffers = []>
+
+func.func @no_role(%t: tensor<?x?xf8E4M3FN>) {
+  %result = fp8gemm.kernel "k" outs(%t : tensor<?x?xf8E4M3FN>) -> tensor<?x?xf8E4M3FN> attributes {plan = #plan} {
+  ^bb0(%a: !fp8gemm.matrix<?x?xf8E4M3FN>):
+    %i = arith.constant 64 : i32
+    fp8gemm.for_each_tile in [%i, %i, %i] {
+    ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32):
+      // expected-error @below {{needs a role "scales" in the plan}}
+      %tile = fp8gemm.tile.load %a[%row, %begin] by cp_async : <?x?xf8E4M3FN> -> !fp8_64x128
+    }
+  }
+  return
+}
+
+// -----
+
+#plan = #fp8gemm.plan<roles = [<"math", warps = 4>, <"scales", warps = 1>], channels = [], buffers = []>
+
+func.func @no_channel(%t: tensor<?x?xf8E4M3FN>) {
+  %result = fp8gemm.kernel "k" outs(%t : tensor<?x?xf8E4M3FN>) -> tensor<?x?xf8E4M3FN> attributes {plan = #plan} {
+  ^bb0(%a: !fp8gemm.matrix<?x?xf8E4M3FN>):
+    %i = arith.constant 64 : i32
+    fp8gemm.for_each_tile in [%i, %i, %i] {
+    ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32):
+      // expected-error @below {{needs a channel "math.tile" in the plan}}
+      %tile = fp8gemm.tile.load %a[%row, %begin] by cp_async : <?x?xf8E4M3FN> -> !fp8_64x128
     }
   }
   return

@@ -1,16 +1,17 @@
-// RUN: fp8-opt %s --fp8gemm-select-schedule --fp8gemm-swap-operands --fp8gemm-tile --fp8gemm-place-scales \
-// RUN:   --fp8gemm-specialize-warps --fp8gemm-pipeline --fp8gemm-start-early | FileCheck %s
+// RUN: fp8-opt %s %{to-async} | FileCheck %s
 
 // The weights, and nothing else, are loaded for at most one phase of the channel.
 // CHECK-LABEL: @swapped
 //       CHECK: ^bb0(%[[B:[^:]*]]: !fp8gemm.matrix<256x1024xf8E4M3FN>,
-//       CHECK: } early {
+//       CHECK: fp8gemm.role <"operands"
 //       CHECK: fp8gemm.for_each_tile first
 //       CHECK:   arith.constant 640
 //       CHECK:   scf.for
-//  CHECK-NEXT:     fp8gemm.channel.acquire
+//  CHECK-NEXT:     fp8gemm.channel.acquire early
 //  CHECK-NEXT:     fp8gemm.async.load %[[B]][{{.*}} {constant, evict_first}
 //  CHECK-NEXT:   }
+//  CHECK-NEXT: }
+//  CHECK-NEXT: fp8gemm.await_previous_kernel
 func.func @swapped(%a: tensor<16x1024xf8E4M3FN>, %b: tensor<256x1024xf8E4M3FN>,
                    %init: tensor<16x256xbf16>) -> tensor<16x256xbf16> {
   %d = fp8gemm.matmul %a, %b outs(%init) constant_weights
@@ -21,7 +22,7 @@ func.func @swapped(%a: tensor<16x1024xf8E4M3FN>, %b: tensor<256x1024xf8E4M3FN>,
 
 // Which weights a tile needs depends on counts that the previous kernel may write.
 // CHECK-LABEL: @groups
-//   CHECK-NOT: early
+//   CHECK-NOT: {{for_each_tile first|acquire early}}
 func.func @groups(%a: tensor<16x1024xf8E4M3FN>, %b: tensor<4x256x1024xf8E4M3FN>, %counts: tensor<4xi32>,
                   %init: tensor<16x256xbf16>) -> tensor<16x256xbf16> {
   %d = fp8gemm.matmul %a, %b groups(counts %counts) outs(%init) constant_weights

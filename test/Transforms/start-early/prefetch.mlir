@@ -1,19 +1,20 @@
-// RUN: fp8-opt %s --fp8gemm-select-schedule --fp8gemm-tile --fp8gemm-place-scales \
-// RUN:   --fp8gemm-specialize-warps --fp8gemm-start-early | FileCheck %s
+// RUN: fp8-opt %s %{to-roles} --fp8gemm-start-early | FileCheck %s
 // RUN: fp8-opt %s --emit=ptx -o - | FileCheck %s --check-prefix=PTX
 
 // Only the operand that is read once is prefetched, and for no more than the tile's K.
 // CHECK-LABEL: @weights
 //       CHECK: ^bb0(%{{.*}}: !fp8gemm.matrix<16x1024xf8E4M3FN>, %[[B:.*]]: !fp8gemm.matrix<256x1024xf8E4M3FN>,
-//       CHECK: } early {
+//       CHECK: fp8gemm.role <"operands"
 //       CHECK: fp8gemm.for_each_tile first
 //  CHECK-NEXT: ^bb0(%{{.*}}: i32, %[[COLUMN:.*]]: i32, %[[BEGIN:.*]]: i32, %[[END:.*]]: i32):
 //       CHECK:   %[[STEPS:.*]] = arith.constant 384
 //       CHECK:   %[[LAST:.*]] = arith.addi %[[BEGIN]], %[[STEPS]]
 //       CHECK:   %[[STOP:.*]] = arith.minui %[[LAST]], %[[END]]
 //       CHECK:   scf.for %[[K:.*]] = %[[BEGIN]] to %[[STOP]]
-//  CHECK-NEXT:     fp8gemm.async.prefetch %[[B]][%[[COLUMN]], %[[K]]] as !fp8gemm.tile<32x128xf8E4M3FN>
+//  CHECK-NEXT:     fp8gemm.async.prefetch %[[B]][%[[COLUMN]], %[[K]]] as !fp8gemm.tile<32x128xf8E4M3FN, shared<swizzle = 128>>
 //  CHECK-NEXT:   }
+//  CHECK-NEXT: }
+//  CHECK-NEXT: fp8gemm.await_previous_kernel
 
 // It comes before the wait for the previous kernel, and every real load after.
 // PTX-LABEL: .entry fp8gemm_weights_matmul

@@ -11,11 +11,11 @@
 // CHECK: %[[M:.*]] = fp8gemm.matrix.size %[[A]][0]
 // CHECK: fp8gemm.for_each_tile in[%[[M]], %c200_i32, %c512_i32]
 // CHECK-NEXT: ^bb0(%[[ROW:[a-z0-9]+]]: i32, %[[COLUMN:[a-z0-9]+]]: i32, %[[BEGIN:[a-z0-9]+]]: i32, %[[END:[a-z0-9]+]]: i32
-// CHECK: %[[ZERO:.*]] = arith.constant dense<0.000000e+00> : vector<128x64xf32>
-// CHECK: %[[TOTAL:.*]] = scf.for %[[K:.*]] = %[[BEGIN]] to %[[END]] step %c128_i32 iter_args(%[[SUM:.*]] = %[[ZERO]])
-// CHECK: %[[TA:.*]] = fp8gemm.tile.load %[[A]][%[[ROW]], %[[K]]] {{.*}} -> <128x128xf8E4M3FN>
-// CHECK: %[[TB:.*]] = fp8gemm.tile.load %[[B]][%[[COLUMN]], %[[K]]] {{.*}} -> <64x128xf8E5M2>
-// CHECK: %[[NEXT:.*]] = fp8gemm.tile.scaled_mma %[[TA]] scale(%[[SA]] : {{.*}}, [1, 128]), %[[TB]], %[[SUM]]
+// CHECK: %[[ZERO:.*]] = arith.constant dense<0.000000e+00> : tensor<128x64xf32>
+// CHECK: %[[TOTAL:.*]] = scf.for %[[K:.*]] = %[[BEGIN]] to %[[END]] step %c128_i32 iter_args(%[[ACCUMULATOR:.*]] = %[[ZERO]])
+// CHECK: %[[TA:.*]] = fp8gemm.tile.load %[[A]][%[[ROW]], %[[K]]] {{.*}} -> <128x128xf8E4M3FN, shared<swizzle = 128>>
+// CHECK: %[[TB:.*]] = fp8gemm.tile.load %[[B]][%[[COLUMN]], %[[K]]] {{.*}} -> <64x128xf8E5M2, shared<swizzle = 128>>
+// CHECK: %[[NEXT:.*]] = fp8gemm.tile.scaled_mma %[[TA]] scale(%[[SA]] : {{.*}}, [1, 128]), %[[TB]], %[[ACCUMULATOR]]
 // CHECK-SAME: at[%[[ROW]], %[[COLUMN]], %[[K]]]
 // CHECK: scf.yield %[[NEXT]]
 // CHECK: fp8gemm.tile.store %[[TOTAL]], %[[D]][%[[ROW]], %[[COLUMN]]]

@@ -5,8 +5,8 @@
 //      CHECK: fp8gemm.for_each_tile
 // CHECK-NEXT: ^bb0({{.*}}, %[[IS_UPRIGHT:[a-z0-9]+]]: i1):
 //      CHECK: %[[IS_ACROSS:.*]] = arith.xori %[[IS_UPRIGHT]], %true
-//      CHECK: fp8gemm.tile.load {{.*}} shared(%[[IS_ACROSS]]) {multicast = 2 {{.*}} -> <64x128xf8E4M3FN>
-//      CHECK: fp8gemm.tile.load {{.*}} shared(%[[IS_UPRIGHT]]) {multicast = 2 {{.*}} -> <128x128xf8E4M3FN>
+//      CHECK: fp8gemm.tile.load {{.*}} shared(%[[IS_ACROSS]]) {multicast = 2 {{.*}} -> <64x128xf8E4M3FN, shared<swizzle = 128>>
+//      CHECK: fp8gemm.tile.load {{.*}} shared(%[[IS_UPRIGHT]]) {multicast = 2 {{.*}} -> <128x128xf8E4M3FN, shared<swizzle = 128>>
 func.func @experts(%a: tensor<?x256xf8E4M3FN>, %b: tensor<4x512x256xf8E4M3FN>, %g: tensor<4xi32>,
                    %init: tensor<?x512xf32>) -> tensor<?x512xf32> {
   %d = fp8gemm.matmul %a, %b groups(counts %g) outs(%init)

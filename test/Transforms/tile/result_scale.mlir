@@ -5,14 +5,14 @@
 // The columns past N count as zero, so that they cannot raise a block's amax.
 // CHECK-LABEL: @blocks
 // CHECK: fp8gemm.kernel "matmul" {{.*}} outs(%arg1, %arg2 :
-// CHECK: %[[SUM:.*]] = scf.for
+// CHECK: %[[ACCUMULATOR:.*]] = scf.for
+// CHECK: %[[ZERO:.*]] = arith.constant dense<0.000000e+00>
 // CHECK: arith.cmpi slt
-// CHECK-NEXT: %[[ZERO:.*]] = arith.constant dense<0.000000e+00>
-// CHECK-NEXT: %[[X:.*]] = arith.select %{{.*}}, %[[SUM]], %[[ZERO]]
+// CHECK-NEXT: %[[X:.*]] = arith.select %{{.*}}, %[[ACCUMULATOR]], %[[ZERO]]
 // CHECK-NEXT: %[[ABS:.*]] = math.absf %[[X]]
-// CHECK-NEXT: %[[AMAX:.*]] = fp8gemm.tile.reduce max %[[ABS]] over columns span 32
-// CHECK-NEXT: %[[SCALE:.*]] = fp8gemm.tile.fit_scale %[[AMAX]] for f8E4M3FN : {{.*}} -> vector<64x64xf32>
-// CHECK-NEXT: fp8gemm.tile.store_blocks %[[SCALE]], {{.*}} over columns span 32
+// CHECK-NEXT: %[[AMAX:.*]] = fp8gemm.tile.reduce max %[[ABS]] block [1, 32]
+// CHECK-NEXT: %[[SCALE:.*]] = fp8gemm.tile.fit_scale %[[AMAX]] for f8E4M3FN : {{.*}} -> tensor<64x64xf32>
+// CHECK-NEXT: fp8gemm.tile.store_blocks %[[SCALE]], {{.*}} block [1, 32]
 // CHECK-NEXT: %[[Y:.*]] = fp8gemm.tile.narrow %[[X]], %[[AMAX]] :
 // CHECK-NEXT: fp8gemm.tile.store %[[Y]]
 func.func @blocks(%a: !a, %init: !a, %s: tensor<?x?xf32>) {
@@ -22,10 +22,10 @@ func.func @blocks(%a: !a, %init: !a, %s: tensor<?x?xf32>) {
 }
 
 // CHECK-LABEL: @swapped
-// CHECK: fp8gemm.tile.reduce max %{{.*}} over rows span 64
-// CHECK-NEXT: fp8gemm.tile.fit_scale %{{.*}} for i8 : {{.*}} -> vector<64x8xf8E8M0FNU>
+// CHECK: fp8gemm.tile.reduce max %{{.*}} block [64, 1]
+// CHECK-NEXT: fp8gemm.tile.fit_scale %{{.*}} for i8 : {{.*}} -> tensor<64x8xf8E8M0FNU>
 // CHECK-NEXT: %[[SCALES:.*]] = fp8gemm.matrix.transpose
-// CHECK-NEXT: fp8gemm.tile.store_blocks %{{.*}}, %[[SCALES]]{{.*}} over rows span 64
+// CHECK-NEXT: fp8gemm.tile.store_blocks %{{.*}}, %[[SCALES]]{{.*}} block [64, 1]
 // CHECK-NEXT: fp8gemm.tile.narrow {{.*}} power_of_two
 func.func @swapped(%a: !a, %init: tensor<?x?xi8>, %s: tensor<?x?xf8E8M0FNU>) {
   %d:2 = fp8gemm.matmul %a, %a outs(%init scale(%s, block = [1, 64]))

@@ -8,15 +8,15 @@
 // CHECK-LABEL: @one_tile
 // CHECK: fp8gemm.kernel "matmul"
 // CHECK: %[[X:.*]] = scf.for
+// CHECK: %[[MINUS_INFINITY:.*]] = arith.constant dense<0xFF800000>
 // CHECK: %[[FIRST:.*]] = arith.subi %{{.*}}, %c20_i32
 // CHECK: %[[FROM_END:.*]] = fp8gemm.tile.iota %[[FIRST]] over columns
 // CHECK: %[[INSIDE:.*]] = arith.cmpi slt, %[[FROM_END]],
-// CHECK: %[[MINUS_INFINITY:.*]] = arith.constant dense<0xFF800000>
 // CHECK: %[[LOGITS:.*]] = arith.select %[[INSIDE]], %[[X]], %[[MINUS_INFINITY]]
-// CHECK: %[[MAXIMUM:.*]] = fp8gemm.tile.reduce max %[[LOGITS]] over columns span 32
+// CHECK: %[[MAXIMUM:.*]] = fp8gemm.tile.reduce max %[[LOGITS]] block [1, 32]
 // CHECK: arith.subf %[[LOGITS]], %[[MAXIMUM]]
 // CHECK: %[[POWERS:.*]] = math.exp2
-// CHECK: %[[SUM:.*]] = fp8gemm.tile.reduce sum %[[POWERS]] over columns span 32
+// CHECK: %[[SUM:.*]] = fp8gemm.tile.reduce sum %[[POWERS]] block [1, 32]
 // CHECK: %[[FACTOR:.*]] = arith.divf %{{.*}}, %[[SUM]]
 // CHECK: %[[Y:.*]] = arith.mulf %[[POWERS]], %[[FACTOR]]
 // CHECK: fp8gemm.tile.store %[[Y]]
@@ -32,10 +32,11 @@ func.func @one_tile(%a: !a, %b: tensor<20x128xf8E4M3FN>, %init: tensor<8x20xf32>
 // CHECK: fp8gemm.tile.reduce max
 // CHECK: %[[MAXIMUM:.*]] = arith.maximumf
 // CHECK: %[[SUM:.*]] = fp8gemm.tile.reduce sum
-// CHECK: fp8gemm.tile.store_blocks %[[MAXIMUM]], {{.*}} over columns span 32
-// CHECK: fp8gemm.tile.store_blocks %[[SUM]], {{.*}} over columns span 32
-// CHECK: %[[MAXIMA:.*]], %[[FACTORS:.*]] = fp8gemm.merge_softmax {{.*}} -> tensor<1x8xf32>
-// CHECK: fp8gemm.kernel "matmul" ins(%arg0, %arg1, %[[MAXIMA]], %[[FACTORS]] :
+// CHECK: fp8gemm.tile.store_blocks %[[MAXIMUM]], {{.*}} block [1, 32]
+// CHECK: fp8gemm.tile.store_blocks %[[SUM]], {{.*}} block [1, 32]
+// CHECK: %[[MERGED:.*]]:2 = fp8gemm.kernel "merge" {{.*}} -> tensor<1x8xf32>, tensor<1x8xf32>
+// CHECK-COUNT-2: fp8gemm.tile.iota
+// CHECK: fp8gemm.kernel "matmul" ins(%arg0, %arg1, %[[MERGED]]#0, %[[MERGED]]#1 :
 // CHECK: %[[X:.*]] = scf.for
 // CHECK: %[[MAXIMUM:.*]] = fp8gemm.tile.broadcast {{.*}} over rows
 // CHECK: arith.subf %[[X]], %[[MAXIMUM]]
@@ -52,7 +53,9 @@ func.func @three_tiles(%a: !a, %b: tensor<96x128xf8E4M3FN>, %init: tensor<8x96xf
 // CHECK: fp8gemm.workspace(%{{.*}}) : tensor<?x8xf32>
 // CHECK: fp8gemm.kernel "statistics"
 // CHECK: fp8gemm.tile.iota %{{.*}} over rows
-// CHECK: fp8gemm.tile.reduce max %{{.*}} over rows span 64
+// CHECK: fp8gemm.tile.reduce max %{{.*}} block [64, 1]
+// CHECK: fp8gemm.kernel "merge"
+// CHECK-COUNT-2: fp8gemm.tile.iota
 // CHECK: fp8gemm.kernel "matmul"
 // CHECK-COUNT-2: fp8gemm.tile.broadcast {{.*}} over columns
 func.func @dynamic(%a: !a, %b: tensor<?x128xf8E4M3FN>, %init: tensor<8x?xf32>) {

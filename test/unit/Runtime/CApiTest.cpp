@@ -93,3 +93,69 @@ TEST(CApi, EachThreadHasItsOwnLastError) {
   }).join();
   EXPECT_THAT(fp8gemmLastError(), HasSubstr("there is no GPU 7"));
 }
+
+namespace {
+struct SmLimit : testing::Test {
+  void SetUp() override {
+    fake = {};
+    ASSERT_EQ(fp8gemmDeviceOpenGpu(0, &device), FP8GEMM_OK);
+  }
+  void TearDown() override {
+    fp8gemmProgramDestroy(program);
+    fp8gemmDeviceDestroy(device);
+  }
+
+  Fp8gemmStatus launch(int32_t limit, int64_t m,
+                       const std::string &description = describeExample()) {
+    fp8gemmProgramDestroy(program);
+    const Fp8gemmFunction *function = nullptr;
+    if (Fp8gemmStatus status = fp8gemmProgramLoadWithSmLimit(
+            device, bytesOf(kImage), bytesOf(description), limit, &program))
+      return status;
+    EXPECT_EQ(fp8gemmProgramFunction(program, "f", &function), FP8GEMM_OK);
+    return fp8gemmLaunch(function, makeArguments(m).data(), 2, nullptr, 0,
+                         nullptr);
+  }
+
+  FakeDriver &fake = getFakeDriver();
+  Fp8gemmDevice *device = nullptr;
+  Fp8gemmProgram *program = nullptr;
+};
+} // namespace
+
+TEST_F(SmLimit, SizesAPersistentGridAndStartsNoKernelEarly) {
+  ASSERT_EQ(launch(8, 100), FP8GEMM_OK) << fp8gemmLastError();
+  EXPECT_EQ(fake.launch.grid[0], 8U);
+  EXPECT_EQ(fake.launch.numAttributes, 1U); // The cluster alone.
+}
+
+TEST_F(SmLimit, ChangesNothingFromTheDevicesCountOn) {
+  for (int32_t limit : {132, 1000}) {
+    ASSERT_EQ(launch(limit, 100), FP8GEMM_OK) << fp8gemmLastError();
+    EXPECT_EQ(fake.launch.grid[0], 132U);
+    EXPECT_EQ(fake.launch.numAttributes, 2U);
+  }
+}
+
+TEST_F(SmLimit, LeavesOtherGridsAlone) {
+  ASSERT_EQ(launch(8, 16), FP8GEMM_OK) << fp8gemmLastError();
+  EXPECT_EQ(fake.launch.grid[0], 16U);
+}
+
+TEST_F(SmLimit, RefusesAScheduleThatNeedsMore) {
+  // Two CTAs on each SM, and then a cluster for each row.
+  for (const char *grid : {"mul(sm_count, 2)", "mul(arg0.size0, 2)"}) {
+    EXPECT_EQ(launch(8, 100,
+                     replaced(describeExample(),
+                              "min(mul(arg0.size0, 2), sm_count)", grid)),
+              FP8GEMM_INVALID_ARGUMENT);
+    EXPECT_THAT(fp8gemmLastError(),
+                HasSubstr("more CTAs than the SM limit of 8"));
+  }
+  EXPECT_EQ(fake.launches, 0);
+}
+
+TEST_F(SmLimit, MustBePositive) {
+  EXPECT_EQ(launch(0, 100), FP8GEMM_INVALID_ARGUMENT);
+  EXPECT_THAT(fp8gemmLastError(), HasSubstr("must be positive"));
+}

@@ -10,6 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Machine/Variables.h"
 #include "TileToNVVM/Copy/StagedStore.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -19,7 +20,7 @@ using namespace mlir::fp8gemm;
 namespace {
 class DeferredStores {
 public:
-  DeferredStores(WarpGroupsOp roles, ArrayRef<AsyncStoreOp> stores);
+  DeferredStores(RoleOp role, ArrayRef<AsyncStoreOp> stores);
 
   void lower(FlushStoresOp flush);
 
@@ -32,11 +33,11 @@ private:
   ArrayRef<AsyncStoreOp> stores;
   int64_t warps;
   ImplicitLocOpBuilder b;
-  /// Variables: the stores that are deferred, those of them that the main loop
+  /// The stores that are deferred, those of them that the main loop
   /// may start, and those that have been started.
-  Value deferred, spread, started;
+  Variable deferred, spread, started;
   /// The variable for each index that a store depends on.
-  DenseMap<Value, Value> variables;
+  DenseMap<Value, Variable> variables;
   /// Whether TMA could take any store at all.
   bool isEverSpread = false;
 };
@@ -46,13 +47,9 @@ static bool isView(Operation *op) {
   return isa_and_present<GroupOp, ClipOp, TransposeOp>(op);
 }
 
-DeferredStores::DeferredStores(WarpGroupsOp roles,
-                               ArrayRef<AsyncStoreOp> stores)
-    : stores(stores), warps(roles.getMathWarps()), b(roles.getLoc(), roles) {
-  b.setInsertionPointToStart(&roles.getMath().front());
-  for (Value *counter : {&deferred, &spread, &started})
-    *counter = declareCounter(b);
-
+DeferredStores::DeferredStores(RoleOp role, ArrayRef<AsyncStoreOp> stores)
+    : stores(stores), warps(role.getWarps()), b(role.getLoc(), role),
+      deferred(b), spread(b), started(b) {
   b.setInsertionPointAfter(stores.back());
   fenceAsyncProxy(b);
   syncWarp(b);
@@ -70,22 +67,20 @@ DeferredStores::DeferredStores(WarpGroupsOp roles,
 
   isEverSpread = !matchPattern(fitsBulk, m_Zero());
   Int count(b, llvm::size(stores)), zero(b, 0);
-  LLVM::StoreOp::create(b, count, deferred);
-  LLVM::StoreOp::create(b, fitsBulk.select(count, zero), spread);
-  LLVM::StoreOp::create(b, zero, started);
+  deferred.set(b, count);
+  spread.set(b, fitsBulk.select(count, zero));
+  started.set(b, zero);
 }
 
 void DeferredStores::remember(Value index) {
-  Value &variable = variables[index];
+  Variable &variable = variables[index];
   if (variable)
     return;
-  variable = declareVariable(b, index.getType());
-  LLVM::StoreOp::create(b, index, variable);
+  variable = Variable(b, index.getType());
+  variable.set(b, index);
 }
 
-Value DeferredStores::recall(Value index) {
-  return loadInt(b, variables.at(index));
-}
+Value DeferredStores::recall(Value index) { return variables.at(index).get(b); }
 
 Value DeferredStores::recallView(Value view) {
   Operation *op = view.getDefiningOp();
@@ -113,23 +108,23 @@ void DeferredStores::flushOne(Int number, void (StagedStore::*send)()) {
   StagedStore store(b, first, place);
   (store.*send)();
   NVVM::CpAsyncBulkCommitGroupOp::create(b);
-  LLVM::StoreOp::create(b, number + 1, started);
+  started.set(b, number + 1);
 }
 
 void DeferredStores::lower(FlushStoresOp flush) {
   b.setInsertionPoint(flush);
   if (!flush.getKDone()) {
-    Int begin = loadInt(b, started), end = loadInt(b, deferred);
+    Int begin = started.get(b), end = deferred.get(b);
     emitFor(b, begin, end, Int(b, 1),
             [&](Int number) { flushOne(number, &StagedStore::send); });
   } else if (isEverSpread) {
     // The warps take turns. The last leaves the rest of the tile for its copy.
     Int interval =
         Int(b, flush.getKTotal()) / 4 * 3 / (warps * llvm::size(stores));
-    Int number = loadInt(b, started);
+    Int number = started.get(b);
     Int turn = number * warps + getWarpId(b);
     Int isDue = turn * interval < flush.getKDone();
-    emitIf(b, isDue & (number < loadInt(b, spread)),
+    emitIf(b, isDue & (number < spread.get(b)),
            [&] { flushOne(number, &StagedStore::sendInBulk); });
   }
   flush.erase();
@@ -137,10 +132,9 @@ void DeferredStores::lower(FlushStoresOp flush) {
 
 /// The flushes may be anywhere in the role, so all that they need of a store,
 /// beside its indices, must exist before the role does.
-static LogicalResult checkDeferred(ArrayRef<AsyncStoreOp> stores,
-                                   WarpGroupsOp roles) {
+static LogicalResult checkDeferred(ArrayRef<AsyncStoreOp> stores, RoleOp role) {
   auto isOutside = [&](Value value) {
-    return value.getParentRegion()->isProperAncestor(&roles.getMath());
+    return value.getParentRegion()->isProperAncestor(&role.getRegion());
   };
   for (AsyncStoreOp store : stores) {
     Value matrix = store.getDestination();
@@ -156,29 +150,26 @@ static LogicalResult checkDeferred(ArrayRef<AsyncStoreOp> stores,
   return success();
 }
 
-LogicalResult fp8gemm::lowerDeferredStores(KernelOp kernel) {
+LogicalResult fp8gemm::lowerDeferredStores(QueueOp queue) {
+  auto role = cast<RoleOp>(queue->getParentOp());
   SmallVector<AsyncStoreOp> stores;
   SmallVector<FlushStoresOp> flushes;
-  auto roles = kernel.getOps<WarpGroupsOp>();
-  WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
-    auto store = dyn_cast<AsyncStoreOp>(op);
-    if (store && store.getDefer())
+  for (Operation *user : queue->getUsers()) {
+    if (auto store = dyn_cast<AsyncStoreOp>(user))
       stores.push_back(store);
-    else if (auto flush = dyn_cast<FlushStoresOp>(op))
+    else if (auto flush = dyn_cast<FlushStoresOp>(user))
       flushes.push_back(flush);
-    else
-      return WalkResult::advance();
-    return checkInMathRole(op, kernel);
-  });
-  if (result.wasInterrupted())
-    return failure();
+  }
   if (stores.empty()) {
     llvm::for_each(flushes, [](FlushStoresOp flush) { flush.erase(); });
     return success();
   }
-  if (failed(checkDeferred(stores, *roles.begin())))
+  if (failed(checkDeferred(stores, role)))
     return failure();
-  DeferredStores deferred(*roles.begin(), stores);
+  llvm::sort(stores, [](AsyncStoreOp x, AsyncStoreOp y) {
+    return x->isBeforeInBlock(y);
+  });
+  DeferredStores deferred(role, stores);
   for (FlushStoresOp flush : flushes)
     deferred.lower(flush);
   return success();

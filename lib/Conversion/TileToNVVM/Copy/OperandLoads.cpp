@@ -4,19 +4,20 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "TileToNVVM/Copy/Loads.h"
 #include "TileToNVVM/Mma/OperandTiles.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
 namespace {
-/// What one copy brings into one part of a tile.
+/// What one copy brings: a panel of a tile's values, or its metadata.
 struct Box {
   Value matrix;
   Int row, column;
-  int64_t rows, rowBytes;
-  bool isUnswizzled = false;
+  int64_t rows, columns, rowBytes;
+  /// Where it lands, from the start of the tile's values or of its metadata.
+  int64_t offset = 0;
+  bool isMetadata = false, isUnswizzled = false;
   /// The CTAs that each load a part of it for all of them.
   int64_t peers = 1;
 };
@@ -53,7 +54,7 @@ static void copyRows(ImplicitLocOpBuilder &b, AsyncLoadOp op, const Box &box,
   }
 
   Matrix source(b, box.matrix);
-  Value map = source.getTensorMap(rows, box.rowBytes, box.isUnswizzled);
+  Value map = source.getTensorMap(rows, box.columns, box.isUnswizzled);
   Value policy = op.getEvictFirst() ? getEvictFirstPolicy(b) : Value();
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
       b, tile, map, source.getCoordinates(box.row + first, box.column),
@@ -72,9 +73,8 @@ static void loadByTma(ImplicitLocOpBuilder &b, AsyncLoadOp op, const Box &box,
     copyRows(b, op, box, tile, first + more, rows);
 }
 
-/// TMA takes several times longer to fill a row with zeros than to
-/// load one. So of a tile that reaches far past the last row, only strips that
-/// start inside are loaded, and the barrier is told not to wait for the others.
+/// Of a tile that reaches far past the last row, only strips that start inside
+/// are loaded, and the barrier is told not to wait for the others.
 static void loadInside(ImplicitLocOpBuilder &b, AsyncLoadOp op, const Box &box,
                        Value tile) {
   int64_t strip = box.rows % 16 == 0 ? 16 : 8;
@@ -94,28 +94,17 @@ static void loadInside(ImplicitLocOpBuilder &b, AsyncLoadOp op, const Box &box,
          [&] { loadByTma(b, op, box, tile); });
 }
 
-/// A sparse MMA needs valid metadata even for rows that nothing uses.
-static bool mayLoadStrips(ImplicitLocOpBuilder &b, AsyncLoadOp op,
-                          const Box &box) {
-  KernelOp kernel = getKernel(b);
-  if (op.getMetadata() || kernel.getMma() != MmaFamily::WarpGroup ||
-      box.rows < kMmaRows)
-    return false;
-  std::optional<int64_t> size =
-      getConstantIntValue(Value(Matrix(b, box.matrix).getSize(0)));
-  return !size || *size % (box.rows * kernel.getClusterSize()) != 0;
-}
-
 /// A warp does what TMA would: it swizzles, and fills with zeros.
-static void loadByLanes(ImplicitLocOpBuilder &b, AsyncLoadOp op, const Box &box,
-                        Value tile) {
+static void loadByLanes(ImplicitLocOpBuilder &b, const Box &box, Value tile) {
   Matrix source(b, box.matrix);
   int64_t piecesPerRow = box.rowBytes / kCopyAlignment;
   Int lane = getLaneId(b), zero(b, 0);
   Int laneRow = lane / piecesPerRow,
       laneColumn = lane % piecesPerRow * kCopyAlignment;
-  Int column = box.column + laneColumn;
-  Int bytes = (source.getSize(1).max(column) - column).min(kCopyAlignment);
+  int64_t elementBytes = box.rowBytes / box.columns;
+  Int column = box.column * elementBytes + laneColumn;
+  Int bytes = ((source.getSize(1) * elementBytes).max(column) - column)
+                  .min(kCopyAlignment);
   // A copy of no bytes still needs an aligned address within the matrix.
   column = (bytes == 0).select(zero, column);
 
@@ -137,7 +126,6 @@ static void loadByLanes(ImplicitLocOpBuilder &b, AsyncLoadOp op, const Box &box,
                               (row < source.getSize(0)).select(bytes, zero));
     }
   });
-  NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
 }
 
 /// No thread sees metadata on its way to tensor memory, so none could mend the
@@ -168,37 +156,44 @@ static SmallVector<Box, 2> listBoxes(ImplicitLocOpBuilder &b, OpTy op,
                                      TileType tile) {
   int64_t rows = tile.getShape()[0];
   Int row(b, op.getRow()), k(b, op.getK());
-  if (tile.getPaired()) {
+  if (tile.isPaired()) {
     rows /= 2;
     row = row + getClusterRank(b, 2) * rows;
   }
-  if (!op.getMetadata())
-    return {{op.getSource(), row, k, rows, kTileK}};
-  return {{op.getSource(), row, k / 2, rows, kSparseValueBytes},
-          {op.getMetadata(), row / kMetadataRows, k, rows / kMetadataRows,
-           kTileK,
-           /*isUnswizzled=*/getKernel(b).usesTensorMemory()}};
-}
-
-int64_t fp8gemm::countArrivals(AsyncLoadOp op) {
-  return hasTma(op) ? 0 : kWarpSize * (op.getMetadata() ? 2 : 1);
+  SharedLayoutAttr layout = tile.getLayout();
+  int64_t pitch = layout.getSwizzle(),
+          columns = pitch * 8 / tile.getElementTypeBitWidth();
+  Int first = tile.isSparse() ? k / 2 : k;
+  SmallVector<Box, 2> boxes;
+  for (int64_t panel = 0; panel * pitch < tile.getRowBytes(tile.getDimSize(1));
+       ++panel)
+    boxes.push_back({op.getSource(), row, first + panel * columns, rows,
+                     columns, pitch, layout.getOffset(panel * pitch)});
+  if (op.getMetadata())
+    boxes.push_back({op.getMetadata(), row / kMetadataRows, k,
+                     rows / kMetadataRows, kMetadataK, kMetadataK,
+                     /*offset=*/0, /*isMetadata=*/true,
+                     /*isUnswizzled=*/layout.getMetadataSwizzle() == 0});
+  return boxes;
 }
 
 static void startLoad(ImplicitLocOpBuilder &b, AsyncLoadOp op, ValueRange parts,
                       int64_t peers) {
-  for (auto [box, part] :
-       llvm::zip(listBoxes(b, op, op.getTile().getType()), parts)) {
+  for (Box &box : listBoxes(b, op, op.getTile().getType())) {
+    Value part = addBytes(b, parts[box.isMetadata], Int(b, box.offset));
     // Each CTA loads its own metadata, so that its producer can fence it.
-    box.peers = box.matrix == op.getMetadata() ? 1 : peers;
-    if (!hasTma(op))
-      loadByLanes(b, op, box, part);
+    box.peers = box.isMetadata ? 1 : peers;
+    if (op.getMethod() == CopyMethod::CpAsync)
+      loadByLanes(b, box, part);
     else if (box.isUnswizzled)
       loadValidMetadata(b, op, box, part);
-    else if (mayLoadStrips(b, op, box))
+    else if (op.getInStrips())
       loadInside(b, op, box, part);
     else
       loadByTma(b, op, box, part);
   }
+  if (op.getMethod() == CopyMethod::CpAsync)
+    NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
 }
 
 static SmallVector<Value> lowerOperandLoad(ImplicitLocOpBuilder &b,
@@ -217,13 +212,11 @@ static SmallVector<Value> lowerOperandLoad(ImplicitLocOpBuilder &b,
 
 static SmallVector<Value> lowerPrefetch(ImplicitLocOpBuilder &b, PrefetchOp op,
                                         AdaptorOf<PrefetchOp>) {
-  if (!hasTma(op))
-    return {};
   for (Box &box : listBoxes(b, op, cast<TileType>(op.getTile()))) {
     box.peers = op.getMulticast();
     int64_t rows = box.rows / box.peers;
     Matrix source(b, box.matrix);
-    Value map = source.getTensorMap(rows, box.rowBytes, box.isUnswizzled);
+    Value map = source.getTensorMap(rows, box.columns, box.isUnswizzled);
     Int row = box.row + getPeerIndex(b, op, box) * rows;
     NVVM::CpAsyncBulkTensorPrefetchOp::create(
         b, map, source.getCoordinates(row, box.column),
@@ -236,8 +229,6 @@ static SmallVector<Value> lowerPrefetch(ImplicitLocOpBuilder &b, PrefetchOp op,
 static SmallVector<Value> lowerTilePrefetch(ImplicitLocOpBuilder &b,
                                             TilePrefetchOp op,
                                             AdaptorOf<TilePrefetchOp>) {
-  if (!hasTma(op))
-    return {};
   Matrix source(b, op.getSource());
   std::array<Value, 2> origin = {op.getRow(), op.getColumn()};
   std::array<int64_t, 2> box = {op.getRows(), op.getColumns()};

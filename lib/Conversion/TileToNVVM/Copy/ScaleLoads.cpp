@@ -4,14 +4,12 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// One warp loads the scales, of any type and with any strides. `cp.async` can
-// always do that for f32, but one in each step of the main loop slows the MMAs
-// by some 50 cycles. So the usual recipes have ways of their own.
+// One warp loads the scales, of any type and with any strides.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Machine/Quantization.h"
-#include "TileToNVVM/Copy/Loads.h"
+#include "Machine/Variables.h"
 #include "TileToNVVM/TilePatterns.h"
 
 using namespace mlir;
@@ -20,25 +18,19 @@ using namespace mlir::fp8gemm;
 static constexpr int64_t kScalesPerPiece = kCopyAlignment / sizeof(float);
 
 namespace {
-enum class Way { Words, Window, Convert, Bulk, Lanes };
-
 class ScaleLoad {
 public:
   ScaleLoad(ImplicitLocOpBuilder &b, AsyncLoadScalesOp op, Value tile)
       : b(b), op(op), scales(b, op.getSource()), tile(tile),
         count(op.getTile().getType().getShape()[0]), lane(getLaneId(b)),
         firstRow(b, op.getRow()),
-        column(getBlockIndex(Int(b, op.getK()), op.getBlock().getK())) {}
+        column(getBlockOf(Int(b, op.getK()), op.getBlock().getK())) {}
 
   void lower();
 
 private:
-  Int getBlockIndex(Int index, int64_t block) {
-    return block == kWholeExtent ? Int(b, 0) : index / block;
-  }
   Int getRow(Int entry) {
-    return getBlockIndex(firstRow + entry * op.getStep(),
-                         op.getBlock().getRows());
+    return getBlockOf(firstRow + entry * op.getStep(), op.getBlock().getRows());
   }
   Value getDestination(Int entry) {
     return addBytes(b, tile, entry * sizeof(float));
@@ -80,16 +72,16 @@ void ScaleLoad::shareWindow(scf::ForOp loop) {
                                  blockRows +
                              1;
   int64_t steps = kWarpSize / llvm::PowerOf2Ceil(blocks);
-  Value window = declareVariable(b, b.getF32Type());
+  Variable window(b, b.getF32Type());
 
-  Int top = getBlockIndex(firstRow, blockRows);
+  Int top = getBlockOf(firstRow, blockRows);
   Int step = column % steps;
   Int isFirst = Int(b, op.getK()) == loop.getLowerBound();
   emitIf(b, isFirst | (step == 0), [&] {
     Int row = top + lane / steps;
-    LLVM::StoreOp::create(b, load(row, column - step + lane % steps), window);
+    window.set(b, load(row, column - step + lane % steps));
   });
-  Value held = LLVM::LoadOp::create(b, b.getF32Type(), window);
+  Value held = window.get(b);
   Value scale = shuffle(b, NVVM::ShflKind::idx, held,
                         (getRow(lane) - top) * steps + step);
   emitIf(b, lane < count,
@@ -164,48 +156,19 @@ void ScaleLoad::copyWords() {
   NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
 }
 
-static Way chooseWay(AsyncLoadScalesOp op) {
-  if (op.getTile().getType().isScaleWords())
-    return Way::Words;
-  int64_t count = op.getTile().getType().getShape()[0];
-  bool isPerRow = op.getBlock().getRows() == 1;
-  auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
-  bool isPerStep = loop && op.getK() == loop.getInductionVar() &&
-                   op.getBlock().getK() == kTileK &&
-                   getConstantIntValue(loop.getStep()) == kTileK;
-  if (isPerStep && !isPerRow && count <= kWarpSize &&
-      count * op.getStep() <= 256)
-    return Way::Window;
-  if (!op.getSource().getType().getElementType().isF32())
-    return Way::Convert;
-  return isPerRow && op.getStep() == 1 && count % kScalesPerPiece == 0 &&
-                 hasTma(op)
-             ? Way::Bulk
-             : Way::Lanes;
-}
-
 void ScaleLoad::lower() {
-  switch (chooseWay(op)) {
-  case Way::Words:
-    return copyWords();
-  case Way::Window:
-    return shareWindow(cast<scf::ForOp>(op->getParentOp()));
-  case Way::Convert:
-    return convert();
-  case Way::Bulk:
+  switch (op.getMethod()) {
+  case CopyMethod::Tma:
     return copyInBulkIfPossible();
-  case Way::Lanes:
-    return copyByLanes(Int(b, 0), Int(b, count));
+  case CopyMethod::CpAsync:
+    return op.getTile().getType().isScaleWords()
+               ? copyWords()
+               : copyByLanes(Int(b, 0), Int(b, count));
+  case CopyMethod::Registers:
+    return convert();
+  case CopyMethod::Window:
+    return shareWindow(cast<scf::ForOp>(op->getParentOp()));
   }
-}
-
-int64_t fp8gemm::countArrivals(AsyncLoadScalesOp op) {
-  Way way = chooseWay(op);
-  return way == Way::Window || way == Way::Convert ? 0 : kWarpSize;
-}
-
-bool fp8gemm::mayUseTma(AsyncLoadScalesOp op) {
-  return chooseWay(op) == Way::Bulk;
 }
 
 static SmallVector<Value> lowerScaleLoad(ImplicitLocOpBuilder &b,

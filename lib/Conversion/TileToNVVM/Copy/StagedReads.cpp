@@ -4,12 +4,13 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Each warp has a barrier, whose phases follow its batches of reads. As with
-// deferred stores, the main loop gets only TMA's instructions, and what
+// Each warp has a channel, with a phase for each of its batches of reads. As
+// with deferred stores, the main loop gets only TMA's instructions, and what
 // needs more waits for the loop's end.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Machine/Variables.h"
 #include "TileToNVVM/Copy/StagingBox.h"
 #include "fp8gemm/Schedule/Resources.h"
 #include "mlir/IR/Dominance.h"
@@ -37,7 +38,7 @@ struct Batch {
 
 class InputLoader {
 public:
-  explicit InputLoader(WarpGroupsOp roles);
+  explicit InputLoader(RoleOp role);
 
   void startEarly(LoadInputsOp op, const Batch &batch);
   void complete(const Batch &batch);
@@ -48,9 +49,9 @@ private:
 
   int64_t warps;
   ImplicitLocOpBuilder b;
-  Barriers barriers;
-  /// Variables: the barrier's phase, and whether the main loop has started it.
-  Value parity, isStarted;
+  Value channels;
+  /// Whether the main loop has started the batch.
+  Variable isStarted;
 };
 } // namespace
 
@@ -99,20 +100,17 @@ static std::vector<StagedRead> listBoxes(ImplicitLocOpBuilder &b,
          llvm::zip(listWidths(read), read.getBuffers())) {
       boxes.emplace_back(
           b, StagingBox::Place{read.getSource(), read.getRow(), column, buffer},
-          width);
+          read.getType().clone({kMmaRows, width}));
       column = column + width;
     }
   }
   return boxes;
 }
 
-InputLoader::InputLoader(WarpGroupsOp roles)
-    : warps(roles.getMathWarps()), b(roles.getLoc(), roles),
-      barriers(roles, warps, /*arrivals=*/Int(b, 1)) {
-  b.setInsertionPointToStart(&roles.getMath().front());
-  parity = declareCounter(b);
-  isStarted = declareCounter(b);
-}
+InputLoader::InputLoader(RoleOp role)
+    : warps(role.getWarps()), b(role.getLoc(), role),
+      channels(createWarpChannels(role, WarpChannels::forInputs(warps))),
+      isStarted(b) {}
 
 Int InputLoader::fitsBulk(MutableArrayRef<StagedRead> boxes) {
   Int fits(b, 1, b.getI1Type());
@@ -122,15 +120,13 @@ Int InputLoader::fitsBulk(MutableArrayRef<StagedRead> boxes) {
 }
 
 void InputLoader::loadByTma(MutableArrayRef<StagedRead> boxes) {
-  // The lanes have read these buffers, for the epilogue or to store them.
-  fenceAsyncProxy(b);
-  syncWarp(b);
+  int64_t bytes = 0;
+  for (StagedRead &box : boxes)
+    bytes += box.countBytes();
+  Int warp = getWarpId(b);
+  WarpExpectOp::create(b, channels, warp, bytes);
   emitElected(b, [&] {
-    Value barrier = barriers.get(b, getWarpId(b));
-    int64_t bytes = 0;
-    for (StagedRead &box : boxes)
-      bytes += box.countBytes();
-    arriveExpecting(b, barrier, bytes);
+    Value barrier = WarpSlotOp::create(b, channels, warp).getBarrier();
     for (StagedRead &box : boxes)
       box.loadByTma(barrier);
   });
@@ -142,12 +138,12 @@ void InputLoader::startEarly(LoadInputsOp op, const Batch &batch) {
   // tile's stores have left, and in time for the last copy to arrive.
   Int turn = getWarpId(b) * 10 + 3 * warps;
   Int isDue = Int(b, op.getKTotal()) / (16 * warps) * turn < op.getKDone();
-  emitIf(b, isDue & (loadInt(b, isStarted) == 0), [&] {
+  emitIf(b, isDue & (isStarted.get(b) == 0), [&] {
     std::vector<StagedRead> boxes = listBoxes(b, batch.reads);
     emitIf(b, fitsBulk(boxes), [&] {
       NVVM::CpAsyncBulkWaitGroupOp::create(b, 0, /*read=*/b.getUnitAttr());
       loadByTma(boxes);
-      LLVM::StoreOp::create(b, Int(b, 1), isStarted);
+      isStarted.set(b, Int(b, 1));
     });
   });
 }
@@ -156,11 +152,9 @@ void InputLoader::complete(const Batch &batch) {
   b.setInsertionPoint(batch.load);
   std::vector<StagedRead> boxes = listBoxes(b, batch.reads);
   auto inBulk = [&] {
-    emitIf(b, loadInt(b, isStarted) == 0, [&] { loadByTma(boxes); });
-    Int phase = loadInt(b, parity);
-    awaitPhase(b, barriers.get(b, getWarpId(b)), phase);
-    LLVM::StoreOp::create(b, phase ^ 1, parity);
-    LLVM::StoreOp::create(b, Int(b, 0), isStarted);
+    emitIf(b, isStarted.get(b) == 0, [&] { loadByTma(boxes); });
+    WarpWaitOp::create(b, channels, getWarpId(b));
+    isStarted.set(b, Int(b, 0));
   };
   emitIf(b, fitsBulk(boxes), inBulk, [&] {
     for (StagedRead &box : boxes)
@@ -170,30 +164,33 @@ void InputLoader::complete(const Batch &batch) {
 }
 
 /// Sorts the reads into `batches`, and lists the loads that start `early`.
-static LogicalResult collect(KernelOp kernel, SmallVector<Batch> &batches,
+static LogicalResult collect(QueueOp queue, SmallVector<Batch> &batches,
                              SmallVector<LoadInputsOp> &early) {
-  WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
-    if (!isa<LoadInputsOp, BufferedReadOp>(op))
-      return WalkResult::advance();
-    if (failed(checkInMathRole(op, kernel)))
-      return failure();
+  SmallVector<Operation *> ops;
+  for (Operation *user : queue->getUsers()) {
+    if (auto load = dyn_cast<LoadInputsOp>(user); load && load.getKDone())
+      early.push_back(load);
+    else if (ops.empty() || user->getBlock() == ops.front()->getBlock())
+      ops.push_back(user);
+    else
+      return queue.emitOpError("needs its loads and its reads in one block");
+  }
+  llvm::sort(ops,
+             [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
+  for (Operation *op : ops) {
     if (auto load = dyn_cast<LoadInputsOp>(op)) {
-      if (load.getKDone())
-        early.push_back(load);
-      else
-        batches.push_back({load, {}});
-      return WalkResult::advance();
+      batches.push_back({load, {}});
+      continue;
     }
-    auto read = cast<BufferedReadOp>(op);
-    if (batches.empty() || batches.back().load->getBlock() != op->getBlock())
+    auto read = dyn_cast<BufferedReadOp>(op);
+    if (!read || batches.empty())
       return op->emitOpError("must follow an async.load_inputs in its block");
     if (listWidths(read).size() != read.getBuffers().size())
       return op->emitOpError()
              << "needs " << listWidths(read).size() << " buffer(s)";
     batches.back().reads.push_back(read);
-    return WalkResult::advance();
-  });
-  return failure(result.wasInterrupted());
+  }
+  return success();
 }
 
 static LogicalResult checkLoad(LoadInputsOp load,
@@ -210,12 +207,12 @@ static LogicalResult checkLoad(LoadInputsOp load,
   return success();
 }
 
-LogicalResult fp8gemm::lowerInputLoads(KernelOp kernel) {
+LogicalResult fp8gemm::lowerInputLoads(QueueOp queue) {
   SmallVector<Batch> batches;
   SmallVector<LoadInputsOp> early;
-  if (failed(collect(kernel, batches, early)))
+  if (failed(collect(queue, batches, early)))
     return failure();
-  DominanceInfo dominance(kernel);
+  DominanceInfo dominance;
   for (const Batch &batch : batches)
     if (failed(checkLoad(batch.load, batch.reads, dominance)))
       return failure();
@@ -225,10 +222,8 @@ LogicalResult fp8gemm::lowerInputLoads(KernelOp kernel) {
                                          : batches.front().reads,
                          dominance)))
       return failure();
-  if (batches.empty())
-    return success();
 
-  InputLoader loader(*kernel.getOps<WarpGroupsOp>().begin());
+  InputLoader loader(cast<RoleOp>(queue->getParentOp()));
   for (LoadInputsOp load : early) {
     loader.startEarly(load, batches.front());
     load.erase();

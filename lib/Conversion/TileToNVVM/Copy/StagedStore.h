@@ -20,7 +20,7 @@ public:
                      op.getBuffer()}) {}
   /// A store like `op`, at another place.
   StagedStore(ImplicitLocOpBuilder &b, AsyncStoreOp op, const Place &place)
-      : StagingBox(b, place, op.getValue().getType().getDimSize(1)), op(op) {}
+      : StagingBox(b, place, op.getValue().getType()), op(op) {}
 
   /// Sends the box on its way, as fast as the destination allows.
   void send();
@@ -37,9 +37,9 @@ private:
   AsyncStoreOp op;
 };
 
-/// Replaces each `async.flush_stores`, and leaves the deferred stores only
-/// their buffers to fill.
-LogicalResult lowerDeferredStores(KernelOp kernel);
+/// Replaces each `async.flush_stores` of the queue, and leaves the deferred
+/// stores only their buffers to fill.
+LogicalResult lowerDeferredStores(QueueOp queue);
 
 } // namespace mlir::fp8gemm
 

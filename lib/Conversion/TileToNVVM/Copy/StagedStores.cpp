@@ -93,7 +93,7 @@ static SmallVector<Value> lowerStartStore(ImplicitLocOpBuilder &b,
                                           AdaptorOf<AsyncStoreOp> adaptor) {
   StagedStore store(b, op);
   store.write(adaptor.getValue());
-  if (op.getDefer())
+  if (op.getQueue())
     return {};
   if (hasTma(op))
     fenceAsyncProxy(b);

@@ -14,13 +14,14 @@ static Matrix undoTranspose(const Matrix &matrix) {
 }
 
 StagingBox::StagingBox(ImplicitLocOpBuilder &b, const Place &place,
-                       int64_t width)
-    : b(b), layout(b), isTransposed(Matrix(b, place.matrix).isTransposed()),
+                       RankedTensorType tile)
+    : b(b), layout(b, tile),
+      isTransposed(Matrix(b, place.matrix).isTransposed()),
       matrix(undoTranspose(Matrix(b, place.matrix))),
-      row(layout.warpRow + place.row), column(b, place.column), columns(width),
+      row(layout.warpRow + place.row), column(b, place.column),
+      columns(tile.getDimSize(1)),
       elementBytes(getByteWidth(matrix.getElementType())),
-      box(addBytes(b, place.buffer,
-                   getWarpId(b) * (kWarpRows * kSwizzleBytes))) {
+      box(addBytes(b, place.buffer, getWarpId(b) * kWarpStoreBytes)) {
   if (isTransposed) {
     std::swap(row, column);
     std::swap(rows, columns);
@@ -72,15 +73,14 @@ bool StagingBox::movesMatrices() {
 
 int64_t StagingBox::countElementsAtOnce() {
   if (movesMatrices())
-    return FragmentLayout::countElements(std::min<int64_t>(getWidth(), 16));
+    return layout.layout.countElements(std::min<int64_t>(getWidth(), 16));
   // Unless they are transposed, a thread's elements come in adjacent pairs.
   return isTransposed ? 1 : 2;
 }
 
 /// The address for the access that starts with the thread's `element`.
 Value StagingBox::locate(int64_t element) {
-  int64_t moreRows = FragmentLayout::getRowOffset(element);
-  int64_t moreColumns = FragmentLayout::getColumnOffset(element);
+  auto [moreRows, moreColumns] = layout.getOffset(element);
   if (!movesMatrices())
     return isTransposed ? getAddress(layout.laneColumn, layout.laneRow,
                                      moreColumns, moreRows)
@@ -117,8 +117,7 @@ SmallVector<Value> StagingBox::read() {
   Type type = getStorageType(matrix.getElementType());
   int64_t count = countElementsAtOnce();
   SmallVector<Value> values;
-  for (int64_t first = 0; first < FragmentLayout::countElements(getWidth());
-       first += count) {
+  for (int64_t first = 0; first < layout.size; first += count) {
     if (!movesMatrices()) {
       values.append(loadScalars(b, type, locate(first), count));
       continue;
@@ -129,12 +128,4 @@ SmallVector<Value> StagingBox::read() {
           b, LLVM::BitcastOp::create(b, VectorType::get(2, type), pair)));
   }
   return values;
-}
-
-LogicalResult fp8gemm::checkInMathRole(Operation *op, KernelOp kernel) {
-  auto roles = kernel.getOps<WarpGroupsOp>();
-  if (!hasTma(op) || !llvm::hasSingleElement(roles) ||
-      !(*roles.begin()).getMath().isAncestor(op->getParentRegion()))
-    return op->emitOpError("needs TMA, and the kernel's math role");
-  return success();
 }

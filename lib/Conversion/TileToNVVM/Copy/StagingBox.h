@@ -21,7 +21,8 @@ public:
     Value matrix, row, column, buffer;
   };
 
-  StagingBox(ImplicitLocOpBuilder &b, const Place &place, int64_t width);
+  StagingBox(ImplicitLocOpBuilder &b, const Place &place,
+             RankedTensorType tile);
 
   void write(ValueRange values);
   SmallVector<Value> read();
@@ -36,7 +37,7 @@ protected:
                    function_ref<void(Value, Int, Int)> store);
 
   ImplicitLocOpBuilder &b;
-  FragmentLayout layout;
+  ThreadLayout layout;
   bool isTransposed;
   /// These describe the memory, and not the fragment.
   Matrix matrix;
@@ -54,11 +55,8 @@ private:
   }
 };
 
-/// Reports `op` unless it is in the kernel's math role, and has TMA.
-LogicalResult checkInMathRole(Operation *op, KernelOp kernel);
-
-/// Replaces each `async.load_inputs`.
-LogicalResult lowerInputLoads(KernelOp kernel);
+/// Replaces each `async.load_inputs` of the queue.
+LogicalResult lowerInputLoads(QueueOp queue);
 
 } // namespace mlir::fp8gemm
 

@@ -33,7 +33,11 @@ struct BlockScales {
 };
 
 struct Product {
-  TileType a, b;
+  MmaAttr kind;
+  ShapedType a;
+  TileType b;
+  RankedTensorType result;
+  /// The addresses of A, or its elements.
   ValueRange aTile;
   Value bTile;
   /// Empty, or those of A and B.
@@ -46,18 +50,22 @@ Value BlockScales::load(ImplicitLocOpBuilder &b, Int row) const {
   Int offset = getWordOffset(row);
   offset = offset + row / kSwizzledTileRows * kSwizzledTileBytes;
   Value address = addBytes(b, tile, offset + getFirstScaleByte(b, k, span));
-  return Int(b, LLVM::LoadOp::create(b, b.getIntegerType(8 * kTileK / span),
-                                     address))
+  return Int(b, LLVM::LoadOp::create(
+                    b, b.getIntegerType(8 * kScaledMmaK / span), address))
       .resize(32);
 }
 
 /// The warp's rows of A for instruction `step` along K.
 static SmallVector<Value> loadA(ImplicitLocOpBuilder &b,
-                                const FragmentLayout &layout,
+                                const ThreadLayout &layout,
                                 const Product &product, int64_t step) {
-  int64_t pitch = getRowPitch(product.a);
+  auto tile = dyn_cast<TileType>(product.a);
+  if (!tile)
+    return packOperand(b, product.aTile.slice(8 * step, 8)).front();
+  int64_t pitch = tile.getLayout().getSwizzle();
   Int offset = (layout.warpRow + layout.lane % kWarpRows) * pitch;
-  offset = offset + layout.lane / kWarpRows * kPieceBytes + step * kMmaK;
+  offset = offset + layout.lane / kWarpRows * kPieceBytes +
+           tile.getLayout().getOffset(step * kMmaRowBytes);
   return loadMatrices(
       b, swizzle(b, addBytes(b, product.aTile.front(), offset), pitch),
       kMaxPieces);
@@ -66,11 +74,14 @@ static SmallVector<Value> loadA(ImplicitLocOpBuilder &b,
 static SmallVector<Value> multiply(ImplicitLocOpBuilder &b,
                                    const Product &product,
                                    SmallVector<Value> accumulator) {
-  FragmentLayout layout(b);
-  int64_t count = countMmas(product.a), sizeK = getMmaK(product.a);
+  ThreadLayout layout(b, product.result);
+  int64_t count = countMmas(product.kind, product.b),
+          sizeK = product.kind.getK();
+  int64_t pitch = product.b.getLayout().getSwizzle(),
+          stepBytes = product.b.getRowBytes(sizeK);
   SmallVector<Value> metadata(count);
-  if (product.a.getSparse())
-    metadata = loadMetadata(b, product.aTile.back(), count);
+  if (product.kind.getSparse())
+    metadata = loadMetadata(b, layout, product.aTile.back(), count);
   // The first two lanes of each four give the scales of its two rows.
   Value aScales =
       product.scales.empty()
@@ -82,25 +93,25 @@ static SmallVector<Value> multiply(ImplicitLocOpBuilder &b,
 
   // One load of B serves a sparse instruction, or two dense ones.
   for (int64_t first = 0, steps = 0; first < count; first += steps) {
-    steps = std::min(kMaxPieces * kPieceBytes / sizeK, count - first);
-    int64_t pieces = sizeK / kPieceBytes;
+    steps = std::min(std::min(kMaxPieces * kPieceBytes, pitch) / stepBytes,
+                     count - first);
+    int64_t pieces = stepBytes / kPieceBytes;
     auto a =
         llvm::map_to_vector(llvm::seq(first, first + steps), [&](int64_t step) {
           return loadA(b, layout, product, step);
         });
-    Int offset = layout.lane % 8 * kTileK;
+    Int offset = layout.lane % 8 * pitch;
     offset = offset + layout.lane / 8 % (steps * pieces) * kPieceBytes +
-             first * sizeK;
-    Value bAddress = swizzle(b, addBytes(b, product.bTile, offset), kTileK);
+             product.b.getLayout().getOffset(first * stepBytes);
+    Value bAddress = swizzle(b, addBytes(b, product.bTile, offset), pitch);
 
     for (int64_t i = 0; i < llvm::size(bScales); ++i) {
       SmallVector<Value> columns = loadMatrices(
-          b, addBytes(b, bAddress, Int(b, 8 * i * kTileK)), steps * pieces);
+          b, addBytes(b, bAddress, Int(b, 8 * i * pitch)), steps * pieces);
       MutableArrayRef<Value> four =
           MutableArrayRef(accumulator).slice(4 * i, 4);
       for (int64_t step = 0; step < steps; ++step) {
-        WarpMma mma{product.a.getElementType(),
-                    product.b.getElementType(),
+        WarpMma mma{product.kind,
                     a[step],
                     ValueRange(columns).slice(step * pieces, pieces),
                     metadata[first + step],
@@ -119,13 +130,14 @@ static SmallVector<Value> lowerMma(ImplicitLocOpBuilder &b, MmaOp op,
                                    AdaptorOf<MmaOp> adaptor) {
   SmallVector<Value> accumulator = adaptor.getAccumulator();
   if (!op.getAccumulator())
-    accumulator.assign(
-        FragmentLayout::countElements(op.getType().getDimSize(1)),
-        arith::ConstantOp::create(
-            b, b.getZeroAttr(op.getType().getElementType())));
+    accumulator.assign(countElements(op.getType()),
+                       arith::ConstantOp::create(
+                           b, b.getZeroAttr(op.getType().getElementType())));
   return multiply(b,
-                  {op.getA().getType(),
+                  {op.getMma(),
+                   op.getA().getType(),
                    op.getB().getType(),
+                   op.getType(),
                    adaptor.getA(),
                    adaptor.getB().front(),
                    {}},
@@ -139,8 +151,10 @@ static SmallVector<Value> lowerBlockMma(ImplicitLocOpBuilder &b, BlockMmaOp op,
   BlockScales bScales{adaptor.getBScales().front(), op.getColumn(), op.getK(),
                       op.getBSpan()};
   return multiply(b,
-                  {op.getA().getType(),
+                  {op.getMma(),
+                   op.getA().getType(),
                    op.getB().getType(),
+                   op.getType(),
                    adaptor.getA(),
                    adaptor.getB().front(),
                    {aScales, bScales}},

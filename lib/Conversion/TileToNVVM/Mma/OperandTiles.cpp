@@ -11,11 +11,12 @@ using namespace mlir::fp8gemm;
 
 static SmallVector<Value> lowerView(ImplicitLocOpBuilder &b, ViewOp op,
                                     AdaptorOf<ViewOp>) {
-  if (!op.getType().getSparse())
+  if (!op.getType().isSparse())
     return {op.getAddress()};
   return {op.getAddress(),
           addBytes(b, op.getAddress(),
-                   Int(b, op.getType().getShape()[0] * kSparseValueBytes))};
+                   Int(b, op.getType().getDimSize(0) *
+                              op.getType().getLayout().getSwizzle()))};
 }
 
 /// The hardware swizzles the final address, so a slice is a plain offset.
@@ -23,10 +24,15 @@ static SmallVector<Value> lowerSlice(ImplicitLocOpBuilder &b, SliceOp op,
                                      AdaptorOf<SliceOp> adaptor) {
   Int row(b, op.getRow());
   ValueRange tile = adaptor.getSource();
-  if (!op.getType().getSparse())
-    return {addBytes(b, tile[0], row * kTileK + op.getK())};
-  Value values = addBytes(b, tile[0], row * kSparseValueBytes + op.getK() / 2);
-  return {values, addBytes(b, tile[1], row * kMetadataBytes + op.getK() / 8)};
+  TileType type = op.getType();
+  SharedLayoutAttr layout = type.getLayout();
+  Value values = addBytes(b, tile[0],
+                          row * layout.getSwizzle() +
+                              layout.getOffset(type.getRowBytes(op.getK())));
+  if (!type.isSparse())
+    return {values};
+  return {values,
+          addBytes(b, tile[1], row * kMetadataRowBytes + op.getK() / 8)};
 }
 
 /// What a matrix descriptor's fields count.
@@ -63,33 +69,39 @@ static Int getAddressField(ImplicitLocOpBuilder &b, Value address) {
 }
 
 /// Rows of 16 bytes have no swizzle.
-static Value describe(ImplicitLocOpBuilder &b, Int addressField,
-                      int64_t rowBytes) {
+static Value describe(Int addressField, int64_t rowBytes, MmaFamily family) {
   uint64_t eightRowStride = 8 * rowBytes / kUnit;
-  uint64_t swizzleMode = rowBytes == kSwizzleBytes ? 1
-                         : rowBytes == kUnit       ? 0
-                                                   : 2;
-  uint64_t version = getKernel(b).usesTensorMemory() ? 1 : 0;
+  uint64_t swizzleMode =
+      rowBytes == kUnit ? 0 : llvm::Log2_64(2 * kSwizzleBytes / rowBytes);
+  uint64_t version = family == MmaFamily::Tcgen05 ? 1 : 0;
   return addressField.resize(64) |
          static_cast<int64_t>(eightRowStride << 32 | version << 46 |
                               swizzleMode << 62);
 }
 
-std::array<SmallVector<Value>, 2>
-fp8gemm::describeOperands(ImplicitLocOpBuilder &b, TileType a, Value aTile,
-                          Value bTile) {
-  auto describeSteps = [&](Value tile, int64_t rowBytes, int64_t stepBytes) {
-    Int address = getAddressField(b, tile);
-    return llvm::map_to_vector(llvm::seq(countMmas(a)), [&](int64_t i) {
-      return describe(b, address + i * stepBytes / kUnit, rowBytes);
-    });
-  };
-  return {describeSteps(aTile, getRowPitch(a), kMmaK),
-          describeSteps(bTile, kTileK, getMmaK(a))};
+SmallVector<Value> fp8gemm::describeOperand(ImplicitLocOpBuilder &b,
+                                            MmaAttr mma, TileType tile,
+                                            Value address) {
+  Int field = getAddressField(b, address);
+  SharedLayoutAttr layout = tile.getLayout();
+  return llvm::map_to_vector(llvm::seq(countMmas(mma, tile)), [&](int64_t i) {
+    return describe(field + layout.getOffset(tile.getRowBytes(i * mma.getK())) /
+                                kUnit,
+                    layout.getSwizzle(), mma.getFamily());
+  });
+}
+
+SmallVector<SmallVector<Value>> fp8gemm::packOperand(ImplicitLocOpBuilder &b,
+                                                     ValueRange elements) {
+  SmallVector<SmallVector<Value>> steps(elements.size() / 8);
+  for (size_t i = 0; i < elements.size(); i += 2)
+    steps[i / 8].push_back(LLVM::BitcastOp::create(
+        b, b.getI32Type(), packVector(b, elements.slice(i, 2))));
+  return steps;
 }
 
 Value fp8gemm::describeNarrowRows(ImplicitLocOpBuilder &b, Value address) {
-  return describe(b, getAddressField(b, address), kUnit);
+  return describe(getAddressField(b, address), kUnit, MmaFamily::Tcgen05);
 }
 
 Value fp8gemm::swizzle(ImplicitLocOpBuilder &b, Value address,
@@ -100,17 +112,18 @@ Value fp8gemm::swizzle(ImplicitLocOpBuilder &b, Value address,
 }
 
 Int fp8gemm::getFirstScaleByte(ImplicitLocOpBuilder &b, Value k, int64_t span) {
-  int64_t bytesPerStep = kTileK / span;
-  return Int(b, k) / kTileK % (kScalesPerWord / bytesPerStep) * bytesPerStep;
+  int64_t bytesPerStep = kScaledMmaK / span;
+  return Int(b, k) / kScaledMmaK % (kScalesPerWord / bytesPerStep) *
+         bytesPerStep;
 }
 
 /// Lane l has 32 of K, from 32 (l / 2 % 2), of the warp's row l / 4 + 8 (l %
 /// 2).
 SmallVector<Value> fp8gemm::loadMetadata(ImplicitLocOpBuilder &b,
+                                         const ThreadLayout &layout,
                                          Value metadata, int64_t count) {
-  FragmentLayout layout(b);
   Int row = layout.getRow(0) + layout.lane % 2 * 8;
-  Int offset = row * kMetadataBytes + layout.lane / 2 % 2 * sizeof(int32_t);
+  Int offset = row * kMetadataRowBytes + layout.lane / 2 % 2 * sizeof(int32_t);
   Value pointer = swizzle(b, addBytes(b, metadata, offset), kSwizzleBytes);
 
   return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) -> Value {

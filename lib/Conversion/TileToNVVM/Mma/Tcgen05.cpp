@@ -9,7 +9,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "HelperKernels/Slices.h"
 #include "Machine/InlinePtx.h"
 #include "Machine/TensorMemory.h"
 #include "TileToNVVM/Mma/OperandTiles.h"
@@ -22,14 +21,15 @@ static constexpr int64_t kCopyColumns = 4;
 static constexpr int64_t kCellBytes = 4;
 
 /// All of the instruction descriptor but the bytes of the scales.
-static int64_t describeInstruction(AccumulateOp op, bool isPaired) {
-  auto encode = [](TileType tile) -> int64_t {
-    return isa<Float8E4M3FNType>(tile.getElementType()) ? 0 : 1;
+static int64_t describeInstruction(AccumulateOp op) {
+  auto encode = [](Type element) -> int64_t {
+    return isa<Float8E4M3FNType, Float16Type>(element) ? 0 : 1;
   };
-  TileType a = op.getA().getType(), accumulator = op.getAccumulator().getType();
-  int64_t m = kTensorLanes * (isPaired ? 2 : 1), n = accumulator.getShape()[1];
-  int64_t bits = int64_t{a.getSparse()} << 2 | encode(a) << 7 |
-                 encode(op.getB().getType()) << 10 | n / 8 << 17 | m / 16 << 24;
+  MmaAttr mma = op.getMma();
+  TileType accumulator = op.getAccumulator().getType();
+  int64_t bits = int64_t{mma.getSparse()} << 2 | encode(mma.getA()) << 7 |
+                 encode(mma.getB()) << 10 |
+                 accumulator.getDimSize(1) / 8 << 17 | mma.getM() / 16 << 24;
   constexpr int64_t kE8M0Scales = 1 << 23, kF32Accumulator = 1 << 4,
                     kI32Accumulator = 2 << 4;
   if (!op.getScales().empty())
@@ -41,7 +41,7 @@ static int64_t describeInstruction(AccumulateOp op, bool isPaired) {
 /// MMAs and copies run in order, so each step along K can use the same columns.
 static Value allocateStaging(AccumulateOp op, int64_t columns) {
   ImplicitLocOpBuilder prologue(op.getLoc(),
-                                op->getParentOfType<WarpGroupsOp>());
+                                op->getParentOfType<WarpSpecializeOp>());
   return TensorAllocOp::create(prologue, columns);
 }
 
@@ -67,7 +67,7 @@ static Value stageScales(ImplicitLocOpBuilder &b, AccumulateOp op, Value words,
 static Value stageMetadata(ImplicitLocOpBuilder &b, AccumulateOp op,
                            Value metadata) {
   Int address(b, LLVM::PtrToIntOp::create(b, b.getI32Type(), metadata));
-  Int skipped = address % kMetadataBytes;
+  Int skipped = address % kMetadataRowBytes;
   Value rows =
       LLVM::IntToPtrOp::create(b, metadata.getType(), Value(address - skipped));
   Value staging = allocateStaging(op, kCopyColumns);
@@ -91,8 +91,9 @@ static void issue(ImplicitLocOpBuilder &b, const Instruction &mma,
   NVVM::CTAGroupKind group = getCtaGroup(b);
   auto collector = NVVM::Tcgen05MMACollectorOp::DISCARD;
   if (mma.scales.empty()) {
-    auto kind = element.isInteger() ? NVVM::Tcgen05MMAKind::I8
-                                    : NVVM::Tcgen05MMAKind::F8F6F4;
+    auto kind = element.isInteger()  ? NVVM::Tcgen05MMAKind::I8
+                : element.isFloat(8) ? NVVM::Tcgen05MMAKind::F8F6F4
+                                     : NVVM::Tcgen05MMAKind::F16;
     if (mma.metadata)
       NVVM::Tcgen05MMASparseOp::create(b, kind, group, collector,
                                        /*aShift=*/false, mma.accumulator, mma.a,
@@ -128,13 +129,16 @@ static void issueAll(ImplicitLocOpBuilder &b, AccumulateOp op,
     mma.scales.push_back(
         stageScales(b, op, words.front(), cast<TileType>(type)));
   Value metadata =
-      a.getSparse() ? stageMetadata(b, op, adaptor.getA().back()) : Value();
+      a.isSparse() ? stageMetadata(b, op, adaptor.getA().back()) : Value();
 
-  auto [aDescriptors, bDescriptors] =
-      describeOperands(b, a, adaptor.getA().front(), adaptor.getB().front());
-  for (int64_t i = 0; i < countMmas(a); ++i) {
-    int64_t k = i * getMmaK(a);
-    Int descriptor(b, describeInstruction(op, getKernel(b).isPaired()));
+  SmallVector<Value> aDescriptors =
+      describeOperand(b, op.getMma(), a, adaptor.getA().front());
+  SmallVector<Value> bDescriptors = describeOperand(
+      b, op.getMma(), op.getB().getType(), adaptor.getB().front());
+
+  for (int64_t i = 0; i < countMmas(op.getMma(), a); ++i) {
+    int64_t k = i * op.getMma().getK();
+    Int descriptor(b, describeInstruction(op));
     if (!mma.scales.empty())
       for (auto [span, position] :
            {std::pair(op.getASpan(), 29), std::pair(op.getBSpan(), 4)})
@@ -161,12 +165,12 @@ static SmallVector<Value> lowerAccumulate(ImplicitLocOpBuilder &b,
 
 /// The shape 16x256b gives each lane just its elements of a fragment.
 static SmallVector<Value> loadFragment(ImplicitLocOpBuilder &b, Value address,
-                                       VectorType type) {
+                                       RankedTensorType type) {
   SmallVector<Value> values;
   for (int64_t column = 0, width = 0; column < type.getDimSize(1);
        column += width) {
     width = llvm::bit_floor<uint64_t>(type.getDimSize(1) - column);
-    int64_t count = FragmentLayout::countElements(width);
+    int64_t count = getLayout(type).countElements(width);
     Value cells = NVVM::Tcgen05LdOp::create(
         b, VectorType::get(count, b.getI32Type()), /*pack=*/false,
         NVVM::Tcgen05LdStShape::SHAPE_16X256B,
@@ -182,14 +186,14 @@ static SmallVector<Value> loadFragment(ImplicitLocOpBuilder &b, Value address,
 static SmallVector<Value>
 lowerReadAccumulator(ImplicitLocOpBuilder &b, ReadAccumulatorOp op,
                      AdaptorOf<ReadAccumulatorOp> adaptor) {
-  Value address =
-      addCells(b, adaptor.getSource().front(),
-               FragmentLayout(b).warpRow + op.getRow(), Int(b, op.getColumn()));
-  VectorType type = op.getType();
+  Value address = addCells(b, adaptor.getSource().front(),
+                           ThreadLayout(b, op.getType()).warpRow + op.getRow(),
+                           Int(b, op.getColumn()));
+  RankedTensorType type = op.getType();
   auto load = [&] { return loadFragment(b, address, type); };
   auto zeros = [&] {
     return SmallVector<Value>(
-        FragmentLayout::countElements(type.getDimSize(1)),
+        countElements(type),
         arith::ConstantOp::create(b, b.getZeroAttr(type.getElementType())));
   };
   return op.getIsWritten() ? emitChoice(b, op.getIsWritten(), load, zeros)

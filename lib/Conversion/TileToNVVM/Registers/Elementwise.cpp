@@ -12,16 +12,12 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static int64_t countElements(VectorType fragment) {
-  return FragmentLayout::countElements(fragment.getDimSize(1));
-}
-
 /// Elements that share a scale get the same value, which `lowerPromote` relies
 /// on.
 static SmallVector<Value> lowerBroadcast(ImplicitLocOpBuilder &b,
                                          BroadcastOp op,
                                          AdaptorOf<BroadcastOp> adaptor) {
-  FragmentLayout layout(b);
+  ThreadLayout layout(b, op.getType());
   int64_t step = op.getStep();
   Int first(b, op.getFirst());
   auto getAddress = [&](Int index) {
@@ -64,11 +60,11 @@ static SmallVector<Value> lowerPromote(ImplicitLocOpBuilder &b, PromoteOp,
   for (auto [i, accumulator, partial] :
        llvm::enumerate(adaptor.getAccumulator(), adaptor.getPartial())) {
     Value scale;
-    for (ValueRange factors : adaptor.getScales()) {
-      Value &product = products[{scale, factors[i]}];
+    for (ValueRange scales : adaptor.getScales()) {
+      Value &product = products[{scale, scales[i]}];
       if (!product)
         product =
-            scale ? arith::MulFOp::create(b, scale, factors[i]) : factors[i];
+            scale ? arith::MulFOp::create(b, scale, scales[i]) : scales[i];
       scale = product;
     }
     accumulators.push_back(
@@ -80,19 +76,20 @@ static SmallVector<Value> lowerPromote(ImplicitLocOpBuilder &b, PromoteOp,
 
 static SmallVector<Value> lowerIota(ImplicitLocOpBuilder &b, IotaOp op,
                                     AdaptorOf<IotaOp>) {
-  FragmentLayout layout(b);
-  return llvm::map_to_vector(
-      llvm::seq(countElements(op.getType())), [&](int64_t i) -> Value {
-        return (op.getAxis() == Axis::Rows ? layout.getRow(i)
-                                           : layout.getColumn(i)) +
-               op.getFirst();
-      });
+  ThreadLayout layout(b, op.getType());
+  DenseMap<int64_t, Value> known;
+  return llvm::map_to_vector(llvm::seq(layout.size), [&](int64_t i) {
+    Value &number = known[along(layout.getOffset(i), op.getAxis())];
+    if (!number)
+      number = layout.getPosition(i, op.getAxis()) + op.getFirst();
+    return number;
+  });
 }
 
 static SmallVector<Value> lowerExtract(ImplicitLocOpBuilder &, ExtractOp op,
                                        AdaptorOf<ExtractOp> adaptor) {
   return adaptor.getSource().slice(
-      FragmentLayout::countElements(op.getColumn()),
+      getLayout(op.getType()).countElements(op.getColumn()),
       countElements(op.getType()));
 }
 
@@ -107,18 +104,22 @@ struct LowerElementwise : ConversionPattern {
   matchAndRewrite(Operation *op, ArrayRef<ValueRange> operands,
                   ConversionPatternRewriter &rewriter) const override {
     auto type = op->getNumResults() == 1
-                    ? dyn_cast<VectorType>(op->getResultTypes()[0])
+                    ? dyn_cast<RankedTensorType>(op->getResultTypes()[0])
                     : nullptr;
-    if (!type || type.getRank() != 2)
+    if (!type || !getLayout(type))
       return failure();
 
+    ImplicitLocOpBuilder b(op->getLoc(), rewriter);
     SmallVector<Value> results;
     if (SplatElementsAttr splat; matchPattern(op, m_Constant(&splat))) {
       results.assign(
           countElements(type),
           arith::ConstantOp::create(rewriter, op->getLoc(),
                                     splat.getSplatValue<TypedAttr>()));
-    } else if (op->hasTrait<OpTrait::Elementwise>()) {
+    } else if (!op->hasTrait<OpTrait::Elementwise>()) {
+      return failure();
+    } else if (results = convertNarrowFloats(b, op, operands[0]);
+               results.empty()) {
       // Elements that share their operands, as after a reduction, share the
       // result.
       std::map<SmallVector<const void *, 3>, Value> known;
@@ -138,8 +139,6 @@ struct LowerElementwise : ConversionPattern {
                        ->getResult(0);
         results.push_back(result);
       }
-    } else {
-      return failure();
     }
     rewriter.replaceOpWithMultiple(op, {results});
     return success();

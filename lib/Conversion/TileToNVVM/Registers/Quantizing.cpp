@@ -43,16 +43,38 @@ static SmallVector<Value> lowerNarrow(ImplicitLocOpBuilder &b, NarrowOp op,
     return arith::MulFOp::create(b, adaptor.getValue()[i], scales[i].inverse);
   };
   SmallVector<Value> bytes;
-  Value one = getFloat(b, 1);
   for (size_t i = 0; i < scales.size(); i += 2) {
     Value first = divide(i);
-    Value pair = LLVM::BitcastOp::create(
-        b, VectorType::get(2, b.getI8Type()),
-        quantizePair(b, first, divide(i + 1), one, element));
-    for (int64_t half : {0, 1})
-      bytes.push_back(LLVM::ExtractElementOp::create(b, pair, Int(b, half)));
+    llvm::append_range(
+        bytes, splitBytes(b, quantizePair(b, first, divide(i + 1), element)));
   }
   return bytes;
+}
+
+SmallVector<Value> fp8gemm::convertNarrowFloats(ImplicitLocOpBuilder &b,
+                                                Operation *op,
+                                                ValueRange scalars) {
+  if (!isa<arith::ExtFOp, arith::TruncFOp, arith::SIToFPOp>(op))
+    return {};
+  Type from = getElementTypeOrSelf(op->getOperand(0)),
+       to = getElementTypeOrSelf(op->getResult(0));
+  SmallVector<Value> results;
+  if (isQuantizedElement(from) && scalars.size() % 2 == 0) {
+    for (size_t i = 0; i < scalars.size(); i += 2)
+      llvm::append_range(
+          results,
+          decodePair(b, joinBytes(b, scalars[i], scalars[i + 1]), from, to));
+  } else if ((isa<Float8E8M0FNUType>(from) && to.isF32()) ||
+             (from.isF32() && isa<Float8E8M0FNUType>(to))) {
+    DenseMap<Value, Value> known;
+    for (Value scalar : scalars) {
+      Value &result = known[scalar];
+      if (!result)
+        result = to.isF32() ? decodeE8M0(b, scalar) : encodeE8M0(b, scalar);
+      results.push_back(result);
+    }
+  }
+  return results;
 }
 
 void fp8gemm::addQuantizationPatterns(TilePatterns &patterns) {

@@ -18,41 +18,71 @@ static Value combine(ImplicitLocOpBuilder &b, Reduction kind,
   Value y = combine(b, kind, values.drop_front(values.size() / 2));
   if (kind == Reduction::Max)
     return arith::MaximumFOp::create(b, x, y);
+  if (kind == Reduction::UnsignedMin)
+    return arith::MinUIOp::create(b, x, y);
   return arith::AddFOp::create(b, x, y);
 }
 
-static Value combineLanes(ImplicitLocOpBuilder &b, Reduction kind, Value value,
-                          ArrayRef<int64_t> distances) {
-  for (int64_t distance : distances)
-    value = combine(b, kind,
-                    {value, shuffle(b, NVVM::ShflKind::bfly, value, distance)});
+/// Combines the thread's `elements` of one block, and then those of the lanes
+/// whose numbers differ in `bits`.
+static Value combineLanes(ImplicitLocOpBuilder &b, Reduction kind,
+                          ArrayRef<Value> elements, ArrayRef<int64_t> block,
+                          uint32_t bits) {
+  Value value = combine(b, kind, llvm::map_to_vector(block, [&](int64_t i) {
+                          return elements[i];
+                        }));
+  for (int64_t distance = 1; distance < kWarpSize; distance *= 2)
+    if (bits & distance)
+      value = combine(
+          b, kind, {value, shuffle(b, NVVM::ShflKind::bfly, value, distance)});
   return value;
 }
 
+/// Combines each value with those of the threads whose numbers differ in
+/// `bits`, in a kernel with no roles.
+static void combineWarps(ImplicitLocOpBuilder &b, ReduceOp op,
+                         MutableArrayRef<Value> values, uint32_t bits) {
+  constexpr int64_t kBytes = sizeof(float);
+  int64_t threads =
+      getLayout(cast<RankedTensorType>(op.getType(0))).countThreads();
+  Value memory =
+      AllocOp::create(b, llvm::size(values) * threads * kBytes, kBytes);
+  auto getAddress = [&](Int thread, int64_t i) {
+    return addBytes(b, memory, (thread + i * threads) * kBytes);
+  };
+  // The previous iteration's values may still be in use.
+  if (op->getParentOfType<scf::ForOp>())
+    NVVM::Barrier0Op::create(b);
+  Int thread = getThreadId(b);
+  for (auto [i, value] : llvm::enumerate(values))
+    LLVM::StoreOp::create(b, value, getAddress(thread, i));
+  NVVM::Barrier0Op::create(b);
+
+  Int first = thread & ~int64_t{bits};
+  for (auto [i, value] : llvm::enumerate(values)) {
+    SmallVector<Value> parts;
+    for (uint32_t subset = 0; subset <= bits; ++subset)
+      if ((subset & bits) == subset)
+        parts.push_back(LLVM::LoadOp::create(b, value.getType(),
+                                             getAddress(first + subset, i)));
+    value = combine(b, op.getKind(), parts);
+  }
+}
+
 /// Combines a thread's two rows with those of the same thread in the other CTAs
-/// of the cluster. There are two buffers, since another CTA may be a tile
-/// ahead.
+/// of the cluster.
 static void combineCtas(ImplicitLocOpBuilder &b, ReduceOp op,
+                        const ThreadLayout &layout,
                         MutableArrayRef<Value> rows) {
   constexpr int64_t kPairBytes = 2 * sizeof(float),
                     kPartBytes = kWarpRows * sizeof(float);
   int64_t ctas = getKernel(b).getClusterSize();
-  auto roles = op->getParentOfType<WarpGroupsOp>();
-  int64_t buffers = 2 * roles.getMathWarps();
-  ImplicitLocOpBuilder prologue(op.getLoc(), roles);
-  Barriers barriers(roles, buffers, /*arrivals=*/Int(prologue, 1));
-  Value memory =
-      AllocOp::create(prologue, buffers * ctas * kPartBytes, kPairBytes);
-  Value turns = declareCounter(prologue);
-
-  FragmentLayout layout(b);
-  Int turn = loadInt(b, turns);
-  LLVM::StoreOp::create(b, turn + 1, turns);
-  Int index = getWarpId(b) * 2;
-  index = index + turn % 2;
-  Value barrier = barriers.get(b, index);
-  Value buffer = addBytes(b, memory, index * (ctas * kPartBytes));
-  buffer = addBytes(b, buffer, layout.laneRow * kPairBytes);
+  auto role = op->getParentOfType<RoleOp>();
+  WarpChannels planned = WarpChannels::forRowReduction(role.getWarps(), ctas);
+  Value channels = createWarpChannels(role, planned);
+  Int warp = getWarpId(b);
+  auto slot = WarpSlotOp::create(b, channels, warp);
+  Value buffer = addBytes(b, slot.getBuffer(), layout.laneRow * kPairBytes);
 
   // The four lanes of a row share out the CTAs.
   Value part = addBytes(b, buffer, getClusterRank(b, ctas) * kPartBytes);
@@ -60,11 +90,11 @@ static void combineCtas(ImplicitLocOpBuilder &b, ReduceOp op,
     Int cta = layout.lane % 4 + first;
     emitIf(b, cta < ctas, [&] {
       Value remote = mapToCta(b, part, cta);
-      storeToCta(b, remote, rows, mapToCta(b, barrier, cta));
+      storeToCta(b, remote, rows, mapToCta(b, slot.getBarrier(), cta));
     });
   }
-  emitElected(b, [&] { arriveExpecting(b, barrier, ctas * kPartBytes); });
-  awaitPhase(b, barrier, turn / 2 % 2);
+  WarpExpectOp::create(b, channels, warp, planned.bytes);
+  WarpWaitOp::create(b, channels, warp);
 
   std::array<SmallVector<Value>, 2> parts;
   for (int64_t cta = 0; cta < ctas; ++cta)
@@ -77,44 +107,46 @@ static void combineCtas(ImplicitLocOpBuilder &b, ReduceOp op,
     row = combine(b, op.getKind(), values);
 }
 
-/// Four neighbouring lanes hold all of a tile's row.
-static void reduceColumns(ImplicitLocOpBuilder &b, ReduceOp op,
-                          MutableArrayRef<Value> elements) {
-  size_t blockSize = FragmentLayout::countElements(op.getSpan());
-  for (size_t first = 0; first < elements.size(); first += blockSize) {
-    MutableArrayRef<Value> block =
-        elements.drop_front(first).take_front(blockSize);
-    std::array<SmallVector<Value>, 2> halves;
-    for (auto [i, element] : llvm::enumerate(block))
-      halves[FragmentLayout::getRowOffset(i) != 0].push_back(element);
-    auto rows = llvm::map_to_vector(halves, [&](ArrayRef<Value> half) {
-      return combineLanes(b, op.getKind(), combine(b, op.getKind(), half),
-                          {1, 2});
-    });
-    if (blockSize > elements.size())
-      combineCtas(b, op, rows);
-    for (auto [i, element] : llvm::enumerate(block))
-      element = rows[FragmentLayout::getRowOffset(i) != 0];
-  }
+/// The parts lie side by side, and so are like one wide tile.
+static void reduceBlocks(ImplicitLocOpBuilder &b, ReduceOp op,
+                         MutableArrayRef<Value> elements) {
+  auto type = cast<RankedTensorType>(op.getType(0));
+  ThreadLayout layout(b, type);
+  auto blocks = layout.listBlocks(op.getBlock(), llvm::size(elements));
+  uint32_t bits = layout.getThreadBits(op.getBlock());
+  auto values = llvm::map_to_vector(blocks, [&](ArrayRef<int64_t> block) {
+    return combineLanes(b, op.getKind(), elements, block, bits);
+  });
+  if (uint32_t warpBits = bits / kWarpSize * kWarpSize)
+    combineWarps(b, op, values, warpBits);
+  if (getKernel(b).getClusterSize() > 1 && op->getParentOfType<RoleOp>() &&
+      op.getBlock().getColumns() >
+          llvm::size(op.getParts()) * type.getDimSize(1))
+    combineCtas(b, op, layout, values);
+  for (auto [block, value] : llvm::zip(blocks, values))
+    for (int64_t i : block)
+      elements[i] = value;
 }
 
-/// Each warp reduces its slab of 16 rows, and the slabs meet in shared memory.
+/// A role's fragments lie one above the other. Each warp reduces its slab of 16
+/// rows, and the slabs meet in shared memory.
 static void reduceRows(ImplicitLocOpBuilder &b, ReduceOp op,
                        MutableArrayRef<Value> elements) {
-  auto roles = op->getParentOfType<WarpGroupsOp>();
+  auto role = op->getParentOfType<RoleOp>();
+  auto type = cast<RankedTensorType>(op.getType(0));
   int64_t parts = llvm::size(op.getParts());
   int64_t count = llvm::size(elements) / parts;
-  int64_t slabBytes = 2 * count * sizeof(float);
-  int64_t slabs = parts * roles.getMathWarps();
-  int64_t slabsPerBlock = std::min(op.getSpan() / kWarpRows, slabs);
-  ImplicitLocOpBuilder prologue(op.getLoc(), roles);
+  int64_t slabBytes = getColumnReductionBytes(kWarpRows, type.getDimSize(1));
+  int64_t slabs = parts * role.getWarps();
+  int64_t slabsPerBlock = std::min(op.getBlock().getRows() / kWarpRows, slabs);
+  ImplicitLocOpBuilder prologue(op.getLoc(), role->getParentOp());
   Value memory = AllocOp::create(prologue, slabs * slabBytes, /*alignment=*/8);
 
-  FragmentLayout layout(b);
+  ThreadLayout layout(b, type);
   auto getSlab = [&](int64_t part) {
     Int warp = getWarpId(b);
     Int fragment = warp / kWarpsPerGroup * parts + part;
-    return fragment * (getFragmentPitch(getKernel(b).getMma()) / kWarpRows) +
+    return fragment * (layout.layout.getFragmentPitch() / kWarpRows) +
            layout.warpRow / kWarpRows;
   };
   auto getAddress = [&](Int slab, int64_t element) {
@@ -124,19 +156,17 @@ static void reduceRows(ImplicitLocOpBuilder &b, ReduceOp op,
   };
 
   // The previous tile's slabs may still be in use.
-  syncMathGroups(b, roles);
+  syncRole(b);
   for (int64_t first = 0; first < llvm::size(elements); first += 4) {
     SmallVector<Value> pair;
     for (int64_t i : {first, first + 1})
-      pair.push_back(
-          combineLanes(b, op.getKind(),
-                       combine(b, op.getKind(), {elements[i], elements[i + 2]}),
-                       {4, 8, 16}));
+      pair.push_back(combineLanes(b, op.getKind(), elements, {i, i + 2},
+                                  layout.getThreadBits(op.getBlock())));
     Value address = getAddress(getSlab(first / count), first % count);
     emitIf(b, layout.laneRow == 0,
            [&] { LLVM::StoreOp::create(b, packVector(b, pair), address); });
   }
-  syncMathGroups(b, roles);
+  syncRole(b);
 
   // A math group's fragments may all lie in one block.
   int64_t distinct = slabsPerBlock % (parts * kWarpsPerGroup) == 0
@@ -162,7 +192,9 @@ static void reduceRows(ImplicitLocOpBuilder &b, ReduceOp op,
 static SmallVector<Value> lowerReduce(ImplicitLocOpBuilder &b, ReduceOp op,
                                       AdaptorOf<ReduceOp> adaptor) {
   SmallVector<Value> elements = flatten(adaptor.getParts());
-  (op.getAxis() == Axis::Rows ? reduceRows : reduceColumns)(b, op, elements);
+  bool spansGroups =
+      op->getParentOfType<RoleOp>() && op.getBlock().getRows() != 1;
+  (spansGroups ? reduceRows : reduceBlocks)(b, op, elements);
   return elements;
 }
 

@@ -31,33 +31,30 @@ static SmallVector<Value> lowerReduceSplitK(ImplicitLocOpBuilder &b,
   auto count = static_cast<int64_t>(accumulators.size());
   int64_t splits = op.getSplits();
   int64_t partBytes = getOffset(count);
-  int64_t bufferBytes = (splits - 1) * partBytes;
-
-  auto roles = op->getParentOfType<WarpGroupsOp>();
-  int64_t buffers = llvm::divideCeilSigned(roles.getMathWarps(), splits);
-  ImplicitLocOpBuilder prologue(op.getLoc(), roles);
-  Barriers barriers(roles, buffers, /*arrivals=*/Int(prologue, 1));
-  Value memory = AllocOp::create(prologue, buffers * bufferBytes, kLaneBytes);
+  auto role = op->getParentOfType<RoleOp>();
+  WarpChannels planned =
+      WarpChannels::forSplitK(role.getWarps(), splits, count);
+  Value channels = createWarpChannels(role, planned);
 
   Int warp = getWarpId(b);
   Int rank = getClusterRank(b, splits);
   Int owner = warp % splits;
-  Value barrier = barriers.get(b, warp / splits);
-  Value buffer = addBytes(b, memory, warp / splits * bufferBytes);
-  buffer = addBytes(b, buffer, getLaneId(b) * kLaneBytes);
+  Int index = warp / splits;
+  auto slot = WarpSlotOp::create(b, channels, index);
+  Value buffer = addBytes(b, slot.getBuffer(), getLaneId(b) * kLaneBytes);
 
   emitIf(b, rank != owner, [&] {
     Int turn = (rank + (splits - 1) - owner) % splits;
     Value remote = mapToCta(b, addBytes(b, buffer, turn * partBytes), owner);
-    Value remoteBarrier = mapToCta(b, barrier, owner);
+    Value remoteBarrier = mapToCta(b, slot.getBarrier(), owner);
     for (int64_t i = 0; i < count; i += kLaneFloats)
       storeToCta(b, addBytes(b, remote, Int(b, getOffset(i))),
                  ValueRange(accumulators).slice(i, kLaneFloats), remoteBarrier);
     NVVM::Exit::create(b);
   });
 
-  emitElected(b, [&] { arriveExpecting(b, barrier, bufferBytes); });
-  awaitPhase(b, barrier, /*parity=*/Int(b, 0));
+  WarpExpectOp::create(b, channels, index, planned.bytes);
+  WarpWaitOp::create(b, channels, index);
   for (int64_t turn = 0; turn < splits - 1; ++turn) {
     for (int64_t i = 0; i < count; i += kLaneFloats) {
       Value address =

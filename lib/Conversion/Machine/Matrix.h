@@ -1,0 +1,73 @@
+//===- Matrix.h - Addresses in a view of global memory ----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_CONVERSION_MACHINE_MATRIX_H
+#define FP8GEMM_CONVERSION_MACHINE_MATRIX_H
+
+#include "fp8gemm/Transforms/Utils.h"
+
+namespace mlir::fp8gemm {
+
+/// Of a row's word of scales within a swizzled tile.
+Int getWordOffset(Int row);
+
+/// A matrix argument of the kernel, or a view of one.
+class Matrix {
+public:
+  Matrix(ImplicitLocOpBuilder &b, Value view);
+
+  Type getElementType() const;
+  /// Whether the view's rows are the argument's columns.
+  bool isTransposed() const { return transposed; }
+  Matrix transpose() const;
+  /// Where the view is clipped, if it is.
+  Int getSize(int64_t dimension) const;
+  Int getStride(int64_t dimension) const;
+  bool isClipped(int64_t dimension) const {
+    return static_cast<bool>(ends[dimension]);
+  }
+  Int contains(Int row, Int column) const;
+  Value getAddress(ArrayRef<Int> indices) const;
+  Value getAddress(Int row, Int column) const {
+    return getAddress({row, column});
+  }
+  /// The address of the element that is nearest to `[row, column]`.
+  Value getClampedAddress(Int row, Int column) const;
+
+  /// Whether each row is contiguous, and starts at a multiple of `bytes`.
+  Int hasAlignedRows(int64_t bytes) const;
+  /// This matrix, for code that runs only where its rows are contiguous.
+  Matrix assumeContiguousRows() const;
+  /// Whether it is the caller's, and no kernel of this call has written it.
+  Int isUnwritten() const;
+
+  // For TMA, which sees neither clipping nor transposing.
+  Int isAligned() const;
+  Value getTensorMap(int64_t boxRows, int64_t boxColumns,
+                     bool unswizzled = false) const;
+  SmallVector<Value> getCoordinates(Value row, Value column) const;
+
+private:
+  int64_t getArgumentDimension(int64_t dimension) const;
+  Int getByteStride(int64_t argumentDimension) const;
+
+  ImplicitLocOpBuilder &b;
+  Value argument;
+  bool transposed = false;
+  /// Null unless the view is one group of `argument`.
+  Value group;
+  std::array<Value, 3> ends;
+  /// The op through which the view sees packed scales or metadata, if any.
+  Operation *packing = nullptr;
+  /// The address and the strides of a matrix that is chosen at run time.
+  SmallVector<Value, 3> selected;
+  /// The argument's dimension whose stride is known to be 1, if any.
+  int64_t contiguous = -1;
+};
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_CONVERSION_MACHINE_MATRIX_H

@@ -1,0 +1,40 @@
+//===- MatrixOps.cpp - Views of global memory -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/IR/Ops.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+#define GET_OP_CLASSES
+#include "fp8gemm/IR/MatrixOps.cpp.inc"
+
+Type fp8gemm::getGroupType(Type type) {
+  auto matrix = dyn_cast<MatrixType>(type);
+  if (!matrix || matrix.getShape().size() != 3)
+    return type;
+  return MatrixType::get(type.getContext(), matrix.getShape().drop_front(),
+                         matrix.getElementType());
+}
+
+template <typename OpTy>
+static LogicalResult verifyDimension(OpTy op) {
+  if (op.getDimension() >= llvm::size(op.getMatrix().getType().getShape()))
+    return op.emitOpError() << op.getMatrix().getType() << " has no dimension "
+                            << op.getDimension();
+  return success();
+}
+
+LogicalResult SizeOp::verify() { return verifyDimension(*this); }
+
+LogicalResult StrideOp::verify() { return verifyDimension(*this); }
+
+OpFoldResult SizeOp::fold(FoldAdaptor) {
+  int64_t size = getMatrix().getType().getShape()[getDimension()];
+  if (ShapedType::isDynamic(size))
+    return {};
+  return IntegerAttr::get(getType(), size);
+}
