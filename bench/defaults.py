@@ -19,8 +19,8 @@ from bench.race import Outcome, race
 from bench.suites import SUITES
 from bench.sweep_log import SweepLog, Trial
 from bench.work import Inputs
-from fp8gemm import _timing as timing
-from fp8gemm._tune import CANDIDATES
+from fp8gemm._cli import _timing as timing
+from fp8gemm._cli._tune import CANDIDATES
 
 SHAPES = Path(__file__).with_name("other_models.csv")
 FINAL_ROUNDS = 6

@@ -15,8 +15,9 @@ from bench.matmul import InputSet, Matmul, choose_columns, rows_with_a_group
 from bench.operands import PaddedRows, by_columns, select_rows
 from bench.quantize import BLOCK, quantize_in_pytorch
 from bench.work import Call, Check
-from fp8gemm import Scaled, _epilogue, testing
-from fp8gemm._problem import Problem
+from fp8gemm import Scaled, testing
+from fp8gemm._core._problem import Problem
+from fp8gemm._ops import _epilogue
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,10 @@ from unittest import mock
 import torch
 
 import fp8gemm
-from fp8gemm import Groups, Scaled, _devices, _plans
-from fp8gemm._runtime import Function
+from fp8gemm import Groups, Scaled
+from fp8gemm._core import _devices
+from fp8gemm._core._runtime import Function
+from fp8gemm._ops import _plans
 
 Call = Callable[[], object]
 
@@ -47,7 +49,9 @@ def microseconds(call: Call, device: torch.device, batches: int) -> float:
 
 
 @contextlib.contextmanager
-def launcher_replaced(bind: Callable[[Function, bytes], Callable[..., object]]) -> Iterator[None]:
+def launcher_replaced(
+    bind: Callable[[Function, bytes, int], Callable[..., object]],
+) -> Iterator[None]:
     with mock.patch.object(Function, "bind", bind), mock.patch.object(_plans, "_known", {}):
         yield
 
@@ -59,15 +63,15 @@ def split(call: Call, device: torch.device, batches: int) -> tuple[float, float,
     bind = Function.bind
     recorded: list[tuple[Any, tuple[object, ...]]] = []
 
-    def bind_recorder(function: Function, examples: bytes) -> Callable[..., bool]:
+    def bind_recorder(function: Function, examples: bytes, reader: int) -> Callable[..., bool]:
         def record(*arguments: object) -> bool:
-            recorded.append((bind(function, examples), arguments))
+            recorded.append((bind(function, examples, reader), arguments))
             return True
 
         return record
 
     whole = microseconds(call, device, batches)
-    with launcher_replaced(lambda function, examples: nothing):
+    with launcher_replaced(lambda *_: nothing):
         python = microseconds(call, device, batches)
     with launcher_replaced(bind_recorder):
         call()
@@ -90,12 +94,16 @@ def our_calls(device: torch.device) -> dict[str, Call]:
     x, out, bias = (
         torch.zeros(shape, dtype=torch.bfloat16, device=device) for shape in ((M, K), (M, N), (N,))
     )
+    batch = operand((GROUPS, M // GROUPS, K), (1, 128), device)
+    viewable = Scaled(batch.data, batch.scale.contiguous(), batch.block)
     return {
         "matmul": lambda: fp8gemm.matmul(a, b),
         f"matmul, {LAYERS} weights": lambda: fp8gemm.matmul(a, next(layers)),
         "matmul, out=": lambda: fp8gemm.matmul(a, b, out=out),
         "matmul, bias, gelu": lambda: fp8gemm.matmul(a, b, bias=bias, epilogue="gelu"),
         "matmul, groups, out=": lambda: fp8gemm.matmul(a, experts, groups=groups, out=out),
+        "matmul, [B, T, K]": lambda: fp8gemm.matmul(viewable, b),
+        "matmul, scales copied": lambda: fp8gemm.matmul(batch, b),
         "quantize": lambda: fp8gemm.quantize(x),
     }
 
@@ -121,10 +129,7 @@ def cpu_tensors_sent_to(driver: str) -> Iterator[None]:
     """Once it is loaded, the runtime finds this library by the driver's name."""
     ctypes.CDLL(driver)
     gpu = _devices.Gpu(0)
-    with (
-        mock.patch.object(gpu, "current_stream", int),
-        mock.patch.object(_devices, "whole_device", return_value=gpu),
-    ):
+    with mock.patch.object(_devices, "whole_device", return_value=gpu):
         yield
 
 

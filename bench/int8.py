@@ -11,9 +11,9 @@ from bench.cases import Case
 from bench.operands import gaussian_operand
 from bench.work import Call, Check, Work
 from fp8gemm import testing
-from fp8gemm._devices import device_for
-from fp8gemm._kernels import Kernels, kernels_for
-from fp8gemm._problem import Format, Problem
+from fp8gemm._core._devices import device_for
+from fp8gemm._core._kernels import Kernels, kernels_for
+from fp8gemm._core._problem import Format, Problem
 
 
 class Int8InputSet(NamedTuple):

@@ -14,8 +14,8 @@ from bench.operands import round_up
 from bench.race import Outcome, race
 from bench.work import Contender, Inputs
 from fp8gemm import Scaled
-from fp8gemm import _timing as timing
-from fp8gemm._problem import ScaleLayout
+from fp8gemm._cli import _timing as timing
+from fp8gemm._core._types import ScaleLayout
 
 Storage = Callable[[InputSet], InputSet]
 

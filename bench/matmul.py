@@ -11,9 +11,10 @@ from bench.cases import Case
 from bench.operands import gaussian_operand, select_rows
 from bench.work import Call, Check, Work
 from fp8gemm import Groups, Scaled, testing
-from fp8gemm._devices import device_for
-from fp8gemm._kernels import Kernels, kernels_for
-from fp8gemm._problem import STACKED, Block, Format, GroupKind, Problem
+from fp8gemm._core._devices import device_for
+from fp8gemm._core._kernels import Kernels, kernels_for
+from fp8gemm._core._problem import STACKED, Format, Problem
+from fp8gemm._core._types import Block, GroupKind
 
 # With a B of this many elements, one column of the result is checked in each stretch.
 SAMPLED_B_ELEMENTS = 2**26

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from fp8gemm import Scaled, testing
-from fp8gemm._problem import Block, count_blocks
+from fp8gemm._core._types import Block, count_blocks
 
 # Bounds the float32 temporaries of quantizing.
 CHUNK_ELEMENTS = 2**26

@@ -11,9 +11,9 @@ import fp8gemm
 from bench.cases import Case
 from bench.work import Call, Check, Work
 from fp8gemm import Scaled, testing
-from fp8gemm._devices import device_for
-from fp8gemm._kernels import Kernels, kernels_for
-from fp8gemm._quantizers import Quantization, Scales
+from fp8gemm._core._devices import device_for
+from fp8gemm._core._kernels import Kernels, kernels_for
+from fp8gemm._core._quantizers import Quantization, Scales
 
 BLOCK = (1, 128)
 DTYPE = torch.float8_e4m3fn
@@ -69,8 +69,8 @@ def inductor(_work: Quantize, inputs: torch.Tensor) -> Call:
 
 def quantize_in_pytorch(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     blocks = x.float().reshape(len(x), -1, BLOCK[1])
-    peaks = blocks.abs().amax(dim=-1, keepdim=True)
-    scale = (peaks / torch.finfo(DTYPE).max).clamp(min=math.ldexp(1, -126))
+    amaxes = blocks.abs().amax(dim=-1, keepdim=True)
+    scale = (amaxes / torch.finfo(DTYPE).max).clamp(min=math.ldexp(1, -126))
     return (blocks * scale.reciprocal()).to(DTYPE).flatten(1), scale.squeeze(-1)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bench.work import Contender, Inputs
-from fp8gemm import _timing as timing
+from fp8gemm._cli import _timing as timing
 
 
 @dataclass
@@ -55,7 +55,7 @@ def enter(
         try:
             calls = [contender(inputs.work, input_set) for input_set in inputs.sets]
             outcome.error = inputs.check_first(calls[0])
-            if outcome.error <= inputs.work.tolerance:
+            if outcome.error <= (calls[0].tolerance or inputs.work.tolerance):
                 outcome.extra_bytes = timing.allocated_bytes(calls[0].launch)
                 each = [call.launch for call in calls]
                 graphs[name] = timing.Graph(each, launches) if launches else timing.capture(each)

@@ -9,8 +9,8 @@ import fp8gemm
 from bench.cases import Case
 from bench.matmul import InputSet, Matmul
 from bench.work import Call, Check
-from fp8gemm import _epilogue
-from fp8gemm._problem import Problem
+from fp8gemm._core._problem import Problem
+from fp8gemm._ops import _epilogue
 
 
 @dataclass(frozen=True, kw_only=True)

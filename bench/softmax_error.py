@@ -9,7 +9,7 @@ import torch
 import fp8gemm
 from bench.cases import parse_shape
 from fp8gemm import testing
-from fp8gemm._problem import Block
+from fp8gemm._core._types import Block
 
 RECIPES: dict[str, tuple[torch.dtype, Block]] = {
     "int8, per row": (torch.int8, (1, None)),

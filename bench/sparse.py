@@ -10,7 +10,7 @@ from bench.cases import Case
 from bench.matmul import InputSet, Matmul
 from bench.work import SPARSE_OPERATIONS_PER_US, Call
 from fp8gemm import Compressed, testing
-from fp8gemm._problem import Problem
+from fp8gemm._core._problem import Problem
 
 # What cuSPARSELt's search chose for each shape: the algorithm, its K split and that split's mode.
 _algorithms: dict[tuple[int, ...], tuple[int, int, int]] = {}

@@ -17,10 +17,12 @@ from bench.matmul import Matmul, our_default
 from bench.quantize import Quantize, inductor
 from bench.residual import Residual, without_residual
 from bench.sparse import Sparse, cusparselt, our_dense
+from bench.unquantized import Unquantized, cublas_bf16, our_quantized
 from bench.work import Contender, Work
 
-_OWN_PEERS = {"no-epilogue", "our-default", "our-dense"}
+_OWN_PEERS = {"no-epilogue", "our-default", "our-dense", "our-quantized"}
 _PEER_TITLES = {
+    "cublas-bf16": "cuBLAS, bf16 weights",
     "cublaslt": "cuBLASLt",
     f"cublaslt-{contenders.STREAMS}-streams": f"cuBLASLt, {contenders.STREAMS} streams",
     "cusparselt": "cuSPARSELt",
@@ -30,6 +32,7 @@ _PEER_TITLES = {
     "no-epilogue": "Ours, no epilogue",
     "our-default": "Our default",
     "our-dense": "Our dense",
+    "our-quantized": "Our quantize and matmul",
 }
 
 
@@ -95,6 +98,14 @@ SUITES: dict[str, tuple[Comparison, ...]] = {
             stands_alone=True,
         ),
         _batch_invariant("decode"),
+    ),
+    "decode-bf16": (
+        Comparison(
+            "decode-bf16",
+            "bf16 activations, M = 1 and 16, against quantizing them",
+            Unquantized((None, None), (128, 128)),
+            {"our-quantized": our_quantized, "cublas-bf16": cublas_bf16},
+        ),
     ),
     "mid": (
         Comparison("mid", "Block scales, M = 128 and 512", _BLOCKWISE, _DEEPGEMM | _CUBLASLT),

@@ -12,7 +12,7 @@ from bench.contenders import OURS
 from bench.race import enter
 from bench.suites import SUITES, installed_peers, peer_title
 from bench.work import Inputs
-from fp8gemm import _timing as timing
+from fp8gemm._cli import _timing as timing
 
 # Enough queued work that the GPU never waits for the host.
 QUEUED_REPLAYS = 16

@@ -27,8 +27,8 @@ from bench.race import Outcome, describe, race
 from bench.suites import SUITES, Comparison, with_comparisons
 from bench.sweep_log import SweepLog, Trial
 from bench.work import Call, Inputs
-from fp8gemm import _timing as timing
-from fp8gemm._kernels import Kernels
+from fp8gemm._cli import _timing as timing
+from fp8gemm._core._kernels import Kernels
 
 GPU_LOST = 3
 HANG_SECONDS = 10

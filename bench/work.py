@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import torch
 
 from bench.cases import Case
-from fp8gemm._kernels import Kernels
+from fp8gemm._core._kernels import Kernels
 
 # Four times an H100's L2 cache, so that the operands of each launch come from memory.
 ROTATED_BYTES = 200_000_000
@@ -27,6 +27,8 @@ class Call(NamedTuple):
     launch: Callable[[], object]
     # What the last launch wrote, without the contender's own padding.
     read_result: Callable[[], torch.Tensor]
+    # Of a peer that rounds its inputs, in place of the work's.
+    tolerance: float | None = None
 
 
 # Runs a call and gives its relative error.

@@ -14,7 +14,7 @@ from bench.contenders import OURS
 from bench.race import GpuFaultError, Outcome, race
 from bench.suites import Comparison
 from bench.work import Inputs
-from fp8gemm import _timing as timing
+from fp8gemm._cli import _timing as timing
 
 ROUNDS = 10
 

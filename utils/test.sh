@@ -24,7 +24,8 @@ say "Running the README's first command"
 utils/run.sh examples/dense.mlir || failed+=(run.sh)
 say "Running the Python tests"
 # Each process loads PyTorch, so many of them would take more memory than they save time.
-"$python" -m pytest test/python -rfEs -n "$((jobs < 8 ? jobs : 8))" || failed+=(pytest)
+"$python" -m pytest test/python -rfEs -n "$((jobs < 8 ? jobs : 8))" --dist worksteal ||
+  failed+=(pytest)
 utils/lint.sh || failed+=(lint)
 
 ((${#failed[@]} == 0)) || die "these failed: ${failed[*]}"

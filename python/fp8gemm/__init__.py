@@ -1,15 +1,10 @@
-"""FP8 matmuls on PyTorch tensors, compiled on first use. See docs/python.md."""
+"""Low-precision matmuls on PyTorch tensors, compiled on first use. See docs/python.md."""
 
-from fp8gemm import _ops, deep_gemm, nn  # noqa: F401 (importing _ops registers them)
-from fp8gemm._compress import compress
-from fp8gemm._compressed import Compressed
-from fp8gemm._devices import simulator
-from fp8gemm._groups import Groups
-from fp8gemm._matmul import matmul
-from fp8gemm._pack_scales import pack_scales
-from fp8gemm._quantize import quantize
-from fp8gemm._scaled import Scaled
-from fp8gemm._sm_limit import get_sm_limit, set_sm_limit, sm_limit
+import importlib.util
+import sys
+from typing import TYPE_CHECKING
+
+from fp8gemm._core import _problem
 
 __all__ = [
     "Compressed",
@@ -26,3 +21,18 @@ __all__ = [
     "simulator",
     "sm_limit",
 ]
+
+# Pickles name our classes by these modules, as release 0.1.0 did.
+for _module in ("_compressed", "_groups", "_scaled"):
+    sys.modules[f"{__name__}.{_module}"] = sys.modules[__name__]
+sys.modules[f"{__name__}._problem"] = _problem
+
+# `_core` works where PyTorch is not installed, and importing it runs this file too.
+if TYPE_CHECKING or importlib.util.find_spec("torch"):
+    from fp8gemm._api import *
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            raise ImportError(f"fp8gemm.{name} needs PyTorch, which is not installed")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

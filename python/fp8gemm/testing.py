@@ -7,13 +7,13 @@ from collections.abc import Callable
 import torch
 from torch.nn import functional
 
-from fp8gemm._compressed import Compressed
-from fp8gemm._epilogue import Steps, list_steps
-from fp8gemm._groups import ALIGNMENT, Groups
-from fp8gemm._layouts import allocate_data
-from fp8gemm._matmul import Operand
-from fp8gemm._problem import Block, count_blocks
-from fp8gemm._scaled import Scaled
+from fp8gemm._core._types import Block, count_blocks
+from fp8gemm._ops._call import Operand
+from fp8gemm._ops._epilogue import Steps, list_steps
+from fp8gemm._tensors._compressed import Compressed
+from fp8gemm._tensors._groups import ALIGNMENT, Groups
+from fp8gemm._tensors._layouts import allocate_data
+from fp8gemm._tensors._scaled import Scaled
 
 __all__ = [
     "compress",
@@ -76,7 +76,7 @@ def reference(
     if bias is None and epilogue is None:
         return x
     if bias is not None:
-        is_by_group = bias.ndim == 2 and (groups is not None or x.ndim == 3)
+        is_by_group = bias.ndim == 2 and (groups is not None or b.data.ndim == 3)
         x = x + (bias[:, None] if is_by_group else bias)
     for step in list_steps(epilogue):
         x = (_NAMED_STEPS[step] if isinstance(step, str) else step)(x).double()
@@ -148,13 +148,16 @@ def dequantize(operand: Operand) -> torch.Tensor:
     if isinstance(operand, torch.Tensor):
         return operand.double()
     scale = _decode_scale(plain_scale(operand))
-    return operand.data.double() * _per_element(scale, operand.block, *operand.data.shape[-2:])
+    return operand.data.double() * _per_element(scale, operand.block, operand.data.shape)
 
 
 def plain_scale(operand: Scaled) -> torch.Tensor:
     """One scale for each block of `operand`, whatever its layout."""
     if operand.scale_layout == "plain":
         return operand.scale_grid
+    if operand.data.ndim == 1:
+        row = Scaled(operand.data[None], operand.scale[None], operand.block, operand.scale_layout)
+        return plain_scale(row)[0]
     *stack, rows, k = operand.data.shape
     columns = count_blocks(k, operand.block[1])
     words, tiles = count_blocks(columns, 4), count_blocks(rows, 128)
@@ -173,17 +176,20 @@ def quantize(
     dtype: torch.dtype = torch.float8_e4m3fn,
     scale_dtype: torch.dtype = torch.float32,
 ) -> Scaled:
-    """Scales each block of a float32 matrix, or of a stack of them, to fill `dtype`'s range."""
+    """Scales each block of float32 matrices, or of a vector, to fill `dtype`'s range."""
+    if values.ndim == 1:
+        row = quantize(values[None], block, dtype, scale_dtype)
+        return Scaled(row.data[0], row.scale[0], block)
     *stack, rows, k = values.shape
     block_rows, block_k = block[0] or max(rows, 1), block[1] or max(k, 1)
     grid = (count_blocks(rows, block[0]), count_blocks(k, block[1]))
     padded = values.new_zeros(*stack, grid[0] * block_rows, grid[1] * block_k)
     padded[..., :rows, :k] = values.abs()
-    peaks = padded.view(*stack, grid[0], block_rows, grid[1], block_k).amax(dim=(-3, -1))
+    amax = padded.view(*stack, grid[0], block_rows, grid[1], block_k).amax(dim=(-3, -1))
 
     limit = torch.finfo(dtype).max if dtype.is_floating_point else torch.iinfo(dtype).max
-    scale = encode_scale(torch.where(peaks > 0, peaks / limit, 1.0), scale_dtype)
-    data = values / _per_element(_decode_scale(scale).float(), block, rows, k)
+    scale = encode_scale(torch.where(amax > 0, amax / limit, 1.0), scale_dtype)
+    data = values / _per_element(_decode_scale(scale).float(), block, values.shape)
     if not dtype.is_floating_point:
         data = data.round()
     return Scaled(data.clamp(-limit, limit).to(dtype), scale, block)
@@ -239,10 +245,10 @@ def _decode_scale(scale: torch.Tensor) -> torch.Tensor:
     return torch.where(exponent == 255, math.nan, torch.exp2(exponent - _E8M0_BIAS))
 
 
-def _per_element(scale: torch.Tensor, block: Block, rows: int, k: int) -> torch.Tensor:
-    """Repeats `scale` until it broadcasts against a [rows, k] matrix."""
-    if block[0] is not None:
-        scale = scale.repeat_interleave(block[0], dim=-2)[..., :rows, :]
+def _per_element(scale: torch.Tensor, block: Block, shape: torch.Size) -> torch.Tensor:
+    """Repeats `scale` until it broadcasts against data of this shape."""
+    if block[0] is not None and len(shape) > 1:
+        scale = scale.repeat_interleave(block[0], dim=-2)[..., : shape[-2], :]
     if block[1] is not None:
-        scale = scale.repeat_interleave(block[1], dim=-1)[..., :k]
+        scale = scale.repeat_interleave(block[1], dim=-1)[..., : shape[-1]]
     return scale

@@ -5,7 +5,7 @@ from unittest import mock
 
 import torch
 
-from fp8gemm import _runtime
+from fp8gemm._core import _runtime
 from support import GUARD_BYTES, NAN_BYTE, among_nans, bits
 
 

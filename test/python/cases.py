@@ -11,10 +11,11 @@ import fp8gemm
 import quantized
 from buffers import Buffers, random_strides
 from epilogues import GELU_ERROR_PER_UNIT, RELATIVE_ERROR, shrink, small_integers
-from fp8gemm import Compressed, Groups, Scaled, _epilogue, testing
-from fp8gemm._devices import device_for
-from fp8gemm._kernels import Kernels
-from fp8gemm._problem import Format, Problem
+from fp8gemm import Compressed, Groups, Scaled, testing
+from fp8gemm._core._devices import device_for
+from fp8gemm._core._kernels import Kernels
+from fp8gemm._core._problem import Format, Problem
+from fp8gemm._ops import _epilogue
 from sparse import data_of, two_of_four
 from support import (
     E4M3,
@@ -33,7 +34,8 @@ KEYWORDS = ("accumulate", "fast_accumulation", "batch_invariant", "constant_weig
 # What the compiler and the launcher may answer to well-formed arguments. Other errors are faults.
 REFUSALS = re.compile(
     r"illegal schedule: |\w+ must be from \d+ to \d+, but is|no schedule fits into an SM"
-    r"|more CTAs than the SM limit|a sparse MMA spans|a is sparse, so groups|have a sparse operand"
+    r"|more CTAs than the SM limit|a sparse MMA spans|is sparse, so its groups"
+    r"|have a sparse operand"
 )
 INPUT_DTYPES = (torch.bfloat16, torch.float32, torch.float16)
 # An exponential may flush to zero, before it is multiplied by up to a million.
@@ -159,7 +161,8 @@ class _Run:
             rows = stacked_rows(kind, group_count, *rows)
             if kind != "batched":
                 values = group_values(kind, self.case.group_sizes, m)
-                groups = Groups(kind, torch.tensor(values, dtype=index_dtype), expected_m=hint)
+                dtype = index_dtype or torch.int32
+                groups = Groups(kind, torch.tensor(values, dtype=dtype), expected_m=hint)
         return *map(self.make_operand, (problem.a, problem.b), rows), groups
 
     def make_operand(self, form, rows):

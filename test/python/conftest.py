@@ -7,7 +7,8 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import _compiler, _devices, _kernels, _plans
+from fp8gemm._core import _compiler, _devices, _kernels
+from fp8gemm._ops import _plans
 
 pytest.register_assert_rewrite("buffers", "cases", "epilogues", "support")
 

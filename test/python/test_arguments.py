@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import Scaled, _kernels, testing
-from fp8gemm._scaled import BLOCK_KS, BLOCK_ROWS
+from fp8gemm import Scaled, testing
+from fp8gemm._core import _kernels
 from support import (
     E4M3,
     E8M0,
@@ -23,6 +23,7 @@ from support import (
 )
 
 M, N, K = 8, 256, 640
+BLOCK_ROWS, BLOCK_KS = (1, 32, 64, 128, None), (32, 64, 128, None)
 
 
 def fp8(*shape):
@@ -31,10 +32,23 @@ def fp8(*shape):
 
 BAD_OPERANDS = {
     "list": (TypeError, "data must be a tensor", [[1.0]], torch.ones(1, 1), TOKENS),
-    "bf16-data": (TypeError, "dtype of data", fp8(8, 128).bfloat16(), torch.ones(8, 1), TOKENS),
-    "vector-data": (ValueError, "two dimensions", fp8(128), torch.ones(1, 1), TOKENS),
+    "f32-data": (
+        TypeError,
+        "data must hold .* 'f32'",
+        fp8(8, 128).float(),
+        torch.ones(8, 1),
+        TOKENS,
+    ),
+    "scalar-data": (ValueError, "one dimension or more", fp8(), torch.ones(1), TOKENS),
+    "vector-data": (ValueError, r"shape \[1\], not", fp8(128), torch.ones(1, 1), TOKENS),
     "number-scale": (TypeError, "scale must be a tensor", fp8(8, 128), 0.5, PER_TENSOR),
-    "f16-scale": (TypeError, "dtype of scale", fp8(8, 128), torch.ones(8, 1).half(), TOKENS),
+    "f16-scale": (
+        TypeError,
+        "scale must hold .* 'f16'",
+        fp8(8, 128),
+        torch.ones(8, 1).half(),
+        TOKENS,
+    ),
     "sparse-scale": (TypeError, "sparse", fp8(8, 128), torch.ones(8, 1).to_sparse(), TOKENS),
     "negated-scale": (ValueError, "negated", fp8(8, 1), (torch.ones(8) * 1j).conj().imag, PER_ROW),
     "transposed-scale": (
@@ -51,8 +65,15 @@ BAD_OPERANDS = {
     "one-number-block": (TypeError, "pair", fp8(8, 128), torch.ones(1, 1), 128),
     "three-number-block": (TypeError, "pair", fp8(8, 128), torch.ones(8, 1), (1, 1, 128)),
     "float-block": (TypeError, "int or None", fp8(8, 128), torch.ones(8, 1), (1, 128.0)),
-    "block-rows": (ValueError, "rows must be", fp8(8, 128), torch.ones(1, 1), (16, 128)),
-    "block-k": (ValueError, "K must be", fp8(8, 128), torch.ones(8, 8), (1, 16)),
+    "block-rows": (
+        ValueError,
+        "128 or None rows, but has 16",
+        fp8(8, 128),
+        torch.ones(1, 1),
+        (16, 128),
+    ),
+    "zero-block": (ValueError, "must be positive", fp8(8, 128), torch.ones(1, 1), (0, 128)),
+    "block-k": (ValueError, "of K, but spans 16", fp8(8, 128), torch.ones(8, 8), (1, 16)),
 }
 
 
@@ -96,9 +117,11 @@ def scale_requiring_grad(operand):
 # Each changes one argument of a good call, whose a and out it is given.
 BAD_CALLS = {
     "pair": (TypeError, "a must be a Scaled", lambda a, out: {"a": (a.data, a.scale)}),
-    "bf16": (TypeError, "dtype of a", lambda a, out: {"a": a.data.bfloat16()}),
-    "batch-of-one-operand": (ValueError, "both have two", lambda a, out: {"a": a.data[None]}),
-    "other-k": (ValueError, "share K", lambda a, out: {"a": a.data[:, :128]}),
+    "f32": (TypeError, "A .*holds 'f32'", lambda a, out: {"a": a.data.float()}),
+    "f64": (TypeError, "dtype of a is torch.float64", lambda a, out: {"a": a.data.double()}),
+    "batch-of-one-operand": (ValueError, "rank 3 in a batch", lambda a, out: {"b": a.data[None]}),
+    "vector-of-weights": (ValueError, "b must have two", lambda a, out: {"b": a.data[0]}),
+    "other-k": (ValueError, "the same K", lambda a, out: {"a": a.data[:, :128]}),
     "two-devices": (ValueError, "one device", lambda a, out: {"b": fp8(N, K).to("meta")}),
     "grad": (ValueError, "requires grad", lambda a, out: {"a": scale_requiring_grad(a)}),
     "out-grad": (ValueError, "requires grad", lambda a, out: {"out": out.clone().requires_grad_()}),
@@ -113,7 +136,11 @@ BAD_CALLS = {
         lambda a, out: {"a": Scaled(a.data, out.view(torch.float32)[:, :5], TOKENS)},
     ),
     "two-dtypes": (ValueError, "out_dtype is", lambda a, out: {"out_dtype": torch.float32}),
-    "int-result": (TypeError, "out_dtype", lambda a, out: {"out": None, "out_dtype": torch.int32}),
+    "int-result": (
+        TypeError,
+        "cannot hold i32",
+        lambda a, out: {"out": None, "out_dtype": torch.int32},
+    ),
     "dtype-name": (TypeError, "out_dtype", lambda a, out: {"out": None, "out_dtype": "bf16"}),
     "add-to-none": (ValueError, "needs out", lambda a, out: {"out": None, "accumulate": True}),
     "tensor-flag": (TypeError, "must be a bool", lambda a, out: {"accumulate": out}),
@@ -121,6 +148,11 @@ BAD_CALLS = {
     "empty-target": (ValueError, "not a target", lambda a, out: {"target": ""}),
     "unknown-target": (ValueError, "sm_12z", lambda a, out: {"target": "sm_12z"}),
     "garbled-schedule": (ValueError, "expected", lambda a, out: {"schedule": "128 by 128"}),
+    "more-than-a-schedule": (
+        ValueError,
+        "expected a schedule",
+        lambda a, out: {"schedule": "#fp8gemm.schedule<tile = [64, 64]>) softmax //"},
+    ),
     "illegal-schedule": (
         ValueError,
         "schedule",

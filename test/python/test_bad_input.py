@@ -9,9 +9,11 @@ import torch
 
 import fp8gemm
 import limits
-from fp8gemm import _capi, _compiler, _runtime, testing
-from fp8gemm._compiler import Options
-from fp8gemm._devices import device_for
+from fp8gemm import testing
+from fp8gemm._core import _capi, _compiler, _runtime
+from fp8gemm._core._compiler import Options
+from fp8gemm._core._devices import device_for
+from fp8gemm._ops import _launch
 
 CPU = torch.device("cpu")
 NAMES = ["a b", "a-b", "a_b", 'q"\\\n$(x);', "é颗", "0", "fp8gemm_shared", "x" * 999, "x" * 1000]
@@ -115,7 +117,7 @@ def test_each_function_is_called_by_its_own_name(device):
     assert [each["name"] for each in json.loads(artifact.description)["functions"]] == NAMES
     for index, name in enumerate(NAMES):
         function = launcher.load(artifact, name)
-        function.launch(_runtime.pack([a, b, d]), None, launcher.current_stream())
+        function.launch(_runtime.pack([a, b, d]), None, _launch.stream_reader(device)())
         assert torch.equal(d, testing.reference(a, b).float() * (index + 1))
 
 

@@ -32,8 +32,9 @@ from bench.results import Result
 from bench.scores import scores
 from bench.suites import SUITES, Comparison
 from bench.sweep_log import SweepLog, Trial
-from fp8gemm import Groups, Scaled, _compiler, testing
-from fp8gemm import _timing as timing
+from fp8gemm import Groups, Scaled, testing
+from fp8gemm._cli import _timing as timing
+from fp8gemm._core import _compiler
 from support import TOKENS, WEIGHTS
 
 CPU = torch.device("cpu")

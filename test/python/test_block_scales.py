@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import fp8gemm
-from draws import LAYOUTS
 from fp8gemm import Scaled, testing
+from randomized import LAYOUTS
 from support import (
     E4M3,
     E8M0,

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from cases import Case, Fusion, layer
-from fp8gemm._problem import Grouping
+from fp8gemm._core._problem import Grouping
 from support import E4M3, TOKENS, WEIGHTS
 
 pytestmark = pytest.mark.hopper

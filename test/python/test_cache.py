@@ -12,9 +12,11 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import Scaled, _cache, _capi, _compiler, _kernels, _plans
-from fp8gemm._devices import device_for
-from fp8gemm._problem import Format, Problem
+from fp8gemm import Scaled
+from fp8gemm._core import _cache, _capi, _compiler, _kernels, _runtime
+from fp8gemm._core._devices import device_for
+from fp8gemm._core._problem import Format, Problem
+from fp8gemm._ops import _plans
 from support import E4M3, TOKENS, WEIGHTS, assert_exact, exact_pair, restrided
 
 N, K = 256, 640
@@ -23,7 +25,7 @@ ARTIFACT = _compiler.Artifact(bytes(10_000), b"{}")
 # Forks as serving engines do, after importing, and prints how many kernels each child compiled.
 FORKING_CALLER = """
 import multiprocessing, sys, torch, fp8gemm
-from fp8gemm import _compiler
+from fp8gemm._core import _compiler
 
 def multiply(_):
     compiled, compile_variant = [], _compiler.compile_variant
@@ -93,7 +95,7 @@ def test_the_variant_for_an_m_does_not_depend_on_earlier_calls(empty_cache, comp
         groups = {}
         for m in order:
             shapes = [(m, 256), (m, 2), (128, 256), (1, 2), (m, 128)]
-            arguments = fp8gemm._runtime.pack(torch.empty(shape, device="meta") for shape in shapes)
+            arguments = _runtime.pack(torch.empty(shape, device="meta") for shape in shapes)
             groups.setdefault(kernels.select(arguments, m)[0], []).append(m)
         return sorted(min(group) for group in groups.values())
 

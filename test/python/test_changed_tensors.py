@@ -4,7 +4,8 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import Compressed, Groups, Scaled, _plans, testing
+from fp8gemm import Compressed, Groups, Scaled, testing
+from fp8gemm._ops import _plans
 from support import E5M2, PER_ROW, TOKENS, assert_equal, exact_pair, grouped_pair, integers
 
 M, N, K = 8, 64, 256
@@ -48,7 +49,7 @@ def test_scales_in_other_memory(operands):
 def test_scales_of_an_illegal_type(operands):
     a, b, module = operands
     module.half()
-    with pytest.raises(TypeError, match=r"dtype of scale .* not torch\.float16"):
+    with pytest.raises(TypeError, match=r"scale must hold .* 'f16'"):
         fp8gemm.matmul(a, b)
 
 
@@ -89,7 +90,7 @@ def test_data_of_another_legal_type(device, multiply_before, is_sparse):
 def test_every_call_checks_a_scaled_again(call):
     x = integers(M, N, TOKENS, "cpu")
     x.scale.data = x.scale.half()
-    with pytest.raises(TypeError, match="dtype of scale"):
+    with pytest.raises(TypeError, match="scale must hold"):
         call(x)
 
 
@@ -111,7 +112,7 @@ def test_changed_groups(device, multiply_before):
         lambda: fp8gemm.quantize(a, transpose=True, groups=groups),
     ):
         groups.tensor.data = torch.ones(2, device=device)
-        with pytest.raises(TypeError, match="dtype of groups"):
+        with pytest.raises(TypeError, match="must hold i32 or i64"):
             call()
         groups.tensor.data = torch.ones(2, 1, dtype=torch.int32, device=device)
         with pytest.raises(ValueError, match="one dimension"):

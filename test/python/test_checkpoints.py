@@ -188,7 +188,7 @@ def test_an_index_names_the_files(tmp_path):
         ({"weight": torch.ones(N, K)}, "loaded together"),
         ({"scale": torch.ones(2, 3)}, "loaded together"),
         ({"weight_scale_inv": torch.ones(3, 2)}, r"no block gives scales of shape \[3, 2\]"),
-        ({"weight_scale_inv": torch.ones(2, 3).long()}, "dtype of its scale"),
+        ({"weight_scale_inv": torch.ones(2, 3).long()}, "the scale must hold"),
         ({"weight": torch.ones(N, K).char(), "weight_scale_inv": None}, "int8"),
     ],
 )

@@ -9,14 +9,15 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import Groups, _cache, _compiler, _devices, testing
-from fp8gemm.__main__ import main
+from fp8gemm import Groups, testing
+from fp8gemm._cli._commands import main
+from fp8gemm._core import _cache, _compiler, _devices
 from support import E4M3, WEIGHTS, gaussian
 
 # Picks the kernel of every M, runs a few, and fails if it compiles.
 SERVER = """
 import sys, torch, fp8gemm
-from fp8gemm import _compiler, _kernels, _runtime
+from fp8gemm._core import _compiler, _kernels, _runtime
 
 _compiler.compile_variant = None
 device, target, n, k = sys.argv[1], sys.argv[2] or None, 128, 256

@@ -8,10 +8,11 @@ import torch
 
 import fp8gemm
 from fp8gemm import Compressed, Scaled, testing
-from fp8gemm._devices import device_for
-from fp8gemm._kernels import Kernels, launch
-from fp8gemm._problem import sparse_shapes
-from fp8gemm._quantizers import Compression
+from fp8gemm._core._devices import device_for
+from fp8gemm._core._kernels import Kernels
+from fp8gemm._core._quantizers import Compression
+from fp8gemm._core._shapes import sparse_shapes
+from fp8gemm._ops._launch import launch
 from sparse import POSITION_PAIRS, assert_same, sparse_integers, two_of_four
 from support import (
     E4M3,
@@ -232,7 +233,7 @@ ZEROS = torch.zeros(8, 64).to(E4M3)
     [
         ([ZEROS], {}, TypeError, "x must be a Scaled or a tensor, not list"),
         (testing.compress(ZEROS), {}, TypeError, "not Compressed"),
-        (ZEROS.bfloat16(), {}, TypeError, "the dtype of x must be one of"),
+        (ZEROS.float(), {}, TypeError, "source must hold .* 'f32'"),
         (ZEROS[0], {}, ValueError, "x must have two dimensions"),
         (ZEROS.to("meta"), {}, ValueError, "CUDA device or the CPU"),
         (Scaled(ZEROS, torch.ones(8, 2), (1, 32)), {}, ValueError, "use blocks of 64 or 128"),

@@ -7,7 +7,8 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import Scaled, _devices, _runtime, testing
+from fp8gemm import Scaled, testing
+from fp8gemm._core import _devices, _runtime
 from support import TOKENS, WEIGHTS, assert_equal, bits, exact_pair, integers, restrided
 
 

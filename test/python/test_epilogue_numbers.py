@@ -9,7 +9,9 @@ from torch.nn import functional
 
 import fp8gemm
 from epilogues import assert_fused, assert_fused_and_quantized, small_integers
-from fp8gemm import _epilogue, _matmul, _region, _tracing
+from fp8gemm._core import _region
+from fp8gemm._ops import _epilogue, _matmul, _tracing
+from fp8gemm.inductor._fx_epilogue import MAX_INPUTS
 from support import E4M3, bits, device_groups, exact_pair, group_values, grouped_pair
 from test_tracing import evaluate, spread
 
@@ -95,7 +97,7 @@ def test_a_number_that_is_used_very_often(device, compilations):
 
 
 def test_numbers_do_not_count_as_tensors(device):
-    rows = [small_integers(16, device=device) for _ in range(_region.MAX_INPUTS)]
+    rows = [small_integers(16, device=device) for _ in range(MAX_INPUTS)]
 
     def add_all(x):
         return sum(rows, x + polynomial(x * 0, range(_region.MAX_NUMBERS - 1)))

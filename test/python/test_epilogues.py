@@ -15,7 +15,9 @@ from epilogues import (
     small_integers,
     transposed,
 )
-from fp8gemm import Groups, Scaled, _runtime, testing
+from fp8gemm import Groups, Scaled, testing
+from fp8gemm._core import _runtime
+from fp8gemm._ops import _plans
 from support import (
     E4M3,
     E5M2,
@@ -210,7 +212,7 @@ def test_a_feed_forward_block_is_two_launches(device, monkeypatch):
         workspaces.append(workspace)
         launch(function, arguments, workspace, stream)
 
-    monkeypatch.setattr("fp8gemm._plans._known", {})
+    monkeypatch.setattr(_plans, "_known", {})
     monkeypatch.setattr(_runtime.Function, "launch", record)
     h = fp8gemm.matmul(x, w_in, groups=groups, epilogue="swiglu", out_dtype=E4M3)
     y = fp8gemm.matmul(h, w_out, groups=groups)

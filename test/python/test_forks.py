@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import _compiler, _runtime
+from fp8gemm._core import _compiler, _runtime
 from support import E4M3, assert_exact, exact_pair
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")

@@ -22,7 +22,6 @@ G, M, N, K = 3, 8, 64, 256
 INDICES = torch.zeros(G, dtype=torch.int32)
 
 BAD_GROUPS = {
-    "floats": (TypeError, "dtype of counts", lambda: Groups.counts(INDICES.float())),
     "int16": (TypeError, "dtype of ends", lambda: Groups.ends(INDICES.short())),
     "matrix": (ValueError, "one dimension", lambda: Groups.counts(INDICES[None])),
     "number": (TypeError, "tensor or a list", lambda: Groups.counts(3)),
@@ -56,12 +55,28 @@ def schedule(fields):
 # The kind of groups whose operands the call is given, and its keywords.
 BAD_CALLS = {
     "bare-list": (TypeError, "must be a Groups", "counts", {"groups": [1, 2, 3]}),
-    "no-groups": (ValueError, "without groups", "counts", {}),
-    "masked-matrix": (ValueError, r"a\[G, M, K\]", "counts", {"groups": Groups.masked([0] * G)}),
-    "counted-stack": (ValueError, r"needs a\[M, K\]", "masked", {"groups": Groups.counts([0] * G)}),
-    "k-of-a-stack": (ValueError, r"b\[N, K\]", "counts", {"groups": Groups.along_k([0] * G)}),
-    "few-counts": (ValueError, "each of 3 groups", "counts", {"groups": Groups.counts([1, 2])}),
-    "few-ids": (ValueError, "each of 8 rows", "counts", {"groups": Groups.row_ids([0] * G)}),
+    "floats": (TypeError, "i32 or i64", "counts", {"groups": Groups.counts(INDICES.float())}),
+    "no-groups": (ValueError, "A must have rank 3 in a batch", "counts", {}),
+    "masked-matrix": (
+        ValueError,
+        "A must have rank 3",
+        "counts",
+        {"groups": Groups.masked([0] * G)},
+    ),
+    "counted-stack": (
+        ValueError,
+        "A must have rank 2",
+        "masked",
+        {"groups": Groups.counts([0] * G)},
+    ),
+    "k-of-a-stack": (
+        ValueError,
+        "B must have rank 2",
+        "counts",
+        {"groups": Groups.along_k([0] * G)},
+    ),
+    "few-counts": (ValueError, "as many groups as B", "counts", {"groups": Groups.counts([1, 2])}),
+    "few-ids": (ValueError, "id for each row", "counts", {"groups": Groups.row_ids([0] * G)}),
     "long-counts": (ValueError, "9, but M is 8", "counts", {"groups": Groups.counts([3] * G)}),
     "long-ends": (ValueError, "9, but M is 8", "counts", {"groups": Groups.ends([0, 0, 9])}),
     "long-slab": (ValueError, "9, but M is 8", "masked", {"groups": Groups.masked([0, 9, 0])}),
@@ -70,7 +85,12 @@ BAD_CALLS = {
     "too-many": (ValueError, "at most 4096", "along_k", {"groups": Groups.along_k([0] * 4097)}),
     "out-shape": (ValueError, r"\[2, 8, 64\]", "along_k", {"groups": Groups.along_k([0, 0])}),
     "elsewhere": (ValueError, "one device", "counts", {"groups": Groups.ends(INDICES.to("meta"))}),
-    "other-g": (ValueError, "share G", "masked", {"b": torch.zeros(2, N, K, dtype=E4M3)}),
+    "other-g": (
+        ValueError,
+        "as many groups as A",
+        "masked",
+        {"b": torch.zeros(2, N, K, dtype=E4M3)},
+    ),
     "split-k": (
         ValueError,
         "split",

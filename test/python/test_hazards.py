@@ -6,10 +6,12 @@ import re
 import pytest
 import torch
 
-import draws
 import fp8gemm
+import randomized
 from cases import RefusedError
-from fp8gemm import Scaled, _devices, _kernels, _plans
+from fp8gemm import Scaled
+from fp8gemm._core import _devices, _kernels
+from fp8gemm._ops import _plans
 from sparse import two_of_four
 from support import TOKENS, WEIGHTS, assert_exact, integers, restrided
 
@@ -153,7 +155,7 @@ def test_sm_120a_with_few_stages_and_crowded_sms(tile):
 def test_sm_120a_randomized(first):
     gpu, right = torch.device("cuda", 0), 0
     for seed in range(first, first + 32):
-        case = draws.draw(seed, gpu, ("sm_120a",))
+        case = randomized.make_case(seed, gpu, ("sm_120a",))
         print(case)
         try:
             case.run(gpu)

@@ -6,7 +6,9 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._inductor.decomposition import select_decomp_table
 from torch.nn import functional
 
-from fp8gemm import _checks, _matmul, inductor, pack_scales, testing
+from fp8gemm import inductor, pack_scales, testing
+from fp8gemm._ops import _matmul
+from fp8gemm._tensors import _checks
 from support import E4M3, E8M0, PER_ROW, PER_TENSOR, TOKENS, WEIGHTS, gaussian
 
 M, N, K = 256, 256, 256

@@ -181,7 +181,7 @@ def test_counts_that_change_before_the_backward_pass_are_noticed():
         (ValueError, "scale_format", lambda: nn.Linear(8, 8, scale_format="e8")),
         (ValueError, r"\[\.\.\., 8\]", lambda: nn.Linear(8, 8)(torch.ones(2, 16))),
         (TypeError, "dtype of x", lambda: nn.Linear(8, 8)(torch.ones(2, 8).long())),
-        (ValueError, "2 groups", lambda: nn.GroupedLinear(2, 8, 8)(torch.ones(2, 8), [2])),
+        (ValueError, "as many groups", lambda: nn.GroupedLinear(2, 8, 8)(torch.ones(2, 8), [2])),
         (ValueError, "reaches 3", lambda: nn.GroupedLinear(2, 8, 8)(torch.ones(2, 8), [2, 1])),
     ],
 )

@@ -8,7 +8,9 @@ import pytest
 import torch
 
 import upstream
-from fp8gemm import _capi, _compiler, _kernels, testing
+from fp8gemm import testing
+from fp8gemm._core import _capi, _compiler
+from fp8gemm._ops import _launch
 from support import E4M3, E8M0, TOKENS, WEIGHTS, integers
 
 SPELLINGS = ("raise-linalg/spellings.mlir", "fuse-epilogue/fused.mlir")
@@ -23,7 +25,7 @@ class Program(NamedTuple):
         return self.source
 
     def __call__(self, *tensors):
-        _kernels.launch(self, tensors, target=None, m=tensors[-1].shape[-2])
+        _launch.launch(self, tensors, target=None, m=tensors[-1].shape[-2])
 
 
 def example(name):

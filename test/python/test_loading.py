@@ -12,8 +12,8 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import _capi, _compiler
-from fp8gemm._problem import Format, Problem
+from fp8gemm._core import _capi, _compiler
+from fp8gemm._core._problem import Format, Problem
 from support import E4M3
 from upstream import BUILD
 
@@ -87,12 +87,11 @@ import sys, types
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 
-package = sys.modules["fp8gemm"] = types.ModuleType("fp8gemm")  # Spares importing torch.
-package.__path__ = [sys.argv[1]]
+sys.path.insert(0, sys.argv[1])
 sys.modules["nvidia"] = types.ModuleType("nvidia")
 sys.modules["nvidia"].__spec__ = ModuleSpec("nvidia", None)
 sys.modules["nvidia"].__spec__.submodule_search_locations = ["."]
-from fp8gemm import _compiler
+from fp8gemm._core import _compiler
 
 identify = _compiler._identify_assembler
 _compiler._identify_assembler = lambda target, path: identify(target, path or Path("nowhere"))
@@ -119,6 +118,6 @@ def test_the_wheel_fits_the_driver_or_is_not_used(driver, wheels, chosen, tmp_pa
         "LD_LIBRARY_PATH": str(BUILD / "test/unit/Runtime/FakeDriver"),
         "FAKE_CUDA_VERSION": str(driver),
     }
-    command = [sys.executable, "-c", CHOOSER, Path(fp8gemm.__file__).parent]
+    command = [sys.executable, "-c", CHOOSER, Path(fp8gemm.__file__).parents[1]]
     output = subprocess.check_output(command, cwd=tmp_path, env=os.environ | fake, text=True)
     assert output.strip() == chosen

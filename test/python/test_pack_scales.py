@@ -159,8 +159,8 @@ X = powers_of_two((5, 640), TOKENS, "cpu")
     ("x", "options", "error", "message"),
     [
         (X.scale, {}, TypeError, "x must be a Scaled"),
-        (X, {"block": WEIGHTS}, ValueError, "must divide"),
-        (X, {"block": PER_ROW}, ValueError, "must divide"),
+        (X, {"block": WEIGHTS}, ValueError, r"block \(128, 128\) to divide"),
+        (X, {"block": PER_ROW}, ValueError, r"block \(1, None\) to divide"),
         (X, {"check": None}, TypeError, "check must be a bool"),
         (X, {"out": torch.empty(5, 4)}, ValueError, r"shape \[5, 5\], not \[5, 4\]"),
         (X, {"out": torch.empty(5, 5, dtype=E8M0)}, TypeError, "the dtype of out"),
@@ -176,8 +176,8 @@ def test_bad_arguments(x, options, error, message):
     ("scale", "layout", "error", "message"),
     [
         (X.scale, "tiled", ValueError, "scale_layout must be"),
-        (X.scale, "packed", TypeError, "the dtype of scale"),
-        (torch.empty(5, 2, dtype=torch.int32), "plain", TypeError, "the dtype of scale"),
+        (X.scale, "packed", TypeError, "scale must hold i32"),
+        (torch.empty(5, 2, dtype=torch.int32), "plain", TypeError, "scale must hold f32"),
         (torch.empty(5, 5, dtype=torch.int32), "packed", ValueError, r"shape \[5, 2\]"),
         (torch.empty(5, 5, dtype=E8M0), "swizzled", ValueError, "1024 contiguous"),
         (torch.empty(8, 128, dtype=E8M0).T, "swizzled", ValueError, "1024 contiguous"),

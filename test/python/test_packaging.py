@@ -39,7 +39,8 @@ compile_with_triton(1.0)
 compile_with_triton(2.0)
 """
 CHECK = """
-from fp8gemm import _capi, testing
+from fp8gemm._core import _capi
+from fp8gemm import testing
 expected = testing.reference(a, b, epilogue="gelu")
 assert testing.relative_error(y, expected) <= testing.tolerance(y.dtype)
 print(_capi.library_path())

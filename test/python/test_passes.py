@@ -31,7 +31,12 @@ def find_fault(name, level):
 
 @pytest.mark.parametrize(
     ("example", "target"),
-    [("swiglu", "sm_90a"), ("sparse_e8m0", "sm_100a"), ("dense", "sm_100a"), ("softmax", "sm_89")],
+    [
+        ("swiglu", "sm_90a"),
+        ("sparse_e8m0", "sm_100a"),
+        ("bf16_activations", "sm_100a"),
+        ("softmax", "sm_89"),
+    ],
 )
 def test_a_pass_reports_an_error_or_gives_valid_ir(example, target):
     source = (EXAMPLES / f"{example}.mlir").read_text()

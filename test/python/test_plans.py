@@ -9,7 +9,9 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import Groups, Scaled, _memory, _plans, testing
+from fp8gemm import Groups, Scaled, testing
+from fp8gemm._ops import _plans
+from fp8gemm._tensors import _memory
 from support import (
     E4M3,
     E5M2,
@@ -204,7 +206,7 @@ def test_the_benchmark_drives_plans_through_the_cuda_device():
     command = [sys.executable, "-m", "bench.host_time", "--batches", "4", "--driver", driver]
     output = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
     rows = [line.rsplit(maxsplit=3) for line in output.splitlines()[2:]]
-    assert len(rows) == 6
+    assert len(rows) == 8
     assert all(float(whole) > 0 and float(python) > 0 for _, whole, python, _ in rows)
 
 

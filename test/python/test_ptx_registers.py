@@ -10,7 +10,7 @@ import re
 
 import pytest
 
-import draws
+import randomized
 from cases import CPU, Case, layer
 from support import TOKENS, WEIGHTS
 
@@ -75,11 +75,13 @@ def test_deferred_stores(tile):
 
 
 @pytest.mark.parametrize("first", range(0, 100, 20))
-def test_drawn_kernels(first):
+def test_random_kernels(first):
     found = {}
     for number in range(first, first + 20):
-        case = draws.draw(number * draws.DRAWS_PER_KERNEL, CPU, draws.targets_for(CPU))
-        with contextlib.suppress(ValueError):  # test_draws.py checks the refusals.
+        case = randomized.make_case(
+            number * randomized.CASES_PER_KERNEL, CPU, randomized.targets_for(CPU)
+        )
+        with contextlib.suppress(ValueError):  # test_randomized.py checks the refusals.
             found[case.seed] = read_before_written(ptx_of(case))
     assert len(found) >= 15
     assert {seed: registers for seed, registers in found.items() if registers} == {}

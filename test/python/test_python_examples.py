@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import fp8gemm
-from fp8gemm import _capi
+from fp8gemm._core import _capi
 
 ROOT = Path(__file__).parents[2]
 

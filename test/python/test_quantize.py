@@ -7,8 +7,9 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import Groups, Scaled, _kernels, testing
-from fp8gemm._quantizers import Quantization, Scales
+from fp8gemm import Groups, Scaled, testing
+from fp8gemm._core._quantizers import Quantization, Scales
+from fp8gemm._ops import _launch
 from quantized import assert_quantized, padded_groups, scale_values, values_of, varied
 from support import (
     E4M3,
@@ -100,7 +101,7 @@ def test_the_op_writes_any_strides(device, strides, offset):
     data, memory = among_nans(x.shape, strides, E4M3, device, offset)
     scale = torch.empty(9, 2, device=device)
     problem = Quantization(x.dtype, 2, 136, E4M3, Scales(scale.dtype, TOKENS, "plain"))
-    _kernels.launch(problem, (x, data, scale), target=None)
+    _launch.launch(problem, (x, data, scale), target=None)
     assert_quantized(Scaled(data, scale, TOKENS), values_of(x), TOKENS)
     bits(data).fill_(-1)
     assert bool((memory == NAN_BYTE).all()), "the kernel wrote outside its result"
@@ -268,7 +269,7 @@ BY_GROUPS = {"transpose": True, "groups": Groups.counts([1, 3])}
     [
         ("x", {}, TypeError, "a tensor, a Scaled or a list, not str"),
         (MATRIX.double(), {}, TypeError, "the dtype of x"),
-        (MATRIX.to(E4M3), {}, TypeError, "the dtype of x"),
+        (MATRIX.to(E4M3), {}, TypeError, "without a scale must hold"),
         (MATRIX[0], {}, ValueError, "x must have two dimensions"),
         (MATRIX.to("meta"), {}, ValueError, "not on meta"),
         (MATRIX.clone().requires_grad_(), {}, ValueError, "requires grad"),
@@ -279,19 +280,19 @@ BY_GROUPS = {"transpose": True, "groups": Groups.counts([1, 3])}
         ([MATRIX, MATRIX[:2]], {}, ValueError, r"x\[1\] is \[2, 128\]"),
         ([MATRIX, MATRIX.half()], {}, ValueError, "of torch.float16, but"),
         ([MATRIX, MATRIX.to("meta")], {}, ValueError, "on one device"),
-        (MATRIX, {"block": (1, 16)}, ValueError, "a block's K"),
-        (MATRIX, {"dtype": torch.uint8}, TypeError, "dtype must be one of"),
+        (MATRIX, {"block": (1, 16)}, ValueError, "of K, but spans 16"),
+        (MATRIX, {"dtype": torch.uint8}, TypeError, "data must hold .* 'ui8'"),
         (MATRIX, {"scale_format": "bf16"}, ValueError, "scale_format must be"),
         (MATRIX, {"scale_layout": []}, ValueError, "scale_layout must be"),
         (MATRIX, {"scale_format": "f32", "scale_layout": "packed"}, ValueError, "always 'ue8m0'"),
         (MATRIX, {"transpose": 1}, TypeError, "transpose must be a bool"),
         (MATRIX, {"target": "sm_1"}, ValueError, "sm_1"),
         (MATRIX, BY_GROUPS | {"groups": [4]}, TypeError, "groups must be a Groups"),
-        (MATRIX, BY_GROUPS | {"groups": Groups.masked([4])}, ValueError, "not Groups.masked"),
+        (MATRIX, BY_GROUPS | {"groups": Groups.masked([4])}, ValueError, "only as counts or ends"),
         (MATRIX, BY_GROUPS | {"groups": Groups.counts([5])}, ValueError, "reaches 5, but M is 4"),
         (MATRIX, BY_GROUPS | {"groups": Groups.counts([0] * 4097)}, ValueError, "at most 4096"),
-        (MATRIX, BY_GROUPS | {"transpose": False}, ValueError, "need transpose=True"),
-        (MATRIX, BY_GROUPS | {"block": PER_ROW}, ValueError, "span the groups"),
+        (MATRIX, BY_GROUPS | {"transpose": False}, ValueError, "only to transpose"),
+        (MATRIX, BY_GROUPS | {"block": PER_ROW}, ValueError, "K of several groups"),
         ([MATRIX], BY_GROUPS, ValueError, "a single matrix"),
     ],
 )

@@ -7,7 +7,8 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import Scaled, _kernels, testing
+from fp8gemm import Scaled, testing
+from fp8gemm._ops import _launch
 from quantized import assert_quantized, padded_groups, values_of, varied
 from support import E4M3, E8M0, TOKENS, WEIGHTS, integers
 
@@ -21,7 +22,7 @@ class Example(NamedTuple):
         return (ROOT / "examples" / f"{self.name}.mlir").read_text()
 
     def __call__(self, *tensors):
-        _kernels.launch(self, tensors, target=None)
+        _launch.launch(self, tensors, target=None)
 
 
 def destination(shape, scale_shape, device, scale_dtype=torch.float32):

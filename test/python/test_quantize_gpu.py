@@ -93,7 +93,7 @@ def test_a_graph_of_a_weight_gradient():
     assert torch.equal(bits(result), bits(step()[1]))
 
 
-def test_a_graph_forgets_the_last_peak():
+def test_a_graph_forgets_the_last_amax():
     x = varied(300, 256, device=GPU)
     result = replay(lambda: fp8gemm.quantize(x, PER_TENSOR), lambda: x.div_(8))
     assert_quantized(result, values_of(x), PER_TENSOR)

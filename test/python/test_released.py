@@ -12,19 +12,10 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import (
-    Compressed,
-    Groups,
-    Scaled,
-    _cache,
-    _compiler,
-    _devices,
-    _kernels,
-    _runtime,
-    nn,
-    testing,
-)
-from fp8gemm._problem import Problem
+from fp8gemm import Compressed, Groups, Scaled, nn, testing
+from fp8gemm._core import _cache, _compiler, _devices, _runtime
+from fp8gemm._core._problem import Problem
+from fp8gemm._ops import _launch
 from support import TOKENS, assert_equal, bits, exact_pair, grouped_pair
 
 RELEASED = Path(__file__).parent / "released/0.1.0"
@@ -52,7 +43,7 @@ def check_call(name, device, launch):
 
 @pytest.mark.parametrize("op", ["matmul", "quantize", "pack_scales", "compress"])
 def test_an_mlir_file(device, op):
-    check_call(op, device, lambda tensors: _kernels.launch(Source(op), tensors, None, m=8))
+    check_call(op, device, lambda tensors: _launch.launch(Source(op), tensors, None, m=8))
 
 
 @pytest.mark.hopper
@@ -69,7 +60,7 @@ def test_an_image_and_its_description(kind, location):
         device = _devices.device_for(tensors[0].device)
         files = (RELEASED / f"{kind}.{suffix}" for suffix in (kind, "json"))
         function = device.load(_compiler.Artifact(*map(Path.read_bytes, files)), "matmul")
-        function.launch(_runtime.pack(tensors), None, device.current_stream())
+        function.launch(_runtime.pack(tensors), None, _launch.stream_reader(tensors[0].device)())
 
     check_call("image", location, launch)
 
@@ -94,6 +85,25 @@ def test_a_layers_state(device, kind, state):
     layer.load_state_dict(stored["state"])
     assert layer.weight.requires_grad == (state == "trainable")
     assert torch.equal(layer(stored["x"], *splits), stored["y"])
+
+
+def test_pickled_operands_and_layers(device):
+    stored = torch.load(RELEASED / "objects.pt", map_location=device, weights_only=False)
+    a, b, groups = stored["a"], stored["b"], stored["groups"]
+    assert (type(a), type(b), type(groups)) == (Scaled, Compressed, Groups)
+    assert torch.equal(fp8gemm.matmul(a, b, groups=groups), stored["y"])
+    stored["layer"].fuse_wgrad_accumulation = True
+    assert torch.equal(stored["layer"](stored["x"]), stored["z"])
+
+
+def test_a_pickle_names_the_classes_as_the_release_did():
+    """`torch.serialization.safe_globals` compares those names."""
+    with torch.serialization.safe_globals([Scaled, Compressed, Groups]):
+        unknown = torch.serialization.get_unsafe_globals_in_checkpoint(RELEASED / "objects.pt")
+    assert {name.rpartition(".")[2] for name in unknown if "fp8gemm" in name} == {
+        "Format",
+        "Linear",
+    }
 
 
 def respell(source):

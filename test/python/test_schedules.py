@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from cases import CPU, NO_FUSION, Case, Fusion, layer, schedules_for
-from draws import KINDS, LAYOUTS, MAIN_TARGETS
-from fp8gemm._problem import Format, Grouping, Problem
+from fp8gemm._core._problem import Format, Grouping, Problem
+from randomized import KINDS, LAYOUTS, MAIN_TARGETS
 from support import E4M3, E8M0, MXFP8, PER_ROW, PER_TENSOR, TOKENS, WEIGHTS
 
 

@@ -11,7 +11,8 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import _devices, _kernels, _runtime
+from fp8gemm._core import _devices, _kernels, _runtime
+from fp8gemm._ops import _plans
 from support import assert_exact, device_groups, exact_pair, grouped_pair
 
 FUNCTIONS = {
@@ -23,26 +24,27 @@ FUNCTIONS = {
 
 @pytest.fixture
 def launches(monkeypatch):
-    """The matmul kernel of each description that the launcher has been given."""
+    """The matmul kernel of each description that the launcher was given, with its limit."""
     loaded = []
     load = _runtime.Function.__init__
 
-    def record(function, device, artifact, name):
+    def record(function, device, artifact, name, limit=None):
         (variant,) = json.loads(artifact.description)["functions"][0]["variants"]
         # It alone has shared memory.
-        loaded.extend(launch for launch in variant["launches"] if launch["shared_bytes"])
-        load(function, device, artifact, name)
+        matmuls = [launch for launch in variant["launches"] if launch["shared_bytes"]]
+        loaded.extend(launch | {"limit": limit} for launch in matmuls)
+        load(function, device, artifact, name, limit)
 
     monkeypatch.setattr(_runtime.Function, "__init__", record)
     monkeypatch.setattr(_kernels, "_known", {})
-    monkeypatch.setattr("fp8gemm._plans._known", {})
+    monkeypatch.setattr(_plans, "_known", {})
     return loaded
 
 
 def grid(launch, *a_shape):
-    """Evaluates the grid, with `sm_count` as on an H100."""
+    """Evaluates the grid, with `sm_count` as the launcher has it on an H100."""
     a = SimpleNamespace(**{f"size{d}": size for d, size in enumerate(a_shape)})
-    return eval(launch["grid"], {**FUNCTIONS, "arg0": a, "sm_count": 132})
+    return eval(launch["grid"], {**FUNCTIONS, "arg0": a, "sm_count": launch["limit"] or 132})
 
 
 @pytest.mark.parametrize(
@@ -57,8 +59,7 @@ def test_a_matmul_that_would_exceed_the_limit_keeps_to_it(device, launches, m, n
     assert_exact(a, b)
     free, limited = launches
     assert grid(free, m, k) > limit >= grid(limited, m, k)
-    assert free["dependent"]
-    assert not limited["dependent"]
+    assert (free["limit"], limited["limit"]) == (None, limit)
 
 
 @pytest.mark.hopper

@@ -1,7 +1,7 @@
 """Samples of the other tests, on the simulator, for each target but the default.
 
-`pytest --target` runs all of them for one target. The draws and the schedules cover every target
-themselves.
+`pytest --target` runs all of them for one target. The randomized tests and the schedules cover
+every target themselves.
 """
 
 import pytest
@@ -10,8 +10,8 @@ import torch
 import fp8gemm
 import test_block_scales
 from cases import CPU
-from draws import MAIN_TARGETS, OTHER_TARGETS
 from fp8gemm import testing
+from randomized import MAIN_TARGETS, OTHER_TARGETS
 from sparse import two_of_four
 from support import (
     MXFP8,

@@ -11,7 +11,9 @@ from torch.distributed.tensor import DTensor, Replicate
 from torch.utils._pytree import tree_map_only
 
 import fp8gemm
-from fp8gemm import Compressed, Groups, Scaled, _memory, _plans, deep_gemm, testing
+from fp8gemm import Compressed, Groups, Scaled, deep_gemm, testing
+from fp8gemm._ops import _plans
+from fp8gemm._tensors import _memory
 from support import E4M3, TOKENS, WEIGHTS, assert_equal, bits, exact_pair, integers
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*prototype stage")

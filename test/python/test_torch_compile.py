@@ -240,7 +240,7 @@ def test_checks_of_values_run_with_the_graph(device):
 
 def test_bad_arguments_keep_their_message(device):
     compiled = torch.compile(fp8gemm.matmul, fullgraph=True, backend="aot_eager")
-    with pytest.raises(RuntimeError, match="must share K"):
+    with pytest.raises(RuntimeError, match="must have the same K"):
         compiled(gaussian(8, 128, TOKENS, device), gaussian(N, K, WEIGHTS, device))
 
 

@@ -139,7 +139,7 @@ UNTRACEABLE = {
     "random": ("cannot trace dropout", lambda x: functional.dropout(x)),
     "keyword": ("call of div", lambda x: torch.div(x, 2, rounding_mode="floor")),
     "integers": ("can only be rounded", lambda x: x.to(torch.int32)),
-    "integer-tensor": ("dtype of a tensor", lambda x: x + torch.ones(8, dtype=torch.int64)),
+    "integer-tensor": ("in the epilogue must hold", lambda x: x + torch.ones(8, dtype=torch.int64)),
     "power": ("needs a number", lambda x: x**x),
     "number-as-mask": ("needs a comparison", lambda x: torch.where(x, x, x)),
     "sum-of-masks": ("ambiguous", lambda x: (x > 0) + (x > 1)),

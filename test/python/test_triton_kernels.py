@@ -5,6 +5,8 @@ the real chips, so a layout or a descriptor bit that the simulator has wrong giv
 here. The data is made of small integers and powers of two, so results are exact.
 """
 
+import re
+
 import pytest
 import torch
 
@@ -12,6 +14,8 @@ import triton_kernels as kernels
 from triton_program import Tiled, TritonProgram
 
 E4M3, E5M2, INT8 = torch.float8_e4m3fn, torch.float8_e5m2, torch.int8
+F16, BF16 = torch.float16, torch.bfloat16
+HALVES = {F16: "f16", BF16: "bf16"}
 SEEDS = range(8)
 
 TMA_LOAD = "cp.async.bulk.tensor.2d.shared::cluster.global"
@@ -28,8 +32,8 @@ def _triton_cache(tmp_path, monkeypatch):
 
 
 def operand(rows, k, dtype):
-    if dtype == INT8:
-        return torch.randint(-128, 128, (rows, k), dtype=INT8)
+    if dtype in (INT8, F16, BF16):
+        return torch.randint(-128, 128, (rows, k)).to(dtype)
     return torch.randint(-4, 5, (rows, k)).to(dtype)
 
 
@@ -104,6 +108,38 @@ def test_tma(capability, tile_k):
     check(program, 2, d, a.double() @ b.double().T, instructions)
 
 
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
+def test_halves_by_mma_sync(dtype):
+    a, b = operand(64, 128, dtype), operand(32, 128, dtype)
+    d = result_for(a, b)
+    program = TritonProgram(kernels.dot, 89, [a, b, d], n=32, k=128, tile_m=64, tile_k=32)
+    instruction = f"mma.sync.aligned.m16n8k16.row.col.f32.{HALVES[dtype]}.{HALVES[dtype]}.f32"
+    check(program, 1, d, a.double() @ b.double().T, [instruction])
+
+
+@pytest.mark.parametrize("capability", [90, 100])
+@pytest.mark.parametrize(("dtype", "tile_k"), [(BF16, 16), (F16, 32), (BF16, 64)], ids=str)
+def test_halves_by_tma(capability, dtype, tile_k):
+    a, b = operand(250, 320, dtype), operand(64, 320, dtype)
+    d = result_for(a, b)
+    arguments = [Tiled(a, [128, tile_k]), Tiled(b, [64, tile_k]), Tiled(d, [128, 64])]
+    program = TritonProgram(kernels.dot_by_tma, capability, arguments, k=320)
+    mma = {
+        90: f"wgmma.mma_async.sync.aligned.m64n64k16.f32.{HALVES[dtype]}",
+        100: "tcgen05.mma.cta_group::1.kind::f16",
+    }
+    check(program, 2, d, a.double() @ b.double().T, [TMA_LOAD, mma[capability]])
+
+
+@pytest.mark.parametrize(("a_type", "b_type"), [(E4M3, F16), (INT8, BF16)], ids=str)
+def test_wgmma_from_registers(a_type, b_type):
+    a, b = operand(64, 256, a_type), operand(16, 256, b_type)
+    d = result_for(a, b)
+    program = TritonProgram(kernels.dot_of_converted, 90, [a, b, d], n=16, k=256, num_stages=1)
+    assert re.search(r"wgmma\.mma_async\S* \{[^}]*\}, \{", program.ptx), "A is not in registers"
+    check(program, 1, d, a.double() @ b.double().T, [f"m64n16k16.f32.{HALVES[b_type]}"])
+
+
 @pytest.mark.parametrize(("capability", "n"), [(100, 128), (100, 256), (120, 64)])
 def test_block_scales_from_registers(capability, n):
     a, b = operand(256, 256, E4M3), operand(n, 256, E5M2)
@@ -152,6 +188,8 @@ def test_block_scales_by_tma(capability, n):
         (2, 256, 128, E4M3, 128, "16x256b"),
         (2, 256, 256, E5M2, 64, "32x32b"),
         (2, 128, 128, E4M3, 128, "32x32b"),
+        (1, 64, 32, F16, 64, "16x256b"),
+        (2, 256, 64, BF16, 128, "32x32b"),
     ],
     ids=str,
 )
@@ -161,7 +199,7 @@ def test_tcgen05_forms(ctas, m, n, dtype, swizzle, shape):
     settings = {"m": m, "n": n, "k": 128, "swizzle": swizzle, "shape": shape, "num_ctas": ctas}
     program = TritonProgram(kernels.tcgen05_dot, 100, [a, b, d], **settings)
     instructions = [
-        f"tcgen05.mma.cta_group::{ctas}.kind::f8f6f4",
+        f"tcgen05.mma.cta_group::{ctas}.kind::{'f16' if dtype in HALVES else 'f8f6f4'}",
         f"tcgen05.st.sync.aligned.{shape}",
         f"tcgen05.ld.sync.aligned.{shape}",
     ]

@@ -7,9 +7,11 @@ import torch
 
 import fp8gemm
 from cases import layer, schedules_for
-from fp8gemm import __main__ as command_line
-from fp8gemm import _compiler, _epilogue, _kernels, _plans, _tune, _tuned
-from fp8gemm._problem import Grouping
+from fp8gemm._cli import _commands as command_line
+from fp8gemm._cli import _tune
+from fp8gemm._core import _compiler, _kernels, _tuned
+from fp8gemm._core._problem import Grouping
+from fp8gemm._ops import _epilogue, _plans
 from support import TOKENS, WEIGHTS, assert_exact, exact_pair
 
 CPU = torch.device("cpu")

@@ -26,6 +26,17 @@ def dot(a, b, d, n: tl.constexpr, k: tl.constexpr, tile_m: tl.constexpr, tile_k:
 
 
 @triton.jit
+def dot_of_converted(a, b, d, n: tl.constexpr, k: tl.constexpr):
+    """Converts a to b's type in registers, from which the MMA then takes it."""
+    total = tl.zeros((64, n), tl.float32)
+    for step in range(0, k, 64):
+        y = tl.load(_tile(b, 0, step, n, 64, k))
+        x = tl.load(_tile(a, 0, step, 64, 64, k)).to(y.dtype)
+        total = tl.dot(x, y.T, total)
+    tl.store(_tile(d, 0, 0, 64, n, n), total)
+
+
+@triton.jit
 def dot_by_tma(a, b, d, k: tl.constexpr):
     tile_m: tl.constexpr = d.block_shape[0]
     n: tl.constexpr = d.block_shape[1]

@@ -12,13 +12,15 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 from triton.experimental.gluon._runtime import GluonASTSource
 
-from fp8gemm import _runtime
-from fp8gemm._compiler import Artifact
+from fp8gemm._core import _runtime
+from fp8gemm._core._compiler import Artifact
 
 # How Triton, a launch description and a tensor map spell each type.
 _TYPES = {
     torch.float8_e4m3fn: ("fp8e4nv", "f8E4M3FN", "u8"),
     torch.float8_e5m2: ("fp8e5", "f8E5M2", "u8"),
+    torch.float16: ("fp16", "f16", "f16"),
+    torch.bfloat16: ("bf16", "bf16", "bf16"),
     torch.int8: ("i8", "i8", "u8"),
     torch.uint8: ("u8", "i8", "u8"),
     torch.int32: ("i32", "i32", "i32"),

@@ -1,0 +1,51 @@
+"""Compiles every variant that some problems will need into the disk cache."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from fp8gemm._cli._progress import Progress
+from fp8gemm._core import _compiler
+from fp8gemm._core._cache import DiskCache, cache_root, max_bytes
+from fp8gemm._core._compiler import Options
+from fp8gemm._core._kernels import Compilable
+
+
+def fill(problems: Sequence[Compilable], options: Options, max_m: int) -> int:
+    """Gives the number of kernels, with those that were stored already."""
+    needed = [
+        (DiskCache(source, options), rows)
+        for source in (problem.to_mlir() for problem in problems)
+        for rows in _compiler.list_variants(source, options)
+        if rows.start <= max_m
+    ]
+    progress = Progress(len(needed), "kernels")
+
+    def fill_one(variant: tuple[DiskCache, range]) -> int:
+        """Gives the M that names its entry. Calls in earlier processes chose any that it serves."""
+        disk, rows = variant
+        stored = (m for m in disk.stored_sizes() if m in rows and disk.read(m))
+        m = next(stored, max(rows.start, 1))
+        disk.read_or_compile(m)
+        _check_stored(disk, m)
+        progress.advance()
+        return m
+
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    try:
+        sizes = list(pool.map(fill_one, needed))
+    finally:
+        pool.shutdown(cancel_futures=True)
+        progress.finish()
+    # Later kernels may have evicted earlier ones.
+    for (disk, _), m in zip(needed, sizes, strict=True):
+        _check_stored(disk, m)
+    return len(needed)
+
+
+def _check_stored(disk: DiskCache, m: int) -> None:
+    if not disk.read(m):
+        raise OSError(
+            f"cannot write to {cache_root()}, or the kernels do not fit in its limit of "
+            f"{max_bytes()} bytes, which FP8GEMM_CACHE_MAX_SIZE sets"
+        )

@@ -1,0 +1,119 @@
+"""Finds the kernel for a call: in memory, else on disk, else by compiling it."""
+
+import threading
+import warnings
+from collections.abc import Iterator
+from typing import Protocol
+
+from fp8gemm._core import _compiler, _forks, _tuned
+from fp8gemm._core._cache import DiskCache
+from fp8gemm._core._compiler import Artifact, Candidate
+from fp8gemm._core._devices import Device, is_simulated
+from fp8gemm._core._problem import Problem
+from fp8gemm._core._runtime import Function
+
+
+class Compilable(Protocol):
+    """A hashable description of one MLIR function."""
+
+    @property
+    def name(self) -> str: ...
+
+    def to_mlir(self) -> str: ...
+
+
+class Kernels:
+    """The variants of one problem on one device, each of which serves a range of M.
+
+    Only the launcher knows those ranges, so each variant is asked in turn.
+    """
+
+    def __init__(self, problem: Compilable, device: Device, target: str | None = None) -> None:
+        self._device = device
+        self._name = problem.name
+        self._source = problem.to_mlir()
+        self._options = device.options(target)
+        self._disk = DiskCache(self._source, self._options)
+        self._lock = threading.Lock()
+        # By the M that each was compiled for. Replaced and never changed, so readers need no lock.
+        self._loaded: dict[int, Function] = {}
+        # A given schedule serves every M, so each tuned one has kernels of its own.
+        self._tuned: list[tuple[range, Kernels]] = []
+        if isinstance(problem, Problem) and problem.schedule is None:
+            self._tuned = [
+                (rows, Kernels(problem._replace(schedule=schedule), device, target))
+                for rows, schedule in _tuned.load(self._source, self._options)
+            ]
+
+    def select(self, arguments: bytes, m: int) -> tuple[Function, int]:
+        """The variant that serves `arguments`, and the bytes of workspace that it needs."""
+        if tuned := self._find_tuned(m):
+            return tuned.select(arguments, m)
+        if selection := self._select_loaded(arguments):
+            return selection
+        with _forks.postponed(), self._lock:
+            if selection := self._select_loaded(arguments):
+                return selection
+            for compiled_m, artifact in self._unloaded(m):
+                function = self._device.load(artifact, self._name)
+                self._loaded = self._loaded | {compiled_m: function}
+                if selection := self._select_loaded(arguments):
+                    return selection
+        raise RuntimeError(f"the kernel that was compiled for M={m} does not serve it")
+
+    def build(self, m: int) -> Artifact:
+        """Makes sure that the disk cache holds the variant for `m`. It leaves the device alone."""
+        return self._disk.read_or_compile(m)
+
+    def schedules(self, m: int) -> list[Candidate]:
+        """The schedules that the selector weighs for `m` rows: its pick, then the best first."""
+        return _compiler.list_schedules(self._source, self._options, m)
+
+    def _find_tuned(self, m: int) -> "Kernels | None":
+        for entry in self._tuned:
+            rows, kernels = entry
+            if m not in rows:
+                continue
+            try:
+                if not kernels._loaded:
+                    kernels.build(m)
+                return kernels
+            except ValueError as error:
+                message = f"dropping a tuned schedule that no longer applies: {error}"
+                warnings.warn(message, RuntimeWarning, stacklevel=2)
+                self._tuned = [other for other in self._tuned if other is not entry]
+        return None
+
+    def _select_loaded(self, arguments: bytes) -> tuple[Function, int] | None:
+        for function in self._loaded.values():
+            workspace_bytes = function.workspace_bytes(arguments)
+            if workspace_bytes is not None:
+                return function, workspace_bytes
+        return None
+
+    def _unloaded(self, m: int) -> Iterator[tuple[int, Artifact]]:
+        """Variants that may serve `m`: its stored neighbours on either side, then a new one."""
+        stored = [size for size in self._disk.stored_sizes() if size not in self._loaded]
+        below = sorted((size for size in stored if size <= m), reverse=True)
+        above = sorted(size for size in stored if size > m)
+        for size in below[:1] + above[:1]:
+            if artifact := self._disk.read(size):
+                yield size, artifact
+        yield m, self.build(m)
+
+
+# Each seed of the simulator loads its own copy of a program, so only the latest are kept.
+_MAX_SIMULATED = 256
+
+_known: dict[tuple[Compilable, Device, str | None], Kernels] = {}
+
+
+def kernels_for(problem: Compilable, device: Device, target: str | None) -> Kernels:
+    key = (problem, device, target)
+    if kernels := _known.get(key):
+        return kernels
+    # setdefault is atomic, so threads that race here share one object and compile once.
+    kernels = _known.setdefault(key, Kernels(problem, device, target))
+    for old in [each for each in _known.copy() if is_simulated(each[1])][:-_MAX_SIMULATED]:
+        _known.pop(old, None)
+    return kernels

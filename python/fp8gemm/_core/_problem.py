@@ -1,0 +1,206 @@
+"""What a kernel is compiled for, and its spelling in MLIR."""
+
+import functools
+from typing import Literal, NamedTuple
+
+from fp8gemm._core import _signature
+from fp8gemm._core._signature import Signature
+from fp8gemm._core._types import (
+    Block,
+    DType,
+    GroupKind,
+    ScaleLayout,
+    Shape,
+    element_type,
+    scale_element_type,
+    spell_block,
+    tensor_type,
+)
+
+# The shape and the element type of each of a function's parameters. A number has no sizes.
+_Parameters = dict[str, tuple[Shape, str]]
+
+
+class Format(NamedTuple):
+    """How an operand or a result is stored."""
+
+    dtype: DType
+    scale_dtype: DType | None = None
+    block: Block = (None, None)
+    sparse: bool = False
+    scale_layout: ScaleLayout = "plain"
+
+
+class Grouping(NamedTuple):
+    """How a matmul is divided among groups."""
+
+    kind: GroupKind | Literal["batched"]
+    group_count: int | None
+    # None is int32.
+    index_dtype: DType = None
+    expected_m: int | None = None
+
+    @property
+    def index_element(self) -> str:
+        return element_type(self.index_dtype or "int32")
+
+
+# Whether A, B and the result are written with a leading dimension of groups.
+STACKED = {
+    "counts": (False, True, False),
+    "ends": (False, True, False),
+    "row_ids": (False, True, False),
+    "masked": (True, True, True),
+    "batched": (True, True, True),
+    "along_k": (False, False, True),
+}
+
+
+class Input(NamedTuple):
+    """A tensor that an epilogue reads. It is broadcast along each axis that it lacks."""
+
+    dtype: DType
+    has_groups: bool
+    has_rows: bool
+    has_columns: bool
+
+
+class Epilogue(NamedTuple):
+    """What becomes of the product before it is stored.
+
+    The region's arguments are the products, the inputs and then the run-time numbers.
+    """
+
+    region: str | None = None
+    inputs: tuple[Input, ...] = ()
+    gated: bool = False
+    softmax: bool = False
+    number_count: int = 0
+
+
+class Problem(NamedTuple):
+    """A matmul but for its run-time values: M, the strides, and any size that is None.
+
+    `n` counts the rows of B, which are twice the columns of a gated result.
+    """
+
+    a: Format
+    b: Format
+    n: int | None
+    k: int | None
+    result_dtype: DType
+    accumulate: bool = False
+    fast_accumulation: bool = False
+    schedule: str | None = None
+    grouping: Grouping | None = None
+    epilogue: Epilogue = Epilogue()
+    result_scale_dtype: DType | None = None
+    result_block: Block = (None, None)
+    batch_invariant: bool = False
+    constant_weights: bool = False
+
+    @property
+    def name(self) -> str:
+        return "matmul"
+
+    def verify(self, ranks: tuple[int, int] | None = None) -> Signature:
+        """Raises what the verifier finds wrong. `ranks` are those of the caller's A and B."""
+        return _verify(self, ranks or self._ranks()[:2])
+
+    def to_mlir(self) -> str:
+        """A function of A, B, the groups, the inputs and the destination; scales follow data."""
+        # No size depends on the schedule, and compiling reports a bad one.
+        shapes = self._replace(schedule=None).verify().shapes
+        parameters = zip(self._parameters(self._ranks()[:2]).items(), shapes, strict=True)
+        return self._spell({name: (shape, element) for (name, (_, element)), shape in parameters})
+
+    def _ranks(self) -> tuple[int, int, int]:
+        a, b, result = STACKED[self.grouping.kind] if self.grouping else (False, False, False)
+        return 2 + a, 2 + b, 2 + result
+
+    def _parameters(self, ranks: tuple[int, int]) -> _Parameters:
+        """With the sizes that define the problem. The verifier works out the others."""
+        count = self.grouping.group_count if self.grouping else None
+        parameters: _Parameters = {}
+        for name, form, rows, rank in zip(
+            "ab", (self.a, self.b), (None, self.n), ranks, strict=True
+        ):
+            sizes = (*[count] * rank, rows, None if form.sparse else self.k)
+            parameters |= _operand_parameters(name, form, sizes[-rank:])
+        if self.grouping and self.grouping.kind != "batched":
+            length = None if self.grouping.kind == "row_ids" else count
+            parameters["%g"] = (length,), self.grouping.index_element
+        for index, each in enumerate(self.epilogue.inputs):
+            stack = (count,) if self.grouping and each.has_groups else ()
+            shape = (*stack, None if each.has_rows else 1, None if each.has_columns else 1)
+            parameters[f"%in{index}"] = shape, element_type(each.dtype)
+        for index in range(self.epilogue.number_count):
+            parameters[f"%number{index}"] = (), "f32"
+        return parameters | _operand_parameters("init", self._result(), (None,) * self._ranks()[2])
+
+    def _result(self) -> Format:
+        return Format(self.result_dtype, self.result_scale_dtype, self.result_block)
+
+    def _spell(self, parameters: _Parameters) -> str:
+        types = {
+            name: tensor_type(shape, element) if shape else element
+            for name, (shape, element) in parameters.items()
+        }
+        header = ", ".join(f"{name}: {spelling}" for name, spelling in types.items())
+        outs = [types.pop(name) for name in ("%init", "%sinit") if name in types]
+
+        clauses = [f"{_spell_operand('a', self.a)}, {_spell_operand('b', self.b)}"]
+        if self.grouping and self.grouping.kind != "batched":
+            expected_m = self.grouping.expected_m
+            hint = "" if expected_m is None else f", expected_m = {expected_m}"
+            clauses.append(f"groups({self.grouping.kind} %g{hint})")
+        if inputs := [name for name in types if name.startswith(("%in", "%number"))]:
+            clauses.append(f"ins({', '.join(inputs)})")
+        clauses += [f"outs({_spell_operand('init', self._result())})", *self._spell_options()]
+
+        results, result_types = ", ".join(["%d", "%sd"][: len(outs)]), ", ".join(outs)
+        region = f"  epilogue {self.epilogue.region}\n" if self.epilogue.region else ""
+        return (
+            f"func.func @{self.name}({header}) -> ({result_types}) {{\n"
+            f"  {results} = fp8gemm.matmul {' '.join(clauses)}\n"
+            f"     : {', '.join(types.values())} -> {result_types}\n"
+            f"{region}"
+            f"  return {results} : {result_types}\n"
+            "}\n"
+        )
+
+    def _spell_options(self) -> list[str]:
+        options = {
+            "accumulate": self.accumulate,
+            "fast_accumulation": self.fast_accumulation,
+            "batch_invariant": self.batch_invariant,
+            "constant_weights": self.constant_weights,
+            "gated": self.epilogue.gated,
+            "softmax": self.epilogue.softmax,
+            f"schedule({self.schedule})": self.schedule is not None,
+        }
+        return [option for option, is_set in options.items() if is_set]
+
+
+@functools.lru_cache(maxsize=4096)
+def _verify(problem: Problem, ranks: tuple[int, int]) -> Signature:
+    return _signature.verify(problem.name, problem._spell(problem._parameters(ranks)))
+
+
+def _operand_parameters(name: str, operand: Format, shape: Shape) -> _Parameters:
+    parameters = {f"%{name}": (shape, element_type(operand.dtype))}
+    if operand.sparse:
+        parameters[f"%m{name}"] = (None,) * len(shape), "i8"
+    if operand.scale_dtype is not None:
+        is_packed = operand.scale_layout == "packed"  # Its words hold the scales, four to each.
+        element = "i32" if is_packed else scale_element_type(operand.scale_dtype)
+        parameters[f"%s{name}"] = (None,) * len(shape), element
+    return parameters
+
+
+def _spell_operand(name: str, operand: Format) -> str:
+    clause = f"%{name} sparse(%m{name})" if operand.sparse else f"%{name}"
+    if operand.scale_dtype is None:
+        return clause
+    layout = "" if operand.scale_layout == "plain" else f", {operand.scale_layout}"
+    return f"{clause} scale(%s{name}, {spell_block(operand.block)}{layout})"

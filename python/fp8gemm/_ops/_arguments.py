@@ -1,0 +1,107 @@
+"""Takes an eager `matmul` apart into the problem to compile and the tensors that it reads."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+
+from fp8gemm._core._problem import Epilogue, Format, Grouping, Problem
+from fp8gemm._ops import _epilogue, _leading, _result
+from fp8gemm._ops._call import Call, Operand, check_kinds, product_of
+from fp8gemm._ops._epilogue import Product
+from fp8gemm._tensors import _checks
+from fp8gemm._tensors._checks import example_size
+from fp8gemm._tensors._compressed import Compressed
+
+_NO_EPILOGUE = Epilogue()
+
+
+class Arguments(NamedTuple):
+    """A call that the verifier has accepted."""
+
+    problem: Problem
+    product: Product
+    # As the kernel takes them: the operands, the groups, the epilogue's tensors, its numbers.
+    inputs: tuple[torch.Tensor, ...]
+    result_format: Format
+    # As the kernel sees it, with any leading dimensions flattened.
+    result_shape: tuple[int, ...]
+
+
+class _Unpacked(NamedTuple):
+    """An operand as a kernel takes it. The shape is that of the dense matrix."""
+
+    form: Format
+    shape: Sequence[int]
+    tensors: tuple[torch.Tensor, ...]
+
+
+def unpack(call: Call) -> Arguments:
+    check_kinds(call)
+    a, b, groups = _unpack_operand(call.a), _unpack_operand(call.b), call.groups
+    if groups is not None:
+        _checks.check_vector("groups", groups.tensor)
+    product = product_of(a.shape, b.shape, groups)
+    if product.leading is not None:
+        form, tensors = _leading.flatten_activations(a.form, a.tensors, product.m)
+        a = _Unpacked(form, tensors[0].shape, tensors)
+    # Several values of K give a sparse operand the same shapes, so the verifier cannot tell.
+    if a.form.sparse != b.form.sparse and a.shape[-1] != b.shape[-1]:
+        raise ValueError(
+            f"a and b must have the same K, but have shapes {list(a.shape)} and {list(b.shape)}"
+        )
+
+    fused = _NO_EPILOGUE
+    extras: tuple[torch.Tensor, ...] = ()
+    if call.bias is not None or call.epilogue is not None:
+        fused, extras = _epilogue.prepare(call.bias, call.epilogue, product)
+    result = _result.choose_format(call, a.form.dtype)
+    problem = _describe(call, a, b, product, fused, result)
+
+    operands = a.tensors + b.tensors
+    vector = () if groups is None else (groups.tensor,)
+    signature = problem.verify((len(a.shape), len(b.shape)))
+    shape = signature.infer([tensor.shape for tensor in operands + vector + extras])[0]
+    if groups is not None and product.group_count is not None:
+        extent = a.shape[-1] if groups.kind == "along_k" else product.m
+        groups._check_values(product.group_count, extent)
+        vector = (groups._tensor_for(operands[0].device),)
+    return Arguments(problem, product, operands + vector + extras, result, shape)
+
+
+def _unpack_operand(operand: Operand) -> _Unpacked:
+    if isinstance(operand, torch.Tensor):
+        return _Unpacked(Format(operand.dtype), operand.shape, (operand,))
+    operand._check()
+    if isinstance(operand, Compressed):
+        return _Unpacked(operand._format, operand.shape, operand._arguments)
+    return _Unpacked(operand._format, operand.data.shape, (operand.data, operand._scale_argument()))
+
+
+def _describe(
+    call: Call, a: _Unpacked, b: _Unpacked, product: Product, fused: Epilogue, result: Format
+) -> Problem:
+    """While PyTorch traces, it is the problem of the example's sizes, and is only verified."""
+    grouping, k = None, example_size(a.shape[-1])
+    if product.group_count is not None:
+        count = example_size(product.group_count)
+        grouping = call.groups._grouping(count) if call.groups else Grouping("batched", count)
+        # Groups along K count tokens, so K changes from call to call.
+        if grouping.kind == "along_k" and not _checks.is_fake(a.tensors[0]):
+            k = None
+    return Problem(
+        a.form,
+        b.form,
+        example_size(product.n),
+        k,
+        result.dtype,
+        call.accumulate,
+        call.fast_accumulation,
+        call.schedule,
+        grouping,
+        fused,
+        result.scale_dtype,
+        result.block,
+        call.batch_invariant,
+        call.constant_weights,
+    )

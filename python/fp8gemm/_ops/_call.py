@@ -1,0 +1,78 @@
+"""The arguments of one `matmul`, and what its eager and traced paths both read from them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+
+from fp8gemm._core._text import check_schedule, check_text
+from fp8gemm._core._types import Block
+from fp8gemm._ops._epilogue import Composed, Product, Steps
+from fp8gemm._tensors import _checks
+from fp8gemm._tensors._compressed import Compressed
+from fp8gemm._tensors._groups import Groups, check_is_groups
+from fp8gemm._tensors._layouts import ScaleFormat
+from fp8gemm._tensors._scaled import Scaled
+
+Operand = Scaled | Compressed | torch.Tensor
+
+
+class Call(NamedTuple):
+    """As the caller gave them, unchecked."""
+
+    a: Operand
+    b: Operand
+    groups: Groups | None
+    bias: torch.Tensor | None
+    epilogue: Steps | Composed
+    out: torch.Tensor | Scaled | None
+    out_dtype: torch.dtype | None
+    out_block: Block | None
+    out_scale_format: ScaleFormat | None
+    accumulate: bool
+    target: str | None
+    fast_accumulation: bool
+    schedule: str | None
+    batch_invariant: bool
+    constant_weights: bool
+
+
+def check_kinds(call: Call) -> None:
+    """Checks that the operands, the groups and the options are the right kinds of object."""
+    _checks.check_flag("accumulate", call.accumulate)
+    _checks.check_flag("fast_accumulation", call.fast_accumulation)
+    _checks.check_flag("batch_invariant", call.batch_invariant)
+    _checks.check_flag("constant_weights", call.constant_weights)
+    check_text("target", call.target)
+    check_schedule(call.schedule)
+    _check_operand("a", call.a)
+    _check_operand("b", call.b)
+    if call.groups is not None:
+        check_is_groups(call.groups)
+    if call.accumulate and call.out is None:
+        raise ValueError("accumulate=True needs out, the tensor to add to")
+
+
+def _check_operand(name: str, operand: object) -> None:
+    if isinstance(operand, torch.Tensor):
+        _checks.check_tensor(name, operand)
+        _checks.check_has_k(name, operand)
+    elif not isinstance(operand, (Scaled, Compressed)):
+        raise TypeError(
+            f"{name} must be a Scaled or a tensor, or a Compressed, not {type(operand).__name__}"
+        )
+
+
+def product_of(a: Sequence[int], b: Sequence[int], groups: Groups | None) -> Product:
+    """The sizes of the product of operands of these shapes, which the verifier may yet refuse."""
+    _checks.check_has_rows("b", b)
+    if groups is None and len(b) == 2:
+        if len(a) == 2:
+            return Product(None, a[0], b[0])
+        m = 1
+        for size in a[:-1]:
+            m *= size
+        return Product(None, m, b[0], tuple(a[:-1]))
+    _checks.check_has_rows("with groups or a stack of weights, a", a)
+    group_count = groups.tensor.shape[0] if groups is not None and len(b) == 2 else b[0]
+    return Product(group_count, a[-2], b[-2])

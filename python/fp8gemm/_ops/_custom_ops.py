@@ -1,0 +1,182 @@
+"""The custom ops `torch.ops.fp8gemm.*`, each of which rebuilds its arguments and makes the call.
+
+One function is both the real and the fake implementation, as fake tensors skip only the launch.
+So the two cannot disagree on a result's strides, or on an error.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch._C._dynamo import eval_frame
+
+from fp8gemm._core._types import Block, GroupKind, ScaleLayout
+from fp8gemm._ops import _compress, _matmul, _pack_scales, _quantize, _result
+from fp8gemm._ops._epilogue import Composed, hold_numbers
+from fp8gemm._tensors import _checks
+from fp8gemm._tensors._compressed import Compressed
+from fp8gemm._tensors._groups import Groups
+from fp8gemm._tensors._scaled import Scaled
+
+_library = torch.library.Library("fp8gemm", "DEF")  # type: ignore[no-untyped-call]
+
+# An operand is its data, its metadata if it has a sparse K, and its scale if it has a block.
+# In a block, 0 is the whole extent.
+_SCALED = "Tensor[] {0}, int[]? {0}_block, str {0}_layout"
+_OPERAND = _SCALED + ", SymInt? {0}_sparse_k"
+_GROUPS = "str? group_kind, Tensor? groups, SymInt[]? listed_groups, SymInt? expected_m"
+# With a traced `region`, which reads `inputs` and the float32 values whose bits are `numbers`,
+# the names are only "swiglu" and "softmax".
+_PRODUCT = (
+    f"{_OPERAND.format('a')}, {_OPERAND.format('b')}, {_GROUPS}, "
+    "Tensor? bias, str[] epilogue, str? region, Tensor[] inputs"
+)
+_OPTIONS = (
+    "int[] out_block, str? target, bool fast_accumulation, str? schedule, bool batch_invariant, "
+    "bool constant_weights, *, int[] numbers=[]"
+)
+_PACKING = (
+    f"{_SCALED.format('x')}, str? scale_format, str scale_layout, int[] block, bool check, "
+    "str? target"
+)
+
+
+def _hide_from_dynamo(*functions: Callable[..., object]) -> None:
+    """After a graph break it would trace them, and all that they call.
+
+    Unlike `torch.compiler.disable`, this neither imports Dynamo nor adds to the time of a call.
+    """
+    skip = eval_frame._FrameAction.SKIP
+    for function in functions:
+        strategy = eval_frame._FrameExecStrategy(skip, skip)
+        eval_frame.set_code_exec_strategy(function.__code__, strategy)
+
+
+_hide_from_dynamo(
+    _matmul.multiply,
+    _quantize.quantize_eagerly,
+    _pack_scales.pack_eagerly,
+    _compress.compress_eagerly,
+)
+
+
+def _op(schema: str) -> Callable[[Callable[..., object]], None]:
+    def register(function: Callable[..., object]) -> None:
+        name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))  # type: ignore[no-untyped-call]
+        _hide_from_dynamo(function)
+        _library.impl(name, function, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
+        torch.library.register_fake(f"fp8gemm::{name}", function, lib=_library)
+
+    return register
+
+
+@_op(f"matmul({_PRODUCT}, ScalarType out_dtype, str? out_scale_format, {_OPTIONS}) -> Tensor[]")
+def _matmul_op(*arguments: Any, numbers: Sequence[int] = ()) -> list[torch.Tensor]:
+    out_dtype, out_scale_format, block, *options = arguments[16:]
+    out_block = _block(block) if _result.is_quantized(out_dtype) else None
+    product = _product(*arguments[:16], numbers=numbers)
+    result = _matmul.multiply(
+        (*product, None, out_dtype, out_block, out_scale_format, False, *options)
+    )
+    return list(_result.tensors_of(result))
+
+
+@_op(f"matmul_out({_PRODUCT}, Tensor(a!)[] out, bool accumulate, {_OPTIONS}) -> ()")
+def _matmul_out_op(*arguments: Any, numbers: Sequence[int] = ()) -> None:
+    tensors, accumulate, block, *options = arguments[16:]
+    out = _scaled(tensors, block if len(tensors) == 2 else None, "plain")
+    product = _product(*arguments[:16], numbers=numbers)
+    _matmul.multiply((*product, out, None, None, None, accumulate, *options))
+
+
+@_op(
+    f"quantize({_SCALED.format('x')}, bool stack, {_GROUPS}, int[] block, ScalarType dtype, "
+    "str? scale_format, str scale_layout, bool transpose, str? target) -> Tensor[]"
+)
+def _quantize_op(*arguments: Any) -> list[torch.Tensor]:
+    source = arguments[0] if arguments[3] else _scaled(*arguments[:3])
+    groups = _groups(arguments[0][0], *arguments[4:8])
+    block, dtype, scale_format, layout, transpose, target = arguments[8:]
+    result = _quantize.quantize_eagerly(
+        source, _block(block), dtype, scale_format, layout, transpose, groups, target
+    )
+    if isinstance(result, Scaled):
+        return [result.data, result.scale]
+    return [result[0].data, result[0].scale, result[1].tensor]
+
+
+@_op(f"pack_scales({_PACKING}) -> Tensor")
+def _pack_scales_op(*arguments: Any) -> torch.Tensor:
+    return _pack(*arguments)
+
+
+@_op(f"pack_scales_out({_PACKING}, Tensor(a!) out) -> ()")
+def _pack_scales_out_op(*arguments: Any) -> None:
+    _pack(*arguments)
+
+
+@_op("compress(Tensor x, bool check, str? target) -> (Tensor, Tensor)")
+def _compress_op(x: torch.Tensor, check: bool, target: str | None) -> tuple[torch.Tensor, ...]:
+    return _compress.compress_eagerly(x, check, target)
+
+
+def _pack(*arguments: Any) -> torch.Tensor:
+    (data, scale), x_block, x_layout, scale_format, layout, block, check, target, *out = arguments
+    x = Scaled(data, scale, _block(x_block), x_layout)
+    return _pack_scales.pack_eagerly(
+        x, scale_format, layout, _block(block), out[0] if out else None, check, target
+    ).scale
+
+
+def _product(
+    *arguments: Any, numbers: Sequence[int]
+) -> tuple[Any, Any, Groups | None, torch.Tensor | None, Any]:
+    """The operands, the groups, the bias and the epilogue."""
+    bias, names, region, inputs = arguments[12:]
+    epilogue: object = tuple(names) or None
+    if region is not None:
+        gated, softmax = "swiglu" in names, "softmax" in names
+        epilogue = Composed(region, gated, softmax, tuple(inputs), hold_numbers(numbers))
+    groups = _groups(arguments[0][0], *arguments[8:12])
+    return _operand(*arguments[:4]), _operand(*arguments[4:8]), groups, bias, epilogue
+
+
+def _block(sizes: Sequence[int]) -> Block:
+    rows, k = sizes
+    return rows or None, k or None
+
+
+def _scaled(
+    tensors: Sequence[torch.Tensor], block: Sequence[int] | None, layout: ScaleLayout
+) -> Scaled | torch.Tensor:
+    return tensors[0] if block is None else Scaled(tensors[0], tensors[1], _block(block), layout)
+
+
+def _operand(
+    tensors: Sequence[torch.Tensor], block: Sequence[int] | None, layout: ScaleLayout, k: int | None
+) -> Scaled | Compressed | torch.Tensor:
+    if k is None:
+        return _scaled(tensors, block, layout)
+    if block is None:
+        return Compressed(tensors[0], tensors[1], k, check=False)
+    return Compressed(tensors[0], tensors[1], k, tensors[2], _block(block), check=False)
+
+
+def _groups(
+    operand: torch.Tensor,
+    kind: GroupKind | None,
+    tensor: torch.Tensor | None,
+    listed: Sequence[int],
+    expected_m: int | None,
+) -> Groups | None:
+    if kind is None:
+        return None
+    if _checks.is_fake(operand):
+        # The list and the hint may be symbolic, and no shape depends on their values.
+        if tensor is None:
+            tensor = operand.new_empty(len(listed), dtype=torch.int32)
+        return Groups(kind, tensor)
+    if tensor is not None:
+        return Groups(kind, tensor, None, expected_m)
+    values = torch.tensor(listed, dtype=torch.int32, device="cpu")
+    return Groups(kind, values, tuple(listed), expected_m)

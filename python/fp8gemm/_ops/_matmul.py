@@ -1,0 +1,145 @@
+"""`fp8gemm.matmul`: from the caller's tensors to a launch."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._C import _increment_version
+
+from fp8gemm._core._devices import device_for
+from fp8gemm._core._types import Block
+from fp8gemm._ops import _arguments, _epilogue, _leading, _op_calls, _plans, _result
+from fp8gemm._ops._arguments import Arguments
+from fp8gemm._ops._call import Call, Operand
+from fp8gemm._ops._launch import Launched, launch
+from fp8gemm._tensors import _checks, _memory
+from fp8gemm._tensors._checks import is_traced
+from fp8gemm._tensors._compressed import Compressed
+from fp8gemm._tensors._groups import Groups
+from fp8gemm._tensors._layouts import ScaleFormat
+from fp8gemm._tensors._scaled import Scaled
+
+
+def matmul(
+    a: Operand,
+    b: Operand,
+    *,
+    groups: Groups | None = None,
+    bias: torch.Tensor | None = None,
+    epilogue: _epilogue.Steps = None,
+    out: torch.Tensor | Scaled | None = None,
+    out_dtype: torch.dtype | None = None,
+    out_block: Block | None = None,
+    out_scale_format: ScaleFormat | None = None,
+    accumulate: bool = False,
+    target: str | None = None,
+    fast_accumulation: bool = False,
+    schedule: str | None = None,
+    batch_invariant: bool = False,
+    constant_weights: bool = False,
+) -> torch.Tensor | Scaled:
+    """Multiplies a[M, K] by the transpose of b[N, K].
+
+    With `groups`, or with a[G, M, K] and b[G, N, K], it does one such product for each group.
+    CUDA tensors run on their GPU's current stream, and CPU tensors on the simulator. Every tensor
+    may have any strides. The first call for an N, a K and a range of M compiles a kernel.
+
+    Args:
+        a: A `Scaled`, a `Compressed`, or a tensor that has no scale: FP8, int8, bfloat16 or
+            float16. With a b[N, K] and no groups it may be [..., K], and the result is [..., N].
+        b: Likewise. At most one is `Compressed`. docs/python.md lists the pairs of types.
+        groups: How the rows, or K, are divided among groups. See `Groups` for the shapes.
+        bias: Added to the product: [N], or [G, N] with groups. See docs/epilogues.md.
+        epilogue: Applied after that: "relu", "gelu", "gelu_tanh", "silu", "swiglu", "softmax", an
+            elementwise function, or a sequence of them.
+        out: The tensor or `Scaled` to write, in which rows of no group stay as they are. By
+            default one is allocated, in which they are zero.
+        out_dtype: bfloat16, float16 or float32; int32 for the exact product of int8; FP8 or int8
+            for a `Scaled`. By default `out`'s, or float16 if `a` is, or else bfloat16.
+        out_block: The block of a `Scaled` result: (1, 32), (1, 64) or, by default, (1, 128).
+        out_scale_format: Its scales: "f32", by default, or "ue8m0".
+        accumulate: Add the epilogue's result to `out`.
+        target: Such as "sm_90a". By default the tensors' GPU, or sm_90a on the simulator.
+        fast_accumulation: Leave partial sums in the tensor cores' narrow accumulator for as long
+            as the scales allow, which is faster and less exact.
+        schedule: A `#fp8gemm.schedule<...>` to use in place of the cost model's choice.
+        batch_invariant: Make the bits of a row independent of M and of the other rows.
+        constant_weights: Promise that the kernels just before this call do not write `b`, so
+            that it may be read while they end.
+
+    Raises:
+        TypeError, ValueError: An argument is wrong. Nothing was launched.
+        RuntimeError: The library or the driver is missing, or the device failed.
+    """
+    # Every line up to the plan counts against a budget of a few microseconds.
+    arguments = (
+        a, b, groups, bias, epilogue, out, out_dtype, out_block, out_scale_format, accumulate,
+        target, fast_accumulation, schedule, batch_invariant, constant_weights,
+    )  # fmt: skip
+    if is_traced():
+        return _op_calls.matmul(Call(*arguments))
+    return multiply(arguments)
+
+
+def multiply(arguments: tuple[Any, ...]) -> torch.Tensor | Scaled:
+    """The eager `matmul` of a `Call`'s fields, which a plain tuple holds in less time."""
+    a, b = arguments[0], arguments[1]
+    if type(a) is Scaled and type(b) is Scaled:
+        key = a.data.numel(), b.data.numel()
+    elif type(a) is Tensor and type(b) is Scaled:
+        key = a.numel(), b.data.numel()
+    else:
+        key = _count_elements(a), _count_elements(b)
+    result: torch.Tensor | Scaled | None = _plans.repeat(key, arguments)
+    if result is not None:
+        return result
+
+    call = Call(*arguments)
+    unpacked = _arguments.unpack(call)
+    result, launched = _run(call, unpacked)
+    groups = call.groups
+    # No plan uploads or checks the groups' values, and only a list makes the zeros depend on M.
+    if groups is None or (groups.listed is None and not groups._has_ids_on_host()):
+        zeroed = groups is not None and groups._needs_zeros(0)
+        flattened = 0 if unpacked.product.leading is None else 1 + isinstance(a, Scaled)
+        _plans.remember(key, arguments, result, launched, zeroed=zeroed, flattened=flattened)
+    return result
+
+
+def _count_elements(operand: object) -> int:
+    """Of an operand that is as yet unchecked."""
+    data = operand.data if isinstance(operand, (Scaled, Compressed)) else operand
+    return data.numel() if isinstance(data, torch.Tensor) else 0
+
+
+def _run(call: Call, arguments: Arguments) -> tuple[torch.Tensor | Scaled, Launched | None]:
+    """Finds the memory of the inputs and of the result, and launches the kernel."""
+    problem, product, given, form, shape = arguments
+    location = given[0].device
+    # The epilogue's numbers come last, and stay on the host.
+    end = len(given) - problem.epilogue.number_count
+    inputs = _memory.to_read(location, given[:end]) + given[end:]
+    if not _checks.is_fake(inputs[0]):
+        device_for(location)  # Refuses a device that has no kernels before anything is allocated.
+
+    if call.out is None:
+        out = _result.allocate(shape, form, location, product.leading)
+    else:
+        out = call.out
+        _result.check_shape(out, shape, product.leading)
+    outputs = _result.tensors_of(out)
+    results = _memory.with_results(inputs, outputs)[len(inputs) :]
+    if call.out is not None:
+        # Lets autograd notice that a tensor which it saved has been overwritten.
+        _increment_version(outputs)
+    elif call.groups is not None and call.groups._needs_zeros(product.m):
+        _result.zero(out)
+    if _checks.is_fake(inputs[0]) or 0 in (product.group_count, product.m, product.n):
+        return out, None
+
+    if product.leading is None:
+        return out, launch(problem, inputs + results, call.target, product.m)
+    matrices = _leading.flatten_results(results, product.m)
+    launched = launch(problem, inputs + matrices, call.target, product.m)
+    _leading.write_back(results, matrices)
+    return out, launched

@@ -1,0 +1,198 @@
+"""`fp8gemm.quantize`: from the caller's tensors to a launch."""
+
+from collections.abc import Sequence
+from typing import overload
+
+import torch
+
+from fp8gemm._core._quantizers import Quantization, Scales, verify_quantizer
+from fp8gemm._core._text import check_text
+from fp8gemm._core._types import Block, ScaleLayout
+from fp8gemm._ops import _op_calls, _plans
+from fp8gemm._ops._launch import launch
+from fp8gemm._tensors import _checks, _layouts, _memory
+from fp8gemm._tensors._checks import example_size
+from fp8gemm._tensors._groups import ALIGNMENT, Groups, check_is_groups
+from fp8gemm._tensors._layouts import ScaleFormat
+from fp8gemm._tensors._scaled import Scaled, checked_block
+
+# A longer list of matrices takes several launches.
+MAX_SOURCES = 64
+
+
+@overload
+def quantize(
+    x: torch.Tensor | Scaled | Sequence[torch.Tensor],
+    block: Block = ...,
+    *,
+    dtype: torch.dtype = ...,
+    scale_format: ScaleFormat | None = ...,
+    scale_layout: ScaleLayout = ...,
+    transpose: bool = ...,
+    groups: None = ...,
+    target: str | None = ...,
+) -> Scaled: ...
+
+
+@overload
+def quantize(
+    x: torch.Tensor | Scaled,
+    block: Block = ...,
+    *,
+    dtype: torch.dtype = ...,
+    scale_format: ScaleFormat | None = ...,
+    scale_layout: ScaleLayout = ...,
+    transpose: bool = ...,
+    groups: Groups,
+    target: str | None = ...,
+) -> tuple[Scaled, Groups]: ...
+
+
+def quantize(
+    x: torch.Tensor | Scaled | Sequence[torch.Tensor],
+    block: Block = (1, 128),
+    *,
+    dtype: torch.dtype = torch.float8_e4m3fn,
+    scale_format: ScaleFormat | None = None,
+    scale_layout: ScaleLayout = "plain",
+    transpose: bool = False,
+    groups: Groups | None = None,
+    target: str | None = None,
+) -> Scaled | tuple[Scaled, Groups]:
+    """Scales each block of `x` to fill the range of `dtype`. See docs/quantize.md.
+
+    Args:
+        x: A matrix or a [G, rows, K] stack of them, with any strides: bfloat16, float16, float32
+            or a `Scaled`. A list of matrices of one shape and type is stacked.
+        block: The rows and the K of the result that one scale covers. None is the whole extent.
+        dtype: float8_e4m3fn, float8_e5m2 or int8.
+        scale_format: "f32", or "ue8m0" for powers of two. By default "f32" if the layout has it.
+        scale_layout: "plain", "packed" or "swizzled".
+        transpose: Quantize the transpose of each matrix.
+        groups: `Groups.counts` or `Groups.ends` of the rows of a matrix that is transposed. Each
+            group is padded with zeros to a multiple of 128.
+        target: Such as "sm_90a". By default the tensors' GPU, or sm_90a on the simulator.
+
+    Returns:
+        A `Scaled` in the layout that `matmul` reads fastest. With `groups`, a pair of it and the
+        padded groups, as `Groups.along_k`.
+
+    Raises:
+        TypeError, ValueError: An argument is wrong. Nothing was launched.
+        RuntimeError: The library or the driver is missing, or the device failed.
+    """
+    if not _checks.is_traced():
+        return quantize_eagerly(
+            x, block, dtype, scale_format, scale_layout, transpose, groups, target
+        )
+    block = checked_block(block)
+    _checks.check_flag("transpose", transpose)
+    _checks.check_dtype("dtype", dtype)
+    check_text("target", target)
+    _checked_sources(x)
+    return _op_calls.quantize(
+        x, block, dtype, scale_format, scale_layout, transpose, groups, target
+    )
+
+
+def quantize_eagerly(
+    x: torch.Tensor | Scaled | Sequence[torch.Tensor],
+    block: Block,
+    dtype: torch.dtype,
+    scale_format: ScaleFormat | None,
+    scale_layout: ScaleLayout,
+    transpose: bool,
+    groups: Groups | None,
+    target: str | None,
+) -> Scaled | tuple[Scaled, Groups]:
+    arguments = x, block, dtype, scale_format, scale_layout, transpose, groups, target
+    key = x.numel() if isinstance(x, torch.Tensor) else None
+    planned: Scaled | None = _plans.repeat(key, arguments)
+    if planned is not None:
+        return planned
+
+    block = checked_block(block)
+    _checks.check_flag("transpose", transpose)
+    _checks.check_dtype("dtype", dtype)
+    check_text("target", target)
+    scales = Scales(_layouts.scale_dtype(scale_format, scale_layout), block, scale_layout)
+    sources = _checked_sources(x)
+    first, is_list = sources[0], isinstance(x, list | tuple)
+    location = first.device
+    row_stride, column_stride = map(example_size, first.stride()[-2:])
+    problem = Quantization(
+        first.dtype,
+        first.ndim,
+        example_size(first.shape[-1]),
+        dtype,
+        scales,
+        by_columns=row_stride == 1 and column_stride != 1,
+        transpose=transpose,
+        stacked=1 if is_list else None,
+    )
+
+    # The sources of a list are alike, so the first stands for all.
+    inputs, padded_rows = sources[:1], 0
+    if isinstance(x, Scaled):
+        problem = problem._replace(source_scales=Scales(x.scale.dtype, x.block, x.scale_layout))
+        inputs += (x._scale_argument(),)
+    if groups is not None:
+        check_is_groups(groups)
+        _checks.check_vector("groups", groups.tensor)
+        count = groups.tensor.shape[0]
+        problem = problem._replace(grouping=groups._grouping(example_size(count)))
+        inputs += (groups._tensor_for(location),)
+        # Room for any counts, since only the device may know them.
+        padded_rows = (first.shape[0] + (ALIGNMENT - 1) * count) // ALIGNMENT * ALIGNMENT
+    shape = verify_quantizer(problem).infer([each.shape for each in inputs], padded_rows)[0]
+    if groups is not None:
+        groups._check_values(count, first.shape[0])
+    if is_list:
+        shape = (len(sources), *shape[1:])
+    inputs = _memory.to_read(location, sources + inputs[1:])
+
+    data = _layouts.allocate_data(shape, dtype, location)
+    scale = _layouts.allocate_scale(data, block, scales.dtype, scale_layout, flattenable=is_list)
+    result = Scaled(data, scale, block, scale_layout)
+    outputs = (data, result._scale_argument())
+    tensors = _memory.with_results(inputs, outputs)
+
+    if groups is not None:
+        padded = torch.empty(count, dtype=torch.int32, device=location)
+        launch(problem, (*tensors, padded), target)
+        return result, Groups.along_k(padded)
+    if not is_list:
+        launched = launch(problem, tensors, target)
+        # The other layouts may have padding to clear.
+        if key is not None and scale_layout == "plain":
+            _plans.remember(key, arguments, result, launched)
+        return result
+    for start in range(0, len(sources), MAX_SOURCES):
+        some = slice(start, start + MAX_SOURCES)
+        tensors = (*inputs[some], *(output[some] for output in outputs))
+        launch(problem._replace(stacked=len(sources[some])), tensors, target)
+    return result
+
+
+def _checked_sources(x: object) -> tuple[torch.Tensor, ...]:
+    if isinstance(x, Scaled):
+        x._check()
+        _checks.check_has_rows("x", x.data.shape)
+        return (x.data,)
+    if isinstance(x, torch.Tensor):
+        _checks.check_matrices("x", x)
+        return (x,)
+    if not isinstance(x, list | tuple):
+        raise TypeError(f"x must be a tensor, a Scaled or a list, not {type(x).__name__}")
+    if not x:
+        raise ValueError("x must not be an empty list")
+    for i, source in enumerate(x):
+        _checks.check_tensor(f"x[{i}]", source)
+        if source.ndim != 2:
+            raise ValueError(f"x[{i}] must have two dimensions, but has shape {list(source.shape)}")
+        if (source.shape, source.dtype) != (x[0].shape, x[0].dtype):
+            raise ValueError(
+                f"x[{i}] is {list(source.shape)} of {source.dtype}, "
+                f"but x[0] is {list(x[0].shape)} of {x[0].dtype}"
+            )
+    return tuple(x)

@@ -1,0 +1,1 @@
+"""PyTorch's tensors as operands: their classes, their layouts and their memory."""
