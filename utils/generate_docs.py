@@ -9,13 +9,14 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+ALIASES = ROOT / "test/IR/Inputs/aliases.mlir"
 NOTICE = "<!-- Edit the .td files, build, and run utils/generate_docs.py. -->"
 
 OPS_HEAD = """# Ops
 
 The `fp8gemm` dialect, level by level. The ops of the first three sections are the compiler's
 input, and are stable. The others are internal. [Architecture](architecture.md) shows how they fit
-together."""
+together. The examples of the internal ops use these aliases:"""
 
 PASSES_HEAD = """# Passes
 
@@ -29,9 +30,13 @@ ORDER = [
     "QuantizeOps",
     "CompressOps",
     "HostOps",
+    "MatrixOps",
     "TileOps",
+    "RegisterOps",
     "AsyncOps",
     "MachineOps",
+    "Types",
+    "Attributes",
     "Linalg",
     "Transforms",
     "Conversion",
@@ -59,6 +64,7 @@ def render_section(source: Path, build: Path) -> str:
 
 def render_page(head: str, pattern: str, build: Path) -> str:
     sources = sorted((ROOT / "include/fp8gemm").glob(pattern), key=rank)
+    sources = [source for source in sources if source.stem != "Base"]
     text = "\n\n".join([NOTICE, head, *(render_section(source, build) for source in sources)])
     return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"
 
@@ -71,7 +77,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=ROOT / "docs", help="the folder to write to")
     arguments = parser.parse_args()
     for name, head, pattern in [
-        ("ops.md", OPS_HEAD, "IR/*Ops.td"),
+        ("ops.md", f"{OPS_HEAD}\n\n```mlir\n{ALIASES.read_text()}```", "IR/*.td"),
         ("passes.md", PASSES_HEAD, "**/Passes.td"),
     ]:
         (arguments.output / name).write_text(render_page(head, pattern, arguments.build))

@@ -26,6 +26,7 @@ FEATURES = {
     "Row scales": "rowwise",
     "MXFP8": "mxfp8",
     "Packed, swizzled": "packed_scales",
+    "bf16 activations": "bf16_activations",
     "Ragged M": "grouped_counts",
     "Row ids": "grouped_row_ids",
     "Masked": "grouped_masked",

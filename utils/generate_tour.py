@@ -21,31 +21,35 @@ EXCERPT = re.compile(r"(<!-- Generated: (\S+) -->\n```\w*\n).*?(?=^```$)", re.S 
 VALUE = re.compile(r"%\w+")
 # What to call the arguments of each op's region.
 ARGUMENT_NAMES = {
-    "fp8gemm.kernel": ("a", "sa", "b", "sb", "d"),
     "fp8gemm.for_each_tile": ("row", "column", "begin", "end"),
-    "fp8gemm.warp_groups": ("group",),
-    "scf.for": ("k", "sum"),
+    "scf.for": ("k", "accumulator"),
 }
 # Other results take the last word of their op's name.
 RESULT_NAMES = {
     "arith.addi": "first_row",
+    "arith.divui": "group",
+    "arith.extf": "converted",
     "arith.muli": "group_row",
     "arith.truncf": "rounded",
     "fp8gemm.async.await_mma": "partial",
     "fp8gemm.async.mma": "pending",
     "fp8gemm.channel.create": "channel",
     "fp8gemm.shared.alloc": "staging",
-    "fp8gemm.tile.broadcast": "factor",
+    "fp8gemm.tile.broadcast": "scale",
     "fp8gemm.tile.load": "tile",
     "fp8gemm.tile.load_scales": "scales",
     "fp8gemm.tile.mma": "partial",
     "fp8gemm.tile.promote": "next",
     "fp8gemm.tile.scaled_mma": "next",
+    "fp8gemm.tile.to_registers": "weights",
+    "fp8gemm.warp_id": "warp",
     "scf.for": "total",
 }
 
 
-def shorten_kernel(dump: str) -> list[str]:
+def shorten_kernel(
+    dump: str, arguments: tuple[str, ...] = ("a", "sa", "b", "sb", "d")
+) -> list[str]:
     """The kernel's body without types and constants, and with names for numbered values."""
     lines = dump[dump.index(' = fp8gemm.kernel "matmul"') :].splitlines()
     names: dict[str, str] = {}
@@ -60,7 +64,7 @@ def shorten_kernel(dump: str) -> list[str]:
         op = re.search(r"\b(?:fp8gemm|scf|arith)\.[\w.]+", line)
         owner = op[0] if op and line.endswith("{") else owner
         defined = re.findall(r"%arg\d+" if "^bb" in line else r"%arg\d+(?= =)", line)
-        for value, name in zip(defined, ARGUMENT_NAMES.get(owner, ()), strict=False):
+        for value, name in zip(defined, ARGUMENT_NAMES.get(owner, arguments), strict=False):
             names[value] = f"%{name}"
         if op and (result := re.match(r" *(%\d+) =", line)):
             names.pop(result[1], None)
@@ -82,6 +86,30 @@ def shorten_nvvm(line: str) -> str:
     return re.sub(r"%\w+(, %\w+)*", "...", line)
 
 
+def select_alias(dump: str, name: str) -> list[str]:
+    """An attribute that the dump prints in front, with a line for each item of a list."""
+    line = next(line for line in dump.splitlines() if line.startswith(f"#{name} = "))
+    return (
+        re.sub(r"(roles|channels|buffers) = ", r"\n  \g<0>", line)
+        .replace(">, <", ">,\n    <")
+        .replace(" \n", "\n")
+        .splitlines()
+    )
+
+
+def convert_weights(compiler: Path) -> list[str]:
+    """The main loop of the same matmul with bfloat16 activations."""
+    source = SOURCE.read_text().replace("512x1024xf8E4M3FN", "512x1024xbf16")
+    source = source.replace(" scale(%sa, block = [1, 128])", "").replace(
+        " tensor<512x8xf32>, t", " t"
+    )
+    passes = [f"--fp8gemm-{name}" for name in ("select-schedule", "swap-operands", "tile")]
+    dump = subprocess.check_output([compiler, *passes], input=source, text=True)
+    lines = shorten_kernel(dump, ("b", "sb", "a", "d"))
+    first = next(i for i, line in enumerate(lines) if "tile.load" in line)
+    return list(itertools.takewhile(lambda line: "scf.yield" not in line, lines[first:]))
+
+
 def make_excerpts(compiler: Path) -> dict[str, list[str]]:
     with tempfile.TemporaryDirectory() as folder:
         ptx = Path(folder, "tour.ptx")
@@ -97,6 +125,10 @@ def make_excerpts(compiler: Path) -> dict[str, list[str]]:
     return {
         "problem": [line for line in SOURCE.read_text().splitlines() if not line.startswith("//")],
         **{name: shorten_kernel(dumps[name]) for name in ("tile", "place-scales", "pipeline")},
+        "mma": select_alias(dumps["tile"], "mma"),
+        "plan": select_alias(dumps["tile"], "plan"),
+        "fragment": select_alias(dumps["pipeline"], "fragment"),
+        "16-bit": convert_weights(compiler),
         "nvvm": [*map(shorten_nvvm, select_step(dumps["allocate-memory"].splitlines()))],
         "ptx": [line.split()[0].rstrip(";") for line in select_step(instructions)],
         "launch": [f'"{field}": {json.dumps(launch[field])},' for field in fields],
