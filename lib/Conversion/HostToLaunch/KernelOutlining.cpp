@@ -242,6 +242,18 @@ static std::string makeSymbol(const Twine &name) {
   return symbol;
 }
 
+/// Launches that run the same code share a function, which is compiled once.
+static StringAttr insertOrReuse(LLVM::LLVMFuncOp function,
+                                SymbolTable &kernels) {
+  StringAttr name = function.getSymNameAttr();
+  auto other = kernels.lookup<LLVM::LLVMFuncOp>(name);
+  if (!other || !OperationEquivalence::isEquivalentTo(
+                    other, function, OperationEquivalence::IgnoreLocations))
+    return kernels.insert(function);
+  function.erase();
+  return name;
+}
+
 FailureOr<NamedAttrList>
 fp8gemm::outlineKernel(KernelOp kernel, ArrayRef<SymbolicTensor> matrices,
                        StringRef prefix, SymbolTable &kernels) {
@@ -274,7 +286,6 @@ fp8gemm::outlineKernel(KernelOp kernel, ArrayRef<SymbolicTensor> matrices,
       b, makeSymbol(prefix + "_" + kernel.getLabel()),
       LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
                                   llvm::to_vector(entry->getArgumentTypes())));
-  StringAttr symbol = kernels.insert(function);
   function.getBody().takeBody(kernel.getRegion());
   b.setInsertionPointToEnd(entry);
   LLVM::ReturnOp::create(b, ValueRange());
@@ -282,7 +293,7 @@ fp8gemm::outlineKernel(KernelOp kernel, ArrayRef<SymbolicTensor> matrices,
   markAsKernel(function, kernel);
 
   NamedAttrList launch;
-  launch.append("symbol", symbol);
+  launch.append("symbol", insertOrReuse(function, kernels));
   launch.append("block", kernel.getThreadsAttr());
   launch.append("cluster", b.getI64IntegerAttr(kernel.getClusterSize()));
   launch.append("shared_bytes", kernel.getSharedBytes()

@@ -55,6 +55,7 @@ private:
   LogicalResult checkResults(func::ReturnOp result);
   LogicalResult checkLength(Value value) const;
   bool isOverwritten(const SymbolicTensor &tensor) const;
+  void evaluateCast(tensor::CastOp view);
   void evaluateExpand(tensor::ExpandShapeOp view);
   void evaluateCollapse(tensor::CollapseShapeOp view);
   void evaluateWorkspace(WorkspaceOp workspace);
@@ -129,6 +130,16 @@ LogicalResult HostEvaluator::evaluateEmpty(tensor::EmptyOp empty) {
       require(tensors[empty].sizes[i] == scalars[empty.getDynamicSize(i)],
               "the result must have the sizes that tensor.empty gives it");
   return success();
+}
+
+void HostEvaluator::evaluateCast(tensor::CastOp view) {
+  SymbolicTensor tensor = tensors.lookup(view.getSource());
+  if (auto type = dyn_cast<RankedTensorType>(view.getType()))
+    for (auto [size, declared] : llvm::zip(tensor.sizes, type.getShape()))
+      if (ShapedType::isStatic(declared) && !size.is(declared))
+        require(size == declared,
+                "a tensor must have the sizes that tensor.cast gives it");
+  tensors[view] = tensor;
 }
 
 void HostEvaluator::evaluateExpand(tensor::ExpandShapeOp view) {
@@ -383,6 +394,10 @@ LogicalResult HostEvaluator::evaluate(Operation *op) {
       })
       .Case([&](tensor::CollapseShapeOp view) {
         evaluateCollapse(view);
+        return success();
+      })
+      .Case([&](tensor::CastOp view) {
+        evaluateCast(view);
         return success();
       })
       .Case([&](TransposedOp view) {

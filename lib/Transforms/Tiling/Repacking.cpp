@@ -22,7 +22,11 @@ static bool isStack(Value tensor) { return getRowDimension(tensor) != 0; }
 /// thread writes 16 bytes at once.
 SmallVector<Value> fp8gemm::emitTileProgram(ImplicitLocOpBuilder &b,
                                             AlignOp op) {
-  Value source = op.getSource();
+  // Without static sizes, the copies of A and B can share one function.
+  Value source = b.createOrFold<tensor::CastOp>(
+      op.getType().clone(
+          SmallVector<int64_t>(op.getType().getRank(), ShapedType::kDynamic)),
+      op.getSource());
   Type element = op.getType().getElementType();
   int64_t run = kCopyAlignment / getByteWidth(element);
   auto getTile = [&](StringRef threads) {
@@ -32,10 +36,11 @@ SmallVector<Value> fp8gemm::emitTileProgram(ImplicitLocOpBuilder &b,
   TileGrid grid{getTile("cccrrrrr")};
   Int matrices = countMatrices(b, source);
   Int ctas = grid.countCtas(matrices, getMatrixSizes(b, source));
-  Value copy = WorkspaceOp::create(
-      b, tensor::getMixedSizes(b, op.getLoc(), source), element);
-
-  return emitKernel(
+  SmallVector<OpFoldResult> sizes;
+  for (int64_t i : llvm::seq(op.getType().getRank()))
+    sizes.push_back(Value(getSize(b, source, i)));
+  Value copy = WorkspaceOp::create(b, sizes, element);
+  ResultRange written = emitKernel(
       b, "align", source, copy, ctas, grid.tile, [&](ValueRange arguments) {
         TileGrid::Place place =
             grid.locate(b, getMatrixSizes(b, arguments[0]), isStack(source));
@@ -57,6 +62,7 @@ SmallVector<Value> fp8gemm::emitTileProgram(ImplicitLocOpBuilder &b,
             b, runsDown, [&] { copyTile(getTile("rrrrrccc")); },
             [&] { copyTile(grid.tile); });
       });
+  return {b.createOrFold<tensor::CastOp>(op.getType(), written[0])};
 }
 
 /// A scale that E8M0 cannot hold exactly becomes NaN.
