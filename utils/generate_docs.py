@@ -27,6 +27,7 @@ internal."""
 # From the highest level to the lowest. A file that is not named here follows these.
 ORDER = [
     "ProblemOps",
+    "MoeOps",
     "QuantizeOps",
     "CompressOps",
     "HostOps",

@@ -31,6 +31,8 @@ FEATURES = {
     "Row ids": "grouped_row_ids",
     "Masked": "grouped_masked",
     "Ragged K": "grouped_along_k",
+    "Gather, scatter": "gather_scatter",
+    "MoE layer": "moe",
     "Bias, GELU": "bias_gelu",
     "SwiGLU to FP8": "swiglu",
     "int8": "int8",

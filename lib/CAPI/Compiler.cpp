@@ -256,7 +256,7 @@ Fp8gemmStatus fp8gemmListSchedules(Fp8gemmBytes source,
   Problem problem(first, *target);
   int64_t smCount = call.options.smCount;
   SmallVector<Variant> variants;
-  if (first.getA().getType().isDynamicDim(getRowDimension(first.getA()))) {
+  if (ShapedType::isDynamic(first.getExtentOfM().getSize())) {
     variants = planVariants(problem, *target, smCount);
     if (call.options.onlyM > 0)
       problem.a.rows = std::min(call.options.onlyM, kMaxExtent);

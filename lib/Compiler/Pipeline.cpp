@@ -24,6 +24,8 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
   pm.addPass(createSetTargetPass({options.target}));
   buildRaisingPipeline(pm);
   pm.addPass(createSelectFunctionsPass({llvm::to_vector(options.functions)}));
+  pm.addPass(createExpandMoePass(
+      {options.smCount, options.onlyM, options.explainSchedule}));
   pm.addPass(createNormalizePass());
   pm.addPass(createExpandMathPass());
   pm.addPass(createSelectSchedulePass(

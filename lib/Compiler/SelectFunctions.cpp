@@ -7,6 +7,7 @@
 #include "fp8gemm/Compiler/Passes.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/IR/CompressOps.h"
+#include "fp8gemm/IR/MoeOps.h"
 #include "fp8gemm/IR/Ops.h"
 #include "fp8gemm/IR/QuantizeOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -31,8 +32,8 @@ static Operation *findOp(Operation *function, bool (*matches)(Operation *)) {
 }
 
 static bool makesKernel(Operation *op) {
-  return isa<MatmulOp, QuantizeOp, PackScalesOp, CompressOp, AlignOp,
-             PlanGroupsOp, KernelOp>(op);
+  return isa<MatmulOp, MoeOp, QuantizeOp, PackScalesOp, CompressOp, AlignOp,
+             PlanGroupsOp, SortSlotsOp, CombineOp, KernelOp>(op);
 }
 
 static bool isContraction(Operation *op) {
@@ -81,7 +82,7 @@ static LogicalResult checkFunction(FunctionOpInterface function,
                           " is not part of a matmul");
   if (!findOp(function, makesKernel))
     return refuse(function,
-                  "it holds no matmul, quantize, pack_scales or compress");
+                  "it holds no matmul, moe, quantize, pack_scales or compress");
   return success();
 }
 

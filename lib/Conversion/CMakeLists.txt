@@ -18,7 +18,9 @@ fp8gemm_add_library(FP8GemmConversion
   TileScheduler/GroupTable.cpp
   TileScheduler/LowerTileLoop.cpp
   TileScheduler/PlanGroups.cpp
+  TileScheduler/SortSlots.cpp
   TileToNVVM/Copy/DeferredStores.cpp
+  TileToNVVM/Copy/GatheredRows.cpp
   TileToNVVM/Copy/GlobalAccesses.cpp
   TileToNVVM/Copy/OperandLoads.cpp
   TileToNVVM/Copy/ScaleLoads.cpp

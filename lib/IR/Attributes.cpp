@@ -77,6 +77,13 @@ RegisterLayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
       return emitError() << "each bit of a layout must move by its own power "
                             "of two along one axis";
   }
+  // The pattern repeats along a row, so it must be dense there. Rows may have
+  // gaps, which other fragments fill.
+  for (auto [rows, columns] :
+       llvm::concat<const Offset>(elements, lanes, warps))
+    if (columns > 1 && !seen.contains({0, columns / 2}))
+      return emitError() << "the layout leaves a gap before [0, " << columns
+                         << "]";
   return success();
 }
 

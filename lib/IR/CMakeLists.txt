@@ -10,6 +10,7 @@ fp8gemm_add_library(FP8GemmIR
   Problem/CompressOps.cpp
   Problem/MatmulSizes.cpp
   Problem/MatmulVerifier.cpp
+  Problem/MoeOps.cpp
   Problem/ProblemOps.cpp
   Problem/QuantizeOps.cpp
   Problem/ShapeInference.cpp

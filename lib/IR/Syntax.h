@@ -25,6 +25,19 @@ inline void printNextType(OpAsmPrinter &printer, Operation *, Value operand,
     printer << ", " << type;
 }
 
+/// The type of a result and of its destination.
+inline ParseResult parseResultType(OpAsmParser &parser, Type &result,
+                                   Type &init) {
+  ParseResult parsed = parser.parseType(result);
+  init = result;
+  return parsed;
+}
+
+inline void printResultType(OpAsmPrinter &printer, Operation *, Type result,
+                            Type) {
+  printer << result;
+}
+
 /// Spells nothing: the results are like two destinations and an optional third.
 inline ParseResult parseResultTypes(OpAsmParser &, Type first, Type second,
                                     Type third,

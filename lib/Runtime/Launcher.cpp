@@ -239,7 +239,9 @@ Status Function::enqueue(const Variant &variant, const Tensor *arguments,
   for (const Launch &launch : variant.launches)
     FP8GEMM_TRY(call.add(launch));
 
+  KernelTrace trace;
   for (auto &[kernel, config] : call) {
+    config.trace = &trace;
     config.regions = regions;
     config.numRegions = numRegions;
     config.stream = stream;

@@ -2,6 +2,7 @@ fp8gemm_add_library(FP8GemmSchedule
   Candidates.cpp
   CostModel.cpp
   Defaults.cpp
+  Layer.cpp
   Legality.cpp
   Plan.cpp
   Problem.cpp

@@ -62,6 +62,7 @@ static SmallVector<Schedule> listSmallTiles() {
 
 /// The ways for a cluster to work on tiles of this shape.
 static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
+                                          const Target &target,
                                           int64_t smCount) {
   Problem oriented = problem.orient(tile);
   int64_t down =
@@ -83,18 +84,24 @@ static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
   }
   if (oriented.b.hasSoftmax && across > 2 && across <= 8 && smCount >= 9)
     schedules.emplace_back(tile).clusterN = llvm::PowerOf2Ceil(across);
+  // Groups may need more tiles than expected, and then a split, like two CTAs
+  // for each SM, would spread beyond a limit on the SMs.
+  bool hasAllSms = smCount == target.usualSmCount;
+  if (problem.grouping && !hasAllSms)
+    return schedules;
+  int64_t tiles = problem.countActiveGroups() * down * across;
   for (int64_t splits : {2, 3, 4, 8}) {
     // A split must run in one wave. A cluster lies within one GPC, so clusters
     // of more than two leave some SMs unused.
     int64_t usable = splits == 2 ? smCount : smCount * 85 / 100;
-    if (down * across * splits <= usable && splits * kUsualTileK <= problem.k)
+    if (tiles * splits <= usable && splits * kUsualTileK <= problem.k)
       schedules.emplace_back(tile).splitK = splits;
     // One math group that converts its weights barely keeps up with memory. A
     // second CTA on each SM fills its waits, and few stages let the next kernel
     // start.
-    if (oriented.convertsInto(MemorySpace::Registers) &&
-        tile.tileM == kMmaRows && splits == 2 && down * across <= smCount &&
-        2 * down * across > smCount) {
+    if (oriented.convertsInto(MemorySpace::Registers) && hasAllSms &&
+        tile.tileM == kMmaRows && splits == 2 && tiles <= smCount &&
+        2 * tiles > smCount) {
       Schedule &shared = schedules.emplace_back(tile);
       shared.splitK = shared.ctasPerSm = 2;
       shared.stages = 4;
@@ -162,7 +169,7 @@ SmallVector<Candidate> fp8gemm::rankSchedules(const Problem &problem,
     smCount = target.usualSmCount;
   SmallVector<Candidate> candidates;
   auto weigh = [&](const Schedule &tile) {
-    for (const Schedule &partial : listClusters(problem, tile, smCount))
+    for (const Schedule &partial : listClusters(problem, tile, target, smCount))
       for (const Schedule &schedule :
            listCompletions(problem, partial, target, smCount))
         if (!explainIllegal(problem, schedule, target))

@@ -131,6 +131,8 @@ private:
   double smCount, memoryBytesPerMicrosecond;
   /// The SMs that get CTAs, and the CTAs of a full wave.
   double usedSms, waveCtas;
+  /// Those that have rows.
+  double groups;
   /// The clusters' units of work in one group, and the tiles in all groups.
   double down, across, tiles;
   /// Of the result.
@@ -146,12 +148,11 @@ CostModel::CostModel(const Problem &problem, const Schedule &s,
       memoryBytesPerMicrosecond(target.terabytesPerSecond * 1e6),
       usedSms(s.splitK > 1 ? smCount
                            : std::max<int64_t>(countUsableSms(smCount, s), 1)),
-      waveCtas(usedSms * s.ctasPerSm),
+      waveCtas(usedSms * s.ctasPerSm), groups(p.countActiveGroups()),
       down(countUnits(p.a, s.tileM * s.clusterM)),
       across(countUnits(p.b, s.tileN * s.clusterN)),
-      tiles(std::round(p.groups * down * across) * s.getClusterSize()),
-      elements(static_cast<double>(p.groups) * p.getTypicalRows(p.a) *
-               p.getTypicalRows(p.b)),
+      tiles(std::round(groups * down * across) * s.getClusterSize()),
+      elements(groups * p.getTypicalRows(p.a) * p.getTypicalRows(p.b)),
       stepCycles(countStepCycles()) {}
 
 double CostModel::countUnits(const Problem::Side &side,
@@ -159,7 +160,7 @@ double CostModel::countUnits(const Problem::Side &side,
   double units = static_cast<double>(p.getTypicalRows(side)) / unitRows;
   // On average, the last unit of a ragged group is half empty.
   if (side.grouping)
-    return std::max(std::round((units + 0.5) * p.groups) / p.groups, 1.0);
+    return std::max(std::round((units + 0.5) * groups) / groups, 1.0);
   return std::max(std::ceil(units), 1.0);
 }
 
@@ -246,7 +247,7 @@ double CostModel::countOperandBytes() const {
   };
   return (countRowBytes(p.a, s.swap, across) +
           countRowBytes(p.b, !s.swap, down)) *
-         p.groups * p.getTypicalK() / kStepK;
+         groups * p.getTypicalK() / kStepK;
 }
 
 double CostModel::countSoftmaxCycles() const {
@@ -296,10 +297,12 @@ double CostModel::timeWave(double activeCtas, Epilogue epilogue) {
              s.tileM * p.a.getRowBytes(kStepK) / static_cast<double>(kStepK),
          bRows =
              s.tileN * p.b.getRowBytes(kStepK) / static_cast<double>(kStepK);
-  double rowsRead = aRows / s.clusterN + bRows / readers;
+  // Gathered rows cannot be multicast.
+  double aShare = p.a.isGathered ? aRows : aRows / s.clusterN;
+  double rowsRead = aShare + (p.b.isGathered ? bRows : bRows / readers);
   // Half of the groups have an odd tile left over, which cannot stand upright.
   if (s.pivot)
-    rowsRead -= (down - 1) / (down - 0.5) * (bRows - aRows) / 2;
+    rowsRead -= (down - 1) / (down - 0.5) * (bRows / 2 - (aRows - aShare));
   if (isRagged)
     rowsRead += kRaggedRowWeight * s.tileM;
   else if (s.clusterM != s.clusterN && !s.swap)
@@ -345,7 +348,9 @@ double CostModel::timeSplits() const {
   double sum = p.countProducts() * s.tileM * s.tileN * sizeof(float) /
                kSplitBytesPerCycle / kCyclesPerMicrosecond;
   double resident = waveCtas * (leavesRoomForNextKernel(p, s, target) ? 2 : 1);
-  return sum + (std::ceil(tiles / resident) - 1) * (sum + kLaunchTime);
+  // A CTA also starts for each tile that the groups turn out not to need.
+  double ctas = p.countMostTiles(s) * s.splitK;
+  return sum + (std::ceil(ctas / resident) - 1) * (sum + kLaunchTime);
 }
 
 Cost CostModel::estimate() {

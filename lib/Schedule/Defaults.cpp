@@ -100,7 +100,7 @@ static void completeSharedMemory(const Problem &problem, Schedule &s,
 }
 
 static double countResultElements(const Problem &problem) {
-  return static_cast<double>(problem.groups) *
+  return static_cast<double>(problem.countActiveGroups()) *
          problem.getTypicalRows(problem.a) * problem.getTypicalRows(problem.b);
 }
 
@@ -110,6 +110,7 @@ static bool shouldHoldStores(const Problem &problem, const Schedule &s,
                              const Target &target) {
   return problem.mma->isAwaited() && s.splitK == 1 &&
          problem.countMatrices() == 0 && !problem.b.hasSoftmax &&
+         !problem.a.isScattered && !problem.b.isScattered &&
          problem.grouping != Grouping::AlongK &&
          (!problem.grouping || problem.getTypicalRows(problem.a) > 256) &&
          countResultElements(problem) >
@@ -121,7 +122,7 @@ static bool shouldEvictResult(const Problem &problem, const Target &target) {
   constexpr double kMoreThanL2 = 64 << 20;
   double bytes = countResultElements(problem) * problem.resultBytes;
   double operands =
-      static_cast<double>(problem.groups) *
+      static_cast<double>(problem.countActiveGroups()) *
       (problem.getTypicalRows(problem.a) + problem.getTypicalRows(problem.b)) *
       problem.getTypicalK() * problem.b.bits / 8;
   return target.has(Target::Tma) && !problem.accumulate &&

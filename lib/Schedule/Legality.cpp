@@ -91,8 +91,8 @@ static std::optional<std::string> explainGroups(const Problem &problem,
   if (problem.grouping && s.prefetch > 0)
     return std::string(
         "groups are not known early enough to prefetch: set `prefetch = 0`");
-  if (problem.grouping && s.splitK > 1)
-    return std::string("groups cannot split K: set `split_k = 1`");
+  if (problem.grouping == Grouping::AlongK && s.splitK > 1)
+    return std::string("groups along K cannot split it: set `split_k = 1`");
   for (auto [side, rows] : {std::pair(problem.a, s.tileM * s.clusterM),
                             std::pair(problem.b, s.tileN * s.clusterN)})
     if (side.grouping == Grouping::RowIds && kGroupAlignment % rows != 0)
@@ -158,6 +158,9 @@ static std::optional<std::string> explainEpilogue(const Problem &problem,
   if (problem.b.resultBlock != 0 && s.mmaN % kCopyAlignment != 0)
     return formatv("an 8-bit result needs an mma_n that is a multiple of {0}",
                    kCopyAlignment);
+  if (s.holdStores == 1 && (problem.a.isScattered || problem.b.isScattered))
+    return std::string(
+        "TMA cannot scatter deferred stores: set `hold_stores = false`");
   if (s.keepLogits && (!problem.needsStatistics(s) || s.splitK > 1))
     return std::string(
         "only a softmax whose rows span several clusters, and that does not "

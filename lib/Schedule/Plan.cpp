@@ -22,6 +22,8 @@ RolePlan::RolePlan(const Problem &p, const Schedule &s, const Target &target) {
   if (p.convertsInto(MemorySpace::Shared))
     roles.push_back({roles::kConvert, kWarpsPerGroup});
   roles.push_back({roles::kOperands, 1, /*isElected=*/target.has(Target::Tma)});
+  if ((p.a.isGathered || p.b.isGathered) && target.has(Target::Tma))
+    roles.push_back({roles::kGather, 1});
   roles.push_back({roles::kScales, 1});
   if (wantsWarpForBlocks(p, s))
     roles.push_back({roles::kBlockScales, 1});

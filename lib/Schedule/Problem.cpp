@@ -6,6 +6,8 @@
 
 #include "fp8gemm/Schedule/Problem.h"
 
+#include <cmath>
+
 #include <numeric>
 
 using namespace mlir;
@@ -21,10 +23,12 @@ static Problem::Side describeSide(MatmulOp op, Axis axis) {
   MatmulOperand operand = op.getMatmulOperands()[getDimension(axis)];
   bool isFeatures = axis == op.getFeatureAxis();
   int64_t parts = isFeatures && op.getGated() ? 2 : 1;
-  int64_t dimension = getRowDimension(operand.data);
-  Problem::Side side{getSize(operand.data, dimension) / parts,
-                     !operand.data.getType().isDynamicDim(dimension),
-                     operand.block, static_cast<bool>(operand.metadata)};
+  Extent rows = isFeatures
+                    ? Extent{"", operand.data, getRowDimension(operand.data)}
+                    : op.getExtentOfM();
+  Problem::Side side{getSize(rows.tensor, rows.dimension) / parts,
+                     ShapedType::isStatic(rows.getSize()), operand.block,
+                     static_cast<bool>(operand.metadata)};
   side.parts = parts;
   side.bits = operand.data.getType().getElementTypeBitWidth();
   side.mmaBits = op.getMmaElement(operand).getIntOrFloatBitWidth();
@@ -33,6 +37,8 @@ static Problem::Side describeSide(MatmulOp op, Axis axis) {
     side.resultBlock = op.getResultBlock() ? op.getResultBlock()->getK() : 0;
   } else if (op.getGrouping() != Grouping::AlongK) {
     side.grouping = op.getGrouping();
+    side.isGathered = op.getGather() != nullptr;
+    side.isScattered = op.getScatter() != nullptr;
   }
   return side;
 }
@@ -102,9 +108,31 @@ int64_t Problem::countGroupsIn(const Side &side) const {
   return side.grouping && side.grouping != Grouping::Masked ? groups : 1;
 }
 
+int64_t Problem::countActiveGroups() const {
+  if (!isUnaligned(grouping))
+    return groups;
+  // Each row falls into any group with the same chance.
+  double rows = (a.grouping ? a : b).rows * occupancy;
+  double emptyShare = std::pow(1 - 1.0 / groups, rows);
+  return std::max<int64_t>(std::llround(groups * (1 - emptyShare)), 1);
+}
+
+double Problem::countMostTiles(const Schedule &schedule) const {
+  auto count = [&](const Side &side, int64_t tileRows) -> double {
+    int64_t tiles = llvm::divideCeilSigned(side.rows, tileRows);
+    return isUnaligned(side.grouping) ? std::min(tiles + groups, side.rows)
+                                      : tiles;
+  };
+  bool isStack = grouping == Grouping::Masked || grouping == Grouping::AlongK;
+  return count(a, schedule.tileM) * count(b, schedule.tileN) *
+         (isStack ? groups : 1);
+}
+
 int64_t Problem::getTypicalRows(const Side &side) const {
   if (side.grouping && expectedRows)
     return std::min(*expectedRows, side.rows);
+  if (isUnaligned(side.grouping))
+    return std::llround(std::ceil(side.rows * occupancy / countActiveGroups()));
   return llvm::divideCeilSigned(side.rows, countGroupsIn(side));
 }
 

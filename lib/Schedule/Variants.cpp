@@ -47,19 +47,32 @@ static void absorb(Run &run, const Run &neighbor) {
   run.samples.append(neighbor.samples);
 }
 
+/// The largest M of each range.
+static SmallVector<int64_t> listRangeEnds(const Problem &problem) {
+  SmallVector<int64_t> ends;
+  int64_t groups = problem.countGroupsIn(problem.a);
+  // With fewer rows than groups, it matters how many groups can be active.
+  if (isUnaligned(problem.grouping))
+    for (int64_t m = kRangeEnds.front(); m <= groups; m *= 2)
+      ends.push_back(m);
+  // The sizes of groups vary more than finer ranges would tell apart.
+  for (int64_t rows : kRangeEnds)
+    if (!problem.a.grouping || llvm::isPowerOf2_64(rows))
+      ends.push_back(rows * groups);
+  return ends;
+}
+
 static SmallVector<Run> scheduleEachRange(Problem problem, const Target &target,
                                           int64_t smCount) {
   SmallVector<Run> runs;
+  SmallVector<int64_t> ends = listRangeEnds(problem);
   int64_t end = 0;
-  for (int64_t rows : kRangeEnds) {
-    // The sizes of groups vary more than finer ranges would tell apart.
-    if (problem.a.grouping && !llvm::isPowerOf2_64(rows))
-      continue;
-    int64_t m = rows * problem.countGroupsIn(problem.a);
-    bool isLast = rows == kRangeEnds.back();
+  for (int64_t m : ends) {
+    bool isLast = m == ends.back();
     int64_t begin = std::exchange(end, (isLast ? kMaxExtent : m) + 1);
-    // Nor have they a reason to fill the range.
-    problem.a.rows = isUnaligned(problem.grouping) ? m * 3 / 4 : m;
+    // Ragged groups of many rows have no reason to fill the range.
+    problem.a.rows =
+        isUnaligned(problem.grouping) && m > problem.groups ? m * 3 / 4 : m;
     SmallVector<Candidate> ranked = rankSchedules(problem, target, smCount);
     // Their workspace grows with M, which has no bound there.
     if (isLast)

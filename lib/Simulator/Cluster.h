@@ -39,6 +39,7 @@ struct Launch {
   uint64_t steps = 0;
   /// Whether any thread has passed griddepcontrol.wait.
   bool awaitedPreviousKernel = false;
+  runtime::KernelTrace trace = {/*hasWaited=*/true, {}};
   runtime::Report report{};
 
   unsigned warpsPerCta() const {

@@ -93,6 +93,15 @@ uint8_t *GlobalMemory::access(uint64_t address, uint64_t bytes,
   return reinterpret_cast<uint8_t *>(address);
 }
 
+void GlobalMemory::recordWrite(uint64_t address, uint64_t bytes,
+                               runtime::KernelTrace &trace) const {
+  trace.written.resize(regions.size(), {UINT64_MAX, 0});
+  for (size_t i = 0; i < regions.size(); ++i)
+    if (address - regions[i].base < regions[i].extent)
+      trace.written[i] = {std::min(trace.written[i].first, address),
+                          std::max(trace.written[i].second, address + bytes)};
+}
+
 bool GlobalMemory::isConstant(uint64_t address) const {
   return std::any_of(regions.begin(), regions.end(), [&](const Region &region) {
     return region.constant && region.bytesFrom(address - region.base,

@@ -24,6 +24,9 @@ public:
 
   /// Fails unless every byte is allowed.
   uint8_t *access(uint64_t address, uint64_t bytes, Access kind) const;
+  /// Widens the range of the region that holds these bytes, in `trace`.
+  void recordWrite(uint64_t address, uint64_t bytes,
+                   runtime::KernelTrace &trace) const;
   /// Whether no kernel in flight can have written the byte at `address`.
   bool isConstant(uint64_t address) const;
 

@@ -74,6 +74,18 @@ void sim::checkMulticastMask(const Cluster &cluster, uint32_t ranks) {
          cluster.ctas.size());
 }
 
+/// Whether the previous kernel has waited for all others, and left these bytes
+/// alone.
+static bool isSettled(const runtime::KernelTrace *previous, uint64_t address,
+                      uint64_t bytes) {
+  return previous && previous->hasWaited &&
+         std::none_of(previous->written.begin(), previous->written.end(),
+                      [&](std::pair<uint64_t, uint64_t> range) {
+                        return range.first < address + bytes &&
+                               address < range.second;
+                      });
+}
+
 uint8_t *sim::accessGlobal(Warp &warp, uint64_t address, uint64_t bytes,
                            uint32_t alignment, Access kind, Proxy proxy) {
   Cluster &cluster = warp.cta.cluster;
@@ -90,10 +102,13 @@ uint8_t *sim::accessGlobal(Warp &warp, uint64_t address, uint64_t bytes,
     if (kind == Access::Write)
       fail("a dependent launch writes global memory before "
            "griddepcontrol.wait");
-    if (!global.isConstant(address))
+    if (!global.isConstant(address) &&
+        !isSettled(cluster.launch.config.trace, address, bytes))
       fail("a dependent launch reads what an earlier kernel may still write, "
            "before griddepcontrol.wait");
   }
+  if (kind == Access::Write)
+    global.recordWrite(address, bytes, cluster.launch.trace);
   if (proxy == Proxy::Async)
     cluster.genericWrites.checkFenced(address, bytes, kind, warp.accessor());
   else if (kind == Access::Write && warp.kernel.hasBulkCopies)

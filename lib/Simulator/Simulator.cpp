@@ -160,6 +160,8 @@ public:
     DefaultFloatEnvironment environment;
     status = guarded(StatusCode::DeviceError, context,
                      [&] { sim::runGrid(*launch); });
+    if (config.trace)
+      *config.trace = launch->trace;
     // A kernel that says why it traps has refused its input.
     std::string reason = launch->report.message();
     return status.ok() || reason.empty()

@@ -6,10 +6,13 @@ fp8gemm_add_library(FP8GemmTransforms
   Pipelining/StartEarly.cpp
   Pipelining/StoreBuffers.cpp
   Problem/ExpandMath.cpp
+  Problem/ExpandMoe.cpp
+  Problem/MoeMatmuls.cpp
   Problem/Normalize.cpp
   Problem/SelectSchedule.cpp
   Problem/SetTarget.cpp
   Problem/SwapOperands.cpp
+  Tiling/Combine.cpp
   Tiling/Epilogue.cpp
   Tiling/PlaceScales.cpp
   Tiling/Quantize.cpp

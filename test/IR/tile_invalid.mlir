@@ -418,9 +418,26 @@ func.func @f(%v: tensor<64x64xi8, #fragment>, %i: i32) {
 
 // -----
 
-func.func @f(%i: i32) {
-  // expected-error @below {{cannot stop at the first tile with groups}}
-  fp8gemm.for_each_tile first in [%i, %i, %i] groups(%i, masked) {
+func.func @f(%m: !fp8gemm.matrix<?x?xf32>, %ids: !fp8gemm.matrix<?xf32>) {
+  // expected-error @below {{needs ids of i32 or i64}}
+  %taken = fp8gemm.matrix.take %m rows at %ids : !fp8gemm.matrix<?x?xf32>, !fp8gemm.matrix<?xf32>
+  return
+}
+
+// -----
+
+func.func @f(%m: !fp8gemm.matrix<?x?xf32>, %ids: !fp8gemm.matrix<?xi32>) {
+  %once = fp8gemm.matrix.take %m rows at %ids : !fp8gemm.matrix<?x?xf32>, !fp8gemm.matrix<?xi32>
+  // expected-error @below {{cannot take from what has been taken}}
+  %twice = fp8gemm.matrix.take %once rows at %ids : !fp8gemm.matrix<?x?xf32>, !fp8gemm.matrix<?xi32>
+  return
+}
+
+// -----
+
+func.func @f(%i: i32, %ids: !fp8gemm.matrix<?xi32>) {
+  // expected-error @below {{cannot stop at the first tile with row ids}}
+  fp8gemm.for_each_tile first in [%i, %i, %i] groups(%i, row_ids %ids : !fp8gemm.matrix<?xi32>) {
   ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32, %group: i32, %group_end: i32):
   }
   return

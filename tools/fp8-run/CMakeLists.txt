@@ -1,8 +1,8 @@
 find_package(Threads REQUIRED)
 
 # The data, the reference and the timing, which know nothing of MLIR or the compiler.
-add_library(FP8GemmRun STATIC Comparison.cpp Epilogue.cpp Execution.cpp Groups.cpp Numbers.cpp
-  Reference.cpp ScalarProgram.cpp Sparsity.cpp Workload.cpp)
+add_library(FP8GemmRun STATIC Comparison.cpp Epilogue.cpp Execution.cpp Groups.cpp Indexing.cpp
+  Layer.cpp Numbers.cpp Reference.cpp ScalarProgram.cpp Sparsity.cpp Workload.cpp)
 target_include_directories(FP8GemmRun INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(FP8GemmRun PUBLIC FP8GemmRuntime PRIVATE Threads::Threads)
 

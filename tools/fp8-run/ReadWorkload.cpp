@@ -11,6 +11,7 @@
 #include "ReadViews.h"
 #include "Sparsity.h"
 #include "fp8gemm/IR/CompressOps.h"
+#include "fp8gemm/IR/MoeOps.h"
 #include "fp8gemm/IR/QuantizeOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -71,12 +72,13 @@ private:
 
 } // namespace
 
-static FailureOr<size_t> getArgumentIndex(MatmulOp op, mlir::Value value,
+static FailureOr<size_t> getArgumentIndex(mlir::Operation *op,
+                                          mlir::Value value,
                                           const llvm::Twine &name) {
   auto argument = llvm::dyn_cast<BlockArgument>(skipViews(value));
   if (!argument || !argument.getOwner()->isEntryBlock())
-    return op.emitError() << "fp8-run needs " << name
-                          << " to be an argument of the function";
+    return op->emitError() << "fp8-run needs " << name
+                           << " to be an argument of the function";
   return argument.getArgNumber();
 }
 
@@ -93,8 +95,9 @@ static ScaleLayout convertLayout(mlir::fp8gemm::ScaleLayout layout) {
                                     : ScaleLayout::Swizzled;
 }
 
-static FailureOr<Operand> readOperand(MatmulOp op, const MatmulOperand &source,
-                                      Extent &rows, Extent &k) {
+static FailureOr<Operand> readOperand(mlir::Operation *op,
+                                      const MatmulOperand &source, Extent &rows,
+                                      Extent &k) {
   FailureOr<size_t> data = getArgumentIndex(op, source.data, source.name);
   if (failed(data))
     return failure();
@@ -233,13 +236,24 @@ static mlir::LogicalResult readOutputs(MatmulOp op, Extent &m, Extent &n,
   return mlir::success(workload.resultScale.has_value());
 }
 
+static mlir::LogicalResult readRowIds(MatmulOp op, mlir::Value ids, Extent &m,
+                                      std::optional<RowIds> &read) {
+  if (!ids)
+    return mlir::success();
+  FailureOr<size_t> index = getArgumentIndex(op, ids, "the ids");
+  if (succeeded(index))
+    read = {*index};
+  m.addSize(llvm::cast<ShapedType>(ids.getType()).getDimSize(0));
+  return index;
+}
+
 FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
                                  SizeRequests &sizes) {
   for (mlir::Operation &op : function.getOps())
     if (llvm::isa<mlir::fp8gemm::QuantizeOp, mlir::fp8gemm::PackScalesOp,
                   mlir::fp8gemm::CompressOp>(op))
       return mlir::emitError(op.getLoc())
-             << "fp8-run checks only matmuls; compile "
+             << "fp8-run checks only matmuls and layers; compile "
              << op.getName().getStringRef()
              << " with fp8-opt, or call it from Python";
   auto matmuls = llvm::to_vector(function.getOps<MatmulOp>());
@@ -253,11 +267,12 @@ FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
                              "internal to the compiler";
 
   // A matrix times its own transpose has one size for both M and N.
-  bool square = op.getA() == op.getB() && !op.getGated();
-  Extent m, separateN, rowsOfB, k;
+  bool square = op.getA() == op.getB() && !op.getGated() && !op.getGather();
+  Extent m, separateN, rowsOfB, k, gathered, scattered;
   Extent &n = square ? m : separateN;
   auto [aOperand, bOperand] = op.getMatmulOperands();
-  FailureOr<Operand> a = readOperand(op, aOperand, m, k);
+  FailureOr<Operand> a =
+      readOperand(op, aOperand, op.getGather() ? gathered : m, k);
   if (failed(a))
     return failure();
   FailureOr<Operand> b = readOperand(op, bOperand, rowsOfB, k);
@@ -265,7 +280,9 @@ FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
     return failure();
   n.addMultiple(rowsOfB, op.getGated() ? 2 : 1);
   Workload workload;
-  if (failed(readOutputs(op, m, n, workload)) ||
+  if (failed(readOutputs(op, op.getScatter() ? scattered : m, n, workload)) ||
+      failed(readRowIds(op, op.getGather(), m, workload.gather)) ||
+      failed(readRowIds(op, op.getScatter(), m, workload.scatter)) ||
       failed(readEpilogue(op, m, n, workload)) ||
       failed(readViews(op, workload)))
     return failure();
@@ -285,6 +302,18 @@ FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
       sizes[0], groups->kind == GroupKind::RowIds ? 2 * kGroupAlignment : 0);
   if (square)
     n.addSize(workload.m);
+  // Unless the types say otherwise, rows are gathered twice and scattered
+  // apart.
+  SizeRequest fewer{std::nullopt, workload.m / 2 + 1},
+      more{std::nullopt, workload.m + 3};
+  if (workload.gather)
+    workload.gather->rows = gathered.choose(fewer);
+  if (workload.scatter)
+    workload.scatter->rows = scattered.choose(more);
+  if (workload.scatter && workload.scatter->rows < workload.m)
+    return op.emitError()
+           << "fp8-run needs a row of the result for each of the " << workload.m
+           << " rows that are scattered";
   workload.n = n.choose(sizes[1]);
   workload.k = k.choose(sizes[2]);
   workload.a = *a;
@@ -292,6 +321,54 @@ FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
   workload.accumulate = op.getAccumulate();
   workload.fastAccumulation = op.getFastAccumulation();
   return workload;
+}
+
+FailureOr<Layer> readLayer(mlir::func::FuncOp function, SizeRequests &sizes) {
+  auto layers = llvm::to_vector(function.getOps<mlir::fp8gemm::MoeOp>());
+  if (layers.size() != 1 || !function.getOps<MatmulOp>().empty())
+    return function.emitError()
+           << "fp8-run needs a fp8gemm.moe to be alone in @"
+           << function.getName();
+  mlir::fp8gemm::MoeOp op = layers.front();
+  for (mlir::Value operand : op->getOperands())
+    if (!llvm::isa<BlockArgument>(operand))
+      return op.emitError("fp8-run needs each operand of a layer to be an "
+                          "argument of the function");
+  auto getIndex = [](mlir::Value value) -> size_t {
+    return llvm::cast<BlockArgument>(value).getArgNumber();
+  };
+  auto findIndex = [&](mlir::Value value) {
+    return value ? std::optional(getIndex(value)) : std::nullopt;
+  };
+
+  Layer layer;
+  Extent tokens, map, known;
+  layer.x = *readOperand(op, op.getTokensOperand(), tokens, known);
+  layer.gateUp = *readOperand(op, op.getGateUpOperand(), known, known);
+  layer.down = *readOperand(op, op.getDownOperand(), known, known);
+  for (auto tensor : {op.getIds(), op.getWeights(), op.getInit()})
+    tokens.addSize(tensor.getType().getDimSize(0));
+  layer.m = tokens.choose(sizes[0]);
+  layer.experts = op.countExperts();
+  layer.hidden = op.getHiddenSize();
+  layer.width = op.getWidth();
+  layer.topK = op.getTopK();
+  if (op.getMap())
+    map.addSize(op.getMap().getType().getDimSize(0));
+  SizeRequest twoRanks{std::nullopt, 2 * layer.experts};
+  layer.mapSize = map.choose(twoRanks);
+  layer.ids = getIndex(op.getIds());
+  layer.weights = getIndex(op.getWeights());
+  layer.result = getIndex(op.getInit());
+  layer.gateUpBias = findIndex(op.getGateUpBias());
+  layer.downBias = findIndex(op.getDownBias());
+  layer.map = findIndex(op.getMap());
+  llvm::append_range(layer.numbers, llvm::map_range(op.getNumbers(), getIndex));
+  FailureOr<ScalarProgram> activation = readRegion(op.getActivation().front());
+  if (failed(activation))
+    return failure();
+  layer.activation = *activation;
+  return layer;
 }
 
 } // namespace fp8gemm::run

@@ -7,6 +7,7 @@
 #ifndef FP8GEMM_TOOLS_FP8_RUN_READWORKLOAD_H
 #define FP8GEMM_TOOLS_FP8_RUN_READWORKLOAD_H
 
+#include "Layer.h"
 #include "Workload.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -30,6 +31,10 @@ using SizeRequests = std::array<SizeRequest, 4>;
 /// Reads a function's one matmul. Failures are reported as diagnostics.
 llvm::FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
                                        SizeRequests &sizes);
+
+/// The same for a function of one `fp8gemm.moe`, whose M counts the tokens.
+llvm::FailureOr<Layer> readLayer(mlir::func::FuncOp function,
+                                 SizeRequests &sizes);
 
 } // namespace fp8gemm::run
 

@@ -83,6 +83,12 @@ private:
 
 } // namespace
 
+void readRow(const Operand &operand, const std::vector<Matrix> &arguments,
+             int64_t group, int64_t row, std::vector<double> &values) {
+  Dequantizer(operand, arguments, group)
+      .read(row, 0, static_cast<int64_t>(values.size()), values.data(), 1);
+}
+
 template <typename Task>
 static void runInParallel(int64_t numTasks, const Task &task) {
   std::atomic<int64_t> next = 0;

@@ -18,6 +18,11 @@ struct Expected {
   double typicalError = 0, maxError = 0;
 };
 
+/// Writes the first `values.size()` values of an operand's row, with its scales
+/// applied.
+void readRow(const Operand &operand, const std::vector<Matrix> &arguments,
+             int64_t group, int64_t row, std::vector<double> &values);
+
 /// The contract's bound on the sums, before they are rounded to the result.
 double getAccumulationBound(const Workload &workload,
                             const std::vector<Matrix> &arguments);

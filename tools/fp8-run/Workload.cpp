@@ -7,6 +7,7 @@
 #include "Workload.h"
 
 #include "Groups.h"
+#include "Indexing.h"
 #include "Random.h"
 #include "Sparsity.h"
 
@@ -59,7 +60,7 @@ static std::pair<int64_t, int64_t> getScaleSizes(const Operand &operand,
   return {countBlocks(rows, 128), countBlocks(columns, 4) * 512};
 }
 
-static void setTightStrides(runtime::Tensor &shape, runtime::Layout layout) {
+void setTightStrides(runtime::Tensor &shape, runtime::Layout layout) {
   bool byColumns = layout == runtime::Layout::Columns && shape.rank >= 2;
   // Unsigned, because a matrix that is too large is refused only later.
   uint64_t stride = 1;
@@ -85,8 +86,7 @@ static void applyView(const View &view, const runtime::Argument &argument,
 }
 
 std::vector<Matrix>
-layOutArguments(const Workload &workload,
-                const std::vector<runtime::Argument> &arguments) {
+declareArguments(const std::vector<runtime::Argument> &arguments) {
   std::vector<Matrix> matrices(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     matrices[i].type = arguments[i].type;
@@ -98,28 +98,55 @@ layOutArguments(const Workload &workload,
       matrices[i].declared = shape;
   }
 
+  return matrices;
+}
+
+static runtime::Tensor makeShape(std::optional<int64_t> groups, int64_t rows,
+                                 int64_t columns) {
+  return groups ? runtime::Tensor{nullptr, 3, {*groups, rows, columns}, {}}
+                : runtime::Tensor{nullptr, 2, {rows, columns}, {}};
+}
+
+void sizeOperand(const Operand &operand, std::optional<int64_t> groups,
+                 int64_t rows, int64_t k, std::vector<Matrix> &matrices) {
+  matrices.at(operand.data).shape =
+      makeShape(groups, rows, operand.metadata ? countKeptColumns(k) : k);
+  if (operand.metadata)
+    matrices.at(*operand.metadata).shape = makeShape(
+        groups, countBlocks(rows, kSparseTileRows), countMetadataColumns(k));
+  auto [scaleRows, scaleColumns] = getScaleSizes(operand, rows, k);
+  if (operand.scale)
+    matrices.at(*operand.scale).shape =
+        makeShape(groups, scaleRows, scaleColumns);
+}
+
+std::vector<Matrix>
+layOutArguments(const Workload &workload,
+                const std::vector<runtime::Argument> &arguments) {
+  std::vector<Matrix> matrices = declareArguments(arguments);
   const Groups &groups = workload.groups;
+  auto countIf = [&](bool stack) {
+    return stack ? std::optional(groups.count) : std::nullopt;
+  };
   auto setSizes = [&](size_t index, bool stack, int64_t rows, int64_t columns) {
-    matrices.at(index).shape =
-        stack ? runtime::Tensor{nullptr, 3, {groups.count, rows, columns}, {}}
-              : runtime::Tensor{nullptr, 2, {rows, columns}, {}};
+    matrices.at(index).shape = makeShape(countIf(stack), rows, columns);
   };
-  auto setOperand = [&](const Operand &operand, bool stack, int64_t rows) {
-    setSizes(operand.data, stack, rows,
-             operand.metadata ? countKeptColumns(workload.k) : workload.k);
-    if (operand.metadata)
-      setSizes(*operand.metadata, stack, countBlocks(rows, kSparseTileRows),
-               countMetadataColumns(workload.k));
-    auto [scaleRows, scaleColumns] = getScaleSizes(operand, rows, workload.k);
-    if (operand.scale)
-      setSizes(*operand.scale, stack, scaleRows, scaleColumns);
+  auto countRows = [&](const std::optional<RowIds> &ids) {
+    return ids ? ids->rows : workload.m;
   };
-  setOperand(workload.a, groups.stacksA(), workload.m);
-  setOperand(workload.b, groups.stacksB(), workload.getRowsOfB());
-  setSizes(workload.result, groups.stacksResult(), workload.m, workload.n);
+  sizeOperand(workload.a, countIf(groups.stacksA()), countRows(workload.gather),
+              workload.k, matrices);
+  sizeOperand(workload.b, countIf(groups.stacksB()), workload.getRowsOfB(),
+              workload.k, matrices);
+  setSizes(workload.result, groups.stacksResult(), countRows(workload.scatter),
+           workload.n);
   if (workload.resultScale)
-    setSizes(*workload.resultScale, groups.stacksResult(), workload.m,
+    setSizes(*workload.resultScale, groups.stacksResult(),
+             countRows(workload.scatter),
              countBlocks(workload.n, workload.resultBlock));
+  for (const std::optional<RowIds> &ids : {workload.gather, workload.scatter})
+    if (ids)
+      matrices.at(ids->index).shape = {nullptr, 1, {workload.m}, {}};
   for (const Input &input : workload.inputs)
     setSizes(input.index, input.hasGroups, input.hasRows ? workload.m : 1,
              input.hasColumns ? workload.n : 1);
@@ -156,22 +183,20 @@ static void fill(Matrix &matrix, Random &random, Draw draw) {
   }
 }
 
-static void fillOperand(const Workload &workload, const Operand &operand,
-                        Random &random, std::vector<Matrix> &arguments) {
-  // An epilogue gets a product of about 1, where activations are not flat.
-  double k = std::max(static_cast<double>(workload.k), 1.0);
-  double size =
-      workload.hasEpilogue() ? std::exp2(-std::round(std::log2(k) / 4)) : 1;
+void fillGaussian(Matrix &matrix, Random &random, double deviation) {
+  fill(matrix, random, [&] { return deviation * random.gaussian(); });
+}
+
+void fillOperand(const Operand &operand, int64_t k, double size, bool usesRange,
+                 Random &random, std::vector<Matrix> &arguments) {
   Matrix &data = arguments[operand.data];
   double deviation = operand.scale ? 1 : size;
-  if (data.type == ElementType::I8) {
-    // It uses its range, unless nothing would bring the product back to f16's.
-    bool isExact = arguments[workload.result].type == ElementType::I32;
-    deviation = operand.scale || isExact ? 32 : 1;
-  }
-  fill(data, random, [&] { return deviation * random.gaussian(); });
+  // int8 uses its range, unless nothing would bring the product back to f16's.
+  if (data.type == ElementType::I8)
+    deviation = operand.scale || usesRange ? 32 : 1;
+  fillGaussian(data, random, deviation);
   if (operand.metadata)
-    drawPositions(workload.k, random, data, arguments[*operand.metadata]);
+    drawPositions(k, random, data, arguments[*operand.metadata]);
   if (!operand.scale)
     return;
   // Within a factor of 2 either way: far enough apart that a wrong one shows,
@@ -197,17 +222,20 @@ void fillArguments(const Workload &workload, uint64_t seed,
 
   Random random(seed);
   for (const Input &input : workload.inputs)
-    fill(arguments[input.index], random, [&] { return random.gaussian(); });
+    fillGaussian(arguments[input.index], random, 1);
+  // An epilogue gets a product of about 1, where activations are not flat.
+  double k = std::max(static_cast<double>(workload.k), 1.0);
+  double size =
+      workload.hasEpilogue() ? std::exp2(-std::round(std::log2(k) / 4)) : 1;
+  bool isExact = arguments[workload.result].type == ElementType::I32;
   for (const Operand &operand : {workload.a, workload.b})
-    fillOperand(workload, operand, random, arguments);
+    fillOperand(operand, workload.k, size, isExact, random, arguments);
 
   if (workload.groups.values)
     drawGroups(workload, random, arguments[*workload.groups.values]);
 
-  double deviation =
-      workload.hasEpilogue()
-          ? 1
-          : std::sqrt(std::max(static_cast<double>(workload.k), 1.0));
+  drawIds(workload, random, arguments);
+  double deviation = workload.hasEpilogue() ? 1 : std::sqrt(k);
   for (size_t output : workload.getOutputs())
     fill(arguments[output], random, [&] {
       return workload.accumulate ? deviation * random.gaussian()

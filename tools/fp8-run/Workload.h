@@ -7,6 +7,7 @@
 #ifndef FP8GEMM_TOOLS_FP8_RUN_WORKLOAD_H
 #define FP8GEMM_TOOLS_FP8_RUN_WORKLOAD_H
 
+#include "Random.h"
 #include "ScalarProgram.h"
 #include "fp8gemm/Runtime/LaunchDescription.h"
 
@@ -72,6 +73,13 @@ struct View {
   bool isTransposed = false;
 };
 
+/// The argument that names M rows of a matrix, and the rows that the matrix
+/// has.
+struct RowIds {
+  size_t index = 0;
+  int64_t rows = 0;
+};
+
 /// result[M, N] = a[M, K] * b[N, K]ᵀ for each group, through the region and the
 /// softmax, plus the result's old value if it accumulates.
 struct Workload {
@@ -89,6 +97,7 @@ struct Workload {
   std::optional<size_t> resultScale = std::nullopt;
   int64_t resultBlock = kWholeBlock;
   std::map<size_t, View> views = {};
+  std::optional<RowIds> gather = std::nullopt, scatter = std::nullopt;
 
   int64_t getRowsOfB() const { return gated ? 2 * n : n; }
   bool hasEpilogue() const { return region || softmax; }
@@ -157,6 +166,20 @@ struct Matrix {
 /// The scale of an operand's element `[row, k]`.
 double getScale(const Operand &operand, const Matrix &scales, int64_t group,
                 int64_t row, int64_t k);
+
+/// A matrix for each argument, as small as its type allows.
+std::vector<Matrix>
+declareArguments(const std::vector<runtime::Argument> &arguments);
+/// Gives an operand and its scales their sizes. It is a stack if it has
+/// `groups`.
+void sizeOperand(const Operand &operand, std::optional<int64_t> groups,
+                 int64_t rows, int64_t k, std::vector<Matrix> &matrices);
+void setTightStrides(runtime::Tensor &shape, runtime::Layout layout);
+
+void fillGaussian(Matrix &matrix, Random &random, double deviation);
+/// With its scales applied, the operand's values have about this `size`.
+void fillOperand(const Operand &operand, int64_t k, double size, bool usesRange,
+                 Random &random, std::vector<Matrix> &arguments);
 
 /// The arguments of a call, as yet without data. One that the matmul does not
 /// use is as small as its type allows.

@@ -7,13 +7,14 @@
 #include "Comparison.h"
 #include "Execution.h"
 #include "Groups.h"
+#include "Indexing.h"
 #include "ReadWorkload.h"
 #include "Sparsity.h"
 #include "fp8gemm/Compiler/Compiler.h"
 #include "fp8gemm/Compiler/Passes.h"
 #include "fp8gemm/Compiler/Pipeline.h"
 #include "fp8gemm/Compiler/Source.h"
-#include "fp8gemm/IR/Dialect.h"
+#include "fp8gemm/IR/MoeOps.h"
 #include "fp8gemm/Runtime/Failure.h"
 #include "fp8gemm/Runtime/Simulator.h"
 #include "fp8gemm/Target/Target.h"
@@ -23,6 +24,8 @@
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/WithColor.h"
+
+#include <variant>
 
 namespace cl = llvm::cl;
 namespace compiler = mlir::fp8gemm;
@@ -37,6 +40,8 @@ using mlir::func::FuncOp;
 namespace {
 
 enum class DeviceKind : uint8_t { Any, Gpu, Simulator };
+
+using Work = std::variant<Workload, Layer>;
 
 /// Where the kernels run.
 struct Machine {
@@ -172,7 +177,7 @@ static FailureOr<Machine> openMachine(ModuleOp module) {
 }
 
 /// Reads every function first, so that what cannot run is refused at once.
-static FailureOr<std::vector<std::pair<FuncOp, Workload>>>
+static FailureOr<std::vector<std::pair<FuncOp, Work>>>
 readWorkloads(ModuleOp module, const Machine &machine) {
   SizeRequests sizes;
   for (auto [size, flag, fallback] : llvm::zip_equal(
@@ -182,16 +187,21 @@ readWorkloads(ModuleOp module, const Machine &machine) {
       size.given = flag->getValue();
   }
 
-  std::vector<std::pair<FuncOp, Workload>> workloads;
+  std::vector<std::pair<FuncOp, Work>> workloads;
   for (FuncOp function : module.getOps<FuncOp>()) {
     if (function.isExternal())
       continue;
-    FailureOr<Workload> workload = readWorkload(function, sizes);
+    FailureOr<Work> workload =
+        function.getOps<compiler::MoeOp>().empty()
+            ? FailureOr<Work>(readWorkload(function, sizes))
+            : FailureOr<Work>(readLayer(function, sizes));
     if (failed(workload))
       return llvm::failure();
+    double operations = std::visit(
+        [](const auto &work) { return work.getMaxOperations(); }, *workload);
     // The cap only keeps the conversion defined; no simulator comes near it.
     Status status = machine.device->admit(
-        static_cast<int64_t>(std::min(workload->getMaxOperations(), 0x1p62)));
+        static_cast<int64_t>(std::min(operations, 0x1p62)));
     if (!status.ok())
       return reportError(function.getName() + ": " + status.message());
     workloads.emplace_back(function, *workload);
@@ -222,6 +232,17 @@ static FailureOr<compiler::Artifact> compile(FuncOp function, int64_t m,
   return compiler::compile(*module, options);
 }
 
+static void printSizes(const Workload &workload) {
+  outs() << "M=" << workload.m << " N=" << workload.n << " K=" << workload.k;
+  if (workload.groups.kind != GroupKind::None)
+    outs() << " G=" << workload.groups.count;
+}
+
+static void printSizes(const Layer &layer) {
+  outs() << "T=" << layer.m << " E=" << layer.experts << " H=" << layer.hidden
+         << " I=" << layer.width << " k=" << layer.topK;
+}
+
 static void printGroups(const Workload &workload,
                         const std::vector<Segment> &segments) {
   constexpr int64_t kMaxPrinted = 16;
@@ -235,8 +256,7 @@ static void printGroups(const Workload &workload,
   outs() << (workload.groups.count > kMaxPrinted ? " ...\n" : "\n");
 }
 
-static void printAccuracy(const Workload &workload,
-                          const Comparison &comparison) {
+static void printAccuracy(const Comparison &comparison, bool areAllFinite) {
   outs() << llvm::format("  correct: relative error %.2e", comparison.error);
   if (comparison.bound)
     outs() << llvm::format(" (bound %.2e)", *comparison.bound);
@@ -248,7 +268,7 @@ static void printAccuracy(const Workload &workload,
   else
     outs() << " over a sample of " << comparison.rows.size()
            << " rows, with the first and the last (seed " << seedFlag
-           << (workload.region ? ")\n" : "); all rows are finite\n");
+           << (areAllFinite ? "); all rows are finite\n" : ")\n");
 }
 
 /// Counts only what the groups ask for.
@@ -287,8 +307,29 @@ static void printSpeed(const Workload &workload,
                          bytes / microseconds / 1e3);
 }
 
+static void printSpeed(const Layer &layer, const std::vector<Matrix> &,
+                       double microseconds) {
+  outs() << llvm::format("  %.2f µs, %.0f tokens a millisecond\n", microseconds,
+                         static_cast<double>(layer.m) * 1e3 / microseconds);
+}
+
+static Comparison check(const Workload &workload,
+                        const std::vector<Matrix> &arguments,
+                        const std::vector<Matrix> &outputs) {
+  if (workload.gather || workload.scatter)
+    return compareIndexed(workload, arguments, outputs, {seedFlag});
+  return compare(workload, arguments, outputs, {seedFlag});
+}
+
+static Comparison check(const Layer &layer,
+                        const std::vector<Matrix> &arguments,
+                        const std::vector<Matrix> &outputs) {
+  return compare(layer, arguments, outputs, {seedFlag});
+}
+
+template <typename WorkT>
 static Status runAndCheck(const compiler::Artifact &artifact,
-                          const std::string &name, const Workload &workload,
+                          const std::string &name, const WorkT &workload,
                           const Machine &machine) {
   std::unique_ptr<Program> program;
   const Function *function = nullptr;
@@ -300,16 +341,18 @@ static Status runAndCheck(const compiler::Artifact &artifact,
       layOutArguments(workload, function->description().arguments);
   Execution execution(*function, arguments, workload.getOutputs());
   FP8GEMM_TRY(execution.check());
-  outs() << name << ": M=" << workload.m << " N=" << workload.n
-         << " K=" << workload.k;
-  if (workload.groups.kind != GroupKind::None)
-    outs() << " G=" << workload.groups.count;
+  outs() << name << ": ";
+  printSizes(workload);
   outs() << ", " << machine.target->name << " on " << machine.device->name()
          << "\n";
   outs().flush();
   fillArguments(workload, seedFlag, arguments);
-  if (workload.groups.values)
-    printGroups(workload, findSegments(workload, arguments));
+  bool checksAllRows = false;
+  if constexpr (std::is_same_v<WorkT, Workload>) {
+    checksAllRows = !workload.region;
+    if (workload.groups.values)
+      printGroups(workload, findSegments(workload, arguments));
+  }
 
   std::vector<Matrix> outputs;
   std::unique_ptr<CudaStream> stream;
@@ -318,11 +361,11 @@ static Status runAndCheck(const compiler::Artifact &artifact,
   FP8GEMM_TRY(stream ? execution.run(*stream, outputs)
                      : execution.simulate(outputs));
 
-  Comparison comparison = compare(workload, arguments, outputs, {seedFlag});
+  Comparison comparison = check(workload, arguments, outputs);
   if (!comparison.mismatch.empty())
     return fail(StatusCode::DeviceError, name,
                 " does not match the reference: ", comparison.mismatch);
-  printAccuracy(workload, comparison);
+  printAccuracy(comparison, checksAllRows);
 
   // The simulator's time says nothing about a GPU's.
   if (stream && !outputs[0].bytes.empty()) {
@@ -369,13 +412,18 @@ static LogicalResult runFile() {
   auto workloads = readWorkloads(*module, *machine);
   if (failed(workloads))
     return llvm::failure();
-  for (auto &[function, workload] : *workloads) {
+  for (const std::pair<FuncOp, Work> &each : *workloads) {
     outs().flush();
-    FailureOr<compiler::Artifact> artifact =
-        compile(function, workload.m, *machine);
-    if (failed(artifact) ||
-        failed(report(runAndCheck(*artifact, function.getName().str(), workload,
-                                  *machine))))
+    auto run = [&](const auto &work) {
+      FuncOp function = each.first;
+      FailureOr<compiler::Artifact> artifact =
+          compile(function, work.m, *machine);
+      if (failed(artifact))
+        return llvm::failure();
+      return report(
+          runAndCheck(*artifact, function.getName().str(), work, *machine));
+    };
+    if (failed(std::visit(run, each.second)))
       return llvm::failure();
   }
   return llvm::success();

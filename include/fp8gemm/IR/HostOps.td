@@ -72,10 +72,10 @@ def DispatchOp : FP8Gemm_Op<"dispatch", [SingleBlock, NoRegionArguments, Recursi
 }
 
 def YieldOp : FP8Gemm_Op<"yield", [Pure, Terminator,
-    ParentOneOf<["DispatchOp", "MatmulOp"]>]> {
+    ParentOneOf<["DispatchOp", "MatmulOp", "MoeOp"]>]> {
   let summary = "The results of a variant, or the value of an epilogue";
   let description = [{
-    It ends each region of a `dispatch`, and the epilogue of a `matmul`.
+    It ends each region of a `dispatch`, the epilogue of a `matmul` and the activation of a `moe`.
 
     ```mlir
     %result = fp8gemm.dispatch %size bounds [0, 65] -> !bf16_tensor {
@@ -152,6 +152,52 @@ def PlanGroupsOp : FP8Gemm_Op<"plan_groups", [Pure, AllTypesMatch<["windows_init
     $source `groups` `(` $grouping $values `)` `outs` `(` $windows_init `,` $counts_init `)` attr-dict
     `:` type($source) `,` type($values) `->` type($windows) `,` type($counts)
   }];
+}
+
+def SortSlotsOp : FP8Gemm_Op<"sort_slots", [Pure, AllTypesMatch<["counts_init", "counts"]>,
+    AllTypesMatch<["tokens_init", "tokens"]>, AllTypesMatch<["rows_init", "rows"]>]> {
+  let summary = "Give each slot of a `moe` a row, so that an expert's rows lie together";
+  let description = [{
+    `counts` has the rows of each expert, and `tokens` the token of each row that is
+    used. `rows` has the row of each slot, or -1 if the slot has no expert. The order
+    of an expert's rows may change from run to run, and no value depends on it.
+
+    ```mlir
+    %sizes, %tokens, %rows = fp8gemm.sort_slots %table outs(%counts, %counts, %table)
+        : tensor<2x?xi32> -> tensor<8xi32>, tensor<8xi32>, tensor<2x?xi32>
+    ```
+  }];
+  let arguments = (ins TensorRankOf<[I32, I64], [2]>:$ids,
+    TensorRankOf<[I32], [1]>:$counts_init, TensorRankOf<[I32], [1]>:$tokens_init,
+    TensorRankOf<[I32], [2]>:$rows_init, Optional<TensorRankOf<[I32, I64], [1]>>:$map);
+  let results = (outs TensorRankOf<[I32], [1]>:$counts, TensorRankOf<[I32], [1]>:$tokens,
+    TensorRankOf<[I32], [2]>:$rows);
+  let assemblyFormat = [{
+    $ids (`map` `(` $map^ `:` type($map) `)`)? `outs` `(` $counts_init `,` $tokens_init `,` $rows_init `)`
+    attr-dict `:` type($ids) `->` type($counts) `,` type($tokens) `,` type($rows)
+  }];
+  let hasVerifier = 1;
+}
+
+def CombineOp : FP8Gemm_Op<"combine", [Pure, AllTypesMatch<["init", "result"]>]> {
+  let summary = "Sum the weighted rows of each token's slots";
+  let description = [{
+    Row t of the result is the sum of `weights[t, s] * source[rows[t, s]]` over the
+    slots whose row is not -1. The source lies in the workspace.
+
+    ```mlir
+    %sum = fp8gemm.combine %input[%slots], %factors outs(%init)
+        : !bf16_tensor, tensor<?x8xi32>, tensor<?x8xf32> -> !bf16_tensor
+    ```
+  }];
+  let arguments = (ins TensorRankOf<[BF16, F16], [2]>:$source, TensorRankOf<[I32], [2]>:$rows,
+    TensorRankOf<[F32, BF16, F16], [2]>:$weights, TensorRankOf<[F32, BF16, F16], [2]>:$init);
+  let results = (outs TensorRankOf<[F32, BF16, F16], [2]>:$result);
+  let assemblyFormat = [{
+    $source `[` $rows `]` `,` $weights `outs` `(` $init `)` attr-dict
+    `:` type($source) `,` type($rows) `,` type($weights) `->` type($result)
+  }];
+  let hasVerifier = 1;
 }
 
 def WorkspaceOp : FP8Gemm_Op<"workspace"> {

@@ -53,6 +53,23 @@ def ClipOp : FP8Gemm_Op<"matrix.clip", [Pure, AllTypesMatch<["source", "result"]
   let assemblyFormat = "$source $axis `to` $end attr-dict `:` type($source)";
 }
 
+def TakeOp : FP8Gemm_Op<"matrix.take", [Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "The rows or the columns of a matrix that a vector names";
+  let description = [{
+    Row or column i of the view is number `ids[i]` of the source. Loads through it
+    gather, and stores scatter. Where an id names nothing, a load gives zeros and a
+    store is dropped.
+
+    ```mlir
+    %gathered = fp8gemm.matrix.take %w rows at %ids : !fp8s, !fp8gemm.matrix<?xi32>
+    ```
+  }];
+  let arguments = (ins Matrix2D:$source, Axis:$axis, Matrix1D:$ids);
+  let results = (outs Matrix2D:$result);
+  let assemblyFormat = "$source $axis `at` $ids attr-dict `:` type($source) `,` type($ids)";
+  let hasVerifier = 1;
+}
+
 def TransposeOp : FP8Gemm_Op<"matrix.transpose", [Pure,
     TypesMatchWith<"the result is the transpose", "source", "result",
                    "::mlir::fp8gemm::transposeType($_self)">]> {
@@ -168,6 +185,21 @@ def IsUnwrittenOp : FP8Gemm_Op<"matrix.is_unwritten", [Pure]> {
 
     ```mlir
     %may_load = fp8gemm.matrix.is_unwritten %w : !fp8s
+    ```
+  }];
+  let arguments = (ins MatrixType:$matrix);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$matrix attr-dict `:` type($matrix)";
+}
+
+def IsSettledOp : FP8Gemm_Op<"matrix.is_settled", [Pure]> {
+  let summary = "Whether another kernel of this call has already waited for a matrix's writer";
+  let description = [{
+    A kernel lets the next one start only after its own wait. So such a matrix may be
+    read before the previous kernel has ended, by loads that bypass L1.
+
+    ```mlir
+    %may_load = fp8gemm.matrix.is_settled %ids : !fp8gemm.matrix<?xi32>
     ```
   }];
   let arguments = (ins MatrixType:$matrix);

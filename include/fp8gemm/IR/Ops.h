@@ -21,6 +21,8 @@
 
 namespace mlir::fp8gemm {
 
+class MoeOp;
+
 /// A kernel repeats them for each of a thread's elements.
 constexpr size_t kMaxEpilogueOps = 1024;
 
@@ -30,6 +32,8 @@ bool isQuantizedElement(Type type);
 bool isOperandElement(Type type);
 bool isScaleElement(Type type);
 bool isResultElement(Type type);
+/// i32 and i64.
+bool isIndexElement(Type type);
 /// Whether a kernel's argument may hold `type`.
 bool isMatrixElement(Type type);
 
@@ -110,6 +114,8 @@ struct MatmulOperand {
 Type transposeType(Type type);
 /// The type of one group of a matrix of rank 3; any other type as it is.
 Type getGroupType(Type type);
+/// Whether a view of a matrix goes through a `matrix.take`.
+bool isIndirect(Value view);
 /// The types of the tiles in one slot of a channel.
 SmallVector<Type> getTileTypes(Type channel);
 

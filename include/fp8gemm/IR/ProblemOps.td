@@ -67,6 +67,13 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     break these rules, or that reach past M or K.
     `expected_m` tells the cost model the size of a typical group.
 
+    With `gather`, row m of the product takes row `ids[m]` of A, or zeros if
+    there is no such row. M is then the length of the ids. A must be a dense
+    matrix with a scale for each row, or one for all. With `scatter`, row m goes to
+    row `ids[m]` of the result, or nowhere if there is no such row. These ids
+    must differ, and the result must be a matrix that is not accumulated into.
+    Both take `i32` or `i64`. Groups and the epilogue's inputs count the M rows.
+
     The `epilogue` computes one f32 from the product and an element of each of
     its `ins`, which it gets as f32. It holds scalar `arith` and `math` ops.
     Up to 8 inputs are tensors of `f32`, `bf16` or `f16`. Each has the result's
@@ -106,6 +113,8 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     %f = fp8gemm.matmul %a, %experts groups(counts %tokens) outs(%init)
        : tensor<?x7168xf8E4M3FN>, tensor<32x576x7168xf8E4M3FN>, tensor<32xi32> -> tensor<?x576xbf16>
 
+    %h = fp8gemm.matmul %a, %b gather(%from) scatter(%to) outs(%init)
+       : tensor<?x7168xf8E4M3FN>, tensor<576x7168xf8E4M3FN>, tensor<?xi32>, tensor<?xi64> -> tensor<?x576xbf16>
     %g = fp8gemm.matmul %a, %b ins(%bias) outs(%init)
        : tensor<?x7168xf8E4M3FN>, tensor<576x7168xf8E4M3FN>, tensor<1x576xbf16> -> tensor<?x576xbf16>
       epilogue {
@@ -121,6 +130,8 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     AnyRankedTensor:$b, Optional<AnyRankedTensor>:$b_metadata, Optional<AnyRankedTensor>:$b_scale,
     Optional<AnyRankedTensor>:$group_values, Variadic<AnyTypeOf<[AnyRankedTensor, F32]>>:$inputs,
     AnyRankedTensor:$init, Optional<AnyRankedTensor>:$init_scale,
+    // Stored files count the operands of each kind, so new kinds come last.
+    Optional<AnyRankedTensor>:$gather, Optional<AnyRankedTensor>:$scatter,
     OptionalAttr<BlockAttr>:$a_block, OptionalAttr<BlockAttr>:$b_block,
     OptionalAttr<BlockAttr>:$result_block,
     OptionalAttr<Layout>:$a_layout, OptionalAttr<Layout>:$b_layout,
@@ -138,6 +149,7 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     $b (`layout` `(` $b_layout^ `)`)? (`sparse` `(` $b_metadata^ `)`)?
     (`scale` `(` $b_scale^ `,` `block` `=` $b_block (`,` $b_scale_layout^)? `)`)?
     (`groups` `(` $grouping $group_values^ (`,` `expected_m` `=` $expected_m^)? `)`)?
+    (`gather` `(` $gather^ `)`)? (`scatter` `(` $scatter^ `)`)?
     (`ins` `(` $inputs^ `)`)?
     `outs` `(` $init (`scale` `(` $init_scale^ `,` `block` `=` $result_block `)`)? `)`
     oilist(`accumulate` $accumulate | `fast_accumulation` $fast_accumulation | `gated` $gated
@@ -150,6 +162,8 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     type($b) `` custom<NextType>(ref($b_metadata), type($b_metadata))
     `` custom<NextType>(ref($b_scale), type($b_scale))
     `` custom<NextType>(ref($group_values), type($group_values))
+    `` custom<NextType>(ref($gather), type($gather))
+    `` custom<NextType>(ref($scatter), type($scatter))
     `` custom<NextTypes>(ref($inputs), type($inputs))
     `->` custom<ResultType>(type($result), type($init))
     `` custom<ScaleType>(ref($init_scale), type($result_scale), type($init_scale))
@@ -176,10 +190,11 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     /// What must hold among the operands' sizes, given that their ranks are right.
     SmallVector<SizeRelation> getSizeRelations();
 
+    /// The dimension that counts the rows of the product.
+    Extent getExtentOfM();
     MutableOperandRange getDpsInitsMutable() {
-      return {*this, getNumOperands() - getNumInits(), getNumInits()};
+      return {*this, getInitMutable().getOperandNumber(), getInitScale() ? 2u : 1u};
     }
-    unsigned getNumInits() { return getInitScale() ? 2 : 1; }
   }];
   let hasRegionVerifier = 1;
   let hasVerifier = 1;

@@ -17,20 +17,21 @@ def ReadOp : FP8Gemm_Op<"tile.read"> {
     With `run`, each thread holds that many adjacent elements `along` the rows or the
     columns, and the tile starts at a multiple of that. It loads them at once where
     the strides allow it. The last run, and not the last element, is then repeated.
+    A `padded` matrix has aligned rows with room for whole runs, as a workspace does.
 
     ```mlir
     %values = fp8gemm.tile.read %x[%row, %column] : !bf16s -> tensor<64x64xbf16>
     ```
   }];
   let arguments = (ins Arg<Matrix2D, "", [MemRead]>:$source, I32:$row, I32:$column,
-    OptionalAttr<BoundedAttr<4, 16>>:$run, OptionalAttr<Axis>:$along);
+    OptionalAttr<BoundedAttr<4, 16>>:$run, OptionalAttr<Axis>:$along, UnitAttr:$padded);
   let results = (outs RegisterTile:$result);
   let assemblyFormat = [{
     $source `[` $row `,` $column `]` (`run` $run^ `along` $along)? attr-dict
     `:` type($source) `->` type($result)
   }];
   let builders = [OpBuilder<(ins "Type":$type, "Value":$source, "Value":$row, "Value":$column), [{
-    build($_builder, $_state, type, source, row, column, IntegerAttr(), AxisAttr());
+    build($_builder, $_state, type, source, row, column, IntegerAttr(), AxisAttr(), false);
   }]>];
   let hasVerifier = 1;
 }
@@ -39,8 +40,7 @@ def StoreOp : FP8Gemm_Op<"tile.store"> {
   let summary = "Write a tile from registers to global memory";
   let description = [{
     What lies outside the matrix is dropped. `add` adds an f32 or i32 tile to what
-    is there. `run` is as for `tile.read`, and lies along the columns. A `padded`
-    matrix has aligned rows with room for whole runs, as a workspace does.
+    is there. `run` and `padded` are as for `tile.read`, and a run lies along the columns.
 
     ```mlir
     fp8gemm.tile.store add %accumulator, %s[%row, %column] : tensor<64x64xf32>, !f32s

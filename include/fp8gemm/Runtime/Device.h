@@ -14,6 +14,7 @@
 #include <cstdint>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 namespace fp8gemm::runtime {
 
@@ -56,6 +57,15 @@ struct MemoryRegion {
   bool constant = false;
 };
 
+/// What a device that checks accesses passes from one kernel of a call to the
+/// next.
+struct KernelTrace {
+  /// Whether all kernels before it had ended when it let the next one start.
+  bool hasWaited = false;
+  /// From the first to past the last address that it wrote in each region.
+  std::vector<std::pair<uint64_t, uint64_t>> written;
+};
+
 /// One launch of a one-dimensional grid.
 struct LaunchConfig {
   /// In CTAs; a multiple of `cluster`.
@@ -72,6 +82,8 @@ struct LaunchConfig {
   /// For devices that check accesses.
   const MemoryRegion *regions = nullptr;
   size_t numRegions = 0;
+  /// That of the previous kernel, which this one replaces; may be null.
+  KernelTrace *trace = nullptr;
   void *stream = nullptr;
 };
 

@@ -33,6 +33,8 @@ struct Problem {
     bool hasSoftmax = false;
     /// How many of the rows share a scale of the result; 0 if it has none.
     int64_t resultBlock = 0;
+    /// Whether ids name the operand's rows, and the result's.
+    bool isGathered = false, isScattered = false;
 
     int64_t getScaleStep(int64_t tileRows) const;
     /// Whether the main loop applies another scale to each row.
@@ -72,6 +74,8 @@ struct Problem {
   /// The groups that shared memory must have a table for.
   int64_t tableGroups = 0;
   std::optional<int64_t> expectedRows;
+  /// The share of the rows that ragged groups are expected to take.
+  double occupancy = 1;
 
   /// Dynamic sizes get the value of a typical large layer.
   Problem(MatmulOp op, const Target &target);
@@ -102,7 +106,11 @@ struct Problem {
   }
   /// The groups that share out the rows of `side`.
   int64_t countGroupsIn(const Side &side) const;
-  /// The rows of `side`, and the K, in a typical group.
+  /// The groups that are expected to have rows. With few rows, most have none.
+  int64_t countActiveGroups() const;
+  /// The most tiles that any sizes of the groups can need.
+  double countMostTiles(const Schedule &schedule) const;
+  /// The rows of `side`, and the K, in a typical group that is active.
   int64_t getTypicalRows(const Side &side) const;
   int64_t getTypicalK() const;
 };

@@ -68,6 +68,33 @@ constexpr size_t kMaxVariants = 11;
 SmallVector<Variant> planVariants(const Problem &problem, const Target &target,
                                   int64_t smCount);
 
+/// One way to compute a layer of experts.
+struct LayerProblem {
+  Problem gateUp, down;
+  /// What a quantizer moves for each token; 0 if there is none.
+  int64_t quantizedBytes;
+};
+
+/// The plan of a layer for a count of tokens in [begin, end).
+struct LayerVariant {
+  int64_t begin, end;
+  /// Which of the ways it takes.
+  size_t way;
+  Schedule gateUp, down;
+  /// For the count that it was chosen for.
+  double microseconds;
+};
+
+/// The fastest plan for so many tokens; nothing if none fits into an SM.
+std::optional<LayerVariant> planLayer(ArrayRef<LayerProblem> ways,
+                                      int64_t tokens, int64_t topK,
+                                      const Target &target, int64_t smCount);
+
+/// The plans that serve every count of tokens, in order; likewise.
+std::vector<LayerVariant> planLayerVariants(ArrayRef<LayerProblem> ways,
+                                            int64_t topK, const Target &target,
+                                            int64_t smCount);
+
 } // namespace mlir::fp8gemm
 
 #endif // FP8GEMM_SCHEDULE_SCHEDULING_H

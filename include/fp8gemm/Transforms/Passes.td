@@ -23,6 +23,20 @@ def SetTargetPass : FP8Gemm_Pass<"set-target"> {
   let options = [Option<"target", "target", "std::string", "", "The chip, such as sm_90a or 9.0">];
 }
 
+def ExpandMoePass : FP8Gemm_Pass<"expand-moe"> {
+  let summary = "Turn each layer of experts into scheduled matmuls";
+  let description = [{
+    A layer becomes `sort_slots`, a gated matmul that gathers the tokens, a second
+    matmul and `combine`. The cost model picks both schedules, and whether the
+    activations are quantized. A dynamic count of tokens gets a variant for each
+    range that has another best plan.
+  }];
+  let options = [
+    Option<"smCount", "sm-count", "int64_t", "0", "The SMs to assume; 0 for the target's usual count">,
+    Option<"onlyM", "only-m", "int64_t", "0", "Keep only the variant that serves this many tokens">,
+    Option<"explain", "explain", "bool", "false", "Say in a remark what was picked">];
+}
+
 def NormalizePass : FP8Gemm_Pass<"normalize"> {
   let summary = "Make what a matmul assumes explicit";
   let description = [{
@@ -75,7 +89,7 @@ def TilePass : FP8Gemm_Pass<"tile"> {
 def TileHelpersPass : FP8Gemm_Pass<"tile-helpers"> {
   let summary = "Turn quantizers and copies into tile programs";
   let description = [{
-    Each `quantize`, `pack_scales`, `compress` and `align` becomes kernels with
+    The ops `quantize`, `pack_scales`, `compress`, `combine` and `align` become kernels with
     one CTA for each tile. Their tiles lie in registers, in a layout that suits
     the memory that they read and write.
   }];

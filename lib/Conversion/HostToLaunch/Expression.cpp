@@ -90,6 +90,7 @@ SymbolicTensor SymbolicTensor::select(const Expression &condition,
                                       const SymbolicTensor &y) {
   SymbolicTensor tensor = x.argumentNumber ? x : y;
   tensor.isChosen = true;
+  tensor.launches = std::max(x.launches, y.launches);
   tensor.isArgument = Expression::select(condition, x.isArgument, y.isArgument);
   tensor.address = Expression::select(condition, x.address, y.address);
   for (size_t i : llvm::seq(tensor.sizes.size())) {

@@ -81,10 +81,16 @@ struct SymbolicTensor {
   std::optional<unsigned> argumentNumber;
   /// Whether that depends on the call.
   bool isChosen = false;
+  /// Whether it is only a part of that memory.
+  bool isSlice = false;
   /// Whether it is that memory in this call.
   Expression isArgument = 0;
   /// How often the argument had been written when this was its value.
   unsigned version = 0;
+  /// How many launches the call had made by then.
+  size_t launches = 0;
+  /// The value of `fp8gemm.matrix.is_settled`, in the kernel that takes it.
+  Expression isSettled = 0;
 };
 
 } // namespace mlir::fp8gemm

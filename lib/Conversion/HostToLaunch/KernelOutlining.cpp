@@ -128,8 +128,8 @@ void Parameters::answer(Operation *op) {
                  report.getType(), op->getLoc()));
     return op->erase();
   }
-  if (!isa<SizeOp, StrideOp, AddressOp, TensorMapOp, IsAlignedOp,
-           IsUnwrittenOp>(op))
+  if (!isa<SizeOp, StrideOp, AddressOp, TensorMapOp, IsAlignedOp, IsUnwrittenOp,
+           IsSettledOp>(op))
     return;
   auto argument = dyn_cast<BlockArgument>(op->getOperand(0));
   if (!argument || argument.getOwner() != &entry)
@@ -148,6 +148,9 @@ void Parameters::answer(Operation *op) {
           })
           .Case([&](IsAlignedOp) {
             return describeScalar("i32", matrix.isAligned());
+          })
+          .Case([&](IsSettledOp) {
+            return describeScalar("i32", matrix.isSettled);
           })
           .Case([&](IsUnwrittenOp) {
             return describeScalar("i32", matrix.isUnwritten());
@@ -246,12 +249,19 @@ static std::string makeSymbol(const Twine &name) {
 static StringAttr insertOrReuse(LLVM::LLVMFuncOp function,
                                 SymbolTable &kernels) {
   StringAttr name = function.getSymNameAttr();
-  auto other = kernels.lookup<LLVM::LLVMFuncOp>(name);
-  if (!other || !OperationEquivalence::isEquivalentTo(
-                    other, function, OperationEquivalence::IgnoreLocations))
-    return kernels.insert(function);
-  function.erase();
-  return name;
+  for (auto other :
+       cast<ModuleOp>(kernels.getOp()).getOps<LLVM::LLVMFuncOp>()) {
+    if (!other.getSymName().starts_with(name))
+      continue;
+    function.setSymNameAttr(other.getSymNameAttr());
+    if (OperationEquivalence::isEquivalentTo(
+            other, function, OperationEquivalence::IgnoreLocations)) {
+      function.erase();
+      return other.getSymNameAttr();
+    }
+  }
+  function.setSymNameAttr(name);
+  return kernels.insert(function);
 }
 
 FailureOr<NamedAttrList>

@@ -32,6 +32,8 @@ struct Variant {
   Expression when = 1;
   Expression workspaceBytes = 0;
   SmallVector<Attribute> launches;
+  /// Whether each of them runs.
+  std::vector<Expression> runs;
   /// How often each argument has been written.
   DenseMap<unsigned, unsigned> writes;
 };
@@ -49,6 +51,7 @@ private:
   LogicalResult evaluate(Operation *op);
   LogicalResult evaluateArithmetic(Operation *op);
   LogicalResult evaluateEmpty(tensor::EmptyOp empty);
+  LogicalResult evaluateSlice(tensor::ExtractSliceOp view);
   LogicalResult evaluateIf(scf::IfOp branch);
   LogicalResult evaluateDispatch(DispatchOp dispatch);
   LogicalResult evaluateKernel(KernelOp kernel);
@@ -140,6 +143,24 @@ void HostEvaluator::evaluateCast(tensor::CastOp view) {
         require(size == declared,
                 "a tensor must have the sizes that tensor.cast gives it");
   tensors[view] = tensor;
+}
+
+/// The verifier has checked that such a slice lies inside its source.
+LogicalResult HostEvaluator::evaluateSlice(tensor::ExtractSliceOp view) {
+  if (view->getNumOperands() != 1 || !view.getSourceType().hasStaticShape() ||
+      !view.hasUnitStride() || view.getDroppedDims().any())
+    return view.emitOpError("must be static, and keep its rank and its "
+                            "strides, in a compiled function");
+  SymbolicTensor tensor = tensors.lookup(view.getSource());
+  tensor.knownAlignment.reset();
+  tensor.isSlice = true;
+  for (auto [offset, stride] :
+       llvm::zip(view.getStaticOffsets(), tensor.strides))
+    tensor.address = tensor.address + stride * (offset * tensor.elementBytes);
+  tensor.sizes.assign(view.getStaticSizes().begin(),
+                      view.getStaticSizes().end());
+  tensors[view] = tensor;
+  return success();
 }
 
 void HostEvaluator::evaluateExpand(tensor::ExpandShapeOp view) {
@@ -277,12 +298,20 @@ LogicalResult HostEvaluator::evaluateKernel(KernelOp kernel) {
   std::vector<SymbolicTensor> matrices;
   for (BlockArgument matrix : kernel.getBody()->getArguments())
     matrices.push_back(tensors[kernel.getTensor(matrix)]);
+  for (SymbolicTensor &matrix : matrices)
+    for (const Expression &runs :
+         llvm::drop_begin(current.runs, matrix.launches))
+      matrix.isSettled = matrix.isSettled | runs;
+  current.runs.push_back(guard & (0 < scalars[kernel.getGrid()]));
 
   // A kernel writes in place, which keeps the meaning of tensors only if
   // nothing else needs the old contents.
   for (auto [result, init] :
        llvm::zip(kernel.getResults(), kernel.getInits())) {
     SymbolicTensor written = tensors[init];
+    if (written.isSlice)
+      return emitError(kernel.getLoc(),
+                       "a compiled function cannot write to a slice");
     if (written.argumentNumber) {
       if (written.isChosen || !guard.is(1))
         return emitError(
@@ -291,6 +320,7 @@ LogicalResult HostEvaluator::evaluateKernel(KernelOp kernel) {
       ++written.version;
       ++current.writes[*written.argumentNumber];
     }
+    written.launches = current.runs.size();
     tensors[result] = written;
   }
   auto isGone = [&](Value tensor) { return isOverwritten(tensors[tensor]); };
@@ -400,6 +430,7 @@ LogicalResult HostEvaluator::evaluate(Operation *op) {
         evaluateCast(view);
         return success();
       })
+      .Case([&](tensor::ExtractSliceOp view) { return evaluateSlice(view); })
       .Case([&](TransposedOp view) {
         tensors[view] = tensors.lookup(view.getSource()).transpose();
         return success();

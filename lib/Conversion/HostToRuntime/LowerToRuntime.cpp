@@ -9,6 +9,7 @@
 #include "Serialization.h"
 #include "fp8gemm/Compiler/Passes.h"
 #include "fp8gemm/IR/CompressOps.h"
+#include "fp8gemm/IR/MoeOps.h"
 #include "fp8gemm/IR/QuantizeOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -65,7 +66,7 @@ struct LowerToRuntime : fp8gemm::impl::LowerToRuntimePassBase<LowerToRuntime> {
     // A call cannot leave its module, so each has a program of its own.
     llvm::MapVector<ModuleOp, SmallVector<Operation *>> opsOfModules;
     WalkResult walked = getOperation().walk([&](Operation *op) -> WalkResult {
-      if (!isa<MatmulOp, QuantizeOp, PackScalesOp, CompressOp>(op))
+      if (!isa<MatmulOp, MoeOp, QuantizeOp, PackScalesOp, CompressOp>(op))
         return success();
       opsOfModules[op->getParentOfType<ModuleOp>()].push_back(op);
       return checkCallable(op);

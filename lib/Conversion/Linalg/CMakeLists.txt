@@ -6,6 +6,7 @@ fp8gemm_add_library(FP8GemmLinalg
   Fusion.cpp
   Hints.cpp
   LowerMatmul.cpp
+  LowerMoe.cpp
   LowerOperands.cpp
   LowerToLinalg.cpp
   Lowering.cpp

@@ -61,6 +61,8 @@ static bool isSelfContained(MatmulOp op, ArrayRef<Operation *> users) {
 static LogicalResult checkMatmul(MatmulOp op, Refusal &refuse) {
   if (op.getGrouping() && op.getGrouping() != Grouping::AlongK)
     return refuse("an epilogue would skip the rows of no group");
+  if (op.getGather() || op.getScatter())
+    return refuse("the matmul gathers or scatters its rows");
   if (op.getInitScale())
     return refuse("the matmul's result is quantized");
   if (op.getSwapped())

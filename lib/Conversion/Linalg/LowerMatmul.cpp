@@ -21,6 +21,9 @@ public:
   SmallVector<Value> lower();
 
 private:
+  SmallVector<Value> computeRows();
+  Value gatherRows(Value source, Type element);
+  Value scatterRows(Value values, Value init);
   Value findOwners(Value tensor, Axis axis);
   Access accessScale(int side, ArrayRef<AffineExpr> element);
   Value multiply(Value init);
@@ -41,6 +44,8 @@ private:
   ImplicitLocOpBuilder &b;
   MatmulOp op;
   Indices at;
+  /// The op's own, or with a scatter new ones that have the product's rows.
+  SmallVector<Value> inits;
   /// Dense, and with plain scales.
   std::array<Value, 2> data, scales;
   /// Where groups divide M or K, the group of each row or of each column of A.
@@ -49,7 +54,8 @@ private:
 } // namespace
 
 MatmulLowering::MatmulLowering(ImplicitLocOpBuilder &b, MatmulOp op)
-    : b(b), op(op), at(op.getContext(), op.getInit().getType().getRank()) {
+    : b(b), op(op), at(op.getContext(), op.getInit().getType().getRank()),
+      inits(op.getDpsInits()) {
   Value dense = op.getDenseOperand().data;
   auto sizeK = [&] { return buildSize(b, dense, getColumnDimension(dense)); };
   for (auto [side, operand] : llvm::enumerate(op.getMatmulOperands())) {
@@ -62,8 +68,18 @@ MatmulLowering::MatmulLowering(ImplicitLocOpBuilder &b, MatmulOp op)
       scales[side] = unpackScales(b, operand.getScales(), rows, sizeK());
     }
   }
+  if (op.getGather()) {
+    data[0] = gatherRows(data[0], getElementTypeOrSelf(data[0]));
+    if (scales[0] && op.getABlockAttr().getRows() == 1)
+      scales[0] = gatherRows(scales[0], b.getF32Type());
+  }
+  if (op.getScatter())
+    for (Value &init : inits)
+      init =
+          buildEmptyMatrix(b, init, buildSize(b, op.getScatter(), 0),
+                           buildSize(b, init, 1), getElementTypeOrSelf(init));
   if (isRagged())
-    owners = findOwners(op.getInit(), Axis::Rows);
+    owners = findOwners(inits[0], Axis::Rows);
   else if (op.getGrouping() == Grouping::AlongK)
     owners = findOwners(op.getA(), Axis::Columns);
 }
@@ -193,7 +209,7 @@ Access MatmulLowering::accessInput(Value input) {
     access.indices.insert(access.indices.begin(), at.g);
   if (!isStack || !isRagged())
     return access;
-  Value zeros = buildZeros(buildEmptyLike(b, op.getInit(), b.getF32Type()));
+  Value zeros = buildZeros(buildEmptyLike(b, inits[0], b.getF32Type()));
   return accessInOrder(gatherByOwner(b, access, owners, zeros));
 }
 
@@ -216,7 +232,7 @@ static Value splitHalves(ImplicitLocOpBuilder &b, Value products, Value init) {
 Value MatmulLowering::applyEpilogue(Value products) {
   SmallVector<Access> inputs;
   if (op.getGated()) {
-    Value halves = splitHalves(b, products, op.getInit());
+    Value halves = splitHalves(b, products, inits[0]);
     for (int64_t half : {0, 1}) {
       inputs.push_back({halves, at.of(at.m, b.getAffineConstantExpr(half))});
       inputs.back().indices.push_back(at.n);
@@ -229,7 +245,7 @@ Value MatmulLowering::applyEpilogue(Value products) {
       inputs.push_back(accessInput(input));
 
   Block &body = op.getEpilogue().front();
-  Value empty = buildEmptyLike(b, op.getInit(), b.getF32Type());
+  Value empty = buildEmptyLike(b, inits[0], b.getF32Type());
   return buildGeneric(b, inputs, accessInOrder(empty), [&](ValueRange x) {
     IRMapping mapping;
     auto element = x.begin();
@@ -246,9 +262,9 @@ Value MatmulLowering::applyEpilogue(Value products) {
 }
 
 Value MatmulLowering::store(Value values) {
-  Type element = op.getInit().getType().getElementType();
+  Type element = getElementTypeOrSelf(inits[0]);
   return buildGeneric(
-      b, accessInOrder(values), accessInOrder(op.getInit()), [&](ValueRange x) {
+      b, accessInOrder(values), accessInOrder(inits[0]), [&](ValueRange x) {
         Value value = x.front();
         if (op.getAccumulate() && element.isInteger())
           value = Int(b, value) + x.back();
@@ -280,8 +296,8 @@ Value MatmulLowering::keepOtherRows(Value values, Value init) {
                       });
 }
 
-SmallVector<Value> MatmulLowering::lower() {
-  Value init = op.getInit();
+SmallVector<Value> MatmulLowering::computeRows() {
+  Value init = inits[0];
   Type element = getElementTypeOrSelf(init);
   Type sum = op.sumsIntegers() ? Type(b.getI32Type()) : b.getF32Type();
   if (element == sum && op.getEpilogue().empty() && !op.getSoftmax())
@@ -309,11 +325,55 @@ SmallVector<Value> MatmulLowering::lower() {
   if (!op.getInitScale())
     return {keepOtherRows(store(values), init)};
 
-  SmallVector<Value> results = quantize(
-      b, values, init,
-      {op.getInitScale(), op.getResultBlockAttr(), ScaleLayout::Plain});
-  for (auto [result, old] : llvm::zip(results, op.getDpsInits()))
+  SmallVector<Value> results =
+      quantize(b, values, init,
+               {cast<TypedValue<RankedTensorType>>(inits[1]),
+                op.getResultBlockAttr(), ScaleLayout::Plain});
+  for (auto [result, old] : llvm::zip(results, inits))
     result = keepOtherRows(result, old);
+  return results;
+}
+
+static Int extractId(ImplicitLocOpBuilder &b, Value ids, Value position) {
+  return convert(b, tensor::ExtractOp::create(b, ids, position),
+                 b.getIndexType());
+}
+
+/// `element` is the source's own, or f32.
+Value MatmulLowering::gatherRows(Value source, Type element) {
+  Value empty = buildEmptyMatrix(b, source, buildSize(b, op.getGather(), 0),
+                                 buildSize(b, source, 1), element);
+  return generate(b, empty, [&](const Position &position, Value) {
+    Int row = extractId(b, op.getGather(), position.row);
+    return buildOrZero(b, row < getSize(b, source, 0), element, [&] {
+      Value value = extract(b, source, position.at(row, position.column));
+      return element.isF32() ? widen(b, value) : value;
+    });
+  });
+}
+
+Value MatmulLowering::scatterRows(Value values, Value init) {
+  return generate(b, init, [&](const Position &position, Value old) {
+    auto takeIfNamed = [&](Int row, ValueRange found) -> SmallVector<Value> {
+      Int isNamed = extractId(b, op.getScatter(), row) == position.row;
+      if (owners)
+        isNamed = isNamed &
+                  (Int(b, tensor::ExtractOp::create(b, owners, Value(row))) <
+                   getSize(b, op.getB(), 0));
+      return {isNamed.select(
+          extract(b, values, position.at(row, position.column)), found[0])};
+    };
+    Int zero = getIndex(b, 0);
+    return buildLoop(b, zero, getSize(b, op.getScatter(), 0), old, takeIfNamed)
+        .front();
+  });
+}
+
+SmallVector<Value> MatmulLowering::lower() {
+  SmallVector<Value> results = computeRows();
+  if (op.getScatter())
+    for (auto [result, init] : llvm::zip(results, op.getDpsInits()))
+      result = scatterRows(result, init);
   return results;
 }
 

@@ -20,22 +20,24 @@ using namespace mlir::fp8gemm;
 bool fp8gemm::canLowerToLinalg(Operation *op) {
   if (auto matmul = dyn_cast<MatmulOp>(op))
     return !matmul.getSwapped();
-  return isa<QuantizeOp, PackScalesOp, CompressOp>(op);
+  return isa<MoeOp, QuantizeOp, PackScalesOp, CompressOp>(op);
 }
 
 void fp8gemm::lowerInPlace(Operation *op) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
   TypeSwitch<Operation *>(op)
-      .Case<MatmulOp, QuantizeOp, PackScalesOp, CompressOp>([&](auto problem) {
-        op->replaceAllUsesWith(lowerToLinalg(b, problem));
-      });
+      .Case<MatmulOp, MoeOp, QuantizeOp, PackScalesOp, CompressOp>(
+          [&](auto problem) {
+            op->replaceAllUsesWith(lowerToLinalg(b, problem));
+          });
   op->erase();
 }
 
 /// Whether `raise-linalg` finds the op again in its meaning alone. It leaves
 /// a product of 16-bit operands to other compilers.
 static bool hasSpelling(MatmulOp op) {
-  return !op.getGrouping() && !op.getInitScale() &&
+  return !op.getGrouping() && !op.getGather() && !op.getScatter() &&
+         !op.getInitScale() &&
          llvm::none_of(
              op.getMatmulOperands(), [](const MatmulOperand &operand) {
                return operand.metadata ||

@@ -9,6 +9,7 @@
 
 #include "Rewriting.h"
 #include "fp8gemm/IR/CompressOps.h"
+#include "fp8gemm/IR/MoeOps.h"
 #include "fp8gemm/IR/QuantizeOps.h"
 #include "fp8gemm/Transforms/Utils.h"
 
@@ -22,6 +23,7 @@ void lowerInPlace(Operation *op);
 
 /// Each gives the values of the op's results.
 SmallVector<Value> lowerToLinalg(ImplicitLocOpBuilder &b, MatmulOp op);
+SmallVector<Value> lowerToLinalg(ImplicitLocOpBuilder &b, MoeOp op);
 SmallVector<Value> lowerToLinalg(ImplicitLocOpBuilder &b, QuantizeOp op);
 SmallVector<Value> lowerToLinalg(ImplicitLocOpBuilder &b, PackScalesOp op);
 SmallVector<Value> lowerToLinalg(ImplicitLocOpBuilder &b, CompressOp op);

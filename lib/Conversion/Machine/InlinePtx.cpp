@@ -154,6 +154,14 @@ SmallVector<Value> fp8gemm::pin(ImplicitLocOpBuilder &b, ValueRange values) {
   return passThrough(b, "", values);
 }
 
+void fp8gemm::copyOrZero(ImplicitLocOpBuilder &b, Value to, Value from,
+                         Value isZero) {
+  to = LLVM::PtrToIntOp::create(b, b.getI32Type(), to);
+  emitAssembly(b, /*result=*/Type(),
+               "cp.async.cg.shared.global [$0], [$1], 16, $2;", "r,l,b",
+               {to, from, isZero});
+}
+
 void fp8gemm::storeToCta(ImplicitLocOpBuilder &b, Value address,
                          ValueRange values, Value barrier) {
   SmallVector<Value> operands;

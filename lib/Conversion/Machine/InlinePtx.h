@@ -61,6 +61,10 @@ SmallVector<Value> awaitTensorLoads(ImplicitLocOpBuilder &b, ValueRange values);
 /// later. Sunk past the next MMA, a promotion would make ptxas serialize it.
 SmallVector<Value> pin(ImplicitLocOpBuilder &b, ValueRange values);
 
+/// `cp.async` of 16 bytes, or of 16 zeros. NVVM's op takes only a count of
+/// bytes, which costs six more instructions.
+void copyOrZero(ImplicitLocOpBuilder &b, Value to, Value from, Value isZero);
+
 /// `st.async` of two or four values to another CTA, whose `barrier` counts the
 /// bytes.
 void storeToCta(ImplicitLocOpBuilder &b, Value address, ValueRange values,

@@ -100,17 +100,29 @@ Value fp8gemm::getEvictFirstPolicy(ImplicitLocOpBuilder &b) {
 }
 
 Value fp8gemm::shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind,
-                       Value value, int64_t source) {
-  return shuffle(b, kind, value, Int(b, source));
+                       Value value, int64_t source, int64_t width) {
+  return shuffle(b, kind, value, Int(b, source), width);
 }
 
 Value fp8gemm::shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind,
-                       Value value, Int source) {
+                       Value value, Int source, int64_t width) {
   Int allLanes(b, -1);
-  Int bound(b, kind == NVVM::ShflKind::up ? 0 : kWarpSize - 1);
+  Int bound(b, (kWarpSize - width) << 8 |
+                   (kind == NVVM::ShflKind::up ? 0 : kWarpSize - 1));
   return NVVM::ShflOp::create(b, value.getType(), allLanes, value, source,
                               bound, kind,
                               /*return_value_and_is_valid=*/nullptr);
+}
+
+Int fp8gemm::scanWarp(ImplicitLocOpBuilder &b, Int value, Int carry,
+                      function_ref<Int(Int, Int)> combine) {
+  Int lane = getLaneId(b);
+  for (int64_t distance = 1; distance < kWarpSize; distance *= 2) {
+    Int combined =
+        combine(value, Int(b, shuffle(b, NVVM::ShflKind::up, value, distance)));
+    value = (lane < distance).select(value, combined);
+  }
+  return combine(value, carry);
 }
 
 Int fp8gemm::findLast(ImplicitLocOpBuilder &b, int64_t bound,

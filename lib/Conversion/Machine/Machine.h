@@ -43,11 +43,16 @@ void releaseNextKernel(ImplicitLocOpBuilder &b);
 void emitTrap(ImplicitLocOpBuilder &b, StringRef message, ValueRange values);
 /// The hint with which L2 evicts a copy's lines before others.
 Value getEvictFirstPolicy(ImplicitLocOpBuilder &b);
-/// The value that the lane `source` names has; all lanes must call this.
+/// The value that the lane `source` names has; all lanes must call this. With a
+/// `width`, each run of so many lanes acts as a warp.
 Value shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Value value,
-              int64_t source);
+              int64_t source, int64_t width = kWarpSize);
 Value shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Value value,
-              Int source);
+              Int source, int64_t width = kWarpSize);
+
+/// Gives each lane the combination of `carry` and the values up to its own.
+Int scanWarp(ImplicitLocOpBuilder &b, Int value, Int carry,
+             function_ref<Int(Int, Int)> combine);
 
 /// The last index that `holds`, by a binary search with no branches. It holds
 /// from 0 up to some index below `bound`, and for none after that.

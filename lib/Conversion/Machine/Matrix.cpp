@@ -55,10 +55,13 @@ static SmallVector<Value> search(ImplicitLocOpBuilder &b, ValueRange matrices,
 }
 
 Matrix::Matrix(ImplicitLocOpBuilder &b, Value view) : b(b), argument(view) {
-  while (isa_and_present<ClipOp, TransposeOp>(argument.getDefiningOp())) {
+  while (
+      isa_and_present<ClipOp, TakeOp, TransposeOp>(argument.getDefiningOp())) {
     if (auto clip = argument.getDefiningOp<ClipOp>()) {
       Value &end = ends[getDimension(clip.getAxis()) ^ transposed];
       end = end ? Int(b, end).min(clip.getEnd()) : Value(clip.getEnd());
+    } else if (auto take = argument.getDefiningOp<TakeOp>()) {
+      ids[getDimension(take.getAxis()) ^ transposed] = take.getIds();
     } else {
       transposed = !transposed;
     }
@@ -88,7 +91,28 @@ Matrix Matrix::transpose() const {
   Matrix result = *this;
   result.transposed = !transposed;
   std::swap(result.ends[0], result.ends[1]);
+  std::swap(result.ids[0], result.ids[1]);
   return result;
+}
+
+Matrix Matrix::getUntaken() const {
+  Matrix result = *this;
+  for (int64_t dimension : {0, 1})
+    if (isTaken(dimension))
+      result.ids[dimension] = result.ends[dimension] = nullptr;
+  return result;
+}
+
+Int Matrix::loadId(int64_t dimension, Int index) const {
+  Matrix vector(b, ids[dimension]);
+  Int size = getSize(dimension);
+  Int id(b, LLVM::LoadOp::create(b, vector.getElementType(),
+                                 vector.getAddress(index.min(size - 1))));
+  // Read as unsigned, a negative id is past the end too.
+  Int isNamed = id < getUntaken().getSize(dimension).resize(
+                         vector.getElementType().getIntOrFloatBitWidth());
+  Int isInside = isNamed & (index < size);
+  return isInside.select(id.resize(32), Int(b, -1));
 }
 
 int64_t Matrix::getArgumentDimension(int64_t dimension) const {
@@ -98,6 +122,8 @@ int64_t Matrix::getArgumentDimension(int64_t dimension) const {
 Int Matrix::getSize(int64_t dimension) const {
   if (isClipped(dimension))
     return {b, ends[dimension]};
+  if (isTaken(dimension))
+    return Matrix(b, ids[dimension]).getSize(0);
   bool isRows = (dimension ^ transposed) == 0;
   if (auto scales = dyn_cast_or_null<UnpackOp>(packing))
     return {b, isRows ? scales.getRows() : scales.getColumns()};
@@ -126,12 +152,18 @@ Int Matrix::getByteStride(int64_t argumentDimension) const {
 }
 
 Int Matrix::contains(Int row, Int column) const {
+  if (isTaken(0) || isTaken(1))
+    return getUntaken().contains(isTaken(0) ? loadId(0, row) : row,
+                                 isTaken(1) ? loadId(1, column) : column);
   Int rowIsInside = row < getSize(0);
   return rowIsInside & (column < getSize(1));
 }
 
 Value Matrix::getAddress(ArrayRef<Int> indices) const {
   SmallVector<Int, 3> all(indices);
+  for (auto [dimension, index] : llvm::enumerate(all))
+    if (ids[dimension])
+      index = loadId(static_cast<int64_t>(dimension), index);
   if (transposed)
     std::swap(all[0], all[1]);
   Value byte = packing ? locateEntry(packing, all[0], all[1]) : Value();

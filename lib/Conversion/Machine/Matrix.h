@@ -29,6 +29,14 @@ public:
   bool isClipped(int64_t dimension) const {
     return static_cast<bool>(ends[dimension]);
   }
+  /// Whether ids name the view's rows or its columns.
+  bool isTaken(int64_t dimension) const {
+    return static_cast<bool>(ids[dimension]);
+  }
+  /// The view without those ids and its clipping.
+  Matrix getUntaken() const;
+  /// What `index` is in that view, or -1 if it names nothing or is clipped.
+  Int loadId(int64_t dimension, Int index) const;
   Int contains(Int row, Int column) const;
   Value getAddress(ArrayRef<Int> indices) const;
   Value getAddress(Int row, Int column) const {
@@ -59,7 +67,7 @@ private:
   bool transposed = false;
   /// Null unless the view is one group of `argument`.
   Value group;
-  std::array<Value, 3> ends;
+  std::array<Value, 3> ends, ids;
   /// The op through which the view sees packed scales or metadata, if any.
   Operation *packing = nullptr;
   /// The address and the strides of a matrix that is chosen at run time.

@@ -27,16 +27,13 @@ Int fp8gemm::loadClamped(ImplicitLocOpBuilder &b, Value vector, Int index,
   return clampSigned(b, loadGroupValue(b, vector, index), least, most);
 }
 
-/// Gives each lane the combination of `carry` and the values up to its own.
-static Int scan(ImplicitLocOpBuilder &b, Int value, Int carry,
-                function_ref<Int(Int, Int)> combine) {
-  Int lane = getLaneId(b);
-  for (int64_t distance = 1; distance < kWarpSize; distance *= 2) {
-    Int combined =
-        combine(value, Int(b, shuffle(b, NVVM::ShflKind::up, value, distance)));
-    value = (lane < distance).select(value, combined);
-  }
-  return combine(value, carry);
+/// Whether an earlier kernel of the call writes the vector.
+static bool isComputed(Value values) {
+  auto argument = dyn_cast<BlockArgument>(values);
+  auto kernel = argument
+                    ? dyn_cast<KernelOp>(argument.getOwner()->getParentOp())
+                    : nullptr;
+  return kernel && kernel.getTensor(argument).getDefiningOp<KernelOp>();
 }
 
 GroupTable::GroupTable(ImplicitLocOpBuilder &b, Grouping grouping, Value values,
@@ -46,7 +43,11 @@ GroupTable::GroupTable(ImplicitLocOpBuilder &b, Grouping grouping, Value values,
           getConstantIntValue(count).value_or(kMaxGroups), 1, kMaxGroups)),
       memory(
           AllocOp::create(b, getGroupTableBytes(capacity), /*alignment=*/8)) {
-  awaitPreviousKernel(b);
+  if (isComputed(values))
+    emitIf(b, Int(b, IsSettledOp::create(b, values)) == 0,
+           [&] { awaitPreviousKernel(b); });
+  else
+    awaitPreviousKernel(b);
   // After a branch that ptxas takes to diverge, it would use no uniform
   // registers.
   Int warp(b, shuffle(b, NVVM::ShflKind::idx, getThreadId(b) / kWarpSize, 0));
@@ -78,14 +79,17 @@ void GroupTable::fill(ImplicitLocOpBuilder &b, Value values, Int extent,
 
   Int group = lane + loop.getInductionVar();
   Int stated = loadGroupValue(b, values, group.min(Int(b, count) - 1));
+  // Without the wait, L1 may still hold what an earlier call left there.
+  if (isComputed(values))
+    Value(stated).getDefiningOp<LLVM::LoadOp>().setVolatile_(true);
   Int value = clampSigned(b, stated, 0, extent);
   if (grouping == Grouping::AlongK)
     value = value.ceilDiv(kGroupAlignment) * kGroupAlignment;
-  Int end = scan(b, value, position, advance);
+  Int end = scanWarp(b, value, position, advance);
   Value previousEnd = shuffle(b, NVVM::ShflKind::up, end, 1);
   Int size = end - (lane == 0).select(position, previousEnd);
-  Int pieceEnd = scan(b, size.ceilDiv(pieceSize), piece,
-                      [](Int x, Int y) { return x + y; });
+  Int pieceEnd = scanWarp(b, size.ceilDiv(pieceSize), piece,
+                          [](Int x, Int y) { return x + y; });
   emitIf(b, group < count, [&] {
     LLVM::StoreOp::create(b, end, getAddress(b, group + 1, Position));
     LLVM::StoreOp::create(b, pieceEnd, getAddress(b, group + 1, Piece));
@@ -105,8 +109,11 @@ void GroupTable::fill(ImplicitLocOpBuilder &b, Value values, Int extent,
 
   // Unrolled, the loads overlap. A loop here may also make ptxas give up on
   // uniform registers in the main loop.
-  if (capacity <= 8 * kWarpSize)
+  constexpr int64_t kMostUnrolled = 16;
+  if (capacity <= kMostUnrolled * kWarpSize)
     (void)loopUnrollFull(loop);
+  else if (getConstantIntValue(count))
+    (void)loopUnrollByFactor(loop, kMostUnrolled / 2);
 }
 
 Value GroupTable::getAddress(ImplicitLocOpBuilder &b, Int entry,

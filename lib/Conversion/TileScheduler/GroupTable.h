@@ -16,9 +16,9 @@ namespace mlir::fp8gemm {
 /// Each group is cut into pieces of one size, which are numbered throughout.
 class GroupTable {
 public:
-  /// Fills the table once the previous kernel has ended. All threads of the
-  /// CTA must get here. `values` holds `count` groups within `extent`, in any
-  /// form but row ids.
+  /// Fills the table once the kernel that writes the values has ended. All
+  /// threads of the CTA must get here. `values` holds `count` groups within
+  /// `extent`, in any form but row ids.
   GroupTable(ImplicitLocOpBuilder &b, Grouping grouping, Value values,
              Value count, Value extent, int64_t pieceSize);
 
@@ -50,8 +50,9 @@ private:
 Int loadClamped(ImplicitLocOpBuilder &b, Value vector, Int index, int64_t least,
                 Int most);
 
-/// Replaces `op` with a kernel.
+// Each replaces `op` with a kernel.
 void lowerPlanGroups(PlanGroupsOp op);
+void lowerSortSlots(SortSlotsOp op);
 
 } // namespace mlir::fp8gemm
 

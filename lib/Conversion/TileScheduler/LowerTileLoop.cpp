@@ -70,7 +70,7 @@ private:
   void inlineBody(const Place &place, ValueRange otherArguments);
   bool keepsTensorCoresWaiting();
 
-  void lowerSplit();
+  Pair getRangeOfK();
   void lowerDense();
   void lowerEqualGroups();
   void lowerRaggedGroups();
@@ -123,7 +123,8 @@ Int TileLoop::countClusters() {
 
 void TileLoop::forEachUnit(Int count, function_ref<void(Int)> body) {
   Int cluster = getCtaId(b) / s.getClusterSize();
-  if (tiles.getFirst())
+  // Most warps of a K split end in their tile.
+  if (tiles.getFirst() || s.splitK > 1)
     return emitIf(b, cluster < count, [&] { body(cluster); });
   emitFor(b, cluster, count, countClusters(), body);
 }
@@ -171,20 +172,25 @@ void TileLoop::inlineBody(const Place &place, ValueRange otherArguments) {
                                        body->getOperations());
 }
 
-void TileLoop::lowerSplit() {
-  Units units(sizes, s);
-  Place place = locate(units, getCtaId(b) / s.splitK);
-  Int steps = Int(b, tiles.getK()).ceilDiv(s.tileK);
+/// The CTA's part of K.
+Pair TileLoop::getRangeOfK() {
+  Int k(b, tiles.getK());
+  if (s.splitK == 1)
+    return {Int(b, 0), k};
+  Int steps = k.ceilDiv(s.tileK);
   auto getStart = [&](Int part) { return steps * part / s.splitK * s.tileK; };
-  inlineBody(place, {getStart(rank), getStart(rank + 1)});
+  return {getStart(rank), getStart(rank + 1)};
 }
 
 void TileLoop::lowerDense() {
   Units units(sizes, s);
-  forEachUnit(units.count, [&](Int unit) {
+  auto body = [&](Int unit) {
     Place place = locate(units, unit);
-    inlineBody(place, {Int(b, 0), tiles.getK()});
-  });
+    auto [kBegin, kEnd] = getRangeOfK();
+    inlineBody(place, {kBegin, kEnd});
+  };
+  // A K split launches a cluster for each unit.
+  s.splitK > 1 ? body(getCtaId(b) / s.splitK) : forEachUnit(units.count, body);
 }
 
 /// Each group has a whole result: a batch, or groups along K.
@@ -193,7 +199,7 @@ void TileLoop::lowerEqualGroups() {
   Int unitsPerGroup = units.count.max(1);
   forEachUnit(units.count * tiles.getGroupCount(), [&](Int unit) {
     Int group = unit / unitsPerGroup;
-    Value kBegin = Int(b, 0), kEnd = tiles.getK();
+    auto [kBegin, kEnd] = getRangeOfK();
     if (table) {
       GroupTable::Group range = table->lookUp(b, group);
       kBegin = range.begin;
@@ -224,11 +230,11 @@ void TileLoop::lowerRaggedGroups() {
     return {place, group, range.begin + range.size};
   };
   auto body = [&](const Tile &tile) {
-    inlineBody(tile.place,
-               {Int(b, 0), tiles.getK(), tile.group, tile.groupEnd});
+    auto [kBegin, kEnd] = getRangeOfK();
+    inlineBody(tile.place, {kBegin, kEnd, tile.group, tile.groupEnd});
   };
   Int count = table->countPieces(b) * unitsPerPiece;
-  if (keepsTensorCoresWaiting())
+  if (s.splitK == 1 && keepsTensorCoresWaiting())
     forEachUnitByLanes(count, find, body);
   else
     forEachUnit(count, [&](Int unit) { body(find(unit)); });
@@ -264,7 +270,8 @@ void TileLoop::lowerRowIds() {
                                  })));
           });
       Int end = (first + last.getResult(0) + 1).min(sizes[axis]);
-      inlineBody(place, {Int(b, 0), tiles.getK(), group, end});
+      auto [kBegin, kEnd] = getRangeOfK();
+      inlineBody(place, {kBegin, kEnd, group, end});
     });
   });
 }
@@ -272,7 +279,7 @@ void TileLoop::lowerRowIds() {
 void TileLoop::lower() {
   std::optional<Grouping> grouping = tiles.getGrouping();
   if (!grouping)
-    s.splitK > 1 ? lowerSplit() : lowerDense();
+    lowerDense();
   else if (grouping == Grouping::RowIds)
     lowerRowIds();
   else if (!table || grouping == Grouping::AlongK)
@@ -380,9 +387,9 @@ static LogicalResult lowerTileLoops(KernelOp kernel) {
   for (ForEachTileOp tiles : loops)
     if (tiles.getGrouping() != first.getGrouping() ||
         tiles.getGroupValues() != first.getGroupValues() ||
-        (tiles.getGrouping() && schedule->splitK > 1))
+        (tiles.getGrouping() == Grouping::AlongK && schedule->splitK > 1))
       return tiles.emitOpError("needs the groups of the kernel's other loops, "
-                               "and with groups no K split");
+                               "and with groups along K no K split");
   for (ForEachTileOp tiles : loops)
     if (tiles.getBody()->getArguments().back().getType().isInteger(1) !=
         static_cast<bool>(schedule->pivot))
@@ -403,6 +410,7 @@ namespace {
 struct LowerTileLoop : fp8gemm::impl::LowerTileLoopPassBase<LowerTileLoop> {
   void runOnOperation() override {
     getOperation().walk(lowerPlanGroups);
+    getOperation().walk(lowerSortSlots);
     if (failed(rewriteEach<KernelOp>(getOperation(), lowerTileLoops)))
       signalPassFailure();
   }

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "fp8gemm/IR/Ops.h"
+#include "fp8gemm/IR/MoeOps.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -83,6 +83,22 @@ LogicalResult DispatchOp::verifyRegions() {
     if (!yield || yield.getOperandTypes() != getResultTypes())
       return emitOpError("needs each variant to yield ") << getResultTypes();
   }
+  return success();
+}
+
+LogicalResult SortSlotsOp::verify() {
+  int64_t experts = getCounts().getType().getDimSize(0);
+  if (experts < 1 || experts > kMaxExperts)
+    return emitOpError() << "needs a static count of experts from 1 to "
+                         << kMaxExperts;
+  return success();
+}
+
+LogicalResult CombineOp::verify() {
+  int64_t slots = getRows().getType().getDimSize(1);
+  if (slots < 1 || slots > kMaxTopK)
+    return emitOpError() << "needs a static count of slots from 1 to "
+                         << kMaxTopK;
   return success();
 }
 

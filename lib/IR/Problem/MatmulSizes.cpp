@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "fp8gemm/IR/Ops.h"
+#include "Problem/Operands.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -39,8 +39,8 @@ static SizeRelation relateScale(StringRef owner, Value scale, Axis axis,
   return {getExtent(name, scale, axis), whole, message, block, count};
 }
 
-static void relateOperand(Relations &relations, const MatmulOperand &operand,
-                          const Extent &k) {
+void fp8gemm::relateOperand(Relations &relations, const MatmulOperand &operand,
+                            const Extent &k) {
   Extent rows = getExtent(operand.name, operand.data, Axis::Rows);
   Extent columns = getExtent(operand.name, operand.data, Axis::Columns);
   if (operand.scale) {
@@ -78,9 +78,19 @@ static std::string getInputName(size_t index) {
 static void relateAxis(Relations &relations, MatmulOp op, Axis axis,
                        const MatmulOperand &operand) {
   Extent result = getExtent("the result", op.getInit(), axis);
-  Extent rows = getExtent(operand.name, operand.data, Axis::Rows);
   bool isFeatures = axis == op.getFeatureAxis();
-  if (op.getGated() && isFeatures)
+  Extent rows = isFeatures ? getExtent(operand.name, operand.data, Axis::Rows)
+                           : op.getExtentOfM();
+  // A scattered result has any number of rows.
+  bool isScattered = !isFeatures && op.getScatter();
+  if (isScattered)
+    relations.push_back({{"the scatter's ids", op.getScatter(), 0},
+                         rows,
+                         "a scatter needs an id for each row of the product"});
+  else if (op.getGather() && !isFeatures)
+    relations.push_back(
+        {result, rows, "the result must have a row for each id of the gather"});
+  else if (op.getGated() && isFeatures)
     relations.push_back(
         {rows, result,
          formatv(
@@ -106,7 +116,8 @@ static void relateAxis(Relations &relations, MatmulOp op, Axis axis,
                     isFeatures ? op.getResultBlock()->getK() : 1));
   for (auto [index, input] : llvm::enumerate(op.getInputs()))
     if (!isNumber(input) && !isBroadcast(input, axis))
-      relations.push_back({getExtent(getInputName(index), input, axis), result,
+      relations.push_back({getExtent(getInputName(index), input, axis),
+                           isScattered ? rows : result,
                            formatv("{0} must have as many {1}s as the result, "
                                    "or a static size of 1",
                                    getInputName(index), getUnit(axis))});
@@ -131,11 +142,10 @@ static void relateGroups(Relations &relations, MatmulOp op) {
 
   Extent values{"the group vector", op.getGroupValues(), 0};
   if (op.getGrouping() == Grouping::RowIds) {
-    MatmulOperand ragged =
-        op.getMatmulOperands()[getDimension(op.getTokenAxis())];
+    Extent m = op.getExtentOfM();
     relations.push_back(
-        {values, getExtent(ragged.name, ragged.data, Axis::Rows),
-         formatv("there must be a group id for each row of {0}", ragged.name)});
+        {values, m,
+         formatv("there must be a group id for each row of {0}", m.name)});
   } else if (values.tensor) {
     counts.push_back(values);
   }

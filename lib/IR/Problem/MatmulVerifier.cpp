@@ -4,33 +4,35 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "fp8gemm/IR/Ops.h"
+#include "Problem/Operands.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static LogicalResult verifyTensor(MatmulOp op, const Twine &name, Value tensor,
-                                  int64_t rank, bool (*isLegalElement)(Type),
-                                  StringRef legalElements) {
+LogicalResult fp8gemm::verifyArray(Operation *op, const Twine &name,
+                                   Value tensor, int64_t rank,
+                                   bool (*isLegalElement)(Type),
+                                   StringRef legalElements) {
   auto type = cast<RankedTensorType>(tensor.getType());
-  StringRef context = op.getGrouping()            ? " with these groups"
-                      : op.getEffectiveGrouping() ? " in a batch"
-                                                  : "";
+  auto matmul = dyn_cast<MatmulOp>(op);
+  StringRef context;
+  if (matmul && matmul.getEffectiveGrouping())
+    context = matmul.getGrouping() ? " with these groups" : " in a batch";
   if (type.getRank() != rank)
-    return op.emitOpError() << name << " must have rank " << rank << context
-                            << ", but has type " << type;
+    return op->emitOpError() << name << " must have rank " << rank << context
+                             << ", but has type " << type;
   if (!isLegalElement(type.getElementType()))
-    return op.emitOpError() << name << " must hold " << legalElements
-                            << ", but holds " << type.getElementType();
+    return op->emitOpError() << name << " must hold " << legalElements
+                             << ", but holds " << type.getElementType();
   if (type.getEncoding())
-    return op.emitOpError()
+    return op->emitOpError()
            << name << " must have no encoding, but has type " << type;
   if (llvm::any_of(type.getShape(), [](int64_t n) { return n > kMaxExtent; }))
-    return op.emitOpError() << name << " is " << formatShape(type.getShape())
-                            << ", but a size may be at most " << kMaxExtent;
+    return op->emitOpError() << name << " is " << formatShape(type.getShape())
+                             << ", but a size may be at most " << kMaxExtent;
   if (rank == 3 && type.getDimSize(0) > kMaxGroups)
-    return op.emitOpError() << name << " has " << type.getDimSize(0)
-                            << " groups, but may have at most " << kMaxGroups;
+    return op->emitOpError() << name << " has " << type.getDimSize(0)
+                             << " groups, but may have at most " << kMaxGroups;
   return success();
 }
 
@@ -58,24 +60,25 @@ static LogicalResult verifyElements(MatmulOp op) {
   return success();
 }
 
-static LogicalResult verifyOperand(MatmulOp op, const MatmulOperand &operand,
-                                   int64_t rank) {
-  if (failed(verifyTensor(op, operand.name, operand.data, rank,
-                          isOperandElement, "8 or 16 bits")))
+LogicalResult fp8gemm::verifyOperand(Operation *op,
+                                     const MatmulOperand &operand,
+                                     int64_t rank) {
+  if (failed(verifyArray(op, operand.name, operand.data, rank, isOperandElement,
+                         "8 or 16 bits")))
     return failure();
   auto isByte = [](Type type) { return type.isSignlessInteger(8); };
   if (operand.metadata &&
-      failed(verifyTensor(op, "the metadata of " + operand.name,
-                          operand.metadata, rank, isByte, "i8")))
+      failed(verifyArray(op, "the metadata of " + operand.name,
+                         operand.metadata, rank, isByte, "i8")))
     return failure();
   if (!operand.scale != !operand.block)
-    return op.emitOpError()
+    return op->emitOpError()
            << operand.name << " must have both a scale and a block, or neither";
   if (!operand.scale)
     return success();
   auto [isLegal, names] = operand.getScales().getLegalElements();
-  return verifyTensor(op, "the scale of " + operand.name, operand.scale, rank,
-                      isLegal, names);
+  return verifyArray(op, "the scale of " + operand.name, operand.scale, rank,
+                     isLegal, names);
 }
 
 /// Those of A, B and the result.
@@ -98,11 +101,40 @@ static LogicalResult verifyGroups(MatmulOp op) {
         "must have both a grouping and its values, or neither");
   if (!op.getGrouping())
     return success();
-  auto isIndex = [](Type type) {
-    return type.isSignlessInteger(32) || type.isSignlessInteger(64);
-  };
-  return verifyTensor(op, "the group vector", op.getGroupValues(), 1, isIndex,
-                      "i32 or i64");
+  return verifyArray(op, "the group vector", op.getGroupValues(), 1,
+                     isIndexElement, "i32 or i64");
+}
+
+LogicalResult fp8gemm::verifyGathered(Operation *op,
+                                      const MatmulOperand &operand) {
+  if (operand.metadata || operand.data.getType().getRank() != 2)
+    return op->emitOpError() << "gathers rows of " << operand.name
+                             << ", which must therefore be a dense matrix";
+  if (operand.block && operand.block.getRows() != 1 &&
+      operand.block.getRows() != kWholeExtent)
+    return op->emitOpError()
+           << "gathers rows of " << operand.name
+           << ", so it needs scales for each row or for all, but a block has "
+           << operand.block.getRows() << " rows";
+  return success();
+}
+
+static LogicalResult verifyRowIndices(MatmulOp op) {
+  for (auto [name, ids] : {std::pair("the gather's ids", op.getGather()),
+                           std::pair("the scatter's ids", op.getScatter())}) {
+    if (ids && getRowDimension(op.getInit()) != 0)
+      return op.emitOpError("cannot gather or scatter rows in a batch, in "
+                            "masked groups or in groups along K");
+    if (ids &&
+        failed(verifyArray(op, name, ids, 1, isIndexElement, "i32 or i64")))
+      return failure();
+  }
+  if (op.getScatter() && op.getAccumulate())
+    return op.emitOpError("cannot accumulate into rows that it scatters");
+  if (!op.getGather())
+    return success();
+  return verifyGathered(
+      op, op.getMatmulOperands()[getDimension(op.getTokenAxis())]);
 }
 
 static LogicalResult verifyResult(MatmulOp op, int64_t rank) {
@@ -115,17 +147,17 @@ static LogicalResult verifyResult(MatmulOp op, int64_t rank) {
     auto isUnscaled = [](Type type) {
       return isResultElement(type) || type.isSignlessInteger(32);
     };
-    return verifyTensor(op, "the result", op.getInit(), rank, isUnscaled,
-                        "bf16, f16, f32 or i32, or have a scale");
+    return verifyArray(op, "the result", op.getInit(), rank, isUnscaled,
+                       "bf16, f16, f32 or i32, or have a scale");
   }
 
   auto isResultScale = [](Type type) {
     return isa<Float32Type, Float8E8M0FNUType>(type);
   };
-  if (failed(verifyTensor(op, "a result with a scale", op.getInit(), rank,
-                          isQuantizedElement, "f8E4M3FN, f8E5M2 or i8")) ||
-      failed(verifyTensor(op, "the scale of the result", scale, rank,
-                          isResultScale, "f32 or f8E8M0FNU")))
+  if (failed(verifyArray(op, "a result with a scale", op.getInit(), rank,
+                         isQuantizedElement, "f8E4M3FN, f8E5M2 or i8")) ||
+      failed(verifyArray(op, "the scale of the result", scale, rank,
+                         isResultScale, "f32 or f8E8M0FNU")))
     return failure();
   if (op.getResultBlock()->getRows() != 1 ||
       !variesAlongK(*op.getResultBlock()))
@@ -153,8 +185,8 @@ static LogicalResult verifyInputs(MatmulOp op) {
       continue;
     bool byGroup = op.getEffectiveGrouping() &&
                    cast<ShapedType>(input.getType()).getRank() > 2;
-    if (failed(verifyTensor(op, "input " + Twine(index), input, byGroup ? 3 : 2,
-                            isResultElement, "bf16, f16 or f32")))
+    if (failed(verifyArray(op, "input " + Twine(index), input, byGroup ? 3 : 2,
+                           isResultElement, "bf16, f16 or f32")))
       return failure();
   }
   return success();
@@ -217,13 +249,37 @@ LogicalResult MatmulOp::verify() {
     if (failed(verifyOperand(*this, operand, rank)))
       return failure();
   if (failed(verifyResult(*this, ranks.back())) ||
-      failed(verifyGroups(*this)) || failed(verifyInputs(*this)) ||
-      failed(verifyIntegers(*this)) || failed(verifySparsity(*this)))
+      failed(verifyGroups(*this)) || failed(verifyRowIndices(*this)) ||
+      failed(verifyInputs(*this)) || failed(verifyIntegers(*this)) ||
+      failed(verifySparsity(*this)))
     return failure();
   return success(
       llvm::all_of(getSizeRelations(), [&](const SizeRelation &relation) {
         return succeeded(relation.verify(*this));
       }));
+}
+
+LogicalResult fp8gemm::verifyScalarRegion(Operation *op, Block &body,
+                                          StringRef name, size_t arguments,
+                                          const Twine &meaning) {
+  auto isFloat = [](Type type) { return type.isF32(); };
+  if (body.getNumArguments() != arguments ||
+      !llvm::all_of(body.getArgumentTypes(), isFloat))
+    return op->emitOpError() << "needs " << name << " with " << arguments
+                             << " f32 argument(s): " << meaning;
+  auto yield = dyn_cast<YieldOp>(body.back());
+  if (!yield || yield.getNumOperands() != 1 ||
+      !isFloat(yield.getOperand(0).getType()))
+    return op->emitOpError() << "needs " << name
+                             << " that ends by giving one f32 to fp8gemm.yield";
+  // An error of the op's own would print all of them.
+  if (size_t count = body.getOperations().size() - 1; count > kMaxEpilogueOps)
+    return emitError(op->getLoc())
+           << name << " may have at most " << kMaxEpilogueOps
+           << " ops, with those that its math functions expand to, but this "
+              "has "
+           << count;
+  return success();
 }
 
 LogicalResult MatmulOp::verifyRegions() {
@@ -232,27 +288,8 @@ LogicalResult MatmulOp::verifyRegions() {
     return arguments == 1 ? success()
                           : emitOpError("needs an epilogue to combine its "
                                         "inputs or its gated products");
-
-  auto isFloat = [](Type type) { return type.isF32(); };
-  Block &body = getEpilogue().front();
-  if (body.getNumArguments() != arguments ||
-      !llvm::all_of(body.getArgumentTypes(), isFloat))
-    return emitOpError() << "needs an epilogue with " << arguments
-                         << " f32 argument(s): "
-                         << (getGated() ? "the gate, the up product"
-                                        : "the product")
-                         << " and one for each input";
-  auto yield = dyn_cast<YieldOp>(body.back());
-  if (!yield || yield.getNumOperands() != 1 ||
-      !isFloat(yield.getOperand(0).getType()))
-    return emitOpError(
-        "needs an epilogue that ends by giving one f32 to fp8gemm.yield");
-  // An error of the op's own would print all of them.
-  if (size_t count = body.getOperations().size() - 1; count > kMaxEpilogueOps)
-    return mlir::emitError(getLoc())
-           << "an epilogue may have at most " << kMaxEpilogueOps
-           << " ops, with those that its math functions expand to, but this "
-              "has "
-           << count;
-  return success();
+  return verifyScalarRegion(
+      *this, getEpilogue().front(), "an epilogue", arguments,
+      Twine(getGated() ? "the gate, the up product" : "the product") +
+          " and one for each input");
 }

@@ -27,22 +27,13 @@ bool fp8gemm::isResultElement(Type type) {
   return isa<Float32Type, BFloat16Type, Float16Type>(type);
 }
 
+bool fp8gemm::isIndexElement(Type type) {
+  return type.isSignlessInteger(32) || type.isSignlessInteger(64);
+}
+
 bool fp8gemm::isMatrixElement(Type type) {
   return isQuantizedElement(type) || isScaleElement(type) ||
-         isResultElement(type) || type.isSignlessInteger(32) ||
-         type.isSignlessInteger(64);
-}
-
-static ParseResult parseResultType(OpAsmParser &parser, Type &result,
-                                   Type &init) {
-  ParseResult parsed = parser.parseType(result);
-  init = result;
-  return parsed;
-}
-
-static void printResultType(OpAsmPrinter &printer, Operation *, Type result,
-                            Type) {
-  printer << result;
+         isResultElement(type) || isIndexElement(type);
 }
 
 /// A comma and a type for each of `operands`.
@@ -75,6 +66,23 @@ static void printScaleType(OpAsmPrinter &printer, Operation *op, Value scale,
   printNextType(printer, op, scale, result);
 }
 
+namespace mlir::fp8gemm {
+/// A matmul's generic form counts its operands of each kind. A file from before
+/// `gather` and `scatter` has no counts for those. The generated code finds
+/// this overload.
+static LogicalResult
+convertFromAttribute(MatmulOp::Properties::operandSegmentSizesTy &counts,
+                     Attribute attribute,
+                     function_ref<InFlightDiagnostic()> emitError) {
+  constexpr int64_t kKindsInVersion1 = 10;
+  auto stored = dyn_cast<DenseI32ArrayAttr>(attribute);
+  MutableArrayRef<int32_t> known = counts;
+  if (stored && stored.size() == kKindsInVersion1)
+    known = known.take_front(kKindsInVersion1);
+  return mlir::convertFromAttribute(known, attribute, emitError);
+}
+} // namespace mlir::fp8gemm
+
 #define GET_OP_CLASSES
 #include "fp8gemm/IR/ProblemOps.cpp.inc"
 
@@ -98,6 +106,13 @@ Type MatmulOp::getMmaElement(const MatmulOperand &operand) {
 bool MatmulOp::sumsIntegers() {
   return isInteger() && !variesAlongK(getABlockAttr()) &&
          !variesAlongK(getBBlockAttr());
+}
+
+Extent MatmulOp::getExtentOfM() {
+  if (getGather())
+    return {"the gather's ids", getGather(), 0};
+  MatmulOperand tokens = getMatmulOperands()[getDimension(getTokenAxis())];
+  return {tokens.name.str(), tokens.data, getRowDimension(tokens.data)};
 }
 
 std::optional<Grouping> MatmulOp::getEffectiveGrouping() {

@@ -7,6 +7,7 @@
 #include "fp8gemm/IR/ShapeInference.h"
 
 #include "fp8gemm/IR/CompressOps.h"
+#include "fp8gemm/IR/MoeOps.h"
 #include "fp8gemm/IR/QuantizeOps.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -95,14 +96,14 @@ FailureOr<SmallVector<InferredSize>> fp8gemm::inferShapes(Block &function,
                                                           Location loc) {
   Operation *op = &function.front();
   if (!llvm::hasSingleElement(function.without_terminator()) ||
-      !isa<MatmulOp, QuantizeOp, PackScalesOp, CompressOp>(op) ||
+      !isa<MatmulOp, MoeOp, QuantizeOp, PackScalesOp, CompressOp>(op) ||
       !llvm::all_of(op->getOperands(), llvm::IsaPred<BlockArgument>))
     return emitError(loc, "shapes are inferred only for a function of one "
-                          "matmul, quantize, pack_scales or compress");
+                          "matmul, moe, quantize, pack_scales or compress");
   auto problem = cast<DestinationStyleOpInterface>(op);
   SmallVector<SizeRelation> relations =
       TypeSwitch<Operation *, SmallVector<SizeRelation>>(op)
-          .Case<MatmulOp, QuantizeOp, PackScalesOp, CompressOp>(
+          .Case<MatmulOp, MoeOp, QuantizeOp, PackScalesOp, CompressOp>(
               [](auto each) { return each.getSizeRelations(); });
   SizeRules rules(problem, relations);
 

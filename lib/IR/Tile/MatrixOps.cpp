@@ -20,6 +20,20 @@ Type fp8gemm::getGroupType(Type type) {
                          matrix.getElementType());
 }
 
+bool fp8gemm::isIndirect(Value view) {
+  while (isa_and_present<ClipOp, TransposeOp>(view.getDefiningOp()))
+    view = view.getDefiningOp()->getOperand(0);
+  return view.getDefiningOp<TakeOp>() != nullptr;
+}
+
+LogicalResult TakeOp::verify() {
+  if (!isIndexElement(getIds().getType().getElementType()))
+    return emitOpError("needs ids of i32 or i64");
+  if (isIndirect(getSource()))
+    return emitOpError("cannot take from what has been taken");
+  return success();
+}
+
 template <typename OpTy>
 static LogicalResult verifyDimension(OpTy op) {
   if (op.getDimension() >= llvm::size(op.getMatrix().getType().getShape()))

@@ -54,8 +54,8 @@ LogicalResult ForEachTileOp::verifyRegions() {
   if (!getGrouping() != !getGroupCount() ||
       (getGroupValues() ? !getGrouping() : needsValues))
     return emitOpError("needs a grouping, its count and its values together");
-  if (getFirst() && getGrouping())
-    return emitOpError("cannot stop at the first tile with groups");
+  if (getFirst() && getGrouping() == Grouping::RowIds)
+    return emitOpError("cannot stop at the first tile with row ids");
   if (getGroupValues() &&
       !getGroupValues().getType().getElementType().isInteger())
     return emitOpError("needs group values that are integers");

@@ -50,7 +50,11 @@ static Action decodeNanosleep(Decoder &decoder) {
 /// The previous kernel has always ended, but a warp may not rely on that.
 static Action decodeGridDependency(Decoder &decoder) {
   if (decoder.requireOneOf({"wait", "launch_dependents"}) != 0)
-    return noEffect();
+    return [](Warp &warp, LaneMask) {
+      Launch &launch = warp.cta.cluster.launch;
+      launch.trace.hasWaited &=
+          !launch.config.dependent || warp.history.followsPreviousKernel();
+    };
   return [](Warp &warp, LaneMask) {
     warp.history.awaitPreviousKernel();
     warp.cta.cluster.launch.awaitedPreviousKernel = true;

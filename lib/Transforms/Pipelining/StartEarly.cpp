@@ -74,11 +74,12 @@ static void prefetch(scf::ForOp loop, int64_t steps) {
         load.getTile().getType(), load.getMulticast(), load.getRankStride());
 }
 
-/// The role's loop along K, if it is its only one and has no groups, which the
-/// previous kernel may still be counting.
+/// The role's loop along K, if it is its only one. Other groups have a table by
+/// then, but the previous kernel may still be writing row ids.
 static scf::ForOp findOperandLoop(RoleOp role) {
   auto tiles = role.getOps<ForEachTileOp>();
-  if (!llvm::hasSingleElement(tiles) || (*tiles.begin()).getGrouping())
+  if (!llvm::hasSingleElement(tiles) ||
+      (*tiles.begin()).getGrouping() == Grouping::RowIds)
     return nullptr;
   auto loops = (*tiles.begin()).getOps<scf::ForOp>();
   return llvm::hasSingleElement(loops) ? *loops.begin() : nullptr;

@@ -30,12 +30,31 @@ static void requireShapes(ImplicitLocOpBuilder &b, MatmulOp op) {
   Value dense = op.getDenseOperand().data;
   Int k = getSize(b, dense, getColumnDimension(dense));
   requireAtMost("K", k, kMaxExtent);
+  if (op.getGather()) {
+    Int m = getSize(b, op.getGather(), 0);
+    requireAtMost("M", m, kMaxExtent);
+    Value source = op.getMatmulOperands()[getDimension(op.getTokenAxis())].data;
+    require(b, m.min(1) < getSize(b, source, 0) + 1,
+            "a gather needs an A that has rows");
+  }
+  if (op.getScatter())
+    requireAtMost("the rows of the result",
+                  getSize(b, op.getInit(), getDimension(op.getTokenAxis())),
+                  kMaxExtent);
   if (op.sumsIntegers())
     requireAtMost("an i32 accumulator could overflow: K", k, kMaxIntegerK);
   if (Value grouped = op.getGroupedTensor())
     requireAtMost("the number of groups", getSize(b, grouped, 0), kMaxGroups);
   for (const SizeRelation &relation : op.getSizeRelations())
     require(b, relation);
+}
+
+/// Whether an earlier op has written `tensor` there, with aligned rows.
+static bool isInWorkspace(Value tensor) {
+  auto writer = tensor.getDefiningOp<DestinationStyleOpInterface>();
+  return writer && writer.getTiedOpOperand(cast<OpResult>(tensor))
+                       ->get()
+                       .getDefiningOp<WorkspaceOp>();
 }
 
 /// Tells of a copy that will probably run in every call.
@@ -47,7 +66,8 @@ static void remarkOnCopy(MatmulOp op, const MatmulOperand &operand) {
         << operand.name
         << " is stored by columns, so each call first copies it "
         << "into the workspace; store it by rows to avoid that";
-  else if (ShapedType::isStatic(k) && k * bytes % kCopyAlignment != 0)
+  else if (!isInWorkspace(operand.data) && ShapedType::isStatic(k) &&
+           k * bytes % kCopyAlignment != 0)
     emitRemark(op.getLoc())
         << operand.name << " has rows of " << k * bytes
         << " bytes, so each call first "
@@ -56,6 +76,8 @@ static void remarkOnCopy(MatmulOp op, const MatmulOperand &operand) {
 }
 
 static Value alignIfNeeded(ImplicitLocOpBuilder &b, Value operand) {
+  if (isInWorkspace(operand))
+    return operand;
   auto branch =
       scf::IfOp::create(b, operand.getType(), IsAlignedOp::create(b, operand),
                         /*withElseRegion=*/true);

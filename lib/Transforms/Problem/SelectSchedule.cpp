@@ -88,21 +88,15 @@ LogicalResult SelectSchedule::completeGivenSchedule(MatmulOp op) {
 }
 
 static void replaceWithDispatch(MatmulOp op, ArrayRef<Variant> variants) {
-  SmallVector<int64_t> bounds = {variants.front().begin};
-  for (const Variant &variant : variants)
-    bounds.push_back(variant.end);
-
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  Value m = getSize(b, op.getA(), getRowDimension(op.getA()));
-  auto dispatch =
-      DispatchOp::create(b, op->getResultTypes(), m, bounds, variants.size());
-  for (auto [variant, region] : llvm::zip(variants, dispatch.getVariants())) {
-    b.createBlock(&region);
-    auto copy = cast<MatmulOp>(b.clone(*op));
-    copy.setScheduleAttr(ScheduleAttr::get(b.getContext(), variant.schedule));
-    YieldOp::create(b, copy->getResults());
-  }
-  op->replaceAllUsesWith(dispatch);
+  Extent m = op.getExtentOfM();
+  op->replaceAllUsesWith(emitDispatch(
+      b, getSize(b, m.tensor, m.dimension), op->getResultTypes(), variants,
+      [&](size_t i) -> SmallVector<Value> {
+        auto copy = cast<MatmulOp>(b.clone(*op));
+        copy.setScheduleAttr(b.getAttr<ScheduleAttr>(variants[i].schedule));
+        return copy->getResults();
+      }));
   op.erase();
 }
 
@@ -112,7 +106,7 @@ LogicalResult SelectSchedule::select(MatmulOp op) {
   if (op.getSwapped())
     return op.emitOpError("is swapped, which only the compiler does: give it "
                           "as it was, or with a schedule");
-  if (op.getA().getType().isDynamicDim(getRowDimension(op.getA()))) {
+  if (ShapedType::isDynamic(op.getExtentOfM().getSize())) {
     FailureOr<SmallVector<Variant>> variants = pickVariants(op);
     if (succeeded(variants))
       replaceWithDispatch(op, *variants);

@@ -38,7 +38,7 @@ struct TileScales {
   /// The rows before the origin that are loaded too. They make the copy start
   /// aligned, wherever a group does.
   bool hasLead() const {
-    return axis == Axis::Rows && block.getRows() == 1 &&
+    return axis == Axis::Rows && block.getRows() == 1 && !isIndirect(matrix) &&
            getOffset() % kLeadingScales != 0;
   }
   Int getLead(ImplicitLocOpBuilder &b) const {

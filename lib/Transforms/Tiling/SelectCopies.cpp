@@ -63,11 +63,14 @@ struct SelectCopies : fp8gemm::impl::SelectCopiesPassBase<SelectCopies> {
     bool hasTma = target->has(Target::Tma);
     getOperation().walk([&](Operation *op) {
       if (auto load = dyn_cast<LoadOp>(op); load && !load.getMethod()) {
-        load.setMethod(hasTma ? CopyMethod::Tma : CopyMethod::CpAsync);
-        load.setInStrips(hasTma && shouldLoadStrips(load));
+        // A TMA box for each gathered row is many times slower than `cp.async`.
+        bool usesTma = hasTma && !isIndirect(load.getSource());
+        load.setMethod(usesTma ? CopyMethod::Tma : CopyMethod::CpAsync);
+        load.setInStrips(usesTma && shouldLoadStrips(load));
       } else if (auto scales = dyn_cast<LoadScalesOp>(op);
                  scales && !scales.getMethod()) {
-        scales.setMethod(selectMethod(scales, hasTma));
+        scales.setMethod(
+            selectMethod(scales, hasTma && !isIndirect(scales.getSource())));
       } else if (isa<TilePrefetchOp>(op) && !hasTma) {
         op->erase();
       }

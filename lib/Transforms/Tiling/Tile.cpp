@@ -31,14 +31,17 @@ static SmallVector<Value> collectStatistics(MatmulOp op, MmaAttr mma,
   SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(b, op.getLoc(), like);
   int64_t rows = getRowDimension(like);
   sizes[rows] = getAsOpFoldResult(getSize(b, like, rows).ceilDiv(tileSize));
+  SmallVector<OpFoldResult> logitSizes =
+      tensor::getMixedSizes(b, op.getLoc(), op.getInit());
+  if (op.getScatter())
+    sizes.back() = logitSizes[getDimension(op.getTokenAxis())] =
+        getAsOpFoldResult(getSize(b, op.getScatter(), 0));
   SmallVector<Value> written(2);
   for (Value &tensor : written)
     tensor = turn(WorkspaceOp::create(b, sizes, b.getF32Type()));
   bool keepsLogits = op.getSchedule()->keepLogits;
   if (keepsLogits)
-    written.push_back(WorkspaceOp::create(
-        b, tensor::getMixedSizes(b, op.getLoc(), op.getInit()),
-        b.getF32Type()));
+    written.push_back(WorkspaceOp::create(b, logitSizes, b.getF32Type()));
 
   TiledKernel kernel(op, mma, plan, "statistics", /*extraInputs=*/{}, written);
   Epilogue epilogue(kernel);

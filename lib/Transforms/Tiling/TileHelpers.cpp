@@ -31,7 +31,7 @@ template <typename OpTy>
 static void replaceWithKernels(OpTy op) {
   if constexpr (std::is_same_v<OpTy, CompressOp>)
     requireSizes(op, op.getSource(), "source");
-  else if constexpr (!std::is_same_v<OpTy, AlignOp>)
+  else if constexpr (llvm::is_one_of<OpTy, QuantizeOp, PackScalesOp>::value)
     requireSizes(op, op.getData(), "data");
   ImplicitLocOpBuilder b(op.getLoc(), op);
   op->replaceAllUsesWith(emitTileProgram(b, op));
@@ -43,7 +43,7 @@ struct TileHelpers : fp8gemm::impl::TileHelpersPassBase<TileHelpers> {
   void runOnOperation() override {
     getOperation().walk([](Operation *op) {
       TypeSwitch<Operation *>(op)
-          .Case<QuantizeOp, PackScalesOp, CompressOp, AlignOp>(
+          .Case<QuantizeOp, PackScalesOp, CompressOp, AlignOp, CombineOp>(
               [](auto helper) { replaceWithKernels(helper); });
     });
   }

@@ -32,14 +32,15 @@ TiledKernel::TiledKernel(MatmulOp op, MmaAttr mma, PlanAttr plan,
                          ValueRange inits)
     : op(op), b(op.getLoc(), op), schedule(*op.getSchedule()), mma(mma),
       inits(inits) {
-  auto inputs =
-      llvm::to_vector_of<Value>(op->getOperands().drop_back(op.getNumInits()));
-  llvm::append_range(inputs, extraInputs);
   auto getSource = [](Value tensor) { return undoTransposes(tensor).first; };
   // TMA reads an operand just as it is given.
-  for (Value &input : MutableArrayRef(inputs).take_back(op.getInputs().size() +
-                                                        extraInputs.size()))
-    input = getSource(input);
+  auto inputs = llvm::to_vector_of<Value>(op->getOperands().take_front(
+      op.getInitMutable().getOperandNumber() - op.getInputs().size()));
+  for (ValueRange others : {ValueRange(op.getInputs()), extraInputs})
+    llvm::append_range(inputs, llvm::map_range(others, getSource));
+  for (Value ids : {op.getGather(), op.getScatter()})
+    if (ids)
+      inputs.push_back(ids);
   kernel =
       KernelOp::create(b, label, inputs, llvm::map_to_vector(inits, getSource));
   kernel.setScheduleAttr(op.getScheduleAttr());
@@ -92,13 +93,22 @@ Value TiledKernel::getView(Value tensor) {
   return isTransposed ? TransposeOp::create(b, matrix) : matrix;
 }
 
-Value TiledKernel::getDestination(Value init) {
-  Value matrix = getView(init);
-  // What a tile reads past its group's end stays in rows that are not stored.
+/// The rows of `matrix` along `axis` that belong to the tile's group. With
+/// `ids`, they are those that the ids name.
+Value TiledKernel::selectRows(Value matrix, Axis axis, Value ids) {
+  if (ids)
+    matrix = TakeOp::create(b, matrix, axis, getArgument(ids));
   if (op.getGrouping() && op.getGrouping() != Grouping::AlongK)
-    return ClipOp::create(b, matrix, op.getTokenAxis(),
+    return ClipOp::create(b, matrix, axis,
                           tiles.getBody()->getArgument(GroupEnd));
   return matrix;
+}
+
+Value TiledKernel::getDestination(Value init) {
+  // What a tile reads past its group's end stays in rows that are not stored.
+  return selectRows(getView(init), op.getTokenAxis(),
+                    llvm::is_contained(op.getDpsInits(), init) ? op.getScatter()
+                                                               : nullptr);
 }
 
 void TiledKernel::buildTileLoop() {
@@ -108,7 +118,8 @@ void TiledKernel::buildTileLoop() {
   std::array<Value, 2> sizes;
   for (Axis axis : {Axis::Rows, Axis::Columns}) {
     Value operand = op.getMatmulOperands()[getDimension(axis)].data;
-    Int rows(b, getSize(operand, getRowDimension(operand)));
+    Int rows(b, isGathered(axis) ? getSize(op.getGather(), 0)
+                                 : getSize(operand, getRowDimension(operand)));
     sizes[getDimension(axis)] =
         op.getGated() && axis == op.getFeatureAxis() ? rows / 2 : rows;
   }
@@ -134,13 +145,18 @@ void TiledKernel::buildTileLoop() {
     tiles.getBody()->addArgument(b.getI1Type(), b.getLoc());
 }
 
-Value TiledKernel::getScaleView(const MatmulOperand &operand) {
+Value TiledKernel::getScaleView(const MatmulOperand &operand, Axis axis) {
   Value matrix = getView(operand.scale);
-  if (!matrix || operand.scaleLayout == ScaleLayout::Plain)
+  if (!matrix)
     return matrix;
-  Int rows = getMatrixSizes(b, getArgument(operand.data))[0];
-  return viewScales(b, matrix, operand.scaleLayout, operand.block.getRows(),
-                    operand.block.getK(), {rows, Int(b, tiles.getK())});
+  if (operand.scaleLayout != ScaleLayout::Plain) {
+    Int rows = getMatrixSizes(b, getArgument(operand.data))[0];
+    matrix = viewScales(b, matrix, operand.scaleLayout, operand.block.getRows(),
+                        operand.block.getK(), {rows, Int(b, tiles.getK())});
+  }
+  return isGathered(axis) && operand.block.getRows() == 1
+             ? selectRows(matrix, Axis::Rows, op.getGather())
+             : matrix;
 }
 
 Value TiledKernel::load(const MatmulOperand &operand, Axis axis, Value row,
@@ -160,7 +176,11 @@ Value TiledKernel::load(const MatmulOperand &operand, Axis axis, Value row,
                                  : schedule.clusterM;
   int64_t rankStride = isA && multicast > 1 ? schedule.clusterM : 1;
   Value source = getView(operand.data), isShared;
-  if (schedule.pivot) {
+  if (isGathered(axis)) {
+    // Only TMA multicasts, and it cannot gather.
+    source = selectRows(source, Axis::Rows, op.getGather());
+    multicast = rankStride = 1;
+  } else if (schedule.pivot) {
     Int isUpright(b, tiles.getBody()->getArgument(IsUpright));
     isShared = isA ? isUpright ^ 1 : isUpright;
     multicast = schedule.getClusterSize();
@@ -188,8 +208,8 @@ Value TiledKernel::convert(Value tile) {
 
 SmallVector<Value> TiledKernel::multiply() {
   std::array<MatmulOperand, 2> operands = op.getMatmulOperands();
-  std::array<Value, 2> scales = {getScaleView(operands[0]),
-                                 getScaleView(operands[1])};
+  std::array<Value, 2> scales = {getScaleView(operands[0], Axis::Rows),
+                                 getScaleView(operands[1], Axis::Columns)};
   // The rows at which each operand's tiles start. The up weights follow the
   // gate's.
   std::array<SmallVector<Value, 2>, 2> starts = {

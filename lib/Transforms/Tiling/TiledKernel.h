@@ -49,7 +49,11 @@ private:
   Value getArgument(Value tensor);
   Value getView(Value tensor);
   void buildTileLoop();
-  Value getScaleView(const MatmulOperand &operand);
+  bool isGathered(Axis axis) {
+    return axis == op.getTokenAxis() && op.getGather();
+  }
+  Value selectRows(Value matrix, Axis axis, Value ids);
+  Value getScaleView(const MatmulOperand &operand, Axis axis);
   Value load(const MatmulOperand &operand, Axis axis, Value row, Value k);
 
   Value convert(Value tile);

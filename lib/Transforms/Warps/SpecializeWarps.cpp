@@ -92,7 +92,7 @@ StringRef Specializer::chooseRole(Operation *op) {
     RoleAttr usual = plan.findRole(roles::kOperands);
     return usual && usual.getElected() == (load.getMethod() == CopyMethod::Tma)
                ? roles::kOperands
-               : roles::kScales;
+               : roles::kGather;
   }
   if (auto load = dyn_cast<LoadScalesOp>(op)) {
     bool isForBlocks =

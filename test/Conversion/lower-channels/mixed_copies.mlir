@@ -1,7 +1,6 @@
-// One stage takes A by `cp.async`, as gathered rows would, and B by TMA.
+// One stage takes gathered rows of A by `cp.async`, and B by TMA.
 
-// RUN: fp8-opt %s --fp8gemm-set-target=target=sm_90a --fp8gemm-normalize %{to-tiles} --fp8gemm-tile-helpers \
-// RUN:   | sed '/tile.load .*-> <128x128/s/] .*: </] by cp_async : </' > %t.mlir
+// RUN: fp8-opt %s --fp8gemm-set-target=target=sm_90a --fp8gemm-normalize %{to-tiles} --fp8gemm-tile-helpers -o %t.mlir
 // DEFINE: %{roles} = --fp8gemm-select-copies --fp8gemm-specialize-warps
 // DEFINE: %{barriers} = %{roles} --fp8gemm-split-fragments --fp8gemm-pipeline --fp8gemm-lower-tile-loop \
 // DEFINE:   --fp8gemm-lower-channels
@@ -16,7 +15,7 @@
 // ROLES: fp8gemm.role <"operands", warps = 1, elected = true>
 // ROLES: %[[SLOT:.*]], %[[TILES:.*]]:2 = fp8gemm.channel.acquire %[[CHANNEL]]
 // ROLES-NEXT: fp8gemm.async.load {{.*}} into %[[TILES]]#1 signal %[[SLOT]] by tma
-// ROLES: fp8gemm.role <"scales", warps = 1>
+// ROLES: fp8gemm.role <"gather", warps = 1>
 // ROLES: %[[SLOT:.*]], %[[TILES:.*]]:2 = fp8gemm.channel.acquire %[[CHANNEL]]
 // ROLES-NEXT: fp8gemm.async.load {{.*}} into %[[TILES]]#0 signal %[[SLOT]] by cp_async
 
@@ -33,7 +32,7 @@
 // Only B's bytes are expected.
 // CHECK: fp8gemm.role <"operands"
 // CHECK: nvvm.mbarrier.arrive.expect_tx %{{.*}}, %c4096_i32
-// CHECK: fp8gemm.role <"scales"
+// CHECK: fp8gemm.role <"gather"
 // CHECK: nvvm.bar.warp.sync
 // CHECK: nvvm.mbarrier.arrive %
 
@@ -44,9 +43,9 @@
 // PTX-DAG: fence.proxy.async
 // PTX-DAG: wgmma.mma_async
 func.func @mixed(%a: tensor<256x512xf8E4M3FN>, %b: tensor<64x512xf8E4M3FN>,
-                 %init: tensor<256x64xf32>) -> tensor<256x64xf32> {
-  %d = fp8gemm.matmul %a, %b outs(%init)
+                 %ids: tensor<256xi32>, %init: tensor<256x64xf32>) -> tensor<256x64xf32> {
+  %d = fp8gemm.matmul %a, %b gather(%ids) outs(%init)
        schedule(#fp8gemm.schedule<tile = [128, 32], stages = 3, unroll = 1, store_buffers = 0>)
-     : tensor<256x512xf8E4M3FN>, tensor<64x512xf8E4M3FN> -> tensor<256x64xf32>
+     : tensor<256x512xf8E4M3FN>, tensor<64x512xf8E4M3FN>, tensor<256xi32> -> tensor<256x64xf32>
   return %d : tensor<256x64xf32>
 }

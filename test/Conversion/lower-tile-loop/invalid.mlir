@@ -33,7 +33,7 @@ func.func @other_groups(%t: !floats) {
     fp8gemm.for_each_tile in [%n, %n, %n] {
     ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32):
     }
-    // expected-error @below {{needs the groups of the kernel's other loops, and with groups no K split}}
+    // expected-error @below {{needs the groups of the kernel's other loops, and with groups along K no K split}}
     fp8gemm.for_each_tile in [%n, %n, %n] groups(%n, masked) {
     ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32, %group: i32, %group_end: i32):
     }
@@ -49,12 +49,13 @@ func.func @other_groups(%t: !floats) {
   hold_stores = false, evict_result = false>
 !floats = tensor<?x?xf32>
 
-func.func @split_groups(%t: !floats) {
-  %result = fp8gemm.kernel "k" outs(%t : !floats) -> !floats attributes {schedule = #schedule} {
-  ^bb0(%out: !fp8gemm.matrix<?x?xf32>):
+func.func @split_groups(%t: !floats, %sizes: tensor<8xi32>) {
+  %result = fp8gemm.kernel "k" ins(%sizes : tensor<8xi32>) outs(%t : !floats) -> !floats
+      attributes {schedule = #schedule} {
+  ^bb0(%counts: !fp8gemm.matrix<8xi32>, %out: !fp8gemm.matrix<?x?xf32>):
     %n = arith.constant 8 : i32
-    // expected-error @below {{needs the groups of the kernel's other loops, and with groups no K split}}
-    fp8gemm.for_each_tile in [%n, %n, %n] groups(%n, masked) {
+    // expected-error @below {{needs the groups of the kernel's other loops, and with groups along K no K split}}
+    fp8gemm.for_each_tile in [%n, %n, %n] groups(%n, along_k %counts : !fp8gemm.matrix<8xi32>) {
     ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32, %group: i32, %group_end: i32):
     }
   }

@@ -1,21 +1,10 @@
 // RUN: fp8-opt %s --split-input-file --fp8gemm-select-schedule --verify-diagnostics
 
-func.func @f(%a: tensor<?x?xf8E4M3FN>, %b: tensor<?x?x?xf8E4M3FN>, %g: tensor<4xi32>, %init: tensor<?x?xf32>) {
-  // expected-error @below {{illegal schedule: groups cannot split K: set `split_k = 1`}}
-  %d = fp8gemm.matmul %a, %b groups(counts %g) outs(%init)
+func.func @f(%a: tensor<?x?xf8E4M3FN>, %g: tensor<4xi32>, %init: tensor<4x?x?xf32>) {
+  // expected-error @below {{illegal schedule: groups along K cannot split it: set `split_k = 1`}}
+  %d = fp8gemm.matmul %a, %a groups(along_k %g) outs(%init)
        schedule(#fp8gemm.schedule<tile = [64, 64], split_k = 2>)
-     : tensor<?x?xf8E4M3FN>, tensor<?x?x?xf8E4M3FN>, tensor<4xi32> -> tensor<?x?xf32>
-  return
-}
-
-// -----
-
-// A batch counts as groups.
-func.func @f(%a: tensor<?x?x?xf8E4M3FN>, %init: tensor<?x?x?xf32>) {
-  // expected-error @below {{illegal schedule: groups cannot split K}}
-  %d = fp8gemm.matmul %a, %a outs(%init)
-       schedule(#fp8gemm.schedule<tile = [64, 64], split_k = 2>)
-     : tensor<?x?x?xf8E4M3FN>, tensor<?x?x?xf8E4M3FN> -> tensor<?x?x?xf32>
+     : tensor<?x?xf8E4M3FN>, tensor<?x?xf8E4M3FN>, tensor<4xi32> -> tensor<4x?x?xf32>
   return
 }
 

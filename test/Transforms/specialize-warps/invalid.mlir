@@ -57,7 +57,7 @@ func.func @no_role(%t: tensor<?x?xf8E4M3FN>) {
     %i = arith.constant 64 : i32
     fp8gemm.for_each_tile in [%i, %i, %i] {
     ^bb0(%row: i32, %column: i32, %begin: i32, %end: i32):
-      // expected-error @below {{needs a role "scales" in the plan}}
+      // expected-error @below {{needs a role "gather" in the plan}}
       %tile = fp8gemm.tile.load %a[%row, %begin] by cp_async : <?x?xf8E4M3FN> -> !fp8_64x128
     }
   }
@@ -66,7 +66,7 @@ func.func @no_role(%t: tensor<?x?xf8E4M3FN>) {
 
 // -----
 
-#plan = #fp8gemm.plan<roles = [<"math", warps = 4>, <"scales", warps = 1>], channels = [], buffers = []>
+#plan = #fp8gemm.plan<roles = [<"math", warps = 4>, <"gather", warps = 1>], channels = [], buffers = []>
 
 func.func @no_channel(%t: tensor<?x?xf8E4M3FN>) {
   %result = fp8gemm.kernel "k" outs(%t : tensor<?x?xf8E4M3FN>) -> tensor<?x?xf8E4M3FN> attributes {plan = #plan} {

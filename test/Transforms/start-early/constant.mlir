@@ -20,9 +20,20 @@ func.func @swapped(%a: tensor<16x1024xf8E4M3FN>, %b: tensor<256x1024xf8E4M3FN>,
   return %d : tensor<16x256xbf16>
 }
 
-// Which weights a tile needs depends on counts that the previous kernel may write.
-// CHECK-LABEL: @groups
+// Which weights a tile needs depends on ids that the previous kernel may write.
+// CHECK-LABEL: @row_ids
 //   CHECK-NOT: {{for_each_tile first|acquire early}}
+func.func @row_ids(%a: tensor<16x1024xf8E4M3FN>, %b: tensor<4x256x1024xf8E4M3FN>, %ids: tensor<16xi32>,
+                   %init: tensor<16x256xbf16>) -> tensor<16x256xbf16> {
+  %d = fp8gemm.matmul %a, %b groups(row_ids %ids) outs(%init) constant_weights
+     : tensor<16x1024xf8E4M3FN>, tensor<4x256x1024xf8E4M3FN>, tensor<16xi32> -> tensor<16x256xbf16>
+  return %d : tensor<16x256xbf16>
+}
+
+// Counts are in a table by then.
+// CHECK-LABEL: @groups
+//       CHECK: for_each_tile first {{.*}} counts
+//       CHECK: acquire early
 func.func @groups(%a: tensor<16x1024xf8E4M3FN>, %b: tensor<4x256x1024xf8E4M3FN>, %counts: tensor<4xi32>,
                   %init: tensor<16x256xbf16>) -> tensor<16x256xbf16> {
   %d = fp8gemm.matmul %a, %b groups(counts %counts) outs(%init) constant_weights

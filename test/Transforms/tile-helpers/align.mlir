@@ -6,8 +6,10 @@
 // CHECK-DAG: #[[ACROSS:.*]] = #fp8gemm.register_layout<{{.*}} lanes = {{\[\[}}0, 16],
 
 // A CTA copies 32 x 128, so this takes 2 x 3 of them.
-// CHECK: %[[SCRATCH:.*]] = fp8gemm.workspace() : tensor<33x300xf8E4M3FN>
-// CHECK: %[[COPY:.*]] = fp8gemm.kernel "align" ins(%arg0 : {{.*}}) outs(%[[SCRATCH]] : {{.*}}) grid(%c6)
+// The kernel does not know the sizes, so that operands of any size can share it.
+// CHECK: %[[SOURCE:.*]] = tensor.cast %arg0 : {{.*}} to tensor<?x?xf8E4M3FN>
+// CHECK: %[[SCRATCH:.*]] = fp8gemm.workspace(%c33{{.*}}, %c300{{.*}}) : tensor<?x?xf8E4M3FN>
+// CHECK: %[[COPY:.*]] = fp8gemm.kernel "align" ins(%[[SOURCE]] : {{.*}}) outs(%[[SCRATCH]] : {{.*}}) grid(%c6)
 // CHECK-SAME: threads = 256
 
 // The previous kernel may still be reading the workspace.
@@ -18,7 +20,8 @@
 // CHECK-NEXT: } else {
 // CHECK-NEXT: %[[TILE:.*]] = fp8gemm.tile.read {{.*}} -> tensor<32x128xf8E4M3FN, #[[ACROSS]]>
 // CHECK-NEXT: fp8gemm.tile.store %[[TILE]], {{.*}} run 16 {padded}
-// CHECK: return %[[COPY]]
+// CHECK: %[[RESULT:.*]] = tensor.cast %[[COPY]]
+// CHECK: return %[[RESULT]]
 
 // THREAD: nvvm.griddepcontrol wait
 // THREAD: scf.if

@@ -74,7 +74,9 @@ static SmallVector<Value> readRuns(ImplicitLocOpBuilder &b, ReadOp op,
   };
   auto loadWhole = [&](Int row, Int column) -> Value {
     row = row.min(matrix.getSize(0) - 1);
-    column = column.min(matrix.getSize(1) - length);
+    Int end = matrix.getSize(1);
+    column = column.min((op.getPadded() ? end.ceilDiv(length) * length : end) -
+                        length);
     return LLVM::LoadOp::create(
         b, words, matrix.assumeContiguousRows().getAddress(row, column),
         alignment);
@@ -88,11 +90,16 @@ static SmallVector<Value> readRuns(ImplicitLocOpBuilder &b, ReadOp op,
           b, bits, matrix.getClampedAddress(row, column + i)));
     return LLVM::BitcastOp::create(b, words, packVector(b, elements));
   };
-  Int hasWholeRuns = matrix.hasAlignedRows(alignment);
-  hasWholeRuns = hasWholeRuns & (matrix.getSize(1) % length == 0);
-  SmallVector<Value> loaded = emitChoice(
-      b, hasWholeRuns, [&] { return loadEach(loadWhole); },
-      [&] { return loadEach(gather); });
+  SmallVector<Value> loaded;
+  if (op.getPadded()) {
+    loaded = loadEach(loadWhole);
+  } else {
+    Int hasWholeRuns = matrix.hasAlignedRows(alignment);
+    hasWholeRuns = hasWholeRuns & (matrix.getSize(1) % length == 0);
+    loaded = emitChoice(
+        b, hasWholeRuns, [&] { return loadEach(loadWhole); },
+        [&] { return loadEach(gather); });
+  }
 
   SmallVector<Value> values(layout.size);
   for (auto [run, each] : llvm::zip(runs, loaded))

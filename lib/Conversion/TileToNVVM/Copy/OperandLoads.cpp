@@ -4,6 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Machine/InlinePtx.h"
+#include "TileToNVVM/Copy/GatheredRows.h"
 #include "TileToNVVM/Mma/OperandTiles.h"
 
 using namespace mlir;
@@ -94,9 +96,27 @@ static void loadInside(ImplicitLocOpBuilder &b, AsyncLoadOp op, const Box &box,
          [&] { loadByTma(b, op, box, tile); });
 }
 
-/// A warp does what TMA would: it swizzles, and fills with zeros.
-static void loadByLanes(ImplicitLocOpBuilder &b, const Box &box, Value tile) {
-  Matrix source(b, box.matrix);
+/// The lanes that copy one row also hold the ids of all of their other rows, so
+/// a shuffle among them needs no register for its index.
+static SmallVector<Int> holdOperandIds(ImplicitLocOpBuilder &b, AsyncLoadOp op,
+                                       const Box &box) {
+  int64_t piecesPerRow = box.rowBytes / kCopyAlignment;
+  return holdRowIds(
+      b, Matrix(b, op.getSource()), Int(b, op.getRow()), box.rows, [&] {
+        Int lane = getLaneId(b);
+        Int offset = lane % piecesPerRow * (kWarpSize / piecesPerRow);
+        offset = offset + lane / piecesPerRow;
+        return op.getTile().getType().isPaired()
+                   ? offset + getClusterRank(b, 2) * box.rows
+                   : offset;
+      });
+}
+
+/// A warp does what TMA would: it swizzles, and fills with zeros. If the rows
+/// are gathered, `ids` are from `holdOperandIds`.
+static void loadByLanes(ImplicitLocOpBuilder &b, const Box &box, Value tile,
+                        ArrayRef<Int> ids) {
+  Matrix source = Matrix(b, box.matrix).getUntaken();
   int64_t piecesPerRow = box.rowBytes / kCopyAlignment;
   Int lane = getLaneId(b), zero(b, 0);
   Int laneRow = lane / piecesPerRow,
@@ -106,26 +126,44 @@ static void loadByLanes(ImplicitLocOpBuilder &b, const Box &box, Value tile) {
   Int bytes = ((source.getSize(1) * elementBytes).max(column) - column)
                   .min(kCopyAlignment);
   // A copy of no bytes still needs an aligned address within the matrix.
-  column = (bytes == 0).select(zero, column);
+  Int isOutside = bytes == 0;
+  Value start = addBytes(b, source.getAddress(zero, zero),
+                         isOutside.select(zero, column));
+  Int pitch = source.getStride(0) * elementBytes, size = source.getSize(0);
+  std::optional<int64_t> columns =
+      getConstantIntValue(Value(source.getSize(1)));
+  bool hasWholePieces =
+      columns && *columns * elementBytes % kCopyAlignment == 0;
 
-  int64_t unrolledRows = box.rows % 32 == 0 ? 32 : 8;
-  Int end(b, box.rows), step(b, unrolledRows);
-  emitFor(b, zero, end, step, [&](Int first) {
+  auto copy = [&](Int first, int64_t rows) {
     Int firstRow = box.row + first;
-    for (int64_t more = 0; more < unrolledRows;
-         more += kWarpSize / piecesPerRow) {
+    for (int64_t more = 0; more < rows; more += kWarpSize / piecesPerRow) {
       Int offset = (laneRow + more % 8) * box.rowBytes;
       Value to =
           swizzle(b, addBytes(b, tile, offset + laneColumn), box.rowBytes);
       to = addBytes(b, to, (first + more / 8 * 8) * box.rowBytes);
-      Int row = firstRow + laneRow + more;
-      Value from = source.getAddress(row.min(source.getSize(0) - 1), zero);
-      from = addBytes(b, from, column);
-      NVVM::CpAsyncOp::create(b, to, from, kCopyAlignment,
-                              NVVM::LoadCacheModifierKind::CG,
-                              (row < source.getSize(0)).select(bytes, zero));
+      Int row =
+          ids.empty()
+              ? firstRow + laneRow + more
+              : Int(b, shuffle(b, NVVM::ShflKind::idx, ids[more / kWarpSize],
+                               more % kWarpSize * piecesPerRow / kWarpSize,
+                               piecesPerRow));
+      Value from = addBytes(b, start, row.min(size - 1).resize(64) * pitch);
+      Int isPastEnd = (row < size) ^ 1;
+      if (hasWholePieces)
+        copyOrZero(b, to, from, isPastEnd | isOutside);
+      else
+        NVVM::CpAsyncOp::create(b, to, from, kCopyAlignment,
+                                NVVM::LoadCacheModifierKind::CG,
+                                isPastEnd.select(zero, bytes));
     }
-  });
+  };
+  // A loop could not choose among the registers that hold the ids.
+  if (!ids.empty())
+    return copy(zero, box.rows);
+  int64_t unrolledRows = box.rows % 32 == 0 ? 32 : 8;
+  Int end(b, box.rows), step(b, unrolledRows);
+  emitFor(b, zero, end, step, [&](Int first) { copy(first, unrolledRows); });
 }
 
 /// No thread sees metadata on its way to tensor memory, so none could mend the
@@ -179,12 +217,16 @@ static SmallVector<Box, 2> listBoxes(ImplicitLocOpBuilder &b, OpTy op,
 
 static void startLoad(ImplicitLocOpBuilder &b, AsyncLoadOp op, ValueRange parts,
                       int64_t peers) {
-  for (Box &box : listBoxes(b, op, op.getTile().getType())) {
+  SmallVector<Box, 2> boxes = listBoxes(b, op, op.getTile().getType());
+  SmallVector<Int> ids;
+  if (isIndirect(op.getSource()))
+    ids = holdOperandIds(b, op, boxes.front());
+  for (Box &box : boxes) {
     Value part = addBytes(b, parts[box.isMetadata], Int(b, box.offset));
     // Each CTA loads its own metadata, so that its producer can fence it.
     box.peers = box.isMetadata ? 1 : peers;
     if (op.getMethod() == CopyMethod::CpAsync)
-      loadByLanes(b, box, part);
+      loadByLanes(b, box, part, ids);
     else if (box.isUnswizzled)
       loadValidMetadata(b, op, box, part);
     else if (op.getInStrips())

@@ -10,6 +10,7 @@
 
 #include "Machine/Quantization.h"
 #include "Machine/Variables.h"
+#include "TileToNVVM/Copy/GatheredRows.h"
 #include "TileToNVVM/TilePatterns.h"
 
 using namespace mlir;
@@ -35,13 +36,20 @@ private:
   Value getDestination(Int entry) {
     return addBytes(b, tile, entry * sizeof(float));
   }
-  Value load(Int row, Int scaleColumn);
+  Value load(Value address);
+  Value load(Int row, Int scaleColumn) {
+    return load(scales.getClampedAddress(row, scaleColumn));
+  }
 
   void shareWindow(scf::ForOp loop);
   void convert();
   void copyByLanes(Int begin, Int end);
   void copyInBulkIfPossible();
   void copyWords();
+  SmallVector<Int> holdIds() {
+    return holdRowIds(b, scales, firstRow, count, [&] { return getLaneId(b); });
+  }
+  void gather();
 
   ImplicitLocOpBuilder &b;
   AsyncLoadScalesOp op;
@@ -52,10 +60,9 @@ private:
 };
 } // namespace
 
-Value ScaleLoad::load(Int row, Int scaleColumn) {
+Value ScaleLoad::load(Value address) {
   Type type = scales.getElementType();
-  Value scale = LLVM::LoadOp::create(
-      b, getStorageType(type), scales.getClampedAddress(row, scaleColumn));
+  Value scale = LLVM::LoadOp::create(b, getStorageType(type), address);
   if (isa<Float8E8M0FNUType>(type))
     return decodeE8M0(b, scale);
   return type.isF32() ? scale : arith::ExtFOp::create(b, b.getF32Type(), scale);
@@ -145,18 +152,49 @@ void ScaleLoad::copyInBulkIfPossible() {
 void ScaleLoad::copyWords() {
   Int first = column / kScalesPerWord * kScalesPerWord;
   Int bytes = (scales.getSize(1) - first).min(kScalesPerWord);
+  Matrix source = scales.getUntaken();
+  SmallVector<Int> ids;
+  if (scales.isTaken(0))
+    ids = holdIds();
   for (int64_t entry = 0; entry < count; entry += kWarpSize) {
-    Value from = scales.getAddress(
-        getRow(lane + entry).min(scales.getSize(0) - 1), first);
+    Int row = ids.empty() ? getRow(lane + entry) : ids[entry / kWarpSize];
+    Value from = source.getAddress(row.min(source.getSize(0) - 1), first);
     Int offset = getWordOffset(lane + entry) +
                  entry / kSwizzledTileRows * kSwizzledTileBytes;
     NVVM::CpAsyncOp::create(b, addBytes(b, tile, offset), from, kScalesPerWord,
-                            NVVM::LoadCacheModifierKind::CA, bytes);
+                            NVVM::LoadCacheModifierKind::CA,
+                            ids.empty() ? bytes
+                                        : (row == -1).select(Int(b, 0), bytes));
   }
   NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
 }
 
+/// A row of zeros gets a scale of zero, since any other row's may be NaN.
+void ScaleLoad::gather() {
+  Matrix source = scales.getUntaken();
+  bool isAsync = op.getMethod() == CopyMethod::CpAsync;
+  for (auto [i, id] : llvm::enumerate(holdIds())) {
+    Int entry = lane + i * kWarpSize, isZero = id == -1;
+    Value from = source.getClampedAddress(id, column);
+    auto copy = [&] {
+      NVVM::CpAsyncOp::create(b, getDestination(entry), from, sizeof(float),
+                              NVVM::LoadCacheModifierKind::CA,
+                              isZero.select(Int(b, 0), Int(b, sizeof(float))));
+    };
+    auto convertOne = [&] {
+      Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
+      LLVM::StoreOp::create(b, isZero.select(zero, load(from)),
+                            getDestination(entry));
+    };
+    emitIf(b, entry < count, [&] { isAsync ? copy() : convertOne(); });
+  }
+  if (isAsync)
+    NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
+}
+
 void ScaleLoad::lower() {
+  if (scales.isTaken(0) && !op.getTile().getType().isScaleWords())
+    return gather();
   switch (op.getMethod()) {
   case CopyMethod::Tma:
     return copyInBulkIfPossible();

@@ -50,7 +50,8 @@ Int StagedStore::hasWholeRows() {
 
 /// TMA writes whole pieces, so the box must reach no partial one.
 Int StagedStore::hasWholePieces() {
-  if (columns < kCopyAlignment / elementBytes || matrix.isClipped(1))
+  if (columns < kCopyAlignment / elementBytes || matrix.isClipped(1) ||
+      matrix.isTaken(1))
     return {b, 0, b.getI1Type()};
   Int last = column + (columns - 1);
   Int endsInside = last < matrix.getSize(1);
@@ -76,7 +77,7 @@ void StagedStore::send() {
     return sendByLanes(/*width=*/1);
 
   auto sendPieces = [&] {
-    if (!hasTma(op))
+    if (!hasTma(op) || matrix.isTaken(0))
       return sendByLanes(piece);
     if (!matrix.isClipped(0))
       return sendInBulk();

@@ -1,0 +1,37 @@
+//===- Operands.h - Rules that a matmul and a layer share -------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FP8GEMM_IR_PROBLEM_OPERANDS_H
+#define FP8GEMM_IR_PROBLEM_OPERANDS_H
+
+#include "fp8gemm/IR/Ops.h"
+
+namespace mlir::fp8gemm {
+
+/// Checks the rank, the elements and the limits on the sizes.
+LogicalResult verifyArray(Operation *op, const Twine &name, Value tensor,
+                          int64_t rank, bool (*isLegalElement)(Type),
+                          StringRef legalElements);
+
+/// The same for an operand, with its metadata and its scales.
+LogicalResult verifyOperand(Operation *op, const MatmulOperand &operand,
+                            int64_t rank);
+
+/// Checks that a kernel can gather the operand's rows.
+LogicalResult verifyGathered(Operation *op, const MatmulOperand &operand);
+
+/// Checks a region that computes one f32 from `arguments` of them. A message
+/// calls it `name`, and lists those as `meaning`.
+LogicalResult verifyScalarRegion(Operation *op, Block &body, StringRef name,
+                                 size_t arguments, const Twine &meaning);
+
+/// Adds the sizes of the operand's scales and metadata.
+void relateOperand(SmallVector<SizeRelation> &relations,
+                   const MatmulOperand &operand, const Extent &k);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_IR_PROBLEM_OPERANDS_H

@@ -1,0 +1,229 @@
+//===- ExpandMoe.cpp - A layer of experts as scheduled matmuls ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/IR/QuantizeOps.h"
+#include "fp8gemm/Schedule/Scheduling.h"
+#include "fp8gemm/Transforms/MoeMatmuls.h"
+#include "fp8gemm/Transforms/Passes.h"
+#include "fp8gemm/Transforms/Utils.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_EXPANDMOEPASS
+#include "fp8gemm/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+/// The ops of one way to compute a layer, which it emits at `b`.
+class Layer {
+public:
+  Layer(ImplicitLocOpBuilder &b, MoeOp op, const Target &target,
+        bool quantizes);
+
+  LayerProblem describe() const;
+
+  MatmulOp gateUp, down;
+  Value result;
+
+private:
+  Value allocate(ArrayRef<OpFoldResult> sizes, Type element) {
+    return WorkspaceOp::create(b, sizes, element);
+  }
+  SmallVector<Value> allocateQuantized(OpFoldResult rows, int64_t columns,
+                                       const MatmulOperand &weights,
+                                       bool isGathered);
+  MatmulOperand quantizeTokens();
+
+  ImplicitLocOpBuilder &b;
+  MoeOp op;
+  const Target &target;
+  int64_t quantizedBytes = 0;
+};
+
+class ExpandMoe : public fp8gemm::impl::ExpandMoePassBase<ExpandMoe> {
+public:
+  using Base::Base;
+  void runOnOperation() override;
+
+private:
+  std::vector<LayerVariant> plan(MoeOp op, ArrayRef<bool> ways);
+  Value emit(ImplicitLocOpBuilder &b, MoeOp op, bool quantizes,
+             const LayerVariant &variant);
+  LogicalResult expand(MoeOp op);
+
+  const Target *target = nullptr;
+};
+} // namespace
+
+static bool holdsBytes(Value tensor) {
+  return isQuantizedElement(getElementTypeOrSelf(tensor));
+}
+
+/// Room for activations and their scales, as `weights` multiply them fastest.
+SmallVector<Value> Layer::allocateQuantized(OpFoldResult rows, int64_t columns,
+                                            const MatmulOperand &weights,
+                                            bool isGathered) {
+  Type element = getElementTypeOrSelf(weights.data);
+  if (!element.isInteger())
+    element = b.getType<Float8E4M3FNType>();
+  Value data = allocate({rows, b.getIndexAttr(columns)}, element);
+  OpFoldResult blocks = b.getIndexAttr(llvm::divideCeilSigned(
+      columns, MoeMatmuls::getActivationBlock(b.getContext()).getK()));
+  if (target.getMma(element).has(MmaInstruction::BlockScales) &&
+      variesAlongK(weights.block) && weights.getScales().arePowersOfTwo())
+    return {data, allocate({rows, blocks}, b.getF8E8M0Type())};
+  // A gathered row finds its next scales in L1, and TMA needs a step's scales
+  // side by side.
+  if (isGathered)
+    return {data, allocate({rows, blocks}, b.getF32Type())};
+  return {data,
+          TransposedOp::create(b, allocate({blocks, rows}, b.getF32Type()))};
+}
+
+MatmulOperand Layer::quantizeTokens() {
+  SmallVector<Value> inits = allocateQuantized(
+      getAsOpFoldResult(getSize(b, op.getX(), 0)), op.getHiddenSize(),
+      op.getGateUpOperand(), /*isGathered=*/true);
+  QuantizeOp::Properties properties;
+  properties.operandSegmentSizes = {1, 0, 0, 1, 1, 0};
+  properties.block = MoeMatmuls::getActivationBlock(b.getContext());
+  quantizedBytes = 3 * op.getHiddenSize();
+  return MoeMatmuls::asOperand(
+      QuantizeOp::create(b, ValueRange(inits).getTypes(),
+                         ValueRange{op.getX(), inits[0], inits[1]}, properties)
+          .getResults());
+}
+
+Layer::Layer(ImplicitLocOpBuilder &b, MoeOp op, const Target &target,
+             bool quantizes)
+    : b(b), op(op), target(target) {
+  Int tokens = getSize(b, op.getX(), 0);
+  OpFoldResult slots = getAsOpFoldResult(tokens * op.getTopK());
+  Type index = b.getI32Type(), wide = op.getWideElement();
+  Value counts = allocate({b.getIndexAttr(op.countExperts())}, index);
+  Value sources = allocate(slots, index);
+  Value rows = allocate(
+      {getAsOpFoldResult(tokens), b.getIndexAttr(op.getTopK())}, index);
+  auto sorted =
+      SortSlotsOp::create(b, op.getIds(), counts, sources, rows, op.getMap());
+
+  MatmulOperand x = op.getTokensOperand();
+  if (quantizes && !holdsBytes(x.data) && holdsBytes(op.getGateUp()))
+    x = quantizeTokens();
+  SmallVector<Value> hidden;
+  if (quantizes && holdsBytes(op.getDown()))
+    hidden = allocateQuantized(slots, op.getWidth(), op.getDownOperand(),
+                               /*isGathered=*/false);
+  else
+    hidden = {allocate({slots, b.getIndexAttr(op.getWidth())}, wide)};
+
+  MoeMatmuls matmuls(b, op, Grouping::Counts, sorted.getCounts());
+  gateUp = matmuls.buildGateUp(x, sorted.getTokens(), hidden);
+  Value outputs = allocate({slots, b.getIndexAttr(op.getHiddenSize())}, wide);
+  down =
+      matmuls.buildDown(MoeMatmuls::asOperand(gateUp->getResults()), outputs);
+  result = CombineOp::create(b, down.getResult(), sorted.getRows(),
+                             op.getWeights(), op.getInit());
+}
+
+LayerProblem Layer::describe() const {
+  LayerProblem problem{{gateUp, target}, {down, target}, quantizedBytes};
+  MoeOp layer = op;
+  // A token that has been sent here has at least one local expert.
+  if (layer.getMap() && layer.getMap().getType().hasStaticShape())
+    problem.gateUp.occupancy = problem.down.occupancy =
+        std::clamp(static_cast<double>(layer.countExperts()) /
+                       layer.getMap().getType().getDimSize(0),
+                   1.0 / layer.getTopK(), 1.0);
+  return problem;
+}
+
+std::vector<LayerVariant> ExpandMoe::plan(MoeOp op, ArrayRef<bool> ways) {
+  // The cost model reads matmuls, so each way is built once to be weighed.
+  Block scratch;
+  ImplicitLocOpBuilder b(op.getLoc(), &getContext());
+  b.setInsertionPointToEnd(&scratch);
+  auto problems = llvm::map_to_vector<2>(ways, [&](bool quantizes) {
+    return Layer(b, op, *target, quantizes).describe();
+  });
+
+  int64_t tokens = op.getX().getType().getDimSize(0);
+  if (ShapedType::isStatic(tokens)) {
+    std::optional<LayerVariant> only =
+        planLayer(problems, tokens, op.getTopK(), *target, smCount);
+    return only ? std::vector<LayerVariant>{*only}
+                : std::vector<LayerVariant>();
+  }
+  std::vector<LayerVariant> variants =
+      planLayerVariants(problems, op.getTopK(), *target, smCount);
+  if (int64_t m = std::min<int64_t>(onlyM, kMaxExtent); m > 0)
+    llvm::erase_if(variants, [&](const LayerVariant &variant) {
+      return m < variant.begin || m >= variant.end;
+    });
+  return variants;
+}
+
+Value ExpandMoe::emit(ImplicitLocOpBuilder &b, MoeOp op, bool quantizes,
+                      const LayerVariant &variant) {
+  Layer layer(b, op, *target, quantizes);
+  layer.gateUp.setScheduleAttr(
+      b.getAttr<ScheduleAttr>(op.getGateUpSchedule().value_or(variant.gateUp)));
+  layer.down.setScheduleAttr(
+      b.getAttr<ScheduleAttr>(op.getDownSchedule().value_or(variant.down)));
+  if (explain)
+    emitRemark(op.getLoc()) << llvm::formatv(
+        "for {0} to {1} tokens, picked activations of {2} bits", variant.begin,
+        variant.end - 1, quantizes ? 8 : 16);
+  return layer.result;
+}
+
+static void requireLayerSizes(ImplicitLocOpBuilder &b, MoeOp op) {
+  int64_t mostTokens = kMaxExtent / op.getTopK();
+  require(b, getSize(b, op.getX(), 0) < mostTokens + 1,
+          "there may be at most " + Twine(mostTokens) + " tokens");
+  if (op.getMap())
+    require(
+        b, (getSize(b, op.getMap(), 0) + (kMaxExtent - 1)) / kMaxExtent == 1,
+        "the expert map must have from 1 to " + Twine(kMaxExtent) + " entries");
+  for (const SizeRelation &relation : op.getSizeRelations())
+    require(b, relation);
+}
+
+LogicalResult ExpandMoe::expand(MoeOp op) {
+  // Whether each way quantizes the activations.
+  SmallVector<bool> ways = {true, false};
+  if (std::optional<int64_t> bits = op.getActivationBits())
+    ways = {bits == 8};
+  std::vector<LayerVariant> variants = plan(op, ways);
+  if (variants.empty())
+    return emitError(op.getLoc())
+           << "no schedule for this layer fits into an SM of " << target->name;
+
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  requireLayerSizes(b, op);
+  auto emitVariant = [&](size_t i) -> SmallVector<Value> {
+    return {emit(b, op, ways[variants[i].way], variants[i])};
+  };
+  if (op.getX().getType().isDynamicDim(0))
+    op->replaceAllUsesWith(emitDispatch(b, getSize(b, op.getX(), 0),
+                                        op->getResultTypes(), variants,
+                                        emitVariant));
+  else
+    op->replaceAllUsesWith(emitVariant(0));
+  op.erase();
+  return success();
+}
+
+void ExpandMoe::runOnOperation() {
+  target = getTarget(getOperation());
+  if (!target || failed(rewriteEach<MoeOp>(
+                     getOperation(), [&](MoeOp op) { return expand(op); })))
+    signalPassFailure();
+}
