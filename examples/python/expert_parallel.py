@@ -1,4 +1,7 @@
-"""Divides experts among two processes, and checks both passes against one process that has all.
+"""Divides experts among two processes, and checks them against one process that has all.
+
+For inference, each rank runs `fp8gemm.moe` with an expert map, and the ranks add their results. For
+training, they exchange the tokens of a `GroupedLinear`.
 
 The ranks use gloo on this machine's loopback interface. They use its GPUs, sharing one if need
 be, and else the simulator.
@@ -15,7 +18,7 @@ import torch.distributed as dist
 
 import fp8gemm
 from fp8gemm.nn import GroupedLinear
-from fp8gemm.testing import relative_error, tolerance
+from fp8gemm.testing import moe_reference, relative_error, tolerance
 
 RANKS, EXPERTS_PER_RANK = 2, 3
 EXPERTS = RANKS * EXPERTS_PER_RANK
@@ -66,16 +69,26 @@ class ExpertParallelLinear(torch.nn.Module):
         return Exchange.apply(y, received, sent)[order.argsort()]
 
 
-def run_rank(rank: int, store: str) -> None:
-    timeout = datetime.timedelta(minutes=5)
-    dist.init_process_group("gloo", store, timeout, world_size=RANKS, rank=rank)
-    device = torch.device("cpu")
-    if torch.cuda.is_available():
-        device = torch.device("cuda", rank % torch.cuda.device_count())
-        torch.cuda.set_device(device)
-        sms = torch.cuda.get_device_properties(device).multi_processor_count
-        fp8gemm.set_sm_limit(max(sms - SMS_FOR_COMMUNICATION, 2))
+def check_inference(rank: int, device: torch.device) -> None:
+    """Every rank has all tokens, as after attention with tensor parallelism."""
+    torch.manual_seed(0)
+    gate_up = torch.randn(EXPERTS, 2 * OUT_FEATURES, IN_FEATURES).to(device) * IN_FEATURES**-0.5
+    down = torch.randn(EXPERTS, IN_FEATURES, OUT_FEATURES).to(device) * OUT_FEATURES**-0.5
+    x = torch.randn(TOKENS, IN_FEATURES).to(device, torch.bfloat16)
+    weights, ids = torch.randn(TOKENS, EXPERTS).to(device).softmax(dim=1).topk(2)
 
+    local = slice(rank * EXPERTS_PER_RANK, (rank + 1) * EXPERTS_PER_RANK)
+    expert_map = torch.full((EXPERTS,), -1, dtype=torch.int32)
+    expert_map[local] = torch.arange(EXPERTS_PER_RANK)
+    own = [fp8gemm.quantize(each[local], (128, 128)) for each in (gate_up, down)]
+    y = fp8gemm.moe(x, own[0], own[1], ids, weights, expert_map=expert_map.to(device)).float().cpu()
+    dist.all_reduce(y)
+
+    whole = [fp8gemm.quantize(each, (128, 128)) for each in (gate_up, down)]
+    assert relative_error(y, moe_reference(x, whole[0], whole[1], ids, weights).cpu()) <= 0.05
+
+
+def check_training(rank: int, device: torch.device) -> None:
     # Every rank draws the whole problem, and solves it alone for comparison.
     torch.manual_seed(0)
     whole = GroupedLinear(EXPERTS, IN_FEATURES, OUT_FEATURES, bias=False).to(device)
@@ -100,7 +113,21 @@ def run_rank(rank: int, store: str) -> None:
         (layer.local.weight.grad, whole.weight.grad[experts]),
     ]:
         assert relative_error(divided, alone) <= tolerance(torch.float32)
-    print(f"Rank {rank} on {device}: the result and both gradients match.", flush=True)
+
+
+def run_rank(rank: int, store: str) -> None:
+    timeout = datetime.timedelta(minutes=5)
+    dist.init_process_group("gloo", store, timeout, world_size=RANKS, rank=rank)
+    device = torch.device("cpu")
+    if torch.cuda.is_available():
+        device = torch.device("cuda", rank % torch.cuda.device_count())
+        torch.cuda.set_device(device)
+        sms = torch.cuda.get_device_properties(device).multi_processor_count
+        fp8gemm.set_sm_limit(max(sms - SMS_FOR_COMMUNICATION, 2))
+
+    check_inference(rank, device)
+    check_training(rank, device)
+    print(f"Rank {rank} on {device}: the results and both gradients match.", flush=True)
     dist.destroy_process_group()
 
 

@@ -14,6 +14,7 @@ __all__ = [
     "deep_gemm",
     "get_sm_limit",
     "matmul",
+    "moe",
     "nn",
     "pack_scales",
     "quantize",

@@ -6,6 +6,7 @@ from fp8gemm._core._devices import simulator
 from fp8gemm._core._sm_limit import get_sm_limit, set_sm_limit, sm_limit
 from fp8gemm._ops._compress import compress
 from fp8gemm._ops._matmul import matmul
+from fp8gemm._ops._moe import moe
 from fp8gemm._ops._pack_scales import pack_scales
 from fp8gemm._ops._quantize import quantize
 from fp8gemm._tensors._compressed import Compressed
@@ -20,6 +21,7 @@ __all__ = [
     "deep_gemm",
     "get_sm_limit",
     "matmul",
+    "moe",
     "nn",
     "pack_scales",
     "quantize",

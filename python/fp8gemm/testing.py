@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from fp8gemm._core._types import Block, count_blocks
 from fp8gemm._ops._call import Operand
-from fp8gemm._ops._epilogue import Steps, list_steps
+from fp8gemm._ops._epilogue import Step, Steps, is_gate, list_steps
 from fp8gemm._tensors._compressed import Compressed
 from fp8gemm._tensors._groups import ALIGNMENT, Groups
 from fp8gemm._tensors._layouts import allocate_data
@@ -20,6 +20,7 @@ __all__ = [
     "dequantize",
     "encode_scale",
     "group_spans",
+    "moe_reference",
     "plain_scale",
     "prune",
     "quantize",
@@ -38,12 +39,13 @@ _TOLERANCES = {
 }
 _FAST_ACCUMULATION_TOLERANCE = 4e-3
 _E8M0_BIAS = 127
-_NAMED_STEPS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+_NAMED_STEPS: dict[str, Callable[..., torch.Tensor]] = {
     "relu": functional.relu,
     "gelu": functional.gelu,
     "gelu_tanh": functools.partial(functional.gelu, approximate="tanh"),
     "silu": functional.silu,
-    "swiglu": lambda x: functional.silu(x[..., : x.shape[-1] // 2]) * x[..., x.shape[-1] // 2 :],
+    "swiglu": lambda gate, up: functional.silu(gate) * up,
+    "geglu": lambda gate, up: functional.gelu(gate) * up,
     "softmax": lambda x: x.softmax(dim=-1),
 }
 
@@ -79,7 +81,7 @@ def reference(
         is_by_group = bias.ndim == 2 and (groups is not None or b.data.ndim == 3)
         x = x + (bias[:, None] if is_by_group else bias)
     for step in list_steps(epilogue):
-        x = (_NAMED_STEPS[step] if isinstance(step, str) else step)(x).double()
+        x = _apply_step(step, x, is_gate(step))
     if groups is None or groups.kind == "along_k":
         return x
 
@@ -88,6 +90,50 @@ def reference(
         # Broadcasting gave every row the result of each group.
         x = x.expand(len(b.data), -1, -1)[owners, torch.arange(len(owners), device=x.device)]
     return torch.where(owners[..., None] >= 0, x, 0.0)
+
+
+def moe_reference(
+    x: Operand,
+    gate_up: Operand,
+    down: Operand,
+    topk_ids: torch.Tensor,
+    topk_weights: torch.Tensor,
+    *,
+    activation: Step = "swiglu",
+    gate_up_bias: torch.Tensor | None = None,
+    down_bias: torch.Tensor | None = None,
+    expert_map: torch.Tensor | None = None,
+) -> torch.Tensor:
+    """What `moe` approximates with these arguments, in float64 and with nothing quantized."""
+    tokens, ids = dequantize(x), topk_ids.long()
+    if expert_map is not None:
+        is_mapped = (ids >= 0) & (ids < len(expert_map))
+        ids = torch.where(is_mapped, expert_map[ids * is_mapped], -1)
+    result = torch.zeros_like(tokens)
+    for expert in torch.unique(ids[(ids >= 0) & (ids < len(gate_up.data))]).tolist():
+        rows, slots = (ids == expert).nonzero(as_tuple=True)
+        hidden = _apply_expert(tokens[rows], gate_up, gate_up_bias, expert)
+        y = _apply_expert(_apply_step(activation, hidden, gated=True), down, down_bias, expert)
+        result.index_add_(0, rows, y * topk_weights[rows, slots, None])
+    return result
+
+
+def _apply_expert(
+    x: torch.Tensor, weights: Operand, bias: torch.Tensor | None, expert: int
+) -> torch.Tensor:
+    if isinstance(weights, Scaled):
+        matrix = dequantize(
+            Scaled(weights.data[expert], plain_scale(weights)[expert], weights.block)
+        )
+    else:
+        matrix = weights.data[expert].double()
+    return x @ matrix.T + (0 if bias is None else bias[expert])
+
+
+def _apply_step(step: Step, x: torch.Tensor, gated: bool) -> torch.Tensor:
+    function = _NAMED_STEPS[step] if isinstance(step, str) else step
+    half = x.shape[-1] // 2
+    return (function(x[..., :half], x[..., half:]) if gated else function(x)).double()
 
 
 def _product(a: Operand, b: Operand, groups: Groups | None) -> torch.Tensor:

@@ -24,12 +24,14 @@ from support import (
     E8M0,
     TOKENS,
     WEIGHTS,
+    assert_equal,
     bits,
     device_groups,
     exact_pair,
     gaussian,
     group_values,
     grouped_pair,
+    integers,
     ones,
     restrided,
 )
@@ -238,3 +240,26 @@ def test_a_graph_replays_with_new_inputs():
     bias.neg_()
     graph.replay()
     assert torch.equal(result, fp8gemm.matmul(a, b, **options))
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_any_function_of_gate_and_up(device, is_compiled):
+    a, b = integers(9, 256, TOKENS, device), integers(80, 256, WEIGHTS, device)
+    bias, offset = (torch.randint(-4, 5, (n,)).float().to(device) for n in (80, 40))
+
+    def call(a):
+        return fp8gemm.matmul(
+            a, b, bias=bias, epilogue=[lambda gate, up: gate.abs() - 2 * up + offset, "relu"]
+        )
+
+    torch._dynamo.reset()
+    result = (torch.compile(call, backend="aot_eager", fullgraph=True) if is_compiled else call)(a)
+    gate, up = (testing.reference(a, b) + bias).chunk(2, dim=1)
+    assert_equal(result, (gate.abs() - 2 * up + offset).relu())
+
+
+def test_geglu(device):
+    a, b = integers(9, 256, TOKENS, device), integers(80, 256, WEIGHTS, device)
+    gate, up = testing.reference(a, b).chunk(2, dim=1)
+    result = fp8gemm.matmul(a, b, epilogue="geglu", out_dtype=torch.float32)
+    assert testing.relative_error(result, torch.nn.functional.gelu(gate) * up) < 1e-6

@@ -98,6 +98,24 @@ def test_a_copy_of_constant_weights_may_not_be_read_early(edit_on_load, strides)
         fp8gemm.matmul(a, b, **options)
 
 
+def test_a_layer_may_not_read_the_groups_of_the_kernel_just_before_it_early(edit_on_load):
+    x, ids = torch.ones(2, 128, dtype=torch.bfloat16), torch.zeros(2, 1, dtype=torch.int32)
+    weights = [integers((2, rows), 128, None, "cpu") for rows in (256, 128)]
+
+    def call(quantizes):
+        fp8gemm.moe(x, *weights, ids, ids.float(), quantize_activations=quantizes, target="sm_90a")
+
+    def assume_settled(artifact):
+        text, count = re.subn(rb'"value": "or\([^"]*"', b'"value": "1"', artifact.description)
+        assert count == 2
+        return artifact._replace(description=text)
+
+    edit_on_load(assume_settled)
+    call(quantizes=True)  # The quantizer has waited for the sort.
+    with pytest.raises(RuntimeError, match="reads what an earlier kernel may still write"):
+        call(quantizes=False)
+
+
 def test_only_weights_that_are_declared_constant_may_be_read_early(edit_on_load):
     a, b = plain_pair()
     edit_on_load(

@@ -5,9 +5,11 @@ import math
 import pytest
 import torch
 
+import fp8gemm
 import quantized
 import upstream
 from fp8gemm import Groups, Scaled, testing
+from fp8gemm._ops import _moe
 from sparse import two_of_four
 from support import E4M3, E8M0, TOKENS, bits, group_values, integers, scale_shape, stacked_rows
 
@@ -140,6 +142,40 @@ def test_groups(run, kind, dtype):
     op, tensors = matmul(a, b, clauses, f", !g, !i -> !d {SUBTRACT}")
     [actual] = run(op, ["d"], **tensors, g=values, i=bias, d=d)
     assert torch.equal(actual, expected.float())
+
+
+def test_gathered_and_scattered_rows(run):
+    a, b = integers(4, 150, TOKENS, "cpu", scale_dtype=E8M0), integers((2, 3), 150, TOKENS, "cpu")
+    ids = {"from": torch.tensor([3, -1, 3, 0, 1]), "to": torch.tensor([5, 0, 9, 2, 4]).int()}
+    counts, d = torch.tensor([1, 3]), small(6, 3)
+    clauses = "groups(counts %g) gather(%from) scatter(%to) outs(%d)"
+    op, tensors = matmul(a, b, clauses, ", !g, !from, !to -> !d")
+    [actual] = run(op, ["d"], **tensors, g=counts, **ids, d=d)
+    rows, weights = testing.dequantize(a), testing.dequantize(b)
+    d[5], d[0], d[2] = weights[0] @ rows[3], 0, weights[1] @ rows[0]
+    assert torch.equal(actual, d)
+
+
+def test_a_layer_of_experts(tmp_path):
+    x, gate_up, down = (
+        small(3, 40, dtype=BF16),
+        *(integers((2, rows), k, TOKENS, "cpu") for rows, k in ((12, 40), (40, 6))),
+    )
+    ids, weights = torch.tensor([[0, 2], [-1, 3], [1, 0]]), small(3, 2)
+    weights[1] = torch.nan
+    options = {"gate_up_bias": small(2, 12), "down_bias": small(2, 40, dtype=BF16)}
+    options |= {"expert_map": torch.tensor([1, -1, 0])}
+    sources = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_moe, "launch", lambda layer, *_: sources.append(layer.to_mlir()))
+        fp8gemm.moe(x, gate_up, down, ids, weights, out=small(3, 40), **options)
+    assert_call_comes_back(sources[0])
+    tensors = [x, gate_up.data, gate_up.scale, down.data, down.scale, ids, weights]
+    [actual] = upstream.run(
+        sources[0], "moe", [*tensors, *options.values(), small(3, 40)], tmp_path
+    )
+    expected = testing.moe_reference(x, gate_up, down, ids, weights, **options)
+    assert testing.relative_error(actual, expected) < 1e-6
 
 
 def test_groups_are_clamped(run):

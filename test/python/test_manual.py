@@ -28,7 +28,14 @@ def check_python(activations, weights, y, **_):
     assert testing.relative_error(y, expected) <= testing.tolerance(torch.bfloat16)
 
 
-def check_groups(tokens, experts, counts, Groups, y, **_):  # noqa: N803
+def check_moe(x, gate_up, down, topk_ids, topk_weights, y, **_):
+    expected = testing.moe_reference(x, gate_up, down, topk_ids, topk_weights)
+    assert testing.relative_error(y, expected) <= 0.05
+
+
+def check_groups(tokens, experts, counts, Groups, y, order, z, **_):  # noqa: N803
+    moved = testing.reference(testing.dequantize(tokens)[order], experts, Groups.counts(counts))
+    assert testing.relative_error(z[order], moved) <= testing.tolerance(torch.bfloat16)
     expected = testing.reference(tokens, experts, Groups.counts(counts))
     assert testing.relative_error(y, expected) <= testing.tolerance(torch.bfloat16)
 

@@ -5,6 +5,7 @@ Their data is exact in every type and order, so all devices agree. Never write t
 
 import json
 import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from fp8gemm._core import _cache, _compiler, _devices, _runtime
 from fp8gemm._core._problem import Problem
 from fp8gemm._ops import _launch
 from support import TOKENS, assert_equal, bits, exact_pair, grouped_pair
+from upstream import BUILD
 
 RELEASED = Path(__file__).parent / "released/0.1.0"
 
@@ -44,6 +46,16 @@ def check_call(name, device, launch):
 @pytest.mark.parametrize("op", ["matmul", "quantize", "pack_scales", "compress"])
 def test_an_mlir_file(device, op):
     check_call(op, device, lambda tensors: _launch.launch(Source(op), tensors, None, m=8))
+
+
+@pytest.mark.parametrize("name", ["matmul.generic.mlir", "matmul.mlirbc"])
+def test_a_matmul_that_counts_fewer_kinds_of_operand(name):
+    """These forms store how many operands of each kind an op has."""
+
+    def reprint(file):
+        return subprocess.check_output([BUILD / "bin/fp8-opt", RELEASED / file])
+
+    assert reprint(name) == reprint("matmul.mlir")
 
 
 @pytest.mark.hopper

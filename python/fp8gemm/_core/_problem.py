@@ -18,7 +18,7 @@ from fp8gemm._core._types import (
 )
 
 # The shape and the element type of each of a function's parameters. A number has no sizes.
-_Parameters = dict[str, tuple[Shape, str]]
+Parameters = dict[str, tuple[Shape, str]]
 
 
 class Format(NamedTuple):
@@ -98,6 +98,9 @@ class Problem(NamedTuple):
     result_block: Block = (None, None)
     batch_invariant: bool = False
     constant_weights: bool = False
+    # The types of their ids.
+    gather: DType | None = None
+    scatter: DType | None = None
 
     @property
     def name(self) -> str:
@@ -108,55 +111,55 @@ class Problem(NamedTuple):
         return _verify(self, ranks or self._ranks()[:2])
 
     def to_mlir(self) -> str:
-        """A function of A, B, the groups, the inputs and the destination; scales follow data."""
+        """A function of A, B, the groups, the ids, the inputs and the result, scales after data."""
         # No size depends on the schedule, and compiling reports a bad one.
-        shapes = self._replace(schedule=None).verify().shapes
-        parameters = zip(self._parameters(self._ranks()[:2]).items(), shapes, strict=True)
-        return self._spell({name: (shape, element) for (name, (_, element)), shape in parameters})
+        signature = self._replace(schedule=None).verify()
+        return self._spell(with_static_sizes(self._parameters(self._ranks()[:2]), signature))
 
     def _ranks(self) -> tuple[int, int, int]:
         a, b, result = STACKED[self.grouping.kind] if self.grouping else (False, False, False)
         return 2 + a, 2 + b, 2 + result
 
-    def _parameters(self, ranks: tuple[int, int]) -> _Parameters:
+    def _parameters(self, ranks: tuple[int, int]) -> Parameters:
         """With the sizes that define the problem. The verifier works out the others."""
         count = self.grouping.group_count if self.grouping else None
-        parameters: _Parameters = {}
+        parameters: Parameters = {}
         for name, form, rows, rank in zip(
             "ab", (self.a, self.b), (None, self.n), ranks, strict=True
         ):
             sizes = (*[count] * rank, rows, None if form.sparse else self.k)
-            parameters |= _operand_parameters(name, form, sizes[-rank:])
+            parameters |= operand_parameters(name, form, sizes[-rank:])
         if self.grouping and self.grouping.kind != "batched":
             length = None if self.grouping.kind == "row_ids" else count
             parameters["%g"] = (length,), self.grouping.index_element
+        for name, dtype in (("%gather", self.gather), ("%scatter", self.scatter)):
+            if dtype is not None:
+                parameters[name] = (None,), element_type(dtype)
         for index, each in enumerate(self.epilogue.inputs):
             stack = (count,) if self.grouping and each.has_groups else ()
             shape = (*stack, None if each.has_rows else 1, None if each.has_columns else 1)
             parameters[f"%in{index}"] = shape, element_type(each.dtype)
         for index in range(self.epilogue.number_count):
             parameters[f"%number{index}"] = (), "f32"
-        return parameters | _operand_parameters("init", self._result(), (None,) * self._ranks()[2])
+        return parameters | operand_parameters("init", self._result(), (None,) * self._ranks()[2])
 
     def _result(self) -> Format:
         return Format(self.result_dtype, self.result_scale_dtype, self.result_block)
 
-    def _spell(self, parameters: _Parameters) -> str:
-        types = {
-            name: tensor_type(shape, element) if shape else element
-            for name, (shape, element) in parameters.items()
-        }
+    def _spell(self, parameters: Parameters) -> str:
+        types = spell_types(parameters)
         header = ", ".join(f"{name}: {spelling}" for name, spelling in types.items())
         outs = [types.pop(name) for name in ("%init", "%sinit") if name in types]
 
-        clauses = [f"{_spell_operand('a', self.a)}, {_spell_operand('b', self.b)}"]
+        clauses = [f"{spell_operand('a', self.a)}, {spell_operand('b', self.b)}"]
         if self.grouping and self.grouping.kind != "batched":
             expected_m = self.grouping.expected_m
             hint = "" if expected_m is None else f", expected_m = {expected_m}"
             clauses.append(f"groups({self.grouping.kind} %g{hint})")
+        clauses += [f"{name}(%{name})" for name in ("gather", "scatter") if f"%{name}" in types]
         if inputs := [name for name in types if name.startswith(("%in", "%number"))]:
             clauses.append(f"ins({', '.join(inputs)})")
-        clauses += [f"outs({_spell_operand('init', self._result())})", *self._spell_options()]
+        clauses += [f"outs({spell_operand('init', self._result())})", *self._spell_options()]
 
         results, result_types = ", ".join(["%d", "%sd"][: len(outs)]), ", ".join(outs)
         region = f"  epilogue {self.epilogue.region}\n" if self.epilogue.region else ""
@@ -187,7 +190,19 @@ def _verify(problem: Problem, ranks: tuple[int, int]) -> Signature:
     return _signature.verify(problem.name, problem._spell(problem._parameters(ranks)))
 
 
-def _operand_parameters(name: str, operand: Format, shape: Shape) -> _Parameters:
+def with_static_sizes(parameters: Parameters, signature: Signature) -> Parameters:
+    pairs = zip(parameters.items(), signature.shapes, strict=True)
+    return {name: (shape, element) for (name, (_, element)), shape in pairs}
+
+
+def spell_types(parameters: Parameters) -> dict[str, str]:
+    return {
+        name: tensor_type(shape, element) if shape else element
+        for name, (shape, element) in parameters.items()
+    }
+
+
+def operand_parameters(name: str, operand: Format, shape: Shape) -> Parameters:
     parameters = {f"%{name}": (shape, element_type(operand.dtype))}
     if operand.sparse:
         parameters[f"%m{name}"] = (None,) * len(shape), "i8"
@@ -198,7 +213,7 @@ def _operand_parameters(name: str, operand: Format, shape: Shape) -> _Parameters
     return parameters
 
 
-def _spell_operand(name: str, operand: Format) -> str:
+def spell_operand(name: str, operand: Format) -> str:
     clause = f"%{name} sparse(%m{name})" if operand.sparse else f"%{name}"
     if operand.scale_dtype is None:
         return clause

@@ -21,14 +21,14 @@ class Arguments(NamedTuple):
 
     problem: Problem
     product: Product
-    # As the kernel takes them: the operands, the groups, the epilogue's tensors, its numbers.
+    # As the kernel takes them: operands, groups, ids, the epilogue's tensors and its numbers.
     inputs: tuple[torch.Tensor, ...]
     result_format: Format
     # As the kernel sees it, with any leading dimensions flattened.
     result_shape: tuple[int, ...]
 
 
-class _Unpacked(NamedTuple):
+class Unpacked(NamedTuple):
     """An operand as a kernel takes it. The shape is that of the dense matrix."""
 
     form: Format
@@ -38,13 +38,13 @@ class _Unpacked(NamedTuple):
 
 def unpack(call: Call) -> Arguments:
     check_kinds(call)
-    a, b, groups = _unpack_operand(call.a), _unpack_operand(call.b), call.groups
+    a, b, groups = unpack_operand(call.a), unpack_operand(call.b), call.groups
     if groups is not None:
         _checks.check_vector("groups", groups.tensor)
-    product = product_of(a.shape, b.shape, groups)
+    product = product_of(a.shape, b.shape, call)
     if product.leading is not None:
         form, tensors = _leading.flatten_activations(a.form, a.tensors, product.m)
-        a = _Unpacked(form, tensors[0].shape, tensors)
+        a = Unpacked(form, tensors[0].shape, tensors)
     # Several values of K give a sparse operand the same shapes, so the verifier cannot tell.
     if a.form.sparse != b.form.sparse and a.shape[-1] != b.shape[-1]:
         raise ValueError(
@@ -60,26 +60,36 @@ def unpack(call: Call) -> Arguments:
 
     operands = a.tensors + b.tensors
     vector = () if groups is None else (groups.tensor,)
+    ids = tuple(each for each in (call.gather, call.scatter) if each is not None)
     signature = problem.verify((len(a.shape), len(b.shape)))
-    shape = signature.infer([tensor.shape for tensor in operands + vector + extras])[0]
+    shapes = [tensor.shape for tensor in operands + vector + ids + extras]
+    shape = signature.infer(shapes, _count_scattered_rows(call, product))[0]
     if groups is not None and product.group_count is not None:
         extent = a.shape[-1] if groups.kind == "along_k" else product.m
         groups._check_values(product.group_count, extent)
         vector = (groups._tensor_for(operands[0].device),)
-    return Arguments(problem, product, operands + vector + extras, result, shape)
+    return Arguments(problem, product, operands + vector + ids + extras, result, shape)
 
 
-def _unpack_operand(operand: Operand) -> _Unpacked:
+def _count_scattered_rows(call: Call, product: Product) -> int:
+    """A scatter's result has any rows, and by default as many as the product."""
+    if call.scatter is None or call.out is None:
+        return product.m
+    shape = _result.tensors_of(call.out)[0].shape
+    return shape[0] if shape else product.m
+
+
+def unpack_operand(operand: Operand) -> Unpacked:
     if isinstance(operand, torch.Tensor):
-        return _Unpacked(Format(operand.dtype), operand.shape, (operand,))
+        return Unpacked(Format(operand.dtype), operand.shape, (operand,))
     operand._check()
     if isinstance(operand, Compressed):
-        return _Unpacked(operand._format, operand.shape, operand._arguments)
-    return _Unpacked(operand._format, operand.data.shape, (operand.data, operand._scale_argument()))
+        return Unpacked(operand._format, operand.shape, operand._arguments)
+    return Unpacked(operand._format, operand.data.shape, (operand.data, operand._scale_argument()))
 
 
 def _describe(
-    call: Call, a: _Unpacked, b: _Unpacked, product: Product, fused: Epilogue, result: Format
+    call: Call, a: Unpacked, b: Unpacked, product: Product, fused: Epilogue, result: Format
 ) -> Problem:
     """While PyTorch traces, it is the problem of the example's sizes, and is only verified."""
     grouping, k = None, example_size(a.shape[-1])
@@ -104,4 +114,6 @@ def _describe(
         result.block,
         call.batch_invariant,
         call.constant_weights,
+        None if call.gather is None else call.gather.dtype,
+        None if call.scatter is None else call.scatter.dtype,
     )

@@ -23,6 +23,8 @@ class Call(NamedTuple):
     a: Operand
     b: Operand
     groups: Groups | None
+    gather: torch.Tensor | None
+    scatter: torch.Tensor | None
     bias: torch.Tensor | None
     epilogue: Steps | Composed
     out: torch.Tensor | Scaled | None
@@ -45,15 +47,18 @@ def check_kinds(call: Call) -> None:
     _checks.check_flag("constant_weights", call.constant_weights)
     check_text("target", call.target)
     check_schedule(call.schedule)
-    _check_operand("a", call.a)
-    _check_operand("b", call.b)
+    check_operand("a", call.a)
+    check_operand("b", call.b)
     if call.groups is not None:
         check_is_groups(call.groups)
+    for name, ids in (("gather", call.gather), ("scatter", call.scatter)):
+        if ids is not None:
+            _checks.check_vector(name, ids)
     if call.accumulate and call.out is None:
         raise ValueError("accumulate=True needs out, the tensor to add to")
 
 
-def _check_operand(name: str, operand: object) -> None:
+def check_operand(name: str, operand: object) -> None:
     if isinstance(operand, torch.Tensor):
         _checks.check_tensor(name, operand)
         _checks.check_has_k(name, operand)
@@ -63,9 +68,14 @@ def _check_operand(name: str, operand: object) -> None:
         )
 
 
-def product_of(a: Sequence[int], b: Sequence[int], groups: Groups | None) -> Product:
+def product_of(a: Sequence[int], b: Sequence[int], call: Call) -> Product:
     """The sizes of the product of operands of these shapes, which the verifier may yet refuse."""
     _checks.check_has_rows("b", b)
+    groups = call.groups
+    if call.gather is not None or call.scatter is not None:
+        if len(a) != 2:
+            raise ValueError(f"to gather or scatter rows, a must be a matrix, not {list(a)}")
+        a = a if call.gather is None else (call.gather.shape[0], a[1])
     if groups is None and len(b) == 2:
         if len(a) == 2:
             return Product(None, a[0], b[0])

@@ -11,7 +11,7 @@ import torch
 from torch._C._dynamo import eval_frame
 
 from fp8gemm._core._types import Block, GroupKind, ScaleLayout
-from fp8gemm._ops import _compress, _matmul, _pack_scales, _quantize, _result
+from fp8gemm._ops import _compress, _matmul, _moe, _pack_scales, _quantize, _result
 from fp8gemm._ops._epilogue import Composed, hold_numbers
 from fp8gemm._tensors import _checks
 from fp8gemm._tensors._compressed import Compressed
@@ -33,7 +33,14 @@ _PRODUCT = (
 )
 _OPTIONS = (
     "int[] out_block, str? target, bool fast_accumulation, str? schedule, bool batch_invariant, "
-    "bool constant_weights, *, int[] numbers=[]"
+    "bool constant_weights, *, int[] numbers=[], Tensor? gather=None, Tensor? scatter=None"
+)
+# The activation is a name, or the text of a region that reads `numbers`.
+_LAYER = (
+    f"{_SCALED.format('x')}, {_SCALED.format('gate_up')}, {_SCALED.format('down')}, "
+    "Tensor topk_ids, Tensor topk_weights, Tensor? gate_up_bias, Tensor? down_bias, "
+    "Tensor? expert_map, str activation, bool is_region, int[] numbers, "
+    "bool? quantize_activations, str? target"
 )
 _PACKING = (
     f"{_SCALED.format('x')}, str? scale_format, str scale_layout, int[] block, bool check, "
@@ -54,6 +61,7 @@ def _hide_from_dynamo(*functions: Callable[..., object]) -> None:
 
 _hide_from_dynamo(
     _matmul.multiply,
+    _moe.run_layer,
     _quantize.quantize_eagerly,
     _pack_scales.pack_eagerly,
     _compress.compress_eagerly,
@@ -71,10 +79,10 @@ def _op(schema: str) -> Callable[[Callable[..., object]], None]:
 
 
 @_op(f"matmul({_PRODUCT}, ScalarType out_dtype, str? out_scale_format, {_OPTIONS}) -> Tensor[]")
-def _matmul_op(*arguments: Any, numbers: Sequence[int] = ()) -> list[torch.Tensor]:
+def _matmul_op(*arguments: Any, **named: Any) -> list[torch.Tensor]:
     out_dtype, out_scale_format, block, *options = arguments[16:]
     out_block = _block(block) if _result.is_quantized(out_dtype) else None
-    product = _product(*arguments[:16], numbers=numbers)
+    product = _product(*arguments[:16], **named)
     result = _matmul.multiply(
         (*product, None, out_dtype, out_block, out_scale_format, False, *options)
     )
@@ -82,11 +90,21 @@ def _matmul_op(*arguments: Any, numbers: Sequence[int] = ()) -> list[torch.Tenso
 
 
 @_op(f"matmul_out({_PRODUCT}, Tensor(a!)[] out, bool accumulate, {_OPTIONS}) -> ()")
-def _matmul_out_op(*arguments: Any, numbers: Sequence[int] = ()) -> None:
+def _matmul_out_op(*arguments: Any, **named: Any) -> None:
     tensors, accumulate, block, *options = arguments[16:]
     out = _scaled(tensors, block if len(tensors) == 2 else None, "plain")
-    product = _product(*arguments[:16], numbers=numbers)
+    product = _product(*arguments[:16], **named)
     _matmul.multiply((*product, out, None, None, None, accumulate, *options))
+
+
+@_op(f"moe({_LAYER}) -> Tensor")
+def _moe_op(*arguments: Any) -> torch.Tensor:
+    return _layer(*arguments, out=None)
+
+
+@_op(f"moe_out({_LAYER}, Tensor(a!) out) -> ()")
+def _moe_out_op(*arguments: Any) -> None:
+    _layer(*arguments[:-1], out=arguments[-1])
 
 
 @_op(
@@ -128,17 +146,29 @@ def _pack(*arguments: Any) -> torch.Tensor:
     ).scale
 
 
+def _layer(*arguments: Any, out: torch.Tensor | None) -> torch.Tensor:
+    operands = (_scaled(*arguments[first : first + 3]) for first in (0, 3, 6))
+    activation, is_region, numbers, *options = arguments[14:]
+    if is_region:
+        activation = Composed(activation, True, False, (), hold_numbers(numbers))
+    return _moe.run_layer((*operands, *arguments[9:14], activation, out, *options))
+
+
 def _product(
-    *arguments: Any, numbers: Sequence[int]
-) -> tuple[Any, Any, Groups | None, torch.Tensor | None, Any]:
-    """The operands, the groups, the bias and the epilogue."""
+    *arguments: Any,
+    numbers: Sequence[int] = (),
+    gather: torch.Tensor | None = None,
+    scatter: torch.Tensor | None = None,
+) -> tuple[Any, ...]:
+    """The fields of a `Call` up to its epilogue."""
     bias, names, region, inputs = arguments[12:]
     epilogue: object = tuple(names) or None
     if region is not None:
         gated, softmax = "swiglu" in names, "softmax" in names
         epilogue = Composed(region, gated, softmax, tuple(inputs), hold_numbers(numbers))
     groups = _groups(arguments[0][0], *arguments[8:12])
-    return _operand(*arguments[:4]), _operand(*arguments[4:8]), groups, bias, epilogue
+    a, b = _operand(*arguments[:4]), _operand(*arguments[4:8])
+    return a, b, groups, gather, scatter, bias, epilogue
 
 
 def _block(sizes: Sequence[int]) -> Block:

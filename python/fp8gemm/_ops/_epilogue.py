@@ -1,6 +1,7 @@
 """Turns `bias=` and `epilogue=` into a region and the tensors that it reads."""
 
 import functools
+import types
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from fp8gemm._ops import _tracing
 from fp8gemm._ops._tracing import Trace, Value
 from fp8gemm._tensors import _checks
 
-Step = str | Callable[[Any], Any]
+Step = str | Callable[..., Any]
 Steps = Step | Sequence[Step] | None
 
 _ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
@@ -22,7 +23,11 @@ _ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
     "gelu_tanh": functools.partial(_tracing.gelu, approximate="tanh"),
     "silu": _tracing.silu,
 }
-_NAMES = (*_ACTIVATIONS, "swiglu", "softmax")
+GATES: dict[str, Callable[[Value, Value], Value]] = {
+    "swiglu": lambda gate, up: _tracing.silu(gate) * up,
+    "geglu": lambda gate, up: _tracing.gelu(gate) * up,
+}
+_NAMES = (*_ACTIVATIONS, *GATES, "softmax")
 _GATE, _UP = 0, 1
 
 
@@ -61,9 +66,22 @@ def list_steps(epilogue: Steps) -> tuple[Step, ...]:
             )
     if "softmax" in _names_of(steps)[:-1]:
         raise ValueError("'softmax' must be the last step of an epilogue")
-    if _names_of(steps).count("swiglu") > 1:
-        raise ValueError("an epilogue may have only one 'swiglu'")
+    if len(_find_gates(steps)) > 1:
+        raise ValueError("an epilogue may have only one 'swiglu' or other gate")
     return steps
+
+
+def is_gate(step: Step) -> bool:
+    """Whether it takes the gate and the up product, as a function of two parameters does."""
+    if isinstance(step, str):
+        return step in GATES
+    if not isinstance(step, types.FunctionType):
+        return False
+    return step.__code__.co_argcount - len(step.__defaults__ or ()) == 2
+
+
+def _find_gates(steps: Sequence[Step]) -> list[int]:
+    return [i for i, step in enumerate(steps) if is_gate(step)]
 
 
 def _names_of(steps: Sequence[Step]) -> list[str | None]:
@@ -93,7 +111,7 @@ def compose(
 ) -> tuple[Epilogue, tuple[torch.Tensor, ...], tuple[int, ...]]:
     """What to compile, a view for each of its inputs, and the bits of each of its numbers."""
     steps = list_steps(epilogue)
-    gated = "swiglu" in _names_of(steps)
+    gated = bool(_find_gates(steps))
     views = []
     if bias is not None:
         whole = _broadcast("bias", _bias_by_group(bias, product), product)
@@ -120,17 +138,18 @@ class _Composer:
         self._softmax = _names_of(steps)[-1:] == ["softmax"]
         self._steps = steps[:-1] if self._softmax else steps
         self._product = product
-        self._region = Region("swiglu" in _names_of(steps), biases)
+        self._region = Region(bool(_find_gates(steps)), biases)
         self._biases = self._region.inputs.copy()
 
     def compose(self) -> tuple[Epilogue, tuple[int, ...]]:
         steps = self._steps
-        if "swiglu" in _names_of(steps):
-            at = _names_of(steps).index("swiglu")
-            gate, up = (self._start(half, steps[:at]) for half in (_GATE, _UP))
+        if gates := _find_gates(steps):
+            at, step = gates[0], steps[gates[0]]
+            halves = [self._start(half, steps[:at]) for half in (_GATE, _UP)]
             trace = self._trace(self._product._replace(n=self._product.n // 2), None)
-            gated = _tracing.silu(gate) * up
-            result = _run(steps[at + 1 :], Value(trace, gated.name))
+            gate, up = (Value(trace, half.name) for half in halves)
+            combine = GATES[step] if isinstance(step, str) else step
+            result = _run([lambda x: combine(x, up), *steps[at + 1 :]], gate)
         else:
             result = self._start(None, steps)
         return self._region.finish(result.name, self._softmax)

@@ -24,7 +24,7 @@ class Launched(NamedTuple):
 def launch(
     problem: Compilable, tensors: Sequence[torch.Tensor], target: str | None, m: int = 0
 ) -> Launched | None:
-    """Enqueues the function where `tensors` are. Only a matmul has variants for ranges of `m`."""
+    """Enqueues the function where `tensors` are. A matmul or layer has variants for `m`."""
     if _checks.is_fake(tensors[0]):
         return None
     location = tensors[0].device

@@ -25,6 +25,8 @@ def matmul(
     b: Operand,
     *,
     groups: Groups | None = None,
+    gather: torch.Tensor | None = None,
+    scatter: torch.Tensor | None = None,
     bias: torch.Tensor | None = None,
     epilogue: _epilogue.Steps = None,
     out: torch.Tensor | Scaled | None = None,
@@ -49,9 +51,13 @@ def matmul(
             float16. With a b[N, K] and no groups it may be [..., K], and the result is [..., N].
         b: Likewise. At most one is `Compressed`. docs/python.md lists the pairs of types.
         groups: How the rows, or K, are divided among groups. See `Groups` for the shapes.
+        gather: A vector of M ids. Row m of the product takes row `gather[m]` of `a`, or zeros if
+            there is no such row.
+        scatter: A vector of M ids that differ. Row m goes to row `scatter[m]` of the result, or
+            nowhere if there is no such row.
         bias: Added to the product: [N], or [G, N] with groups. See docs/epilogues.md.
-        epilogue: Applied after that: "relu", "gelu", "gelu_tanh", "silu", "swiglu", "softmax", an
-            elementwise function, or a sequence of them.
+        epilogue: Applied after that: "relu", "gelu", "gelu_tanh", "silu", "swiglu", "geglu",
+            "softmax", an elementwise function of x or of (gate, up), or a sequence of them.
         out: The tensor or `Scaled` to write, in which rows of no group stay as they are. By
             default one is allocated, in which they are zero.
         out_dtype: bfloat16, float16 or float32; int32 for the exact product of int8; FP8 or int8
@@ -73,8 +79,8 @@ def matmul(
     """
     # Every line up to the plan counts against a budget of a few microseconds.
     arguments = (
-        a, b, groups, bias, epilogue, out, out_dtype, out_block, out_scale_format, accumulate,
-        target, fast_accumulation, schedule, batch_invariant, constant_weights,
+        a, b, groups, gather, scatter, bias, epilogue, out, out_dtype, out_block, out_scale_format,
+        accumulate, target, fast_accumulation, schedule, batch_invariant, constant_weights,
     )  # fmt: skip
     if is_traced():
         return _op_calls.matmul(Call(*arguments))
@@ -89,7 +95,7 @@ def multiply(arguments: tuple[Any, ...]) -> torch.Tensor | Scaled:
     elif type(a) is Tensor and type(b) is Scaled:
         key = a.numel(), b.data.numel()
     else:
-        key = _count_elements(a), _count_elements(b)
+        key = count_elements(a), count_elements(b)
     result: torch.Tensor | Scaled | None = _plans.repeat(key, arguments)
     if result is not None:
         return result
@@ -100,13 +106,18 @@ def multiply(arguments: tuple[Any, ...]) -> torch.Tensor | Scaled:
     groups = call.groups
     # No plan uploads or checks the groups' values, and only a list makes the zeros depend on M.
     if groups is None or (groups.listed is None and not groups._has_ids_on_host()):
-        zeroed = groups is not None and groups._needs_zeros(0)
+        zeroed = _needs_zeros(call, 0)
         flattened = 0 if unpacked.product.leading is None else 1 + isinstance(a, Scaled)
         _plans.remember(key, arguments, result, launched, zeroed=zeroed, flattened=flattened)
     return result
 
 
-def _count_elements(operand: object) -> int:
+def _needs_zeros(call: Call, m: int) -> bool:
+    """Whether the kernel may leave rows of a new result unwritten."""
+    return call.scatter is not None or (call.groups is not None and call.groups._needs_zeros(m))
+
+
+def count_elements(operand: object) -> int:
     """Of an operand that is as yet unchecked."""
     data = operand.data if isinstance(operand, (Scaled, Compressed)) else operand
     return data.numel() if isinstance(data, torch.Tensor) else 0
@@ -132,7 +143,7 @@ def _run(call: Call, arguments: Arguments) -> tuple[torch.Tensor | Scaled, Launc
     if call.out is not None:
         # Lets autograd notice that a tensor which it saved has been overwritten.
         _increment_version(outputs)
-    elif call.groups is not None and call.groups._needs_zeros(product.m):
+    elif _needs_zeros(call, product.m):
         _result.zero(out)
     if _checks.is_fake(inputs[0]) or 0 in (product.group_count, product.m, product.n):
         return out, None

@@ -9,9 +9,10 @@ from typing import Any
 import torch
 
 from fp8gemm._core._types import Block, ScaleLayout
-from fp8gemm._ops import _epilogue, _result
+from fp8gemm._ops import _epilogue, _moe_call, _result
 from fp8gemm._ops._call import Call, Operand, check_kinds, product_of
 from fp8gemm._ops._epilogue import Composed
+from fp8gemm._ops._moe_call import MoeCall
 from fp8gemm._tensors import _memory
 from fp8gemm._tensors._compressed import Compressed
 from fp8gemm._tensors._groups import Groups, check_is_groups
@@ -29,7 +30,7 @@ def matmul(call: Call) -> torch.Tensor | Scaled:
     bias, steps = call.bias, _epilogue.list_steps(call.epilogue)
     region, inputs, numbers = None, [], []
     if not all(isinstance(step, str) for step in steps):
-        product = product_of(a.shape, b.shape, call.groups)
+        product = product_of(a.shape, b.shape, call)
         fused, views, bits = _epilogue.compose(bias, steps, product)
         steps = ("swiglu",) * fused.gated + ("softmax",) * fused.softmax
         bias, region, inputs, numbers = None, fused.region, list(views), list(bits)
@@ -37,16 +38,33 @@ def matmul(call: Call) -> torch.Tensor | Scaled:
     common = (*operands, *_flatten_groups(call.groups), bias, list(steps), region, inputs)
     hints = (call.fast_accumulation, call.schedule, call.batch_invariant, call.constant_weights)
     options = (_flatten_block(form.block), call.target, *hints)
+    named = {"numbers": numbers, "gather": call.gather, "scatter": call.scatter}
     if call.out is not None:
         outputs = list(_result.tensors_of(call.out))
         for output in outputs:
             _memory.check_writable_in_graph(output)
-        torch.ops.fp8gemm.matmul_out(*common, outputs, call.accumulate, *options, numbers=numbers)
+        torch.ops.fp8gemm.matmul_out(*common, outputs, call.accumulate, *options, **named)
         return call.out
     results: list[torch.Tensor] = torch.ops.fp8gemm.matmul(
-        *common, form.dtype, call.out_scale_format, *options, numbers=numbers
+        *common, form.dtype, call.out_scale_format, *options, **named
     )
     return results[0] if form.scale_dtype is None else Scaled(results[0], results[1], form.block)
+
+
+def moe(call: MoeCall) -> torch.Tensor:
+    _moe_call.check_kinds(call)
+    operands = [part for each in call[:3] for part in _flatten_operand(each)[:3]]
+    activation: tuple[Any, ...] = (call.activation, False, [])
+    if not isinstance(call.activation, str):
+        fused, numbers = _moe_call.trace_activation(call.activation)
+        activation = (fused.region, True, list(numbers))
+    options = (*activation, call.quantize_activations, call.target)
+    if call.out is None:
+        result: torch.Tensor = torch.ops.fp8gemm.moe(*operands, *call[3:8], *options)
+        return result
+    _memory.check_writable_in_graph(call.out)
+    torch.ops.fp8gemm.moe_out(*operands, *call[3:8], *options, call.out)
+    return call.out
 
 
 def quantize(
