@@ -23,7 +23,7 @@ class Unquantized(Matmul):
 
     def make_input_set(self, case: Case, device: torch.device) -> InputSet:
         a = torch.randn(case.m, case.k, dtype=torch.bfloat16, device=device)
-        return replace(super().make_input_set(case, device), a=a)
+        return replace(super().make_input_set(case, device), a=a)  # type: ignore[arg-type]
 
     def problem(self, case: Case, schedule: str | None) -> Problem:
         return super().problem(case, schedule)._replace(a=Format(torch.bfloat16))

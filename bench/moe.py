@@ -1,0 +1,157 @@
+"""Times whole layers of experts, beside their floors and the fastest peer's recorded time."""
+
+import argparse
+import csv
+import functools
+import re
+import statistics
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+import fp8gemm
+from bench.operands import gaussian_operand
+from bench.work import BYTES_PER_US
+from fp8gemm import Scaled, testing
+from fp8gemm._cli import _timing as timing
+
+LAYERS = Path(__file__).with_name("moe_layers.csv")
+# What an H100 sustains with block scales and operands from memory.
+OPERATIONS_PER_US = 1529e6
+ERROR_BOUND = 0.05
+# Fewer outputs than these tokens have would vary too much to be held to the bound.
+CHECKED_TOKENS = 16
+ROUNDS = 10
+_ACTIVATIONS = {"default": None, "8": True, "16": False}
+
+
+class Case(NamedTuple):
+    model: str
+    experts: int
+    hidden: int
+    width: int
+    top: int
+    tokens: int
+    fastest_peer: str = ""
+    peer_us: float | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}-{self.tokens}"
+
+    @property
+    def has_distinct_experts(self) -> bool:
+        """Whether no two slots share an expert, in one call or in two that follow each other."""
+        return 2 * self.tokens * self.top <= self.experts
+
+    def floor_us(self) -> float:
+        slots, expert_bytes = self.tokens * self.top, 3 * self.hidden * self.width
+        active = self.experts * (1 - (1 - self.top / self.experts) ** self.tokens)
+        moved = (slots if self.has_distinct_experts else active) * expert_bytes
+        moved += 4 * self.tokens * self.hidden
+        return max(moved / BYTES_PER_US, 2 * slots * expert_bytes / OPERATIONS_PER_US)
+
+
+def load_cases() -> list[Case]:
+    with LAYERS.open(newline="") as file:
+        _, *rows = csv.reader(file)
+    return [
+        Case(model, int(e), int(h), int(i), int(k), int(t), peer, float(us) if us else None)
+        for model, e, h, i, k, t, peer, us in rows
+    ]
+
+
+@functools.lru_cache(maxsize=1)
+def make_weights(experts: int, hidden: int, width: int, device: torch.device) -> list[Scaled]:
+    """They keep the variance of their input."""
+    shapes = (experts, 2 * width, hidden), (experts, hidden, width)
+    weights = [gaussian_operand(shape, (128, 128), device, torch.float8_e4m3fn) for shape in shapes]
+    for each in weights:
+        each.scale.mul_(each.data.shape[-1] ** -0.5)
+    return weights
+
+
+def route(case: Case, calls: int) -> torch.Tensor:
+    """The ids of each call, as [calls, tokens, top]."""
+    shape = calls, case.tokens, case.top
+    if case.has_distinct_experts:
+        slots = torch.arange(calls * case.tokens * case.top).view(shape)
+        return torch.randperm(case.experts)[slots % case.experts]
+    return torch.rand(calls, case.tokens, case.experts).topk(case.top).indices
+
+
+def make_calls(
+    case: Case, device: torch.device, quantizes: bool | None
+) -> list[functools.partial[torch.Tensor]]:
+    """Each has its own tokens and routing, and allocates its result."""
+    torch.manual_seed(0)
+    gate_up, down = make_weights(case.experts, case.hidden, case.width, device)
+    return [
+        functools.partial(
+            fp8gemm.moe,
+            torch.randn(case.tokens, case.hidden, dtype=torch.bfloat16, device=device),
+            gate_up,
+            down,
+            ids.to(device, torch.int32),
+            torch.randn(ids.shape, device=device).softmax(dim=1),
+            quantize_activations=quantizes,
+        )
+        for ids in route(case, 16 if case.tokens <= 128 else 4)
+    ]
+
+
+def find_error(calls: Sequence[functools.partial[torch.Tensor]]) -> float:
+    """Of some tokens that are spread over the first calls. All results must be finite."""
+    tokens = len(calls[0].args[0])
+    rows = slice(None, None, max(tokens // CHECKED_TOKENS, 1))
+    results, expected = [], []
+    for call in calls[: max(CHECKED_TOKENS // tokens, 1)]:
+        x, gate_up, down, ids, weights = call.args
+        result = call()
+        results.append(result[rows] if result.isfinite().all() else result[rows] * torch.nan)
+        expected.append(testing.moe_reference(x[rows], gate_up, down, ids[rows], weights[rows]))
+    return testing.relative_error(torch.cat(results), torch.cat(expected))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m bench.moe", description=__doc__)
+    parser.add_argument("--case", type=re.compile, default="", metavar="REGEX")
+    parser.add_argument("--activation-bits", choices=_ACTIVATIONS, default="default")
+    flags = parser.parse_args(arguments)
+    cases = [case for case in load_cases() if flags.case.search(case.name)]
+    if not cases:
+        parser.error("no case matches --case")
+    device = timing.open_gpu()
+    all_calls = [make_calls(case, device, _ACTIVATIONS[flags.activation_bits]) for case in cases]
+    if device.type == "cuda":
+        torch.cuda.synchronize()
+        with ThreadPoolExecutor() as pool:  # Compiles the cases side by side.
+            list(pool.map(lambda calls: calls[0](), all_calls))
+        torch.cuda.synchronize()
+
+    print("| Layer | Tokens | Floor µs | Ours µs | Fastest peer | Its µs | Ratio | Error | MB |")
+    print("|---|---:|---:|---:|---|---:|---:|---:|---:|")
+    ratios, errors = [], []
+    for case, calls in zip(cases, all_calls, strict=True):
+        errors.append(find_error(calls))
+        megabytes = timing.allocated_bytes(calls[0]) / 1e6
+        (us,) = timing.measure([timing.Graph(calls, len(calls))], ROUNDS, timing.IDLE_SECONDS)
+        peer = "- | - | -"
+        if case.peer_us:
+            ratios.append(case.peer_us / us)
+            peer = f"{case.fastest_peer} | {case.peer_us:.1f} | {ratios[-1]:.2f}"
+        times = f"{case.floor_us():.1f} | {us:.1f} | {peer}"
+        print(f"| {case.model} | {case.tokens} | {times} | {errors[-1]:.3f} | {megabytes:.1f} |")
+    if ratios:
+        print(f"\nGeometric mean of {len(ratios)} ratios: {statistics.geometric_mean(ratios):.3f}")
+    if max(errors) > ERROR_BOUND:
+        print(f"error: a relative error is above {ERROR_BOUND}", file=sys.stderr)
+    return int(max(errors) > ERROR_BOUND)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
