@@ -1,12 +1,13 @@
-"""Times whole layers of experts, beside their floors and the fastest peer's recorded time."""
+"""Times whole layers of experts, beside Humming and the fastest peer's recorded time."""
 
 import argparse
 import csv
 import functools
+import importlib.util
 import re
 import statistics
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +27,12 @@ ERROR_BOUND = 0.05
 # Fewer outputs than these tokens have would vary too much to be held to the bound.
 CHECKED_TOKENS = 16
 ROUNDS = 10
+# A GPU on which Humming strays further from its recorded times counts as a faster or slower one.
+SAME_GPU = 0.03
 _ACTIVATIONS = {"default": None, "8": True, "16": False}
+
+
+Call = functools.partial[torch.Tensor]
 
 
 class Case(NamedTuple):
@@ -37,7 +43,8 @@ class Case(NamedTuple):
     top: int
     tokens: int
     fastest_peer: str = ""
-    peer_us: float | None = None
+    peer_us: float = 0
+    humming_us: float = 0
 
     @property
     def name(self) -> str:
@@ -60,8 +67,8 @@ def load_cases() -> list[Case]:
     with LAYERS.open(newline="") as file:
         _, *rows = csv.reader(file)
     return [
-        Case(model, int(e), int(h), int(i), int(k), int(t), peer, float(us) if us else None)
-        for model, e, h, i, k, t, peer, us in rows
+        Case(model, int(e), int(h), int(i), int(k), int(t), peer, *(float(us or 0) for us in times))
+        for model, e, h, i, k, t, peer, *times in rows
     ]
 
 
@@ -84,9 +91,7 @@ def route(case: Case, calls: int) -> torch.Tensor:
     return torch.rand(calls, case.tokens, case.experts).topk(case.top).indices
 
 
-def make_calls(
-    case: Case, device: torch.device, quantizes: bool | None
-) -> list[functools.partial[torch.Tensor]]:
+def make_calls(case: Case, device: torch.device, quantizes: bool | None) -> list[Call]:
     """Each has its own tokens and routing, and allocates its result."""
     torch.manual_seed(0)
     gate_up, down = make_weights(case.experts, case.hidden, case.width, device)
@@ -104,7 +109,22 @@ def make_calls(
     ]
 
 
-def find_error(calls: Sequence[functools.partial[torch.Tensor]]) -> float:
+@functools.lru_cache(maxsize=1)
+def _load_humming(gate_up: Scaled, down: Scaled) -> Callable[..., torch.Tensor]:
+    from bench import moe_humming
+
+    layer = moe_humming.Layer(gate_up, down)
+    return lambda x, _gate_up, _down, ids, weights: layer(x, ids, weights)
+
+
+def make_humming_calls(case: Case, calls: Sequence[Call]) -> list[Call]:
+    """The same calls for Humming, if it is installed and has a recorded time."""
+    if not case.humming_us or not importlib.util.find_spec("humming"):
+        return []
+    return [functools.partial(_load_humming(*call.args[1:3]), *call.args) for call in calls]
+
+
+def find_error(calls: Sequence[Call]) -> float:
     """Of some tokens that are spread over the first calls. All results must be finite."""
     tokens = len(calls[0].args[0])
     rows = slice(None, None, max(tokens // CHECKED_TOKENS, 1))
@@ -115,6 +135,45 @@ def find_error(calls: Sequence[functools.partial[torch.Tensor]]) -> float:
         results.append(result[rows] if result.isfinite().all() else result[rows] * torch.nan)
         expected.append(testing.moe_reference(x[rows], gate_up, down, ids[rows], weights[rows]))
     return testing.relative_error(torch.cat(results), torch.cat(expected))
+
+
+class Result(NamedTuple):
+    case: Case
+    errors: list[float]
+    megabytes: float
+    us: float
+    humming_us: float = 0
+
+
+def run(case: Case, contenders: Sequence[Sequence[Call]]) -> Result:
+    """`contenders` are our calls, and then Humming's if it runs."""
+    errors = [find_error(calls) for calls in contenders]
+    megabytes = timing.allocated_bytes(contenders[0][0]) / 1e6
+    graphs = [timing.Graph(calls, len(calls)) for calls in contenders]
+    return Result(case, errors, megabytes, *timing.measure(graphs, ROUNDS, timing.IDLE_SECONDS))
+
+
+def report(results: Sequence[Result]) -> None:
+    slowdowns = [each.humming_us / each.case.humming_us for each in results if each.humming_us]
+    slowdown = statistics.geometric_mean(slowdowns or [1])
+    correction = slowdown if abs(slowdown - 1) > SAME_GPU else 1
+
+    print("| Layer | Tokens | Floor µs | Ours | Humming | Fastest peer | Ratio | Error | MB |")
+    print("|---|---:|---:|---:|---:|---:|---:|---:|---:|")
+    ratios = []
+    for case, errors, megabytes, us, humming_us in results:
+        times = [f"{each:.1f}" if each else "-" for each in (case.floor_us(), us, humming_us)]
+        peer = "- | -"
+        if case.peer_us:
+            ratios.append(case.peer_us * correction / us)
+            peer = f"{case.fastest_peer} {case.peer_us:.1f} | {ratios[-1]:.2f}"
+        cells = case.model, case.tokens, *times, peer, f"{errors[0]:.3f}", f"{megabytes:.1f}"
+        print("|", " | ".join(map(str, cells)), "|")
+    if ratios:
+        print(f"\nGeometric mean of {len(ratios)} ratios: {statistics.geometric_mean(ratios):.3f}")
+    if slowdowns:
+        verb = "are" if correction != 1 else "are not"
+        print(f"Humming took {slowdown:.3f} of its recorded time; the ratios {verb} corrected.")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -133,24 +192,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
             list(pool.map(lambda calls: calls[0](), all_calls))
         torch.cuda.synchronize()
 
-    print("| Layer | Tokens | Floor µs | Ours µs | Fastest peer | Its µs | Ratio | Error | MB |")
-    print("|---|---:|---:|---:|---|---:|---:|---:|---:|")
-    ratios, errors = [], []
-    for case, calls in zip(cases, all_calls, strict=True):
-        errors.append(find_error(calls))
-        megabytes = timing.allocated_bytes(calls[0]) / 1e6
-        (us,) = timing.measure([timing.Graph(calls, len(calls))], ROUNDS, timing.IDLE_SECONDS)
-        peer = "- | - | -"
-        if case.peer_us:
-            ratios.append(case.peer_us / us)
-            peer = f"{case.fastest_peer} | {case.peer_us:.1f} | {ratios[-1]:.2f}"
-        times = f"{case.floor_us():.1f} | {us:.1f} | {peer}"
-        print(f"| {case.model} | {case.tokens} | {times} | {errors[-1]:.3f} | {megabytes:.1f} |")
-    if ratios:
-        print(f"\nGeometric mean of {len(ratios)} ratios: {statistics.geometric_mean(ratios):.3f}")
-    if max(errors) > ERROR_BOUND:
-        print(f"error: a relative error is above {ERROR_BOUND}", file=sys.stderr)
-    return int(max(errors) > ERROR_BOUND)
+    results = [
+        run(case, [each for each in (calls, make_humming_calls(case, calls)) if each])
+        for case, calls in zip(cases, all_calls, strict=True)
+    ]
+    report(results)
+    wrong = [each for each in results if not all(error <= ERROR_BOUND for error in each.errors)]
+    for each in wrong:
+        print(f"error: {each.case.name} has the relative errors {each.errors}", file=sys.stderr)
+    return int(bool(wrong))
 
 
 if __name__ == "__main__":

@@ -26,4 +26,11 @@ def test_a_layer_is_checked_timed_and_scored(monkeypatch, capsys, is_wrong):
     if is_wrong:
         monkeypatch.setattr(moe.fp8gemm, "moe", lambda x, *_, **__: torch.zeros_like(x))
     assert moe.main([]) == is_wrong
-    assert "| 50.0 | P | 75.0 | 1.50 |" in capsys.readouterr().out
+    assert "| 50.0 | - | P 75.0 | 1.50 |" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("humming_us", "ratio"), [(102, "1.50"), (90, "1.35")])
+def test_humming_corrects_for_a_gpu_of_another_speed(capsys, humming_us, ratio):
+    case = moe.Case("small", 4, 256, 128, 2, 16, "P", peer_us=75, humming_us=100)
+    moe.report([moe.Result(case, [0.01], megabytes=1, us=50, humming_us=humming_us)])
+    assert f"| P 75.0 | {ratio} |" in capsys.readouterr().out

@@ -265,16 +265,16 @@ static Value scanGroups(ImplicitLocOpBuilder &b, QuantizeOp op, Int count,
                         function_ref<Value(Int, Int, Int, Value)> visit) {
   Int zero = getIndex(b, 0);
   Int rows = getExtent(b, op.getSources().front(), Axis::Rows);
-  return buildLoop(
-             b, zero, count, {zero, zero, initial},
-             [&](Int group, ValueRange state) -> SmallVector<Value> {
-               Int begin(b, state[0]), start(b, state[1]);
-               Int end = findGroupEnd(b, *op.getGrouping(), op.getGroups(),
-                                      group, begin, rows);
-               Int padded =
-                   (end - begin).ceilDiv(kGroupAlignment) * kGroupAlignment;
-               return {end, start + padded, visit(begin, end, start, state[2])};
-             })
+  return buildLoop(b, zero, count, {zero, zero, initial},
+                   [&](Int group, ValueRange state) -> SmallVector<Value> {
+                     Int begin(b, state[0]), start(b, state[1]);
+                     Int end = findGroupEnd(b, *op.getGrouping(),
+                                            op.getGroups(), group, begin, rows);
+                     Int padded = (end - begin).ceilDiv(kGroupAlignment) *
+                                  kGroupAlignment;
+                     return {end, start + padded,
+                             visit(begin, end, start, state[2])};
+                   })
       .back();
 }
 

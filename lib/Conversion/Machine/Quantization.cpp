@@ -122,9 +122,13 @@ std::array<Value, 2> fp8gemm::decodePair(ImplicitLocOpBuilder &b, Value pair,
     if (!value.getType().isF32())
       value = arith::ExtFOp::create(b, b.getF32Type(), value);
   if (result.isBF16()) {
-    // Nothing needs rounding, and `prmt` takes the upper halves at four times the rate of `cvt`.
-    Value both = NVVM::PermuteOp::create(b, b.getI32Type(), toBits(b, values[0]), toBits(b, values[1]), Int(b, 0x7632), NVVM::PermuteMode::DEFAULT);
-    values = unpackVector(b, LLVM::BitcastOp::create(b, VectorType::get(2, result), both));
+    // Nothing needs rounding, and `prmt` takes the upper halves at four times
+    // the rate of `cvt`.
+    Value both = NVVM::PermuteOp::create(
+        b, b.getI32Type(), toBits(b, values[0]), toBits(b, values[1]),
+        Int(b, 0x7632), NVVM::PermuteMode::DEFAULT);
+    values = unpackVector(
+        b, LLVM::BitcastOp::create(b, VectorType::get(2, result), both));
   } else if (result.isF16()) {
     for (Value &value : values)
       value = arith::TruncFOp::create(b, result, value);
