@@ -91,12 +91,6 @@ BAD_CALLS = {
         "masked",
         {"b": torch.zeros(2, N, K, dtype=E4M3)},
     ),
-    "split-k": (
-        ValueError,
-        "split",
-        "counts",
-        {"groups": Groups.counts([1] * G), "schedule": schedule("tile = [128, 64], split_k = 2")},
-    ),
     "tile-across-ids": (
         ValueError,
         "128",

@@ -36,7 +36,7 @@ def edit_on_load(monkeypatch):
         monkeypatch.setattr(_plans, "_known", {})
         for kind in (_devices.Simulator, _devices.Gpu):
             monkeypatch.setattr(
-                kind, "load", lambda self, x, name, load=kind.load: load(self, edit(x), name)
+                kind, "load", lambda self, x, *rest, load=kind.load: load(self, edit(x), *rest)
             )
 
     return install
