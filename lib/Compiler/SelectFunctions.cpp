@@ -33,7 +33,8 @@ static Operation *findOp(Operation *function, bool (*matches)(Operation *)) {
 
 static bool makesKernel(Operation *op) {
   return isa<MatmulOp, MoeOp, QuantizeOp, PackScalesOp, CompressOp, AlignOp,
-             PlanGroupsOp, SortSlotsOp, CombineOp, KernelOp>(op);
+             PlanGroupsOp, SortSlotsOp, QuantizeSlotsOp, CombineOp, KernelOp>(
+      op);
 }
 
 static bool isContraction(Operation *op) {

@@ -7,6 +7,7 @@ fp8gemm_add_library(FP8GemmConversion
   HostToLaunch/Expression.cpp
   HostToLaunch/KernelOutlining.cpp
   HostToLaunch/MaterializeAbi.cpp
+  HostToLaunch/WorkspacePlan.cpp
   Machine/ConvertToNvvm.cpp
   Machine/InlinePtx.cpp
   Machine/Machine.cpp

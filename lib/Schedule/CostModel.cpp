@@ -36,6 +36,8 @@ static constexpr double kLatencyPerInstruction = 0.98;
 static constexpr double kCopyBytesPerCycle = 88.4;
 static constexpr double kCyclesPerRowOutside = 1.29;
 static constexpr double kCyclesPerSparseRow = 1.13;
+/// One warp gathers a tile in this times the root of its 128-byte lines.
+static constexpr double kGatherCycles = 122;
 static constexpr double kMemoryLatency = 1380;
 // A busy chip lowers its clock, with the MMAs and with the rows read from L2.
 static constexpr double kSlowdownPerMmaCycle = 0.105;
@@ -219,7 +221,11 @@ double CostModel::countStepCycles() {
     copies -= s.tileN * p.b.getRowBytes(kStepK) / (2 * kCopyBytesPerCycle);
   if (p.a.isSparse)
     copies += p.a.parts * s.tileM * kCyclesPerSparseRow / s.clusterN;
+  double gather = 0;
   for (auto [side, rows] : {std::pair(p.a, s.tileM), std::pair(p.b, s.tileN)}) {
+    if (side.isGathered)
+      gather = kGatherCycles * std::sqrt(rows * side.getRowBytes(kStepK) /
+                                         static_cast<double>(kSwizzleBytes));
     copies += rows * side.getRowBytes(kStepK) / kCopyBytesPerCycle;
     // In a single wave, the slowest tile sets the time.
     if (!p.grouping && (tiles <= smCount || side.rows < rows))
@@ -227,10 +233,10 @@ double CostModel::countStepCycles() {
           (rows - 1 - (side.rows + rows - 1) % rows) * kCyclesPerRowOutside;
   }
 
-  std::array<double, 4> cycles = {tensor, issue, chain, copies};
-  std::array<StringRef, 4> names = {
+  std::array<double, 5> cycles = {tensor, issue, chain, copies, gather};
+  std::array<StringRef, 5> names = {
       "the tensor cores", p.a.isConverted() ? "conversion" : "promotion",
-      "the latency of MMAs", "copies into the SM"};
+      "the latency of MMAs", "copies into the SM", "gathering rows"};
   // Two CTAs on an SM fill each other's waits.
   if (p.a.isConverted())
     cycles[2] /= s.ctasPerSm;
@@ -287,7 +293,7 @@ Epilogue CostModel::weighStatistics() const {
 
 double CostModel::timeWave(double activeCtas, Epilogue epilogue) {
   double steps = llvm::divideCeilSigned(p.getTypicalK(), kStepK * s.splitK);
-  double mmaCycles = p.countProducts() * s.tileM * s.tileN * p.a.mmaBits / 8 /
+  double mmaCycles = p.countProducts() * s.tileM * s.tileN * p.a.mmaBits / 8.0 /
                      (p.a.isSparse ? 64.0 : 32.0);
   bool isRagged = p.a.grouping || p.b.grouping;
   double readers = s.getClusterSize() == 1 && down > 1 && !isRagged

@@ -11,30 +11,129 @@ using namespace mlir::fp8gemm;
 
 /// What a small kernel adds to a chain of dependent launches.
 static constexpr double kQuantizerMicroseconds = 1.5;
+/// The share of the memory's rate that it reaches.
+static constexpr double kQuantizerRate = 0.85;
 /// The last range of tokens starts here.
 static constexpr int64_t kManyTokens = 16384;
+
+/// Up to so many slots, memory would be idle from the sort until the first
+/// matmul's loads, and could read these bytes.
+static constexpr int64_t kFewSlots = 1024, kIdleBytes = 8 << 20;
+/// A result of this size is still in L2 for the next kernel.
+static constexpr int64_t kCachedBytes = 16 << 20;
+
+namespace {
+/// Schedules one matmul of a layer. The cost model was fitted to matmuls that
+/// follow their like, so these rules add what a chain of different kernels
+/// does.
+class Step {
+public:
+  Step(const Problem &problem, const Target &target, int64_t smCount)
+      : p(problem), target(target),
+        smCount(smCount > 0 ? smCount : target.usualSmCount) {}
+
+  std::optional<Candidate> pick(bool streams) const;
+
+private:
+  Schedule share(const Candidate &best) const;
+  Schedule shrink(const Schedule &best) const;
+  Schedule completeOr(const Schedule &partial, const Schedule &fallback) const;
+
+  const Problem &p;
+  const Target &target;
+  int64_t smCount;
+};
+} // namespace
+
+Schedule Step::completeOr(const Schedule &partial,
+                          const Schedule &fallback) const {
+  Schedule s = completeSchedule(p, partial, target);
+  return explainIllegal(p, s, target) || spillsOperands(p.orient(s), s, target)
+             ? fallback
+             : s;
+}
+
+/// With few rows, a second CTA on each SM fills the gaps between short tiles.
+Schedule Step::share(const Candidate &best) const {
+  int64_t columns =
+      llvm::PowerOf2Ceil(std::max<int64_t>(2 * p.getTypicalRows(p.a), 8));
+  int64_t rows = 2 * kMmaRows / p.b.parts;
+  int64_t tiles =
+      p.countActiveGroups() * llvm::divideCeilSigned(p.b.rows, rows);
+  if (columns > 16 || tiles <= smCount || best.schedule.splitK > 1 ||
+      smCount != target.usualSmCount)
+    return best.schedule;
+  Schedule shared{rows, columns, /*swap=*/1};
+  shared.ctasPerSm = 2;
+  return completeOr(shared, best.schedule);
+}
+
+/// A short K is bound by writing the result, and a smaller tile leaves the
+/// registers to defer that.
+Schedule Step::shrink(const Schedule &best) const {
+  if (best.swap || best.tileM * best.tileN < 128 * 256 || p.k > 4 * kUsualTileK)
+    return best;
+  Schedule smaller{best.tileM, best.tileN / 2, /*swap=*/0};
+  smaller.clusterM = best.clusterM;
+  smaller.clusterN = best.clusterN;
+  smaller.holdStores = 1;
+  return completeOr(smaller, best);
+}
+
+std::optional<Candidate> Step::pick(bool streams) const {
+  SmallVector<Candidate> ranked = rankSchedules(p, target, smCount);
+  if (ranked.empty())
+    return std::nullopt;
+  // The SMs come free one by one. Those that do first would each take two
+  // small CTAs for the whole kernel, and leave the last ones idle.
+  const auto *spread = llvm::find_if(ranked, [&](const Candidate &each) {
+    return each.cost.waves <= 1 ||
+           !leavesRoomForNextKernel(p.orient(each.schedule), each.schedule,
+                                    target);
+  });
+  Candidate best = spread == ranked.end() ? ranked.front() : *spread;
+  Schedule &s = best.schedule;
+  if (p.mma->isAwaited()) {
+    s = shrink(share(best));
+    // Stages that a CTA never fills would only keep it from starting early.
+    if (best.cost.waves <= 1 && s.ctasPerSm == 1)
+      s.stages = std::clamp<int64_t>(llvm::divideCeilSigned(p.k, s.tileK), 2,
+                                     s.stages);
+  }
+  if (streams && s.swap)
+    s.evictA = 1;
+  return best;
+}
 
 std::optional<LayerVariant> fp8gemm::planLayer(ArrayRef<LayerProblem> ways,
                                                int64_t tokens, int64_t topK,
                                                const Target &target,
                                                int64_t smCount) {
-  auto rank = [&](Problem problem) {
-    problem.a.rows = tokens * topK;
-    return rankSchedules(problem, target, smCount);
-  };
+  int64_t slots = tokens * topK;
+  int64_t prefetchBytes =
+      target.has(Target::Tma) && slots <= kFewSlots ? kIdleBytes : 0;
   std::optional<LayerVariant> best;
-  for (auto [index, way] : llvm::enumerate(ways)) {
-    SmallVector<Candidate> gateUp = rank(way.gateUp), down = rank(way.down);
-    if (gateUp.empty() || down.empty())
+  for (auto [index, each] : llvm::enumerate(ways)) {
+    LayerProblem way = each;
+    way.gateUp.a.rows = way.down.a.rows = slots;
+    // The weights should not push out of L2 what the next kernel reads.
+    bool streams =
+        target.has(Target::Tma) &&
+        slots * way.down.b.rows * way.down.resultBytes <= kCachedBytes;
+    std::optional<Candidate> gateUp = Step(way.gateUp, target, smCount)
+                                          .pick(streams),
+                             down =
+                                 Step(way.down, target, smCount).pick(streams);
+    if (!gateUp || !down)
       continue;
-    double time = gateUp[0].cost.microseconds + down[0].cost.microseconds;
+    double time = gateUp->cost.microseconds + down->cost.microseconds;
     if (way.quantizedBytes != 0)
-      time += kQuantizerMicroseconds + static_cast<double>(tokens) *
-                                           way.quantizedBytes /
-                                           (target.terabytesPerSecond * 1e6);
+      time += kQuantizerMicroseconds +
+              static_cast<double>(tokens) * way.quantizedBytes /
+                  (kQuantizerRate * target.terabytesPerSecond * 1e6);
     if (!best || time < best->microseconds)
-      best = {tokens,           tokens + 1, index, gateUp[0].schedule,
-              down[0].schedule, time};
+      best = {tokens,         tokens + 1,    index, gateUp->schedule,
+              down->schedule, prefetchBytes, time};
   }
   return best;
 }
@@ -49,7 +148,7 @@ fp8gemm::planLayerVariants(ArrayRef<LayerProblem> ways, int64_t topK,
     if (!next)
       return {};
     auto getPlan = [](const LayerVariant &each) {
-      return std::tie(each.way, each.gateUp, each.down);
+      return std::tie(each.way, each.gateUp, each.down, each.prefetchBytes);
     };
     next->begin = variants.empty() ? 0 : variants.back().end;
     if (variants.empty() || !(getPlan(variants.back()) == getPlan(*next)))

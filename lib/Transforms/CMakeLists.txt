@@ -12,12 +12,12 @@ fp8gemm_add_library(FP8GemmTransforms
   Problem/SelectSchedule.cpp
   Problem/SetTarget.cpp
   Problem/SwapOperands.cpp
-  Tiling/Combine.cpp
   Tiling/Epilogue.cpp
   Tiling/PlaceScales.cpp
   Tiling/Quantize.cpp
   Tiling/Repacking.cpp
   Tiling/SelectCopies.cpp
+  Tiling/Slots.cpp
   Tiling/SoftmaxMerge.cpp
   Tiling/Tile.cpp
   Tiling/TileBuilders.cpp

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 import fp8gemm
 from fp8gemm import Groups, Scaled, testing
-from fp8gemm._core import _runtime
+from fp8gemm._core import _kernels, _layer, _runtime
 from fp8gemm._ops import _moe, _plans
 from randomized import MAIN_TARGETS
 from support import (
@@ -32,7 +32,6 @@ from support import (
 BF16, F16, F32 = torch.bfloat16, torch.float16, torch.float32
 # The contract's bound, and that of three roundings to bfloat16.
 BOUNDS = {True: 0.05, False: 3.5e-3}
-both_plans = pytest.mark.parametrize("quantizes", [True, False], ids=["8-bit", "16-bit"])
 
 
 class Layer(NamedTuple):
@@ -79,6 +78,19 @@ def _workspaces_hold_nan(monkeypatch):
     monkeypatch.setattr(_plans, "_known", {})
 
 
+@pytest.fixture(params=["gathered", "permuted", "16-bit"])
+def quantizes(request, monkeypatch):
+    """The `quantize_activations` of each plan. Python leaves `permute` to the cost model."""
+    spell, permute = _layer.Layer.to_mlir, str(request.param == "permuted").lower()
+
+    def to_mlir(layer):
+        return spell(layer).replace("bits = 8}", f"bits = 8, permute = {permute}}}")
+
+    monkeypatch.setattr(_layer.Layer, "to_mlir", to_mlir)
+    monkeypatch.setattr(_kernels, "_known", {})
+    return request.param != "16-bit"
+
+
 def from_public_calls(layer, quantizes):
     """The layer with a row for each slot, from a matmul that gathers and one that scatters."""
     x, gate_up, down, ids, weights = layer
@@ -96,7 +108,6 @@ def from_public_calls(layer, quantizes):
     return (rows.view(*ids.shape, -1).double() * weights[..., None]).sum(dim=1)
 
 
-@both_plans
 @pytest.mark.parametrize(("tokens", "width"), [(1, 256), (20, 288), (600, 192)])
 def test_the_layer_is_its_public_parts(device, quantizes, tokens, width):
     layer = make_layer(device, tokens, experts=8, hidden=1152, width=width, top=3)
@@ -109,7 +120,6 @@ def test_the_layer_is_its_public_parts(device, quantizes, tokens, width):
         assert testing.relative_error(result, testing.moe_reference(*layer)) <= BOUNDS[quantizes]
 
 
-@both_plans
 @pytest.mark.parametrize("target", MAIN_TARGETS)
 @pytest.mark.parametrize("scale_dtype", [F32, E8M0], ids=str)
 def test_other_targets(use_target, target, quantizes, scale_dtype):
@@ -117,7 +127,6 @@ def test_other_targets(use_target, target, quantizes, scale_dtype):
     assert_close(make_layer("cpu", 70, scale_dtype=scale_dtype), quantizes)
 
 
-@both_plans
 @pytest.mark.parametrize(
     ("block", "dtype", "scale_dtype", "layout"),
     [
@@ -171,7 +180,6 @@ def test_activations_and_biases(device, compilations):
     assert len(compilations) <= 1
 
 
-@both_plans
 @pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=str)
 @pytest.mark.parametrize("is_mapped", [False, True])
 def test_a_slot_with_no_expert_adds_nothing_whatever_its_weight(
@@ -221,7 +229,6 @@ def test_the_down_bias_is_weighted(device):
     assert torch.equal(result, torch.ones_like(result))
 
 
-@both_plans
 @pytest.mark.parametrize("largest", [6e-38, 0.0])
 def test_tiny_activations_stay_finite(device, quantizes, largest):
     def activation(gate, up):
@@ -231,7 +238,6 @@ def test_tiny_activations_stay_finite(device, quantizes, largest):
     assert float(result.abs().max()) <= 100 * largest
 
 
-@both_plans
 def test_a_token_with_nan_changes_no_other(device, quantizes):
     layer = make_layer(device)
     expected = fp8gemm.moe(*layer, quantize_activations=quantizes)
@@ -241,7 +247,6 @@ def test_a_token_with_nan_changes_no_other(device, quantizes):
     assert torch.equal(result[1:-1], expected[1:-1])
 
 
-@both_plans
 def test_2880_wide_with_dirty_padding(device, quantizes):
     layer = make_layer(device, 33, experts=1, hidden=2880, width=2880, top=1)
     gate_up, down = (Scaled(restrided(each.data, (0, 2944, 1)), each.scale) for each in layer[1:3])
@@ -260,7 +265,6 @@ def test_gate_and_up_that_were_quantized_apart_keep_their_blocks(device):
     assert_close(layer._replace(gate_up=fused), quantizes=False)
 
 
-@both_plans
 def test_any_strides_and_odd_sizes(device, quantizes):
     x, gate_up, down, ids, weights = make_layer(device, 70, hidden=203, width=131)
     layer = Layer(
@@ -275,6 +279,14 @@ def test_any_strides_and_odd_sizes(device, quantizes):
     assert testing.relative_error(out, testing.moe_reference(*layer)) <= BOUNDS[quantizes]
     bits(out).fill_(-1)
     assert bool((memory == NAN_BYTE).all())
+
+
+def test_the_workspace_is_as_the_manual_says(monkeypatch, quantizes):
+    tokens, hidden, width, top, sizes = 200, 1024, 256, 8, []
+    monkeypatch.setattr(_runtime.Function, "launch", lambda *args: sizes.append(len(args[2])))
+    layer = make_layer("cpu", tokens, hidden=hidden, width=width, top=top)
+    fp8gemm.moe(*layer, quantize_activations=quantizes)
+    assert 2 * tokens * top * hidden < sizes[0] <= 2.04 * tokens * top * (hidden + width) + 132 * tokens
 
 
 def test_1024_experts_and_top_16(device):
@@ -326,20 +338,21 @@ def test_one_graph_with_one_op_serves_all_counts_of_tokens(device, activation):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("tokens", [1, 16, 200, 5000])
-def test_a_graph_replays_with_new_routing_and_gives_the_eager_bits(tokens):
+def test_a_graph_replays_with_new_routing_and_gives_the_eager_bits(tokens, quantizes):
     layer = make_layer("cuda", tokens, experts=64, hidden=1024, width=384, top=8)
-    assert_close(layer._replace(topk_ids=layer.topk_ids % 5))
+    call = functools.partial(fp8gemm.moe, *layer, quantize_activations=quantizes)
+    assert_close(layer._replace(topk_ids=layer.topk_ids % 5), quantizes)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        result = fp8gemm.moe(*layer)
+        result = call()
     rng = random.Random(0)
     for _ in range(50):
         layer.topk_ids.random_(-1, rng.choice([1, 8, 65]))
         layer.x.normal_()
         graph.replay()
-        assert torch.equal(result, fp8gemm.moe(*layer))
+        assert torch.equal(result, call())
     layer.topk_ids.random_(64)
-    assert_close(layer)
+    assert_close(layer, quantizes)
 
 
 GOOD = make_layer("cpu", 4)

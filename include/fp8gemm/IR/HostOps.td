@@ -19,7 +19,8 @@ def KernelOp : FP8Gemm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBloc
     Passes fill in the grid (in CTAs), the arithmetic operations, and a CTA's threads,
     shared memory and tensor memory as they come to know them. A matmul's kernel has a
     `schedule` and a `plan`. It sums two `products` for each tile if it is gated, and is
-    `paired` if two CTAs share each MMA.
+    `paired` if two CTAs share each MMA. Another kernel may take as many registers as
+    leave room for `resident_ctas` on an SM; by default ptxas takes few.
 
     ```mlir
     %written = fp8gemm.kernel "copy" ins(%input : !bf16_tensor) outs(%init : !bf16_tensor) -> !bf16_tensor {
@@ -33,7 +34,8 @@ def KernelOp : FP8Gemm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBloc
     OptionalAttr<I64Attr>:$threads, OptionalAttr<I64Attr>:$shared_bytes,
     OptionalAttr<I64Attr>:$tensor_columns,
     DefaultValuedOptionalAttr<BoundedAttr<1, 2>, "1">:$products,
-    OptionalAttr<PlanAttr>:$plan, UnitAttr:$paired);
+    OptionalAttr<PlanAttr>:$plan, UnitAttr:$paired,
+    OptionalAttr<BoundedAttr<1, 32>>:$resident_ctas);
   let results = (outs Variadic<KernelTensor>:$results);
   let regions = (region SizedRegion<1>:$body_region);
   let assemblyFormat = [{
@@ -154,13 +156,17 @@ def PlanGroupsOp : FP8Gemm_Op<"plan_groups", [Pure, AllTypesMatch<["windows_init
   }];
 }
 
-def SortSlotsOp : FP8Gemm_Op<"sort_slots", [Pure, AllTypesMatch<["counts_init", "counts"]>,
-    AllTypesMatch<["tokens_init", "tokens"]>, AllTypesMatch<["rows_init", "rows"]>]> {
+def SortSlotsOp : FP8Gemm_Op<"sort_slots", [Pure, AttrSizedOperandSegments,
+    AllTypesMatch<["counts_init", "counts"]>, AllTypesMatch<["tokens_init", "tokens"]>,
+    AllTypesMatch<["rows_init", "rows"]>]> {
   let summary = "Give each slot of a `moe` a row, so that an expert's rows lie together";
   let description = [{
     `counts` has the rows of each expert, and `tokens` the token of each row that is
     used. `rows` has the row of each slot, or -1 if the slot has no expert. The order
     of an expert's rows may change from run to run, and no value depends on it.
+
+    The kernel also asks L2 for `prefetch_bytes` of the weights of the first token's
+    experts, so that memory is busy while the next kernel starts.
 
     ```mlir
     %sizes, %tokens, %rows = fp8gemm.sort_slots %table outs(%counts, %counts, %table)
@@ -169,12 +175,38 @@ def SortSlotsOp : FP8Gemm_Op<"sort_slots", [Pure, AllTypesMatch<["counts_init", 
   }];
   let arguments = (ins TensorRankOf<[I32, I64], [2]>:$ids,
     TensorRankOf<[I32], [1]>:$counts_init, TensorRankOf<[I32], [1]>:$tokens_init,
-    TensorRankOf<[I32], [2]>:$rows_init, Optional<TensorRankOf<[I32, I64], [1]>>:$map);
+    TensorRankOf<[I32], [2]>:$rows_init, Optional<TensorRankOf<[I32, I64], [1]>>:$map,
+    Optional<KernelTensor>:$weights, DefaultValuedOptionalAttr<I64Attr, "0">:$prefetch_bytes);
   let results = (outs TensorRankOf<[I32], [1]>:$counts, TensorRankOf<[I32], [1]>:$tokens,
     TensorRankOf<[I32], [2]>:$rows);
   let assemblyFormat = [{
-    $ids (`map` `(` $map^ `:` type($map) `)`)? `outs` `(` $counts_init `,` $tokens_init `,` $rows_init `)`
-    attr-dict `:` type($ids) `->` type($counts) `,` type($tokens) `,` type($rows)
+    $ids (`map` `(` $map^ `:` type($map) `)`)? (`prefetch` `(` $weights^ `:` type($weights) `)`)?
+    `outs` `(` $counts_init `,` $tokens_init `,` $rows_init `)` attr-dict
+    `:` type($ids) `->` type($counts) `,` type($tokens) `,` type($rows)
+  }];
+  let hasVerifier = 1;
+}
+
+def QuantizeSlotsOp : FP8Gemm_Op<"quantize_slots", [Pure, AllTypesMatch<["data_init", "data"]>,
+    AllTypesMatch<["scale_init", "scale"]>]> {
+  let summary = "Quantize each token into the rows of its slots";
+  let description = [{
+    Row t of the source is quantized in blocks of 1 x 128, as by `fp8gemm.quantize`, and
+    becomes row `rows[t, s]` of the results for each slot whose row is not -1. The
+    data lies in the workspace.
+
+    ```mlir
+    %sorted, %sorted_scales = fp8gemm.quantize_slots %input[%slots] outs(%fp8_init, %factors)
+        : !bf16_tensor, tensor<?x8xi32> -> tensor<?x?xf8E4M3FN>, tensor<?x8xf32>
+    ```
+  }];
+  let arguments = (ins TensorRankOf<[BF16, F16], [2]>:$source, TensorRankOf<[I32], [2]>:$rows,
+    TensorRankOf<[F8E4M3FN, I8], [2]>:$data_init, TensorRankOf<[F32, F8E8M0FNU], [2]>:$scale_init);
+  let results = (outs TensorRankOf<[F8E4M3FN, I8], [2]>:$data,
+    TensorRankOf<[F32, F8E8M0FNU], [2]>:$scale);
+  let assemblyFormat = [{
+    $source `[` $rows `]` `outs` `(` $data_init `,` $scale_init `)` attr-dict
+    `:` type($source) `,` type($rows) `->` type($data) `,` type($scale)
   }];
   let hasVerifier = 1;
 }

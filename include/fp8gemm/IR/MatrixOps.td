@@ -122,13 +122,15 @@ def MetadataRowsOp : FP8Gemm_Op<"matrix.metadata_rows", [Pure]> {
 def ReadElementOp : FP8Gemm_Op<"matrix.read"> {
   let summary = "One element of a matrix";
   let description = [{
-    Every thread gets the same number. The element lies inside the matrix.
+    Every thread gets the same number. The element lies inside the matrix. An
+    `early` read bypasses L1, as `fp8gemm.matrix.is_settled` asks.
 
     ```mlir
     %entry = fp8gemm.matrix.read %s[%row, %column] : !f32s -> f32
     ```
   }];
-  let arguments = (ins Arg<Matrix2D, "", [MemRead]>:$source, I32:$row, I32:$column);
+  let arguments = (ins Arg<Matrix2D, "", [MemRead]>:$source, I32:$row, I32:$column,
+    UnitAttr:$early);
   let results = (outs AnyTypeOf<[I32, F32]>:$result);
   let assemblyFormat = "$source `[` $row `,` $column `]` attr-dict `:` type($source) `->` type($result)";
 }

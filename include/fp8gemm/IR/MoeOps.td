@@ -43,7 +43,9 @@ def MoeOp : FP8Gemm_Op<"moe", [Pure, AttrSizedOperandSegments,
 
     For few tokens the compiler keeps activations in 16 bits, and for many it
     quantizes them in blocks of 1 x 128. `activation_bits` fixes that choice at 16 or
-    8. `gate_up_schedule` and `down_schedule` override the cost model.
+    8. Tokens that it quantizes are either gathered by the first matmul, or copied for each
+    slot beforehand, and `permute` fixes that choice. `gate_up_schedule` and `down_schedule`
+    override the cost model.
 
     ```mlir
     %y = fp8gemm.moe %x, %gate_up scale(%s1, block = [128, 128]), %down scale(%s2, block = [128, 128])
@@ -69,7 +71,7 @@ def MoeOp : FP8Gemm_Op<"moe", [Pure, AttrSizedOperandSegments,
     OptionalAttr<BlockAttr>:$x_block, OptionalAttr<ScaleLayout>:$x_scale_layout,
     OptionalAttr<BlockAttr>:$gate_up_block, OptionalAttr<ScaleLayout>:$gate_up_scale_layout,
     OptionalAttr<BlockAttr>:$down_block, OptionalAttr<ScaleLayout>:$down_scale_layout,
-    OptionalAttr<BoundedAttr<8, 16>>:$activation_bits,
+    OptionalAttr<BoundedAttr<8, 16>>:$activation_bits, OptionalAttr<BoolAttr>:$permute,
     OptionalAttr<ScheduleAttr>:$gate_up_schedule, OptionalAttr<ScheduleAttr>:$down_schedule);
   let results = (outs AnyRankedTensor:$result);
   let regions = (region SizedRegion<1>:$activation);

@@ -64,14 +64,14 @@ def ReadBlocksOp : FP8Gemm_Op<"tile.read_blocks"> {
   let description = [{
     Element `[i, j]` gets the entry `[(row + i) / block rows, (column + j) / block columns]`,
     or the nearest one that exists. Each `step` of the tile lies within one block,
-    and so takes one load.
+    and so takes one load. `early` is as for `fp8gemm.matrix.read`.
 
     ```mlir
     %per_element = fp8gemm.tile.read_blocks %s[%row, %column] block [1, 128] step [1, 128] : !f32s -> tensor<64x128xf32>
     ```
   }];
   let arguments = (ins Arg<Matrix2D, "", [MemRead]>:$source, I32:$row, I32:$column,
-    SpanAttr:$block, SpanAttr:$step);
+    SpanAttr:$block, SpanAttr:$step, UnitAttr:$early);
   let results = (outs RegisterTile:$result);
   let assemblyFormat = [{
     $source `[` $row `,` $column `]` `block` $block `step` $step attr-dict

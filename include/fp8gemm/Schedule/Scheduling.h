@@ -81,6 +81,8 @@ struct LayerVariant {
   /// Which of the ways it takes.
   size_t way;
   Schedule gateUp, down;
+  /// Of the weights, which the sort asks L2 for.
+  int64_t prefetchBytes;
   /// For the count that it was chosen for.
   double microseconds;
 };

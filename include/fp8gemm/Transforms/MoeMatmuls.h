@@ -18,7 +18,8 @@ public:
   MoeMatmuls(ImplicitLocOpBuilder &b, MoeOp op, Grouping grouping, Value groups)
       : b(b), op(op), grouping(grouping), groups(groups) {}
 
-  /// Gathers row `tokens[i]` of `x` for row i, and applies the activation.
+  /// Applies the activation. Row i is row `tokens[i]` of `x`, or row i if
+  /// `tokens` is null.
   MatmulOp buildGateUp(const MatmulOperand &x, Value tokens, ValueRange result);
   MatmulOp buildDown(const MatmulOperand &hidden, Value result);
 

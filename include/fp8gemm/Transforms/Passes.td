@@ -26,9 +26,9 @@ def SetTargetPass : FP8Gemm_Pass<"set-target"> {
 def ExpandMoePass : FP8Gemm_Pass<"expand-moe"> {
   let summary = "Turn each layer of experts into scheduled matmuls";
   let description = [{
-    A layer becomes `sort_slots`, a gated matmul that gathers the tokens, a second
-    matmul and `combine`. The cost model picks both schedules, and whether the
-    activations are quantized. A dynamic count of tokens gets a variant for each
+    A layer becomes `sort_slots`, a gated matmul, a second matmul and `combine`. The
+    cost model picks both schedules, whether the activations are quantized, and whether
+    the first matmul gathers the tokens or `quantize_slots` permutes them. A dynamic count of tokens gets a variant for each
     range that has another best plan.
   }];
   let options = [

@@ -29,6 +29,7 @@ static std::optional<int64_t> evaluate(StringRef function, int64_t x,
   return llvm::StringSwitch<std::optional<int64_t>>(function)
       .Case("add", llvm::checkedAdd(x, y))
       .Case("mul", llvm::checkedMul(x, y))
+      .Case("max", std::max(x, y))
       .Case("eq", x == y)
       .Case("lt", x < y)
       .Case("le", x <= y)
@@ -44,9 +45,9 @@ Expression Expression::call(StringRef function, const Expression &x,
 
   // `and` and `or` are given only conditions, which are 0 or 1.
   bool isProduct = function == "mul" || function == "and";
-  bool isAccumulator = function == "add" || function == "or";
+  bool isSum = function == "add" || function == "or";
   for (auto [known, other] : {std::tie(x, y), std::tie(y, x)}) {
-    if ((isProduct && known.is(1)) || (isAccumulator && known.is(0)))
+    if ((isProduct && known.is(1)) || (isSum && known.is(0)))
       return other;
     if ((isProduct && known.is(0)) || (function == "or" && known.is(1)))
       return known;
@@ -90,6 +91,7 @@ SymbolicTensor SymbolicTensor::select(const Expression &condition,
                                       const SymbolicTensor &y) {
   SymbolicTensor tensor = x.argumentNumber ? x : y;
   tensor.isChosen = true;
+  llvm::append_range(tensor.buffers, (x.argumentNumber ? y : x).buffers);
   tensor.launches = std::max(x.launches, y.launches);
   tensor.isArgument = Expression::select(condition, x.isArgument, y.isArgument);
   tensor.address = Expression::select(condition, x.address, y.address);

@@ -79,6 +79,8 @@ struct SymbolicTensor {
   std::optional<Expression> knownAlignment;
   /// The argument whose memory this may be; if none, it is the workspace's.
   std::optional<unsigned> argumentNumber;
+  /// The `fp8gemm.workspace` ops whose memory this may be.
+  SmallVector<Operation *, 1> buffers;
   /// Whether that depends on the call.
   bool isChosen = false;
   /// Whether it is only a part of that memory.

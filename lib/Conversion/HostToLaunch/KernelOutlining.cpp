@@ -226,9 +226,12 @@ static void markAsKernel(LLVM::LLVMFuncOp function, KernelOp kernel) {
   function->setAttr(
       NVVM::NVVMDialect::getReqntidAttrName(),
       b.getDenseI32ArrayAttr(narrow(kernel.getThreadsAttr().getInt())));
+  std::optional<int64_t> ctas = kernel.getResidentCtas();
   if (std::optional<Schedule> schedule = kernel.getSchedule())
+    ctas = schedule->ctasPerSm;
+  if (ctas)
     function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                      b.getI32IntegerAttr(narrow(schedule->ctasPerSm)));
+                      b.getI32IntegerAttr(narrow(*ctas)));
   if (kernel.getClusterSize() > 1)
     function->setAttr(
         NVVM::NVVMDialect::getClusterDimAttrName(),

@@ -4,12 +4,14 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The host function is run once, on symbols instead of values. What it would
-// do in a call, and under which conditions, is the launch description.
+// The host function is run on symbols instead of values. What it would do in a
+// call, and under which conditions, is the launch description. A first run only
+// finds out how large its buffers are and how long they live.
 //
 //===----------------------------------------------------------------------===//
 
 #include "HostToLaunch/KernelOutlining.h"
+#include "HostToLaunch/WorkspacePlan.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/Transforms/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -40,8 +42,10 @@ struct Variant {
 
 class HostEvaluator {
 public:
-  HostEvaluator(func::FuncOp function, SymbolTable &kernels)
-      : function(function), kernels(kernels), b(function) {}
+  /// It outlines the kernels into `kernels`, or without them fills `plan`.
+  HostEvaluator(func::FuncOp function, WorkspacePlan &plan,
+                SymbolTable *kernels)
+      : function(function), plan(plan), kernels(kernels), b(function) {}
 
   FailureOr<DictionaryAttr> describe();
 
@@ -69,7 +73,8 @@ private:
   }
 
   func::FuncOp function;
-  SymbolTable &kernels;
+  WorkspacePlan &plan;
+  SymbolTable *kernels;
   Builder b;
 
   DenseMap<Value, Expression> scalars;
@@ -216,7 +221,9 @@ void HostEvaluator::evaluateWorkspace(WorkspaceOp workspace) {
     tensor.sizes.push_back(ShapedType::isDynamic(size) ? scalars[*dynamicSize++]
                                                        : size);
   tensor.elementBytes = getByteWidth(type.getElementType());
-  tensor.address = Expression::variable("workspace") + current.workspaceBytes;
+  tensor.address =
+      Expression::variable("workspace") + plan.getOffset(workspace);
+  tensor.buffers = {workspace};
   tensor.knownAlignment = 1;
 
   // Rows that start on cache lines are the fastest to read.
@@ -227,9 +234,8 @@ void HostEvaluator::evaluateWorkspace(WorkspaceOp workspace) {
     tensor.strides.insert(tensor.strides.begin(), elements);
     elements = size * elements;
   }
-  current.workspaceBytes =
-      current.workspaceBytes +
-      Expression::select(guard, elements * tensor.elementBytes, 0);
+  plan.add(workspace,
+           Expression::select(guard, elements * tensor.elementBytes, 0));
   tensors[workspace] = tensor;
 }
 
@@ -274,6 +280,7 @@ LogicalResult HostEvaluator::evaluateDispatch(DispatchOp dispatch) {
   Variant common = current;
   for (auto [i, region] : llvm::enumerate(dispatch.getVariants())) {
     current.when = (bounds[i] <= size) & (size < bounds[i + 1]);
+    current.workspaceBytes = plan.getBytes(&region);
     if (failed(evaluate(region.front())))
       return failure();
     finished.push_back(std::exchange(current, common));
@@ -330,13 +337,21 @@ LogicalResult HostEvaluator::evaluateKernel(KernelOp kernel) {
         kernel.getLoc(),
         "the result is written in place, so it cannot also be an input");
 
+  if (!kernels) {
+    SmallVector<Operation *> used;
+    for (const SymbolicTensor &matrix : matrices)
+      llvm::append_range(used, matrix.buffers);
+    plan.addKernel(used);
+    return success();
+  }
+
   kernel.walk([&](IsUnwrittenOp query) {
     auto matrix = dyn_cast<BlockArgument>(query.getMatrix());
     if (matrix && matrices[matrix.getArgNumber()].argumentNumber)
       readEarly.insert(*matrices[matrix.getArgNumber()].argumentNumber);
   });
   FailureOr<NamedAttrList> launch =
-      outlineKernel(kernel, matrices, function.getName(), kernels);
+      outlineKernel(kernel, matrices, function.getName(), *kernels);
   if (failed(launch))
     return failure();
   launch->append("when", str(guard));
@@ -482,6 +497,7 @@ FailureOr<DictionaryAttr> HostEvaluator::describe() {
                           argument.getArgNumber(),
                           FP8GemmDialect::LayoutAttrHelper::getNameStr()))))
       return failure();
+  current.workspaceBytes = plan.getBytes();
   if (failed(evaluate(function.front())))
     return failure();
   if (finished.empty())
@@ -533,8 +549,12 @@ static LogicalResult materializeAbi(ModuleOp module) {
       return emitError(
           host->getLoc(),
           "a matmul must be in a top-level func.func that nothing calls");
+    WorkspacePlan plan;
+    if (failed(HostEvaluator(function, plan, nullptr).describe()))
+      return failure();
+    plan.assign();
     FailureOr<DictionaryAttr> description =
-        HostEvaluator(function, kernels).describe();
+        HostEvaluator(function, plan, &kernels).describe();
     if (failed(description))
       return failure();
     functions.push_back(*description);

@@ -36,6 +36,20 @@ static bool isComputed(Value values) {
   return kernel && kernel.getTensor(argument).getDefiningOp<KernelOp>();
 }
 
+/// An inclusive scan of the lanes' runs, which follow each other. Gives the
+/// total before this lane's.
+static Int scanRuns(ImplicitLocOpBuilder &b, MutableArrayRef<Int> run,
+                    Int carry, function_ref<Int(Int, Int)> combine) {
+  for (size_t i = 1; i < run.size(); ++i)
+    run[i] = combine(run[i - 1], run[i]);
+  run.back() = scanWarp(b, run.back(), carry, combine);
+  Value previous = shuffle(b, NVVM::ShflKind::up, run.back(), 1);
+  Int before = (getLaneId(b) == 0).select(carry, previous);
+  for (Int &value : run.drop_back())
+    value = combine(before, value);
+  return before;
+}
+
 GroupTable::GroupTable(ImplicitLocOpBuilder &b, Grouping grouping, Value values,
                        Value count, Value extent, int64_t pieceSize)
     : grouping(grouping), count(count),
@@ -55,7 +69,7 @@ GroupTable::GroupTable(ImplicitLocOpBuilder &b, Grouping grouping, Value values,
   NVVM::Barrier0Op::create(b);
 }
 
-/// One warp takes 32 groups at a time.
+/// One warp does it. Each lane takes a run of groups, so that few scans do.
 void GroupTable::fill(ImplicitLocOpBuilder &b, Value values, Int extent,
                       int64_t pieceSize) {
   // Masked groups lie each in its own slab. Their sum may wrap, since only
@@ -71,36 +85,50 @@ void GroupTable::fill(ImplicitLocOpBuilder &b, Value values, Int extent,
     for (Field field : {Position, Piece})
       LLVM::StoreOp::create(b, zero, getAddress(b, zero, field));
   });
-  auto loop = scf::ForOp::create(b, zero, count, Int(b, kWarpSize),
+  constexpr int64_t kLongestRun = 8;
+  int64_t run =
+      getConstantIntValue(count)
+          ? std::min(llvm::divideCeilSigned(capacity, kWarpSize), kLongestRun)
+          : 1;
+  auto loop = scf::ForOp::create(b, zero, count, Int(b, run * kWarpSize),
                                  ValueRange{zero, zero, count});
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(loop.getBody());
   Int position(b, loop.getRegionIterArg(0)), piece(b, loop.getRegionIterArg(1));
 
-  Int group = lane + loop.getInductionVar();
-  Int stated = loadGroupValue(b, values, group.min(Int(b, count) - 1));
-  // Without the wait, L1 may still hold what an earlier call left there.
-  if (isComputed(values))
-    Value(stated).getDefiningOp<LLVM::LoadOp>().setVolatile_(true);
-  Int value = clampSigned(b, stated, 0, extent);
-  if (grouping == Grouping::AlongK)
-    value = value.ceilDiv(kGroupAlignment) * kGroupAlignment;
-  Int end = scanWarp(b, value, position, advance);
-  Value previousEnd = shuffle(b, NVVM::ShflKind::up, end, 1);
-  Int size = end - (lane == 0).select(position, previousEnd);
-  Int pieceEnd = scanWarp(b, size.ceilDiv(pieceSize), piece,
-                          [](Int x, Int y) { return x + y; });
-  emitIf(b, group < count, [&] {
-    LLVM::StoreOp::create(b, end, getAddress(b, group + 1, Position));
-    LLVM::StoreOp::create(b, pieceEnd, getAddress(b, group + 1, Piece));
-  });
+  Int first = lane * run + loop.getInductionVar();
+  SmallVector<Int> stated, ends, sizes, pieces;
+  for (int64_t i : llvm::seq(run)) {
+    Int group = first + i;
+    stated.push_back(loadGroupValue(b, values, group.min(Int(b, count) - 1)));
+    // Without the wait, L1 may still hold what an earlier call left there.
+    if (isComputed(values))
+      Value(stated[i]).getDefiningOp<LLVM::LoadOp>().setVolatile_(true);
+    ends.push_back(clampSigned(b, stated[i], 0, extent));
+    if (grouping == Grouping::AlongK)
+      ends[i] = ends[i].ceilDiv(kGroupAlignment) * kGroupAlignment;
+  }
+  Int begin = scanRuns(b, ends, position, advance);
+  for (Int end : ends) {
+    sizes.push_back(end - std::exchange(begin, end));
+    pieces.push_back(sizes.back().ceilDiv(pieceSize));
+  }
+  scanRuns(b, pieces, piece, [](Int x, Int y) { return x + y; });
 
-  SmallVector<Value> carries;
-  for (Value sum : {end, pieceEnd})
-    carries.push_back(shuffle(b, NVVM::ShflKind::idx, sum, kWarpSize - 1));
   Int firstInvalid(b, loop.getRegionIterArg(2));
-  carries.push_back(statesGroup(grouping, stated, size, end)
-                        .select(firstInvalid, firstInvalid.min(group)));
+  for (int64_t i : llvm::seq(run)) {
+    Int group = first + i;
+    emitIf(b, group < count, [&] {
+      LLVM::StoreOp::create(b, ends[i], getAddress(b, group + 1, Position));
+      LLVM::StoreOp::create(b, pieces[i], getAddress(b, group + 1, Piece));
+    });
+    firstInvalid = statesGroup(grouping, stated[i], sizes[i], ends[i])
+                       .select(firstInvalid, firstInvalid.min(group));
+  }
+  SmallVector<Value> carries;
+  for (Value sum : {ends.back(), pieces.back()})
+    carries.push_back(shuffle(b, NVVM::ShflKind::idx, sum, kWarpSize - 1));
+  carries.push_back(firstInvalid);
   scf::YieldOp::create(b, carries);
 
   b.setInsertionPointAfter(loop);
@@ -109,11 +137,8 @@ void GroupTable::fill(ImplicitLocOpBuilder &b, Value values, Int extent,
 
   // Unrolled, the loads overlap. A loop here may also make ptxas give up on
   // uniform registers in the main loop.
-  constexpr int64_t kMostUnrolled = 16;
-  if (capacity <= kMostUnrolled * kWarpSize)
+  if (capacity <= 4 * run * kWarpSize)
     (void)loopUnrollFull(loop);
-  else if (getConstantIntValue(count))
-    (void)loopUnrollByFactor(loop, kMostUnrolled / 2);
 }
 
 Value GroupTable::getAddress(ImplicitLocOpBuilder &b, Int entry,

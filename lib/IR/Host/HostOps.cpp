@@ -41,7 +41,8 @@ void KernelOp::build(OpBuilder &builder, OperationState &state, StringRef label,
   build(builder, state, inits.getTypes(), inputs, inits, /*grid=*/Value(),
         /*operations=*/Value(), label,
         /*schedule=*/nullptr, /*threads=*/nullptr, /*shared_bytes=*/nullptr,
-        /*tensor_columns=*/nullptr, /*products=*/1, /*plan=*/nullptr);
+        /*tensor_columns=*/nullptr, /*products=*/1, /*plan=*/nullptr,
+        /*paired=*/false, /*resident_ctas=*/nullptr);
   Block &body = state.regions.front()->emplaceBlock();
   for (Value operand : state.operands)
     body.addArgument(getBodyType(operand), state.location);
@@ -86,20 +87,33 @@ LogicalResult DispatchOp::verifyRegions() {
   return success();
 }
 
+static LogicalResult verifySlots(Operation *op, RankedTensorType rows) {
+  if (int64_t slots = rows.getDimSize(1); slots < 1 || slots > kMaxTopK)
+    return op->emitOpError()
+           << "needs a static count of slots from 1 to " << kMaxTopK;
+  return success();
+}
+
 LogicalResult SortSlotsOp::verify() {
   int64_t experts = getCounts().getType().getDimSize(0);
   if (experts < 1 || experts > kMaxExperts)
     return emitOpError() << "needs a static count of experts from 1 to "
                          << kMaxExperts;
-  return success();
+  if (!getWeights())
+    return success();
+  RankedTensorType weights = cast<RankedTensorType>(getWeights().getType());
+  if (weights.getRank() != 3 || !weights.hasStaticShape() ||
+      weights.getDimSize(0) != experts || weights.getNumElements() == 0)
+    return emitOpError("can prefetch only a static matrix for each expert");
+  return verifySlots(*this, getIds().getType());
+}
+
+LogicalResult QuantizeSlotsOp::verify() {
+  return verifySlots(*this, getRows().getType());
 }
 
 LogicalResult CombineOp::verify() {
-  int64_t slots = getRows().getType().getDimSize(1);
-  if (slots < 1 || slots > kMaxTopK)
-    return emitOpError() << "needs a static count of slots from 1 to "
-                         << kMaxTopK;
-  return success();
+  return verifySlots(*this, getRows().getType());
 }
 
 void WorkspaceOp::build(OpBuilder &builder, OperationState &state,

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "fp8gemm/IR/MoeOps.h"
+
 #include "Problem/Operands.h"
 #include "Syntax.h"
 

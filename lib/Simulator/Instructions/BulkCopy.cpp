@@ -75,9 +75,10 @@ static BoxReader decodeTensorBox(Decoder &decoder, unsigned index,
   };
 }
 
-static BoxReader decodeByteRange(Decoder &decoder, unsigned index) {
+static BoxReader decodeByteRange(Decoder &decoder, unsigned index,
+                                 unsigned sizeIndex) {
   Address address = decoder.address(index, Space::Global);
-  auto size = decoder.use<uint32_t>(2);
+  auto size = decoder.use<uint32_t>(sizeIndex);
   return [=](Warp &warp, unsigned lane) {
     uint64_t start = address.in(warp.registers, lane);
     uint32_t bytes = warp.registers.get(size, lane);
@@ -265,7 +266,7 @@ static Action decodeCopy(Decoder &decoder, bool hasTensorMap) {
   unsigned globalOperand = kind == Access::Write ? 0 : 1;
   BoxReader readBox = hasTensorMap
                           ? decodeTensorBox(decoder, globalOperand, kind)
-                          : decodeByteRange(decoder, globalOperand);
+                          : decodeByteRange(decoder, globalOperand, 2);
   unsigned next = hasTensorMap ? 2 : 3;
   if (to == Space::Global)
     return decodeStore(decoder, std::move(readBox), next, std::nullopt);
@@ -286,13 +287,14 @@ static Action decodeTensorReduce(Decoder &decoder) {
                      kind);
 }
 
-static Action decodeTensorPrefetch(Decoder &decoder) {
+static Action decodeBulkPrefetch(Decoder &decoder, bool hasTensorMap) {
   decoder.require("L2");
   decoder.require("global");
   if (decoder.accept("L2::cache_hint"))
-    decoder.use<uint64_t>(1);
-  return [readBox = decodeTensorBox(decoder, 0, Access::Read)](Warp &warp,
-                                                               LaneMask lanes) {
+    decoder.use<uint64_t>(hasTensorMap ? 1 : 2);
+  BoxReader readBox = hasTensorMap ? decodeTensorBox(decoder, 0, Access::Read)
+                                   : decodeByteRange(decoder, 0, 1);
+  return [=](Warp &warp, LaneMask lanes) {
     warp.forEachLane(lanes, [&](unsigned lane) { readBox(warp, lane); });
   };
 }
@@ -325,7 +327,10 @@ void sim::addBulkCopyInstructions(InstructionSet &set) {
       {"cp.async.bulk", [](Decoder &d) { return decodeCopy(d, false); }},
       {"cp.async.bulk.tensor", [](Decoder &d) { return decodeCopy(d, true); }},
       {"cp.reduce.async.bulk.tensor", decodeTensorReduce},
-      {"cp.async.bulk.prefetch.tensor", decodeTensorPrefetch},
+      {"cp.async.bulk.prefetch",
+       [](Decoder &d) { return decodeBulkPrefetch(d, false); }},
+      {"cp.async.bulk.prefetch.tensor",
+       [](Decoder &d) { return decodeBulkPrefetch(d, true); }},
       {"cp.async.bulk.commit_group", decodeCommit},
       {"cp.async.bulk.wait_group", decodeWait},
   });

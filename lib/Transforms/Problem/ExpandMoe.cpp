@@ -21,14 +21,24 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 namespace {
+/// How the tokens reach the first matmul.
+enum class Way {
+  /// They are quantized if they must be, and it gathers them.
+  Gathered,
+  /// It gathers them, and no activations are quantized.
+  Wide,
+  /// The quantizer writes a copy for each slot, which TMA can load.
+  Permuted,
+};
+
 /// The ops of one way to compute a layer, which it emits at `b`.
 class Layer {
 public:
-  Layer(ImplicitLocOpBuilder &b, MoeOp op, const Target &target,
-        bool quantizes);
+  Layer(ImplicitLocOpBuilder &b, MoeOp op, const Target &target, Way way);
 
   LayerProblem describe() const;
 
+  SortSlotsOp sorted;
   MatmulOp gateUp, down;
   Value result;
 
@@ -40,6 +50,7 @@ private:
                                        const MatmulOperand &weights,
                                        bool isGathered);
   MatmulOperand quantizeTokens();
+  MatmulOperand quantizeSlots(OpFoldResult slots);
 
   ImplicitLocOpBuilder &b;
   MoeOp op;
@@ -53,8 +64,8 @@ public:
   void runOnOperation() override;
 
 private:
-  std::vector<LayerVariant> plan(MoeOp op, ArrayRef<bool> ways);
-  Value emit(ImplicitLocOpBuilder &b, MoeOp op, bool quantizes,
+  std::vector<LayerVariant> plan(MoeOp op, ArrayRef<Way> ways);
+  Value emit(ImplicitLocOpBuilder &b, MoeOp op, Way way,
              const LayerVariant &variant);
   LogicalResult expand(MoeOp op);
 
@@ -101,8 +112,21 @@ MatmulOperand Layer::quantizeTokens() {
           .getResults());
 }
 
-Layer::Layer(ImplicitLocOpBuilder &b, MoeOp op, const Target &target,
-             bool quantizes)
+MatmulOperand Layer::quantizeSlots(OpFoldResult slots) {
+  SmallVector<Value> inits = allocateQuantized(
+      slots, op.getHiddenSize(), op.getGateUpOperand(), /*isGathered=*/false);
+  quantizedBytes = (2 + op.getTopK()) * op.getHiddenSize();
+  return MoeMatmuls::asOperand(QuantizeSlotsOp::create(b, op.getX(),
+                                                       sorted.getRows(),
+                                                       inits[0], inits[1])
+                                   .getResults());
+}
+
+static bool mayQuantizeTokens(MoeOp op) {
+  return !holdsBytes(op.getX()) && holdsBytes(op.getGateUp());
+}
+
+Layer::Layer(ImplicitLocOpBuilder &b, MoeOp op, const Target &target, Way way)
     : b(b), op(op), target(target) {
   Int tokens = getSize(b, op.getX(), 0);
   OpFoldResult slots = getAsOpFoldResult(tokens * op.getTopK());
@@ -111,21 +135,24 @@ Layer::Layer(ImplicitLocOpBuilder &b, MoeOp op, const Target &target,
   Value sources = allocate(slots, index);
   Value rows = allocate(
       {getAsOpFoldResult(tokens), b.getIndexAttr(op.getTopK())}, index);
-  auto sorted =
-      SortSlotsOp::create(b, op.getIds(), counts, sources, rows, op.getMap());
+  sorted = SortSlotsOp::create(b, op.getIds(), counts, sources, rows,
+                               op.getMap(), /*weights=*/nullptr);
 
   MatmulOperand x = op.getTokensOperand();
-  if (quantizes && !holdsBytes(x.data) && holdsBytes(op.getGateUp()))
+  if (way == Way::Permuted)
+    x = quantizeSlots(slots);
+  else if (way == Way::Gathered && mayQuantizeTokens(op))
     x = quantizeTokens();
   SmallVector<Value> hidden;
-  if (quantizes && holdsBytes(op.getDown()))
+  if (way != Way::Wide && holdsBytes(op.getDown()))
     hidden = allocateQuantized(slots, op.getWidth(), op.getDownOperand(),
                                /*isGathered=*/false);
   else
     hidden = {allocate({slots, b.getIndexAttr(op.getWidth())}, wide)};
 
   MoeMatmuls matmuls(b, op, Grouping::Counts, sorted.getCounts());
-  gateUp = matmuls.buildGateUp(x, sorted.getTokens(), hidden);
+  gateUp = matmuls.buildGateUp(
+      x, way == Way::Permuted ? Value() : sorted.getTokens(), hidden);
   Value outputs = allocate({slots, b.getIndexAttr(op.getHiddenSize())}, wide);
   down =
       matmuls.buildDown(MoeMatmuls::asOperand(gateUp->getResults()), outputs);
@@ -145,14 +172,13 @@ LayerProblem Layer::describe() const {
   return problem;
 }
 
-std::vector<LayerVariant> ExpandMoe::plan(MoeOp op, ArrayRef<bool> ways) {
+std::vector<LayerVariant> ExpandMoe::plan(MoeOp op, ArrayRef<Way> ways) {
   // The cost model reads matmuls, so each way is built once to be weighed.
   Block scratch;
   ImplicitLocOpBuilder b(op.getLoc(), &getContext());
   b.setInsertionPointToEnd(&scratch);
-  auto problems = llvm::map_to_vector<2>(ways, [&](bool quantizes) {
-    return Layer(b, op, *target, quantizes).describe();
-  });
+  auto problems = llvm::map_to_vector<3>(
+      ways, [&](Way way) { return Layer(b, op, *target, way).describe(); });
 
   int64_t tokens = op.getX().getType().getDimSize(0);
   if (ShapedType::isStatic(tokens)) {
@@ -170,17 +196,23 @@ std::vector<LayerVariant> ExpandMoe::plan(MoeOp op, ArrayRef<bool> ways) {
   return variants;
 }
 
-Value ExpandMoe::emit(ImplicitLocOpBuilder &b, MoeOp op, bool quantizes,
+Value ExpandMoe::emit(ImplicitLocOpBuilder &b, MoeOp op, Way way,
                       const LayerVariant &variant) {
-  Layer layer(b, op, *target, quantizes);
+  Layer layer(b, op, *target, way);
+  if (variant.prefetchBytes != 0) {
+    layer.sorted.getWeightsMutable().assign(op.getGateUp());
+    layer.sorted.setPrefetchBytes(variant.prefetchBytes);
+  }
   layer.gateUp.setScheduleAttr(
       b.getAttr<ScheduleAttr>(op.getGateUpSchedule().value_or(variant.gateUp)));
   layer.down.setScheduleAttr(
       b.getAttr<ScheduleAttr>(op.getDownSchedule().value_or(variant.down)));
   if (explain)
     emitRemark(op.getLoc()) << llvm::formatv(
-        "for {0} to {1} tokens, picked activations of {2} bits", variant.begin,
-        variant.end - 1, quantizes ? 8 : 16);
+        "for {0} to {1} tokens, picked {2} activations of {3} bits",
+        variant.begin, variant.end - 1,
+        way == Way::Permuted ? "permuted" : "gathered",
+        way == Way::Wide ? 16 : 8);
   return layer.result;
 }
 
@@ -196,11 +228,22 @@ static void requireLayerSizes(ImplicitLocOpBuilder &b, MoeOp op) {
     require(b, relation);
 }
 
+/// Those that the op's attributes allow.
+static SmallVector<Way> listWays(MoeOp op) {
+  if (op.getActivationBits() == 16)
+    return {Way::Wide};
+  if (op.getPermute() == true && mayQuantizeTokens(op))
+    return {Way::Permuted};
+  SmallVector<Way> ways = {Way::Gathered};
+  if (op.getActivationBits() != 8)
+    ways.push_back(Way::Wide);
+  if (op.getPermute() != false && mayQuantizeTokens(op))
+    ways.push_back(Way::Permuted);
+  return ways;
+}
+
 LogicalResult ExpandMoe::expand(MoeOp op) {
-  // Whether each way quantizes the activations.
-  SmallVector<bool> ways = {true, false};
-  if (std::optional<int64_t> bits = op.getActivationBits())
-    ways = {bits == 8};
+  SmallVector<Way> ways = listWays(op);
   std::vector<LayerVariant> variants = plan(op, ways);
   if (variants.empty())
     return emitError(op.getLoc())

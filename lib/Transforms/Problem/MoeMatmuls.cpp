@@ -107,7 +107,8 @@ MatmulOp MoeMatmuls::buildGateUp(const MatmulOperand &x, Value tokens,
   llvm::append_range(inputs, op.getNumbers());
   MatmulOp matmul = build(x, op.getGateUpOperand(),
                           op.getGateUp().getType().getShape(), inputs, result);
-  matmul.getGatherMutable().assign(tokens);
+  if (tokens)
+    matmul.getGatherMutable().assign(tokens);
   matmul.setGated(true);
 
   OpBuilder::InsertionGuard guard(b);

@@ -19,6 +19,7 @@ SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, QuantizeOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, PackScalesOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, CompressOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, AlignOp op);
+SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, QuantizeSlotsOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, CombineOp op);
 
 /// `maxima` and `sums` have a row for each tile of a softmax, with its largest

@@ -95,7 +95,7 @@ static bool isFirstOperand(OpOperand &use) {
 /// not the result's columns.
 static bool convertsOperand(Operation *op) {
   return isa_and_present<ToRegistersOp>(op) ||
-         (op && isa<ExtractOp, arith::ExtFOp, arith::SIToFPOp>(op) &&
+         (isa_and_present<ExtractOp, arith::ExtFOp, arith::SIToFPOp>(op) &&
           convertsOperand(op->getOperand(0).getDefiningOp()));
 }
 

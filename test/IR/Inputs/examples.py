@@ -15,6 +15,7 @@ VALUES = {
     "index": "size",
     "f32": "number",
     "!bf16_tensor": "input init",
+    "tensor<?x?xf8E4M3FN>": "fp8_init",
     "tensor<8xi32>": "counts",
     "tensor<2x?xi32>": "table",
     "tensor<?x8xi32>": "slots",

@@ -12,8 +12,8 @@ using namespace mlir::fp8gemm;
 
 static constexpr int64_t kMaxAccessBytes = 16;
 
-static Value loadElement(ImplicitLocOpBuilder &b, const Matrix &matrix, Int row,
-                         Int column) {
+static LLVM::LoadOp loadElement(ImplicitLocOpBuilder &b, const Matrix &matrix,
+                                Int row, Int column) {
   return LLVM::LoadOp::create(b, getStorageType(matrix.getElementType()),
                               matrix.getClampedAddress(row, column));
 }
@@ -115,7 +115,7 @@ static SmallVector<Value> lowerRead(ImplicitLocOpBuilder &b, ReadOp op,
     return readRuns(b, op, *op.getRun(), *op.getAlong());
   ThreadLayout layout(b, op.getType());
   Matrix matrix(b, op.getSource());
-  return llvm::map_to_vector(llvm::seq(layout.size), [&](int64_t i) {
+  return llvm::map_to_vector(llvm::seq(layout.size), [&](int64_t i) -> Value {
     Int row = layout.getRow(i) + op.getRow();
     return loadElement(b, matrix, row, layout.getColumn(i) + op.getColumn());
   });
@@ -212,7 +212,8 @@ static SmallVector<Value> lowerReadBlocks(ImplicitLocOpBuilder &b,
                          op.getBlock().getRows());
     Int column = getBlockOf(layout.getColumn(step[0]) + op.getColumn(),
                             op.getBlock().getColumns());
-    Value entry = loadElement(b, matrix, row, column);
+    LLVM::LoadOp entry = loadElement(b, matrix, row, column);
+    entry.setVolatile_(op.getEarly());
     for (int64_t i : step)
       values[i] = entry;
   }
@@ -291,7 +292,8 @@ static SmallVector<Value> lowerReadElement(ImplicitLocOpBuilder &b,
                                            AdaptorOf<ReadElementOp>) {
   Value address = Matrix(b, op.getSource())
                       .getAddress(Int(b, op.getRow()), Int(b, op.getColumn()));
-  return {LLVM::LoadOp::create(b, op.getType(), address)};
+  return {LLVM::LoadOp::create(b, op.getType(), address, /*alignment=*/0,
+                               /*isVolatile=*/op.getEarly())};
 }
 
 void fp8gemm::addGlobalAccessPatterns(TilePatterns &patterns) {
