@@ -1,4 +1,4 @@
-"""Puts libfp8gemm.so in the wheel. All else is in pyproject.toml.
+"""Installs a CMake build into the wheel. All else is in pyproject.toml.
 
 FP8GEMM_BUILD_DIR   a CMake build folder to use, or to go on with, instead of a temporary one
 FP8GEMM_JOBS        how many jobs to run at once, instead of one for each core
@@ -19,7 +19,8 @@ from setuptools.command.build_py import build_py
 from setuptools.errors import SetupError
 
 ROOT = Path(__file__).resolve().parent
-LIBRARY = "libfp8gemm.so"
+TARGETS = ("fp8gemm-runtime", "fp8-opt", "fp8-run")
+COMPONENTS = ("Runtime", "CAPI", "Tools")
 REQUIREMENTS = """\
 Building fp8gemm from source needs CMake, a C++ compiler, and LLVM 22 with MLIR; a wheel needs none.
 On Debian 12:
@@ -42,16 +43,19 @@ def configure(folder: Path) -> None:
         raise SetupError(f"CMake failed, as it says above.\n{REQUIREMENTS}")
 
 
-def build_library(folder: Path, destination: Path) -> None:
+def install(folder: Path, destination: Path) -> None:
     if not shutil.which("cmake"):
         raise SetupError(f"cmake is not on PATH.\n{REQUIREMENTS}")
     if not any((folder / name).is_file() for name in ("build.ninja", "Makefile")):
         configure(folder)
     jobs = os.environ.get("FP8GEMM_JOBS") or str(len(os.sched_getaffinity(0)))
-    subprocess.run(["cmake", "--build", folder, "--target", "fp8gemm", "-j", jobs], check=True)
-    strip = re.search(r"^CMAKE_STRIP:\w+=(/.*)", (folder / "CMakeCache.txt").read_text(), re.M)
-    command = [strip[1] if strip else "strip", folder / "lib" / LIBRARY, "-o", destination]
-    subprocess.run(command, check=True)
+    subprocess.run(["cmake", "--build", folder, "-j", jobs, "--target", *TARGETS], check=True)
+    for component in COMPONENTS:
+        options = ["--strip", "--prefix", destination, "--component", component]
+        subprocess.run(["cmake", "--install", folder, *options], check=True)
+    # The plugin works only with the libMLIR.so that it was built against.
+    for path in list(destination.glob("lib/**/*[Pp]lugin*")):
+        path.unlink()
 
 
 class BuildWithLibrary(build_py):
@@ -60,12 +64,21 @@ class BuildWithLibrary(build_py):
         # An editable install finds the library in the checkout's build folder.
         if not self.editable_mode:
             folder = os.environ.get("FP8GEMM_BUILD_DIR") or Path(self.build_lib).parent / "cmake"
-            build_library(Path(folder).resolve(), Path(self.build_lib, "fp8gemm", LIBRARY))
+            install(Path(folder).resolve(), Path(self.build_lib, "fp8gemm"))
 
 
 class WheelForAnyPython(bdist_wheel):
     def get_tag(self) -> tuple[str, str, str]:
-        return "py3", "none", super().get_tag()[2]
+        """The platform is the oldest glibc that has every symbol that the libraries use."""
+        platform = super().get_tag()[2]
+        versions = [
+            int(minor)
+            for path in Path(self.get_finalized_command("build").build_lib).glob("*/lib/*.so")
+            for minor in re.findall(rb"\0GLIBC_2\.(\d+)", path.read_bytes())
+        ]
+        if versions:
+            platform = re.sub("^linux", f"manylinux_2_{max(versions)}", platform)
+        return "py3", "none", platform
 
 
 class NativeDistribution(Distribution):

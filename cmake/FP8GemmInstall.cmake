@@ -1,7 +1,6 @@
 # What `cmake --install` copies, and the package that `find_package(FP8Gemm)` finds.
 
 include(CMakePackageConfigHelpers)
-include(GNUInstallDirs)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/FP8Gemm)
 
@@ -26,7 +25,15 @@ if(FP8GEMM_BUILD_COMPILER)
   foreach(tool fp8-opt fp8-run)
     fp8gemm_export(Tools ${tool} ${tool})
   endforeach()
-  fp8gemm_export(Tools fp8gemm-plugin Plugin)
+  install(TARGETS fp8gemm LIBRARY COMPONENT Tools)
+  # The plugin needs this machine's libMLIR.so, so a wheel leaves it and its exports out.
+  if(TARGET fp8gemm-plugin)
+    set_target_properties(fp8gemm-plugin PROPERTIES EXPORT_NAME Plugin)
+    install(TARGETS fp8gemm-plugin EXPORT FP8GemmPluginTargets
+            LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT Tools OPTIONAL)
+    install(EXPORT FP8GemmPluginTargets NAMESPACE FP8Gemm:: DESTINATION ${package_dir}
+            COMPONENT Tools)
+  endif()
 
   get_property(libraries GLOBAL PROPERTY FP8GEMM_LIBRARIES)
   foreach(library IN LISTS libraries ITEMS FP8GemmCompilerOnSharedMLIR)

@@ -63,14 +63,17 @@ function(fp8gemm_add_library name)
   set_property(GLOBAL APPEND PROPERTY FP8GEMM_LIBRARIES ${name})
 endfunction()
 
-# fp8gemm_add_tool(<name> <source>... LINK <library>...)
-# The executable needs only the C library at run time.
-function(fp8gemm_add_tool name)
+# fp8gemm_add_tool(<name> <main function> <source>... LINK <library>...)
+# The tool's code is part of libfp8gemm.so, so that a wheel holds LLVM once and not three times.
+function(fp8gemm_add_tool name main)
   cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
-  add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
-  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-  fp8gemm_use_mlir(${name})
-  target_link_libraries(${name} PRIVATE ${ARG_LINK})
-  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc
-                      LINKER:--gc-sections LINKER:--as-needed)
+  add_library(${name}-objects OBJECT ${ARG_UNPARSED_ARGUMENTS})
+  fp8gemm_use_mlir(${name}-objects)
+  target_link_libraries(${name}-objects PUBLIC ${ARG_LINK})
+  target_link_libraries(fp8gemm PRIVATE ${name}-objects)
+
+  add_executable(${name} ${PROJECT_SOURCE_DIR}/tools/main.c)
+  target_compile_definitions(${name} PRIVATE MAIN=${main})
+  target_link_libraries(${name} PRIVATE fp8gemm)
+  set_target_properties(${name} PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
 endfunction()

@@ -26,7 +26,7 @@ say "Running the tests that need a GPU"
 
 say "Running the examples"
 : >"$report/examples.log"
-for example in $(list_matmul_examples); do
+for example in $(list_examples); do
   timeout 300 "$build_dir/bin/fp8-run" "$example" --device=gpu 2>&1 |
     tee -a "$report/examples.log" || failed+=("$example")
 done

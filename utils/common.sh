@@ -35,10 +35,10 @@ select_ptxas() {
 }
 
 # The examples that fp8-run can run on the first GPU. One that gives its own schedule is for Hopper.
-list_matmul_examples() {
+list_examples() {
   local chip example
   chip=$(nvidia-smi --id=0 --query-gpu=compute_cap --format=csv,noheader 2>/dev/null) || true
-  for example in $(cd "$root" && grep -l 'fp8gemm\.matmul\|linalg\.' examples/*.mlir); do
+  for example in $(cd "$root" && echo examples/*.mlir); do
     if [[ $chip == 9.0 ]] || ! grep -q 'fp8gemm\.schedule<' "$root/$example"; then
       echo "$example"
     fi

@@ -30,6 +30,7 @@ ORDER = [
     "MoeOps",
     "QuantizeOps",
     "CompressOps",
+    "LaunchOps",
     "HostOps",
     "MatrixOps",
     "TileOps",

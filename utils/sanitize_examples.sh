@@ -41,7 +41,7 @@ report() {
 
 runs=0
 for tool in memcheck synccheck; do
-  for example in $(list_matmul_examples); do
+  for example in $(list_examples); do
     ((runs++ < jobs)) || wait -n || true
     report "$tool" "$example" &
   done

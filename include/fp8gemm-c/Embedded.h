@@ -22,6 +22,9 @@ typedef struct Fp8gemmEmbeddedProgram {
   Fp8gemmProgram *loaded;
 } Fp8gemmEmbeddedProgram;
 
+/* As in Runtime.h. */
+#define fp8gemmRunEmbedded fp8gemmRunEmbeddedV2
+
 /** Runs a function as fp8gemmRun does: on the first GPU, or on the simulator if
  *  there is none. It writes a failure to standard error, after `location`. */
 FP8GEMM_API Fp8gemmStatus fp8gemmRunEmbedded(Fp8gemmEmbeddedProgram *program,
@@ -29,5 +32,17 @@ FP8GEMM_API Fp8gemmStatus fp8gemmRunEmbedded(Fp8gemmEmbeddedProgram *program,
                                              const Fp8gemmTensor *arguments,
                                              size_t numArguments,
                                              const char *location);
+
+/** The same for fp8gemmWorkspaceBytes. */
+FP8GEMM_API Fp8gemmStatus fp8gemmEmbeddedWorkspaceBytes(
+    Fp8gemmEmbeddedProgram *program, const char *function,
+    const Fp8gemmTensor *arguments, size_t numArguments, const char *location,
+    size_t *bytes);
+
+/** The same for fp8gemmLaunch. */
+FP8GEMM_API Fp8gemmStatus fp8gemmLaunchEmbedded(
+    Fp8gemmEmbeddedProgram *program, const char *function,
+    const Fp8gemmTensor *arguments, size_t numArguments, const char *location,
+    void *workspace, size_t workspaceBytes, void *stream);
 
 #endif /* FP8GEMM_C_EMBEDDED_H */

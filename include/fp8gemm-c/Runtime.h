@@ -47,7 +47,13 @@ fp8gemmProgramFunction(const Fp8gemmProgram *program, const char *name,
                        const Fp8gemmFunction **function);
 FP8GEMM_API void fp8gemmProgramDestroy(Fp8gemmProgram *program);
 
-#define FP8GEMM_MAX_RANK 3
+#define FP8GEMM_MAX_RANK 5
+
+/* Version 0.1 had a smaller Fp8gemmTensor. With other symbols, a program that
+ * was compiled for it fails to load, and so does not pass the wrong layout. */
+#define fp8gemmWorkspaceBytes fp8gemmWorkspaceBytesV2
+#define fp8gemmLaunch fp8gemmLaunchV2
+#define fp8gemmRun fp8gemmRunV2
 
 /** A strided tensor in the device's memory. Strides count elements. An `f32`
  *  argument has rank 0, and its `data` points to a float in the host's memory,

@@ -14,7 +14,7 @@ mlir_tablegen(IR/Attributes.md -gen-attrdef-doc -attrdefs-dialect=fp8gemm)
 mlir_tablegen(IR/Enums.h.inc -gen-enum-decls)
 mlir_tablegen(IR/Enums.cpp.inc -gen-enum-defs)
 
-foreach(level Problem Moe Quantize Compress Host Matrix Tile Register Async Machine)
+foreach(level Problem Moe Quantize Compress Launch Host Matrix Tile Register Async Machine)
   set(LLVM_TARGET_DEFINITIONS IR/${level}Ops.td)
   mlir_tablegen(IR/${level}Ops.h.inc -gen-op-decls)
   mlir_tablegen(IR/${level}Ops.cpp.inc -gen-op-defs)

@@ -31,6 +31,7 @@ struct Context : MLIRContext {
   Context() : MLIRContext(Threading::DISABLED) {
     DialectRegistry registry;
     registerCompilerDialects(registry);
+    registerIreeScan(registry);
     appendDialectRegistry(registry);
     printOpOnDiagnostic(false);
   }

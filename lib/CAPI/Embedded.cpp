@@ -45,19 +45,54 @@ static Fp8gemmStatus loadOnce(Fp8gemmEmbeddedProgram &program) {
   return status;
 }
 
-Fp8gemmStatus fp8gemmRunEmbedded(Fp8gemmEmbeddedProgram *program,
-                                 const char *function,
-                                 const Fp8gemmTensor *arguments,
-                                 size_t numArguments, const char *location) {
-  const Fp8gemmFunction *found = nullptr;
+template <typename Action>
+static Fp8gemmStatus withFunction(Fp8gemmEmbeddedProgram *program,
+                                  const char *name, const char *location,
+                                  const Action &action) {
+  const Fp8gemmFunction *function = nullptr;
   Fp8gemmStatus status = program ? loadOnce(*program) : FP8GEMM_OK;
   if (status == FP8GEMM_OK)
-    status = fp8gemmProgramFunction(program ? program->loaded : nullptr,
-                                    function, &found);
+    status = fp8gemmProgramFunction(program ? program->loaded : nullptr, name,
+                                    &function);
   if (status == FP8GEMM_OK)
-    status = fp8gemmRun(found, arguments, numArguments);
+    status = action(function);
   if (status != FP8GEMM_OK)
     std::fprintf(stderr, "%s: error: %s\n", location ? location : "fp8gemm",
                  fp8gemmLastError());
   return status;
+}
+
+Fp8gemmStatus fp8gemmRunEmbedded(Fp8gemmEmbeddedProgram *program,
+                                 const char *function,
+                                 const Fp8gemmTensor *arguments,
+                                 size_t numArguments, const char *location) {
+  return withFunction(program, function, location,
+                      [&](const Fp8gemmFunction *found) {
+                        return fp8gemmRun(found, arguments, numArguments);
+                      });
+}
+
+Fp8gemmStatus fp8gemmEmbeddedWorkspaceBytes(Fp8gemmEmbeddedProgram *program,
+                                            const char *function,
+                                            const Fp8gemmTensor *arguments,
+                                            size_t numArguments,
+                                            const char *location,
+                                            size_t *bytes) {
+  return withFunction(
+      program, function, location, [&](const Fp8gemmFunction *found) {
+        return fp8gemmWorkspaceBytes(found, arguments, numArguments, bytes);
+      });
+}
+
+Fp8gemmStatus fp8gemmLaunchEmbedded(Fp8gemmEmbeddedProgram *program,
+                                    const char *function,
+                                    const Fp8gemmTensor *arguments,
+                                    size_t numArguments, const char *location,
+                                    void *workspace, size_t workspaceBytes,
+                                    void *stream) {
+  return withFunction(program, function, location,
+                      [&](const Fp8gemmFunction *found) {
+                        return fp8gemmLaunch(found, arguments, numArguments,
+                                             workspace, workspaceBytes, stream);
+                      });
 }

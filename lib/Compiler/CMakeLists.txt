@@ -1,6 +1,7 @@
 fp8gemm_add_library(FP8GemmCompiler
   Compiler.cpp
   Description.cpp
+  IreeScan.cpp
   Pipeline.cpp
   Ptx.cpp
   Ptxas.cpp
@@ -13,5 +14,5 @@ fp8gemm_add_library(FP8GemmCompiler
   $<TARGET_OBJECTS:FP8GemmRuntime>
 
   LINK FP8GemmConversion FP8GemmLinalg MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
-  MLIRBufferizationDialect MLIRMemRefDialect
+  MLIRBufferizationDialect MLIRMemRefDialect MLIRMLProgramDialect
   MLIRNVVMToLLVMIRTranslation MLIRParser MLIRTransforms ${CMAKE_DL_LIBS})

@@ -14,7 +14,9 @@
 #include "fp8gemm/IR/Ops.h"
 #include "fp8gemm/Runtime/LaunchDescription.h"
 #include "fp8gemm/Transforms/Passes.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -27,6 +29,8 @@ void mlir::fp8gemm::registerCompilerDialects(DialectRegistry &registry) {
   registry.insert<FP8GemmDialect, arith::ArithDialect, cf::ControlFlowDialect,
                   func::FuncDialect, math::MathDialect, scf::SCFDialect,
                   tensor::TensorDialect>();
+  // Front ends compute sizes in the one, and leave unused globals in the other.
+  registry.insert<affine::AffineDialect, ml_program::MLProgramDialect>();
   registerLinalgDialect(registry);
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);

@@ -57,7 +57,8 @@ static SmallVector<DictionaryAttr> getObjects(Attribute object, StringRef key) {
 static int getVersion(ArrayAttr functions) {
   WalkResult result = functions.walk([](DictionaryAttr object) {
     auto type = object.getAs<StringAttr>("type");
-    return type && (type == "number" || type == "report")
+    return object.contains("constants") ||
+                   (type && (type == "number" || type == "report"))
                ? WalkResult::interrupt()
                : WalkResult::advance();
   });
@@ -119,8 +120,9 @@ static LogicalResult checkFunction(DictionaryAttr function, Location loc) {
   };
   SmallVector<DictionaryAttr> preconditions =
       getObjects(function, "preconditions");
-  if (!fits(getObjects(function, "arguments").size(), runtime::kMaxArguments,
-            "arguments") ||
+  if (!fits(getObjects(function, "arguments").size() +
+                getObjects(function, "constants").size(),
+            runtime::kMaxArguments, "arguments") ||
       !fits(preconditions.size(), runtime::kMaxPreconditions, "preconditions"))
     return failure();
 
@@ -129,15 +131,8 @@ static LogicalResult checkFunction(DictionaryAttr function, Location loc) {
     expressions.push_back(precondition.get("holds"));
   for (DictionaryAttr variant : getObjects(function, "variants")) {
     expressions.push_back(variant);
-    SmallVector<DictionaryAttr> launches = getObjects(variant, "launches");
-    SmallVector<DictionaryAttr> parameters;
-    for (DictionaryAttr launch : launches)
-      parameters.append(getObjects(launch, "parameters"));
-    size_t tensorMaps = llvm::count_if(
-        parameters, [](DictionaryAttr each) { return each.contains("box"); });
-    if (!fits(launches.size(), runtime::kMaxLaunches, "launches") ||
-        !fits(parameters.size(), runtime::kMaxParameters, "parameters") ||
-        !fits(tensorMaps, runtime::kMaxTensorMaps, "tensor maps"))
+    if (!fits(getObjects(variant, "launches").size(), runtime::kMaxLaunches,
+              "launches"))
       return failure();
   }
   llvm::erase(expressions, nullptr);
@@ -158,6 +153,7 @@ LogicalResult mlir::fp8gemm::checkDescription(ArrayAttr functions,
     return emitError(loc) << "the launch description needs " << bytes
                           << " bytes, but may have at most "
                           << runtime::kMaxDescriptionBytes
-                          << ": move some functions to another module";
+                          << ": move some functions to another module, or pass "
+                             "constants as arguments";
   return success();
 }

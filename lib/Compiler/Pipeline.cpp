@@ -15,7 +15,7 @@ using namespace mlir;
 void fp8gemm::buildRaisingPipeline(OpPassManager &pm) {
   pm.addPass(createRaiseLinalgPass());
   pm.addPass(createFuseEpiloguePass());
-  pm.addPass(createViewTransposesPass());
+  pm.addPass(createMapElementwisePass());
 }
 
 void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
@@ -24,6 +24,7 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
   pm.addPass(createSetTargetPass({options.target}));
   buildRaisingPipeline(pm);
   pm.addPass(createSelectFunctionsPass({llvm::to_vector(options.functions)}));
+  pm.addPass(createAssignBuffersPass());
   pm.addPass(createExpandMoePass(
       {options.smCount, options.onlyM, options.explainSchedule}));
   pm.addPass(createNormalizePass());

@@ -74,17 +74,21 @@ private:
 };
 } // namespace
 
-/// Where NVIDIA's wheels put ptxas in the Python environment at `prefix`.
+/// Where NVIDIA's wheels put ptxas in the folder of Python's `packages`.
+static void addPackagePaths(const Twine &packages,
+                            SmallVectorImpl<std::string> &paths) {
+  for (StringRef package : {"cu13", "cuda_nvcc"})
+    paths.push_back((packages + "/nvidia/" + package + "/bin/ptxas").str());
+}
+
+/// The same in the Python environment at `prefix`.
 static void addWheelPaths(const Twine &prefix,
                           SmallVectorImpl<std::string> &paths) {
   std::error_code error;
   for (fs::directory_iterator entry(prefix + "/lib", error), end;
        !error && entry != end; entry.increment(error))
     if (llvm::sys::path::filename(entry->path()).starts_with("python3"))
-      for (StringRef package : {"cu13", "cuda_nvcc"})
-        paths.push_back(
-            (entry->path() + "/site-packages/nvidia/" + package + "/bin/ptxas")
-                .str());
+      addPackagePaths(entry->path() + "/site-packages", paths);
 }
 
 static SmallVector<std::string> listUsualPaths() {
@@ -97,8 +101,10 @@ static SmallVector<std::string> listUsualPaths() {
   for (StringRef variable : {"VIRTUAL_ENV", "CONDA_PREFIX"})
     if (std::optional<std::string> prefix = Process::GetEnv(variable))
       addWheelPaths(*prefix, paths);
-  // The environment that utils/build.sh leaves beside build/bin.
+  // A wheel's tools are in fp8gemm/bin, and utils/build.sh leaves an
+  // environment beside build/bin.
   std::string tool = fs::getMainExecutable(nullptr, nullptr);
+  addPackagePaths(llvm::sys::path::parent_path(tool) + "/../..", paths);
   addWheelPaths(llvm::sys::path::parent_path(tool) + "/../../.venv", paths);
   paths.push_back("/usr/local/cuda/bin/ptxas");
   return paths;

@@ -79,8 +79,9 @@ static LogicalResult checkFunction(FunctionOpInterface function,
     return refuse(op, "this " + op->getName().getStringRef() +
                           " is not raised to fp8gemm.matmul");
   if (Operation *op = findOp(function, isLeftOver))
-    return refuse(op, "this " + op->getName().getStringRef() +
-                          " is not part of a matmul");
+    return refuse(
+        op, "this " + op->getName().getStringRef() +
+                " is not part of a matmul, and cannot be a kernel of its own");
   if (!findOp(function, makesKernel))
     return refuse(function,
                   "it holds no matmul, moe, quantize, pack_scales or compress");
@@ -105,6 +106,10 @@ static LogicalResult selectAll(ModuleOp module) {
   });
   if (isRefused)
     return failure();
+  // No function that is compiled can use a global.
+  for (Operation &op : *module.getBody())
+    if (isa<SymbolOpInterface>(op) && !isa<FunctionOpInterface, ModuleOp>(op))
+      helpers.push_back(&op);
   for (Operation *helper : helpers)
     helper->erase();
   return success();

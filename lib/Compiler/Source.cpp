@@ -9,6 +9,7 @@
 #include "fp8gemm/IR/TextLimits.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
@@ -18,12 +19,24 @@ static constexpr StringLiteral kByteOrderMark = "\xEF\xBB\xBF";
 /// Bytecode's resources are read in place, and expect a mapped file.
 static constexpr size_t kPageBytes = 4096;
 
+/// The parser would only say that it lacks the dialect.
+static bool holdsStablehlo(StringRef text) {
+  return llvm::any_of(llvm::split(text, '\n'), [](StringRef line) {
+    return line.split("//").first.contains("= stablehlo.");
+  });
+}
+
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 fp8gemm::prepareSource(llvm::MemoryBufferRef input) {
   StringRef bytes = input.getBuffer();
   if (llvm::Error refusal =
           isBytecode(input) ? checkInputSize(bytes.size()) : checkText(bytes))
     return refusal;
+  if (!isBytecode(input) && holdsStablehlo(bytes))
+    return llvm::createStringError("this is StableHLO, and fp8gemm takes "
+                                   "linalg: convert it with `iree-opt "
+                                   "--iree-stablehlo-input-transformation-"
+                                   "pipeline`, as docs/linalg.md shows");
   bytes.consume_front(kByteOrderMark);
   auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
       bytes.size(), input.getBufferIdentifier(), llvm::Align(kPageBytes));

@@ -7,6 +7,7 @@ fp8gemm_add_library(FP8GemmConversion
   HostToLaunch/Expression.cpp
   HostToLaunch/KernelOutlining.cpp
   HostToLaunch/MaterializeAbi.cpp
+  HostToLaunch/SizeArithmetic.cpp
   HostToLaunch/WorkspacePlan.cpp
   Machine/ConvertToNvvm.cpp
   Machine/InlinePtx.cpp
@@ -41,7 +42,7 @@ fp8gemm_add_library(FP8GemmConversion
   TileToNVVM/Registers/SplitK.cpp
   TileToNVVM/Registers/ThreadLayout.cpp
 
-  LINK FP8GemmTransforms MLIRArithToLLVM MLIRControlFlowToLLVM MLIRMathToLLVM MLIRNVVMToLLVM
+  LINK FP8GemmTransforms MLIRAffineDialect MLIRArithToLLVM MLIRControlFlowToLLVM MLIRMathToLLVM MLIRNVVMToLLVM
   MLIRSCFToControlFlow MLIRSCFTransforms MLIRUBToLLVM)
 
 add_subdirectory(Linalg)

@@ -8,6 +8,7 @@ fp8gemm_add_library(FP8GemmIR
   Host/HostOps.cpp
   Machine/MachineOps.cpp
   Problem/CompressOps.cpp
+  Problem/LaunchOps.cpp
   Problem/MatmulSizes.cpp
   Problem/MatmulVerifier.cpp
   Problem/MoeOps.cpp
@@ -19,4 +20,5 @@ fp8gemm_add_library(FP8GemmIR
   Tile/RegisterOps.cpp
   Tile/TileOps.cpp
 
-  LINK MLIRArithDialect MLIRDestinationStyleOpInterface MLIRLLVMDialect MLIRMathDialect)
+  LINK MLIRArithDialect MLIRDestinationStyleOpInterface MLIRFuncDialect MLIRGPUDialect
+  MLIRLLVMDialect MLIRMathDialect)

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "fp8gemm/IR/CompressOps.h"
+#include "fp8gemm/IR/LaunchOps.h"
 #include "fp8gemm/IR/MoeOps.h"
 #include "fp8gemm/IR/Ops.h"
 #include "fp8gemm/IR/QuantizeOps.h"
@@ -118,6 +119,9 @@ void FP8GemmDialect::initialize() {
       ,
 #define GET_OP_LIST
 #include "fp8gemm/IR/MoeOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "fp8gemm/IR/LaunchOps.cpp.inc"
       ,
 #define GET_OP_LIST
 #include "fp8gemm/IR/QuantizeOps.cpp.inc"

@@ -45,17 +45,16 @@ Status checkShapes(const FunctionDescription &function, const Tensor *arguments,
   return {};
 }
 
-static void describe(const Argument &argument, const Tensor &tensor,
-                     MemoryRegion &region) {
+static MemoryRegion &describe(const Tensor &tensor, int elementBytes,
+                              MemoryRegion &region) {
   region.address = reinterpret_cast<uintptr_t>(tensor.data);
-  region.elementBytes = getElementBytes(argument.type);
+  region.elementBytes = elementBytes;
   region.rank = static_cast<int>(tensor.rank);
   for (int d = 0; d < region.rank; ++d) {
     region.sizes[d] = tensor.sizes[d];
     region.strides[d] = tensor.strides[d];
   }
-  region.writable = argument.written;
-  region.constant = argument.constant;
+  return region;
 }
 
 MemoryRegion getWorkspaceRegion(int64_t bytes) {
@@ -86,8 +85,13 @@ Status checkMemory(const FunctionDescription &function, const Tensor *arguments,
                    Workspace workspace, int64_t neededBytes,
                    MemoryRegions &regions) {
   size_t numArguments = function.arguments.size();
-  for (size_t i = 0; i < numArguments; ++i)
-    describe(function.arguments[i], arguments[i], regions.append());
+  for (size_t i = 0; i < numArguments; ++i) {
+    const Argument &argument = function.arguments[i];
+    MemoryRegion &region = describe(
+        arguments[i], getElementBytes(argument.type), regions.append());
+    region.writable = argument.written;
+    region.constant = argument.constant;
+  }
   if (neededBytes > 0)
     FP8GEMM_TRY(describeWorkspace(workspace, neededBytes, regions.append()));
 
@@ -117,6 +121,9 @@ Status checkMemory(const FunctionDescription &function, const Tensor *arguments,
                                " is written, but shares memory with ",
                                name(region.writable ? j : i));
   }
+  for (const Constant &constant : function.constants)
+    describe(constant.tensor, constant.elementBytes, regions.append())
+        .constant = true;
   return {};
 }
 

@@ -12,7 +12,8 @@
 
 namespace fp8gemm::runtime {
 
-/// One region for each argument, then one for the workspace if it is used.
+/// One region for each argument, then one for the workspace if it is used, and
+/// then one for each constant.
 using MemoryRegions = InlineVector<MemoryRegion, kMaxArguments + 1>;
 
 /// Checks the count, ranks, sizes and strides. After this, the function's

@@ -78,7 +78,7 @@ Status BoundFunction::bind(const Function &function, const Tensor *examples,
 
   made->examples.assign(examples, examples + numExamples);
   made->regions.assign(regions.begin(), regions.end());
-  bool isOrdinary = true;
+  bool isOrdinary = function.description().constants.empty();
   for (const MemoryRegion &region : regions) {
     std::optional<int64_t> span = getSpanBytes(region);
     isOrdinary &= span && region.address < kAddressLimit;
@@ -117,7 +117,7 @@ Status BoundFunction::launch(void *const *addresses, Workspace workspace,
     moved.append(regions[i]).address =
         reinterpret_cast<uintptr_t>(addresses[i]);
   }
-  if (neededBytes > 0)
+  if (variant && neededBytes > 0)
     moved.append(regions.back()).address =
         reinterpret_cast<uintptr_t>(workspace.data);
 

@@ -47,6 +47,8 @@ public:
     cuda::ContextScope context = device.makeCurrent();
     cuda::RelaxedCaptureScope relaxed(driver);
     driver.moduleUnload(handle);
+    for (void *constant : constants)
+      driver.memFree(constant);
   }
 
   Status load(std::string_view image) {
@@ -120,10 +122,30 @@ public:
                 config.cluster, ": ", driver.explain(result));
   }
 
+  Status addConstant(std::string_view bytes, void *&address) override {
+    cuda::ContextScope context = device.makeCurrent();
+    cuda::RelaxedCaptureScope relaxed(driver);
+    FP8GEMM_TRY(driver.check(driver.memAlloc(&address, bytes.size()),
+                             "allocate a constant"));
+    constants.push_back(address);
+    // The default stream would wait for others, and break their capture.
+    cuda::Stream stream = nullptr;
+    FP8GEMM_TRY(
+        driver.check(driver.streamCreate(&stream, cuda::kStreamNonBlocking),
+                     "create a stream"));
+    cuda::Result result =
+        driver.memcpyHtoDAsync(address, bytes.data(), bytes.size(), stream);
+    if (result == cuda::kSuccess)
+      result = driver.streamSynchronize(stream);
+    driver.streamDestroy(stream);
+    return driver.check(result, "copy a constant to the GPU");
+  }
+
 private:
   const CudaDevice &device;
   const cuda::Driver &driver;
   cuda::ModuleHandle handle = nullptr;
+  std::vector<void *> constants;
 };
 
 } // namespace

@@ -10,6 +10,7 @@
 #include "fp8gemm/Runtime/Failure.h"
 
 #include <algorithm>
+#include <charconv>
 #include <limits>
 #include <unordered_map>
 #include <unordered_set>
@@ -38,16 +39,45 @@ static Expression readExpression(const JsonReader &json,
   return expression;
 }
 
+static ElementType readElementType(const JsonReader &json) {
+  std::optional<ElementType> type = parseElementType(json.asString());
+  if (!type)
+    json.reject("is the unknown type '" + json.asString() + "'");
+  return type.value_or(ElementType::F32);
+}
+
+static Constant readConstant(const JsonReader &json) {
+  Constant constant;
+  constant.elementBytes = getElementBytes(readElementType(json["type"]));
+  Tensor &tensor = constant.tensor;
+  for (const JsonReader &size : json["shape"].asArray(kMaxTensorRank))
+    tensor.sizes[tensor.rank++] = size.asInteger(0, kInt32Max);
+  int64_t count = 1;
+  for (int64_t d = tensor.rank - 1; d >= 0; --d) {
+    tensor.strides[d] = count;
+    count = std::min(count * tensor.sizes[d], kInt32Max);
+  }
+
+  std::string digits = json["value"].asString();
+  bool isValid =
+      digits.size() == static_cast<size_t>(2 * count * constant.elementBytes);
+  for (size_t i = 0; isValid && i < digits.size(); i += 2) {
+    const char *first = digits.data() + i;
+    uint8_t byte = 0;
+    isValid = std::from_chars(first, first + 2, byte, 16).ptr == first + 2;
+    constant.bytes.push_back(static_cast<char>(byte));
+  }
+  if (!isValid)
+    json["value"].reject("must have two hexadecimal digits for each byte");
+  return constant;
+}
+
 static Argument readArgument(const JsonReader &json) {
   Argument argument;
-  std::string typeName = json["type"].asString();
-  argument.isNumber = typeName == "number";
+  argument.isNumber = json["type"].asString() == "number";
   if (argument.isNumber)
     return argument;
-  if (std::optional<ElementType> type = parseElementType(typeName))
-    argument.type = *type;
-  else
-    json["type"].reject("is the unknown type '" + typeName + "'");
+  argument.type = readElementType(json["type"]);
 
   for (const JsonReader &size : json["shape"].asArray(kMaxTensorRank)) {
     argument.shape.emplace_back();
@@ -168,6 +198,14 @@ public:
       scope.argumentRanks.push_back(
           static_cast<int>(function.arguments.back().shape.size()));
     }
+    if (json.has("constants")) {
+      for (const JsonReader &entry : json["constants"].asArray(
+               kMaxArguments - function.arguments.size())) {
+        function.constants.push_back(readConstant(entry));
+        scope.argumentRanks.push_back(
+            static_cast<int>(function.constants.back().tensor.rank));
+      }
+    }
     function.operations = readExpression(json["operations"], scope);
     for (const JsonReader &entry :
          json["preconditions"].asArray(kMaxPreconditions))
@@ -190,14 +228,6 @@ private:
     for (const JsonReader &entry : json["launches"].asArray(kMaxLaunches))
       variant.launches.push_back(readLaunch(entry, scope, arguments));
 
-    size_t numParameters = 0, numTensorMaps = 0;
-    for (const Launch &launch : variant.launches) {
-      numParameters += launch.parameters.size();
-      for (const Parameter &parameter : launch.parameters)
-        numTensorMaps += std::holds_alternative<TensorMapParameter>(parameter);
-    }
-    checkLimit(json, numParameters, kMaxParameters, "parameters");
-    checkLimit(json, numTensorMaps, kMaxTensorMaps, "tensor maps");
     return variant;
   }
 
@@ -211,7 +241,8 @@ private:
     launch.cluster = json["cluster"].asInteger(1, kMaxClusterSize);
     launch.sharedBytes = json["shared_bytes"].asInteger(0, kInt32Max);
     launch.dependent = json["dependent"].asBool();
-    for (const JsonReader &entry : json["parameters"].asArray(kMaxParameters))
+    for (const JsonReader &entry :
+         json["parameters"].asArray(kMaxParameterBytes))
       launch.parameters.push_back(readParameter(entry, scope, arguments));
     checkLimit(json, getParameterBytes(launch), kMaxParameterBytes,
                "bytes of parameters");

@@ -70,12 +70,27 @@ struct PreparedLaunch {
   LaunchConfig config;
 };
 
-/// The launches of one call with all of their values. The parser's limits on a
-/// variant keep it within the capacities here.
+/// Launches with all of their values, on the stack.
 class PreparedCall {
 public:
   PreparedCall(Device &device, Evaluator &evaluator, const Tensor *arguments)
       : device(device), evaluator(evaluator), arguments(arguments) {}
+
+  /// An empty one has room for any launch.
+  bool hasRoomFor(const Launch &launch) const {
+    return launches.size() < kLaunches &&
+           pointers.size() + launch.parameters.size() <= kParameters &&
+           tensorMaps.size() + kMaxParameterBytes / sizeof(TensorMap) <=
+               kTensorMaps;
+  }
+
+  void clear() {
+    tensorMaps.clear();
+    scalars.clear();
+    pointers.clear();
+    sizes.clear();
+    launches.clear();
+  }
 
   Status add(const Launch &launch) {
     int64_t grid = evaluator.holds(launch.when)
@@ -159,12 +174,14 @@ private:
     return device.encodeTensorMap(spec, map);
   }
 
+  static constexpr size_t kLaunches = 16, kParameters = 2048, kTensorMaps = 128;
+
   /// CUDA 13 declares its tensor maps with this alignment.
-  alignas(128) InlineVector<TensorMap, kMaxTensorMaps> tensorMaps;
-  InlineVector<int64_t, kMaxParameters> scalars;
-  InlineVector<void *, kMaxParameters> pointers;
-  InlineVector<uint32_t, kMaxParameters> sizes;
-  InlineVector<PreparedLaunch, kMaxLaunches> launches;
+  alignas(128) InlineVector<TensorMap, kTensorMaps> tensorMaps;
+  InlineVector<int64_t, kParameters> scalars;
+  InlineVector<void *, kParameters> pointers;
+  InlineVector<uint32_t, kParameters> sizes;
+  InlineVector<PreparedLaunch, kLaunches> launches;
   Device &device;
   Evaluator &evaluator;
   const Tensor *arguments;
@@ -195,6 +212,19 @@ static Status selectVariant(const FunctionDescription &function,
   return fail(StatusCode::NoVariant, "it was compiled for other sizes only");
 }
 
+/// The caller's arguments, followed by the function's constants.
+static const Tensor *addConstants(const FunctionDescription &function,
+                                  const Tensor *arguments,
+                                  InlineVector<Tensor, kMaxArguments> &all) {
+  if (function.constants.empty())
+    return arguments;
+  for (size_t i = 0; i < function.arguments.size(); ++i)
+    all.append(arguments[i]);
+  for (const Constant &constant : function.constants)
+    all.append(constant.tensor);
+  return all.begin();
+}
+
 const Device &Function::device() const { return *program.device; }
 
 int Function::smCount() const {
@@ -204,7 +234,9 @@ int Function::smCount() const {
 Status Function::getWorkspaceBytes(const Tensor *arguments, size_t numArguments,
                                    size_t &bytes) const {
   FP8GEMM_TRY(withName(checkShapes(function, arguments, numArguments)));
-  Evaluator evaluator(arguments, smCount(), Workspace());
+  InlineVector<Tensor, kMaxArguments> all;
+  Evaluator evaluator(addConstants(function, arguments, all), smCount(),
+                      Workspace());
   Selection selection;
   FP8GEMM_TRY(
       withName(selectVariant(function, *program.device, evaluator, selection)));
@@ -221,6 +253,8 @@ Status Function::run(const Tensor *arguments, size_t numArguments,
                      Workspace workspace, void *stream) const {
   Device &device = *program.device;
   FP8GEMM_TRY(checkShapes(function, arguments, numArguments));
+  InlineVector<Tensor, kMaxArguments> all;
+  arguments = addConstants(function, arguments, all);
   Evaluator evaluator(arguments, smCount(), workspace);
   Selection selection;
   FP8GEMM_TRY(selectVariant(function, device, evaluator, selection));
@@ -236,18 +270,38 @@ Status Function::enqueue(const Variant &variant, const Tensor *arguments,
                          size_t numRegions, void *stream) const {
   Evaluator evaluator(arguments, smCount(), workspace);
   PreparedCall call(*program.device, evaluator, arguments);
-  for (const Launch &launch : variant.launches)
-    FP8GEMM_TRY(call.add(launch));
-
   KernelTrace trace;
-  for (auto &[kernel, config] : call) {
-    config.trace = &trace;
-    config.regions = regions;
-    config.numRegions = numRegions;
-    config.stream = stream;
-    FP8GEMM_TRY(program.module->launch(program.kernels[kernel], config));
-  }
-  return {};
+  auto flush = [&]() -> Status {
+    for (auto &[kernel, config] : call) {
+      config.trace = &trace;
+      config.regions = regions;
+      config.numRegions = numRegions;
+      config.stream = stream;
+      FP8GEMM_TRY(program.module->launch(program.kernels[kernel], config));
+    }
+    return {};
+  };
+  auto prepare = [&](const auto &whenFull) -> Status {
+    call.clear();
+    for (const Launch &launch : variant.launches) {
+      if (!call.hasRoomFor(launch)) {
+        FP8GEMM_TRY(whenFull());
+        call.clear();
+      }
+      FP8GEMM_TRY(call.add(launch));
+    }
+    return {};
+  };
+
+  // A call that is refused launches nothing, so a long one is prepared twice.
+  bool isLong = false;
+  FP8GEMM_TRY(prepare([&] {
+    isLong = true;
+    return Status();
+  }));
+  if (isLong)
+    FP8GEMM_TRY(prepare(flush));
+  return flush();
 }
 
 Status Function::withName(Status status) const {

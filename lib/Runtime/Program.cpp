@@ -8,6 +8,8 @@
 
 #include "fp8gemm/Runtime/Failure.h"
 
+#include <utility>
+
 namespace fp8gemm::runtime {
 
 static bool isCubin(std::string_view image) {
@@ -68,8 +70,12 @@ Status Program::load(std::shared_ptr<Device> device, std::string_view image,
   for (const KernelDescription &kernel : parsed.kernels)
     FP8GEMM_TRY(loaded->module->getKernel(kernel.symbol, kernel.sharedBytes,
                                           loaded->kernels.emplace_back()));
-  for (const FunctionDescription &function : parsed.functions)
+  for (FunctionDescription &function : parsed.functions) {
+    for (Constant &constant : function.constants)
+      if (std::string bytes = std::exchange(constant.bytes, {}); !bytes.empty())
+        FP8GEMM_TRY(loaded->module->addConstant(bytes, constant.tensor.data));
     loaded->functions.emplace_back(*loaded, function);
+  }
   program = std::move(loaded);
   return {};
 }

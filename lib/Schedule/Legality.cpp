@@ -155,7 +155,7 @@ static std::optional<std::string> explainEpilogue(const Problem &problem,
       return formatv("{0} elements share a scale of the result, but the tile "
                      "spans {1}: use a multiple of {0}",
                      side.resultBlock, rows);
-  if (problem.b.resultBlock != 0 && s.mmaN % kCopyAlignment != 0)
+  if (problem.b.storesBytes && s.mmaN % kCopyAlignment != 0)
     return formatv("an 8-bit result needs an mma_n that is a multiple of {0}",
                    kCopyAlignment);
   if (s.holdStores == 1 && (problem.a.isScattered || problem.b.isScattered))

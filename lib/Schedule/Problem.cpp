@@ -35,6 +35,7 @@ static Problem::Side describeSide(MatmulOp op, Axis axis) {
   if (isFeatures) {
     side.hasSoftmax = op.getSoftmax();
     side.resultBlock = op.getResultBlock() ? op.getResultBlock()->getK() : 0;
+    side.storesBytes = op.getInit().getType().getElementTypeBitWidth() == 8;
   } else if (op.getGrouping() != Grouping::AlongK) {
     side.grouping = op.getGrouping();
     side.isGathered = op.getGather() != nullptr;

@@ -169,6 +169,11 @@ public:
                : Status(StatusCode::InvalidArgument, reason);
   }
 
+  Status addConstant(std::string_view bytes, void *&address) override {
+    address = constants.emplace_back(bytes.begin(), bytes.end()).data();
+    return {};
+  }
+
 private:
   sim::Kernel &decodeOnce(const std::string &symbol) {
     auto entry = syntax.entries.find(symbol);
@@ -198,6 +203,7 @@ private:
   const sim::syntax::Module syntax;
   std::mutex mutex;
   std::map<std::string, sim::Kernel> kernels;
+  std::vector<std::vector<char>> constants;
 };
 
 class Simulator final : public Device {

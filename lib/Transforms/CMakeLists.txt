@@ -5,6 +5,8 @@ fp8gemm_add_library(FP8GemmTransforms
   Pipelining/Pipeline.cpp
   Pipelining/StartEarly.cpp
   Pipelining/StoreBuffers.cpp
+  Problem/AssignBuffers.cpp
+  Problem/Constants.cpp
   Problem/ExpandMath.cpp
   Problem/ExpandMoe.cpp
   Problem/MoeMatmuls.cpp
@@ -13,6 +15,7 @@ fp8gemm_add_library(FP8GemmTransforms
   Problem/SetTarget.cpp
   Problem/SwapOperands.cpp
   Tiling/Epilogue.cpp
+  Tiling/Map.cpp
   Tiling/PlaceScales.cpp
   Tiling/Quantize.cpp
   Tiling/Repacking.cpp

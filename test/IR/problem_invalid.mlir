@@ -46,7 +46,7 @@ func.func @f(%a: tensor<8x256xf8E4M3FN>, %b: tensor<16x256xf8E4M3FN>, %init: ten
 // -----
 
 func.func @f(%a: tensor<8x256xf8E4M3FN>, %b: tensor<16x256xf8E4M3FN>, %init: tensor<8x16xf64>) {
-  // expected-error @below {{the result must hold bf16, f16, f32 or i32, or have a scale, but holds 'f64'}}
+  // expected-error @below {{the result must hold bf16, f16, f32, i32, f8E4M3FN, f8E5M2 or i8, but holds 'f64'}}
   %d = fp8gemm.matmul %a, %b outs(%init)
      : tensor<8x256xf8E4M3FN>, tensor<16x256xf8E4M3FN> -> tensor<8x16xf64>
   return

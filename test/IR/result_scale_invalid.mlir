@@ -1,15 +1,6 @@
 // RUN: fp8-opt %s --split-input-file --verify-diagnostics
 
 func.func @f(%a: tensor<?x?xf8E4M3FN>, %init: tensor<?x?xf8E4M3FN>) {
-  // expected-error @below {{the result must hold bf16, f16, f32 or i32, or have a scale, but holds 'f8E4M3FN'}}
-  %d = fp8gemm.matmul %a, %a outs(%init)
-     : tensor<?x?xf8E4M3FN>, tensor<?x?xf8E4M3FN> -> tensor<?x?xf8E4M3FN>
-  return
-}
-
-// -----
-
-func.func @f(%a: tensor<?x?xf8E4M3FN>, %init: tensor<?x?xf8E4M3FN>) {
   // expected-error @below {{needs a scale's init, its block and a result like that init together}}
   %d = fp8gemm.matmul %a, %a outs(%init) {result_block = #fp8gemm<block[1, 32]>}
      : tensor<?x?xf8E4M3FN>, tensor<?x?xf8E4M3FN> -> tensor<?x?xf8E4M3FN>

@@ -6,9 +6,6 @@
 // RUN: not fp8-run %t/no-matmul.mlir --device=sim 2>&1 | FileCheck %s --check-prefix=NO-MATMUL
 // NO-MATMUL: no-matmul.mlir:1:1: error: @f cannot be compiled: it holds no matmul
 
-// RUN: not fp8-run %t/computed.mlir --device=sim 2>&1 | FileCheck %s --check-prefix=COMPUTED
-// COMPUTED: computed.mlir:3:8: error: fp8-run needs B to be an argument of the function
-
 // RUN: not fp8-run %t/static.mlir --device=sim --n=9 2>&1 | FileCheck %s --check-prefix=STATIC
 // STATIC: fp8-run: error: --n=9 has no effect, because the file fixes N at another size
 
@@ -36,14 +33,6 @@ func.func @f(%a: tensor<2x8x16xf8E4M3FN>, %b: tensor<8x16xf8E4M3FN>, %g: tensor<
 //--- no-matmul.mlir
 func.func @f() {
   return
-}
-
-//--- computed.mlir
-func.func @f(%a: tensor<8x16xf8E4M3FN>, %init: tensor<8x8xf32>) -> tensor<8x8xf32> {
-  %b = arith.constant dense<1.0> : tensor<8x16xf8E4M3FN>
-  %d = fp8gemm.matmul %a, %b outs(%init)
-     : tensor<8x16xf8E4M3FN>, tensor<8x16xf8E4M3FN> -> tensor<8x8xf32>
-  return %d : tensor<8x8xf32>
 }
 
 //--- static.mlir

@@ -41,6 +41,11 @@ public:
     return {};
   }
 
+  Status addConstant(std::string_view, void *&address) override {
+    address = this;
+    return {};
+  }
+
 private:
   std::string &launches;
 };

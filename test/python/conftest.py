@@ -11,6 +11,8 @@ from fp8gemm._core import _compiler, _devices, _kernels
 from fp8gemm._ops import _plans
 
 pytest.register_assert_rewrite("buffers", "cases", "epilogues", "support")
+# JAX would take most of a GPU's memory in each of pytest-xdist's workers.
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 
 def pytest_addoption(parser):

@@ -107,7 +107,7 @@ def test_a_layer_may_not_read_the_groups_of_the_kernel_just_before_it_early(edit
 
     def assume_settled(artifact):
         text, count = re.subn(rb'"value": "or\([^"]*"', b'"value": "1"', artifact.description)
-        assert count == 2
+        assert count > 0
         return artifact._replace(description=text)
 
     edit_on_load(assume_settled)

@@ -204,7 +204,7 @@ def test_inductor_runs_the_pass_in_training_with_a_dynamic_m(device, monkeypatch
 
     def record(arguments):
         if not _checks.is_fake(arguments[0].data):
-            epilogues.append(arguments[4])
+            epilogues.append(_matmul.Call(*arguments).epilogue)
         return multiply(arguments)
 
     monkeypatch.setattr(_matmul, "multiply", record)

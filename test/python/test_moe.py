@@ -286,7 +286,11 @@ def test_the_workspace_is_as_the_manual_says(monkeypatch, quantizes):
     monkeypatch.setattr(_runtime.Function, "launch", lambda *args: sizes.append(len(args[2])))
     layer = make_layer("cpu", tokens, hidden=hidden, width=width, top=top)
     fp8gemm.moe(*layer, quantize_activations=quantizes)
-    assert 2 * tokens * top * hidden < sizes[0] <= 2.04 * tokens * top * (hidden + width) + 132 * tokens
+    assert (
+        2 * tokens * top * hidden
+        < sizes[0]
+        <= 2.04 * tokens * top * (hidden + width) + 132 * tokens
+    )
 
 
 def test_1024_experts_and_top_16(device):

@@ -82,20 +82,51 @@ def run_readme_example(folder, template="{example}"):
         "CUDA_VISIBLE_DEVICES": "",
     }
     output = subprocess.check_output([sys.executable, "example.py"], cwd=folder, env=environment)
-    assert Path(output.decode().strip()) == folder / "site/fp8gemm/libfp8gemm.so"
+    assert Path(output.decode().strip()) == folder / "site/fp8gemm/lib/libfp8gemm.so"
+
+
+def run_tools(folder):
+    shutil.copy(ROOT / "examples/dense.mlir", folder)
+    environment = os.environ | {"PYTHONPATH": str(folder / "site"), "FP8GEMM_BUILD_DIR": ""}
+
+    def run(tool, *flags):
+        command = [folder / "site/bin" / tool, "dense.mlir", *flags]
+        return subprocess.check_output(command, cwd=folder, env=environment, text=True)
+
+    run("fp8-opt", "--only-m=1", "--emit=cubin", "-o", "dense.cubin")
+    assert (folder / "dense.cubin").read_bytes().startswith(b"\x7fELF")
+    assert "correct" in run("fp8-run", "--device=sim", "--m=2")
 
 
 def test_a_wheel(sources, tmp_path):
     pip("wheel", sources, "--wheel-dir", tmp_path)
-    (wheel,) = tmp_path.glob("fp8gemm-*-py3-none-linux_*.whl")
+    (wheel,) = tmp_path.glob("fp8gemm-*-py3-none-manylinux_*.whl")
     assert wheel.stat().st_size <= MAX_WHEEL_BYTES
     with zipfile.ZipFile(wheel) as archive:
         assert "fp8gemm/py.typed" in archive.namelist()
+    report = subprocess.check_output([sys.executable, "-m", "auditwheel", "show", wheel], text=True)
+    tag = re.search(
+        r'consistent with the following platform tag: "(\w+)"', " ".join(report.split())
+    )[1]
+    assert wheel.stem.endswith(tag)
+    assert int(tag.split("_")[2]) <= 35
 
     pip("install", wheel, "--target", tmp_path / "site")
-    libraries = subprocess.check_output(["ldd", tmp_path / "site/fp8gemm/libfp8gemm.so"], text=True)
+    libraries = subprocess.check_output(
+        ["ldd", tmp_path / "site/fp8gemm/lib/libfp8gemm.so"], text=True
+    )
     assert not re.search(r"lib(LLVM|MLIR|cuda|torch|python)", libraries)
     run_readme_example(tmp_path, WITH_TRITON)
+    run_tools(tmp_path)
+
+    project = shutil.copytree(ROOT / "examples/c-ahead-of-time", tmp_path / "project")
+    prefix = f"-DCMAKE_PREFIX_PATH={tmp_path}/site/fp8gemm"
+    for command in (
+        ["cmake", "-B", "build", prefix],
+        ["cmake", "--build", "build"],
+        ["ctest", "--test-dir", "build", "--no-tests=error"],
+    ):
+        subprocess.run(command, cwd=project, check=True)
 
 
 def test_a_git_url(sources, tmp_path):
@@ -104,6 +135,7 @@ def test_a_git_url(sources, tmp_path):
         subprocess.run(["git", *arguments], cwd=sources, check=True, capture_output=True)
     pip("install", f"git+{sources.as_uri()}", "--target", tmp_path / "site")
     run_readme_example(tmp_path)
+    run_tools(tmp_path)
 
 
 def test_a_missing_llvm_is_explained(sources, tmp_path):

@@ -10,6 +10,7 @@
 #include "fp8gemm/Compiler/Source.h"
 #include "fp8gemm/Transforms/Passes.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -186,13 +187,16 @@ static LogicalResult emitImage(const Flags &flags, StringRef inputPath,
                               flags.description));
 }
 
-int main(int argc, char **argv) {
+extern "C" [[gnu::visibility("default")]] int fp8gemmOptMain(int argc,
+                                                             char **argv) {
   llvm::InitLLVM init(argc, argv);
   Flags flags;
   DialectRegistry registry;
   registerCompilerDialects(registry);
-  registry.insert<bufferization::BufferizationDialect, linalg::LinalgDialect,
-                  math::MathDialect, memref::MemRefDialect>();
+  registerIreeScan(registry);
+  registry.insert<bufferization::BufferizationDialect, gpu::GPUDialect,
+                  linalg::LinalgDialect, math::MathDialect,
+                  memref::MemRefDialect>();
   mlir::registerTransformsPasses();
   registerPassesAndPipeline();
 

@@ -218,6 +218,8 @@ private:
       return;
     ++numCompared;
     double exact = expected.value, actual = scale * result.get(row, column);
+    if (!workload.resultScale)
+      exact = saturate(result.type, exact);
     bool isRight = false;
     if (std::isfinite(exact) && std::isfinite(actual)) {
       double rounded =

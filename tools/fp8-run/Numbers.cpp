@@ -122,6 +122,14 @@ double roundOrOverflow(ElementType type, double value) {
   return decode(type, encode(type, value));
 }
 
+double saturate(ElementType type, double value) {
+  if (getElementBytes(type) != 1 || std::abs(value) <= getLargest(type))
+    return value;
+  return isInteger(type) && std::isnan(value)
+             ? 0
+             : decode(type, encode(type, value));
+}
+
 double getHalfUlp(ElementType type, double value) {
   if (isInteger(type))
     return 0.5;

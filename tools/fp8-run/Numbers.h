@@ -28,6 +28,10 @@ double getLargest(ElementType type);
 /// Rounds to a floating-point type as IEEE does, so possibly to an infinity.
 double roundOrOverflow(ElementType type, double value);
 
+/// Brings `value` into the range of a type of 8 bits. Wider ones leave it
+/// alone.
+double saturate(ElementType type, double value);
+
 /// The most by which rounding to `type` changes `value`.
 double getHalfUlp(ElementType type, double value);
 

@@ -8,21 +8,12 @@
 
 #include "Groups.h"
 #include "ReadRegion.h"
-#include "ReadViews.h"
 #include "Sparsity.h"
-#include "fp8gemm/IR/CompressOps.h"
-#include "fp8gemm/IR/MoeOps.h"
-#include "fp8gemm/IR/QuantizeOps.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
-#include <numeric>
-
-using mlir::BlockArgument;
 using mlir::failure;
 using mlir::FailureOr;
 using mlir::ShapedType;
 using mlir::fp8gemm::Axis;
-using mlir::fp8gemm::getRowDimension;
 using mlir::fp8gemm::Grouping;
 using mlir::fp8gemm::kWholeExtent;
 using mlir::fp8gemm::MatmulOp;
@@ -54,32 +45,25 @@ public:
       addScales(1, *multiple.covered / factor);
   }
 
-  /// An argument that splits this extent in two holds only whole blocks.
-  void addDivisor(int64_t block) { divisor = std::lcm(divisor, block); }
-
   int64_t choose(SizeRequest &request, int64_t addToFallback = 0) const {
     int64_t size = exact.value_or(request.given.value_or(
         covered.value_or(request.fallback + addToFallback)));
-    size = exact.value_or((size + divisor - 1) / divisor * divisor);
     request.met |= size == request.given;
     return size;
   }
 
 private:
   std::optional<int64_t> exact, covered;
-  int64_t divisor = 1;
 };
 
 } // namespace
 
-static FailureOr<size_t> getArgumentIndex(mlir::Operation *op,
-                                          mlir::Value value,
-                                          const llvm::Twine &name) {
-  auto argument = llvm::dyn_cast<BlockArgument>(skipViews(value));
-  if (!argument || !argument.getOwner()->isEntryBlock())
-    return op->emitError() << "fp8-run needs " << name
-                           << " to be an argument of the function";
-  return argument.getArgNumber();
+size_t getIndex(mlir::Value argument) {
+  return llvm::cast<mlir::BlockArgument>(argument).getArgNumber();
+}
+
+std::optional<size_t> findIndex(mlir::Value argument) {
+  return argument ? std::optional(getIndex(argument)) : std::nullopt;
 }
 
 /// The rows and the columns, which may follow the groups.
@@ -95,47 +79,39 @@ static ScaleLayout convertLayout(mlir::fp8gemm::ScaleLayout layout) {
                                     : ScaleLayout::Swizzled;
 }
 
-static FailureOr<Operand> readOperand(mlir::Operation *op,
-                                      const MatmulOperand &source, Extent &rows,
-                                      Extent &k) {
-  FailureOr<size_t> data = getArgumentIndex(op, source.data, source.name);
-  if (failed(data))
-    return failure();
-  Operand operand;
-  operand.data = *data;
+Operand readScaled(mlir::Value data, const mlir::fp8gemm::Scales &scales) {
+  auto convert = [](int64_t block) {
+    return block == kWholeExtent ? kWholeBlock : block;
+  };
+  return {getIndex(data),
+          getIndex(scales.tensor),
+          convert(scales.block.getRows()),
+          convert(scales.block.getK()),
+          std::nullopt,
+          convertLayout(scales.layout)};
+}
+
+static Operand readOperand(const MatmulOperand &source, Extent &rows,
+                           Extent &k) {
+  Operand operand = source.scale ? readScaled(source.data, source.getScales())
+                                 : Operand{getIndex(source.data), std::nullopt};
+  operand.metadata = findIndex(source.metadata);
   auto [dataRows, dataK] = getMatrixSizes(source.data.getType());
   rows.addSize(dataRows);
   if (!source.metadata) {
     k.addSize(dataK);
   } else {
-    FailureOr<size_t> metadata =
-        getArgumentIndex(op, source.metadata, "the metadata of " + source.name);
-    if (failed(metadata))
-      return failure();
-    operand.metadata.emplace(*metadata);
     auto [tileRows, tileBytes] = getMatrixSizes(source.metadata.getType());
     rows.addScales(tileRows, kSparseTileRows);
     k.addScales(tileBytes, 1);
     k.addScales(dataK, 2);
   }
-  if (!source.scale)
-    return operand;
-
-  FailureOr<size_t> scale =
-      getArgumentIndex(op, source.scale, "the scale of " + source.name);
-  if (failed(scale))
-    return failure();
-  auto convert = [](int64_t block) {
-    return block == kWholeExtent ? kWholeBlock : block;
-  };
-  operand.scale.emplace(*scale);
-  operand.blockRows = convert(source.block.getRows());
-  operand.blockK = convert(source.block.getK());
-  auto [scaleRows, scaleK] = getMatrixSizes(source.scale.getType());
-  operand.scaleLayout = convertLayout(source.scaleLayout);
-  rows.addScales(scaleRows, source.getScales().getPitch(Axis::Rows).span);
-  auto [span, count] = source.getScales().getPitch(Axis::Columns);
-  k.addScales(ShapedType::isStatic(scaleK) ? scaleK / count : scaleK, span);
+  if (source.scale) {
+    auto [scaleRows, scaleK] = getMatrixSizes(source.scale.getType());
+    rows.addScales(scaleRows, source.getScales().getPitch(Axis::Rows).span);
+    auto [span, count] = source.getScales().getPitch(Axis::Columns);
+    k.addScales(ShapedType::isStatic(scaleK) ? scaleK / count : scaleK, span);
+  }
   return operand;
 }
 
@@ -155,8 +131,7 @@ static GroupKind convertGrouping(Grouping grouping) {
   llvm_unreachable("unknown grouping");
 }
 
-static FailureOr<Groups> readGroups(MatmulOp op, Extent &m,
-                                    SizeRequest &countRequest) {
+static Groups readGroups(MatmulOp op, Extent &m, SizeRequest &countRequest) {
   Groups groups;
   std::optional<Grouping> grouping = op.getEffectiveGrouping();
   if (!grouping)
@@ -170,11 +145,7 @@ static FailureOr<Groups> readGroups(MatmulOp op, Extent &m,
         tensor && tensor.getRank() == 3)
       count.addSize(tensor.getDimSize(0));
   if (auto values = op.getGroupValues()) {
-    FailureOr<size_t> index =
-        getArgumentIndex(op, values, "the groups' vector");
-    if (failed(index))
-      return failure();
-    groups.values.emplace(*index);
+    groups.values = getIndex(values);
     (groups.kind == GroupKind::RowIds ? m : count)
         .addSize(values.getType().getDimSize(0));
   }
@@ -187,17 +158,14 @@ static mlir::LogicalResult readEpilogue(MatmulOp op, Extent &m, Extent &n,
   workload.gated = op.getGated();
   workload.softmax = op.getSoftmax();
   for (mlir::Value value : op.getInputs()) {
-    FailureOr<size_t> index = getArgumentIndex(op, value, "each input");
-    if (failed(index))
-      return failure();
     if (mlir::fp8gemm::isNumber(value)) {
-      workload.inputs.push_back({*index});
+      workload.inputs.push_back({getIndex(value)});
       continue;
     }
     auto type = llvm::cast<ShapedType>(value.getType());
     auto [rows, columns] = getMatrixSizes(type);
     workload.inputs.push_back(
-        {*index, type.getRank() == 3, rows != 1, columns != 1});
+        {getIndex(value), type.getRank() == 3, rows != 1, columns != 1});
     if (rows != 1)
       m.addSize(rows);
     if (columns != 1)
@@ -209,59 +177,29 @@ static mlir::LogicalResult readEpilogue(MatmulOp op, Extent &m, Extent &n,
   return mlir::success(workload.region.has_value());
 }
 
-static mlir::LogicalResult readOutputs(MatmulOp op, Extent &m, Extent &n,
-                                       Workload &workload) {
-  // One that starts from tensor.empty is passed after the other arguments.
-  size_t next = op->getParentOfType<mlir::func::FuncOp>().getNumArguments();
-  auto getIndex = [&](mlir::Value value, llvm::StringRef name) {
-    return value.getDefiningOp<mlir::tensor::EmptyOp>()
-               ? FailureOr<size_t>(next++)
-               : getArgumentIndex(op, value, name);
-  };
-  FailureOr<size_t> result = getIndex(op.getInit(), "the destination");
-  if (failed(result))
-    return failure();
-  workload.result = *result;
+static void readOutputs(MatmulOp op, Extent &m, Extent &n, Workload &workload) {
+  workload.result = getIndex(op.getInit());
   auto [rows, columns] = getMatrixSizes(op.getInit().getType());
   m.addSize(rows);
   n.addSize(columns);
   if (!op.getInitScale())
-    return mlir::success();
+    return;
 
-  workload.resultScale = getIndex(op.getInitScale(), "the destination's scale");
+  workload.resultScale = getIndex(op.getInitScale());
   workload.resultBlock = op.getResultBlockAttr().getK();
   auto [scaleRows, scaleColumns] = getMatrixSizes(op.getInitScale().getType());
   m.addSize(scaleRows);
   n.addScales(scaleColumns, workload.resultBlock);
-  return mlir::success(workload.resultScale.has_value());
 }
 
-static mlir::LogicalResult readRowIds(MatmulOp op, mlir::Value ids, Extent &m,
-                                      std::optional<RowIds> &read) {
+static std::optional<RowIds> readRowIds(mlir::Value ids, Extent &m) {
   if (!ids)
-    return mlir::success();
-  FailureOr<size_t> index = getArgumentIndex(op, ids, "the ids");
-  if (succeeded(index))
-    read = {*index};
+    return std::nullopt;
   m.addSize(llvm::cast<ShapedType>(ids.getType()).getDimSize(0));
-  return index;
+  return RowIds{getIndex(ids)};
 }
 
-FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
-                                 SizeRequests &sizes) {
-  for (mlir::Operation &op : function.getOps())
-    if (llvm::isa<mlir::fp8gemm::QuantizeOp, mlir::fp8gemm::PackScalesOp,
-                  mlir::fp8gemm::CompressOp>(op))
-      return mlir::emitError(op.getLoc())
-             << "fp8-run checks only matmuls and layers; compile "
-             << op.getName().getStringRef()
-             << " with fp8-opt, or call it from Python";
-  auto matmuls = llvm::to_vector(function.getOps<MatmulOp>());
-  if (matmuls.size() != 1)
-    return function.emitError()
-           << "fp8-run needs one fp8gemm.matmul in each function, but @"
-           << function.getName() << " has " << matmuls.size();
-  MatmulOp op = matmuls.front();
+FailureOr<Workload> readWorkload(MatmulOp op, SizeRequests &sizes) {
   if (op.getSwapped())
     return op.emitError() << "fp8-run cannot check a swapped matmul, which is "
                              "internal to the compiler";
@@ -271,35 +209,20 @@ FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
   Extent m, separateN, rowsOfB, k, gathered, scattered;
   Extent &n = square ? m : separateN;
   auto [aOperand, bOperand] = op.getMatmulOperands();
-  FailureOr<Operand> a =
-      readOperand(op, aOperand, op.getGather() ? gathered : m, k);
-  if (failed(a))
-    return failure();
-  FailureOr<Operand> b = readOperand(op, bOperand, rowsOfB, k);
-  if (failed(b))
-    return failure();
-  n.addMultiple(rowsOfB, op.getGated() ? 2 : 1);
   Workload workload;
-  if (failed(readOutputs(op, op.getScatter() ? scattered : m, n, workload)) ||
-      failed(readRowIds(op, op.getGather(), m, workload.gather)) ||
-      failed(readRowIds(op, op.getScatter(), m, workload.scatter)) ||
-      failed(readEpilogue(op, m, n, workload)) ||
-      failed(readViews(op, workload)))
+  workload.a = readOperand(aOperand, op.getGather() ? gathered : m, k);
+  workload.b = readOperand(bOperand, rowsOfB, k);
+  n.addMultiple(rowsOfB, op.getGated() ? 2 : 1);
+  readOutputs(op, op.getScatter() ? scattered : m, n, workload);
+  workload.gather = readRowIds(op.getGather(), m);
+  workload.scatter = readRowIds(op.getScatter(), m);
+  if (failed(readEpilogue(op, m, n, workload)))
     return failure();
-  FailureOr<Groups> groups = readGroups(op, m, sizes[3]);
-  if (failed(groups))
-    return failure();
-
-  workload.groups = *groups;
-  for (auto [operand, rows] : {std::pair(&*a, &m), std::pair(&*b, &n)})
-    if (auto view = workload.views.find(operand->data);
-        view != workload.views.end())
-      for (auto [dimension, divisor] : view->second.sizes)
-        if (int64_t axis = dimension - getRowDimension(op.getA()); axis >= 0)
-          (axis == 0 ? *rows : k).addDivisor(divisor);
+  workload.groups = readGroups(op, m, sizes[3]);
   // Row ids need room for several aligned runs, or there is only one group.
-  workload.m = m.choose(
-      sizes[0], groups->kind == GroupKind::RowIds ? 2 * kGroupAlignment : 0);
+  workload.m = m.choose(sizes[0], workload.groups.kind == GroupKind::RowIds
+                                      ? 2 * kGroupAlignment
+                                      : 0);
   if (square)
     n.addSize(workload.m);
   // Unless the types say otherwise, rows are gathered twice and scattered
@@ -316,36 +239,17 @@ FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
            << " rows that are scattered";
   workload.n = n.choose(sizes[1]);
   workload.k = k.choose(sizes[2]);
-  workload.a = *a;
-  workload.b = *b;
   workload.accumulate = op.getAccumulate();
   workload.fastAccumulation = op.getFastAccumulation();
   return workload;
 }
 
-FailureOr<Layer> readLayer(mlir::func::FuncOp function, SizeRequests &sizes) {
-  auto layers = llvm::to_vector(function.getOps<mlir::fp8gemm::MoeOp>());
-  if (layers.size() != 1 || !function.getOps<MatmulOp>().empty())
-    return function.emitError()
-           << "fp8-run needs a fp8gemm.moe to be alone in @"
-           << function.getName();
-  mlir::fp8gemm::MoeOp op = layers.front();
-  for (mlir::Value operand : op->getOperands())
-    if (!llvm::isa<BlockArgument>(operand))
-      return op.emitError("fp8-run needs each operand of a layer to be an "
-                          "argument of the function");
-  auto getIndex = [](mlir::Value value) -> size_t {
-    return llvm::cast<BlockArgument>(value).getArgNumber();
-  };
-  auto findIndex = [&](mlir::Value value) {
-    return value ? std::optional(getIndex(value)) : std::nullopt;
-  };
-
+FailureOr<Layer> readLayer(mlir::fp8gemm::MoeOp op, SizeRequests &sizes) {
   Layer layer;
   Extent tokens, map, known;
-  layer.x = *readOperand(op, op.getTokensOperand(), tokens, known);
-  layer.gateUp = *readOperand(op, op.getGateUpOperand(), known, known);
-  layer.down = *readOperand(op, op.getDownOperand(), known, known);
+  layer.x = readOperand(op.getTokensOperand(), tokens, known);
+  layer.gateUp = readOperand(op.getGateUpOperand(), known, known);
+  layer.down = readOperand(op.getDownOperand(), known, known);
   for (auto tensor : {op.getIds(), op.getWeights(), op.getInit()})
     tokens.addSize(tensor.getType().getDimSize(0));
   layer.m = tokens.choose(sizes[0]);

@@ -9,10 +9,10 @@
 
 #include "Layer.h"
 #include "Workload.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "fp8gemm/IR/MoeOps.h"
+#include "fp8gemm/IR/Ops.h"
 
 #include <array>
-#include <string>
 
 namespace fp8gemm::run {
 
@@ -28,13 +28,18 @@ struct SizeRequest {
 /// For M, N, K and G.
 using SizeRequests = std::array<SizeRequest, 4>;
 
-/// Reads a function's one matmul. Failures are reported as diagnostics.
-llvm::FailureOr<Workload> readWorkload(mlir::func::FuncOp function,
+size_t getIndex(mlir::Value argument);
+/// Gives nothing for null.
+std::optional<size_t> findIndex(mlir::Value argument);
+Operand readScaled(mlir::Value data, const mlir::fp8gemm::Scales &scales);
+
+/// Each operand must be an argument of the function. Failures are reported as
+/// diagnostics.
+llvm::FailureOr<Workload> readWorkload(mlir::fp8gemm::MatmulOp op,
                                        SizeRequests &sizes);
 
-/// The same for a function of one `fp8gemm.moe`, whose M counts the tokens.
-llvm::FailureOr<Layer> readLayer(mlir::func::FuncOp function,
-                                 SizeRequests &sizes);
+/// The same for a layer, whose M counts the tokens.
+llvm::FailureOr<Layer> readLayer(mlir::fp8gemm::MoeOp op, SizeRequests &sizes);
 
 } // namespace fp8gemm::run
 

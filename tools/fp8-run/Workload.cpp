@@ -71,20 +71,6 @@ void setTightStrides(runtime::Tensor &shape, runtime::Layout layout) {
   }
 }
 
-static void applyView(const View &view, const runtime::Argument &argument,
-                      Matrix &matrix) {
-  setTightStrides(matrix.shape, view.isTransposed ? runtime::Layout::Columns
-                                                  : runtime::Layout::Rows);
-  runtime::Tensor declared = {};
-  for (auto [dimension, divisor] : view.sizes) {
-    declared.sizes[declared.rank] = argument.shape[declared.rank].value_or(
-        dimension < 0 ? 1 : matrix.shape.sizes[dimension] / divisor);
-    ++declared.rank;
-  }
-  setTightStrides(declared, runtime::Layout::Rows);
-  matrix.declared = declared;
-}
-
 std::vector<Matrix>
 declareArguments(const std::vector<runtime::Argument> &arguments) {
   std::vector<Matrix> matrices(arguments.size());
@@ -93,9 +79,7 @@ declareArguments(const std::vector<runtime::Argument> &arguments) {
     runtime::Tensor &shape = matrices[i].shape;
     for (std::optional<int64_t> size : arguments[i].shape)
       shape.sizes[shape.rank++] = size.value_or(0);
-    // The reference reads a number as a matrix of one element.
-    if (arguments[i].isNumber)
-      matrices[i].declared = shape;
+    matrices[i].isNumber = arguments[i].isNumber;
   }
 
   return matrices;
@@ -158,8 +142,6 @@ layOutArguments(const Workload &workload,
 
   for (size_t i = 0; i < arguments.size(); ++i)
     setTightStrides(matrices[i].shape, arguments[i].layout);
-  for (const auto &[index, view] : workload.views)
-    applyView(view, arguments.at(index), matrices[index]);
   return matrices;
 }
 
@@ -228,8 +210,12 @@ void fillArguments(const Workload &workload, uint64_t seed,
   double size =
       workload.hasEpilogue() ? std::exp2(-std::round(std::log2(k) / 4)) : 1;
   bool isExact = arguments[workload.result].type == ElementType::I32;
-  for (const Operand &operand : {workload.a, workload.b})
-    fillOperand(operand, workload.k, size, isExact, random, arguments);
+  bool keeps = workload.keepsVariance;
+  fillOperand(workload.a, workload.k, keeps ? 1 : size, isExact, random,
+              arguments);
+  fillOperand(workload.b, workload.k,
+              keeps ? std::exp2(-std::round(std::log2(k) / 2)) : size, isExact,
+              random, arguments);
 
   if (workload.groups.values)
     drawGroups(workload, random, arguments[*workload.groups.values]);

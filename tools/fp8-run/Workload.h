@@ -12,7 +12,6 @@
 #include "fp8gemm/Runtime/LaunchDescription.h"
 
 #include <cstring>
-#include <map>
 #include <optional>
 #include <vector>
 
@@ -63,16 +62,6 @@ struct Input {
   bool hasGroups = false, hasRows = false, hasColumns = false;
 };
 
-/// An argument that holds the elements of a matrix in another shape.
-struct View {
-  /// A dynamic size is a size of the matrix over `divisor`, or else 1.
-  struct Size {
-    int64_t dimension = -1, divisor = 1;
-  };
-  std::vector<Size> sizes;
-  bool isTransposed = false;
-};
-
 /// The argument that names M rows of a matrix, and the rows that the matrix
 /// has.
 struct RowIds {
@@ -96,8 +85,9 @@ struct Workload {
   /// Of a quantized result: its scale's argument, and the columns of a block.
   std::optional<size_t> resultScale = std::nullopt;
   int64_t resultBlock = kWholeBlock;
-  std::map<size_t, View> views = {};
   std::optional<RowIds> gather = std::nullopt, scatter = std::nullopt;
+  /// Whether B is filled so that the product is about as large as A.
+  bool keepsVariance = false;
 
   int64_t getRowsOfB() const { return gated ? 2 * n : n; }
   bool hasEpilogue() const { return region || softmax; }
@@ -122,10 +112,12 @@ struct Matrix {
   /// Its address is null.
   runtime::Tensor shape = {};
   std::vector<uint8_t> bytes;
-  /// The shape that the function declares, if it views that as `shape`.
-  std::optional<runtime::Tensor> declared = std::nullopt;
+  /// The reference reads a number as a matrix of one element.
+  bool isNumber = false;
 
-  runtime::Tensor getArgument() const { return declared.value_or(shape); }
+  runtime::Tensor getArgument() const {
+    return isNumber ? runtime::Tensor{} : shape;
+  }
 
   /// What `bytes` holds once the matrix is filled.
   uint64_t getByteSize() const;
@@ -133,6 +125,7 @@ struct Matrix {
   int64_t countRows() const {
     return shape.sizes[0] * (shape.rank == 3 ? shape.sizes[1] : 1);
   }
+  int64_t countColumns() const { return shape.sizes[shape.rank - 1]; }
   /// The number of a group's row. All groups share a matrix that is no stack.
   int64_t getRow(int64_t group, int64_t row) const {
     return shape.rank == 3 ? group * shape.sizes[1] + row : row;

@@ -42,6 +42,9 @@ struct Artifact {
 /// Registers all that parsing and compiling a module takes.
 void registerCompilerDialects(DialectRegistry &registry);
 
+/// Lets a tool that lacks IREE's dialects read what IREE makes of `ragged_dot`.
+void registerIreeScan(DialectRegistry &registry);
+
 /// The first half of `compile`.
 void addLoweringPasses(OpPassManager &pm, const CompileOptions &options);
 /// The second half of `compile`.

@@ -23,8 +23,9 @@ def SelectFunctionsPass : Pass<"fp8gemm-select-functions", "::mlir::ModuleOp"> {
 def LowerToRuntimePass : Pass<"fp8gemm-lower-to-runtime", "::mlir::ModuleOp"> {
   let summary = "Replace each problem-level op with a call to the runtime, and embed its kernels";
   let description = [{
-    The ops may be anywhere in any function, and all else stays as it is. What
-    is added is in upstream dialects. The name and the options are stable; see
+    The ops may be anywhere in any function, and all else stays as it is. The callee
+    of an `fp8gemm.launch` is compiled whole. What is added is in upstream dialects.
+    The name and the options are stable; see
     [Embedding](embedding.md).
   }];
   let options = [

@@ -8,6 +8,7 @@
 #define FP8GEMM_IR_HOSTOPS_TD
 
 include "fp8gemm/IR/Types.td"
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
 
 def KernelOp : FP8Gemm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBlock,
     AttrSizedOperandSegments]> {
@@ -74,10 +75,11 @@ def DispatchOp : FP8Gemm_Op<"dispatch", [SingleBlock, NoRegionArguments, Recursi
 }
 
 def YieldOp : FP8Gemm_Op<"yield", [Pure, Terminator,
-    ParentOneOf<["DispatchOp", "MatmulOp", "MoeOp"]>]> {
+    ParentOneOf<["DispatchOp", "MatmulOp", "MoeOp", "MapOp"]>]> {
   let summary = "The results of a variant, or the value of an epilogue";
   let description = [{
-    It ends each region of a `dispatch`, the epilogue of a `matmul` and the activation of a `moe`.
+    It ends each region of a `dispatch`, the epilogue of a `matmul`, the activation of a `moe`
+    and the function of a `map`.
 
     ```mlir
     %result = fp8gemm.dispatch %size bounds [0, 65] -> !bf16_tensor {
@@ -118,6 +120,37 @@ def IsAlignedOp : FP8Gemm_Op<"is_aligned", [Pure]> {
   let arguments = (ins AnyTypeOf<[MatrixTensor, Matrix2D, Matrix3D]>:$source);
   let results = (outs I1:$result);
   let assemblyFormat = "$source attr-dict `:` type($source)";
+}
+
+def MapOp : FP8Gemm_Op<"map", [Pure, IsolatedFromAbove, DestinationStyleOpInterface,
+    ResultIsLikeInit]> {
+  let summary = "Compute each element from one element of each input";
+  let description = [{
+    It stands for elementwise ops that no matmul has absorbed. The region is like an
+    epilogue without a product, and the inputs are broadcast as an epilogue's are, but
+    may also have 8 bits. The result is rounded as a matmul's is.
+
+    ```mlir
+    %doubled = fp8gemm.map ins(%input : !bf16_tensor) outs(%init : !bf16_tensor) {
+    ^bb0(%element: f32):
+      %twice = arith.addf %element, %element : f32
+      fp8gemm.yield %twice : f32
+    }
+    ```
+  }];
+  let arguments = (ins
+    Variadic<TensorRankOf<[F32, BF16, F16, F8E4M3FN, F8E5M2, F8E8M0FNU, I8], [2, 3]>>:$inputs,
+    TensorRankOf<[F32, BF16, F16, F8E4M3FN, F8E5M2, I8], [2, 3]>:$init);
+  let results = (outs MatrixTensor:$result);
+  let regions = (region SizedRegion<1>:$function);
+  let assemblyFormat = [{
+    (`ins` `(` $inputs^ `:` type($inputs) `)`)? `outs` `(` $init `:` custom<ResultType>(type($result), type($init)) `)`
+    attr-dict-with-keyword $function
+  }];
+  let extraClassDeclaration = [{
+    MutableOperandRange getDpsInitsMutable() { return getInitMutable(); }
+  }];
+  let hasRegionVerifier = 1;
 }
 
 def AlignOp : FP8Gemm_Op<"align", [Pure, AllTypesMatch<["source", "result"]>]> {
@@ -235,13 +268,14 @@ def CombineOp : FP8Gemm_Op<"combine", [Pure, AllTypesMatch<["init", "result"]>]>
 def WorkspaceOp : FP8Gemm_Op<"workspace"> {
   let summary = "Scratch memory with aligned rows";
   let description = [{
-    As for `tensor.empty`, the operands are the dynamic sizes.
+    As for `tensor.empty`, the operands are the dynamic sizes. A `dense` one has no
+    padding, so that it can be reshaped.
 
     ```mlir
     %scratch = fp8gemm.workspace(%size) : tensor<?x128xf32>
     ```
   }];
-  let arguments = (ins Variadic<Index>:$dynamic_sizes);
+  let arguments = (ins Variadic<Index>:$dynamic_sizes, UnitAttr:$dense);
   let results = (outs Res<KernelTensor, "", [MemAlloc]>:$result);
   let assemblyFormat = "`(` $dynamic_sizes `)` attr-dict `:` type($result)";
   let builders = [OpBuilder<(ins "ArrayRef<OpFoldResult>":$sizes, "Type":$elementType)>];

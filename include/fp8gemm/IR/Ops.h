@@ -32,6 +32,8 @@ bool isQuantizedElement(Type type);
 bool isOperandElement(Type type);
 bool isScaleElement(Type type);
 bool isResultElement(Type type);
+/// The least and the largest finite value of a type of 8 bits.
+std::pair<float, float> getRange(Type type);
 /// i32 and i64.
 bool isIndexElement(Type type);
 /// Whether a kernel's argument may hold `type`.

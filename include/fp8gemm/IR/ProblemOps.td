@@ -28,7 +28,7 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     | | Legal |
     |---|---|
     | A and B | `f8E4M3FN` or `f8E5M2`, alike or not; or both `i8`; or A of `bf16` or `f16`, with B of that type or of 8 bits |
-    | Result | `bf16`, `f16` or `f32`; `i32` for two `i8` operands with no scales, epilogue or softmax; `f8E4M3FN`, `f8E5M2` or `i8` with a scale |
+    | Result | `bf16`, `f16` or `f32`; `i32` for two `i8` operands with no scales, epilogue or softmax; `f8E4M3FN`, `f8E5M2` or `i8`, with a scale or without |
     | Scales | `f32`, `bf16` or `f8E8M0FNU`, of ceil(rows / block rows) x ceil(K / block K); an operand may have none |
     | Block rows | 1, 32, 64, 128, or `*` for all |
     | Block K | 32, 64, 128, or `*` for all |
@@ -83,7 +83,9 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     the epilogue starts with both products.
 
     A result with a `scale` is quantized as by `fp8gemm.quantize`, in blocks of
-    one row and 32, 64 or 128 columns, with `f32` or `f8E8M0FNU` scales.
+    one row and 32, 64 or 128 columns, with `f32` or `f8E8M0FNU` scales. An 8-bit result
+    without a scale is rounded to the nearest finite value of its type, so the epilogue can
+    apply a scale that is known beforehand. NaN stays NaN, or becomes 0 in `i8`.
 
     Of two 8-bit operands, one may be 2:4 `sparse`, in the form that `fp8gemm.compress` gives:
     2 values for each 4 of K, and their positions. Then no scale block may span

@@ -214,19 +214,21 @@ def FitScaleOp : FP8Gemm_Op<"tile.fit_scale", [Pure, SameOperandsAndResultShape]
   let assemblyFormat = "$amax `for` $element attr-dict `:` type($amax) `->` type($result)";
 }
 
-def NarrowOp : FP8Gemm_Op<"tile.narrow", [Pure, SameOperandsAndResultShape, SameTypeOperands]> {
+def NarrowOp : FP8Gemm_Op<"tile.narrow", [Pure, SameOperandsAndResultShape,
+    OptionalTypesMatchWith<"amax is like the value", "value", "amax", "$_self">]> {
   let summary = "Divide by what `tile.fit_scale` gives for `amax`, and round";
   let description = [{
-    `power_of_two` says that the scale is E8M0.
+    `power_of_two` says that the scale is E8M0. Without an `amax` it only rounds: FP8 to a
+    finite value, and `i8` if the value is in its range.
 
     ```mlir
     %data = fp8gemm.tile.narrow %accumulator, %maxima : tensor<64x64xf32> -> tensor<64x64xf8E4M3FN>
     ```
   }];
-  let arguments = (ins FloatTile:$value, FloatTile:$amax, UnitAttr:$power_of_two);
+  let arguments = (ins FloatTile:$value, Optional<FloatTile>:$amax, UnitAttr:$power_of_two);
   let results = (outs QuantizedTile:$result);
   let assemblyFormat = [{
-    $value `,` $amax (`power_of_two` $power_of_two^)? attr-dict `:` type($value) `->` type($result)
+    $value (`,` $amax^)? (`power_of_two` $power_of_two^)? attr-dict `:` type($value) `->` type($result)
   }];
 }
 

@@ -98,6 +98,8 @@ public:
   virtual Status getKernel(const std::string &symbol, uint32_t sharedBytes,
                            Kernel &kernel) = 0;
   virtual Status launch(Kernel kernel, const LaunchConfig &config) = 0;
+  /// Copies `bytes` to memory that kernels can read while the module lives.
+  virtual Status addConstant(std::string_view bytes, void *&address) = 0;
 };
 
 /// A GPU or the simulator.

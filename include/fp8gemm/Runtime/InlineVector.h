@@ -31,6 +31,8 @@ public:
     return *new (static_cast<void *>(&elements[count++])) T(value);
   }
 
+  void clear() { count = 0; }
+
   size_t size() const { return count; }
   T *begin() { return elements; }
   T *end() { return elements + count; }

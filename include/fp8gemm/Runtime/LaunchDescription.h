@@ -21,18 +21,14 @@
 namespace fp8gemm::runtime {
 
 constexpr int kLaunchDescriptionVersion = 2;
-constexpr size_t kMaxDescriptionBytes = size_t(32) << 20;
-constexpr size_t kMaxPreconditions = 1024;
+constexpr size_t kMaxDescriptionBytes = size_t(256) << 20;
+constexpr size_t kMaxPreconditions = 65536;
+constexpr size_t kMaxLaunches = 65536;
 
 /// What every CUDA device with clusters allows.
 constexpr int kMaxBlockThreads = 1024;
 constexpr int kMaxClusterSize = 8;
 constexpr int kMaxParameterBytes = 4096;
-
-/// For a whole variant, so that a call can be prepared on the stack.
-constexpr size_t kMaxLaunches = 16;
-constexpr size_t kMaxParameters = 2048;
-constexpr size_t kMaxTensorMaps = 128;
 
 enum class Layout : std::uint8_t { Rows, Columns };
 
@@ -46,6 +42,14 @@ struct Argument {
   bool constant = false;
   /// An f32 of rank 0 in the host's memory, which kernels get by value.
   bool isNumber = false;
+};
+
+/// A tensor whose value the program holds. It lies by rows, without gaps.
+struct Constant {
+  Tensor tensor = {};
+  int elementBytes = 1;
+  /// Loading the program moves them to the device, at the tensor's address.
+  std::string bytes;
 };
 
 struct Precondition {
@@ -103,6 +107,8 @@ struct Variant {
 struct FunctionDescription {
   std::string name;
   std::vector<Argument> arguments;
+  /// Expressions name them as further arguments.
+  std::vector<Constant> constants;
   Expression operations;
   std::vector<Precondition> preconditions;
   std::vector<Variant> variants;

@@ -19,7 +19,7 @@ namespace fp8gemm::runtime {
 using Tensor = Fp8gemmTensor;
 
 constexpr int kMaxTensorRank = FP8GEMM_MAX_RANK;
-constexpr int kMaxArguments = 80;
+constexpr int kMaxArguments = 512;
 
 enum class ElementType : std::uint8_t {
   E4M3,

@@ -33,6 +33,8 @@ struct Problem {
     bool hasSoftmax = false;
     /// How many of the rows share a scale of the result; 0 if it has none.
     int64_t resultBlock = 0;
+    /// Whether the result is contiguous along this axis, and has 8 bits.
+    bool storesBytes = false;
     /// Whether ids name the operand's rows, and the result's.
     bool isGathered = false, isScattered = false;
 

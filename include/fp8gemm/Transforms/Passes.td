@@ -23,6 +23,16 @@ def SetTargetPass : FP8Gemm_Pass<"set-target"> {
   let options = [Option<"target", "target", "std::string", "", "The chip, such as sm_90a or 9.0">];
 }
 
+def AssignBuffersPass : FP8Gemm_Pass<"assign-buffers"> {
+  let summary = "Give each result of a function's ops its memory";
+  let description = [{
+    A result that is not returned goes into the workspace. One that is returned stays in
+    the argument that its `outs` leads back to, or else gets a new argument of the type
+    that the function returns. An op that keeps or adds to its `outs` works on a copy if
+    the old contents are still needed.
+  }];
+}
+
 def ExpandMoePass : FP8Gemm_Pass<"expand-moe"> {
   let summary = "Turn each layer of experts into scheduled matmuls";
   let description = [{

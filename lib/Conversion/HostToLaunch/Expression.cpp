@@ -55,6 +55,14 @@ Expression Expression::call(StringRef function, const Expression &x,
   return variable(llvm::formatv("{0}({1}, {2})", function, x.text, y.text));
 }
 
+Expression Expression::join(StringRef function, ArrayRef<Expression> terms) {
+  if (terms.size() <= 1)
+    return terms.empty() ? 0 : terms.front();
+  size_t half = terms.size() / 2;
+  return call(function, join(function, terms.take_front(half)),
+              join(function, terms.drop_front(half)));
+}
+
 Expression Expression::select(const Expression &condition, const Expression &x,
                               const Expression &y) {
   if (condition.constant || x.text == y.text)
@@ -73,7 +81,7 @@ SymbolicTensor SymbolicTensor::argument(unsigned number,
                                         RankedTensorType type) {
   std::string name = "arg" + std::to_string(number);
   SymbolicTensor tensor;
-  tensor.address = Expression::variable(name + ".address");
+  tensor.address = tensor.phase = Expression::variable(name + ".address");
   for (int64_t i : llvm::seq(type.getRank())) {
     tensor.sizes.push_back(type.isDynamicDim(i)
                                ? Expression::variable(name + ".size" + Twine(i))
@@ -89,12 +97,13 @@ SymbolicTensor SymbolicTensor::argument(unsigned number,
 SymbolicTensor SymbolicTensor::select(const Expression &condition,
                                       const SymbolicTensor &x,
                                       const SymbolicTensor &y) {
-  SymbolicTensor tensor = x.argumentNumber ? x : y;
+  SymbolicTensor tensor = y.argumentNumber ? y : x;
   tensor.isChosen = true;
-  llvm::append_range(tensor.buffers, (x.argumentNumber ? y : x).buffers);
+  llvm::append_range(tensor.buffers, (y.argumentNumber ? x : y).buffers);
   tensor.launches = std::max(x.launches, y.launches);
   tensor.isArgument = Expression::select(condition, x.isArgument, y.isArgument);
   tensor.address = Expression::select(condition, x.address, y.address);
+  tensor.phase = Expression::select(condition, x.phase, y.phase);
   for (size_t i : llvm::seq(tensor.sizes.size())) {
     tensor.sizes[i] = Expression::select(condition, x.sizes[i], y.sizes[i]);
     tensor.strides[i] =
@@ -117,7 +126,7 @@ Expression SymbolicTensor::isAligned() const {
   if (knownAlignment)
     return *knownAlignment;
   // The stride of a dimension of one element means nothing.
-  Expression holds = (address % kCopyAlignment == 0) &
+  Expression holds = (phase % kCopyAlignment == 0) &
                      ((sizes.back() <= 1) | (strides.back() == 1));
   for (auto [size, stride] : llvm::zip(ArrayRef(sizes).drop_back(), strides))
     holds = holds &

@@ -25,6 +25,9 @@ public:
   static Expression select(const Expression &condition, const Expression &x,
                            const Expression &y);
 
+  /// Joins `terms` in a tree, which nests least. None give 0.
+  static Expression join(StringRef function, ArrayRef<Expression> terms);
+
   const std::string &str() const { return text; }
   bool is(int64_t value) const { return constant == value; }
   Expression roundUp(int64_t multiple) const;
@@ -73,6 +76,8 @@ struct SymbolicTensor {
   Expression isUnwritten() const { return version == 0 ? isArgument : 0; }
 
   Expression address;
+  /// It is aligned as the address is, but known before there is a workspace.
+  Expression phase;
   SmallVector<Expression, 3> sizes, strides;
   int64_t elementBytes = 1;
   /// Set where it is known without looking at the address and the strides.
@@ -87,7 +92,9 @@ struct SymbolicTensor {
   bool isSlice = false;
   /// Whether it is that memory in this call.
   Expression isArgument = 0;
-  /// How often the argument had been written when this was its value.
+  /// The argument or the buffer, and how often it had been written when this
+  /// was its value. A `tensor.empty` has no memory.
+  Value memory;
   unsigned version = 0;
   /// How many launches the call had made by then.
   size_t launches = 0;

@@ -11,12 +11,15 @@
 //===----------------------------------------------------------------------===//
 
 #include "HostToLaunch/KernelOutlining.h"
+#include "HostToLaunch/SizeArithmetic.h"
 #include "HostToLaunch/WorkspacePlan.h"
+#include "fp8gemm-c/Runtime.h"
 #include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/Transforms/Constants.h"
 #include "fp8gemm/Transforms/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "llvm/ADT/StringSwitch.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -36,8 +39,8 @@ struct Variant {
   SmallVector<Attribute> launches;
   /// Whether each of them runs.
   std::vector<Expression> runs;
-  /// How often each argument has been written.
-  DenseMap<unsigned, unsigned> writes;
+  /// How often each argument and each buffer has been written.
+  DenseMap<Value, unsigned> writes;
 };
 
 class HostEvaluator {
@@ -51,17 +54,20 @@ public:
 
 private:
   LogicalResult addArgument(Value tensor, StringAttr layout);
+  LogicalResult addConstant(arith::ConstantOp constant);
   LogicalResult evaluate(Block &block);
   LogicalResult evaluate(Operation *op);
   LogicalResult evaluateArithmetic(Operation *op);
-  LogicalResult evaluateEmpty(tensor::EmptyOp empty);
   LogicalResult evaluateSlice(tensor::ExtractSliceOp view);
   LogicalResult evaluateIf(scf::IfOp branch);
   LogicalResult evaluateDispatch(DispatchOp dispatch);
   LogicalResult evaluateKernel(KernelOp kernel);
+  LogicalResult recordWrites(KernelOp kernel);
   LogicalResult checkResults(func::ReturnOp result);
   LogicalResult checkLength(Value value) const;
   bool isOverwritten(const SymbolicTensor &tensor) const;
+  SmallVector<Expression, 3> evaluateSizes(ShapedType type,
+                                           ValueRange dynamicSizes);
   void evaluateCast(tensor::CastOp view);
   void evaluateExpand(tensor::ExpandShapeOp view);
   void evaluateCollapse(tensor::CollapseShapeOp view);
@@ -84,12 +90,17 @@ private:
   /// The variant being evaluated, and those that a dispatch has finished.
   Variant current;
   SmallVector<Variant> finished;
+  /// Of the dispatches that make no variants: the sizes that they serve, and
+  /// the workspace that each of their regions needs.
+  SmallVector<Expression> ranges = {1}, scratchBytes;
 
+  /// The function's, and then the constants.
   SmallVector<NamedAttrList> arguments;
+  DenseMap<Attribute, Value> constants;
   /// The arguments that a kernel may read before the previous one has ended.
   DenseSet<unsigned> readEarly;
-  SmallVector<Attribute> preconditions;
-  Expression operations = 0;
+  SetVector<Attribute> preconditions;
+  SmallVector<Expression> operations;
 };
 } // namespace
 
@@ -101,11 +112,11 @@ LogicalResult HostEvaluator::addArgument(Value tensor, StringAttr layout) {
   }
   auto type = dyn_cast<RankedTensorType>(tensor.getType());
   Type element = getElementTypeOrSelf(tensor);
-  if (!type || type.getRank() > 3 || !isMatrixElement(element))
-    return emitError(tensor.getLoc())
-           << "a compiled function takes only "
-              "operands, scales, groups, results and f32 numbers, not "
-           << tensor.getType();
+  if (!type || type.getRank() > FP8GEMM_MAX_RANK || !isMatrixElement(element))
+    return emitError(tensor.getLoc()) << "a compiled function takes only "
+                                         "f32 numbers, and operands, scales, "
+                                         "groups and results up to rank 5, not "
+                                      << tensor.getType();
 
   auto shape =
       llvm::map_to_vector(type.getShape(), [&](int64_t size) -> Attribute {
@@ -114,6 +125,7 @@ LogicalResult HostEvaluator::addArgument(Value tensor, StringAttr layout) {
         return b.getI64IntegerAttr(size);
       });
   tensors[tensor] = SymbolicTensor::argument(arguments.size(), type);
+  tensors[tensor].memory = tensor;
   NamedAttrList &argument = arguments.emplace_back();
   argument.append("type", b.getStringAttr(llvm::formatv("{0}", element)));
   argument.append("shape", b.getArrayAttr(shape));
@@ -123,21 +135,35 @@ LogicalResult HostEvaluator::addArgument(Value tensor, StringAttr layout) {
   return success();
 }
 
-void HostEvaluator::require(const Expression &condition, StringRef message) {
-  Expression holds = (guard & current.when) == 0 | condition;
-  preconditions.push_back(b.getDictionaryAttr(
-      {{"holds", str(holds)}, {"message", b.getStringAttr(message)}}));
+LogicalResult HostEvaluator::addConstant(arith::ConstantOp constant) {
+  auto [known, isNew] = constants.try_emplace(constant.getValue(), constant);
+  if (!isNew) {
+    tensors[constant] = tensors.lookup(known->second);
+    return success();
+  }
+  if (failed(addArgument(constant, /*layout=*/nullptr)))
+    return failure();
+  FailureOr<std::string> bytes = getConstantBytes(constant);
+  if (failed(bytes))
+    return failure();
+  arguments.back().erase("layout");
+  arguments.back().append("value", b.getStringAttr(llvm::toHex(*bytes)));
+  return success();
 }
 
-/// The launcher allocates nothing, so the caller passes this tensor too.
-LogicalResult HostEvaluator::evaluateEmpty(tensor::EmptyOp empty) {
-  if (failed(addArgument(empty, /*layout=*/nullptr)))
-    return failure();
-  for (int64_t i : llvm::seq(empty.getType().getRank()))
-    if (empty.getType().isDynamicDim(i))
-      require(tensors[empty].sizes[i] == scalars[empty.getDynamicSize(i)],
-              "the result must have the sizes that tensor.empty gives it");
-  return success();
+void HostEvaluator::require(const Expression &condition, StringRef message) {
+  Expression holds = (guard & current.when) == 0 | condition;
+  if (!holds.is(1))
+    preconditions.insert(b.getDictionaryAttr(
+        {{"holds", str(holds)}, {"message", b.getStringAttr(message)}}));
+}
+
+SmallVector<Expression, 3>
+HostEvaluator::evaluateSizes(ShapedType type, ValueRange dynamicSizes) {
+  auto next = dynamicSizes.begin();
+  return llvm::map_to_vector<3>(type.getShape(), [&](int64_t size) {
+    return ShapedType::isDynamic(size) ? scalars[*next++] : size;
+  });
 }
 
 void HostEvaluator::evaluateCast(tensor::CastOp view) {
@@ -161,7 +187,8 @@ LogicalResult HostEvaluator::evaluateSlice(tensor::ExtractSliceOp view) {
   tensor.isSlice = true;
   for (auto [offset, stride] :
        llvm::zip(view.getStaticOffsets(), tensor.strides))
-    tensor.address = tensor.address + stride * (offset * tensor.elementBytes);
+    for (Expression *start : {&tensor.address, &tensor.phase})
+      *start = *start + stride * (offset * tensor.elementBytes);
   tensor.sizes.assign(view.getStaticSizes().begin(),
                       view.getStaticSizes().end());
   tensors[view] = tensor;
@@ -216,26 +243,28 @@ void HostEvaluator::evaluateCollapse(tensor::CollapseShapeOp view) {
 void HostEvaluator::evaluateWorkspace(WorkspaceOp workspace) {
   RankedTensorType type = workspace.getType();
   SymbolicTensor tensor;
-  auto dynamicSize = workspace.getDynamicSizes().begin();
-  for (int64_t size : type.getShape())
-    tensor.sizes.push_back(ShapedType::isDynamic(size) ? scalars[*dynamicSize++]
-                                                       : size);
+  tensor.sizes = evaluateSizes(type, workspace.getDynamicSizes());
+  tensor.memory = workspace;
   tensor.elementBytes = getByteWidth(type.getElementType());
   tensor.address =
       Expression::variable("workspace") + plan.getOffset(workspace);
   tensor.buffers = {workspace};
-  tensor.knownAlignment = 1;
+  if (!workspace.getDense())
+    tensor.knownAlignment = 1;
 
   // Rows that start on cache lines are the fastest to read.
   tensor.strides = {1};
-  Expression elements =
-      tensor.sizes.back().roundUp(kSwizzleBytes / tensor.elementBytes);
+  Expression elements = tensor.sizes.back();
+  if (!workspace.getDense())
+    elements = elements.roundUp(kSwizzleBytes / tensor.elementBytes);
   for (const Expression &size : llvm::drop_begin(llvm::reverse(tensor.sizes))) {
     tensor.strides.insert(tensor.strides.begin(), elements);
     elements = size * elements;
   }
-  plan.add(workspace,
-           Expression::select(guard, elements * tensor.elementBytes, 0));
+  Expression bytes = elements * tensor.elementBytes;
+  if (workspace.getDense())
+    bytes = bytes.roundUp(kSwizzleBytes);
+  plan.add(workspace, Expression::select(guard, bytes, 0));
   tensors[workspace] = tensor;
 }
 
@@ -266,67 +295,86 @@ LogicalResult HostEvaluator::evaluateIf(scf::IfOp branch) {
   return success();
 }
 
-static LogicalResult refuseAfterDispatch(Operation *op) {
-  return emitError(op->getLoc(),
-                   "in a compiled function, a matmul with a "
-                   "dynamic M must be the last op, and unconditional");
+/// Whether the op holds the function's last kernels, and no other dispatch
+/// comes before it.
+static bool isOnlyChoice(DispatchOp dispatch) {
+  auto launches = [](Operation &op) {
+    return holds(&op, llvm::IsaPred<KernelOp>);
+  };
+  Block *block = dispatch->getBlock();
+  int64_t choices = 0;
+  block->walk([&](DispatchOp) { ++choices; });
+  return isa<func::FuncOp>(dispatch->getParentOp()) && choices == 1 &&
+         std::none_of(std::next(dispatch->getIterator()), block->end(),
+                      launches);
 }
 
+/// The regions of a function's only choice become its variants, so that a call
+/// looks at no other's launches. With several choices, each launch has a
+/// condition instead.
 LogicalResult HostEvaluator::evaluateDispatch(DispatchOp dispatch) {
-  if (dispatch->getParentOp() != function || !finished.empty())
-    return refuseAfterDispatch(dispatch);
-  Expression size = scalars[dispatch.getSize()];
+  Expression size = scalars[dispatch.getSize()], outer = guard;
   ArrayRef<int64_t> bounds = dispatch.getBounds();
+  auto isWithin = [&](int64_t begin, int64_t end) {
+    return (begin <= size) & (size < end);
+  };
+  bool makesVariants = isOnlyChoice(dispatch);
   Variant common = current;
   for (auto [i, region] : llvm::enumerate(dispatch.getVariants())) {
-    current.when = (bounds[i] <= size) & (size < bounds[i + 1]);
-    current.workspaceBytes = plan.getBytes(&region);
+    Expression applies = isWithin(bounds[i], bounds[i + 1]);
+    if (makesVariants) {
+      current = common;
+      current.when = common.when & applies;
+      current.workspaceBytes = plan.getBytes(&region);
+    } else {
+      current.runs = common.runs;
+      current.writes = common.writes;
+      guard = outer & applies;
+      if (Expression own = plan.getBytes(&region);
+          own.str() != plan.getBytes().str())
+        scratchBytes.push_back(own);
+    }
     if (failed(evaluate(region.front())))
       return failure();
-    finished.push_back(std::exchange(current, common));
+    if (makesVariants)
+      finished.push_back(current);
     for (auto [result, yielded] :
          llvm::zip(dispatch.getResults(), region.front().back().getOperands()))
       tensors[result] = tensors.lookup(yielded);
   }
-  current.writes = finished.back().writes;
+  guard = outer;
+  current.when = common.when;
+  if (makesVariants)
+    return success();
+
+  ranges.push_back(outer == 0 | isWithin(bounds.front(), bounds.back()));
+  current.runs = common.runs;
+  for (Value result : dispatch.getResults())
+    tensors[result].launches = current.runs.size();
   return success();
 }
 
 bool HostEvaluator::isOverwritten(const SymbolicTensor &tensor) const {
-  return tensor.argumentNumber &&
-         tensor.version != current.writes.lookup(*tensor.argumentNumber);
+  return tensor.memory &&
+         tensor.version != current.writes.lookup(tensor.memory);
 }
 
-LogicalResult HostEvaluator::evaluateKernel(KernelOp kernel) {
-  if (!kernel.getGrid())
-    return kernel.emitOpError("must be lowered to the machine level first");
-  if (!finished.empty() && !kernel->getParentOfType<DispatchOp>())
-    return refuseAfterDispatch(kernel);
-  std::vector<SymbolicTensor> matrices;
-  for (BlockArgument matrix : kernel.getBody()->getArguments())
-    matrices.push_back(tensors[kernel.getTensor(matrix)]);
-  for (SymbolicTensor &matrix : matrices)
-    for (const Expression &runs :
-         llvm::drop_begin(current.runs, matrix.launches))
-      matrix.isSettled = matrix.isSettled | runs;
-  current.runs.push_back(guard & (0 < scalars[kernel.getGrid()]));
-
-  // A kernel writes in place, which keeps the meaning of tensors only if
-  // nothing else needs the old contents.
+/// A kernel writes in place, which keeps the meaning of tensors only if nothing
+/// else needs the old contents.
+LogicalResult HostEvaluator::recordWrites(KernelOp kernel) {
   for (auto [result, init] :
        llvm::zip(kernel.getResults(), kernel.getInits())) {
     SymbolicTensor written = tensors[init];
     if (written.isSlice)
       return emitError(kernel.getLoc(),
                        "a compiled function cannot write to a slice");
-    if (written.argumentNumber) {
-      if (written.isChosen || !guard.is(1))
-        return emitError(
-            kernel.getLoc(),
-            "a compiled function must write its results unconditionally");
-      ++written.version;
-      ++current.writes[*written.argumentNumber];
-    }
+    if (written.argumentNumber &&
+        (written.isChosen || kernel->getParentOfType<scf::IfOp>()))
+      return emitError(
+          kernel.getLoc(),
+          "a compiled function must write its results unconditionally");
+    ++written.version;
+    ++current.writes[written.memory];
     written.launches = current.runs.size();
     tensors[result] = written;
   }
@@ -336,6 +384,35 @@ LogicalResult HostEvaluator::evaluateKernel(KernelOp kernel) {
     return emitError(
         kernel.getLoc(),
         "the result is written in place, so it cannot also be an input");
+  return success();
+}
+
+/// The regions of a dispatch do the same arithmetic, so only one counts.
+static bool isInLastRegion(KernelOp kernel) {
+  auto dispatch = kernel->getParentOfType<DispatchOp>();
+  return !dispatch ||
+         dispatch.getVariants().back().isAncestor(kernel->getParentRegion());
+}
+
+LogicalResult HostEvaluator::evaluateKernel(KernelOp kernel) {
+  if (!kernel.getGrid())
+    return kernel.emitOpError("must be lowered to the machine level first");
+  std::vector<SymbolicTensor> matrices;
+  for (BlockArgument argument : kernel.getBody()->getArguments()) {
+    SymbolicTensor &matrix =
+        matrices.emplace_back(tensors[kernel.getTensor(argument)]);
+    if (!matrix.memory && !matrix.argumentNumber)
+      return emitError(kernel.getLoc(),
+                       "a compiled function cannot read a tensor.empty");
+    // Any launch since the writer's will do, so the last few are enough to ask.
+    constexpr size_t kAsked = 8;
+    matrix.isSettled = Expression::join(
+        "or",
+        ArrayRef(current.runs).drop_front(matrix.launches).take_back(kAsked));
+  }
+  current.runs.push_back(guard & (0 < scalars[kernel.getGrid()]));
+  if (failed(recordWrites(kernel)))
+    return failure();
 
   if (!kernels) {
     SmallVector<Operation *> used;
@@ -357,69 +434,61 @@ LogicalResult HostEvaluator::evaluateKernel(KernelOp kernel) {
   launch->append("when", str(guard));
   launch->append("grid", str(scalars[kernel.getGrid()]));
   current.launches.push_back(b.getDictionaryAttr(*launch));
-  if (kernel.getOperations())
-    operations = scalars[kernel.getOperations()];
+  if (kernel.getOperations() && isInLastRegion(kernel))
+    operations.push_back(scalars[kernel.getOperations()]);
   return success();
-}
-
-static StringRef getFunctionName(Operation *op) {
-  if (auto compare = dyn_cast<arith::CmpIOp>(op))
-    return llvm::StringSwitch<StringRef>(
-               stringifyCmpIPredicate(compare.getPredicate()))
-        .Case("eq", "eq")
-        .Case("ult", "lt")
-        .Default("");
-  return TypeSwitch<Operation *, StringRef>(op)
-      .Case([](arith::AddIOp) { return "add"; })
-      .Case([](arith::SubIOp) { return "sub"; })
-      .Case([](arith::RemUIOp) { return "mod"; })
-      .Case([](arith::MulIOp) { return "mul"; })
-      .Case([](arith::DivUIOp) { return "div"; })
-      .Case([](arith::MinUIOp) { return "min"; })
-      .Case([](arith::MaxUIOp) { return "max"; })
-      .Default(StringRef());
 }
 
 LogicalResult HostEvaluator::evaluateArithmetic(Operation *op) {
   std::optional<Expression> value;
-  if (op->getNumResults() == 1) {
-    auto dim = dyn_cast<tensor::DimOp>(op);
-    std::optional<int64_t> dimension =
-        dim ? dim.getConstantIndex() : std::nullopt;
-    if (std::optional<int64_t> constant = getConstantIntValue(op->getResult(0)))
-      value = op->getResultTypes()[0].isInteger(1) ? *constant & 1 : *constant;
-    else if (dimension >= 0 &&
-             dimension < llvm::size(tensors[dim.getSource()].sizes))
-      value = tensors[dim.getSource()].sizes[*dimension];
-    else if (StringRef name = getFunctionName(op);
-             !name.empty() && op->getOperand(0).getType().isIndex())
-      value = Expression::call(name, scalars.lookup(op->getOperand(0)),
-                               scalars.lookup(op->getOperand(1)));
+  if (auto dim = dyn_cast<tensor::DimOp>(op)) {
+    ArrayRef<Expression> sizes = tensors[dim.getSource()].sizes;
+    if (std::optional<int64_t> dimension = dim.getConstantIndex();
+        dimension >= 0 && dimension < llvm::size(sizes))
+      value = sizes[*dimension];
+  } else {
+    value = evaluateScalarOp(
+        op, llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+          return scalars.lookup(operand);
+        }));
   }
   if (!value)
     return op->emitOpError(
-        "cannot be compiled: beside its matmul, a function may "
-        "hold only tensor.empty and arithmetic on sizes");
+        "cannot be compiled: beside fp8gemm's ops, a function may "
+        "hold only constants, tensor.empty, views and arithmetic on sizes");
   scalars[op->getResult(0)] = *value;
   return success();
 }
 
 LogicalResult HostEvaluator::checkResults(func::ReturnOp result) {
-  DenseSet<unsigned> returned;
+  DenseSet<Value> returned;
   for (Value value : result.getOperands())
     if (const SymbolicTensor &tensor = tensors[value];
-        tensor.version != 0 && !tensor.isChosen && !isOverwritten(tensor))
-      returned.insert(*tensor.argumentNumber);
-  if (returned.size() != result.getNumOperands() ||
-      returned.size() != current.writes.size())
-    return emitError(result.getLoc(), "a compiled function must return each "
-                                      "result of its ops, and nothing else");
+        tensor.argumentNumber && tensor.version != 0 && !tensor.isChosen &&
+        !isOverwritten(tensor))
+      returned.insert(tensor.memory);
+  size_t written = llvm::count_if(llvm::make_first_range(current.writes),
+                                  llvm::IsaPred<BlockArgument>);
+  if (returned.size() != result.getNumOperands() || returned.size() != written)
+    return emitError(result.getLoc(),
+                     "a compiled function must return only "
+                     "results of its ops, and each of them once");
   return success();
 }
 
 LogicalResult HostEvaluator::evaluate(Operation *op) {
   return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case([&](tensor::EmptyOp empty) { return evaluateEmpty(empty); })
+      .Case([&](tensor::EmptyOp empty) {
+        SymbolicTensor &tensor = tensors[empty];
+        tensor.sizes = evaluateSizes(empty.getType(), empty.getDynamicSizes());
+        tensor.strides.assign(tensor.sizes.size(), 0);
+        return success();
+      })
+      .Case([&](arith::ConstantOp constant) {
+        return isa<TensorType>(constant.getType())
+                   ? addConstant(constant)
+                   : evaluateArithmetic(constant);
+      })
       .Case([&](scf::IfOp branch) { return evaluateIf(branch); })
       .Case([&](DispatchOp dispatch) { return evaluateDispatch(dispatch); })
       .Case([&](KernelOp kernel) { return evaluateKernel(kernel); })
@@ -497,16 +566,19 @@ FailureOr<DictionaryAttr> HostEvaluator::describe() {
                           argument.getArgNumber(),
                           FP8GemmDialect::LayoutAttrHelper::getNameStr()))))
       return failure();
-  current.workspaceBytes = plan.getBytes();
+  scratchBytes = {plan.getBytes()};
   if (failed(evaluate(function.front())))
     return failure();
-  if (finished.empty())
+  if (finished.empty()) {
+    current.when = Expression::join("and", ranges);
+    current.workspaceBytes = Expression::join("max", scratchBytes);
     finished.push_back(current);
+  }
 
   SmallVector<Attribute> described;
   for (auto [number, argument] : llvm::enumerate(arguments)) {
-    if (argument.get("shape")) {
-      bool isWritten = finished.back().writes.lookup(number) != 0;
+    if (argument.get("layout")) {
+      bool isWritten = current.writes.lookup(function.getArgument(number)) != 0;
       argument.append("written", b.getBoolAttr(isWritten));
       argument.append("constant", b.getBoolAttr(readEarly.contains(number)));
     }
@@ -519,11 +591,17 @@ FailureOr<DictionaryAttr> HostEvaluator::describe() {
              {"workspace_bytes", str(variant.workspaceBytes)},
              {"launches", b.getArrayAttr(variant.launches)}});
       });
-  return b.getDictionaryAttr({{"name", function.getNameAttr()},
-                              {"arguments", b.getArrayAttr(described)},
-                              {"operations", str(operations)},
-                              {"preconditions", b.getArrayAttr(preconditions)},
-                              {"variants", b.getArrayAttr(variants)}});
+  NamedAttrList fields(ArrayRef<NamedAttribute>{
+      {"name", function.getNameAttr()},
+      {"arguments",
+       b.getArrayAttr(ArrayRef(described).drop_back(constants.size()))},
+      {"operations", str(Expression::join("add", operations))},
+      {"preconditions", b.getArrayAttr(preconditions.getArrayRef())},
+      {"variants", b.getArrayAttr(variants)}});
+  if (!constants.empty())
+    fields.append("constants", b.getArrayAttr(ArrayRef(described).take_back(
+                                   constants.size())));
+  return b.getDictionaryAttr(fields);
 }
 
 static LogicalResult materializeAbi(ModuleOp module) {

@@ -7,6 +7,7 @@
 #include "HostToLaunch/WorkspacePlan.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -67,17 +68,18 @@ void WorkspacePlan::assign(Region *variant) {
     (bin == bins.end() ? bins.emplace_back() : *bin).push_back(op);
   }
 
-  Expression end = getBytes();
+  SmallVector<Expression> ahead = {getBytes()};
   for (ArrayRef<Operation *> bin : bins) {
-    Expression bytes = buffers[bin.front()].bytes;
+    SmallVector<Expression> sizes;
+    llvm::StringSet<> known;
     for (Operation *op : bin) {
-      offsets[op] = end;
-      if (buffers[op].bytes.str() != bytes.str())
-        bytes = Expression::call("max", bytes, buffers[op].bytes);
+      offsets[op] = Expression::join("add", ahead);
+      if (known.insert(buffers[op].bytes.str()).second)
+        sizes.push_back(buffers[op].bytes);
     }
-    end = end + bytes;
+    ahead.push_back(Expression::join("max", sizes));
   }
-  ends[variant] = end;
+  ends[variant] = Expression::join("add", ahead);
 }
 
 void WorkspacePlan::assign() {

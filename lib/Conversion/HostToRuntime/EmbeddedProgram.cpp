@@ -16,8 +16,6 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static constexpr StringLiteral kEntryPoint = "fp8gemmRunEmbedded";
-
 /// An `Fp8gemmTensor` is built as an array of 64-bit words.
 static constexpr int64_t kTensorWords = 2 + 2 * FP8GEMM_MAX_RANK;
 static_assert(sizeof(Fp8gemmTensor) == kTensorWords * sizeof(int64_t));
@@ -47,32 +45,10 @@ Value EmbeddedProgram::addString(ImplicitLocOpBuilder &b, const Twine &name,
   return LLVM::AddressOfOp::create(b, global);
 }
 
-LogicalResult EmbeddedProgram::declareEntryPoint() {
-  OpBuilder b(symbols.getOp()->getContext());
-  Type pointer = b.getType<LLVM::LLVMPointerType>();
-  auto type = LLVM::LLVMFunctionType::get(
-      b.getI32Type(), {pointer, pointer, pointer, b.getI64Type(), pointer});
-  if (Operation *existing = symbols.lookup(kEntryPoint)) {
-    entryPoint = dyn_cast<LLVM::LLVMFuncOp>(existing);
-    if (entryPoint && entryPoint.getFunctionType() == type)
-      return success();
-    return emitError(existing->getLoc())
-           << "the name @" << kEntryPoint << " is the runtime's";
-  }
-  entryPoint =
-      LLVM::LLVMFuncOp::create(b, symbols.getOp()->getLoc(), kEntryPoint, type);
-  symbols.insert(entryPoint);
-  return success();
-}
-
-FailureOr<EmbeddedProgram> EmbeddedProgram::create(ModuleOp module,
-                                                   const Artifact &ptx,
-                                                   const Artifact &cubin,
-                                                   int computeCapability) {
+EmbeddedProgram EmbeddedProgram::create(ModuleOp module, const Artifact &ptx,
+                                        const Artifact &cubin,
+                                        int computeCapability) {
   EmbeddedProgram embedded(module);
-  if (failed(embedded.declareEntryPoint()))
-    return failure();
-
   ImplicitLocOpBuilder b(module.getLoc(), module.getContext());
   auto initializer = std::make_unique<Block>();
   b.setInsertionPointToStart(initializer.get());
@@ -134,7 +110,7 @@ static void describeNumber(ImplicitLocOpBuilder &b, Value number,
 }
 
 /// An array of `Fp8gemmTensor` on the stack.
-static Value describeAll(ImplicitLocOpBuilder &b, ArrayRef<Value> buffers) {
+static Value describeAll(ImplicitLocOpBuilder &b, ValueRange buffers) {
   Type pointer = b.getType<LLVM::LLVMPointerType>();
   auto tensorType = LLVM::LLVMArrayType::get(b.getI64Type(), kTensorWords);
   Value array = LLVM::AllocaOp::create(
@@ -156,22 +132,65 @@ static std::string printLocation(Location loc) {
   return "fp8gemm";
 }
 
-// Bufferization finds that the function reads its inputs, writes its inits and
-// returns those. So it treats a call as it would any op in destination style:
-// it works in place, unless something else still needs what an init holds.
-func::FuncOp EmbeddedProgram::addCaller(DestinationStyleOpInterface op,
-                                        StringRef name) {
-  ImplicitLocOpBuilder b(op.getLoc(), op.getContext());
-  auto caller = func::FuncOp::create(
-      b, ("fp8gemm_" + op->getName().stripDialect()).str(),
-      b.getFunctionType(op->getOperandTypes(), op->getResultTypes()));
+func::FuncOp EmbeddedProgram::addCaller(ImplicitLocOpBuilder &b, Operation *op,
+                                        TypeRange arguments,
+                                        TypeRange results) {
+  auto caller =
+      func::FuncOp::create(b, ("fp8gemm_" + op->getName().stripDialect()).str(),
+                           b.getFunctionType(arguments, results));
   caller.setPrivate();
   // Once inlined, a `to_buffer` could be merged with another or moved away
-  // from the call, and would no longer stand for the call's accesses.
+  // from the call, and in a loop the stack would grow.
   caller.setNoInline(true);
   symbols.insert(caller);
   b.setInsertionPointToStart(caller.addEntryBlock());
+  return caller;
+}
 
+LogicalResult EmbeddedProgram::callRuntime(ImplicitLocOpBuilder &b,
+                                           StringRef entryPoint, Operation *op,
+                                           StringRef name, ValueRange buffers,
+                                           ValueRange more) {
+  StringRef caller = cast<func::FuncOp>(b.getBlock()->getParentOp()).getName();
+  SmallVector<Value> arguments = {
+      LLVM::AddressOfOp::create(b, program),
+      addString(b, caller + "_name", name), describeAll(b, buffers),
+      getConstant(b, b.getI64Type(), llvm::size(buffers)),
+      addString(b, caller + "_location", printLocation(op->getLoc()))};
+  llvm::append_range(arguments, more);
+  auto type = LLVM::LLVMFunctionType::get(
+      b.getI32Type(), llvm::to_vector(ValueRange(arguments).getTypes()));
+  if (!symbols.lookup(entryPoint)) {
+    OpBuilder detached(b.getContext());
+    symbols.insert(
+        LLVM::LLVMFuncOp::create(detached, b.getLoc(), entryPoint, type));
+  }
+  auto declared = symbols.lookup<LLVM::LLVMFuncOp>(entryPoint);
+  if (!declared || declared.getFunctionType() != type)
+    return emitError(symbols.lookup(entryPoint)->getLoc())
+           << "the name @" << entryPoint << " is the runtime's";
+  Value status = LLVM::CallOp::create(b, declared, arguments).getResult();
+  Value ok = LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, status,
+                                  getConstant(b, b.getI32Type(), FP8GEMM_OK));
+  cf::AssertOp::create(b, ok, (op->getName().getStringRef() + " failed").str());
+  return success();
+}
+
+static void replaceWithCall(Operation *op, func::FuncOp caller) {
+  OpBuilder b(op);
+  op->replaceAllUsesWith(
+      func::CallOp::create(b, op->getLoc(), caller, op->getOperands()));
+  op->erase();
+}
+
+// Bufferization finds that the function reads its inputs, writes its inits and
+// returns those. So it treats a call as it would any op in destination style:
+// it works in place, unless something else still needs what an init holds.
+LogicalResult EmbeddedProgram::replace(DestinationStyleOpInterface op,
+                                       StringRef name) {
+  ImplicitLocOpBuilder b(op.getLoc(), op.getContext());
+  func::FuncOp caller =
+      addCaller(b, op, op->getOperandTypes(), op->getResultTypes());
   SmallVector<Value> buffers;
   for (OpOperand &operand : op->getOpOperands()) {
     Value tensor = caller.getArgument(operand.getOperandNumber());
@@ -186,18 +205,8 @@ func::FuncOp EmbeddedProgram::addCaller(DestinationStyleOpInterface op,
         tensor, /*read_only=*/!op.isDpsInit(&operand)));
   }
 
-  Value status = LLVM::CallOp::create(
-                     b, entryPoint,
-                     ValueRange{LLVM::AddressOfOp::create(b, program),
-                                addString(b, caller.getName() + "_name", name),
-                                describeAll(b, buffers),
-                                getConstant(b, b.getI64Type(), buffers.size()),
-                                addString(b, caller.getName() + "_location",
-                                          printLocation(op.getLoc()))})
-                     .getResult();
-  Value ok = LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, status,
-                                  getConstant(b, b.getI32Type(), FP8GEMM_OK));
-  cf::AssertOp::create(b, ok, (op->getName().getStringRef() + " failed").str());
+  if (failed(callRuntime(b, "fp8gemmRunEmbeddedV2", op, name, buffers)))
+    return failure();
 
   // This copies a buffer to itself, which canonicalization removes.
   SmallVector<Value> results;
@@ -211,5 +220,52 @@ func::FuncOp EmbeddedProgram::addCaller(DestinationStyleOpInterface op,
                           .getResult());
   }
   func::ReturnOp::create(b, results);
-  return caller;
+  replaceWithCall(op, caller);
+  return success();
+}
+
+LogicalResult EmbeddedProgram::replace(WorkspaceBytesOp op, StringRef name) {
+  ImplicitLocOpBuilder b(op.getLoc(), op.getContext());
+  func::FuncOp caller = addCaller(b, op, op->getOperandTypes(), op.getType());
+  Type word = b.getI64Type();
+  Value bytes = LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(),
+                                       word, getConstant(b, word, 1));
+  if (failed(callRuntime(b, "fp8gemmEmbeddedWorkspaceBytes", op, name,
+                         caller.getArguments(), bytes)))
+    return failure();
+  Value size = arith::IndexCastOp::create(b, op.getType(),
+                                          LLVM::LoadOp::create(b, word, bytes));
+  func::ReturnOp::create(b, size);
+  replaceWithCall(op, caller);
+  return success();
+}
+
+// `gpu-to-llvm` turns a token into its stream, and then the cast goes away. The
+// kernels run on that stream, so the same token stands for their end.
+LogicalResult EmbeddedProgram::replace(LaunchOp op, StringRef name) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Type pointer = b.getType<LLVM::LLVMPointerType>();
+  SmallVector<Value> operands = op->getOperands();
+  operands.back() =
+      UnrealizedConversionCastOp::create(b, pointer, op.getAfter())
+          .getResult(0);
+
+  b.clearInsertionPoint();
+  func::FuncOp caller = addCaller(b, op, ValueRange(operands).getTypes(), {});
+  ValueRange arguments = caller.getArguments();
+  SmallVector<Value> workspace;
+  describe(b, arguments[arguments.size() - 2], workspace);
+  Value address = LLVM::IntToPtrOp::create(b, pointer, workspace[0]),
+        size = workspace[2];
+  if (failed(callRuntime(b, "fp8gemmLaunchEmbedded", op, name,
+                         arguments.drop_back(2),
+                         {address, size, arguments.back()})))
+    return failure();
+  func::ReturnOp::create(b);
+
+  b.setInsertionPoint(op);
+  func::CallOp::create(b, caller, operands);
+  op.replaceAllUsesWith(op.getAfter());
+  op.erase();
+  return success();
 }

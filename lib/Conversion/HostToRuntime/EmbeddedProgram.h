@@ -8,6 +8,7 @@
 #define FP8GEMM_LIB_CONVERSION_HOSTTORUNTIME_EMBEDDEDPROGRAM_H
 
 #include "fp8gemm/Compiler/Compiler.h"
+#include "fp8gemm/IR/LaunchOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
@@ -19,23 +20,29 @@ namespace mlir::fp8gemm {
 class EmbeddedProgram {
 public:
   /// `cubin` may be empty.
-  static FailureOr<EmbeddedProgram> create(ModuleOp module, const Artifact &ptx,
-                                           const Artifact &cubin,
-                                           int computeCapability);
+  static EmbeddedProgram create(ModuleOp module, const Artifact &ptx,
+                                const Artifact &cubin, int computeCapability);
 
-  /// Adds a function with the operands, the results and the meaning of `op`,
-  /// which runs the program's function `name`.
-  func::FuncOp addCaller(DestinationStyleOpInterface op, StringRef name);
+  /// Each replaces `op` with a call that hands the program's function `name` to
+  /// the runtime.
+  LogicalResult replace(DestinationStyleOpInterface op, StringRef name);
+  LogicalResult replace(LaunchOp op, StringRef name);
+  LogicalResult replace(WorkspaceBytesOp op, StringRef name);
 
 private:
   explicit EmbeddedProgram(ModuleOp module) : symbols(module) {}
 
-  LogicalResult declareEntryPoint();
+  /// Adds an empty function that stands for `op`, and leaves `b` in it.
+  func::FuncOp addCaller(ImplicitLocOpBuilder &b, Operation *op,
+                         TypeRange arguments, TypeRange results);
+  /// Calls a function of Embedded.h, which takes `more` after the location.
+  LogicalResult callRuntime(ImplicitLocOpBuilder &b, StringRef entryPoint,
+                            Operation *op, StringRef name, ValueRange buffers,
+                            ValueRange more = {});
   /// Adds a constant with `bytes`, and gives its address.
   Value addString(ImplicitLocOpBuilder &b, const Twine &name, StringRef bytes);
 
   SymbolTable symbols;
-  LLVM::LLVMFuncOp entryPoint;
   LLVM::GlobalOp program;
 };
 

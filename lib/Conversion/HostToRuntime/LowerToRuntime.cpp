@@ -8,11 +8,15 @@
 #include "Limits.h"
 #include "Serialization.h"
 #include "fp8gemm/Compiler/Passes.h"
+#include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/IR/CompressOps.h"
 #include "fp8gemm/IR/MoeOps.h"
 #include "fp8gemm/IR/QuantizeOps.h"
+#include "fp8gemm/Transforms/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_LOWERTORUNTIMEPASS
@@ -26,6 +30,54 @@ static LogicalResult checkCallable(Operation *op) {
   if (!isa_and_nonnull<ModuleOp>(SymbolTable::getNearestSymbolTable(op)))
     return op->emitOpError("launches kernels, so it must be in host code");
   return success();
+}
+
+static bool isProblem(Operation *op) {
+  return isa<MatmulOp, MoeOp, QuantizeOp, PackScalesOp, CompressOp>(op);
+}
+
+/// Those of `module` itself, and not of modules in it.
+static SmallVector<Operation *>
+findOps(ModuleOp module, function_ref<bool(Operation *)> matches) {
+  SmallVector<Operation *> ops;
+  module.walk([&](Operation *op) {
+    if (matches(op) && op->getParentOfType<ModuleOp>() == module)
+      ops.push_back(op);
+  });
+  return ops;
+}
+
+static FlatSymbolRefAttr getCallee(Operation *op) {
+  return TypeSwitch<Operation *, FlatSymbolRefAttr>(op)
+      .Case<LaunchOp, WorkspaceBytesOp>(
+          [](auto user) { return user.getCalleeAttr(); })
+      .Default(FlatSymbolRefAttr());
+}
+
+/// The runtime checks ranks and sizes too, but it cannot see the types.
+static LogicalResult checkArguments(Operation *op, ValueRange arguments,
+                                    ModuleOp compiled, StringAttr name) {
+  ArrayAttr functions = FP8GemmDialect::FunctionsAttrHelper(op->getContext())
+                            .getAttr(compiled.lookupSymbol(kKernelModuleName));
+  auto described =
+      cast<DictionaryAttr>(*llvm::find_if(functions, [&](Attribute function) {
+        return cast<DictionaryAttr>(function).get("name") == name;
+      }));
+  auto expected = llvm::map_to_vector(
+      described.getAs<ArrayAttr>("arguments"), [](Attribute argument) {
+        return cast<DictionaryAttr>(argument).getAs<StringAttr>("type").str();
+      });
+  auto given =
+      llvm::map_to_vector(arguments, [](Value argument) -> std::string {
+        return isNumber(argument)
+                   ? "number"
+                   : llvm::formatv("{0}", getElementTypeOrSelf(argument)).str();
+      });
+  if (given == expected)
+    return success();
+  return op->emitOpError() << "passes (" << llvm::join(given, ", ")
+                           << "), but with its results " << getCallee(op)
+                           << " takes (" << llvm::join(expected, ", ") << ")";
 }
 
 /// Gives the name of a function in `problems` that holds `op` alone. Equal ops,
@@ -51,6 +103,32 @@ static StringAttr outline(Operation *op, SymbolTable &problems) {
   return problems.insert(function);
 }
 
+/// Copies the callee of each of `users` into `problems`, and gives the names
+/// that they have there. A private one that nothing else uses is moved.
+static DenseMap<Attribute, StringAttr> takeCallees(ModuleOp module,
+                                                   ArrayRef<Operation *> users,
+                                                   SymbolTable &problems) {
+  DenseMap<Attribute, StringAttr> names;
+  for (Operation *user : users) {
+    StringAttr &name = names[getCallee(user)];
+    if (name)
+      continue;
+    auto callee = module.lookupSymbol<func::FuncOp>(getCallee(user));
+    func::FuncOp copy = callee.clone();
+    copy.setPublic();
+    std::optional<SymbolTable::UseRange> uses = callee.getSymbolUses(module);
+    if (callee.isPrivate() && uses &&
+        !holds(callee,
+               [](Operation *op) { return getCallee(op) != nullptr; }) &&
+        llvm::all_of(*uses, [](const SymbolTable::SymbolUse &use) {
+          return getCallee(use.getUser());
+        }))
+      callee.erase();
+    name = problems.insert(copy);
+  }
+  return names;
+}
+
 namespace {
 struct LowerToRuntime : fp8gemm::impl::LowerToRuntimePassBase<LowerToRuntime> {
   using Base::Base;
@@ -64,18 +142,17 @@ struct LowerToRuntime : fp8gemm::impl::LowerToRuntimePassBase<LowerToRuntime> {
 
   void runOnOperation() override {
     // A call cannot leave its module, so each has a program of its own.
-    llvm::MapVector<ModuleOp, SmallVector<Operation *>> opsOfModules;
+    SetVector<ModuleOp> modules;
     WalkResult walked = getOperation().walk([&](Operation *op) -> WalkResult {
-      if (!isa<MatmulOp, MoeOp, QuantizeOp, PackScalesOp, CompressOp>(op))
+      if (!isProblem(op) && !getCallee(op))
         return success();
-      opsOfModules[op->getParentOfType<ModuleOp>()].push_back(op);
+      modules.insert(op->getParentOfType<ModuleOp>());
       return checkCallable(op);
     });
-    if (walked.wasInterrupted())
-      return signalPassFailure();
-    for (auto &[module, ops] : opsOfModules)
-      if (failed(lower(module, ops)))
-        return signalPassFailure();
+    if (walked.wasInterrupted() || llvm::any_of(modules, [&](ModuleOp module) {
+          return failed(lower(module));
+        }))
+      signalPassFailure();
   }
 
 private:
@@ -114,11 +191,16 @@ private:
                                    chip->computeCapability);
   }
 
-  LogicalResult lower(ModuleOp module, ArrayRef<Operation *> ops) {
+  LogicalResult lower(ModuleOp module) {
     // A pass may run a pipeline only on what is nested in its own op.
     auto b = OpBuilder::atBlockEnd(module.getBody());
     OwningOpRef<ModuleOp> problems = ModuleOp::create(b, module.getLoc());
     SymbolTable symbols(*problems);
+    SmallVector<Operation *> users =
+        findOps(module, [](Operation *op) { return getCallee(op) != nullptr; });
+    DenseMap<Attribute, StringAttr> callees =
+        takeCallees(module, users, symbols);
+    SmallVector<Operation *> ops = findOps(module, isProblem);
     SmallVector<StringAttr> names;
     for (Operation *op : ops) {
       names.push_back(outline(op, symbols));
@@ -131,15 +213,20 @@ private:
     if (failed(program))
       return failure();
 
-    for (auto [op, name] : llvm::zip_equal(ops, names)) {
-      func::FuncOp caller =
-          program->addCaller(cast<DestinationStyleOpInterface>(op), name);
-      b.setInsertionPoint(op);
-      op->replaceAllUsesWith(
-          func::CallOp::create(b, op->getLoc(), caller, op->getOperands()));
-      op->erase();
-    }
-    return success();
+    for (auto [op, name] : llvm::zip_equal(ops, names))
+      if (failed(program->replace(cast<DestinationStyleOpInterface>(op), name)))
+        return failure();
+    auto replaceUser = [&](auto op) {
+      StringAttr name = callees[op.getCalleeAttr()];
+      return succeeded(
+                 checkArguments(op, op.getArguments(), *problems, name)) &&
+             succeeded(program->replace(op, name));
+    };
+    return success(llvm::all_of(users, [&](Operation *user) {
+      auto launch = dyn_cast<LaunchOp>(user);
+      return launch ? replaceUser(launch)
+                    : replaceUser(cast<WorkspaceBytesOp>(user));
+    }));
   }
 };
 } // namespace

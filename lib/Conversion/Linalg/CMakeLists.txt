@@ -5,16 +5,19 @@ fp8gemm_add_library(FP8GemmLinalg
   FuseEpilogue.cpp
   Fusion.cpp
   Hints.cpp
+  Idioms.cpp
   LowerMatmul.cpp
   LowerMoe.cpp
   LowerOperands.cpp
   LowerToLinalg.cpp
   Lowering.cpp
+  MapElementwise.cpp
   MatrixView.cpp
   Outlining.cpp
+  Ragged.cpp
   RaiseLinalg.cpp
   Rewriting.cpp
+  ScalarBuilder.cpp
   Terms.cpp
-  ViewTransposes.cpp
 
   LINK FP8GemmTransforms MLIRAsmParser MLIRFuncDialect MLIRLinalgDialect MLIRParser)

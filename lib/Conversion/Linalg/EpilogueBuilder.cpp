@@ -6,44 +6,25 @@
 
 #include "EpilogueBuilder.h"
 
-#include "fp8gemm/Transforms/EpilogueOps.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// The most producers of an input that are looked through.
-static constexpr int kMaxInputDepth = 16;
-
-static bool isNarrow(Type type) { return type.isF16() || type.isBF16(); }
+static unsigned countProducts(MatmulOp op, ArrayRef<Operation *> users) {
+  return llvm::any_of(users, splitsColumns) ||
+                 (op.getGated() && !op.getSoftmax())
+             ? 2
+             : 1;
+}
 
 EpilogueBuilder::EpilogueBuilder(MatmulOp op, ArrayRef<Operation *> users,
                                  Inlining inlining, Refusal &refuse)
-    : op(op), users(users), inlining(inlining), refuse(refuse),
-      at(op.getContext(), op.getInit().getType().getRank()),
-      halves(llvm::filter_to_vector(users, splitsColumns)), terms(halves),
-      body(&region.emplaceBlock()), b(op.getLoc(), op.getContext()),
-      productCount(!halves.empty() || (op.getGated() && !op.getSoftmax()) ? 2
-                                                                          : 1) {
-  for (unsigned i = 0; i < productCount; ++i)
-    body->addArgument(b.getF32Type(), op.getLoc());
-  b.setInsertionPointToEnd(body);
-}
-
-Value EpilogueBuilder::round(Value value, Type type) {
-  if (!isNarrow(type))
-    return value;
-  return widen(b, arith::TruncFOp::create(b, type, value));
-}
-
-Value EpilogueBuilder::addInput(const Term &element) {
-  size_t index = llvm::find(inputs, &element) - inputs.begin();
-  if (index == inputs.size()) {
-    inputs.push_back(&element);
-    body->addArgument(b.getF32Type(), op.getLoc());
-  }
-  return body->getArgument(productCount + index);
-}
+    : ScalarBuilder(op.getLoc(), op.getInit().getType().getRank(),
+                    llvm::filter_to_vector(users, splitsColumns),
+                    countProducts(op, users), refuse),
+      op(op), users(users), inlining(inlining),
+      isSplit(llvm::any_of(users, splitsColumns)) {}
 
 /// An element of what is already one of the matmul's operands.
 Value EpilogueBuilder::readMatrix(Value matrix) {
@@ -60,11 +41,10 @@ Value EpilogueBuilder::readMatrix(Value matrix) {
 
 FailureOr<Value> EpilogueBuilder::emitMatmul(const Term &term) {
   readsMatmul = true;
-  bool isUp =
-      !halves.empty() && term.element.indices == at.of(at.m, at.n + at.half);
+  bool isUp = isSplit && term.element.indices == at.of(at.m, at.n + at.half);
   if (!isUp && term.element.indices != at.ofResult())
     return refuse("it does not read the matmul's result element by element");
-  if (!halves.empty() &&
+  if (isSplit &&
       (!op.getEpilogue().empty() || op.getSoftmax() || op.getAccumulate()))
     return refuse("only a plain product can be split into a gate and an up "
                   "projection");
@@ -89,13 +69,6 @@ FailureOr<Value> EpilogueBuilder::emitMatmul(const Term &term) {
     value = arith::AddFOp::create(b, value, readMatrix(op.getInit()));
   }
   return round(value, term.type);
-}
-
-std::optional<MatrixView>
-EpilogueBuilder::viewInput(const Term &element) const {
-  std::optional<MatrixView> view =
-      MatrixView::match(element.element, {at.m, at.n});
-  return view ? view : MatrixView::match(element.element, at.ofResult());
 }
 
 /// Whether `term` only moves and widens a constant or a possible input.
@@ -123,11 +96,7 @@ FailureOr<Value> EpilogueBuilder::emitElement(const Term &term, int depth) {
   if (isUser || (definition && depth < kMaxInputDepth &&
                  (isCastOfInput(*definition->result, depth) ||
                   (inlining == Inlining::Arithmetic && source.hasOneUse())))) {
-    depth += isUser ? 0 : 1;
-    for (const Term *step : definition->steps)
-      if (failed(emit(*step, depth)))
-        return failure();
-    return emit(*definition->result, depth);
+    return emitDefinition(*definition, depth + (isUser ? 0 : 1));
   }
   if (!isResultElement(term.type) && !isScaleElement(term.type))
     return refuse("an input of an epilogue must hold f32, bf16 or f16, but "
@@ -136,86 +105,14 @@ FailureOr<Value> EpilogueBuilder::emitElement(const Term &term, int depth) {
   return addInput(term);
 }
 
-FailureOr<Value> EpilogueBuilder::emitOp(const Term &term, int depth) {
-  auto refuseOp = [&] {
-    return refuse("an epilogue cannot hold this {0} to {1}", term.op->getName(),
-                  term.type);
-  };
-  if (term.op->getNumResults() != 1 || term.op->getNumRegions() != 0 ||
-      !isa_and_present<arith::ArithDialect, math::MathDialect>(
-          term.op->getDialect()))
-    return refuseOp();
-
-  SmallVector<Value> operands;
-  for (const Term *operand : term.operands) {
-    FailureOr<Value> value = emit(*operand, depth);
-    if (failed(value))
-      return failure();
-    // The region gets an integer sum as f32.
-    if (operand->type.isInteger() && value->getType().isF32()) {
-      if (isa<arith::SIToFPOp>(term.op) && isResultElement(term.type))
-        return round(*value, term.type);
-      return refuse(
-          "an epilogue gets the i32 accumulator as f32, so arith.sitofp must "
-          "come first");
-    }
-    if (operand->type != value->getType() && !isa<arith::ExtFOp>(term.op) &&
-        (!isNarrow(operand->type) || isa<arith::BitcastOp>(term.op)))
-      return refuseOp();
-    operands.push_back(*value);
-  }
-  if (isa<arith::ExtFOp>(term.op) && isResultElement(term.type))
-    return operands.front();
-  if (auto truncation = dyn_cast<arith::TruncFOp>(term.op);
-      truncation && isNarrow(term.type) && !truncation.getRoundingmode())
-    return round(operands.front(), term.type);
-
-  Operation *clone = b.clone(*term.op);
-  clone->setOperands(operands);
-  clone->getResult(0).setType(isNarrow(term.type) ? b.getF32Type() : term.type);
-  if (!isLegalInEpilogue(clone))
-    return refuseOp();
-  return round(clone->getResult(0), term.type);
-}
-
-FailureOr<Value> EpilogueBuilder::emit(const Term &term, int depth) {
-  if (Value value = emitted.lookup(&term))
-    return value;
-  FailureOr<Value> value;
-  if (term.op) {
-    value = emitOp(term, depth);
-  } else if (!term.constant) {
-    value = emitElement(term, depth);
-  } else {
-    TypedAttr constant = term.constant;
-    if (isNarrow(term.type))
-      constant = b.getF32FloatAttr(
-          cast<FloatAttr>(constant).getValue().convertToFloat());
-    auto scalar = arith::ConstantOp::create(b, constant);
-    if (!isLegalInEpilogue(scalar))
-      return refuse("an epilogue cannot hold a constant of type {0}",
-                    term.type);
-    value = scalar.getResult();
-  }
-  if (succeeded(value))
-    emitted[&term] = *value;
-  return value;
-}
-
 LogicalResult EpilogueBuilder::compute(Value tensor) {
   RankedTensorType type = getTensorType(tensor);
   if (type.getRank() != op.getInit().getType().getRank())
     return refuse("its result has another rank than the matmul's");
-  FailureOr<Value> value = emit(*terms.read(tensor, at.ofResult()), 0);
-  if (failed(value))
+  if (failed(emitResult(tensor)))
     return failure();
-  if (!readsMatmul)
-    return refuse("it does not read the matmul's result");
-  if (!isResultElement(type.getElementType()))
-    return refuse("an epilogue must give f32, bf16 or f16, but this gives {0}",
-                  type.getElementType());
-  yielded = *value;
-  return success();
+  return readsMatmul ? success()
+                     : refuse("it does not read the matmul's result");
 }
 
 /// `x + init` is the clause `accumulate`.
@@ -283,22 +180,9 @@ void EpilogueBuilder::takeScales() {
   scales.clear();
 }
 
-/// Drops what the result does not need, and checks the rest.
 LogicalResult EpilogueBuilder::finish() {
-  YieldOp::create(b, ValueRange(yielded));
-  for (Operation &scalar : llvm::make_early_inc_range(llvm::reverse(*body)))
-    if (scalar.use_empty() && !isa<YieldOp>(scalar))
-      scalar.erase();
-  for (size_t i : llvm::reverse(llvm::seq(inputs.size()))) {
-    if (body->getArgument(productCount + i).use_empty()) {
-      body->eraseArgument(productCount + i);
-      inputs.erase(inputs.begin() + i);
-    } else if (auto view = viewInput(*inputs[i]);
-               !view || !view->isFullOrBroadcast()) {
-      return refuse("an input is not a row, a column or a matrix like the "
-                    "result");
-    }
-  }
+  if (failed(finishRegion()))
+    return failure();
   if (op.getSoftmax() && needsRegion())
     return refuse("only rounding and accumulating can follow a softmax");
   return success();
@@ -318,7 +202,8 @@ LogicalResult EpilogueBuilder::computeResult(Value tensor, Value init) {
         rounded && rounded.getIn().getType().isF32() &&
         !rounded.getRoundingmode())
       yielded = rounded.getIn();
-  takeAccumulation(init);
+  if (!isQuantizedElement(getElementTypeOrSelf(tensor)))
+    takeAccumulation(init);
   takeScales();
   return finish();
 }
@@ -330,9 +215,9 @@ LogicalResult EpilogueBuilder::computeLogits() {
   return success(succeeded(compute(op.getResult())) && succeeded(finish()));
 }
 
-FailureOr<MatmulOp> EpilogueBuilder::build(Operation *user, Value init) {
+FailureOr<MatmulOp> EpilogueBuilder::build(Value result, Value init) {
   bool hasRegion = needsRegion();
-  b.setInsertionPoint(user);
+  b.setInsertionPoint(result.getDefiningOp());
   auto fused = cast<MatmulOp>(b.clone(*op));
   b.setInsertionPoint(fused);
   for (const ScaleView &scale : scales)
@@ -352,7 +237,6 @@ FailureOr<MatmulOp> EpilogueBuilder::build(Operation *user, Value init) {
   fused.setAccumulate(accumulates);
 
   // The result is written in place, so it cannot go where an input is.
-  Value result = user->getResult(0);
   Value destination = init ? findDestination(init) : nullptr;
   if (accumulates)
     destination = init;

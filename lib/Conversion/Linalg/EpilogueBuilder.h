@@ -7,14 +7,13 @@
 #ifndef FP8GEMM_LIB_CONVERSION_LINALG_EPILOGUEBUILDER_H
 #define FP8GEMM_LIB_CONVERSION_LINALG_EPILOGUEBUILDER_H
 
-#include "MatrixView.h"
+#include "ScalarBuilder.h"
 
 namespace mlir::fp8gemm {
 
 /// Works out the clauses with which a matmul would also compute a value that
-/// depends on its result. The region keeps each float in f32, rounded wherever
-/// the source rounds it.
-class EpilogueBuilder {
+/// depends on its result.
+class EpilogueBuilder : ScalarBuilder {
 public:
   /// How much of what does not depend on the matmul is computed in the region.
   enum class Inlining : uint8_t { Casts, Arithmetic };
@@ -30,42 +29,24 @@ public:
 
   bool needsRegion();
 
-  /// The new matmul, before `user`, whose result it is to replace.
-  FailureOr<MatmulOp> build(Operation *user, Value init);
+  /// The new matmul, which is to replace `result`.
+  FailureOr<MatmulOp> build(Value result, Value init);
 
 private:
   LogicalResult compute(Value tensor);
-  FailureOr<Value> emit(const Term &term, int depth);
-  FailureOr<Value> emitOp(const Term &term, int depth);
-  FailureOr<Value> emitElement(const Term &term, int depth);
+  FailureOr<Value> emitElement(const Term &term, int depth) override;
   FailureOr<Value> emitMatmul(const Term &term);
   bool isCastOfInput(const Term &term, int depth);
-  Value addInput(const Term &element);
   Value readMatrix(Value matrix);
-  Value round(Value value, Type type);
-
   void takeAccumulation(Value init);
   void takeScales();
   LogicalResult finish();
-  std::optional<MatrixView> viewInput(const Term &element) const;
 
   MatmulOp op;
   ArrayRef<Operation *> users;
   Inlining inlining;
-  Refusal &refuse;
-  Indices at;
-  SmallVector<Operation *> halves;
-  Terms terms;
-
-  Region region;
-  Block *body;
-  ImplicitLocOpBuilder b;
-  unsigned productCount;
-  /// One for each argument of `body` after the products.
-  SmallVector<const Term *> inputs;
-  DenseMap<const Term *, Value> emitted;
-  Value yielded;
-
+  /// Whether a user takes the two halves of the columns apart.
+  bool isSplit;
   bool readsMatmul = false, accumulates = false, addsSoftmax = false;
   SmallVector<ScaleView> scales;
 };

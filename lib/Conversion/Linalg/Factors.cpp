@@ -14,8 +14,11 @@ using namespace mlir::fp8gemm;
 /// Terms are shared, so an unbounded search could take exponential time.
 static constexpr int kMaxSteps = 256;
 
+static bool isWideOperand(Type type) { return type.isBF16() || type.isF16(); }
+
 std::optional<int> fp8gemm::findSide(const Term &term, const Indices &indices) {
-  if (!term.element.source || !isQuantizedElement(term.type))
+  if (!term.element.source ||
+      !(isQuantizedElement(term.type) || isWideOperand(term.type)))
     return std::nullopt;
   for (int side : {0, 1})
     if (auto view = MatrixView::match(term.element, indices.ofOperand(side));
@@ -35,15 +38,22 @@ static unsigned countBits(const Factors &factors) {
   return bits;
 }
 
-/// Whether `type` holds the product as well as f32 would.
-static bool holdsProduct(Type type, const Factors &factors) {
+/// Whether the matmul may leave out the rounding of this product to `type`.
+static bool holdsProduct(Type type, const Factors &factors,
+                         const Indices &indices) {
   if (type.isF32())
     return true;
-  // bf16 has the range of f32, and f16 does not.
+  // Frameworks dequantize and multiply in 16 bits, and do not mean the
+  // rounding. bf16 has the range of f32, and f16 does not.
+  int64_t operands = llvm::count_if(factors, [&](const Term *factor) {
+    return findSide(*factor, indices).has_value();
+  });
   if (type.isBF16())
-    return countBits(factors) <= cast<FloatType>(type).getFPMantissaWidth();
+    return operands != 0 ||
+           countBits(factors) <= cast<FloatType>(type).getFPMantissaWidth();
   if (type.isF16())
-    return factors.size() == 1 && isQuantizedElement(factors.front()->type);
+    return operands == 2 ||
+           (factors.size() == 1 && isQuantizedElement(factors.front()->type));
   return type.isSignlessInteger() &&
          type.getIntOrFloatBitWidth() >= 8 * factors.size();
 }
@@ -97,7 +107,13 @@ FailureOr<Factors> Search::visitOp(const Term &term) {
       return failure();
     factors.append(*part);
   }
-  if (!holdsProduct(term.type, factors))
+  // 16 bits beside 8 on the same side can only be a scale that is repeated.
+  for (const Term *data : Factors(factors))
+    for (const Term *&factor : factors)
+      if (isQuantizedElement(data->type) && isWideOperand(factor->type) &&
+          findSide(*factor, indices) == findSide(*data, indices))
+        factor = terms.skipMoves(factor);
+  if (!holdsProduct(term.type, factors, indices))
     return refuse("{0} rounds to {1} before the sum, and fp8gemm does not",
                   term.op->getName(), term.type);
   return factors;
@@ -110,13 +126,15 @@ LogicalResult Search::checkElement(const Term &term, Refusal &why) const {
                : why("an operand is not indexed by {0}K and the rows or the "
                      "columns of the result",
                      indices.g ? "the batch, " : "");
+  if (findSide(term, indices))
+    return success();
   if (!indices.isFunctionOfK(term.element.indices) &&
       (isResultElement(term.type) || isScaleElement(term.type)))
     return success();
   for (int side : {0, 1}) {
     auto view = MatrixView::match(term.element, indices.ofOperand(side));
     if (view && view->isFull())
-      return why("an operand holds {0}, and not f8E4M3FN, f8E5M2 or i8",
+      return why("an operand holds {0}, and not 8 bits, bf16 or f16",
                  term.type);
     if (view || side == 1)
       return ScaleView::match(term, indices, side, why);
@@ -134,14 +152,25 @@ FailureOr<Factors> Search::visitElement(const Term &term) {
     return refuse("{0}", own.reason);
   }
   FailureOr<Factors> deeper = visit(*definition->result);
-  // A scale that is itself a product stays one scale.
-  if (isUsable &&
-      (failed(deeper) ||
-       (deeper->size() > 1 && llvm::none_of(*deeper, [](const Term *factor) {
-          return isQuantizedElement(factor->type);
-        }))))
-    return Factors{&term};
-  return deeper;
+  if (!isUsable)
+    return deeper;
+  // Only a dequantized operand is taken apart. A scale that is itself a product
+  // stays one scale, and an operand that is computed in 16 bits stays as it is.
+  auto isOperand = [&](const Term *factor) {
+    return findSide(*factor, indices).has_value();
+  };
+  auto isQuantized = [](const Term *factor) {
+    return isQuantizedElement(factor->type);
+  };
+  if (succeeded(deeper) &&
+      (deeper->size() == 1
+           ? isOperand(deeper->front()) == isOperand(&term) &&
+                 (isQuantized(deeper->front()) || !isOperand(&term) ||
+                  deeper->front()->type == term.type)
+           : llvm::any_of(*deeper, isQuantized) &&
+                 llvm::count_if(*deeper, isOperand) == 1))
+    return deeper;
+  return Factors{&term};
 }
 
 FailureOr<Factors> fp8gemm::factorize(const Term &term, Terms &terms,

@@ -17,8 +17,8 @@ using Factors = SmallVector<const Term *>;
 /// The side of the matmul whose data `term` is: 0 for A and 1 for B.
 std::optional<int> findSide(const Term &term, const Indices &indices);
 
-/// The factors of `term`, found through casts and producers that round to
-/// nothing narrower than f32.
+/// The factors of `term`, found through casts and through the producers that
+/// dequantize.
 FailureOr<Factors> factorize(const Term &term, Terms &terms,
                              const Indices &indices, Refusal &refuse);
 

@@ -63,7 +63,7 @@ static LogicalResult checkMatmul(MatmulOp op, Refusal &refuse) {
     return refuse("an epilogue would skip the rows of no group");
   if (op.getGather() || op.getScatter())
     return refuse("the matmul gathers or scatters its rows");
-  if (op.getInitScale())
+  if (isQuantizedElement(op.getInit().getType().getElementType()))
     return refuse("the matmul's result is quantized");
   if (op.getSwapped())
     return refuse("the matmul is swapped");
@@ -87,17 +87,109 @@ static FailureOr<MatmulOp> fuse(MatmulOp op, ArrayRef<Operation *> users,
     EpilogueBuilder builder(op, users, Inlining::Casts, refuse);
     if (failed(builder.computeLogits()))
       return failure();
-    return builder.build(last, init);
+    return builder.build(last->getResult(0), init);
   }
   for (Inlining inlining : {Inlining::Arithmetic, Inlining::Casts}) {
     EpilogueBuilder builder(op, users, inlining, refuse);
     if (failed(builder.computeResult(last->getResult(0), init)) ||
         (reach == Reach::Scales && builder.needsRegion()))
       continue;
-    if (FailureOr<MatmulOp> fused = builder.build(last, init); succeeded(fused))
+    if (FailureOr<MatmulOp> fused = builder.build(last->getResult(0), init);
+        succeeded(fused))
       return fused;
   }
   return failure();
+}
+
+/// Frameworks multiply a matrix, and then give its rows their dimensions back.
+/// This is that reshape, if it is all that uses the result.
+static tensor::ExpandShapeOp findUnflattening(MatmulOp op) {
+  auto users =
+      llvm::filter_to_vector(op.getResult().getUsers(), [](Operation *user) {
+        return !isa<tensor::DimOp>(user);
+      });
+  auto expand =
+      users.size() == 1 ? dyn_cast<tensor::ExpandShapeOp>(users[0]) : nullptr;
+  return expand && expand.getReassociationIndices().back().size() == 1
+             ? expand
+             : nullptr;
+}
+
+/// Fuses a run that ends in the shape that `expand` gives, as if it were flat.
+static FailureOr<MatmulOp> fuseFlat(MatmulOp op, ArrayRef<Operation *> run,
+                                    tensor::ExpandShapeOp expand, Reach reach,
+                                    Refusal &refuse) {
+  ImplicitLocOpBuilder b(run.back()->getLoc(), op.getContext());
+  b.setInsertionPointAfter(run.back());
+  auto flat = tensor::CollapseShapeOp::create(b, run.back()->getResult(0),
+                                              expand.getReassociationIndices());
+  SmallVector<Operation *> users(run);
+  users.push_back(flat);
+  FailureOr<MatmulOp> fused = fuse(op, users, reach, refuse);
+  flat.erase();
+  return fused;
+}
+
+/// Makes one reshape of `expand` and of a collapse that follows it.
+static void joinReshapes(tensor::ExpandShapeOp expand) {
+  auto collapse = expand->hasOneUse()
+                      ? dyn_cast<tensor::CollapseShapeOp>(*expand->user_begin())
+                      : nullptr;
+  if (!collapse || !collapse.getType().hasStaticShape())
+    return;
+  ImplicitLocOpBuilder b(collapse.getLoc(), collapse);
+  if (Value joined = buildReshape(b, expand.getSrc(), collapse)) {
+    collapse.replaceAllUsesWith(joined);
+    eraseIfUnused(collapse);
+  }
+}
+
+/// Moves a softmax of the last dimension in front of `expand`.
+static void flattenSoftmax(tensor::ExpandShapeOp expand) {
+  auto softmax = expand->hasOneUse()
+                     ? dyn_cast<linalg::SoftmaxOp>(*expand->user_begin())
+                     : nullptr;
+  if (!softmax || softmax.getInput() != expand ||
+      static_cast<int64_t>(softmax.getDimension()) !=
+          getColumnDimension(expand))
+    return;
+  ImplicitLocOpBuilder b(softmax.getLoc(), expand);
+  Value logits = expand.getSrc();
+  auto flat = linalg::SoftmaxOp::create(
+      b, TypeRange(logits.getType()), logits,
+      buildEmptyLike(b, logits, getElementTypeOrSelf(logits)),
+      getColumnDimension(logits));
+  expand.getSrcMutable().assign(flat->getResult(0));
+  softmax->replaceAllUsesWith(expand);
+  eraseIfUnused(softmax);
+}
+
+/// Replaces the run, whose last op gives the result.
+static FailureOr<MatmulOp> absorb(MatmulOp op, ArrayRef<Operation *> run,
+                                  Reach reach, Refusal &refuse) {
+  Operation *last = run.back();
+  tensor::ExpandShapeOp expand = findUnflattening(op);
+  bool isUnflattened =
+      expand && last->getNumResults() == 1 &&
+      getTensorType(last->getResult(0)).getShape().drop_back() ==
+          expand.getResultType().getShape().drop_back();
+  FailureOr<MatmulOp> fused = isUnflattened
+                                  ? fuseFlat(op, run, expand, reach, refuse)
+                                  : fuse(op, run, reach, refuse);
+  if (failed(fused))
+    return failure();
+  Value result = fused->getResult();
+  if (isUnflattened) {
+    ImplicitLocOpBuilder b(last->getLoc(), op.getContext());
+    b.setInsertionPointAfter(*fused);
+    result = tensor::ExpandShapeOp::create(b, last->getResultTypes()[0], result,
+                                           expand.getReassociationIndices(),
+                                           buildSizes(b, last->getResult(0)));
+  }
+  last->getResult(0).replaceAllUsesWith(result);
+  eraseIfUnused(last);
+  eraseIfUnused(op);
+  return fused;
 }
 
 /// The runs of users that could be fused, the longest first.
@@ -122,19 +214,20 @@ std::optional<Obstacle> fp8gemm::fuseUsers(MatmulOp op, Reach reach) {
   for (bool hasGrown = true; hasGrown;) {
     hasGrown = false;
     obstacle.reset();
+    for (auto prepare : {joinReshapes, flattenSoftmax})
+      if (tensor::ExpandShapeOp expand = findUnflattening(op))
+        prepare(expand);
     SmallVector<SmallVector<Operation *>> runs = listRuns(op, reach);
     for (ArrayRef<Operation *> run : runs) {
       if (!isSelfContained(op, run))
         continue;
       Refusal refuse;
-      FailureOr<MatmulOp> fused = fuse(op, run, reach, refuse);
+      FailureOr<MatmulOp> fused = absorb(op, run, reach, refuse);
       if (failed(fused)) {
         obstacle = {run.back(), refuse.reason};
         continue;
       }
-      run.back()->replaceAllUsesWith(*fused);
-      eraseIfUnused(run.back());
-      eraseIfUnused(std::exchange(op, *fused));
+      op = *fused;
       hasGrown = true;
       break;
     }

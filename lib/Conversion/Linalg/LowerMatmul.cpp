@@ -270,8 +270,19 @@ Value MatmulLowering::store(Value values) {
           value = Int(b, value) + x.back();
         else if (op.getAccumulate())
           value = arith::AddFOp::create(b, value, widen(b, x.back()));
+        if (isQuantizedElement(element)) {
+          auto [least, most] = getRange(element);
+          value = arith::MaximumFOp::create(
+              b, value,
+              arith::ConstantOp::create(b,
+                                        b.getFloatAttr(b.getF32Type(), least)));
+          value = arith::MinimumFOp::create(
+              b, value,
+              arith::ConstantOp::create(b,
+                                        b.getFloatAttr(b.getF32Type(), most)));
+        }
         if (value.getType() != element)
-          value = arith::TruncFOp::create(b, element, value);
+          value = narrow(b, value, element);
         return value;
       });
 }

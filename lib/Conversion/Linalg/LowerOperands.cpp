@@ -208,8 +208,7 @@ static Value fitScale(ImplicitLocOpBuilder &b, Value amax, Type element,
                          getFloat(b, std::numeric_limits<float>::quiet_NaN()));
 }
 
-/// The scale keeps `value` from rounding past the type's limit.
-static Value narrow(ImplicitLocOpBuilder &b, Value value, Type element) {
+Value fp8gemm::narrow(ImplicitLocOpBuilder &b, Value value, Type element) {
   if (isa<FloatType>(element))
     return arith::TruncFOp::create(b, element, value);
   Value isNumber =

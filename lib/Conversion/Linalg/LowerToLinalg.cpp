@@ -37,7 +37,7 @@ void fp8gemm::lowerInPlace(Operation *op) {
 /// a product of 16-bit operands to other compilers.
 static bool hasSpelling(MatmulOp op) {
   return !op.getGrouping() && !op.getGather() && !op.getScatter() &&
-         !op.getInitScale() &&
+         !isQuantizedElement(op.getInit().getType().getElementType()) &&
          llvm::none_of(
              op.getMatmulOperands(), [](const MatmulOperand &operand) {
                return operand.metadata ||

@@ -80,6 +80,9 @@ Value decompress(ImplicitLocOpBuilder &b, const MatmulOperand &operand,
 SmallVector<Value> quantize(ImplicitLocOpBuilder &b, Value values, Value data,
                             const Scales &scales);
 
+/// Rounds an f32 to nearest. For 8 bits, it must be within their range.
+Value narrow(ImplicitLocOpBuilder &b, Value value, Type element);
+
 } // namespace mlir::fp8gemm
 
 #endif // FP8GEMM_LIB_CONVERSION_LINALG_LOWERING_H

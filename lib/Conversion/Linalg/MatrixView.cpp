@@ -24,6 +24,10 @@ static std::pair<AffineExpr, int64_t> splitQuotient(AffineExpr index) {
   return {index, divisor};
 }
 
+static bool isEqual(AffineExpr x, AffineExpr y) {
+  return simplifyIndex(x - y) == 0;
+}
+
 std::optional<MatrixView> MatrixView::match(const Access &element,
                                             ArrayRef<AffineExpr> axes) {
   MatrixView view;
@@ -34,11 +38,14 @@ std::optional<MatrixView> MatrixView::match(const Access &element,
     int64_t previous = i == 0 ? kUnit : view.axisOfDimension.back();
     if (index == 0 && size == 1) {
       view.axisOfDimension.push_back(kUnit);
-    } else if (previous != kUnit && size == view.spans[previous] &&
-               index == axes[previous] % size) {
-      // The second dimension of an axis that is split in two.
+    } else if (previous != kUnit && size > 0 &&
+               view.spans[previous] % size == 0 &&
+               isEqual(index,
+                       axes[previous].floorDiv(view.spans[previous] / size) %
+                           size)) {
+      // A later dimension of an axis that is split.
       view.axisOfDimension.push_back(previous);
-      view.spans[previous] = 1;
+      view.spans[previous] /= size;
     } else {
       auto [dividend, divisor] = splitQuotient(index);
       size_t axis = llvm::find(axes, dividend) - axes.begin();
@@ -141,7 +148,7 @@ FailureOr<ScaleView> ScaleView::match(const Term &scale, const Indices &indices,
   std::optional<MatrixView> view = MatrixView::match(scale.element, axes);
   if (!view)
     return refuse("a scale is not indexed by blocks of one operand");
-  if (indices.g && view->getSpan(0) != 1)
+  if (axes.size() == 3 && view->getSpan(0) != 1)
     return refuse("in a batch, each matrix needs scales of its own");
 
   BlockAttr block;

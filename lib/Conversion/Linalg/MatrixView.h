@@ -18,6 +18,7 @@ public:
   static std::optional<MatrixView> match(const Access &element,
                                          ArrayRef<AffineExpr> axes);
 
+  Type getElementType() const { return getElementTypeOrSelf(source); }
   /// How many steps along an axis share an element, or `kWholeExtent`.
   int64_t getSpan(size_t axis) const { return spans[axis]; }
   /// Whether each step along each axis has its own element.

@@ -7,8 +7,10 @@
 #include "Factors.h"
 #include "Fusion.h"
 #include "Hints.h"
+#include "Idioms.h"
 #include "MatrixView.h"
 #include "Outlining.h"
+#include "Ragged.h"
 #include "fp8gemm/Conversion/Linalg/Passes.h"
 
 namespace mlir::fp8gemm {
@@ -53,7 +55,7 @@ static LogicalResult checkSum(linalg::LinalgOp op, Refusal &refuse) {
   if (!isa_and_present<arith::AddFOp, arith::AddIOp>(add) || !sum.hasOneUse() ||
       *sum.user_begin() != add)
     return refuse("its body does not add a product to the result");
-  if (!sum.getType().isF32() && !sum.getType().isSignlessInteger(32))
+  if (!isResultElement(sum.getType()) && !sum.getType().isSignlessInteger(32))
     return refuse("it sums in {0}, and fp8gemm in f32 or i32: sum in one of "
                   "those, and convert afterwards",
                   sum.getType());
@@ -99,12 +101,12 @@ static FailureOr<Roles> assignRoles(const Factors &factors, const Indices &at,
       continue;
     }
     if (roles.data[*side])
-      return refuse("it has two 8-bit factors on one side");
+      return refuse("it has two matrices on one side");
     roles.data[*side] = MatrixView::match(factor->element, at.ofOperand(*side));
     latest = *side;
   }
   if (!roles.data[0] || !roles.data[1])
-    return refuse("it does not multiply two 8-bit matrices");
+    return refuse("it does not multiply two matrices of 8 or 16 bits");
 
   // Those that change along K have nowhere else to go, so they choose first.
   for (bool alongK : {true, false}) {
@@ -115,13 +117,15 @@ static FailureOr<Roles> assignRoles(const Factors &factors, const Indices &at,
       for (int side : {nearest, 1 - nearest}) {
         Refusal ignored;
         FailureOr<ScaleView> view = ScaleView::match(*scale, at, side, ignored);
-        if (!isPlaced && !roles.scales[side] && succeeded(view)) {
+        if (!isPlaced && !roles.scales[side] && succeeded(view) &&
+            isQuantizedElement(roles.data[side]->getElementType())) {
           roles.scales[side] = *view;
           isPlaced = true;
         }
       }
       if (!isPlaced && alongK)
-        return refuse("an operand has two scales that change along K");
+        return refuse("an operand has two scales that change along K, or has "
+                      "one and 16 bits");
       if (!isPlaced)
         roles.others.push_back(scale);
     }
@@ -153,26 +157,21 @@ static FailureOr<Roles> findRoles(linalg::LinalgOp op, Terms &terms,
   return failure();
 }
 
-static bool isZero(const Term *term, Terms &terms) {
-  while (!term->constant) {
-    std::optional<Definition> definition = terms.define(*term);
-    if (definition)
-      term = definition->result;
-    else if (isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::SIToFPOp,
-                             arith::TruncFOp>(term->op) &&
-             !isa<Float8E8M0FNUType>(term->type))
-      term = term->operands.front();
-    else
-      return false;
+static FailureOr<Roles> findRoles(const RaggedProduct &product, Terms &terms,
+                                  const Indices &at, Refusal &refuse) {
+  Factors factors;
+  for (const Term *operand : product.operands) {
+    FailureOr<Factors> part = factorize(*operand, terms, at, refuse);
+    if (failed(part))
+      return failure();
+    factors.append(*part);
   }
-  if (auto real = dyn_cast<FloatAttr>(term->constant))
-    return real.getValue().isZero();
-  return cast<IntegerAttr>(term->constant).getValue().isZero();
+  return assignRoles(factors, at, refuse);
 }
 
-/// `product` times `factors`, plus `addend` if there is one, in linalg.
+/// `product` times `factors`, plus `init` if it `adds`, in linalg.
 static Value buildRemainder(ImplicitLocOpBuilder &b, Value product,
-                            const Factors &factors, Value addend) {
+                            const Factors &factors, Value init, bool adds) {
   SmallVector<Access> inputs = {accessInOrder(product)};
   for (const Term *factor : factors)
     inputs.push_back(
@@ -180,24 +179,34 @@ static Value buildRemainder(ImplicitLocOpBuilder &b, Value product,
             ? Access{arith::ConstantOp::create(b, factor->constant), {}}
             : factor->element);
   return buildGeneric(
-      b, inputs, accessInOrder(addend ? addend : product),
+      b, inputs,
+      accessInOrder(adds || init.getType() != product.getType() ? init
+                                                                : product),
       [&](ValueRange elements) {
         Value value = elements.front();
         for (Value factor : elements.drop_front().drop_back())
           value = arith::MulFOp::create(b, value, widen(b, factor));
-        return addend ? arith::AddFOp::create(b, value, elements.back())
-                      : value;
+        if (adds)
+          value = arith::AddFOp::create(b, value, widen(b, elements.back()));
+        Type type = elements.back().getType();
+        return type.isF32() ? value : arith::TruncFOp::create(b, type, value);
       });
 }
 
-static FailureOr<MatmulOp> raise(linalg::LinalgOp op, Refusal &refuse) {
+/// `littered` gets the block if the masks of a `ragged_dot` are left in it.
+static FailureOr<MatmulOp>
+raise(linalg::LinalgOp op, SetVector<Block *> &littered, Refusal &refuse) {
   if (failed(checkSum(op, refuse)))
     return failure();
   Value init = op.getDpsInits().front();
   Type element = getElementTypeOrSelf(init);
   Indices at(op.getContext(), getTensorType(init).getRank());
   Terms terms;
-  FailureOr<Roles> roles = findRoles(op, terms, at, refuse);
+  Indices grouped = at;
+  grouped.group = getAffineDimExpr(3, op.getContext());
+  std::optional<RaggedProduct> ragged = matchRagged(op, terms, grouped);
+  FailureOr<Roles> roles = ragged ? findRoles(*ragged, terms, grouped, refuse)
+                                  : findRoles(op, terms, at, refuse);
   MatmulOp::Properties properties;
   if (failed(roles) || failed(restoreHints(op, properties, refuse)))
     return failure();
@@ -207,16 +216,26 @@ static FailureOr<MatmulOp> raise(linalg::LinalgOp op, Refusal &refuse) {
   bool adds = !isZero(start, terms);
   bool isComputed = start->constant || (init.getDefiningOp() &&
                                         isElementwise(init.getDefiningOp()));
-  bool addsLater =
-      adds && element.isF32() && (isComputed || !roles->others.empty());
+  bool addsLater = adds && isResultElement(element) &&
+                   (isComputed || !roles->others.empty());
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  Value destination = addsLater ? buildEmptyLike(b, init, element)
-                      : adds    ? init
-                                : findDestination(init);
+  // What is still to be multiplied or added must not be rounded first.
+  Type sum = element.isInteger() || (!addsLater && roles->others.empty())
+                 ? element
+                 : b.getF32Type();
+  Value destination = addsLater || sum != element ? nullptr
+                      : adds                      ? init
+                                                  : findDestination(init);
   if (!destination)
-    destination = buildEmptyLike(b, init, element);
+    destination = buildEmptyLike(b, init, sum);
   if (adds && !addsLater)
     properties.accumulate = b.getUnitAttr();
+  else if (ragged) // The rows of no group keep what they hold.
+    destination =
+        linalg::FillOp::create(
+            b, ValueRange{arith::ConstantOp::create(b, b.getZeroAttr(sum))},
+            destination)
+            .getResult(0);
   for (auto [data, layout] : llvm::zip(
            roles->data, std::array{&properties.a_layout, &properties.b_layout}))
     if (data->isByColumns())
@@ -225,8 +244,12 @@ static FailureOr<MatmulOp> raise(linalg::LinalgOp op, Refusal &refuse) {
   properties.operandSegmentSizes = {1, 0, 0, 1, 0, 0, 0, 0, 1, 0};
   SmallVector<Value> operands = {roles->data[0]->build(b),
                                  roles->data[1]->build(b), destination};
-  auto matmul =
-      MatmulOp::create(b, TypeRange(init.getType()), operands, properties);
+  auto matmul = MatmulOp::create(b, TypeRange(destination.getType()), operands,
+                                 properties);
+  if (ragged) {
+    matmul.setGrouping(Grouping::Counts);
+    matmul.getGroupValuesMutable().assign(ragged->counts);
+  }
   b.setInsertionPoint(matmul);
   for (const std::optional<ScaleView> &scale : roles->scales)
     if (scale)
@@ -237,10 +260,11 @@ static FailureOr<MatmulOp> raise(linalg::LinalgOp op, Refusal &refuse) {
   b.setInsertionPoint(op);
   Value result = matmul.getResult();
   if (addsLater || !roles->others.empty())
-    result =
-        buildRemainder(b, result, roles->others, addsLater ? init : nullptr);
+    result = buildRemainder(b, result, roles->others, init, addsLater);
   op->getResult(0).replaceAllUsesWith(result);
   eraseIfUnused(op);
+  if (ragged)
+    littered.insert(matmul->getBlock());
   return matmul;
 }
 
@@ -248,6 +272,7 @@ namespace {
 struct RaiseLinalg : fp8gemm::impl::RaiseLinalgPassBase<RaiseLinalg> {
   void runOnOperation() override {
     raiseCalls(getOperation());
+    raiseIdioms(getOperation());
 
     SmallVector<linalg::LinalgOp> reductions;
     getOperation().walk([&](linalg::LinalgOp op) {
@@ -256,9 +281,10 @@ struct RaiseLinalg : fp8gemm::impl::RaiseLinalgPassBase<RaiseLinalg> {
     });
 
     SmallVector<MatmulOp> raised;
+    SetVector<Block *> littered;
     for (linalg::LinalgOp op : reductions) {
       Refusal refuse;
-      FailureOr<MatmulOp> matmul = raise(op, refuse);
+      FailureOr<MatmulOp> matmul = raise(op, littered, refuse);
       if (succeeded(matmul))
         raised.push_back(*matmul);
       else if (op.getNumDpsInputs() > 1)
@@ -269,6 +295,9 @@ struct RaiseLinalg : fp8gemm::impl::RaiseLinalgPassBase<RaiseLinalg> {
     // Only now is it known which users dequantize for a later matmul.
     for (MatmulOp matmul : raised)
       fuseUsers(matmul, Reach::Scales);
+
+    for (Block *block : littered)
+      eraseUnusedOps(*block);
   }
 };
 } // namespace

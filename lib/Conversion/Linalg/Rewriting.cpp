@@ -124,6 +124,43 @@ Value fp8gemm::buildEmptyLike(ImplicitLocOpBuilder &b, Value tensor,
   return tensor::EmptyOp::create(b, buildSizes(b, tensor), element);
 }
 
+Value fp8gemm::buildReshape(ImplicitLocOpBuilder &b, Value tensor, Value like) {
+  RankedTensorType from = getTensorType(tensor),
+                   to = getTensorType(like).clone(from.getElementType());
+  if (from == to)
+    return tensor;
+  if (to.getRank() == 0)
+    return buildWithRank(b, tensor, 0);
+  std::optional<SmallVector<ReassociationIndices>> groups =
+      getReassociationIndicesForReshape(from, to);
+  if (!groups)
+    return nullptr;
+  if (from.getRank() > to.getRank())
+    return tensor::CollapseShapeOp::create(b, to, tensor, *groups);
+  return tensor::ExpandShapeOp::create(b, to, tensor, *groups,
+                                       buildSizes(b, like));
+}
+
+Value fp8gemm::buildWithRank(ImplicitLocOpBuilder &b, Value tensor,
+                             int64_t rank) {
+  RankedTensorType type = getTensorType(tensor);
+  int64_t extra = std::abs(type.getRank() - rank),
+          fewer = std::min(type.getRank(), rank);
+  if (extra == 0)
+    return tensor;
+  SmallVector<ReassociationIndices> groups(fewer);
+  for (int64_t i : llvm::seq(fewer == 0 ? 0 : fewer + extra))
+    groups[std::max<int64_t>(i - extra, 0)].push_back(i);
+  if (type.getRank() > rank)
+    return tensor::CollapseShapeOp::create(b, tensor, groups);
+  SmallVector<int64_t> shape(extra, 1);
+  llvm::append_range(shape, type.getShape());
+  SmallVector<OpFoldResult> sizes(extra, b.getIndexAttr(1));
+  sizes.append(buildSizes(b, tensor));
+  return tensor::ExpandShapeOp::create(b, type.clone(shape), tensor, groups,
+                                       sizes);
+}
+
 /// If only the sizes of `op`'s results are used, takes them from elsewhere.
 static void redirectSizes(Operation *op, SetVector<Operation *> &unused) {
   if (!llvm::all_of(op->getUsers(), llvm::IsaPred<tensor::DimOp>))
@@ -170,6 +207,18 @@ void fp8gemm::eraseIfUnused(Operation *op) {
     if (next == op)
       op = nullptr;
     next->erase();
+  }
+}
+
+void fp8gemm::eraseUnusedOps(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
+    SetVector<Operation *> queries;
+    if (isa<linalg::LinalgOp>(op))
+      redirectSizes(&op, queries);
+    for (Operation *query : queries)
+      query->erase();
+    if (isOpTriviallyDead(&op))
+      op.erase();
   }
 }
 

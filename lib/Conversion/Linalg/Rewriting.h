@@ -48,9 +48,18 @@ OpFoldResult buildSize(ImplicitLocOpBuilder &b, Value tensor,
 SmallVector<OpFoldResult> buildSizes(ImplicitLocOpBuilder &b, Value tensor);
 Value buildEmptyLike(ImplicitLocOpBuilder &b, Value tensor, Type element);
 
+/// `tensor` with its elements in the same order, in the shape of `like`; null
+/// if the sizes do not show how.
+Value buildReshape(ImplicitLocOpBuilder &b, Value tensor, Value like);
+/// `tensor` with `rank` dimensions: leading ones are joined, or added.
+Value buildWithRank(ImplicitLocOpBuilder &b, Value tensor, int64_t rank);
+
 /// Erases `op` if at most its sizes are used, and then the elementwise ops and
 /// views that served only it.
 void eraseIfUnused(Operation *op);
+
+/// Erases each op of `block` that has no effect and no use.
+void eraseUnusedOps(Block &block);
 
 /// The verifier has the last word on what a new matmul can do.
 LogicalResult verifyOrErase(MatmulOp op, Refusal &refuse);

@@ -13,7 +13,7 @@ using namespace mlir::fp8gemm;
 
 using IndexList = SmallVector<AffineExpr>;
 
-static constexpr unsigned kIndexCount = 4;
+static constexpr unsigned kIndexCount = 5;
 
 Indices::Indices(MLIRContext *context, int64_t rank)
     : g(rank == 3 ? getAffineDimExpr(0, context) : nullptr),
@@ -26,10 +26,22 @@ IndexList Indices::of(AffineExpr row, AffineExpr column) const {
   return g ? IndexList{g, row, column} : IndexList{row, column};
 }
 
+IndexList Indices::ofOperand(int side) const {
+  return side == 1 && group ? IndexList{group, n, k} : of(side == 0 ? m : n, k);
+}
+
 bool Indices::isFunctionOfK(ArrayRef<AffineExpr> indices) const {
-  return llvm::any_of(indices, [&](AffineExpr index) {
-    return index.isFunctionOfDim(cast<AffineDimExpr>(k).getPosition());
-  });
+  auto reads = [&](AffineExpr loop) {
+    return loop && llvm::any_of(indices, [&](AffineExpr index) {
+             return index.isFunctionOfDim(
+                 cast<AffineDimExpr>(loop).getPosition());
+           });
+  };
+  return reads(k) || reads(group);
+}
+
+AffineExpr fp8gemm::simplifyIndex(AffineExpr index) {
+  return simplifyAffineExpr(index, kIndexCount, /*numSymbols=*/1);
 }
 
 bool fp8gemm::isElementwise(Operation *op) {
@@ -116,6 +128,37 @@ static std::optional<IndexList> delinearize(tensor::CollapseShapeOp op,
   return result;
 }
 
+/// The indices in `to` of the element at `indices` in `from`, where each size
+/// divides the other's or is divided by it. Going through one linear index
+/// would forget that each part of it is less than its size.
+static std::optional<IndexList> regroup(ArrayRef<AffineExpr> indices,
+                                        RankedTensorType from,
+                                        RankedTensorType to) {
+  if (!from.hasStaticShape() || !to.hasStaticShape() ||
+      from.getNumElements() == 0)
+    return std::nullopt;
+  SmallVector<std::pair<AffineExpr, int64_t>> digits;
+  for (auto [index, size] : llvm::zip(indices, from.getShape())) {
+    if (size != 1 && isa<AffineConstantExpr>(index))
+      return std::nullopt;
+    if (size != 1)
+      digits.emplace_back(index, size);
+  }
+  IndexList result(to.getRank(), getAffineConstantExpr(0, to.getContext()));
+  for (auto [index, size] : llvm::reverse(llvm::zip(result, to.getShape())))
+    for (int64_t place = 1; place < size;) {
+      auto [digit, radix] = digits.pop_back_val();
+      int64_t taken = std::min(radix, size / place);
+      if (radix % taken != 0 || size / place % taken != 0)
+        return std::nullopt;
+      if (taken < radix)
+        digits.emplace_back(digit.floorDiv(taken), radix / taken);
+      index = index + (taken < radix ? digit % taken : digit) * place;
+      place *= taken;
+    }
+  return result;
+}
+
 const Term *Terms::read(Value source, ArrayRef<AffineExpr> indices) {
   Type type = indices.empty() && !isa<RankedTensorType>(source.getType())
                   ? source.getType()
@@ -133,9 +176,7 @@ const Term *Terms::read(Value source, ArrayRef<AffineExpr> indices) {
                 IndexList(extract.getIndices().size(),
                           getAffineConstantExpr(0, source.getContext())));
 
-  IndexList simple = llvm::map_to_vector(indices, [](AffineExpr index) {
-    return simplifyAffineExpr(index, kIndexCount, /*numSymbols=*/1);
-  });
+  IndexList simple = llvm::map_to_vector(indices, simplifyIndex);
   SmallVector<const Term *> &known = elements[source];
   for (const Term *term : known)
     if (term->element.indices == simple)
@@ -153,6 +194,18 @@ static bool hasRemainder(AffineMap map) {
         })
         .wasInterrupted();
   });
+}
+
+/// torch-mlir writes Python's numbers as f64, and rounds them where they are
+/// used.
+static TypedAttr foldTruncation(Operation &op) {
+  auto truncation = dyn_cast<arith::TruncFOp>(op);
+  APFloat number(0.0);
+  if (!truncation || truncation.getRoundingmode() ||
+      !truncation.getIn().getType().isF64() ||
+      !matchPattern(truncation.getIn(), m_ConstantFloat(&number)))
+    return nullptr;
+  return FloatAttr::get(truncation.getType(), number.convertToDouble());
 }
 
 std::optional<Definition> Terms::evaluate(linalg::LinalgOp op,
@@ -186,7 +239,12 @@ std::optional<Definition> Terms::evaluate(linalg::LinalgOp op,
           matchPattern(value, m_Constant()) && value.getType().isIntOrFloat()
               ? read(value)
               : nullptr;
-      if (!term || !term->constant)
+      if (TypedAttr narrowed = foldTruncation(scalar))
+        term = add({value.getType(), {}, narrowed});
+      else if (auto index = dyn_cast<linalg::IndexOp>(scalar))
+        term = add(
+            {value.getType(), {nullptr, {loops[index.getDim()]}}, {}, &scalar});
+      else if (!term || !term->constant)
         term = add({value.getType(),
                     {},
                     {},
@@ -225,6 +283,12 @@ std::optional<Definition> Terms::define(const Term &term) {
   }
 
   std::optional<IndexList> moved;
+  if (isa<tensor::ExpandShapeOp>(op) && !llvm::is_contained(halves, op))
+    if (auto collapse =
+            op->getOperand(0).getDefiningOp<tensor::CollapseShapeOp>())
+      if ((moved =
+               regroup(indices, getTensorType(source), collapse.getSrcType())))
+        return Definition{{}, read(collapse.getSrc(), *moved)};
   if (llvm::is_contained(halves, op))
     moved = readHalf(op, indices);
   else if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op))
@@ -239,4 +303,40 @@ std::optional<Definition> Terms::define(const Term &term) {
   if (!moved)
     return std::nullopt;
   return Definition{{}, read(op->getOperand(0), *moved)};
+}
+
+const Term *Terms::skipMoves(const Term *term) {
+  std::optional<Definition> definition = define(*term);
+  return definition && !definition->result->op ? skipMoves(definition->result)
+                                               : term;
+}
+
+const Term *Terms::findOrigin(const Term *term, const Term **holder) {
+  while (true) {
+    if (holder && term->element.source)
+      *holder = term;
+    if (isa_and_present<arith::ExtFOp>(term->op))
+      term = term->operands.front();
+    else if (std::optional<Definition> definition = define(*term))
+      term = definition->result;
+    else
+      return term;
+  }
+}
+
+bool fp8gemm::isZero(const Term *term, Terms &terms) {
+  while (!term->constant) {
+    std::optional<Definition> definition = terms.define(*term);
+    if (definition)
+      term = definition->result;
+    else if (isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::SIToFPOp,
+                             arith::TruncFOp>(term->op) &&
+             !isa<Float8E8M0FNUType>(term->type))
+      term = term->operands.front();
+    else
+      return false;
+  }
+  if (auto real = dyn_cast<FloatAttr>(term->constant))
+    return real.getValue().isZero();
+  return cast<IntegerAttr>(term->constant).getValue().isZero();
 }

@@ -22,22 +22,27 @@ struct Indices {
   SmallVector<AffineExpr> of(AffineExpr row, AffineExpr column) const;
   SmallVector<AffineExpr> ofResult() const { return of(m, n); }
   /// Of A for side 0, and of B for side 1.
-  SmallVector<AffineExpr> ofOperand(int side) const {
-    return of(side == 0 ? m : n, k);
-  }
+  SmallVector<AffineExpr> ofOperand(int side) const;
+  /// The sum runs over `group` as it does over K.
   bool isFunctionOfK(ArrayRef<AffineExpr> indices) const;
 
   /// `g` is null without a batch.
   AffineExpr g, m, n, k;
   /// The column at which the second half of a gated product starts.
   AffineExpr half;
+  /// The matrix of B that a group of rows takes; null without groups.
+  AffineExpr group;
 };
+
+/// The usual spelling of an expression of `Indices`.
+AffineExpr simplifyIndex(AffineExpr index);
 
 /// A scalar: an element, a constant, or an op on other terms. Terms hide how a
 /// computation is divided among ops, and so make many spellings one.
 struct Term {
   Type type;
-  /// Of an element. A scalar from outside counts as one, with no indices.
+  /// Of an element. A scalar from outside counts as one, with no indices. A
+  /// `linalg.index` has its value as the only index, and no source.
   Access element = {};
   TypedAttr constant = {};
   Operation *op = nullptr;
@@ -72,6 +77,12 @@ public:
   /// What the producer of an element's tensor says about it, if anything.
   std::optional<Definition> define(const Term &term);
 
+  /// The same value, before any broadcast, transposition or reshape.
+  const Term *skipMoves(const Term *term);
+  /// What computes the value, before those and before any exact cast. `holder`
+  /// gets the last element of a tensor on the way.
+  const Term *findOrigin(const Term *term, const Term **holder = nullptr);
+
   /// What one iteration yields for a result.
   std::optional<Definition>
   evaluate(linalg::LinalgOp op, ArrayRef<AffineExpr> loops, unsigned result);
@@ -83,6 +94,8 @@ private:
   std::deque<Term> terms;
   DenseMap<Value, SmallVector<const Term *>> elements;
 };
+
+bool isZero(const Term *term, Terms &terms);
 
 } // namespace mlir::fp8gemm
 

@@ -38,9 +38,7 @@ static Value callIntrinsic(ImplicitLocOpBuilder &b, Type result, StringRef name,
 
 /// The scale of a finite amax. The floor keeps its inverse finite.
 static Value fitToLimit(ImplicitLocOpBuilder &b, Value amax, Type element) {
-  float limit = 127;
-  if (auto type = dyn_cast<FloatType>(element))
-    limit = APFloat::getLargest(type.getFloatSemantics()).convertToFloat();
+  float limit = getRange(element).second;
   Value scale = arith::MulFOp::create(b, amax, getFloat(b, 1 / limit));
   return arith::MaximumFOp::create(
       b, scale, getFloat(b, std::numeric_limits<float>::min()));

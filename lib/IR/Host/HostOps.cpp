@@ -4,6 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Problem/Operands.h"
+#include "Syntax.h"
 #include "fp8gemm/IR/MoeOps.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -114,6 +116,14 @@ LogicalResult QuantizeSlotsOp::verify() {
 
 LogicalResult CombineOp::verify() {
   return verifySlots(*this, getRows().getType());
+}
+
+LogicalResult MapOp::verifyRegions() {
+  for (Value input : getInputs())
+    if (getRowDimension(input) > getRowDimension(getInit()))
+      return emitOpError("cannot take a stack of matrices into one matrix");
+  return verifyScalarRegion(*this, getFunction().front(), "a function",
+                            getInputs().size(), "an element of each input");
 }
 
 void WorkspaceOp::build(OpBuilder &builder, OperationState &state,

@@ -145,10 +145,15 @@ static LogicalResult verifyResult(MatmulOp op, int64_t rank) {
         "needs a scale's init, its block and a result like that init together");
   if (!scale) {
     auto isUnscaled = [](Type type) {
-      return isResultElement(type) || type.isSignlessInteger(32);
+      return isResultElement(type) || isQuantizedElement(type) ||
+             type.isSignlessInteger(32);
     };
+    if (op.getAccumulate() &&
+        isQuantizedElement(op.getInit().getType().getElementType()))
+      return op.emitOpError(
+          "cannot accumulate into 8 bits: use bf16, f16 or f32");
     return verifyArray(op, "the result", op.getInit(), rank, isUnscaled,
-                       "bf16, f16, f32 or i32, or have a scale");
+                       "bf16, f16, f32, i32, f8E4M3FN, f8E5M2 or i8");
   }
 
   auto isResultScale = [](Type type) {

@@ -31,6 +31,14 @@ bool fp8gemm::isIndexElement(Type type) {
   return type.isSignlessInteger(32) || type.isSignlessInteger(64);
 }
 
+std::pair<float, float> fp8gemm::getRange(Type type) {
+  auto real = dyn_cast<FloatType>(type);
+  if (!real)
+    return {INT8_MIN, INT8_MAX};
+  float most = APFloat::getLargest(real.getFloatSemantics()).convertToFloat();
+  return {-most, most};
+}
+
 bool fp8gemm::isMatrixElement(Type type) {
   return isQuantizedElement(type) || isScaleElement(type) ||
          isResultElement(type) || isIndexElement(type);

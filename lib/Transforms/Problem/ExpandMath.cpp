@@ -145,8 +145,8 @@ static void expandGelu(math::FmaOp op) {
   op.erase();
 }
 
-static LogicalResult expandMath(MatmulOp op) {
-  Region &epilogue = op.getEpilogue();
+static LogicalResult expandMath(Operation *op) {
+  Region &epilogue = op->getRegion(0);
   for (Operation &scalar : epilogue.getOps())
     if (failed(checkOp(&scalar)))
       return failure();
@@ -155,7 +155,7 @@ static LogicalResult expandMath(MatmulOp op) {
     return success();
 
   epilogue.walk(expandGelu);
-  RewritePatternSet patterns(op.getContext());
+  RewritePatternSet patterns(op->getContext());
   patterns.add(expandExp);
   patterns.add(expandErf);
   populateMathPolynomialApproximationPatterns(patterns, hasPolynomial);
@@ -165,7 +165,8 @@ static LogicalResult expandMath(MatmulOp op) {
 namespace {
 struct ExpandMath : fp8gemm::impl::ExpandMathPassBase<ExpandMath> {
   void runOnOperation() override {
-    if (failed(rewriteEach<MatmulOp>(getOperation(), expandMath)))
+    if (failed(rewriteEach<MatmulOp>(getOperation(), expandMath)) ||
+        failed(rewriteEach<MapOp>(getOperation(), expandMath)))
       signalPassFailure();
   }
 };

@@ -52,9 +52,11 @@ static void requireShapes(ImplicitLocOpBuilder &b, MatmulOp op) {
 /// Whether an earlier op has written `tensor` there, with aligned rows.
 static bool isInWorkspace(Value tensor) {
   auto writer = tensor.getDefiningOp<DestinationStyleOpInterface>();
-  return writer && writer.getTiedOpOperand(cast<OpResult>(tensor))
-                       ->get()
-                       .getDefiningOp<WorkspaceOp>();
+  auto buffer = writer ? writer.getTiedOpOperand(cast<OpResult>(tensor))
+                             ->get()
+                             .getDefiningOp<WorkspaceOp>()
+                       : nullptr;
+  return buffer && !buffer.getDense();
 }
 
 /// Tells of a copy that will probably run in every call.

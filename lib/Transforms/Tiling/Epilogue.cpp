@@ -8,8 +8,6 @@
 
 #include "Tiling/TileBuilders.h"
 
-#include "mlir/IR/IRMapping.h"
-
 #include <limits>
 
 using namespace mlir;
@@ -35,17 +33,7 @@ Value Epilogue::applyRegion(SmallVector<Value> arguments) {
            op.getInputs(), body.getArguments().drop_front(arguments.size())))
     arguments.push_back(argument.use_empty() ? arguments.front()
                                              : kernel.read(input));
-  IRMapping tiles;
-  tiles.map(body.getArguments(), arguments);
-  for (Operation &scalar : body.without_terminator()) {
-    Operation *whole = b.clone(scalar, tiles);
-    RankedTensorType type = kernel.getTileType(scalar.getResultTypes()[0]);
-    whole->getResult(0).setType(type);
-    if (auto constant = dyn_cast<arith::ConstantOp>(whole))
-      constant.setValueAttr(DenseElementsAttr::get(
-          type, ArrayRef<Attribute>(constant.getValue())));
-  }
-  return tiles.lookup(body.back().getOperand(0));
+  return applyToTiles(b, body, arguments, kernel.getTileType(b.getF32Type()));
 }
 
 /// Replaces what lies past the end of the rows, so that no reduction sees it.
@@ -144,7 +132,7 @@ void Epilogue::store(Value value) {
   }
   if (op.getInitScale())
     value = quantize(value);
-  else if (value.getType() != type)
-    value = arith::TruncFOp::create(b, type, value);
+  else
+    value = narrowTile(b, value, type.getElementType());
   StoreOp::create(b, value, destination, row, column, addInMemory);
 }

@@ -111,8 +111,7 @@ static void buildCombine(ImplicitLocOpBuilder &b, ValueRange matrices,
         math::FmaOp::create(b, wide, widen(b, factor, b.getF32Type()), sum);
     sum = arith::SelectOp::create(b, row != -1, more, sum);
   }
-  if (getTileOf(grid, result) != grid.tile)
-    sum = arith::TruncFOp::create(b, getTileOf(grid, result), sum);
+  sum = narrowTile(b, sum, getTileOf(grid, result).getElementType());
   StoreOp::create(b, sum, result, token, column, /*add=*/false,
                   b.getI64IntegerAttr(kWideRun));
 }

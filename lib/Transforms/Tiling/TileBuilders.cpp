@@ -6,6 +6,8 @@
 
 #include "Tiling/TileBuilders.h"
 
+#include "mlir/IR/IRMapping.h"
+
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
@@ -25,6 +27,37 @@ Value fp8gemm::widen(ImplicitLocOpBuilder &b, Value tile, Type element) {
   if (getElementTypeOrSelf(tile).isInteger())
     return arith::SIToFPOp::create(b, type, tile);
   return arith::ExtFOp::create(b, type, tile);
+}
+
+Value fp8gemm::narrowTile(ImplicitLocOpBuilder &b, Value tile, Type element) {
+  RankedTensorType type = getTileLike(tile, element);
+  if (type == tile.getType())
+    return tile;
+  if (!isQuantizedElement(element))
+    return arith::TruncFOp::create(b, type, tile);
+  // Only the conversion to FP8 saturates by itself.
+  if (element.isInteger()) {
+    auto wide = cast<RankedTensorType>(tile.getType());
+    auto [least, most] = getRange(element);
+    tile = arith::MaximumFOp::create(b, tile, splat(b, wide, least));
+    tile = arith::MinimumFOp::create(b, tile, splat(b, wide, most));
+  }
+  return NarrowOp::create(b, type, tile, /*amax=*/nullptr);
+}
+
+Value fp8gemm::applyToTiles(ImplicitLocOpBuilder &b, Block &scalars,
+                            ValueRange tiles, RankedTensorType type) {
+  IRMapping mapping;
+  mapping.map(scalars.getArguments(), tiles);
+  for (Operation &scalar : scalars.without_terminator()) {
+    Operation *whole = b.clone(scalar, mapping);
+    RankedTensorType result = type.clone(scalar.getResultTypes()[0]);
+    whole->getResult(0).setType(result);
+    if (auto constant = dyn_cast<arith::ConstantOp>(whole))
+      constant.setValueAttr(DenseElementsAttr::get(
+          result, ArrayRef<Attribute>(constant.getValue())));
+  }
+  return mapping.lookup(scalars.back().getOperand(0));
 }
 
 Value fp8gemm::keepInside(ImplicitLocOpBuilder &b, Value tile, Axis axis,

@@ -20,6 +20,12 @@ RankedTensorType getTileLike(Value tile, Type element);
 Value splat(ImplicitLocOpBuilder &b, RankedTensorType type, float constant);
 /// Converts to a float type that holds each element exactly.
 Value widen(ImplicitLocOpBuilder &b, Value tile, Type element);
+/// Rounds f32 to nearest, and for 8 bits to a finite value.
+Value narrowTile(ImplicitLocOpBuilder &b, Value tile, Type element);
+/// Applies scalar ops to whole tiles like `type`, one for each of their
+/// arguments.
+Value applyToTiles(ImplicitLocOpBuilder &b, Block &scalars, ValueRange tiles,
+                   RankedTensorType type);
 /// Replaces with `filling` what lies from `end` on, in a tile that starts at
 /// `first`.
 Value keepInside(ImplicitLocOpBuilder &b, Value tile, Axis axis, Int first,

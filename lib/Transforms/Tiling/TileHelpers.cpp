@@ -43,8 +43,9 @@ struct TileHelpers : fp8gemm::impl::TileHelpersPassBase<TileHelpers> {
   void runOnOperation() override {
     getOperation().walk([](Operation *op) {
       TypeSwitch<Operation *>(op)
-          .Case<QuantizeOp, PackScalesOp, CompressOp, AlignOp, QuantizeSlotsOp,
-                CombineOp>([](auto helper) { replaceWithKernels(helper); });
+          .Case<QuantizeOp, PackScalesOp, CompressOp, AlignOp, MapOp,
+                QuantizeSlotsOp, CombineOp>(
+              [](auto helper) { replaceWithKernels(helper); });
     });
   }
 };

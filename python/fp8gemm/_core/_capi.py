@@ -95,8 +95,8 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "fp8gemmProgramLoadWithSmLimit": (_Status, [_Handle, Bytes, Bytes, c_int32, POINTER(_Handle)]),
     "fp8gemmProgramFunction": (_Status, [_Handle, c_char_p, POINTER(_Handle)]),
     "fp8gemmProgramDestroy": (None, [_Handle]),
-    "fp8gemmWorkspaceBytes": (_Status, [_Handle, _Tensors, c_size_t, POINTER(c_size_t)]),
-    "fp8gemmLaunch": (_Status, [_Handle, _Tensors, c_size_t, c_void_p, c_size_t, c_void_p]),
+    "fp8gemmWorkspaceBytesV2": (_Status, [_Handle, _Tensors, c_size_t, POINTER(c_size_t)]),
+    "fp8gemmLaunchV2": (_Status, [_Handle, _Tensors, c_size_t, c_void_p, c_size_t, c_void_p]),
 }
 
 
@@ -106,7 +106,9 @@ def library_path() -> Path:
         candidates = [Path(override).absolute()]
     else:
         package = Path(__file__).resolve().parents[1]
-        candidates = [package / "libfp8gemm.so", package.parent.parent / "build/lib/libfp8gemm.so"]
+        candidates = [
+            root / "lib/libfp8gemm.so" for root in (package, package.parents[1] / "build")
+        ]
     for candidate in candidates:
         if candidate.is_file():
             return candidate

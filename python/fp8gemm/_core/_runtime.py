@@ -16,7 +16,7 @@ from fp8gemm._core._compiler import Artifact
 DeviceHandle = NewType("DeviceHandle", ctypes.c_void_p)
 
 # Fp8gemmTensor for each rank, with the sizes and strides past it left zero.
-_TENSORS = [struct.Struct("Pq" + 2 * f"{rank}q{8 * (3 - rank)}x") for rank in range(4)]
+_TENSORS = [struct.Struct("Pq" + 2 * f"{rank}q{8 * (5 - rank)}x") for rank in range(6)]
 _TENSOR_BYTES = _TENSORS[0].size
 _NO_SM_LIMIT = 2**31 - 1
 
@@ -86,7 +86,7 @@ class Function:
         """The scratch memory that a launch needs, or None if it was compiled for other sizes."""
         size = ctypes.c_size_t()
         count = len(arguments) // _TENSOR_BYTES
-        status = self._library.fp8gemmWorkspaceBytes(self.handle, arguments, count, size)
+        status = self._library.fp8gemmWorkspaceBytesV2(self.handle, arguments, count, size)
         if status == _capi.NO_VARIANT:
             return None
         check(status)
@@ -95,7 +95,7 @@ class Function:
     def launch(self, arguments: bytes, workspace: Buffer | None, stream: int) -> None:
         count = len(arguments) // _TENSOR_BYTES
         address, size = (0, 0) if workspace is None else (workspace.data_ptr(), workspace.nbytes)
-        check(self._library.fp8gemmLaunch(self.handle, arguments, count, address, size, stream))
+        check(self._library.fp8gemmLaunchV2(self.handle, arguments, count, address, size, stream))
 
     def bind(self, examples: bytes, read_address: int) -> Callable[..., bool] | None:
         """A quick `launch(stream, *tensors)` for tensors that are laid out like the examples.

@@ -10,8 +10,7 @@
 // CHECK-NEXT:    %[[FIRST:.*]] = call @fp8gemm_matmul(%[[A]], %[[B]], %[[INIT]])
 // CHECK-NEXT:    scf.for {{.*}} iter_args(%[[SUM:.*]] = %[[FIRST]])
 // CHECK-NEXT:      call @[[SECOND:fp8gemm_matmul_[0-9]+]](%[[A]], %[[B]], %[[SUM]])
-// CHECK:       llvm.func @fp8gemmRunEmbedded
-// CHECK-NEXT:  llvm.mlir.global private constant @fp8gemm_ptx("{{.*}}.target sm_90a
+// CHECK:       llvm.mlir.global private constant @fp8gemm_ptx("{{.*}}.target sm_90a
 // CHECK-NEXT:  @fp8gemm_ptx_description("{{.*}}fp8gemm-launch
 // CHECK-NEXT:  @fp8gemm_cubin("\00")
 // CHECK:       func.func private @fp8gemm_matmul({{.*}}no_inline

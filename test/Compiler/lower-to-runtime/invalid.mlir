@@ -9,8 +9,8 @@ func.func @illegal(%a: tensor<16x128xi8>, %b: tensor<64x128xi8>, %init: tensor<1
 
 // -----
 
-// expected-error @+1 {{the name @fp8gemmRunEmbedded is the runtime's}}
-func.func @fp8gemmRunEmbedded(%a: tensor<16x128xi8>, %b: tensor<64x128xi8>, %init: tensor<16x64xi32>) {
+// expected-error @+1 {{the name @fp8gemmRunEmbeddedV2 is the runtime's}}
+func.func @fp8gemmRunEmbeddedV2(%a: tensor<16x128xi8>, %b: tensor<64x128xi8>, %init: tensor<16x64xi32>) {
   %d = fp8gemm.matmul %a, %b outs(%init) : tensor<16x128xi8>, tensor<64x128xi8> -> tensor<16x64xi32>
   return
 }

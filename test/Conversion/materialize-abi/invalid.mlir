@@ -39,7 +39,7 @@ func.func @other_result(%a: !t, %init: !t) -> !t {
   %d = fp8gemm.kernel "d" ins(%a : !t) outs(%init : !t) grid(%c1) -> !t attributes {threads = 32} {
   ^bb0(%in: !matrix, %out: !matrix):
   }
-  // expected-error @below {{a compiled function must return each result of its ops, and nothing else}}
+  // expected-error @below {{a compiled function must return only results of its ops, and each of them once}}
   return %a : !t
 }
 
@@ -63,7 +63,7 @@ func.func @other_work(%a: !t, %init: !t) -> !t {
 !t = tensor<8x8xf32>
 !matrix = !fp8gemm.matrix<8x8xf32>
 
-// expected-error @below {{a compiled function takes only operands, scales, groups, results and f32 numbers, not 'index'}}
+// expected-error @below {{a compiled function takes only f32 numbers, and operands, scales, groups and results up to rank 5, not 'index'}}
 func.func @scalar(%a: !t, %init: !t, %n: index) -> !t {
   %d = fp8gemm.kernel "d" ins(%a : !t) outs(%init : !t) grid(%n) -> !t attributes {threads = 32} {
   ^bb0(%in: !matrix, %out: !matrix):

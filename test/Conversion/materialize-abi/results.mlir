@@ -3,13 +3,12 @@
 !data = tensor<8x32xi8>
 !scale = tensor<8x1xf32>
 
-// Both results are written in place. The caller passes the one that the function makes, after its arguments.
+// Both results are written in place.
 // CHECK: arguments = [{constant = false, layout = "rows", shape = [8, 32], type = "i8", written = true},
 // CHECK-SAME: {constant = false, layout = "rows", shape = [8, 1], type = "f32", written = true}]
 // CHECK-SAME: parameters = [{type = "pointer", value = "arg1.address"}]
-func.func @two(%init: !data) -> (!scale, !data) {
+func.func @two(%init: !data, %empty: !scale) -> (!scale, !data) {
   %c1 = arith.constant 1 : index
-  %empty = tensor.empty() : !scale
   %d, %s = fp8gemm.kernel "k" outs(%init, %empty : !data, !scale) grid(%c1) -> !data, !scale attributes {threads = 32} {
   ^bb0(%data: !fp8gemm.matrix<8x32xi8>, %scale: !fp8gemm.matrix<8x1xf32>):
     %address = fp8gemm.matrix.address %scale : <8x1xf32>
@@ -26,7 +25,7 @@ func.func @one_dropped(%x: !t, %y: !t) -> !t {
   %d:2 = fp8gemm.kernel "k" outs(%x, %y : !t, !t) grid(%c1) -> !t, !t attributes {threads = 32} {
   ^bb0(%first: !fp8gemm.matrix<8x8xf32>, %second: !fp8gemm.matrix<8x8xf32>):
   }
-  // expected-error @below {{a compiled function must return each result of its ops, and nothing else}}
+  // expected-error @below {{a compiled function must return only results of its ops, and each of them once}}
   return %d#0 : !t
 }
 

@@ -20,3 +20,7 @@
   accumulator = f32 in tmem>
 #scaling_mma = #fp8gemm.mma<mma_sync, m = 16, k = 32, a = f8E4M3FN in registers, b = f8E4M3FN in registers,
   accumulator = f32 in registers, scales = f8E8M0FNU>
+
+func.func private @layer() {
+  return
+}

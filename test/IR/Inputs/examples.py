@@ -42,6 +42,9 @@ VALUES = {
     "!fp8gemm.slot": "slot",
     "!fp8gemm.queue": "queue",
     "!fp8gemm.warp_channels": "warp_channels",
+    "memref<?x256xbf16>": "sources results",
+    "memref<?xi8>": "room",
+    "!gpu.async.token": "ready",
     "!llvm.ptr<3>": "buffer",
     "!llvm.ptr<6>": "tmem_address",
 }

@@ -9,20 +9,6 @@
 #mn = affine_map<(m, n, k) -> (m, n)>
 #blocks = affine_map<(m, n, k) -> (m, k floordiv 128)>
 
-func.func @sums_in_bf16(%a: !a, %d: tensor<8x8xbf16>) -> tensor<8x8xbf16> {
-  // expected-remark @below {{this linalg.matmul is left alone: it sums in bf16}}
-  %r = linalg.matmul indexing_maps = [#mk, #nk, #mn]
-      ins(%a, %a : !a, !a) outs(%d : tensor<8x8xbf16>) -> tensor<8x8xbf16>
-  return %r : tensor<8x8xbf16>
-}
-
-func.func @sums_in_f16(%a: !a, %d: tensor<8x8xf16>) -> tensor<8x8xf16> {
-  // expected-remark @below {{it sums in f16}}
-  %r = linalg.matmul indexing_maps = [#mk, #nk, #mn]
-      ins(%a, %a : !a, !a) outs(%d : tensor<8x8xf16>) -> tensor<8x8xf16>
-  return %r : tensor<8x8xf16>
-}
-
 func.func @sums_in_i16(%a: !bytes, %d: tensor<8x8xi16>) -> tensor<8x8xi16> {
   // expected-remark @below {{it sums in i16}}
   %r = linalg.matmul indexing_maps = [#mk, #nk, #mn]
@@ -44,10 +30,10 @@ func.func @floats_to_integers(%a: !a, %d: tensor<8x8xi32>) -> tensor<8x8xi32> {
   return %r : tensor<8x8xi32>
 }
 
-func.func @wide_operands(%a: tensor<8x256xbf16>, %d: !d) -> !d {
-  // expected-remark @below {{an operand holds bf16}}
+func.func @wide_operands(%a: tensor<8x256xf32>, %d: !d) -> !d {
+  // expected-remark @below {{an operand holds f32}}
   %r = linalg.matmul indexing_maps = [#mk, #nk, #mn]
-      ins(%a, %a : tensor<8x256xbf16>, tensor<8x256xbf16>) outs(%d : !d) -> !d
+      ins(%a, %a : tensor<8x256xf32>, tensor<8x256xf32>) outs(%d : !d) -> !d
   return %r : !d
 }
 
@@ -79,23 +65,6 @@ func.func @truncated_scale(%a: !a, %scales: tensor<8x2xf32>, %d: !d) -> !d {
       ins(%a, %scales, %a : !a, tensor<8x2xf32>, !a) outs(%d : !d) {
   ^bb0(%x: f8E4M3FN, %s: f32, %y: f8E4M3FN, %sum: f32):
     %left = arith.scaling_extf %x, %s : f8E4M3FN, f32 to f32
-    %right = arith.extf %y : f8E4M3FN to f32
-    %product = arith.mulf %left, %right : f32
-    %next = arith.addf %sum, %product : f32
-    linalg.yield %next : f32
-  } -> !d
-  return %r : !d
-}
-
-func.func @rounds_to_bf16(%a: !a, %scales: tensor<8x2xbf16>, %d: !d) -> !d {
-  // expected-remark @below {{arith.mulf rounds to bf16 before the sum}}
-  %r = linalg.generic {indexing_maps = [#mk, #blocks, #nk, #mn],
-                       iterator_types = ["parallel", "parallel", "reduction"]}
-      ins(%a, %scales, %a : !a, tensor<8x2xbf16>, !a) outs(%d : !d) {
-  ^bb0(%x: f8E4M3FN, %s: bf16, %y: f8E4M3FN, %sum: f32):
-    %0 = arith.extf %x : f8E4M3FN to bf16
-    %1 = arith.mulf %0, %s : bf16
-    %left = arith.extf %1 : bf16 to f32
     %right = arith.extf %y : f8E4M3FN to f32
     %product = arith.mulf %left, %right : f32
     %next = arith.addf %sum, %product : f32

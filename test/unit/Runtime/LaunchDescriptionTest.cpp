@@ -44,6 +44,21 @@ TEST(LaunchDescription, AKernelGetsTheMostSharedMemoryOfItsLaunches) {
   EXPECT_EQ(description.kernels[0].sharedBytes, 1024U);
 }
 
+TEST(LaunchDescription, ReadsConstantsWhoseValuesFitTheirShapes) {
+  auto withValue = [](const std::string &digits) {
+    return replaced(
+        describeExample(), "\"operations\"",
+        R"("constants": [{"type": "bf16", "shape": [2, 1], "value": ")" +
+            digits + R"("}], "operations")");
+  };
+  LaunchDescription description;
+  ASSERT_TRUE(
+      succeeds(parseLaunchDescription(withValue("803FfF01"), description)));
+  EXPECT_EQ(description.functions[0].constants.at(0).bytes, "\x80\x3f\xff\x01");
+  for (const char *digits : {"803F", "803FFF010", "803F-101", "803F1G01"})
+    EXPECT_TRUE(failsWith(parse(withValue(digits)), "two hexadecimal digits"));
+}
+
 TEST(LaunchDescription, HashIsFnv1a) {
   EXPECT_EQ(hashImage(""), "cbf29ce484222325");
   EXPECT_EQ(hashImage(std::string_view("\0", 1)), "af63bd4c8601b7df");

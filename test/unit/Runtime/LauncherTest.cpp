@@ -32,6 +32,11 @@ struct RecordingDevice : Device {
   struct RecordingModule : Module {
     explicit RecordingModule(RecordingDevice &device) : device(device) {}
 
+    Status addConstant(std::string_view, void *&address) override {
+      address = this;
+      return {};
+    }
+
     Status getKernel(const std::string &symbol, uint32_t,
                      Kernel &kernel) override {
       kernel =

@@ -40,8 +40,10 @@ protected:
   void useIntegers() {
     isInteger = true;
     std::mt19937 random(2);
-    for (size_t i = 0; i < values.size(); ++i)
-      values[i] = static_cast<int8_t>(in.bytes[i] = random());
+    for (size_t i = 0; i < values.size(); ++i) {
+      values[i] = static_cast<int16_t>(static_cast<int>(random() % 256) - 128);
+      in.bytes[i] = static_cast<uint8_t>(values[i]);
+    }
   }
 
   /// Fills both operands with f16 or bf16, which halves K.

@@ -13,11 +13,11 @@ include "mlir/Pass/PassBase.td"
 // pipeline do not name that dialect, which takes time to load.
 class FP8Gemm_LinalgPass<string name> : Pass<"fp8gemm-" # name, "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::fp8gemm::FP8GemmDialect", "::mlir::arith::ArithDialect",
-    "::mlir::tensor::TensorDialect"];
+    "::mlir::math::MathDialect", "::mlir::tensor::TensorDialect"];
 }
 
 def RaiseLinalgPass : FP8Gemm_LinalgPass<"raise-linalg"> {
-  let summary = "Replace each scaled 8-bit contraction with `fp8gemm.matmul`";
+  let summary = "Replace contractions with `fp8gemm.matmul`, and quantizers with `fp8gemm.quantize`";
   let description = [{
     Finds the operands and the scales in a contraction's body, in the ops that
     produce its inputs, and in users that only scale and round its result. A
@@ -26,21 +26,22 @@ def RaiseLinalgPass : FP8Gemm_LinalgPass<"raise-linalg"> {
     becomes its op again.
   }];
   let dependentDialects = ["::mlir::fp8gemm::FP8GemmDialect", "::mlir::arith::ArithDialect",
-    "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"];
+    "::mlir::math::MathDialect", "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"];
 }
 
 def FuseEpiloguePass : FP8Gemm_LinalgPass<"fuse-epilogue"> {
-  let summary = "Absorb elementwise users and `linalg.softmax` into each matmul";
+  let summary = "Absorb elementwise users, a softmax and a quantizer into each matmul";
   let description = [{
     Takes the longest run of users whose intermediate values nothing else needs,
     and keeps each rounding between them. A remark says why it stopped.
   }];
 }
 
-def ViewTransposesPass : FP8Gemm_LinalgPass<"view-transposes"> {
-  let summary = "Read a transposed argument through its strides";
+def MapElementwisePass : FP8Gemm_LinalgPass<"map-elementwise"> {
+  let summary = "Give the remaining elementwise ops kernels of their own";
   let description = [{
-    A `linalg.transpose` of rows and columns that only matmuls read becomes
+    In a function that holds one of our ops, each run of elementwise ops becomes an
+    `fp8gemm.map`. A `linalg.transpose` of rows and columns that is only read becomes
     `fp8gemm.transposed`, which moves no data.
   }];
 }

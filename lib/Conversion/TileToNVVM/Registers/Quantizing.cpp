@@ -40,10 +40,12 @@ static SmallVector<Value> lowerNarrow(ImplicitLocOpBuilder &b, NarrowOp op,
   SmallVector<BlockScale> scales =
       fitScales(b, adaptor.getAmax(), element, op.getPowerOfTwo());
   auto divide = [&](size_t i) -> Value {
-    return arith::MulFOp::create(b, adaptor.getValue()[i], scales[i].inverse);
+    Value value = adaptor.getValue()[i];
+    return op.getAmax() ? arith::MulFOp::create(b, value, scales[i].inverse)
+                        : value;
   };
   SmallVector<Value> bytes;
-  for (size_t i = 0; i < scales.size(); i += 2) {
+  for (size_t i = 0; i < adaptor.getValue().size(); i += 2) {
     Value first = divide(i);
     llvm::append_range(
         bytes, splitBytes(b, quantizePair(b, first, divide(i + 1), element)));
