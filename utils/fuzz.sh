@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 #
-# Builds one fuzzer and runs it, after utils/build.sh. See docs/fuzzing.md.
+# Builds one fuzzer and runs it, after utils/build.sh. See docs/internals/testing.md.
 #
 #   utils/fuzz.sh description|dialect|ptx|stored [SECONDS [LIBFUZZER_FLAG...]]
 

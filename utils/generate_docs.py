@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
-"""Writes docs/ops.md and docs/passes.md from the Markdown that TableGen leaves in a build."""
+"""Writes the pages of ops and of passes from the Markdown that TableGen leaves in a build."""
 
 import argparse
 import os
@@ -12,11 +12,14 @@ ROOT = Path(__file__).resolve().parent.parent
 ALIASES = ROOT / "test/IR/Inputs/aliases.mlir"
 NOTICE = "<!-- Edit the .td files, build, and run utils/generate_docs.py. -->"
 
-OPS_HEAD = """# Ops
+STABLE_OPS_HEAD = """# Ops
 
-The `fp8gemm` dialect, level by level. The ops of the first three sections are the compiler's
-input, and are stable. The others are internal. [Architecture](architecture.md) shows how they fit
-together. The examples of the internal ops use these aliases:"""
+These ops of the `fp8gemm` dialect are the compiler's input, and are stable."""
+
+OPS_HEAD = """# Ops of the lower levels
+
+These lie below the [ops of the input](../reference/ops.md), and may change in any version.
+[Architecture](architecture.md) shows how they fit together. The examples use these aliases:"""
 
 PASSES_HEAD = """# Passes
 
@@ -25,12 +28,9 @@ order that [Architecture](architecture.md#passes) gives. That pipeline is stable
 internal."""
 
 # From the highest level to the lowest. A file that is not named here follows these.
+STABLE = ["ProblemOps", "MoeOps", "QuantizeOps", "CompressOps", "LaunchOps"]
 ORDER = [
-    "ProblemOps",
-    "MoeOps",
-    "QuantizeOps",
-    "CompressOps",
-    "LaunchOps",
+    *STABLE,
     "HostOps",
     "MatrixOps",
     "TileOps",
@@ -64,9 +64,11 @@ def render_section(source: Path, build: Path) -> str:
     return f"## {title}\n\n{NOISE.sub('', generated.read_text())}"
 
 
-def render_page(head: str, pattern: str, build: Path) -> str:
+def render_page(head: str, pattern: str, is_stable: bool, build: Path) -> str:
     sources = sorted((ROOT / "include/fp8gemm").glob(pattern), key=rank)
-    sources = [source for source in sources if source.stem != "Base"]
+    sources = [
+        each for each in sources if each.stem != "Base" and (each.stem in STABLE) == is_stable
+    ]
     text = "\n\n".join([NOTICE, head, *(render_section(source, build) for source in sources)])
     return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"
 
@@ -79,10 +81,12 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=ROOT / "docs", help="the folder to write to")
     arguments = parser.parse_args()
     for name, head, pattern in [
-        ("ops.md", f"{OPS_HEAD}\n\n```mlir\n{ALIASES.read_text()}```", "IR/*.td"),
-        ("passes.md", PASSES_HEAD, "**/Passes.td"),
+        ("reference/ops.md", STABLE_OPS_HEAD, "IR/*.td"),
+        ("internals/ops.md", f"{OPS_HEAD}\n\n```mlir\n{ALIASES.read_text()}```", "IR/*.td"),
+        ("internals/passes.md", PASSES_HEAD, "**/Passes.td"),
     ]:
-        (arguments.output / name).write_text(render_page(head, pattern, arguments.build))
+        page = render_page(head, pattern, name.startswith("reference"), arguments.build)
+        (arguments.output / name).write_text(page)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
-"""Compiles an example of each feature for each target, and writes the table in docs/targets.md.
+"""Compiles each feature for each target, and writes the table in docs/reference/targets.md.
 
 A cell names the tensor-core instructions in the disassembly. An error or a warning, such as one
 of a spill, ends the run.
@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGE = ROOT / "docs/targets.md"
+PAGE = ROOT / "docs/reference/targets.md"
 BEGIN, END = "<!-- Written by utils/generate_support_table.py. -->\n", "<!-- End. -->\n"
 
 FEATURES = {
@@ -93,7 +93,7 @@ def render_table(compiler: Path) -> str:
         ["Feature", *(", ".join(targets) for targets in columns.values())],
         ["---"] * (1 + len(columns)),
         *(
-            [f"[{feature}](../examples/{example}.mlir)", *(cells[i] for cells in columns)]
+            [f"[{feature}](../../examples/{example}.mlir)", *(cells[i] for cells in columns)]
             for i, (feature, example) in enumerate(FEATURES.items())
         ),
     ]

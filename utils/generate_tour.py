@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
-"""Compiles docs/tour.mlir, and writes the excerpts of docs/tour.md from what the compiler prints.
+"""Compiles tour.mlir, and writes the excerpts of docs/internals/tour.md from what it prints.
 
 An excerpt is the code block after a comment `<!-- Generated: NAME -->`.
 """
@@ -15,7 +15,7 @@ import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGE, SOURCE = ROOT / "docs/tour.md", ROOT / "docs/tour.mlir"
+PAGE, SOURCE = ROOT / "docs/internals/tour.md", ROOT / "docs/internals/tour.mlir"
 EXCERPT = re.compile(r"(<!-- Generated: (\S+) -->\n```\w*\n).*?(?=^```$)", re.S | re.M)
 
 VALUE = re.compile(r"%\w+")

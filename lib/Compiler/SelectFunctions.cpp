@@ -32,9 +32,9 @@ static Operation *findOp(Operation *function, bool (*matches)(Operation *)) {
 }
 
 static bool makesKernel(Operation *op) {
-  return isa<MatmulOp, MoeOp, QuantizeOp, PackScalesOp, CompressOp, AlignOp,
-             PlanGroupsOp, SortSlotsOp, QuantizeSlotsOp, CombineOp, KernelOp>(
-      op);
+  return isa<MatmulOp, MoeOp, QuantizeOp, PackScalesOp, CompressOp, MapOp,
+             AlignOp, PlanGroupsOp, SortSlotsOp, QuantizeSlotsOp, CombineOp,
+             KernelOp>(op);
 }
 
 static bool isContraction(Operation *op) {

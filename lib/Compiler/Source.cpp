@@ -36,7 +36,7 @@ fp8gemm::prepareSource(llvm::MemoryBufferRef input) {
     return llvm::createStringError("this is StableHLO, and fp8gemm takes "
                                    "linalg: convert it with `iree-opt "
                                    "--iree-stablehlo-input-transformation-"
-                                   "pipeline`, as docs/linalg.md shows");
+                                   "pipeline`, as docs/guides/mlir.md shows");
   bytes.consume_front(kByteOrderMark);
   auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
       bytes.size(), input.getBufferIdentifier(), llvm::Align(kPageBytes));

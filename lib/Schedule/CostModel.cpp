@@ -7,8 +7,9 @@
 // The tiles run in waves. A wave takes as long as the slower of an SM and the
 // memory, and an SM's step along K as long as the slowest of its units. The
 // constants are a least-squares fit to `bench.sweep` on an H100, so they also
-// stand in for what the model leaves out; docs/schedules.md has the error.
-// For other chips only the rates of the MMAs and of the memory are changed.
+// stand in for what the model leaves out; docs/internals/schedules.md has the
+// error. For other chips only the rates of the MMAs and of the memory are
+// changed.
 //
 //===----------------------------------------------------------------------===//
 

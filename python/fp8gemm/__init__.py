@@ -1,4 +1,4 @@
-"""Low-precision matmuls on PyTorch tensors, compiled on first use. See docs/python.md."""
+"""Low-precision matmuls on PyTorch tensors, compiled on first use. See docs/reference/python.md."""
 
 import importlib.util
 import sys

@@ -32,11 +32,6 @@ def users(count, op=f"math.absf {{0}} : {SQUARE}"):
     return function().replace("  return %v0", f"{chain(count, op, 'v')}  return %v{count}")
 
 
-def matmuls(count):
-    a = "tensor<256x256xf8E4M3FN>"
-    return users(count - 1, f"fp8gemm.matmul %a, %b outs({{0}}) : {a}, {a} -> {SQUARE}")
-
-
 def arguments(count):
     more = "".join(f"%x{i}: {SQUARE}, " for i in range(count - 3))
     return function().replace("%a:", more + "%a:")
@@ -53,5 +48,11 @@ def size_formula(count, op="arith.maxui {0}, %c0 : index"):
 
 
 def assertions(count):
-    checks = "".join(f'  cf.assert %true, "check {i}"\n' for i in range(count))
-    return function().replace("  %v0 =", f"  %true = arith.constant true\n{checks}  %v0 =")
+    checks = """  %c0 = arith.constant 0 : index
+  %size = tensor.dim %x, %c0 : tensor<?xf32>
+  %holds = arith.cmpi ne, %size, %c0 : index
+"""
+    checks += "".join(f'  cf.assert %holds, "check {i}"\n' for i in range(count))
+    return (
+        function().replace("%a:", "%x: tensor<?xf32>, %a:").replace("  %v0 =", f"{checks}  %v0 =")
+    )

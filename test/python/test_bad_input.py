@@ -47,11 +47,9 @@ LIMITS = {
     "M": (lambda m: limits.function(m=m), 2**30, "a size may be at most 1073741824"),
     "K": (lambda k: limits.function(k=k), 2**30, "a size may be at most 1073741824"),
     "groups": (lambda g: limits.function(stack=f"{g}x"), 4096, "but may have at most 4096"),
-    "launches": (limits.matmuls, 5, "needs 18 launches, but may have at most 16"),
-    "arguments": (limits.arguments, 80, "needs 81 arguments, but may have at most 80"),
+    "arguments": (limits.arguments, 512, "needs 513 arguments, but may have at most 512"),
     "epilogue": (limits.epilogue, 1024, "an epilogue may have at most 1024 ops"),
-    "users": (limits.users, 1024, "this math.absf is not part of a matmul"),
-    "checks": (limits.assertions, 1024, "needs 1025 preconditions, but may have at most 1024"),
+    "checks": (limits.assertions, 65536, "needs 65537 preconditions"),
     "formula": (limits.size_formula, 127, "129 nested steps to compute a size"),
 }
 
@@ -62,6 +60,10 @@ def test_input_at_a_limit_loads_and_one_more_is_refused(name):
     load(compile_ptx(write(most)))
     with pytest.raises(ValueError, match=re.escape(message)):
         compile_ptx(write(most + 1))
+
+
+def test_users_that_overflow_an_epilogue_get_a_kernel_of_their_own():
+    assert b"fp8gemm_f_map" in compile_ptx(limits.users(1025)).description
 
 
 @pytest.mark.parametrize(

@@ -275,5 +275,5 @@ def test_a_cast_without_a_clamp_overflows_to_nan():
 
 def test_stablehlo_is_sent_to_iree():
     x = jnp.ones((8, 128), E4M3)
-    with pytest.raises(ValueError, match=r"this is StableHLO.*iree-opt.*docs/linalg\.md"):
+    with pytest.raises(ValueError, match=r"this is StableHLO.*iree-opt.*docs/guides/mlir\.md"):
         Program("main", jax.jit(product).lower(x, x).as_text()).describe()

@@ -17,7 +17,7 @@ PACKAGE = Path(fp8gemm.__file__).parent
 # A part may import those of earlier layers.
 LAYERS = [
     {"_core"},
-    {"_tensors"},
+    {"_tensors", "jax"},
     {"_ops"},
     {"nn", "deep_gemm", "inductor", "testing"},
     {"_api", "_cli"},

@@ -3,18 +3,23 @@
 A page's blocks that are marked `python` are one program. Fragments are marked `py`.
 """
 
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy
 import pytest
 import torch
 
+import upstream
 from fp8gemm import testing
 
 ROOT = Path(__file__).parents[2]
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text()
-    for path in [ROOT / "README.md", ROOT / "bench/README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for path in [ROOT / "README.md", ROOT / "bench/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 
 
@@ -31,6 +36,33 @@ def check_python(activations, weights, y, **_):
 def check_moe(x, gate_up, down, topk_ids, topk_weights, y, **_):
     expected = testing.moe_reference(x, gate_up, down, topk_ids, topk_weights)
     assert testing.relative_error(y, expected) <= 0.05
+
+
+def check_inference(x, w, few, many, gated, y, **_):
+    expected = testing.reference(x, w)
+    assert testing.relative_error(few, expected) <= testing.tolerance(torch.bfloat16)
+    assert testing.relative_error(many, expected) <= 0.04
+    assert gated.shape == y.shape == x.shape
+
+
+def check_training(losses, **_):
+    assert losses[-1] < 0.8 * losses[0]
+
+
+def check_jax(jax, x, master, y, gradient, **_):
+    product = x.astype("float32") @ master.astype("float32").T
+    for result, expected in (y, jax.nn.gelu(product)), (gradient, 2 / y.size * product.T @ x):
+        assert numpy.linalg.norm(result - expected) < 0.07 * numpy.linalg.norm(expected)
+
+
+def check_mlir(**_):
+    """Runs the page's commands on the files that its Python has written."""
+    Path("examples").symlink_to(ROOT / "examples")
+    path = [upstream.BUILD / "bin", Path(sys.executable).parent, os.environ["PATH"]]
+    environment = os.environ | {"PATH": os.pathsep.join(map(str, path))}
+    for commands in re.findall(r"```sh\n(.*?)```", PAGES["docs/guides/mlir.md"], re.S):
+        subprocess.run(["sh", "-ec", commands], env=environment, check=True)
+    assert sorted(each.stem for each in Path().glob("*.cubin")) == ["k", "layer", "model"]
 
 
 def check_groups(tokens, experts, counts, Groups, y, order, z, **_):  # noqa: N803
@@ -81,7 +113,7 @@ def anchors_of(text):
 
 
 # The generated reference has MLIR's own links.
-@pytest.mark.parametrize("page", [page for page in PAGES if page != "docs/ops.md"])
+@pytest.mark.parametrize("page", [page for page in PAGES if not page.endswith("/ops.md")])
 def test_every_link_has_a_target(page):
     for link in re.findall(r"\]\((?!https?:)(\S+?)\)", without_code(PAGES[page])):
         name, _, anchor = link.partition("#")
@@ -90,5 +122,11 @@ def test_every_link_has_a_target(page):
         assert not anchor or anchor in anchors_of(target.read_text()), link
 
 
-def test_the_readme_lists_every_page():
-    assert [page for page in PAGES if f"({page})" not in PAGES["README.md"]] == ["README.md"]
+def test_every_page_is_in_an_index():
+    listed = {
+        ((ROOT / index).parent / link).resolve()
+        for index in PAGES
+        if index.endswith("README.md")
+        for link in re.findall(r"\]\(([^)#]+)", PAGES[index])
+    }
+    assert [page for page in PAGES if (ROOT / page).resolve() not in listed] == []

@@ -221,6 +221,12 @@ LogicalResult runChain(const Runner &runner, func::FuncOp function,
                        SizeRequests &sizes) {
   auto ops = llvm::to_vector(llvm::make_pointer_range(
       llvm::make_filter_range(function.front(), isWork)));
+  // Only the last compilation shows its remarks and warnings.
+  bool isLast = false;
+  ScopedDiagnosticHandler once(function.getContext(), [&](Diagnostic &message) {
+    return success(!isLast &&
+                   message.getSeverity() != DiagnosticSeverity::Error);
+  });
   // The compiler refuses what the steps could not follow, so it goes first.
   Call call;
   if (failed(runner.load(function, /*m=*/1, call)))
@@ -230,6 +236,7 @@ LogicalResult runChain(const Runner &runner, func::FuncOp function,
     if (failed(chain.runStep(op)))
       return failure();
 
+  isLast = true;
   int64_t m = chain.rowCounts.size() == 1 ? *chain.rowCounts.begin() : 0;
   if (failed(runner.load(function, m, call)) ||
       failed(chain.runWhole(function, call)))

@@ -14,7 +14,7 @@ def SelectFunctionsPass : Pass<"fp8gemm-select-functions", "::mlir::ModuleOp"> {
   let description = [{
     Every function with a body is compiled, except a private one that holds
     neither an op of ours nor a contraction. With `functions`, only those are,
-    and the rest of the module is erased. See [Input](fp8-opt.md#input).
+    and the rest of the module is erased. See [Input](../reference/fp8-opt.md#input).
   }];
   let options = [
     ListOption<"functions", "functions", "std::string", "The functions to compile">];
@@ -26,7 +26,7 @@ def LowerToRuntimePass : Pass<"fp8gemm-lower-to-runtime", "::mlir::ModuleOp"> {
     The ops may be anywhere in any function, and all else stays as it is. The callee
     of an `fp8gemm.launch` is compiled whole. What is added is in upstream dialects.
     The name and the options are stable; see
-    [Embedding](embedding.md).
+    [Embedding](../reference/embedding.md).
   }];
   let options = [
     Option<"target", "target", "std::string", "", "The chip, such as sm_90a or 9.0">,

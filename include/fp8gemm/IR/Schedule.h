@@ -55,8 +55,8 @@ constexpr int64_t getScaleWordBytes(int64_t rows) {
          kSwizzledTileBytes;
 }
 
-/// The contents of `#fp8gemm.schedule`; docs/schedules.md explains the fields.
-/// M and N are the MMA's axes, so `swap` exchanges their meaning.
+/// The contents of `#fp8gemm.schedule`; docs/internals/schedules.md explains
+/// the fields. M and N are the MMA's axes, so `swap` exchanges their meaning.
 struct Schedule {
   /// A field that the compiler is to choose.
   static constexpr int64_t kAuto = -1;

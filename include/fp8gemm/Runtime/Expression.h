@@ -48,7 +48,8 @@ private:
   std::array<int64_t, kNumSlots> knownValues;
 };
 
-/// An expression of the launch description; see docs/launch-description.md.
+/// An expression of the launch description; see
+/// docs/reference/launch-description.md.
 class Expression {
 public:
   static constexpr int kMaxDepth = 128;

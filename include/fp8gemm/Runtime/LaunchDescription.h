@@ -2,7 +2,7 @@
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
-// The parsed form of docs/launch-description.md.
+// The parsed form of docs/reference/launch-description.md.
 //
 //===----------------------------------------------------------------------===//
 

@@ -13,7 +13,8 @@
 
 namespace mlir::fp8gemm {
 
-/// An expression of the launch description; see docs/launch-description.md.
+/// An expression of the launch description; see
+/// docs/reference/launch-description.md.
 class Expression {
 public:
   Expression(int64_t constant = 0)

@@ -71,7 +71,7 @@ void fp8gemm::releaseNextKernel(ImplicitLocOpBuilder &b) {
 
 void fp8gemm::emitTrap(ImplicitLocOpBuilder &b, StringRef message,
                        ValueRange values) {
-  // The layout is that of docs/launch-description.md, "Reports".
+  // The layout is that of docs/reference/launch-description.md, "Reports".
   constexpr size_t kValues = 4, kMaxTextBytes = 224;
   Type word = b.getI64Type();
   SmallVector<Value> words;

@@ -66,8 +66,9 @@ bool fp8gemm::isLegalInEpilogue(Operation *op) {
 
 static LogicalResult checkOp(Operation *op) {
   if (!hasLowering(op))
-    return op->emitOpError("cannot be lowered in an epilogue; "
-                           "docs/epilogues.md lists the ops that can");
+    return op->emitOpError(
+        "cannot be lowered in an epilogue; "
+        "docs/reference/epilogues.md lists the ops that can");
   if (!hasLegalTypes(op))
     return op->emitOpError("must work on f32, i32 or i1 in an epilogue; only "
                            "extf and truncf also take f16 and bf16");

@@ -16,7 +16,7 @@ from fp8gemm._tensors._scaled import Scaled
 def compress(
     x: Scaled | torch.Tensor, *, prune: bool = False, check: bool = True, target: str | None = None
 ) -> Compressed:
-    """Keeps two of each four elements along K, for the sparse tensor cores. See docs/sparsity.md.
+    """Keeps two of each four elements along K. See docs/reference/sparsity.md.
 
     Args:
         x: A `Scaled`, or an FP8 or int8 tensor: a matrix or a [G, rows, K] stack, with any strides.

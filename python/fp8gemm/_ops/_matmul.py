@@ -49,13 +49,13 @@ def matmul(
     Args:
         a: A `Scaled`, a `Compressed`, or a tensor that has no scale: FP8, int8, bfloat16 or
             float16. With a b[N, K] and no groups it may be [..., K], and the result is [..., N].
-        b: Likewise. At most one is `Compressed`. docs/python.md lists the pairs of types.
+        b: Likewise. At most one is `Compressed`. docs/reference/python.md lists the pairs of types.
         groups: How the rows, or K, are divided among groups. See `Groups` for the shapes.
         gather: A vector of M ids. Row m of the product takes row `gather[m]` of `a`, or zeros if
             there is no such row.
         scatter: A vector of M ids that differ. Row m goes to row `scatter[m]` of the result, or
             nowhere if there is no such row.
-        bias: Added to the product: [N], or [G, N] with groups. See docs/epilogues.md.
+        bias: Added to the product: [N], or [G, N] with groups. See docs/reference/epilogues.md.
         epilogue: Applied after that: "relu", "gelu", "gelu_tanh", "silu", "swiglu", "geglu",
             "softmax", an elementwise function of x or of (gate, up), or a sequence of them.
         out: The tensor or `Scaled` to write, in which rows of no group stay as they are. By

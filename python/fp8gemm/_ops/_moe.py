@@ -36,7 +36,7 @@ def moe(
     quantize_activations: bool | None = None,
     target: str | None = None,
 ) -> torch.Tensor:
-    """Sends each token through its experts, and sums their weighted results. See docs/moe.md.
+    """Sums the weighted results of each token's experts. See docs/reference/moe.md.
 
     Args:
         x: The tokens, [T, H]: bfloat16, float16, or a `Scaled` with scales for each row or for all.

@@ -59,7 +59,7 @@ def quantize(
     groups: Groups | None = None,
     target: str | None = None,
 ) -> Scaled | tuple[Scaled, Groups]:
-    """Scales each block of `x` to fill the range of `dtype`. See docs/quantize.md.
+    """Scales each block of `x` to fill the range of `dtype`. See docs/reference/quantize.md.
 
     Args:
         x: A matrix or a [G, rows, K] stack of them, with any strides: bfloat16, float16, float32

@@ -148,7 +148,7 @@ def _refuse(name: str) -> NoReturn:
     hint = "; end the epilogue with 'softmax' instead" if name == "softmax" else ""
     raise TypeError(
         f"an epilogue cannot trace {name}: it takes the elementwise functions that "
-        f"docs/epilogues.md lists{hint}"
+        f"docs/reference/epilogues.md lists{hint}"
     )
 
 

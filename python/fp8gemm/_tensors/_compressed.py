@@ -20,7 +20,7 @@ class Compressed:
     """A [rows, K] matrix, or a [G, rows, K] stack, that keeps two of each four elements along K.
 
     Get one from `compress`. The constructor copies nothing. It calls `validate`, which waits for
-    the device, unless `check` is false. See docs/sparsity.md for the format.
+    the device, unless `check` is false. See docs/reference/sparsity.md for the format.
 
     Attributes:
         data: The kept values, [rows, 2 ceil(K / 4)]: float8_e4m3fn, float8_e5m2 or int8.

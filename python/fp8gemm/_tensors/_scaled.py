@@ -34,7 +34,7 @@ class Scaled:
         block: The rows (1, 32, 64 or 128) and the K (32, 64 or 128) that one scale covers.
             None is the whole extent. Plain scales have (128, 128) by default; others need a block.
         scale_layout: "plain" as above, or E8M0 that is "packed" four to an int32 or "swizzled".
-            See docs/quantize.md.
+            See docs/reference/quantize.md.
     """
 
     __module__ = "fp8gemm._scaled"  # Where pickles find it.

@@ -1,4 +1,4 @@
-"""The versioned form in which a compressed matrix is stored. docs/sparsity.md defines it."""
+"""The versioned, stored form of a compressed matrix. docs/reference/sparsity.md defines it."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

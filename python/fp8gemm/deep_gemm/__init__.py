@@ -1,4 +1,4 @@
-"""DeepGEMM's FP8 GEMM and layout calls, on fp8gemm's kernels. See docs/deep-gemm.md.
+"""DeepGEMM's FP8 GEMM and layout calls, on fp8gemm's kernels. See docs/reference/deep-gemm.md.
 
 An operand is a pair (data, scales), and the caller allocates the result `d`. `compiled_dims`,
 `expected_m_for_psum_layout` and a GEMM's `disable_ue8m0_cast` change nothing here.

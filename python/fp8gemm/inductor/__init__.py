@@ -32,7 +32,7 @@ def options() -> dict[str, Any]:
 
 
 class ScaledMmPass(CustomGraphPass):
-    """Replaces `torch._scaled_mm` and `scaled_mm` in a graph of ATen ops. See docs/compile.md."""
+    """Replaces `torch._scaled_mm` and `scaled_mm` in a graph. See docs/reference/compile.md."""
 
     def __call__(self, graph: Graph) -> None:
         for node in list(graph.nodes):

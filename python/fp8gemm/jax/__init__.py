@@ -1,4 +1,4 @@
-"""Low-precision matmuls and layers of experts on JAX arrays. See docs/jax.md."""
+"""Low-precision matmuls and layers of experts on JAX arrays. See docs/guides/jax.md."""
 
 from fp8gemm.jax._matmul import matmul
 from fp8gemm.jax._moe import moe

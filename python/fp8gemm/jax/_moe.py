@@ -22,7 +22,7 @@ def moe(
     expert_map: jax.Array | None = None,
     quantize_activations: bool | None = None,
 ) -> jax.Array:
-    """Sends each token through its experts, and sums their weighted results. See docs/moe.md."""
+    """Sums the weighted results of each token's experts. See docs/reference/moe.md."""
     arguments: list[Argument] = []
 
     def describe(name: str, operand: Operand | None, first_static: int = 3) -> Array | None:

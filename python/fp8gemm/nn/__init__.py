@@ -1,4 +1,4 @@
-"""Linear layers whose forward and backward matmuls are FP8. See docs/layers.md."""
+"""Linear layers whose forward and backward matmuls are FP8. See docs/reference/layers.md."""
 
 import os
 import re

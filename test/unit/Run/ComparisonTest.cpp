@@ -62,9 +62,11 @@ struct Case {
 
 TEST(Workload, HasTheLayoutsAndDataThatWereAskedFor) {
   Case c(70, 65, 300);
-  EXPECT_THAT(c.arguments[0].shape.strides, testing::ElementsAre(300, 1, 0));
-  EXPECT_THAT(c.arguments[2].shape.strides, testing::ElementsAre(1, 65, 0));
-  EXPECT_THAT(c.arguments[3].shape.sizes, testing::ElementsAre(3, 10, 0));
+  EXPECT_THAT(c.arguments[0].shape.strides,
+              testing::ElementsAre(300, 1, 0, 0, 0));
+  EXPECT_THAT(c.arguments[2].shape.strides,
+              testing::ElementsAre(1, 65, 0, 0, 0));
+  EXPECT_THAT(c.arguments[3].shape.sizes, testing::ElementsAre(3, 10, 0, 0, 0));
   EXPECT_TRUE(std::isnan(c.arguments[4].get(69, 64)));
 
   double sum = 0, squares = 0;

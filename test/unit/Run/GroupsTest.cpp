@@ -85,7 +85,7 @@ TEST(Groups, ValuesBecomeSegments) {
 
 TEST(Groups, AStackByColumnsKeepsItsGroupsOutermost) {
   EXPECT_THAT(Case(GroupKind::Counts, 6, 5).arguments[1].shape.strides,
-              ElementsAre(5 * kColumns, 1, kColumns));
+              ElementsAre(5 * kColumns, 1, kColumns, 0, 0));
 }
 
 TEST(Groups, DrawnGroupsAreInRangeAndARightResultPasses) {

@@ -30,8 +30,8 @@ static std::vector<Matrix> makeArguments(int64_t n, int64_t k) {
 TEST(Sparsity, DrawsEveryPairAndPadsTheRest) {
   std::vector<Matrix> arguments = makeArguments(9, 130);
   const Matrix &data = arguments[1], &metadata = arguments[2];
-  EXPECT_THAT(data.shape.sizes, ElementsAre(9, 66, 0));
-  EXPECT_THAT(metadata.shape.sizes, ElementsAre(2, 256, 0));
+  EXPECT_THAT(data.shape.sizes, ElementsAre(9, 66, 0, 0, 0));
+  EXPECT_THAT(metadata.shape.sizes, ElementsAre(2, 256, 0, 0, 0));
 
   std::set<int> nibbles;
   for (uint8_t byte : metadata.bytes)

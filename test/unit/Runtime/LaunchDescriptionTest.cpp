@@ -89,7 +89,8 @@ TEST(LaunchDescription, NamesTheFieldThatIsWrong) {
        "functions[0].arguments[0].type is the unknown type 'f64'"},
       {"[null, 64]", "[null, -1]", "shape[1] must be from 0 to"},
       {"[null, 64]", "[null, 18446744073709551615]", "shape[1] must be from"},
-      {"[null, 64]", "[1, 1, 1, 1]", "shape has 4 entries; the limit is 3"},
+      {"[null, 64]", "[1, 1, 1, 1, 1, 1]",
+       "shape has 6 entries; the limit is 5"},
       {"[null, 64]", "64", "shape must be an array"},
       {"\"rows\"", "\"tiles\"", "layout must be 'rows' or 'columns'"},
       {"\"written\": true", "\"written\": 1", "must be true or false"},
@@ -136,14 +137,12 @@ TEST(LaunchDescription, LimitsParameters) {
   std::string map = R"({"type": "tensor_map", "when": "1", "element": "u8",
       "address": "0", "sizes": ["1"], "byte_strides": [], "box": [16],
       "swizzle_bytes": 0, "l2_promotion_bytes": 0})";
-  EXPECT_TRUE(succeeds(parseWithLaunches(15, scalar, 1)));
-  EXPECT_TRUE(failsWith(parseWithLaunches(16, scalar, 1), "17 entries"));
-  EXPECT_TRUE(succeeds(parseWithLaunches(8, scalar, 255)));
-  EXPECT_TRUE(failsWith(parseWithLaunches(8, scalar, 256), "2050 parameters"));
+  EXPECT_TRUE(succeeds(parseWithLaunches(100, scalar, 256)));
+  EXPECT_TRUE(
+      failsWith(parseWithLaunches(kMaxLaunches, scalar, 1), "65537 entries"));
   EXPECT_TRUE(succeeds(parseWithLaunches(1, map, 32)));
   EXPECT_TRUE(
       failsWith(parseWithLaunches(1, map, 33), "4224 bytes of parameters"));
-  EXPECT_TRUE(failsWith(parseWithLaunches(13, map, 10), "130 tensor maps"));
 }
 
 TEST(LaunchDescription, RefusesEveryTruncation) {

@@ -325,6 +325,22 @@ TEST_F(Launcher, LaunchesNothingIfALaterLaunchIsUnsound) {
                       "no multiple of the cluster size 2", roomy));
 }
 
+TEST_F(Launcher, PreparesAllOfALongCallBeforeItsFirstLaunch) {
+  std::string more;
+  for (int grid = 1; grid <= 40; ++grid)
+    more +=
+        R"({"symbol": "k", "when": "1", "block": 1, "cluster": 1, "shared_bytes": 0,
+        "dependent": false, "parameters": [], "grid": "mod()" +
+        std::to_string(grid) + ", sub(mul(arg0.size0, 40), " +
+        std::to_string(grid) + "))\"},";
+  ASSERT_TRUE(succeeds(load(replaced(describeExample(), "\"launches\": [",
+                                     "\"launches\": [" + more))));
+  EXPECT_TRUE(refuses(makeArguments(1, 64), "divides by zero"));
+  ASSERT_TRUE(succeeds(launch(makeArguments(16, 64))));
+  ASSERT_EQ(launches.size(), 41U);
+  EXPECT_EQ(launches[39].config.grid, 40U);
+}
+
 TEST_F(Launcher, RefusesSizesThatItCannotServe) {
   EXPECT_TRUE(refuses(makeArguments(int64_t(1) << 41), "other sizes", {},
                       StatusCode::NoVariant));

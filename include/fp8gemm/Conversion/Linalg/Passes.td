@@ -22,7 +22,7 @@ def RaiseLinalgPass : FP8Gemm_LinalgPass<"raise-linalg"> {
     Finds the operands and the scales in a contraction's body, in the ops that
     produce its inputs, and in users that only scale and round its result. A
     contraction that the op would not compute is left alone, with a remark.
-    [linalg](linalg.md) lists the spellings. A call that `lower-to-linalg` made
+    [linalg](../reference/linalg.md) lists the spellings. A call that `lower-to-linalg` made
     becomes its op again.
   }];
   let dependentDialects = ["::mlir::fp8gemm::FP8GemmDialect", "::mlir::arith::ArithDialect",
