@@ -10,6 +10,7 @@ import argparse
 import contextlib
 import ctypes
 import itertools
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -108,6 +109,20 @@ def our_calls(device: torch.device) -> dict[str, Call]:
     }
 
 
+def layer_calls(device: torch.device) -> Iterator[tuple[str, Call]]:
+    """Grad mode is on, but nothing needs a gradient."""
+    x = torch.zeros(M, K, dtype=torch.bfloat16, device=device)
+    ours = fp8gemm.nn.Linear(K, N, bias=False, device=device, dtype=x.dtype)
+    ours.quantize_weight()
+    yield "Linear, frozen", lambda: ours(x)
+    batch = x.view(1, M, K)
+    yield "Linear, [B, T, K]", lambda: ours(batch)
+    if device.type == "cuda":
+        theirs = torch.nn.Linear(K, N, bias=False, device=device, dtype=x.dtype)
+        theirs.requires_grad_(False)
+        yield "torch.nn.Linear", lambda: theirs(x)
+
+
 def peer_calls(device: torch.device) -> Iterator[tuple[str, Call]]:
     a, b = operand((M, K), (1, 128), device), operand((N, K), (128, 128), device)
     weights, one, other = b.data.t(), torch.ones((), device=device), torch.ones((), device=device)
@@ -145,6 +160,7 @@ def main() -> None:
     if not options.driver and not torch.cuda.is_available():
         parser.error("there is no GPU; pass --driver")
     device = torch.device("cpu" if options.driver else "cuda")
+    os.environ["FP8GEMM_COMPILE_THREADS"] = "0"  # They would take the host's time.
 
     print(f"Microseconds of host time for each call, at {M} x {N} x {K}")
     print(f"{'':24}{'whole':>8}{'Python':>8}{'launcher and driver':>21}")
@@ -152,6 +168,8 @@ def main() -> None:
         for name, call in our_calls(device).items():
             whole, python, native = split(call, device, options.batches)
             print(f"{name:24}{whole:8.1f}{python:8.1f}{native:21.1f}", flush=True)
+        for name, call in layer_calls(device):
+            print(f"{name:24}{microseconds(call, device, options.batches):8.1f}", flush=True)
     if device.type == "cuda":
         for name, call in peer_calls(device):
             print(f"{name:24}{microseconds(call, device, options.batches):8.1f}", flush=True)

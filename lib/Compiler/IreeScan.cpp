@@ -15,6 +15,16 @@
 
 using namespace mlir;
 
+/// Operands, a colon and their types.
+static ParseResult parseOperands(OpAsmParser &parser, OperationState &state) {
+  SmallVector<OpAsmParser::UnresolvedOperand> operands;
+  SmallVector<Type> types;
+  return failure(parser.parseOperandList(operands) ||
+                 parser.parseColonTypeList(types) ||
+                 parser.resolveOperands(operands, types, parser.getNameLoc(),
+                                        state.operands));
+}
+
 namespace {
 
 template <typename OpT, template <typename> class... Traits>
@@ -25,16 +35,6 @@ struct PureOp : Op<OpT, MemoryEffectOpInterface::Trait, Traits...> {
   void getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &) {}
 };
 
-/// Operands, a colon and their types.
-ParseResult parseOperands(OpAsmParser &parser, OperationState &state) {
-  SmallVector<OpAsmParser::UnresolvedOperand> operands;
-  SmallVector<Type> types;
-  return failure(parser.parseOperandList(operands) ||
-                 parser.parseColonTypeList(types) ||
-                 parser.resolveOperands(operands, types, parser.getNameLoc(),
-                                        state.operands));
-}
-
 struct ScanOp : PureOp<ScanOp, OpTrait::OneRegion> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ScanOp)
   using PureOp::PureOp;
@@ -42,12 +42,13 @@ struct ScanOp : PureOp<ScanOp, OpTrait::OneRegion> {
   static StringRef getOperationName() { return "iree_linalg_ext.scan"; }
 
   static ParseResult parse(OpAsmParser &parser, OperationState &state) {
-    for (StringRef name : {"dimension", "inclusive"})
-      if (Attribute value;
-          parser.parseKeyword(name) || parser.parseLParen() ||
+    for (StringRef name : {"dimension", "inclusive"}) {
+      Attribute value;
+      if (parser.parseKeyword(name) || parser.parseLParen() ||
           parser.parseAttribute(value, name, state.attributes) ||
           parser.parseRParen())
         return failure();
+    }
     for (StringRef name : {"ins", "outs"})
       if (parser.parseKeyword(name) || parser.parseLParen() ||
           parseOperands(parser, state) || parser.parseRParen())

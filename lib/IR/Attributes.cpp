@@ -24,7 +24,7 @@ LogicalResult MmaAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                               MmaFamily, int64_t m, int64_t k, Type a,
                               MemorySpace, Type b, MemorySpace,
                               Type accumulator, MemorySpace, bool sparse, bool,
-                              Type scales) {
+                              Type scales, bool unitScales) {
   if (!isOperandElement(a) || !isOperandElement(b) ||
       (a != b && !(a.isFloat(8) && b.isFloat(8))))
     return emitError() << "no MMA multiplies " << a << " by " << b;
@@ -35,6 +35,8 @@ LogicalResult MmaAttr::verify(function_ref<InFlightDiagnostic()> emitError,
       (scales && !(a.isFloat(8) && isa<Float8E8M0FNUType>(scales))))
     return emitError() << "only an 8-bit MMA is sparse, and only one of FP8 "
                           "takes scales, which are f8E8M0FNU";
+  if (unitScales && (scales || !a.isFloat(8)))
+    return emitError() << "only an MMA of FP8 without scales has unit scales";
   if (int64_t expected = (sparse ? 2 : 1) * kMmaRowBytes / getByteWidth(a);
       k != expected ||
       !llvm::is_contained({kWarpRows, kMmaRows, kTensorLanes, 2 * kTensorLanes},

@@ -178,7 +178,8 @@ SmallVector<Candidate> fp8gemm::rankSchedules(const Problem &problem,
   };
   llvm::for_each(listTiles(problem), weigh);
   auto spills = [&](const Candidate &each) {
-    return spillsOperands(problem.orient(each.schedule), each.schedule, target);
+    return isLikelyToSpill(problem.orient(each.schedule), each.schedule,
+                           target);
   };
   if (llvm::all_of(candidates, spills))
     llvm::for_each(listSmallTiles(), weigh);

@@ -48,7 +48,7 @@ private:
 Schedule Step::completeOr(const Schedule &partial,
                           const Schedule &fallback) const {
   Schedule s = completeSchedule(p, partial, target);
-  return explainIllegal(p, s, target) || spillsOperands(p.orient(s), s, target)
+  return explainIllegal(p, s, target) || isLikelyToSpill(p.orient(s), s, target)
              ? fallback
              : s;
 }

@@ -109,15 +109,21 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
   return accumulators + std::max(mainLoop, epilogue) + overhead;
 }
 
-bool fp8gemm::spillsOperands(const Problem &problem, const Schedule &schedule,
-                             const Target &target) {
+bool fp8gemm::isLikelyToSpill(const Problem &problem, const Schedule &schedule,
+                              const Target &target) {
+  int64_t available = RolePlan(problem, schedule, target).mathRegisters;
+  // A softmax down the columns keeps each one's maximum, sum and address.
+  if (problem.a.hasSoftmax &&
+      estimateRegisters(problem, schedule) + schedule.tileN > available)
+    return true;
   if (!problem.mma->loadsOperands())
     return false;
-  // The operands that are loaded ahead take as many registers as the
-  // accumulators, and so do partial sums, however narrow their MMAs are.
+  // ptxas loads the operands of `mma.sync` far ahead. They take as many
+  // registers as the accumulators, and so do partial sums, however narrow their
+  // MMAs are.
   int64_t accumulators = countAccumulators(problem, schedule);
   return (problem.promotes ? 3 * accumulators + 48 : 2 * accumulators + 64) >
-         RolePlan(problem, schedule, target).mathRegisters;
+         available;
 }
 
 int64_t fp8gemm::countWeightBytes(const Problem &problem,

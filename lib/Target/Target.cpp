@@ -20,7 +20,8 @@ static constexpr MemorySpace kRegisters = MemorySpace::Registers,
                              kTensor = MemorySpace::Tensor;
 static constexpr unsigned kNarrow = MmaInstruction::Narrow,
                           kScales = MmaInstruction::BlockScales,
-                          kCoarse = MmaInstruction::CoarseColumns;
+                          kCoarse = MmaInstruction::CoarseColumns,
+                          kRtxFp8 = kScales | MmaInstruction::SlowUnscaled;
 static constexpr unsigned kTma = Target::Tma,
                           kMulticast = Target::Tma | Target::Multicast;
 
@@ -37,7 +38,7 @@ static constexpr Mmas
   kHopper    = {{{kWgmma,   kNarrow}, {kWgmma, kCoarse}, {kWgmma}}},
   kBlackwell = {{{kTcgen05, kScales}, {kTcgen05},        {kTcgen05}}},
   kUltra     = {{{kTcgen05, kScales}, {kMmaSync},        {kTcgen05}}},
-  kRtx       = {{{kMmaSync, kScales}, {kMmaSync},        {kMmaSync}}};
+  kRtx       = {{{kMmaSync, kRtxFp8}, {kMmaSync},        {kMmaSync}}};
 // clang-format on
 
 /// The first is the default. Each asks for the oldest PTX that has all its

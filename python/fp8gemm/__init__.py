@@ -17,6 +17,7 @@ __all__ = [
     "moe",
     "nn",
     "pack_scales",
+    "prepare",
     "quantize",
     "set_sm_limit",
     "simulator",

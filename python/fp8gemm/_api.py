@@ -8,6 +8,7 @@ from fp8gemm._ops._compress import compress
 from fp8gemm._ops._matmul import matmul
 from fp8gemm._ops._moe import moe
 from fp8gemm._ops._pack_scales import pack_scales
+from fp8gemm._ops._prepare import prepare
 from fp8gemm._ops._quantize import quantize
 from fp8gemm._tensors._compressed import Compressed
 from fp8gemm._tensors._groups import Groups
@@ -24,6 +25,7 @@ __all__ = [
     "moe",
     "nn",
     "pack_scales",
+    "prepare",
     "quantize",
     "set_sm_limit",
     "simulator",

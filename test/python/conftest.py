@@ -13,6 +13,8 @@ from fp8gemm._ops import _plans
 pytest.register_assert_rewrite("buffers", "cases", "epilogues", "support")
 # JAX would take most of a GPU's memory in each of pytest-xdist's workers.
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+# Tests count compilations, and meet few sizes of each problem.
+os.environ["FP8GEMM_COMPILE_THREADS"] = "0"
 
 
 def pytest_addoption(parser):

@@ -130,10 +130,23 @@ def test_only_weights_that_are_declared_constant_may_be_read_early(edit_on_load)
 
 # Blackwell widens a half as it adds, and Hopper needs two instructions for that.
 MIXED_ADD = re.compile(rb"((?:add|sub)(?:\.rn)?)\.f32\.(b?f16)\s+(\S+), (\S+), (\S+);")
+SCALED_MMA = rb"\.kind::mxf8f6f4\.block_scale\.scale_vec::1X(\S+)\.ue8m0 ([^;]*)"
 
 
 class BlockScaledMmaError(Exception):
     """Hopper has nothing that could stand in for this instruction."""
+
+
+def without_unit_scales(ptx):
+    """Gives the plain form to each MMA whose scales are a register of ones."""
+
+    def edit(kernel):
+        for ones in re.findall(rb"mov\.b32\s+(%r\d+), 2139062143;", kernel):
+            scales = rb", %s, \{0, 0\}" % ones
+            kernel = re.sub(SCALED_MMA + 2 * scales, rb"\1 \2", kernel)
+        return kernel
+
+    return b".entry".join(map(edit, ptx.split(b".entry")))
 
 
 @pytest.fixture
@@ -141,15 +154,23 @@ def sm_120a_on_hopper(edit_on_load):
     """Relabels sm_120a's PTX, so that its `mma.sync` and TMA meet on real hardware."""
 
     def relabel(artifact):
-        if b".block_scale" in artifact.image:
+        image = without_unit_scales(artifact.image)
+        if b".block_scale" in image:
             raise BlockScaledMmaError
-        image = artifact.image.replace(b".target sm_120a", b".target sm_90a")
+        image = image.replace(b".target sm_120a", b".target sm_90a")
         image = MIXED_ADD.sub(
             rb"{ .reg .f32 wide; cvt.f32.\2 wide, \4; \1.f32 \3, wide, \5; }", image
         )
         return edited(artifact, image, target="sm_90a", compute_capability=90)
 
     edit_on_load(lambda x: relabel(x) if b".target sm_120a" in x.image else x)
+
+
+@pytest.mark.hopper
+@pytest.mark.usefixtures("sm_120a_on_hopper")
+def test_sm_120a_runs_on_hopper_without_its_unit_scales(device):
+    a, b = (integers(64, 256, block, device) for block in (TOKENS, WEIGHTS))
+    assert_exact(a, b, target="sm_120a")
 
 
 @pytest.mark.gpu

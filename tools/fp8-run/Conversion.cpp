@@ -105,7 +105,9 @@ llvm::FailureOr<Conversion> readConversion(mlir::Operation *op,
   }
   propagate(relations, conversion.shapes);
 
-  if (map && !(conversion.function = readRegion(map.getFunction().front())))
+  if (map)
+    conversion.function = readRegion(map.getFunction().front());
+  if (map && !conversion.function)
     return llvm::failure();
   return conversion;
 }

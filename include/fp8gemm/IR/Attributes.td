@@ -102,7 +102,8 @@ def MmaAttr : FP8Gemm_Attr<"Mma", "mma"> {
     One instruction multiplies `m` rows of A by rows of B, over `k` of K. The
     attribute says where it takes each operand from and where it accumulates.
     A `narrow` accumulator keeps fewer bits than f32 has. With `scales`, the
-    instruction applies block scales of that type itself.
+    instruction applies block scales of that type itself. With `unit_scales` it runs in
+    that form with scales of one, on a chip where the plain form is slower.
 
     ```mlir
     #fp8gemm.mma<wgmma, m = 64, k = 16, a = bf16 in registers, b = bf16 in shared, accumulator = f32 in registers>
@@ -113,10 +114,10 @@ def MmaAttr : FP8Gemm_Attr<"Mma", "mma"> {
     "::mlir::Type":$b, EnumParameter<MemorySpace>:$bSpace,
     "::mlir::Type":$accumulator, EnumParameter<MemorySpace>:$accumulatorSpace,
     DefaultValuedParameter<"bool", "false">:$sparse, DefaultValuedParameter<"bool", "false">:$narrow,
-    OptionalParameter<"::mlir::Type">:$scales);
+    OptionalParameter<"::mlir::Type">:$scales, DefaultValuedParameter<"bool", "false">:$unit_scales);
   let assemblyFormat = [{
     `<` $family `,` `m` `=` $m `,` `k` `=` $k `,` `a` `=` $a `in` $aSpace `,` `b` `=` $b `in` $bSpace `,`
-    `accumulator` `=` $accumulator `in` $accumulatorSpace (`,` struct($sparse, $narrow, $scales)^)? `>`
+    `accumulator` `=` $accumulator `in` $accumulatorSpace (`,` struct($sparse, $narrow, $scales, $unit_scales)^)? `>`
   }];
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{

@@ -39,10 +39,10 @@ bool buffersReads(const Problem &problem, const Schedule &schedule);
 bool readsLate(const Problem &problem, const Schedule &schedule);
 /// An estimate of the registers that a math thread needs.
 int64_t estimateRegisters(const Problem &problem, const Schedule &schedule);
-/// Whether ptxas, which loads the operands of a long run of `mma.sync` far
-/// ahead, is likely to spill though the estimate fits.
-bool spillsOperands(const Problem &problem, const Schedule &schedule,
-                    const Target &target);
+/// Whether ptxas may spill though the estimate fits. Such a schedule is legal,
+/// but the selector avoids it.
+bool isLikelyToSpill(const Problem &problem, const Schedule &schedule,
+                     const Target &target);
 
 /// What one CTA loads of the weights in one step.
 int64_t countWeightBytes(const Problem &problem, const Schedule &schedule);

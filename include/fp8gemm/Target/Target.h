@@ -39,6 +39,8 @@ struct MmaInstruction {
     BlockScales = 2,
     /// Above 32 columns, it takes only multiples of 16.
     CoarseColumns = 4,
+    /// Its dense form has half the rate unless it applies scales.
+    SlowUnscaled = 8,
   };
 
   const TensorCore &core;

@@ -282,13 +282,13 @@ std::optional<Definition> Terms::define(const Term &term) {
     return Definition{{}, add(mapped)};
   }
 
-  std::optional<IndexList> moved;
   if (isa<tensor::ExpandShapeOp>(op) && !llvm::is_contained(halves, op))
     if (auto collapse =
             op->getOperand(0).getDefiningOp<tensor::CollapseShapeOp>())
-      if ((moved =
-               regroup(indices, getTensorType(source), collapse.getSrcType())))
-        return Definition{{}, read(collapse.getSrc(), *moved)};
+      if (auto at =
+              regroup(indices, getTensorType(source), collapse.getSrcType()))
+        return Definition{{}, read(collapse.getSrc(), *at)};
+  std::optional<IndexList> moved;
   if (llvm::is_contained(halves, op))
     moved = readHalf(op, indices);
   else if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op))

@@ -6,15 +6,13 @@
 
 #include "fp8gemm/Transforms/Constants.h"
 
-#include "fp8gemm/Runtime/LaunchDescription.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 
 using namespace mlir;
 
-FailureOr<std::string>
-mlir::fp8gemm::getConstantBytes(arith::ConstantOp constant) {
-  // The launch description holds each byte as two digits.
-  constexpr uint64_t kMaxBytes = ::fp8gemm::runtime::kMaxDescriptionBytes / 2;
+FailureOr<std::string> fp8gemm::getConstantBytes(arith::ConstantOp constant) {
+  // Half of the limit of a launch description, which has two digits a byte.
+  constexpr uint64_t kMaxBytes = 128 << 20;
   auto type = cast<ShapedType>(constant.getType());
   uint64_t size = type.getElementTypeBitWidth() / 8;
   for (uint64_t extent : type.getShape())

@@ -70,7 +70,9 @@ static MmaAttr describeMma(MatmulOp op, const Problem &problem,
       problem.isInteger ? Type(b.getI32Type()) : b.getF32Type(),
       core.accumulatorSpace, problem.a.isSparse,
       problem.mma->has(MmaInstruction::Narrow),
-      problem.scalesInMma ? Type(b.getF8E8M0Type()) : Type());
+      problem.scalesInMma ? Type(b.getF8E8M0Type()) : Type(),
+      problem.mma->has(MmaInstruction::SlowUnscaled) && !problem.scalesInMma &&
+          !problem.a.isSparse);
 }
 
 static SmallVector<Value> buildKernels(MatmulOp op, const Problem &problem,

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from fp8gemm._cli._progress import Progress
-from fp8gemm._core import _compiler
 from fp8gemm._core._cache import DiskCache, cache_root, max_bytes
 from fp8gemm._core._compiler import Options
 from fp8gemm._core._kernels import Compilable
@@ -13,20 +12,15 @@ from fp8gemm._core._kernels import Compilable
 
 def fill(problems: Sequence[Compilable], options: Options, max_m: int) -> int:
     """Gives the number of kernels, with those that were stored already."""
+    disks = [DiskCache(problem.to_mlir(), options) for problem in problems]
     needed = [
-        (DiskCache(source, options), rows)
-        for source in (problem.to_mlir() for problem in problems)
-        for rows in _compiler.list_variants(source, options)
-        if rows.start <= max_m
+        (disk, rows) for disk in disks for rows in disk.list_variants() if rows.start <= max_m
     ]
     progress = Progress(len(needed), "kernels")
 
     def fill_one(variant: tuple[DiskCache, range]) -> int:
-        """Gives the M that names its entry. Calls in earlier processes chose any that it serves."""
         disk, rows = variant
-        stored = (m for m in disk.stored_sizes() if m in rows and disk.read(m))
-        m = next(stored, max(rows.start, 1))
-        disk.read_or_compile(m)
+        m = disk.ensure(rows)
         _check_stored(disk, m)
         progress.advance()
         return m

@@ -1,5 +1,6 @@
 """Times launches on the GPU by replaying CUDA graphs."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -19,6 +20,7 @@ def open_gpu() -> torch.device:
     """Makes a new stream current, since the default one cannot be captured."""
     if not torch.cuda.is_available():
         raise SystemExit("error: timing needs an NVIDIA GPU")
+    os.environ["FP8GEMM_COMPILE_THREADS"] = "0"  # They would take the host's time.
     torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
     return torch.device("cuda", torch.cuda.current_device())
 

@@ -84,6 +84,17 @@ class DiskCache:
             self.write(m, artifact)
         return artifact
 
+    def list_variants(self) -> list[range]:
+        return _compiler.list_variants(self._label.source, self._options)
+
+    def ensure(self, rows: range) -> int:
+        """Compiles a variant unless it is stored, and gives the M that names its entry."""
+        # A call names an entry by its own M, which may be any that the variant serves.
+        stored = (m for m in self.stored_sizes() if m in rows and self.read(m))
+        m = next(stored, max(rows.start, 1))
+        self.read_or_compile(m)
+        return m
+
     def write(self, m: int, artifact: Artifact) -> None:
         """Stores `artifact` if it can: a full or read-only disk only costs compile time."""
         temporary = self._folder / f"{uuid.uuid4().hex}.partial"

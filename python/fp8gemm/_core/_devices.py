@@ -121,6 +121,11 @@ def whole_device(location: Location) -> Gpu | Simulator:
     raise ValueError(f"tensors must be on a CUDA device or the CPU, not on {location}")
 
 
+def compute_capability(location: Location, target: str | None = None) -> int:
+    """Of the chip that calls there compile for, as major * 10 + minor."""
+    return int(re.sub(r"\D", "", whole_device(location).options(target).target) or 0)
+
+
 @contextlib.contextmanager
 def simulator(
     *, sm_count: int | None = None, seed: int | None = None, target: str | None = None

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Protocol
 
-from fp8gemm._core import _compiler, _forks, _tuned
+from fp8gemm._core import _ahead, _compiler, _forks, _tuned
 from fp8gemm._core._cache import DiskCache
 from fp8gemm._core._compiler import Artifact, Candidate
 from fp8gemm._core._devices import Device, is_simulated
@@ -56,6 +56,9 @@ class Kernels:
                 return selection
             for compiled_m, artifact in self._unloaded(m):
                 function = self._device.load(artifact, self._name)
+                # The simulator is for tests, which meet few sizes of each problem.
+                if not self._loaded and not is_simulated(self._device):
+                    _ahead.compile_other_variants(self._disk)
                 self._loaded = self._loaded | {compiled_m: function}
                 if selection := self._select_loaded(arguments):
                     return selection

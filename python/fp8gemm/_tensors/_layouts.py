@@ -63,8 +63,8 @@ def with_aligned_rows(data: torch.Tensor) -> torch.Tensor:
     strides = allocate_data(data.shape, data.dtype, torch.device("meta")).stride()
     if data.stride() == strides and data.data_ptr() % _ALIGNMENT_BYTES == 0:
         return data
-    copy = allocate_data(data.shape, torch.uint8, data.device)
-    return copy.copy_(data.view(torch.uint8)).view(data.dtype)
+    bits = torch.uint8 if data.itemsize == 1 else data.dtype
+    return allocate_data(data.shape, bits, data.device).copy_(data.view(bits)).view(data.dtype)
 
 
 def allocate_scale(

@@ -138,7 +138,7 @@ class _Unfrozen:
 
 
 def unchecked_scaled(data: torch.Tensor, scale: torch.Tensor, block: Block) -> Scaled:
-    """Quickly, for data and plain scales that are laid out like some that passed the checks."""
+    """Quickly, for data and plain scales that have passed the checks or are about to meet them."""
     scaled: Any = _Unfrozen()
     scaled.data, scaled.scale, scaled.block, scaled.scale_layout = data, scale, block, "plain"
     scaled.__class__ = Scaled

@@ -1,11 +1,10 @@
 """How DeepGEMM lays out scales and groups."""
 
-import re
 from collections.abc import Sequence
 
 import torch
 
-from fp8gemm._core._devices import whole_device
+from fp8gemm._core._devices import compute_capability
 from fp8gemm._core._types import count_blocks
 from fp8gemm._ops._pack_scales import pack_scales
 from fp8gemm._tensors import _checks
@@ -106,7 +105,7 @@ def transform_sf_into_required_layout(
         raise ValueError(f"sf must have shape {shape} for this recipe, not {list(sf.shape)}")
 
     may_pack = not is_packed and not disable_ue8m0_cast and not is_in_graph(sf)
-    if may_pack and _capability(sf.device) >= _FIRST_PACKING_CHIP:
+    if may_pack and compute_capability(sf.device) >= _FIRST_PACKING_CHIP:
         live = _fill_padding(sf.detach(), psum_layout if block_rows == 1 else None)
         if _fits_ue8m0(live).all():
             return _pack(live, mn, block_rows)
@@ -186,7 +185,3 @@ def _pack(sf: torch.Tensor, rows: int, block_rows: int) -> torch.Tensor:
     data = torch.empty((), dtype=torch.float8_e4m3fn, device=sf.device)
     scaled = Scaled(data.expand(*sf.shape[:-2], rows, sf.shape[-1] * 128), sf, (block_rows, 128))
     return pack_scales(scaled, scale_layout="packed", check=False).scale
-
-
-def _capability(location: torch.device) -> int:
-    return int(re.sub(r"\D", "", whole_device(location).options(None).target))

@@ -14,9 +14,10 @@ from torch.nn import functional
 from fp8gemm._core._types import Block
 from fp8gemm._ops._matmul import matmul
 from fp8gemm._ops._quantize import quantize
+from fp8gemm._tensors._checks import is_traced
 from fp8gemm._tensors._groups import Groups
 from fp8gemm._tensors._layouts import ScaleFormat
-from fp8gemm._tensors._scaled import Scaled
+from fp8gemm._tensors._scaled import Scaled, unchecked_scaled
 from fp8gemm.nn import _main_grad
 
 TOKEN_BLOCK, WEIGHT_BLOCK = (1, 128), (128, 128)
@@ -45,7 +46,10 @@ def linear(
     The weight is FP8 if it has a scale. With its layer's `handle`, its gradient is added to
     `weight.main_grad`.
     """
-    if not torch.is_grad_enabled():
+    is_trained = (
+        x.requires_grad or weight.requires_grad or (bias is not None and bias.requires_grad)
+    )
+    if not (is_trained and torch.is_grad_enabled()):
         return _forward(x, weight, weight_scale, bias, groups, recipe)
     result: torch.Tensor = _Linear.apply(  # type: ignore[no-untyped-call]
         x, weight, weight_scale, bias, groups, handle, recipe
@@ -121,7 +125,8 @@ def _forward(
     if weight_scale is None:
         b = quantize(weight, WEIGHT_BLOCK, scale_format=recipe.scale_format)
     else:
-        b = Scaled(weight, weight_scale, recipe.weight_block)
+        # An eager matmul checks its operands, or finds that an earlier one has.
+        b = (Scaled if is_traced() else unchecked_scaled)(weight, weight_scale, recipe.weight_block)
     return _product(a, b, groups=groups, bias=bias, out_dtype=recipe.out_dtype)
 
 

@@ -18,6 +18,7 @@ using namespace mlir::fp8gemm;
 /// The bytes of a row that one matrix of `ldmatrix` spans, and the most
 /// matrices.
 static constexpr int64_t kPieceBytes = 16, kMaxPieces = 4;
+static constexpr int64_t kOnesInE8M0 = 0x7f7f7f7f;
 
 namespace {
 /// The E8M0 scales of one operand, for a step along K.
@@ -90,6 +91,10 @@ static SmallVector<Value> multiply(ImplicitLocOpBuilder &b,
   SmallVector<Value> bScales(product.b.getShape()[0] / 8);
   for (int64_t i = 0; aScales && i < llvm::size(bScales); ++i)
     bScales[i] = product.scales[1].load(b, layout.laneRow + 8 * i);
+  if (product.kind.getUnitScales()) {
+    aScales = arith::ConstantIntOp::create(b, kOnesInE8M0, /*width=*/32);
+    llvm::fill(bScales, aScales);
+  }
 
   // One load of B serves a sparse instruction, or two dense ones.
   for (int64_t first = 0, steps = 0; first < count; first += steps) {
