@@ -78,8 +78,6 @@ struct Torch {
                              int64_t *) = find("aoti_torch_get_storage_size");
   int32_t (*getOffset)(void *tensor,
                        int64_t *) = find("aoti_torch_get_storage_offset");
-  int32_t (*getType)(void *tensor, int32_t *) = find("aoti_torch_get_dtype");
-  size_t (*getTypeBytes)(int32_t) = find("aoti_torch_dtype_element_size");
 };
 
 } // namespace
@@ -112,11 +110,15 @@ private:
 /// Gives a PyTorch tensor's address, or throws.
 using AddressReader = void *(*)(void *tensor);
 
+/// The elements from an argument's first to the end of its last.
+struct Span {
+  int64_t count, elementBytes;
+};
+
 struct Launcher {
   std::unique_ptr<BoundFunction> function;
   AddressReader readAddress = nullptr;
-  /// For each argument, the elements from its first to the end of its last.
-  std::vector<int64_t> spans;
+  std::vector<Span> spans;
 };
 
 } // namespace
@@ -142,7 +144,7 @@ static int64_t getSpan(const Fp8gemmTensor &tensor) {
 
 /// Whether a tensor's storage has `span` elements from its offset on. No guard
 /// notices a storage that was resized under its views. It may set an exception.
-static bool storageHolds(Object *tensor, int64_t span) {
+static bool storageHolds(Object *tensor, Span span) {
   static Object *const name = python().intern("_cdata");
   Object *address = python().getAttribute(tensor, name);
   if (!address)
@@ -152,13 +154,10 @@ static bool storageHolds(Object *tensor, int64_t span) {
   python().release(address);
   void *handle = static_cast<void *>(&implementation);
   int64_t bytes = 0, offset = 0;
-  int32_t type = 0;
   if (!implementation || torch().getStorageBytes(handle, &bytes) != 0 ||
-      torch().getOffset(handle, &offset) != 0 ||
-      torch().getType(handle, &type) != 0)
+      torch().getOffset(handle, &offset) != 0)
     return false;
-  auto elementBytes = static_cast<int64_t>(torch().getTypeBytes(type));
-  return (offset + span) * elementBytes <= bytes;
+  return (offset + span.count) * span.elementBytes <= bytes;
 }
 
 /// launch(stream, *tensors), with the workspace last if one is needed. It gives
@@ -177,7 +176,7 @@ static Object *launch(Object *self, Object *const *arguments,
   for (size_t i = 0; i < numTensors; ++i)
     addresses[i] = readAddress(arguments[1 + i]);
   for (size_t i = 0; i < spans.size(); ++i)
-    if (spans[i] > 0 && !storageHolds(arguments[1 + i], spans[i]))
+    if (spans[i].count > 0 && !storageHolds(arguments[1 + i], spans[i]))
       return python().pendingError() ? nullptr : python().newBool(0);
   Workspace workspace = {bytes > 0 ? addresses[numTensors - 1] : nullptr,
                          bytes};
@@ -206,13 +205,15 @@ fp8gemmBindForPython(const Fp8gemmFunction *function,
     return raiseError("this PyTorch lacks a part of its stable C interface");
   auto launcher = std::make_unique<Launcher>();
   launcher->readAddress = readAddress;
+  const auto &unbound = *reinterpret_cast<const Function *>(function);
   Status status =
-      BoundFunction::bind(*reinterpret_cast<const Function *>(function),
-                          examples, numExamples, launcher->function);
+      BoundFunction::bind(unbound, examples, numExamples, launcher->function);
   if (!status.ok())
     return raiseError(status.message().c_str());
   for (size_t i = 0; i < numExamples; ++i)
-    launcher->spans.push_back(getSpan(examples[i]));
+    launcher->spans.push_back(
+        {getSpan(examples[i]),
+         getElementBytes(unbound.description().arguments[i].type)});
 
   Object *capsule = python().newCapsule(
       launcher.get(), nullptr, [](Object *self) { delete unwrap(self); });

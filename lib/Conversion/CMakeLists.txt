@@ -5,6 +5,8 @@ fp8gemm_add_library(FP8GemmConversion
   AsyncToNVVM/LowerRoles.cpp
   AsyncToNVVM/LowerWarpChannels.cpp
   HostToLaunch/Expression.cpp
+  HostToLaunch/HostEvaluator.cpp
+  HostToLaunch/HostViews.cpp
   HostToLaunch/KernelOutlining.cpp
   HostToLaunch/MaterializeAbi.cpp
   HostToLaunch/SizeArithmetic.cpp

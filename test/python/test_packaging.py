@@ -109,7 +109,7 @@ def test_a_wheel(sources, tmp_path):
         r'consistent with the following platform tag: "(\w+)"', " ".join(report.split())
     )[1]
     assert wheel.stem.endswith(tag)
-    assert int(tag.split("_")[2]) <= 35
+    assert int(tag.split("_")[2]) <= 34
 
     pip("install", wheel, "--target", tmp_path / "site")
     libraries = subprocess.check_output(

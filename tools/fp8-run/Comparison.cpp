@@ -166,10 +166,11 @@ public:
     // correctly may exceed the contract, which counts on their errors
     // averaging. An epilogue may magnify the product's error.
     double magnified = workload.hasEpilogue() ? getRelative(squaredTypical) : 0;
+    double rounding = 1.1 * getRelative(squaredRounding);
     if (numCompared >= kMinOutputsForNorm)
       comparison.bound =
           std::max({getRoundingBound(result.type), accumulationBound,
-                    std::hypot(1.1 * getRelative(squaredRounding), magnified)});
+                    std::sqrt(rounding * rounding + magnified * magnified)});
 
     if (numWrong != 0)
       comparison.mismatch =

@@ -89,8 +89,8 @@ static std::optional<IndexList> readHalf(Operation *op, IndexList indices) {
   return indices;
 }
 
-static std::optional<IndexList> linearize(tensor::ExpandShapeOp op,
-                                          ArrayRef<AffineExpr> indices) {
+static std::optional<IndexList> joinIndices(tensor::ExpandShapeOp op,
+                                            ArrayRef<AffineExpr> indices) {
   IndexList result;
   for (const ReassociationIndices &group : op.getReassociationIndices()) {
     AffineExpr sum = getAffineConstantExpr(0, op.getContext());
@@ -108,8 +108,8 @@ static std::optional<IndexList> linearize(tensor::ExpandShapeOp op,
   return result;
 }
 
-static std::optional<IndexList> delinearize(tensor::CollapseShapeOp op,
-                                            ArrayRef<AffineExpr> indices) {
+static std::optional<IndexList> splitIndices(tensor::CollapseShapeOp op,
+                                             ArrayRef<AffineExpr> indices) {
   ArrayRef<int64_t> sizes = op.getSrcType().getShape();
   IndexList result(sizes.size(), getAffineConstantExpr(0, op.getContext()));
   for (auto [group, index] : llvm::zip(op.getReassociationIndices(), indices)) {
@@ -292,9 +292,9 @@ std::optional<Definition> Terms::define(const Term &term) {
   if (llvm::is_contained(halves, op))
     moved = readHalf(op, indices);
   else if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op))
-    moved = linearize(expand, indices);
+    moved = joinIndices(expand, indices);
   else if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
-    moved = delinearize(collapse, indices);
+    moved = splitIndices(collapse, indices);
   else if (isa<tensor::SplatOp>(op))
     moved.emplace();
   else if (isa<tensor::CastOp>(op) &&

@@ -33,7 +33,7 @@ def compress(
     _checks.check_flag("prune", prune)
     _checks.check_flag("check", check)
     check_text("target", target)
-    if not isinstance(x, Scaled | torch.Tensor):
+    if not isinstance(x, (Scaled, torch.Tensor)):
         raise TypeError(f"x must be a Scaled or a tensor, not {type(x).__name__}")
     source = x.data if isinstance(x, Scaled) else x
     _checks.check_matrices("x", source)

@@ -55,7 +55,7 @@ class Composed:
 def list_steps(epilogue: Steps) -> tuple[Step, ...]:
     if epilogue is None:
         return ()
-    steps = tuple(epilogue) if isinstance(epilogue, list | tuple) else (epilogue,)
+    steps = tuple(epilogue) if isinstance(epilogue, (list, tuple)) else (epilogue,)
     for step in steps:
         if isinstance(step, str):
             if step not in _NAMES:

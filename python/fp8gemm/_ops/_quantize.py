@@ -117,7 +117,7 @@ def quantize_eagerly(
     check_text("target", target)
     scales = Scales(_layouts.scale_dtype(scale_format, scale_layout), block, scale_layout)
     sources = _checked_sources(x)
-    first, is_list = sources[0], isinstance(x, list | tuple)
+    first, is_list = sources[0], isinstance(x, (list, tuple))
     location = first.device
     row_stride, column_stride = map(example_size, first.stride()[-2:])
     problem = Quantization(
@@ -182,7 +182,7 @@ def _checked_sources(x: object) -> tuple[torch.Tensor, ...]:
     if isinstance(x, torch.Tensor):
         _checks.check_matrices("x", x)
         return (x,)
-    if not isinstance(x, list | tuple):
+    if not isinstance(x, (list, tuple)):
         raise TypeError(f"x must be a tensor, a Scaled or a list, not {type(x).__name__}")
     if not x:
         raise ValueError("x must not be an empty list")

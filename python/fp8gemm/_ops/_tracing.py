@@ -242,15 +242,15 @@ def _sub(x: object, other: object, *, alpha: float = 1) -> Value:
 
 def _div(x: object, other: object) -> Value:
     """Like PyTorch on a GPU, it multiplies by the reciprocal of a number."""
-    if isinstance(other, int | float) and _SMALLEST_NORMAL <= abs(other) <= 1 / _SMALLEST_NORMAL:
+    if isinstance(other, (int, float)) and _SMALLEST_NORMAL <= abs(other) <= 1 / _SMALLEST_NORMAL:
         return _apply("arith.mulf", x, 1 / other)
     return _apply("arith.divf", x, other)
 
 
 def _pow(x: object, exponent: object) -> Value:
-    if isinstance(x, int | float) and x > 0:
+    if isinstance(x, (int, float)) and x > 0:
         return _apply("math.exp2", _apply("arith.mulf", exponent, math.log2(x)))
-    if not isinstance(exponent, int | float):
+    if not isinstance(exponent, (int, float)):
         raise TypeError("a power needs a number as its exponent, or a positive one as its base")
     if abs(exponent) == 0.5:
         return _apply("math.sqrt" if exponent > 0 else "math.rsqrt", x)
@@ -276,7 +276,7 @@ def _extreme(op: str) -> Callable[..., Value]:
     """torch.max and torch.min, for which a number is a dimension to reduce."""
 
     def choose(x: object, other: object = None) -> Value:
-        if not isinstance(other, Value | torch.Tensor):
+        if not isinstance(other, (Value, torch.Tensor)):
             raise TypeError("it would reduce; for a bound, use torch.clamp")
         return _apply(op, x, other)
 

@@ -168,7 +168,7 @@ def _unpack(
     if isinstance(values, torch.Tensor):
         check_vector(name, values)
         return values, None
-    if not isinstance(values, list | tuple):
+    if not isinstance(values, (list, tuple)):
         raise TypeError(f"{name} must be a tensor or a list, not {type(values).__name__}")
     listed = tuple(_checked_int(f"{name}[{i}]", value, least) for i, value in enumerate(values))
     return torch.tensor(listed, dtype=torch.int32, device="cpu"), listed
@@ -178,7 +178,7 @@ def _checked_int(name: str, value: int, least: int) -> int:
     # Dynamo's symbolic ints pass for ints, and converting one would fix its value.
     if type(value) is not int:
         # A tensor would convert too, but by waiting for its device.
-        if isinstance(value, bool | torch.Tensor) or not hasattr(value, "__index__"):
+        if isinstance(value, (bool, torch.Tensor)) or not hasattr(value, "__index__"):
             raise TypeError(f"{name} must be an int, not {type(value).__name__}")
         value = operator.index(value)
     if not least <= value <= _INT32_MAX:

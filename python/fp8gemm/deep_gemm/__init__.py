@@ -151,7 +151,7 @@ def k_grouped_fp8_gemm_nt_contiguous(
     if use_psum_layout:
         raise ValueError("groups along K cannot have use_psum_layout")
     _checks.check_tensor("d", d, FLOAT_TYPES)
-    if not isinstance(ks_cpu, list | tuple):
+    if not isinstance(ks_cpu, (list, tuple)):
         raise TypeError(f"ks_cpu must be a list, not {type(ks_cpu).__name__}")
     listed = Groups.along_k(ks_cpu)
     if not ks_cpu or d.ndim != 3 or len(d) != len(ks_cpu):
@@ -197,7 +197,7 @@ def _count_sms() -> int:
 
 
 def _unpack(name: str, pair: Pair) -> Pair:
-    if not isinstance(pair, tuple | list) or len(pair) != 2:
+    if not isinstance(pair, (tuple, list)) or len(pair) != 2:
         raise TypeError(f"{name} must be a pair (data, scales)")
     _checks.check_type(f"{name}[0]", pair[0], _DATA_TYPES)
     _checks.check_type(f"{name}[1]", pair[1], (torch.float32, torch.int32))

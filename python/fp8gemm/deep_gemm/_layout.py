@@ -114,7 +114,7 @@ def transform_sf_into_required_layout(
 
 def split_recipe(recipe: Recipe) -> tuple[Recipe, Recipe]:
     """The recipes of A and of B."""
-    if not isinstance(recipe, tuple | list) or len(recipe) != 3:
+    if not isinstance(recipe, (tuple, list)) or len(recipe) != 3:
         raise TypeError(f"recipe must be (rows of A, rows of B, k), not {recipe!r}")
     return (recipe[0], recipe[2]), (recipe[1], recipe[2])
 

@@ -59,14 +59,17 @@ def accumulate_by_handle(handle: torch.Tensor, dy: Scaled, x: Scaled, spans: Gro
 # A CUDA graph would replay it into the buffer that it first saw. PyTorch 2.7 lacks the tag.
 _TAGS = [torch.Tag.cudagraph_unsafe] if hasattr(torch.Tag, "cudagraph_unsafe") else []
 
+_NAME = "fp8gemm::add_to_main_grad"
+torch.library.define(_NAME, "(Tensor[] tensors, SymInt[] block, Tensor handle) -> ()", tags=_TAGS)
 
-@torch.library.custom_op("fp8gemm::add_to_main_grad", mutates_args=(), tags=_TAGS)
+
+@torch.library.impl(_NAME, "default")
 def _add_op(tensors: list[torch.Tensor], block: list[int], handle: torch.Tensor) -> None:
     dy, x = (Scaled(tensors[i], tensors[i + 1], (block[0], block[1])) for i in (0, 2))
     accumulate(vars(handle)["parameters"]["weight"], dy, x, Groups.along_k(tensors[4]))
 
 
-_add_op.register_fake(lambda *_: None)
+torch.library.register_fake(_NAME, lambda *_: None)
 # It has no result, and would otherwise be dropped.
 effects._register_effectful_op(
     torch.ops.fp8gemm.add_to_main_grad.default, effects._EffectType.ORDERED
