@@ -18,9 +18,15 @@ import fp8gemm.jax
 from fp8gemm import Groups
 from fp8gemm._cli import _timing as timing
 
-ROUNDS, REPLAYS = 7, 4
+ROUNDS = 7
+# The difference between a short run and a long one leaves out what starting and waiting take.
+REPLAYS = 2, 8
 # The weights rotate through so many copies, which do not fit in L2.
 COPIES = 4
+
+
+# Runs a chain of calls so many times, and waits for the end.
+Run = Callable[[int], None]
 
 
 class Case(NamedTuple):
@@ -69,7 +75,7 @@ def _rotate(case: Case, xs: Any, copies: Sequence[Any], others: Any) -> list[Any
     return [(xs[call], *copies[call % COPIES], *others) for call in range(case.calls)]
 
 
-def from_torch(case: Case, device: torch.device) -> Callable[[], None]:
+def from_torch(case: Case, device: torch.device) -> Run:
     normal = functools.partial(torch.randn, dtype=torch.bfloat16, device=device)
     copies = [
         [fp8gemm.quantize(normal(shape), (128, 128)) for shape in case.weights]
@@ -82,8 +88,8 @@ def from_torch(case: Case, device: torch.device) -> Callable[[], None]:
     calls[0]()
     graph = timing.Graph(calls, case.calls)
 
-    def run() -> None:
-        for _ in range(REPLAYS):
+    def run(replays: int) -> None:
+        for _ in range(replays):
             graph.replay()
         torch.cuda.synchronize()
 
@@ -92,15 +98,19 @@ def from_torch(case: Case, device: torch.device) -> Callable[[], None]:
 
 def from_jax(
     case: Case, call: Callable[..., Any], prepare: Callable[[jax.Array], Any]
-) -> Callable[[], None]:
+) -> Run:
     seeds = itertools.count()
 
     def normal(shape: tuple[int, ...]) -> jax.Array:
         return jax.random.normal(jax.random.key(next(seeds)), shape, jnp.bfloat16)
 
     @jax.jit
-    def chain(*arrays: Any) -> list[jax.Array]:
-        return [call(*arguments) for arguments in _rotate(case, *arrays)]
+    def chain(*arrays: Any) -> Any:
+        """As in a model, each call follows the last. XLA would otherwise merge its own."""
+        result = None
+        for arguments in _rotate(case, *arrays):
+            result = call(*jax.lax.optimization_barrier((arguments, result))[0])
+        return result
 
     arrays = (
         [normal(case.x) for _ in range(case.calls)],
@@ -108,23 +118,29 @@ def from_jax(
         [jnp.asarray(each.numpy()) for each in case.others],
     )
 
-    def run() -> None:
-        jax.block_until_ready([chain(*arrays) for _ in range(REPLAYS)])
+    def run(replays: int) -> None:
+        for _ in range(replays - 1):
+            chain(*arrays)
+        jax.block_until_ready(chain(*arrays))
 
-    run()
+    run(2)
     return run
 
 
-def measure(runs: Sequence[Callable[[], None]], calls: int) -> list[float]:
+def measure(runs: Sequence[Run], calls: int) -> list[float]:
     """The median µs of a call, on the host's clock."""
-    times: list[list[float]] = [[] for _ in runs]
-    for _ in range(ROUNDS):
-        for run, its_times in zip(runs, times, strict=True):
-            time.sleep(timing.IDLE_SECONDS)
-            start = time.perf_counter()
-            run()
-            its_times.append(time.perf_counter() - start)
-    return [1e6 * statistics.median(each) / (REPLAYS * calls) for each in times]
+
+    def seconds(run: Run, replays: int) -> float:
+        time.sleep(timing.IDLE_SECONDS)
+        start = time.perf_counter()
+        run(replays)
+        return time.perf_counter() - start
+
+    few, many = REPLAYS
+    rounds = [[seconds(run, many) - seconds(run, few) for run in runs] for _ in range(ROUNDS)]
+    return [
+        1e6 * statistics.median(each) / ((many - few) * calls) for each in zip(*rounds, strict=True)
+    ]
 
 
 def main() -> None:

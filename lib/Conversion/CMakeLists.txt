@@ -23,6 +23,7 @@ fp8gemm_add_library(FP8GemmConversion
   TileScheduler/LowerTileLoop.cpp
   TileScheduler/PlanGroups.cpp
   TileScheduler/SortSlots.cpp
+  TileScheduler/ZeroPadding.cpp
   TileToNVVM/Copy/DeferredStores.cpp
   TileToNVVM/Copy/GatheredRows.cpp
   TileToNVVM/Copy/GlobalAccesses.cpp

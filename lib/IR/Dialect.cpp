@@ -10,6 +10,7 @@
 #include "fp8gemm/IR/Ops.h"
 #include "fp8gemm/IR/QuantizeOps.h"
 
+#include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -103,8 +104,31 @@ struct Aliases : OpAsmDialectInterface {
 #define GET_TYPEDEF_CLASSES
 #include "fp8gemm/IR/Types.cpp.inc"
 
+namespace {
+/// Bytecode holds an op's properties without their names, so a reader must know
+/// which of them the writer had.
+struct Versions : BytecodeDialectInterface {
+  explicit Versions(Dialect *dialect) : BytecodeDialectInterface(dialect) {}
+  static constexpr uint64_t kCurrent = 1;
+
+  void writeVersion(DialectBytecodeWriter &writer) const override {
+    writer.writeVarInt(kCurrent);
+  }
+  std::unique_ptr<DialectVersion>
+  readVersion(DialectBytecodeReader &reader) const override {
+    uint64_t version = 0;
+    if (failed(reader.readVarInt(version)))
+      return nullptr;
+    if (version <= kCurrent)
+      return std::make_unique<DialectVersion>();
+    reader.emitError("a newer fp8gemm wrote this bytecode");
+    return nullptr;
+  }
+};
+} // namespace
+
 void FP8GemmDialect::initialize() {
-  addInterfaces<Aliases>();
+  addInterfaces<Aliases, Versions>();
   addAttributes<
 #define GET_ATTRDEF_LIST
 #include "fp8gemm/IR/Attributes.cpp.inc"

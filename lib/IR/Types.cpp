@@ -93,6 +93,13 @@ int64_t TileType::getRowBytes(int64_t sizeK) const {
   return countBytes(sizeK, getElementType()) / (isSparse() ? 2 : 1);
 }
 
+/// A swizzle repeats after 8 rows, and that of metadata is the widest.
+int64_t TileType::getAlignment() const {
+  if (!isOperand())
+    return isScaleWords() ? 128 : kCopyAlignment;
+  return isSparse() ? kSwizzlePeriod : 8 * getLayout().getSwizzle();
+}
+
 int64_t TileType::getBytes() const {
   if (isScaleWords())
     return getScaleWordBytes(getShape()[0]);

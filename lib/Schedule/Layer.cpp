@@ -16,9 +16,8 @@ static constexpr double kQuantizerRate = 0.85;
 /// The last range of tokens starts here.
 static constexpr int64_t kManyTokens = 16384;
 
-/// Up to so many slots, memory would be idle from the sort until the first
-/// matmul's loads, and could read these bytes.
-static constexpr int64_t kFewSlots = 1024, kIdleBytes = 8 << 20;
+/// What the sort adds, with the table that the first matmul then builds.
+static constexpr double kSortMicroseconds = 2.3;
 /// A result of this size is still in L2 for the next kernel.
 static constexpr int64_t kCachedBytes = 16 << 20;
 
@@ -53,7 +52,8 @@ Schedule Step::completeOr(const Schedule &partial,
              : s;
 }
 
-/// With few rows, a second CTA on each SM fills the gaps between short tiles.
+/// With few rows, the gaps between short tiles count. A second CTA on each SM
+/// fills them, and a tall tile has fewer.
 Schedule Step::share(const Candidate &best) const {
   int64_t columns =
       llvm::PowerOf2Ceil(std::max<int64_t>(2 * p.getTypicalRows(p.a), 8));
@@ -64,7 +64,10 @@ Schedule Step::share(const Candidate &best) const {
       smCount != target.usualSmCount)
     return best.schedule;
   Schedule shared{rows, columns, /*swap=*/1};
-  shared.ctasPerSm = 2;
+  if (p.b.parts == 1 && !p.b.isConverted() && tiles > 2 * smCount)
+    shared.tileM *= 2;
+  else
+    shared.ctasPerSm = 2;
   return completeOr(shared, best.schedule);
 }
 
@@ -110,10 +113,12 @@ std::optional<LayerVariant> fp8gemm::planLayer(ArrayRef<LayerProblem> ways,
                                                const Target &target,
                                                int64_t smCount) {
   int64_t slots = tokens * topK;
-  int64_t prefetchBytes =
-      target.has(Target::Tma) && slots <= kFewSlots ? kIdleBytes : 0;
   std::optional<LayerVariant> best;
   for (auto [index, each] : llvm::enumerate(ways)) {
+    // Only one token's experts are sure to differ, so that no weights are read
+    // twice without a sort.
+    if (!each.sorts() && tokens != 1)
+      continue;
     LayerProblem way = each;
     way.gateUp.a.rows = way.down.a.rows = slots;
     // The weights should not push out of L2 what the next kernel reads.
@@ -126,14 +131,15 @@ std::optional<LayerVariant> fp8gemm::planLayer(ArrayRef<LayerProblem> ways,
                                  Step(way.down, target, smCount).pick(streams);
     if (!gateUp || !down)
       continue;
-    double time = gateUp->cost.microseconds + down->cost.microseconds;
+    double time = gateUp->cost.microseconds + down->cost.microseconds +
+                  (way.sorts() ? kSortMicroseconds : 0);
     if (way.quantizedBytes != 0)
       time += kQuantizerMicroseconds +
               static_cast<double>(tokens) * way.quantizedBytes /
                   (kQuantizerRate * target.terabytesPerSecond * 1e6);
     if (!best || time < best->microseconds)
-      best = {tokens,         tokens + 1,    index, gateUp->schedule,
-              down->schedule, prefetchBytes, time};
+      best = {tokens,           tokens + 1,     index,
+              gateUp->schedule, down->schedule, time};
   }
   return best;
 }
@@ -148,7 +154,7 @@ fp8gemm::planLayerVariants(ArrayRef<LayerProblem> ways, int64_t topK,
     if (!next)
       return {};
     auto getPlan = [](const LayerVariant &each) {
-      return std::tie(each.way, each.gateUp, each.down, each.prefetchBytes);
+      return std::tie(each.way, each.gateUp, each.down);
     };
     next->begin = variants.empty() ? 0 : variants.back().end;
     if (variants.empty() || !(getPlan(variants.back()) == getPlan(*next)))
@@ -156,5 +162,12 @@ fp8gemm::planLayerVariants(ArrayRef<LayerProblem> ways, int64_t topK,
     variants.back().end = next->end;
   }
   variants.back().end = kMaxExtent + 1;
+  // A plan for just one token cannot serve none.
+  if (!ways[variants.front().way].sorts()) {
+    LayerVariant none = variants[1];
+    none.begin = 0;
+    none.end = variants.front().begin = 1;
+    variants.insert(variants.begin(), none);
+  }
   return variants;
 }

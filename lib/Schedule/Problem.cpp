@@ -84,7 +84,7 @@ Problem::Problem(MatmulOp op, const Target &target)
     areGroupsStatic =
         !cast<ShapedType>(op.getGroupedTensor().getType()).isDynamicDim(0);
   }
-  if (op.getGroupValues() && grouping != Grouping::RowIds)
+  if (op.getGroupValues() && !hasRowIds(grouping))
     tableGroups =
         std::max<int64_t>(getSize(op.getGroupedTensor(), 0, kMaxGroups), 1);
   Value dense = op.getDenseOperand().data;
@@ -112,14 +112,18 @@ int64_t Problem::countGroupsIn(const Side &side) const {
 int64_t Problem::countActiveGroups() const {
   if (!isUnaligned(grouping))
     return groups;
-  // Each row falls into any group with the same chance.
   double rows = (a.grouping ? a : b).rows * occupancy;
+  if (grouping == Grouping::PerRow)
+    return std::max<int64_t>(std::llround(rows), 1);
+  // Each row falls into any group with the same chance.
   double emptyShare = std::pow(1 - 1.0 / groups, rows);
   return std::max<int64_t>(std::llround(groups * (1 - emptyShare)), 1);
 }
 
 double Problem::countMostTiles(const Schedule &schedule) const {
   auto count = [&](const Side &side, int64_t tileRows) -> double {
+    if (side.grouping == Grouping::PerRow)
+      return side.rows;
     int64_t tiles = llvm::divideCeilSigned(side.rows, tileRows);
     return isUnaligned(side.grouping) ? std::min(tiles + groups, side.rows)
                                       : tiles;

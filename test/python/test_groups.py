@@ -8,6 +8,7 @@ import torch
 
 import fp8gemm
 from fp8gemm import Groups, Scaled, testing
+from fp8gemm._ops import _plans, _result
 from support import (
     TOKENS,
     WEIGHTS,
@@ -151,6 +152,37 @@ def test_masked_rows_of_a_new_result_are_zero(device, listed, out_dtype):
             assert is_written.tolist() == [[True] * n + [False] * (8 - n) for n in (3, 5)]
             bits(part).fill_(-1)
         del result, part
+
+
+@pytest.mark.parametrize("kind", ["counts", "ends", "row_ids", "masked"])
+@pytest.mark.parametrize(
+    ("n", "out_dtype", "fields"),
+    [
+        (136, torch.bfloat16, None),
+        (37, torch.float32, "tile = [128, 16], swap = true, split_k = 2"),
+        (160, torch.float8_e4m3fn, None),
+    ],
+)
+def test_the_kernel_itself_clears_the_rows_of_no_group(
+    device, monkeypatch, kind, n, out_dtype, fields
+):
+    # There are more such rows than the lanes of three CTAs test at once.
+    a, b = grouped_pair(kind, 3, 300, n, 256, device)
+    groups = device_groups(kind, group_values(kind, [70, 0, 9], 300), device)
+    options = {"out_dtype": out_dtype, "schedule": fields and f"#fp8gemm.schedule<{fields}>"}
+    out = fp8gemm.matmul(a, b, groups=groups, **options)
+    parts = (out.data, out.scale) if isinstance(out, Scaled) else (out,)
+    expected = [bits(part).clone() for part in parts]
+    for part in expected:
+        part[~live_rows(b, groups, parts[0])] = 0
+    for part in parts:
+        bits(part).fill_(-1)
+    monkeypatch.setattr(_plans, "_known", {})
+    monkeypatch.setattr(_result, "allocate", lambda *_: out)
+    monkeypatch.delattr(_result, "zero")
+    monkeypatch.setattr(_plans, "remember", lambda *_, **__: None)
+    assert fp8gemm.matmul(a, b, groups=groups, **options) is out
+    assert all(map(torch.equal, map(bits, parts), expected))
 
 
 @pytest.mark.parametrize("m", [0, 5])

@@ -144,6 +144,20 @@ def test_groups(run, kind, dtype):
     assert torch.equal(actual, expected.float())
 
 
+def test_zero_padding_clears_a_result_and_its_scales(run):
+    a, b = (integers(rows, 8, TOKENS, "cpu") for rows in stacked_rows("counts", 2, 7, 4))
+    counts = torch.tensor([3, 2], dtype=torch.int32)
+    expected = fp8gemm.matmul(
+        a, b, groups=Groups.counts(counts), out_dtype=E4M3, out_scale_format="ue8m0"
+    )
+    clauses = "groups(counts %g) outs(%d scale(%s, block = [1, 128])) zero_padding"
+    op, tensors = matmul(a, b, clauses, ", !g -> !d, !s")
+    d, s = small(7, 4, dtype=E4M3), torch.ones(7, 1).to(E8M0)
+    data, scale = run(op, ["d", "s"], **tensors, g=counts, d=d, s=s)
+    assert_bits(data, expected.data)
+    assert_bits(scale, expected.scale)
+
+
 def test_gathered_and_scattered_rows(run):
     a, b = integers(4, 150, TOKENS, "cpu", scale_dtype=E8M0), integers((2, 3), 150, TOKENS, "cpu")
     ids = {"from": torch.tensor([3, -1, 3, 0, 1]), "to": torch.tensor([5, 0, 9, 2, 4]).int()}

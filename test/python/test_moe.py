@@ -200,6 +200,27 @@ def test_a_slot_with_no_expert_adds_nothing_whatever_its_weight(
     assert not result[1].any()
 
 
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=str)
+@pytest.mark.parametrize("target", [None, "sm_89", "sm_100a"])
+@pytest.mark.parametrize("is_quantized", [False, True], ids=["16-bit", "8-bit"])
+def test_one_token_needs_no_sort(device, use_target, target, is_quantized, dtype):
+    """Its ids may still repeat, name no expert, and outnumber the experts."""
+    if target:
+        use_target(target)
+    layer = make_layer("cpu" if target else device, 1, experts=4, hidden=640, top=7)
+    limits, location = torch.iinfo(dtype), layer.x.device
+    ids = [3, -1, 0, limits.min, 3, 2**32 + 1 if dtype is torch.int64 else 4, 1]
+    ids = restrided(torch.tensor([ids], dtype=dtype, device=location), (50, 3))
+    weights = torch.where((ids >= 0) & (ids < 4), layer.topk_weights, torch.nan)
+    biases = {
+        "gate_up_bias": torch.randn(4, 384).to(location),
+        "down_bias": torch.randn(4, 640).to(location),
+    }
+    layer = layer._replace(topk_ids=ids, topk_weights=weights)
+    assert_close(layer, is_quantized, **biases)
+    assert not fp8gemm.moe(*layer._replace(topk_ids=torch.full_like(ids, -1))).any()
+
+
 def test_the_ranks_of_a_map_add_up_to_the_whole_layer(device):
     layer, total = make_layer(device), 0
     for first in (0, 3):

@@ -67,9 +67,11 @@ static std::string findMisplacedWrite(const Workload &workload,
     for (int64_t column = 0; column < after.shape.sizes[after.shape.rank - 1];
          ++column) {
       if (!inGroup[row]) {
-        if (before.getBits(row, column) != after.getBits(row, column))
+        if (after.getBits(row, column) !=
+            (workload.zeroPadding ? 0 : before.getBits(row, column)))
           return join("element ", formatPlace(after, row, column),
-                      " belongs to no group, but was written");
+                      " belongs to no group, but ",
+                      workload.zeroPadding ? "is not zero" : "was written");
       } else if (double value = after.get(row, column);
                  !workload.region && !std::isfinite(value)) {
         return join("element ", formatPlace(after, row, column), " is ", value,

@@ -122,6 +122,7 @@ static GroupKind convertGrouping(Grouping grouping) {
   case Grouping::Ends:
     return GroupKind::Ends;
   case Grouping::RowIds:
+  case Grouping::PerRow:
     return GroupKind::RowIds;
   case Grouping::Masked:
     return GroupKind::Masked;
@@ -203,6 +204,9 @@ FailureOr<Workload> readWorkload(MatmulOp op, SizeRequests &sizes) {
   if (op.getSwapped())
     return op.emitError() << "fp8-run cannot check a swapped matmul, which is "
                              "internal to the compiler";
+  if (op.getGrouping() == Grouping::PerRow)
+    return op.emitError() << "fp8-run cannot check groups per_row, which are "
+                             "internal to the compiler";
 
   // A matrix times its own transpose has one size for both M and N.
   bool square = op.getA() == op.getB() && !op.getGated() && !op.getGather();
@@ -240,6 +244,7 @@ FailureOr<Workload> readWorkload(MatmulOp op, SizeRequests &sizes) {
   workload.n = n.choose(sizes[1]);
   workload.k = k.choose(sizes[2]);
   workload.accumulate = op.getAccumulate();
+  workload.zeroPadding = op.getZeroPadding();
   workload.fastAccumulation = op.getFastAccumulation();
   return workload;
 }

@@ -76,6 +76,7 @@ struct Workload {
   Operand a, b;
   size_t result = 0;
   bool accumulate = false;
+  bool zeroPadding = false;
   bool fastAccumulation = false;
   Groups groups = {};
   std::vector<Input> inputs = {};

@@ -30,7 +30,8 @@ def Grouping : I32EnumAttr<"Grouping", "how a matmul is divided into groups", [
     I32EnumAttrCase<"Ends", 1, "ends">,
     I32EnumAttrCase<"RowIds", 2, "row_ids">,
     I32EnumAttrCase<"Masked", 3, "masked">,
-    I32EnumAttrCase<"AlongK", 4, "along_k">]> {
+    I32EnumAttrCase<"AlongK", 4, "along_k">,
+    I32EnumAttrCase<"PerRow", 5, "per_row">]> {
   let cppNamespace = "::mlir::fp8gemm";
 }
 

@@ -30,6 +30,16 @@ def FP8Gemm_Dialect : Dialect {
     "::mlir::ArrayAttr":$functions);
 }
 
+// A keyword that an op gained after release 0.1.0. That release's bytecode states no
+// version of the dialect, and has no entry for it.
+def NewerKeyword : DefaultValuedProp<UnitProp, "false"> {
+  let readFromMlirBytecode = [{
+    if (::mlir::succeeded($_reader.getDialectVersion("fp8gemm")) &&
+        ::mlir::failed($_reader.readBool($_storage)))
+      return ::mlir::failure();
+  }];
+}
+
 class FP8Gemm_Op<string mnemonic, list<Trait> traits = []>
     : Op<FP8Gemm_Dialect, mnemonic, traits>;
 

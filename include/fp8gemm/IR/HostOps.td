@@ -189,7 +189,7 @@ def PlanGroupsOp : FP8Gemm_Op<"plan_groups", [Pure, AllTypesMatch<["windows_init
   }];
 }
 
-def SortSlotsOp : FP8Gemm_Op<"sort_slots", [Pure, AttrSizedOperandSegments,
+def SortSlotsOp : FP8Gemm_Op<"sort_slots", [Pure,
     AllTypesMatch<["counts_init", "counts"]>, AllTypesMatch<["tokens_init", "tokens"]>,
     AllTypesMatch<["rows_init", "rows"]>]> {
   let summary = "Give each slot of a `moe` a row, so that an expert's rows lie together";
@@ -198,9 +198,6 @@ def SortSlotsOp : FP8Gemm_Op<"sort_slots", [Pure, AttrSizedOperandSegments,
     used. `rows` has the row of each slot, or -1 if the slot has no expert. The order
     of an expert's rows may change from run to run, and no value depends on it.
 
-    The kernel also asks L2 for `prefetch_bytes` of the weights of the first token's
-    experts, so that memory is busy while the next kernel starts.
-
     ```mlir
     %sizes, %tokens, %rows = fp8gemm.sort_slots %table outs(%counts, %counts, %table)
         : tensor<2x?xi32> -> tensor<8xi32>, tensor<8xi32>, tensor<2x?xi32>
@@ -208,12 +205,11 @@ def SortSlotsOp : FP8Gemm_Op<"sort_slots", [Pure, AttrSizedOperandSegments,
   }];
   let arguments = (ins TensorRankOf<[I32, I64], [2]>:$ids,
     TensorRankOf<[I32], [1]>:$counts_init, TensorRankOf<[I32], [1]>:$tokens_init,
-    TensorRankOf<[I32], [2]>:$rows_init, Optional<TensorRankOf<[I32, I64], [1]>>:$map,
-    Optional<KernelTensor>:$weights, DefaultValuedOptionalAttr<I64Attr, "0">:$prefetch_bytes);
+    TensorRankOf<[I32], [2]>:$rows_init, Optional<TensorRankOf<[I32, I64], [1]>>:$map);
   let results = (outs TensorRankOf<[I32], [1]>:$counts, TensorRankOf<[I32], [1]>:$tokens,
     TensorRankOf<[I32], [2]>:$rows);
   let assemblyFormat = [{
-    $ids (`map` `(` $map^ `:` type($map) `)`)? (`prefetch` `(` $weights^ `:` type($weights) `)`)?
+    $ids (`map` `(` $map^ `:` type($map) `)`)?
     `outs` `(` $counts_init `,` $tokens_init `,` $rows_init `)` attr-dict
     `:` type($ids) `->` type($counts) `,` type($tokens) `,` type($rows)
   }];
@@ -250,13 +246,17 @@ def CombineOp : FP8Gemm_Op<"combine", [Pure, AllTypesMatch<["init", "result"]>]>
     Row t of the result is the sum of `weights[t, s] * source[rows[t, s]]` over the
     slots whose row is not -1. The source lies in the workspace.
 
+    With a count of `experts`, the slots have not been sorted and `rows` holds their ids.
+    Each slot whose id is an expert's then has the row with the slot's own number.
+
     ```mlir
     %sum = fp8gemm.combine %input[%slots], %factors outs(%init)
         : !bf16_tensor, tensor<?x8xi32>, tensor<?x8xf32> -> !bf16_tensor
     ```
   }];
-  let arguments = (ins TensorRankOf<[BF16, F16], [2]>:$source, TensorRankOf<[I32], [2]>:$rows,
-    TensorRankOf<[F32, BF16, F16], [2]>:$weights, TensorRankOf<[F32, BF16, F16], [2]>:$init);
+  let arguments = (ins TensorRankOf<[BF16, F16], [2]>:$source, TensorRankOf<[I32, I64], [2]>:$rows,
+    TensorRankOf<[F32, BF16, F16], [2]>:$weights, TensorRankOf<[F32, BF16, F16], [2]>:$init,
+    OptionalAttr<BoundedAttr<1, 1024>>:$experts);
   let results = (outs TensorRankOf<[F32, BF16, F16], [2]>:$result);
   let assemblyFormat = [{
     $source `[` $rows `]` `,` $weights `outs` `(` $init `)` attr-dict

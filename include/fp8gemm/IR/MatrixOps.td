@@ -131,7 +131,7 @@ def ReadElementOp : FP8Gemm_Op<"matrix.read"> {
   }];
   let arguments = (ins Arg<Matrix2D, "", [MemRead]>:$source, I32:$row, I32:$column,
     UnitAttr:$early);
-  let results = (outs AnyTypeOf<[I32, F32]>:$result);
+  let results = (outs AnyTypeOf<[I32, I64, F32]>:$result);
   let assemblyFormat = "$source `[` $row `,` $column `]` attr-dict `:` type($source) `->` type($result)";
 }
 

@@ -71,7 +71,13 @@ inline RegisterLayoutAttr getLayout(RankedTensorType tile) {
 
 /// Whether a group may start at any row.
 inline bool isUnaligned(std::optional<Grouping> grouping) {
-  return grouping == Grouping::Counts || grouping == Grouping::Ends;
+  return grouping == Grouping::Counts || grouping == Grouping::Ends ||
+         grouping == Grouping::PerRow;
+}
+
+/// Whether the groups' values are an id for each row.
+inline bool hasRowIds(std::optional<Grouping> grouping) {
+  return grouping == Grouping::RowIds || grouping == Grouping::PerRow;
 }
 
 /// The scales of a matrix, or of a stack of matrices.

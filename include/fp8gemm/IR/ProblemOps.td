@@ -63,7 +63,9 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     | none | G x M x K | G x N x K | G x M x N | A plain batch |
     | `along_k` | M x K | N x K | G x M x N | The K of each group, a multiple of 128 |
 
-    Rows of no group keep the value of `init`. The kernel traps on values that
+    Rows of no group keep the value of `init`. With `zero_padding` the kernel sets
+    all their bits to zero instead, which needs a result that is neither scattered nor
+    accumulated into. The kernel traps on values that
     break these rules, or that reach past M or K.
     `expected_m` tells the cost model the size of a typical group.
 
@@ -101,7 +103,8 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
 
     `schedule` overrides the cost model. `swapped` is internal: it marks the
     transpose of a problem, in which all that is said here of rows holds for
-    columns.
+    columns. So are the groups `per_row`, which are row ids in any order. Each row then
+    gets its own tiles, and an A with a static size of one row serves them all.
 
     ```mlir
     %d = fp8gemm.matmul %a scale(%sa, block = [1, 128]), %b scale(%sb, block = [128, 128]) outs(%init)
@@ -141,7 +144,7 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     OptionalAttr<Grouping>:$grouping, OptionalAttr<BoundedAttr<0, 0x40000000>>:$expected_m,
     UnitAttr:$accumulate, UnitAttr:$fast_accumulation, UnitAttr:$gated, UnitAttr:$softmax,
     UnitAttr:$batch_invariant, UnitAttr:$constant_weights, UnitAttr:$swapped,
-    OptionalAttr<ScheduleAttr>:$schedule);
+    OptionalAttr<ScheduleAttr>:$schedule, NewerKeyword:$zero_padding);
   let results = (outs AnyRankedTensor:$result, Optional<AnyRankedTensor>:$result_scale);
   let regions = (region MaxSizedRegion<1>:$epilogue);
 
@@ -156,7 +159,7 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     `outs` `(` $init (`scale` `(` $init_scale^ `,` `block` `=` $result_block `)`)? `)`
     oilist(`accumulate` $accumulate | `fast_accumulation` $fast_accumulation | `gated` $gated
            | `softmax` $softmax | `batch_invariant` $batch_invariant
-           | `constant_weights` $constant_weights
+           | `constant_weights` $constant_weights | `zero_padding` $zero_padding
            | `swapped` $swapped | `schedule` `(` qualified($schedule) `)`)
     attr-dict `:`
     type($a) `` custom<NextType>(ref($a_metadata), type($a_metadata))
@@ -192,6 +195,8 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     /// What must hold among the operands' sizes, given that their ranks are right.
     SmallVector<SizeRelation> getSizeRelations();
 
+    /// Whether one row of activations serves all rows of the product.
+    bool sharesOneRow();
     /// The dimension that counts the rows of the product.
     Extent getExtentOfM();
     MutableOperandRange getDpsInitsMutable() {

@@ -48,6 +48,20 @@ def ForEachTileOp : FP8Gemm_Op<"for_each_tile", [NoTerminator, SingleBlock,
   let hasRegionVerifier = 1;
 }
 
+def ZeroPaddingOp : FP8Gemm_Op<"zero_padding", [HasParent<"KernelOp">]> {
+  let summary = "Have the kernel clear what belongs to no group";
+  let description = [{
+    Sets all bits to zero in each row or column of a result that none of the kernel's
+    groups has. No tile stores there, so this may happen at any time.
+
+    ```mlir
+    fp8gemm.zero_padding rows of %out : !bf16s
+    ```
+  }];
+  let arguments = (ins Axis:$axis, Arg<MatrixType, "", [MemWrite]>:$result_matrix);
+  let assemblyFormat = "$axis `of` $result_matrix attr-dict `:` type($result_matrix)";
+}
+
 def CtaIdOp : FP8Gemm_Op<"cta_id", [Pure]> {
   let summary = "The CTA's number in the grid";
   let description = [{
@@ -118,7 +132,7 @@ def LoadScalesOp : FP8Gemm_Op<"tile.load_scales"> {
 
     | Method | One warp |
     |---|---|
-    | `tma` | starts a bulk copy of what is contiguous and aligned, and uses `cp.async` for the rest. |
+    | `tma` | starts a bulk copy of what is contiguous and aligned, and uses `cp.async` for the rest, or a window if the rows' scales lie apart. |
     | `cp_async` | copies each entry with `cp.async`. |
     | `registers` | loads each scale, converts it to f32 and stores it. |
     | `window` | does the same, but loads for many steps along K at once. |

@@ -66,6 +66,8 @@ def TileType : FP8Gemm_Type<"Tile", "tile", [ShapedTypeInterface]> {
     int64_t getRowBytes(int64_t sizeK) const;
     /// In one CTA's shared memory.
     int64_t getBytes() const;
+    /// In shared memory.
+    int64_t getAlignment() const;
     /// The type of a slice.
     TileType resize(int64_t rows, int64_t sizeK) const {
       return cloneWith(ArrayRef({rows, sizeK}), getElementType());

@@ -73,6 +73,8 @@ struct LayerProblem {
   Problem gateUp, down;
   /// What a quantizer moves for each token; 0 if there is none.
   int64_t quantizedBytes;
+
+  bool sorts() const { return down.grouping != Grouping::PerRow; }
 };
 
 /// The plan of a layer for a count of tokens in [begin, end).
@@ -81,8 +83,6 @@ struct LayerVariant {
   /// Which of the ways it takes.
   size_t way;
   Schedule gateUp, down;
-  /// Of the weights, which the sort asks L2 for.
-  int64_t prefetchBytes;
   /// For the count that it was chosen for.
   double microseconds;
 };

@@ -32,10 +32,8 @@ void RingPosition::advance(ImplicitLocOpBuilder &b) const {
 }
 
 void fp8gemm::publishBarriers(ImplicitLocOpBuilder &b) {
-  KernelOp kernel = getKernel(b);
-  if (hasTma(kernel))
-    NVVM::FenceMbarrierInitOp::create(b);
-  if (kernel.getClusterSize() == 1) {
+  fenceBarrierInit(b);
+  if (getKernel(b).getClusterSize() == 1) {
     NVVM::Barrier0Op::create(b);
     return;
   }
@@ -59,13 +57,7 @@ void fp8gemm::awaitPhase(ImplicitLocOpBuilder &b, Value barrier, Value parity) {
   auto loop = scf::WhileOp::create(b, TypeRange(), ValueRange());
   OpBuilder::InsertionGuard guard(b);
   b.createBlock(&loop.getBefore());
-  // The wait that may suspend the thread came with TMA.
-  Int done(b, hasTma(loop)
-                  ? Value(NVVM::MBarrierTryWaitOp::create(
-                        b, b.getI1Type(), barrier, parity, /*ticks=*/Value()))
-                  : NVVM::MBarrierTestWaitOp::create(b, b.getI1Type(), barrier,
-                                                     parity));
-  scf::ConditionOp::create(b, done ^ 1, ValueRange());
+  scf::ConditionOp::create(b, testPhase(b, barrier, parity) ^ 1, ValueRange());
   b.createBlock(&loop.getAfter());
   scf::YieldOp::create(b);
 }

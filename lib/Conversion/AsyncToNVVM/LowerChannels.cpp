@@ -176,13 +176,6 @@ void ChannelLowering::placeProxyFences(ArrayRef<Operation *> takes) {
   }
 }
 
-/// A swizzle repeats after 8 rows, and that of metadata is the widest.
-static int64_t getAlignment(TileType tile) {
-  if (!tile.isOperand())
-    return tile.isScaleWords() ? 128 : kCopyAlignment;
-  return tile.isSparse() ? kSwizzlePeriod : 8 * tile.getLayout().getSwizzle();
-}
-
 void ChannelLowering::allocate(int64_t fillArrivals) {
   int64_t stages = channel.getStages();
   for (TileType tile : channel.getType().getTiles()) {
@@ -190,7 +183,7 @@ void ChannelLowering::allocate(int64_t fillArrivals) {
     if (tile.isAccumulator())
       buffers.push_back(TensorAllocOp::create(b, size));
     else
-      buffers.push_back(AllocOp::create(b, size, getAlignment(tile)));
+      buffers.push_back(AllocOp::create(b, size, tile.getAlignment()));
   }
 
   Int fills(b, fillArrivals);

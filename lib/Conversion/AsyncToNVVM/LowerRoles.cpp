@@ -7,6 +7,7 @@
 #include "AsyncToNVVM/Barriers.h"
 #include "Machine/TensorMemory.h"
 #include "fp8gemm/Conversion/Passes.h"
+#include "mlir/IR/IRMapping.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_LOWERROLESPASS
@@ -74,6 +75,26 @@ static void branch(ImplicitLocOpBuilder &b, Int warp, ArrayRef<RoleOp> roles,
            [&] { inlineRole(b, role); });
 }
 
+/// A prefetch into L2 with which a role starts needs no barriers, so memory can
+/// be busy while they are set up.
+static void prefetchFirst(ImplicitLocOpBuilder &b, Int warp, RoleOp role) {
+  Block *body = role.getBody();
+  auto prefetch = llvm::find_if_not(
+      *body, [](Operation &op) { return isMemoryEffectFree(&op); });
+  if (!role.isElected() || prefetch == body->end() || !prefetch->use_empty() ||
+      !holds(&*prefetch, llvm::IsaPred<NVVM::CpAsyncBulkTensorPrefetchOp>) ||
+      holds(&*prefetch, llvm::IsaPred<NVVM::GriddepcontrolOp, scf::WhileOp>))
+    return;
+  emitIf(b, isInRole(warp, role), [&] {
+    emitElected(b, [&] {
+      IRMapping mapping;
+      for (Operation &op : llvm::make_range(body->begin(), std::next(prefetch)))
+        b.clone(op, mapping);
+    });
+  });
+  prefetch->erase();
+}
+
 static LogicalResult lowerRoles(WarpSpecializeOp all, KernelOp kernel) {
   TensorAllocation tensorMemory(kernel);
   if (tensorMemory.getColumns() > kTensorColumns)
@@ -94,6 +115,8 @@ static LogicalResult lowerRoles(WarpSpecializeOp all, KernelOp kernel) {
   ImplicitLocOpBuilder b(all.getLoc(), all);
   Int warp = getWarpId(b);
   Value ownsTensorMemory = warp == RoleOp(roles.back()).getFirstWarp();
+  for (RoleOp role : roles)
+    prefetchFirst(b, warp, role);
   tensorMemory.allocate(b, ownsTensorMemory);
   publishBarriers(b);
 

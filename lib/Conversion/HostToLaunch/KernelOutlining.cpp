@@ -305,6 +305,8 @@ fp8gemm::outlineKernel(KernelOp kernel, ArrayRef<SymbolicTensor> matrices,
   passTensorMaps(function, parameters.tensorMaps);
   markAsKernel(function, kernel);
 
+  // Only a kernel that waits for the previous one may start before its end.
+  bool isDependent = holds(function, llvm::IsaPred<NVVM::GriddepcontrolOp>);
   NamedAttrList launch;
   launch.append("symbol", insertOrReuse(function, kernels));
   launch.append("block", kernel.getThreadsAttr());
@@ -312,7 +314,7 @@ fp8gemm::outlineKernel(KernelOp kernel, ArrayRef<SymbolicTensor> matrices,
   launch.append("shared_bytes", kernel.getSharedBytes()
                                     ? kernel.getSharedBytesAttr()
                                     : b.getI64IntegerAttr(0));
-  launch.append("dependent", b.getBoolAttr(hasTma(kernel)));
+  launch.append("dependent", b.getBoolAttr(isDependent));
   launch.append("parameters", b.getArrayAttr(parameters.descriptions));
   return launch;
 }

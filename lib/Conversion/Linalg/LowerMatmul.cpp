@@ -78,6 +78,9 @@ MatmulLowering::MatmulLowering(ImplicitLocOpBuilder &b, MatmulOp op)
       init =
           buildEmptyMatrix(b, init, buildSize(b, op.getScatter(), 0),
                            buildSize(b, init, 1), getElementTypeOrSelf(init));
+  if (op.getZeroPadding())
+    for (Value &init : inits)
+      init = buildZeros(init);
   if (isRagged())
     owners = findOwners(inits[0], Axis::Rows);
   else if (op.getGrouping() == Grouping::AlongK)

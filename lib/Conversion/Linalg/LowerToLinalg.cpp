@@ -19,7 +19,7 @@ using namespace mlir::fp8gemm;
 
 bool fp8gemm::canLowerToLinalg(Operation *op) {
   if (auto matmul = dyn_cast<MatmulOp>(op))
-    return !matmul.getSwapped();
+    return !matmul.getSwapped() && matmul.getGrouping() != Grouping::PerRow;
   return isa<MoeOp, QuantizeOp, PackScalesOp, CompressOp>(op);
 }
 
@@ -51,6 +51,10 @@ static LogicalResult refuseSwapped(MatmulOp op) {
   if (op.getSwapped())
     return op.emitOpError("is swapped, which is internal to the compiler: "
                           "lower to linalg before swap-operands");
+  if (op.getGrouping() == Grouping::PerRow)
+    return op.emitOpError(
+        "has groups per_row, which are internal to the compiler: "
+        "lower to linalg before expand-moe");
   return success();
 }
 

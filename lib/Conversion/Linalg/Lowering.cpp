@@ -23,6 +23,11 @@ Int fp8gemm::convert(ImplicitLocOpBuilder &b, Value integer, Type type) {
 }
 
 Value fp8gemm::getZero(ImplicitLocOpBuilder &b, Type type) {
+  // E8M0 has no zero, and gets the number whose bits are zero.
+  if (isa<Float8E8M0FNUType>(type))
+    return arith::ConstantOp::create(
+        b,
+        b.getFloatAttr(type, APFloat(APFloat::Float8E8M0FNU(), APInt(8, 0))));
   return arith::ConstantOp::create(b, b.getZeroAttr(type));
 }
 

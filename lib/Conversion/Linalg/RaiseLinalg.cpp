@@ -230,12 +230,8 @@ raise(linalg::LinalgOp op, SetVector<Block *> &littered, Refusal &refuse) {
     destination = buildEmptyLike(b, init, sum);
   if (adds && !addsLater)
     properties.accumulate = b.getUnitAttr();
-  else if (ragged) // The rows of no group keep what they hold.
-    destination =
-        linalg::FillOp::create(
-            b, ValueRange{arith::ConstantOp::create(b, b.getZeroAttr(sum))},
-            destination)
-            .getResult(0);
+  else if (ragged)
+    properties.zero_padding = true;
   for (auto [data, layout] : llvm::zip(
            roles->data, std::array{&properties.a_layout, &properties.b_layout}))
     if (data->isByColumns())

@@ -58,6 +58,21 @@ void fp8gemm::fenceAsyncProxy(ImplicitLocOpBuilder &b) {
       b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
 }
 
+void fp8gemm::fenceBarrierInit(ImplicitLocOpBuilder &b) {
+  if (hasTma(getKernel(b)))
+    NVVM::FenceMbarrierInitOp::create(b);
+}
+
+Int fp8gemm::testPhase(ImplicitLocOpBuilder &b, Value barrier, Value parity) {
+  // The wait that may suspend the thread came with TMA.
+  if (hasTma(getKernel(b)))
+    return {b,
+            NVVM::MBarrierTryWaitOp::create(b, b.getI1Type(), barrier, parity,
+                                            /*ticks=*/Value())};
+  return {b,
+          NVVM::MBarrierTestWaitOp::create(b, b.getI1Type(), barrier, parity)};
+}
+
 void fp8gemm::awaitPreviousKernel(ImplicitLocOpBuilder &b) {
   if (hasTma(getKernel(b)))
     NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);

@@ -14,7 +14,8 @@ namespace mlir::fp8gemm {
 
 /// The kernel in which `b` inserts.
 KernelOp getKernel(ImplicitLocOpBuilder &b);
-/// Whether the target of the module around `op` has TMA.
+/// Whether the target of the module around `op` has TMA. It is for the copy
+/// lowerings; the functions below choose all other instructions by it.
 bool hasTma(Operation *op);
 
 Int getThreadId(ImplicitLocOpBuilder &b);
@@ -32,6 +33,10 @@ void syncCluster(ImplicitLocOpBuilder &b);
 /// Orders the thread's accesses to shared memory before later ones by TMA and
 /// the tensor cores, which use another proxy.
 void fenceAsyncProxy(ImplicitLocOpBuilder &b);
+/// The same for mbarriers that the thread has initialized.
+void fenceBarrierInit(ImplicitLocOpBuilder &b);
+/// Whether the barrier has completed the phase. It may wait a while for that.
+Int testPhase(ImplicitLocOpBuilder &b, Value barrier, Value parity);
 /// With dependent launch, a kernel may start before the previous one has ended,
 /// and must call this before it touches global memory.
 void awaitPreviousKernel(ImplicitLocOpBuilder &b);

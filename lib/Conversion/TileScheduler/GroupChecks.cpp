@@ -9,16 +9,26 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-Int fp8gemm::loadGroupValue(ImplicitLocOpBuilder &b, Value values, Int index) {
+void fp8gemm::awaitUnlessSettled(ImplicitLocOpBuilder &b, Value values) {
+  emitIf(b, Int(b, IsSettledOp::create(b, values)) == 0,
+         [&] { awaitPreviousKernel(b); });
+}
+
+Int fp8gemm::loadGroupValue(ImplicitLocOpBuilder &b, Value values, Int index,
+                            bool early) {
   Matrix vector(b, values);
   return {b, LLVM::LoadOp::create(b, vector.getElementType(),
-                                  vector.getAddress(index))};
+                                  vector.getAddress(index), /*alignment=*/0,
+                                  /*isVolatile=*/early)};
 }
 
 /// An i32 that is not negative, in the type of `like`.
 static Int widenTo(Int value, Value like) {
   return value.resize(like.getType().getIntOrFloatBitWidth());
 }
+
+/// Read as unsigned, padding's -1 is no group either.
+Int fp8gemm::isGroup(Int id, Int count) { return id < widenTo(count, id); }
 
 Int fp8gemm::statesGroup(Grouping grouping, Int stated, Int size, Int end) {
   Int isExact =
@@ -45,8 +55,10 @@ static StringRef describeFault(Grouping grouping) {
            "to at most K = {}";
   case Grouping::RowIds:
     return "group {} starts at row {}, which is no multiple of 128";
+  case Grouping::PerRow:
+    break;
   }
-  llvm_unreachable("unknown grouping");
+  llvm_unreachable("such groups are always valid");
 }
 
 void fp8gemm::trapOnInvalidGroup(ImplicitLocOpBuilder &b, Grouping grouping,
@@ -73,9 +85,8 @@ void fp8gemm::checkRowIds(ImplicitLocOpBuilder &b, Value ids, Int rows,
     Int id = loadGroupValue(b, ids, row);
     Int isFollower = row % kGroupAlignment != 0;
     Int above = loadGroupValue(b, ids, row - isFollower.resize(32));
-    // Read as unsigned, padding's -1 is no group either.
-    Int isGroup = id < widenTo(groups, id);
-    Int startsGroup = isGroup & (id != above);
+    Int isNamed = isGroup(id, groups);
+    Int startsGroup = isNamed & (id != above);
     trapOnInvalidGroup(b, Grouping::RowIds, ids, startsGroup.select(row, rows),
                        rows, rows);
   });

@@ -17,8 +17,17 @@
 
 namespace mlir::fp8gemm {
 
-/// Element `index` of a vector of i32 or i64.
-Int loadGroupValue(ImplicitLocOpBuilder &b, Value values, Int index);
+/// Waits for the previous kernel, unless another of this call has waited for
+/// whatever wrote `values`.
+void awaitUnlessSettled(ImplicitLocOpBuilder &b, Value values);
+
+/// Element `index` of a vector of i32 or i64. Before the wait for the previous
+/// kernel a load is `early`, since L1 may still hold an earlier call's values.
+Int loadGroupValue(ImplicitLocOpBuilder &b, Value values, Int index,
+                   bool early = false);
+
+/// Whether an i32 or i64 names one of `count` groups.
+Int isGroup(Int id, Int count);
 
 /// Whether the value `stated` is valid, given the size and the end that
 /// clamping has left its group.

@@ -58,8 +58,7 @@ GroupTable::GroupTable(ImplicitLocOpBuilder &b, Grouping grouping, Value values,
       memory(
           AllocOp::create(b, getGroupTableBytes(capacity), /*alignment=*/8)) {
   if (isComputed(values))
-    emitIf(b, Int(b, IsSettledOp::create(b, values)) == 0,
-           [&] { awaitPreviousKernel(b); });
+    awaitUnlessSettled(b, values);
   else
     awaitPreviousKernel(b);
   // After a branch that ptxas takes to diverge, it would use no uniform
@@ -100,10 +99,8 @@ void GroupTable::fill(ImplicitLocOpBuilder &b, Value values, Int extent,
   SmallVector<Int> stated, ends, sizes, pieces;
   for (int64_t i : llvm::seq(run)) {
     Int group = first + i;
-    stated.push_back(loadGroupValue(b, values, group.min(Int(b, count) - 1)));
-    // Without the wait, L1 may still hold what an earlier call left there.
-    if (isComputed(values))
-      Value(stated[i]).getDefiningOp<LLVM::LoadOp>().setVolatile_(true);
+    stated.push_back(loadGroupValue(b, values, group.min(Int(b, count) - 1),
+                                    /*early=*/isComputed(values)));
     ends.push_back(clampSigned(b, stated[i], 0, extent));
     if (grouping == Grouping::AlongK)
       ends[i] = ends[i].ceilDiv(kGroupAlignment) * kGroupAlignment;
@@ -156,6 +153,10 @@ GroupTable::Group GroupTable::lookUp(ImplicitLocOpBuilder &b, Int group) const {
   Int size = load(b, group + 1, Position) - begin;
   return {grouping == Grouping::Masked ? Int(b, 0) : begin, size,
           load(b, group, Piece)};
+}
+
+Int GroupTable::getEnd(ImplicitLocOpBuilder &b) const {
+  return load(b, Int(b, count), Position);
 }
 
 Int GroupTable::countPieces(ImplicitLocOpBuilder &b) const {

@@ -27,6 +27,8 @@ public:
   };
   Group lookUp(ImplicitLocOpBuilder &b, Int group) const;
 
+  /// Of the last group.
+  Int getEnd(ImplicitLocOpBuilder &b) const;
   Int countPieces(ImplicitLocOpBuilder &b) const;
   /// The group of a piece, which must exist.
   Int findGroup(ImplicitLocOpBuilder &b, Int piece) const;
@@ -49,6 +51,11 @@ private:
 /// to [least, most].
 Int loadClamped(ImplicitLocOpBuilder &b, Value vector, Int index, int64_t least,
                 Int most);
+
+/// Lowers the kernel's `zero_padding` ops, for the groups of `tiles`. `table`
+/// is null if they need none.
+LogicalResult lowerZeroPadding(KernelOp kernel, ForEachTileOp tiles,
+                               const GroupTable *table);
 
 // Each replaces `op` with a kernel.
 void lowerPlanGroups(PlanGroupsOp op);

@@ -75,6 +75,7 @@ private:
   void lowerEqualGroups();
   void lowerRaggedGroups();
   void lowerRowIds();
+  void lowerSingleRows();
 
   ForEachTileOp tiles;
   const Schedule &s;
@@ -276,12 +277,35 @@ void TileLoop::lowerRowIds() {
   });
 }
 
+/// Each row is a line of units, so nothing needs to be counted or sorted.
+void TileLoop::lowerSingleRows() {
+  Pair rowSizes = sizes;
+  rowSizes[axis] = Int(b, 1);
+  Units units(rowSizes, s);
+  Value ids = tiles.getGroupValues();
+  if (tiles.getFirst())
+    awaitUnlessSettled(b, ids);
+  forEachUnit(units.count * sizes[axis], [&](Int unit) {
+    Int unitsPerRow = units.count.max(1), groups(b, tiles.getGroupCount());
+    Int row = unit / unitsPerRow;
+    Int id = loadGroupValue(b, ids, row, /*early=*/tiles.getFirst());
+    emitIf(b, isGroup(id, groups), [&] {
+      Place place = locate(units, unit % unitsPerRow);
+      place.origin[axis] = place.origin[axis] + row;
+      auto [kBegin, kEnd] = getRangeOfK();
+      inlineBody(place, {kBegin, kEnd, id.resize(32), row + 1});
+    });
+  });
+}
+
 void TileLoop::lower() {
   std::optional<Grouping> grouping = tiles.getGrouping();
   if (!grouping)
     lowerDense();
   else if (grouping == Grouping::RowIds)
     lowerRowIds();
+  else if (grouping == Grouping::PerRow)
+    lowerSingleRows();
   else if (!table || grouping == Grouping::AlongK)
     lowerEqualGroups();
   else
@@ -331,7 +355,9 @@ static LogicalResult sizeGrid(KernelOp kernel, ForEachTileOp tiles,
     clusters = clusters * sizes[3];
   } else if (isUnaligned(grouping)) {
     int64_t axis = getDimension(tiles.getGroupAxis());
-    Int pieces = (units.along[axis] + sizes[3]).min(sizes[axis]);
+    Int pieces = grouping == Grouping::PerRow
+                     ? sizes[axis]
+                     : (units.along[axis] + sizes[3]).min(sizes[axis]);
     clusters = pieces * units.along[1 - axis];
   }
   if (s.splitK == 1) {
@@ -350,7 +376,7 @@ static LogicalResult sizeGrid(KernelOp kernel, ForEachTileOp tiles,
 /// Fills the table that all roles share, before they part.
 static std::optional<GroupTable>
 buildTable(KernelOp kernel, ForEachTileOp tiles, const Schedule &s) {
-  if (!tiles.getGroupValues() || tiles.getGrouping() == Grouping::RowIds)
+  if (!tiles.getGroupValues() || hasRowIds(tiles.getGrouping()))
     return std::nullopt;
   ImplicitLocOpBuilder b(tiles.getLoc(),
                          kernel.getBody()->findAncestorOpInBlock(*tiles));
@@ -401,6 +427,8 @@ static LogicalResult lowerTileLoops(KernelOp kernel) {
   if (first.getGrouping() == Grouping::RowIds)
     checkRowIdsBefore(first);
   std::optional<GroupTable> table = buildTable(kernel, first, *schedule);
+  if (failed(lowerZeroPadding(kernel, first, table ? &*table : nullptr)))
+    return failure();
   for (ForEachTileOp tiles : loops)
     TileLoop(tiles, *schedule, table ? &*table : nullptr).lower();
   return threadVariables(kernel);

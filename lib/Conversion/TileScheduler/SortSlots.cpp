@@ -19,13 +19,8 @@ using namespace mlir::fp8gemm;
 /// The ids that a thread loads before it waits for the first.
 static constexpr int64_t kIdsInFlight = 8;
 
-/// There is one for each expert. A kernel that prefetches runs on every SM, and
-/// must leave room there for the next one to start.
-static int64_t countSortThreads(SortSlotsOp op) {
-  int64_t experts = op.getCounts().getType().getDimSize(0);
-  return op.getWeights() ? std::max<int64_t>(llvm::PowerOf2Ceil(experts), 128)
-                         : kMaxExperts;
-}
+/// There is one for each expert.
+static constexpr int64_t kSortThreads = kMaxExperts;
 
 namespace {
 class SlotSorter {
@@ -45,15 +40,14 @@ private:
   }
   Int increment(Value entry);
   Int loadExpert(Int slot);
-  void prefetch(Int ctas);
   void countSlots(Int begin);
   void findFirstRows();
   void placeSlots(Int begin, Int end);
 
   ImplicitLocOpBuilder &b;
   Matrix ids, counts, tokens, rows;
-  int64_t threads, experts, prefetchBytes;
-  Value map, weights, memory;
+  int64_t experts;
+  Value map, memory;
   Int topK, slots, thread;
 };
 } // namespace
@@ -62,20 +56,17 @@ SlotSorter::SlotSorter(ImplicitLocOpBuilder &b, SortSlotsOp op,
                        ValueRange matrices)
     : b(b), ids(b, matrices.front()), counts(b, matrices.end()[-3]),
       tokens(b, matrices.end()[-2]), rows(b, matrices.back()),
-      threads(countSortThreads(op)),
       experts(op.getCounts().getType().getDimSize(0)),
-      prefetchBytes(static_cast<int64_t>(op.getPrefetchBytes())),
       map(op.getMap() ? matrices[1] : Value()),
-      weights(op.getWeights() ? matrices.end()[-4] : Value()),
-      memory(AllocOp::create(b,
-                             (WarpSums * threads + kWarpSize) * sizeof(int32_t),
-                             /*alignment=*/sizeof(int32_t))),
+      memory(AllocOp::create(
+          b, (WarpSums * kSortThreads + kWarpSize) * sizeof(int32_t),
+          /*alignment=*/sizeof(int32_t))),
       topK(ids.getSize(1)), slots(ids.getSize(0) * topK),
       thread(getThreadId(b)) {}
 
 Value SlotSorter::getEntry(Value table, Int index) {
   return addBytes(b, memory,
-                  (Int(b, table) * threads + index) * sizeof(int32_t));
+                  (Int(b, table) * kSortThreads + index) * sizeof(int32_t));
 }
 
 /// Gives the entry's old value.
@@ -103,50 +94,23 @@ Int SlotSorter::loadExpert(Int slot) {
   return (id < size).select(expert, none);
 }
 
-/// Asks for whole rows, which are spread evenly so that each of the next
-/// kernel's tiles finds some of its own in L2.
-void SlotSorter::prefetch(Int ctas) {
-  Matrix matrix(b, weights);
-  ArrayRef<int64_t> shape = cast<MatrixType>(weights.getType()).getShape();
-  int64_t rowBytes = llvm::alignDown(
-      shape[2] * getByteWidth(matrix.getElementType()), kCopyAlignment);
-  if (rowBytes == 0)
-    return;
-  int64_t all = *getConstantIntValue(Value(topK)) * shape[1];
-  int64_t count = std::clamp<int64_t>(prefetchBytes / rowBytes, 1, all);
-  // A warp issues its lanes' requests one by one, so the warps take turns.
-  int64_t warps = threads / kWarpSize;
-  Int turn = getLaneId(b) * warps;
-  turn = (turn + thread / kWarpSize) * ctas;
-  turn = turn + getCtaId(b);
-  Int isWanted = matrix.isAligned();
-  emitIf(b, isWanted & (turn < count), [&] {
-    Int index = (turn.resize(64) * all / count).resize(32);
-    Int expert = loadExpert(index / shape[1]);
-    emitIf(b, expert < experts, [&] {
-      Value row = matrix.getAddress({expert, index % shape[1], Int(b, 0)});
-      NVVM::CpAsyncBulkPrefetchOp::create(b, row, Int(b, rowBytes),
-                                          /*l2CacheHint=*/nullptr);
-    });
-  });
-}
-
 void SlotSorter::countSlots(Int begin) {
-  emitFor(b, thread, slots, Int(b, kIdsInFlight * threads), [&](Int first) {
-    SmallVector<std::pair<Int, Int>> loaded;
-    for (int64_t i = 0; i < kIdsInFlight; ++i) {
-      Int slot = first + i * threads;
-      loaded.emplace_back(slot, loadExpert(slot.min(slots - 1)));
-    }
-    for (const std::pair<Int, Int> &each : loaded) {
-      Int slot = each.first, expert = each.second;
-      Int isSlot = slot < slots;
-      emitIf(b, isSlot & (expert < experts), [&] {
-        Int earlier(b, Earlier), later(b, Later);
-        increment(getEntry((slot < begin).select(earlier, later), expert));
+  emitFor(
+      b, thread, slots, Int(b, kIdsInFlight * kSortThreads), [&](Int first) {
+        SmallVector<std::pair<Int, Int>> loaded;
+        for (int64_t i = 0; i < kIdsInFlight; ++i) {
+          Int slot = first + i * kSortThreads;
+          loaded.emplace_back(slot, loadExpert(slot.min(slots - 1)));
+        }
+        for (const std::pair<Int, Int> &each : loaded) {
+          Int slot = each.first, expert = each.second;
+          Int isSlot = slot < slots;
+          emitIf(b, isSlot & (expert < experts), [&] {
+            Int earlier(b, Earlier), later(b, Later);
+            increment(getEntry((slot < begin).select(earlier, later), expert));
+          });
+        }
       });
-    }
-  });
 }
 
 /// Thread e scans expert e: within its warp first, and then across the warps.
@@ -173,7 +137,7 @@ void SlotSorter::findFirstRows() {
 
 void SlotSorter::placeSlots(Int begin, Int end) {
   Int first = begin + thread;
-  emitFor(b, first, end, Int(b, threads), [&](Int slot) {
+  emitFor(b, first, end, Int(b, kSortThreads), [&](Int slot) {
     Int expert = loadExpert(slot), token = slot / topK;
     auto place = [&]() -> SmallVector<Value> {
       Int row = increment(getEntry(NextRow, expert));
@@ -199,8 +163,6 @@ void SlotSorter::build() {
   NVVM::Barrier0Op::create(b);
   awaitPreviousKernel(b);
   releaseNextKernel(b);
-  if (weights)
-    prefetch(ctas);
   countSlots(begin);
   NVVM::Barrier0Op::create(b);
   findFirstRows();
@@ -210,19 +172,16 @@ void SlotSorter::build() {
 
 void fp8gemm::lowerSortSlots(SortSlotsOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  int64_t threads = countSortThreads(op);
   Int slots = getSize(b, op.getTokensInit(), 0), sms(b, SmCountOp::create(b));
-  Int ctas =
-      op.getWeights() ? slots.min(1) * sms : slots.ceilDiv(threads).min(sms);
+  Int ctas = slots.ceilDiv(kSortThreads).min(sms);
   SmallVector<Value> inputs = {op.getIds()};
-  for (Value optional : {Value(op.getMap()), Value(op.getWeights())})
-    if (optional)
-      inputs.push_back(optional);
+  if (op.getMap())
+    inputs.push_back(op.getMap());
   auto kernel = KernelOp::create(
       b, "sort_slots", inputs,
       ValueRange{op.getCountsInit(), op.getTokensInit(), op.getRowsInit()});
   kernel.getGridMutable().assign(Value(ctas));
-  kernel.setThreads(threads);
+  kernel.setThreads(kSortThreads);
   b.setInsertionPointToStart(kernel.getBody());
   SlotSorter(b, op, kernel.getBody()->getArguments()).build();
   op->replaceAllUsesWith(kernel);

@@ -95,17 +95,6 @@ static WalkResult checkReady(Operation *op) {
   return WalkResult::advance();
 }
 
-static LogicalResult lowerQueue(QueueOp queue) {
-  if (!hasTma(queue) || !isa<RoleOp>(queue->getParentOp()))
-    return queue.emitOpError("needs TMA, and must stand directly in a role");
-  bool holdsLoads = llvm::any_of(queue->getUsers(),
-                                 llvm::IsaPred<LoadInputsOp, BufferedReadOp>);
-  if (holdsLoads && llvm::any_of(queue->getUsers(),
-                                 llvm::IsaPred<AsyncStoreOp, FlushStoresOp>))
-    return queue.emitOpError("holds either loads or stores");
-  return holdsLoads ? lowerInputLoads(queue) : lowerDeferredStores(queue);
-}
-
 static SmallVector<Value> lowerCtaId(ImplicitLocOpBuilder &b, CtaIdOp,
                                      AdaptorOf<CtaIdOp>) {
   return {getCtaId(b)};

@@ -101,13 +101,7 @@ LogicalResult SortSlotsOp::verify() {
   if (experts < 1 || experts > kMaxExperts)
     return emitOpError() << "needs a static count of experts from 1 to "
                          << kMaxExperts;
-  if (!getWeights())
-    return success();
-  RankedTensorType weights = cast<RankedTensorType>(getWeights().getType());
-  if (weights.getRank() != 3 || !weights.hasStaticShape() ||
-      weights.getDimSize(0) != experts || weights.getNumElements() == 0)
-    return emitOpError("can prefetch only a static matrix for each expert");
-  return verifySlots(*this, getIds().getType());
+  return success();
 }
 
 LogicalResult QuantizeSlotsOp::verify() {
@@ -115,6 +109,8 @@ LogicalResult QuantizeSlotsOp::verify() {
 }
 
 LogicalResult CombineOp::verify() {
+  if (!getExperts() && !getRows().getType().getElementType().isInteger(32))
+    return emitOpError("needs rows of i32");
   return verifySlots(*this, getRows().getType());
 }
 

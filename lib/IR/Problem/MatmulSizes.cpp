@@ -141,7 +141,7 @@ static void relateGroups(Relations &relations, MatmulOp op) {
     add(getInputName(index), input);
 
   Extent values{"the group vector", op.getGroupValues(), 0};
-  if (op.getGrouping() == Grouping::RowIds) {
+  if (hasRowIds(op.getGrouping())) {
     Extent m = op.getExtentOfM();
     relations.push_back(
         {values, m,

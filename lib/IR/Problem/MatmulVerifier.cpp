@@ -99,6 +99,11 @@ static LogicalResult verifyGroups(MatmulOp op) {
   if (!op.getGrouping() != !op.getGroupValues())
     return op.emitOpError(
         "must have both a grouping and its values, or neither");
+  if (op.getZeroPadding() &&
+      (!op.getGrouping() || op.getGrouping() == Grouping::AlongK ||
+       op.getScatter() || op.getAccumulate()))
+    return op.emitOpError("has zero_padding, which needs groups of rows, and "
+                          "neither a scatter nor accumulate");
   if (!op.getGrouping())
     return success();
   return verifyArray(op, "the group vector", op.getGroupValues(), 1,

@@ -116,7 +116,15 @@ bool MatmulOp::sumsIntegers() {
          !variesAlongK(getBBlockAttr());
 }
 
+bool MatmulOp::sharesOneRow() {
+  return getGrouping() == Grouping::PerRow && !getGather() &&
+         isBroadcast(getMatmulOperands()[getDimension(getTokenAxis())].data,
+                     Axis::Rows);
+}
+
 Extent MatmulOp::getExtentOfM() {
+  if (sharesOneRow())
+    return {"the group vector", getGroupValues(), 0};
   if (getGather())
     return {"the gather's ids", getGather(), 0};
   MatmulOperand tokens = getMatmulOperands()[getDimension(getTokenAxis())];

@@ -74,8 +74,8 @@ static void prefetch(scf::ForOp loop, int64_t steps) {
         load.getTile().getType(), load.getMulticast(), load.getRankStride());
 }
 
-/// The role's loop along K, if it is its only one. Other groups have a table by
-/// then, but the previous kernel may still be writing row ids.
+/// The role's loop along K, if it is its only one. Aligned row ids must be
+/// checked before any are used.
 static scf::ForOp findOperandLoop(RoleOp role) {
   auto tiles = role.getOps<ForEachTileOp>();
   if (!llvm::hasSingleElement(tiles) ||

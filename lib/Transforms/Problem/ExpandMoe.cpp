@@ -22,13 +22,18 @@ using namespace mlir::fp8gemm;
 
 namespace {
 /// How the tokens reach the first matmul.
-enum class Way {
-  /// They are quantized if they must be, and it gathers them.
+enum class Route {
   Gathered,
-  /// It gathers them, and no activations are quantized.
-  Wide,
   /// The quantizer writes a copy for each slot, which TMA can load.
   Permuted,
+  /// There is only one. Nothing is sorted, and each slot is a row.
+  Shared,
+};
+
+struct Way {
+  Route route;
+  /// Whether no activations are quantized.
+  bool isWide;
 };
 
 /// The ops of one way to compute a layer, which it emits at `b`.
@@ -38,7 +43,6 @@ public:
 
   LayerProblem describe() const;
 
-  SortSlotsOp sorted;
   MatmulOp gateUp, down;
   Value result;
 
@@ -49,8 +53,9 @@ private:
   SmallVector<Value> allocateQuantized(OpFoldResult rows, int64_t columns,
                                        const MatmulOperand &weights,
                                        bool isGathered);
-  MatmulOperand quantizeTokens();
-  MatmulOperand quantizeSlots(OpFoldResult slots);
+  SortSlotsOp sortSlots(OpFoldResult slots);
+  MatmulOperand quantizeTokens(Value tokens);
+  MatmulOperand quantizeSlots(OpFoldResult slots, Value rows);
 
   ImplicitLocOpBuilder &b;
   MoeOp op;
@@ -98,9 +103,9 @@ SmallVector<Value> Layer::allocateQuantized(OpFoldResult rows, int64_t columns,
           TransposedOp::create(b, allocate({blocks, rows}, b.getF32Type()))};
 }
 
-MatmulOperand Layer::quantizeTokens() {
+MatmulOperand Layer::quantizeTokens(Value tokens) {
   SmallVector<Value> inits = allocateQuantized(
-      getAsOpFoldResult(getSize(b, op.getX(), 0)), op.getHiddenSize(),
+      getAsOpFoldResult(getSize(b, tokens, 0)), op.getHiddenSize(),
       op.getGateUpOperand(), /*isGathered=*/true);
   QuantizeOp::Properties properties;
   properties.operandSegmentSizes = {1, 0, 0, 1, 1, 0};
@@ -108,56 +113,82 @@ MatmulOperand Layer::quantizeTokens() {
   quantizedBytes = 3 * op.getHiddenSize();
   return MoeMatmuls::asOperand(
       QuantizeOp::create(b, ValueRange(inits).getTypes(),
-                         ValueRange{op.getX(), inits[0], inits[1]}, properties)
+                         ValueRange{tokens, inits[0], inits[1]}, properties)
           .getResults());
 }
 
-MatmulOperand Layer::quantizeSlots(OpFoldResult slots) {
+MatmulOperand Layer::quantizeSlots(OpFoldResult slots, Value rows) {
   SmallVector<Value> inits = allocateQuantized(
       slots, op.getHiddenSize(), op.getGateUpOperand(), /*isGathered=*/false);
   quantizedBytes = (2 + op.getTopK()) * op.getHiddenSize();
-  return MoeMatmuls::asOperand(QuantizeSlotsOp::create(b, op.getX(),
-                                                       sorted.getRows(),
-                                                       inits[0], inits[1])
-                                   .getResults());
+  return MoeMatmuls::asOperand(
+      QuantizeSlotsOp::create(b, op.getX(), rows, inits[0], inits[1])
+          .getResults());
 }
 
 static bool mayQuantizeTokens(MoeOp op) {
   return !holdsBytes(op.getX()) && holdsBytes(op.getGateUp());
 }
 
-Layer::Layer(ImplicitLocOpBuilder &b, MoeOp op, const Target &target, Way way)
-    : b(b), op(op), target(target) {
-  Int tokens = getSize(b, op.getX(), 0);
-  OpFoldResult slots = getAsOpFoldResult(tokens * op.getTopK());
-  Type index = b.getI32Type(), wide = op.getWideElement();
+SortSlotsOp Layer::sortSlots(OpFoldResult slots) {
+  Type index = b.getI32Type();
   Value counts = allocate({b.getIndexAttr(op.countExperts())}, index);
   Value sources = allocate(slots, index);
-  Value rows = allocate(
-      {getAsOpFoldResult(tokens), b.getIndexAttr(op.getTopK())}, index);
-  sorted = SortSlotsOp::create(b, op.getIds(), counts, sources, rows,
-                               op.getMap(), /*weights=*/nullptr);
+  Value rows = allocate({getAsOpFoldResult(getSize(b, op.getX(), 0)),
+                         b.getIndexAttr(op.getTopK())},
+                        index);
+  return SortSlotsOp::create(b, op.getIds(), counts, sources, rows,
+                             op.getMap());
+}
 
+static TypedValue<RankedTensorType> castToOneRow(ImplicitLocOpBuilder &b,
+                                                 Value matrix) {
+  auto type = cast<RankedTensorType>(matrix.getType());
+  return cast<TypedValue<RankedTensorType>>(b.createOrFold<tensor::CastOp>(
+      type.clone({1, type.getDimSize(1)}), matrix));
+}
+
+Layer::Layer(ImplicitLocOpBuilder &b, MoeOp op, const Target &target, Way way)
+    : b(b), op(op), target(target) {
+  bool sorts = way.route != Route::Shared;
   MatmulOperand x = op.getTokensOperand();
-  if (way == Way::Permuted)
-    x = quantizeSlots(slots);
-  else if (way == Way::Gathered && mayQuantizeTokens(op))
-    x = quantizeTokens();
+  if (!sorts)
+    x.data = castToOneRow(b, x.data);
+  OpFoldResult slots = getAsOpFoldResult(getSize(b, x.data, 0) * op.getTopK());
+  Value groups, rows, gather;
+  if (sorts) {
+    SortSlotsOp sorted = sortSlots(slots);
+    groups = sorted.getCounts();
+    rows = sorted.getRows();
+    if (way.route == Route::Gathered)
+      gather = sorted.getTokens();
+  } else {
+    rows = castToOneRow(b, op.getIds());
+    groups =
+        tensor::CollapseShapeOp::create(b, rows, ReassociationIndices{0, 1});
+  }
+
+  if (way.route == Route::Permuted)
+    x = quantizeSlots(slots, rows);
+  else if (!way.isWide && mayQuantizeTokens(op))
+    x = quantizeTokens(x.data);
+  Type wide = op.getWideElement();
   SmallVector<Value> hidden;
-  if (way != Way::Wide && holdsBytes(op.getDown()))
+  if (!way.isWide && holdsBytes(op.getDown()))
     hidden = allocateQuantized(slots, op.getWidth(), op.getDownOperand(),
                                /*isGathered=*/false);
   else
     hidden = {allocate({slots, b.getIndexAttr(op.getWidth())}, wide)};
 
-  MoeMatmuls matmuls(b, op, Grouping::Counts, sorted.getCounts());
-  gateUp = matmuls.buildGateUp(
-      x, way == Way::Permuted ? Value() : sorted.getTokens(), hidden);
+  MoeMatmuls matmuls(b, op, sorts ? Grouping::Counts : Grouping::PerRow,
+                     groups);
+  gateUp = matmuls.buildGateUp(x, gather, hidden);
   Value outputs = allocate({slots, b.getIndexAttr(op.getHiddenSize())}, wide);
   down =
       matmuls.buildDown(MoeMatmuls::asOperand(gateUp->getResults()), outputs);
-  result = CombineOp::create(b, down.getResult(), sorted.getRows(),
-                             op.getWeights(), op.getInit());
+  result = CombineOp::create(
+      b, down.getResult(), rows, op.getWeights(), op.getInit(),
+      sorts ? nullptr : b.getI64IntegerAttr(op.countExperts()));
 }
 
 LayerProblem Layer::describe() const {
@@ -177,7 +208,7 @@ std::vector<LayerVariant> ExpandMoe::plan(MoeOp op, ArrayRef<Way> ways) {
   Block scratch;
   ImplicitLocOpBuilder b(op.getLoc(), &getContext());
   b.setInsertionPointToEnd(&scratch);
-  auto problems = llvm::map_to_vector<3>(
+  auto problems = llvm::map_to_vector<5>(
       ways, [&](Way way) { return Layer(b, op, *target, way).describe(); });
 
   int64_t tokens = op.getX().getType().getDimSize(0);
@@ -199,10 +230,6 @@ std::vector<LayerVariant> ExpandMoe::plan(MoeOp op, ArrayRef<Way> ways) {
 Value ExpandMoe::emit(ImplicitLocOpBuilder &b, MoeOp op, Way way,
                       const LayerVariant &variant) {
   Layer layer(b, op, *target, way);
-  if (variant.prefetchBytes != 0) {
-    layer.sorted.getWeightsMutable().assign(op.getGateUp());
-    layer.sorted.setPrefetchBytes(variant.prefetchBytes);
-  }
   layer.gateUp.setScheduleAttr(
       b.getAttr<ScheduleAttr>(op.getGateUpSchedule().value_or(variant.gateUp)));
   layer.down.setScheduleAttr(
@@ -211,8 +238,9 @@ Value ExpandMoe::emit(ImplicitLocOpBuilder &b, MoeOp op, Way way,
     emitRemark(op.getLoc()) << llvm::formatv(
         "for {0} to {1} tokens, picked {2} activations of {3} bits",
         variant.begin, variant.end - 1,
-        way == Way::Permuted ? "permuted" : "gathered",
-        way == Way::Wide ? 16 : 8);
+        std::array{"gathered", "permuted",
+                   "shared"}[llvm::to_underlying(way.route)],
+        way.isWide ? 16 : 8);
   return layer.result;
 }
 
@@ -230,15 +258,27 @@ static void requireLayerSizes(ImplicitLocOpBuilder &b, MoeOp op) {
 
 /// Those that the op's attributes allow.
 static SmallVector<Way> listWays(MoeOp op) {
-  if (op.getActivationBits() == 16)
-    return {Way::Wide};
-  if (op.getPermute() == true && mayQuantizeTokens(op))
-    return {Way::Permuted};
-  SmallVector<Way> ways = {Way::Gathered};
-  if (op.getActivationBits() != 8)
-    ways.push_back(Way::Wide);
-  if (op.getPermute() != false && mayQuantizeTokens(op))
-    ways.push_back(Way::Permuted);
+  std::optional<uint64_t> bits = op.getActivationBits();
+  std::optional<bool> permute = op.getPermute();
+  bool mayPermute = bits != 16 && permute != false && mayQuantizeTokens(op);
+  if (mayPermute && permute)
+    return {{Route::Permuted, /*isWide=*/false}};
+  // The sort is what applies a map.
+  int64_t tokens = op.getX().getType().getDimSize(0);
+  bool mayShare = !permute && !op.getMap() &&
+                  (tokens == 1 || ShapedType::isDynamic(tokens)) &&
+                  llvm::is_contained({int64_t{1}, ShapedType::kDynamic},
+                                     op.getIds().getType().getDimSize(0));
+  SmallVector<Way> ways;
+  for (bool isWide : {false, true}) {
+    if (bits && isWide != (bits == 16))
+      continue;
+    ways.push_back({Route::Gathered, isWide});
+    if (mayShare)
+      ways.push_back({Route::Shared, isWide});
+  }
+  if (mayPermute)
+    ways.push_back({Route::Permuted, /*isWide=*/false});
   return ways;
 }
 

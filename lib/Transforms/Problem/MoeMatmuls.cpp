@@ -62,7 +62,8 @@ MatmulOp MoeMatmuls::build(const MatmulOperand &rows,
       ValueRange{rows.data, makeStatic(weights.data, shape), groups, result[0]},
       properties);
   matmul.setGrouping(grouping);
-  // The sort has waited for whatever wrote them.
+  // They are read after the groups, and so after a wait for whatever wrote
+  // them.
   matmul.setConstantWeights(true);
   matmul.getInputsMutable().assign(inputs);
   if (rows.scale) {

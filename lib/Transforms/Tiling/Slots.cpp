@@ -21,9 +21,9 @@ static constexpr int64_t kWideRun = 8;
 
 static SmallVector<Int> readRows(ImplicitLocOpBuilder &b, Value rows, Int token,
                                  bool early) {
-  int64_t slots = cast<MatrixType>(rows.getType()).getShape()[1];
-  return llvm::map_to_vector(llvm::seq(slots), [&](int64_t slot) {
-    return Int(b, ReadElementOp::create(b, b.getI32Type(), rows, token,
+  auto type = cast<MatrixType>(rows.getType());
+  return llvm::map_to_vector(llvm::seq(type.getShape()[1]), [&](int64_t slot) {
+    return Int(b, ReadElementOp::create(b, type.getElementType(), rows, token,
                                         Int(b, slot), early));
   });
 }
@@ -78,8 +78,8 @@ SmallVector<Value> fp8gemm::emitTileProgram(ImplicitLocOpBuilder &b,
 }
 
 /// `matrices` are the op's operands.
-static void buildCombine(ImplicitLocOpBuilder &b, ValueRange matrices,
-                         const TileGrid &grid) {
+static void buildCombine(ImplicitLocOpBuilder &b, CombineOp op,
+                         ValueRange matrices, const TileGrid &grid) {
   Value source = matrices[0], weights = matrices[2], result = matrices[3];
   auto [token, column] =
       grid.locate(b, getMatrixSizes(b, result), /*isStack=*/false).origin;
@@ -89,6 +89,12 @@ static void buildCombine(ImplicitLocOpBuilder &b, ValueRange matrices,
   Int isSettled = areRowsSettled & Int(b, IsSettledOp::create(b, weights));
   emitIf(b, isSettled == 0, [&] { AwaitKernelOp::create(b); });
   SmallVector<Int> rows = readRows(b, matrices[1], token, /*early=*/true);
+  if (std::optional<uint64_t> experts = op.getExperts())
+    for (auto [slot, row] : llvm::enumerate(rows)) {
+      Int own = token * rows.size() + slot;
+      Int none(b, -1);
+      row = (row < *experts).select(own, none);
+    }
   int64_t width = grid.tile.getDimSize(1);
   auto wholeTile = b.getAttr<SpanAttr>(1, width);
   SmallVector<Value> factors, terms;
@@ -123,9 +129,11 @@ SmallVector<Value> fp8gemm::emitTileProgram(ImplicitLocOpBuilder &b,
                      b.getF32Type())};
   Int ctas = grid.countCtas(countMatrices(b, op.getInit()),
                             getMatrixSizes(b, op.getInit()));
-  ResultRange sum = emitKernel(
-      b, "combine", op->getOperands().drop_back(), op.getInit(), ctas,
-      grid.tile, [&](ValueRange matrices) { buildCombine(b, matrices, grid); });
+  ResultRange sum =
+      emitKernel(b, "combine", op->getOperands().drop_back(), op.getInit(),
+                 ctas, grid.tile, [&](ValueRange matrices) {
+                   buildCombine(b, op, matrices, grid);
+                 });
   // To save registers, ptxas would wait for each slot's row in turn.
   constexpr int64_t kUsualSlots = 8;
   sum.front().getDefiningOp<KernelOp>().setResidentCtas(

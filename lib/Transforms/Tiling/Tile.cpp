@@ -95,6 +95,8 @@ static SmallVector<Value> buildKernels(MatmulOp op, const Problem &problem,
   else if (op.getSoftmax())
     value = epilogue.softmax(value, tileSize * problem.countRowCtas(schedule));
   epilogue.store(value);
+  if (op.getZeroPadding())
+    kernel.zeroPadding();
   if (readsLate(problem, schedule) && !schedule.keepLogits)
     kernel.prefetchInputs();
   return kernel.getResults();

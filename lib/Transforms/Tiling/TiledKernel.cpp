@@ -111,15 +111,28 @@ Value TiledKernel::getDestination(Value init) {
                                                                : nullptr);
 }
 
+void TiledKernel::zeroPadding() {
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPoint(tiles);
+  for (Value init : inits) {
+    auto [source, isTransposed] = undoTransposes(init);
+    ZeroPaddingOp::create(
+        b, isTransposed ? op.getFeatureAxis() : op.getTokenAxis(),
+        getArgument(source));
+  }
+}
+
 void TiledKernel::buildTileLoop() {
   auto getSize = [&](Value tensor, int64_t dimension) {
     return b.createOrFold<SizeOp>(getArgument(tensor), dimension);
   };
   std::array<Value, 2> sizes;
   for (Axis axis : {Axis::Rows, Axis::Columns}) {
-    Value operand = op.getMatmulOperands()[getDimension(axis)].data;
-    Int rows(b, isGathered(axis) ? getSize(op.getGather(), 0)
-                                 : getSize(operand, getRowDimension(operand)));
+    auto operand = op.getMatmulOperands()[getDimension(axis)].data;
+    Extent extent = axis == op.getTokenAxis()
+                        ? op.getExtentOfM()
+                        : Extent{"", operand, getRowDimension(operand)};
+    Int rows(b, getSize(extent.tensor, extent.dimension));
     sizes[getDimension(axis)] =
         op.getGated() && axis == op.getFeatureAxis() ? rows / 2 : rows;
   }
@@ -214,6 +227,8 @@ SmallVector<Value> TiledKernel::multiply() {
   // gate's.
   std::array<SmallVector<Value, 2>, 2> starts = {
       {{getOrigin(Axis::Rows)}, {getOrigin(Axis::Columns)}}};
+  if (op.sharesOneRow())
+    starts[getDimension(op.getTokenAxis())] = {Int(b, 0)};
   if (Axis axis = op.getFeatureAxis(); op.getGated())
     starts[getDimension(axis)].push_back(getOrigin(axis) + getExtent(axis));
 

@@ -41,6 +41,8 @@ public:
   void prefetchInputs();
   /// The matrix through which the tile writes one of the inits.
   Value getDestination(Value init);
+  /// Has the kernel clear the inits' rows of no group.
+  void zeroPadding();
 
   MatmulOp op;
   ImplicitLocOpBuilder b;

@@ -101,6 +101,7 @@ class Problem(NamedTuple):
     # The types of their ids.
     gather: DType | None = None
     scatter: DType | None = None
+    zero_padding: bool = False
 
     @property
     def name(self) -> str:
@@ -178,6 +179,7 @@ class Problem(NamedTuple):
             "fast_accumulation": self.fast_accumulation,
             "batch_invariant": self.batch_invariant,
             "constant_weights": self.constant_weights,
+            "zero_padding": self.zero_padding,
             "gated": self.epilogue.gated,
             "softmax": self.epilogue.softmax,
             f"schedule({self.schedule})": self.schedule is not None,

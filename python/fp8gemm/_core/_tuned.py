@@ -98,7 +98,7 @@ def _summarize(source: str) -> Hashable:
     types = tuple("".join(each.split()) for each in _TYPE_OR_SETTING.findall(clauses))
     ops = {word for word in _WORD.findall(region) if "." in word} - {"arith.constant"}
     # An input may be a number, of type f32. Those that are tensors are among the types.
-    words = set(_WORD.findall(_TYPE_OR_SETTING.sub("", clauses))) - {"ins", "f32"}
+    words = set(_WORD.findall(_TYPE_OR_SETTING.sub("", clauses))) - {"ins", "f32", "zero_padding"}
     return types, frozenset(words), frozenset(ops)
 
 

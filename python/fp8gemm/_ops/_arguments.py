@@ -99,6 +99,7 @@ def _describe(
         # Groups along K count tokens, so K changes from call to call.
         if grouping.kind == "along_k" and not _checks.is_fake(a.tensors[0]):
             k = None
+    has_padding = call.groups is not None and call.groups.kind != "along_k"
     return Problem(
         a.form,
         b.form,
@@ -116,4 +117,5 @@ def _describe(
         call.constant_weights,
         None if call.gather is None else call.gather.dtype,
         None if call.scatter is None else call.scatter.dtype,
+        zero_padding=call.out is None and call.scatter is None and has_padding,
     )

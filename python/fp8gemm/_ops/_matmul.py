@@ -114,7 +114,7 @@ def multiply(arguments: tuple[Any, ...]) -> torch.Tensor | Scaled:
 
 def _needs_zeros(call: Call, m: int) -> bool:
     """Whether the kernel may leave rows of a new result unwritten."""
-    return call.scatter is not None or (call.groups is not None and call.groups._needs_zeros(m))
+    return call.scatter is not None or (call.groups is not None and not len(call.groups.tensor))
 
 
 def count_elements(operand: object) -> int:

@@ -115,13 +115,10 @@ def call(
     arguments: Sequence[Argument],
     results: Sequence[Tensor],
     m: int = 0,
-    zeros: bool = False,
 ) -> list[jax.Array]:
-    """Gives the results. With `zeros`, the first holds those where the kernels write nothing."""
+    """Gives the results."""
     arrays = vary_alike([each.array for each in arguments])
     inputs = [Tensor(array.shape, array.dtype, by_columns) for array, by_columns in arguments]
-    if zeros:
-        arrays.append(jnp.zeros_like(arrays[0], results[0].dtype, results[0].shape))
 
     def on(location: _Location, *operands: jax.Array) -> list[jax.Array]:
         device = _devices.whole_device(location)
@@ -131,9 +128,8 @@ def call(
         function = jax.ffi.ffi_call(
             _TARGETS[location.type],
             [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in written],
-            input_layouts=[each.order for each in tensors[: len(operands)]],
+            input_layouts=[each.order for each in inputs],
             output_layouts=[each.order for each in written],
-            input_output_aliases={len(inputs): 0} if zeros else {},
             vmap_method="sequential",
         )
         return list(function(*operands, **attributes))[:-1]

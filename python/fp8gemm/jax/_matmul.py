@@ -80,12 +80,12 @@ def _launch(
     arguments = [*first, *second, *map(Argument, others)]
     n, k = (None, *b.shape)[-2:]
     problem = Problem(a_form, b_form, n, k, dtype, grouping=grouping, epilogue=epilogue)
+    problem = problem._replace(zero_padding=grouping is not None and grouping.kind == "counts")
     signature = problem.verify((len(a.shape), len(b.shape)))
     (shape,) = signature.infer([each.array.shape for each in arguments])
     if 0 in shape:
         return jnp.zeros(shape, dtype)
-    has_gaps = grouping is not None and grouping.kind == "counts"
-    return call(problem, arguments, [Tensor(shape, dtype)], a.shape[-2], zeros=has_gaps)[0]
+    return call(problem, arguments, [Tensor(shape, dtype)], a.shape[-2])[0]
 
 
 def _quantized(operand: Operand, block: tuple[int, int]) -> Operand:

@@ -29,6 +29,7 @@ func.func @layer.0(%a: !operand, %init: !result) -> !result {
   %d = fp8gemm.kernel "k" ins(%a : !operand) outs(%init : !result) grid(%m) -> !result
        attributes {threads = 96, shared_bytes = 1024} {
   ^bb0(%in: !fp8gemm.matrix<?x128xf8E4M3FN>, %out: !fp8gemm.matrix<?x8xf32>):
+    nvvm.griddepcontrol wait
     %rows = fp8gemm.matrix.size %in[0] : <?x128xf8E4M3FN>
     %again = fp8gemm.matrix.size %in[0] : <?x128xf8E4M3FN>
     %address = fp8gemm.matrix.address %out : <?x8xf32>

@@ -42,7 +42,7 @@ func.func @per_tensor(%a: !a, %s: tensor<1x1xf32>, %init: !floats) {
 
 // These are converted to f32 on the way, unless the MMA takes them as they are.
 // CHECK-LABEL: @e8m0
-// CHECK-COUNT-2: fp8gemm.tile.load_scales {{.*}} by registers {{.*}} -> <64xf32, shared>
+// CHECK-COUNT-2: fp8gemm.tile.load_scales {{.*}} by window {{.*}} -> <64xf32, shared>
 // WORDS-LABEL: @e8m0
 // WORDS-COUNT-2: fp8gemm.tile.load_scales {{.*}} by cp_async {{.*}} -> <64xi32, shared>
 func.func @e8m0(%a: !a, %s: !bytes, %init: !floats) {

@@ -150,7 +150,9 @@ static LogicalResult checkDeferred(ArrayRef<AsyncStoreOp> stores, RoleOp role) {
   return success();
 }
 
-LogicalResult fp8gemm::lowerDeferredStores(QueueOp queue) {
+/// Replaces each `async.flush_stores` of the queue, and leaves the deferred
+/// stores only their buffers to fill.
+static LogicalResult lowerDeferredStores(QueueOp queue) {
   auto role = cast<RoleOp>(queue->getParentOp());
   SmallVector<AsyncStoreOp> stores;
   SmallVector<FlushStoresOp> flushes;
@@ -173,4 +175,15 @@ LogicalResult fp8gemm::lowerDeferredStores(QueueOp queue) {
   for (FlushStoresOp flush : flushes)
     deferred.lower(flush);
   return success();
+}
+
+LogicalResult fp8gemm::lowerQueue(QueueOp queue) {
+  if (!hasTma(queue) || !isa<RoleOp>(queue->getParentOp()))
+    return queue.emitOpError("needs TMA, and must stand directly in a role");
+  bool holdsLoads = llvm::any_of(queue->getUsers(),
+                                 llvm::IsaPred<LoadInputsOp, BufferedReadOp>);
+  if (holdsLoads && llvm::any_of(queue->getUsers(),
+                                 llvm::IsaPred<AsyncStoreOp, FlushStoresOp>))
+    return queue.emitOpError("holds either loads or stores");
+  return holdsLoads ? lowerInputLoads(queue) : lowerDeferredStores(queue);
 }

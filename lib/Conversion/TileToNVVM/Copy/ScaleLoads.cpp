@@ -13,17 +13,28 @@
 #include "TileToNVVM/Copy/GatheredRows.h"
 #include "TileToNVVM/TilePatterns.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
 static constexpr int64_t kScalesPerPiece = kCopyAlignment / sizeof(float);
+
+static int64_t countRowScales(Block *block) {
+  int64_t count = 0;
+  for (auto load : block->getOps<AsyncLoadScalesOp>())
+    if (load.getBlock().getRows() == 1)
+      count += load.getTile().getType().getShape()[0];
+  return count;
+}
 
 namespace {
 class ScaleLoad {
 public:
   ScaleLoad(ImplicitLocOpBuilder &b, AsyncLoadScalesOp op, Value tile)
       : b(b), op(op), scales(b, op.getSource()), tile(tile),
-        count(op.getTile().getType().getShape()[0]), lane(getLaneId(b)),
+        count(op.getTile().getType().getShape()[0]),
+        sharedCount(countRowScales(op->getBlock())), lane(getLaneId(b)),
         firstRow(b, op.getRow()),
         column(getBlockOf(Int(b, op.getK()), op.getBlock().getK())) {}
 
@@ -37,11 +48,29 @@ private:
     return addBytes(b, tile, entry * sizeof(float));
   }
   Value load(Value address);
+  /// A row of zeros gets a scale of zero, since any other row's may be NaN.
+  Value zeroIf(Int isZeroRow, Value scale) {
+    Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
+    return isZeroRow.select(zero, scale);
+  }
+  void arriveForLanes() {
+    emitElected(b, [&] {
+      NVVM::MBarrierArriveOp::create(b, /*res=*/Type(), op.getSignal(),
+                                     Int(b, kWarpSize));
+    });
+  }
   Value load(Int row, Int scaleColumn) {
     return load(scales.getClampedAddress(row, scaleColumn));
   }
 
+  Int startsWindow(scf::ForOp loop, Int step) {
+    Int isFirst = Int(b, op.getK()) == loop.getLowerBound();
+    return isFirst | (step == 0);
+  }
   void shareWindow(scf::ForOp loop);
+  int64_t countWindowSteps();
+  void holdRowWindow(scf::ForOp loop, ArrayRef<Int> ids);
+  void copyAnyLayout();
   void convert();
   void copyByLanes(Int begin, Int end);
   void copyInBulkIfPossible();
@@ -55,7 +84,8 @@ private:
   AsyncLoadScalesOp op;
   Matrix scales;
   Value tile;
-  int64_t count;
+  /// Of this load, and of all in its block that bring a scale for each row.
+  int64_t count, sharedCount;
   Int lane, firstRow, column;
 };
 } // namespace
@@ -83,8 +113,7 @@ void ScaleLoad::shareWindow(scf::ForOp loop) {
 
   Int top = getBlockOf(firstRow, blockRows);
   Int step = column % steps;
-  Int isFirst = Int(b, op.getK()) == loop.getLowerBound();
-  emitIf(b, isFirst | (step == 0), [&] {
+  emitIf(b, startsWindow(loop, step), [&] {
     Int row = top + lane / steps;
     window.set(b, load(row, column - step + lane % steps));
   });
@@ -93,6 +122,64 @@ void ScaleLoad::shareWindow(scf::ForOp loop) {
                         (getRow(lane) - top) * steps + step);
   emitIf(b, lane < count,
          [&] { LLVM::StoreOp::create(b, scale, getDestination(lane)); });
+}
+
+/// The loads of rows' scales in one step share the warp's spare registers.
+int64_t ScaleLoad::countWindowSteps() {
+  constexpr int64_t kOtherRegisters = 20, kMostRegisters = 20, kMostSteps = 8;
+  int64_t registers = op->getParentOfType<RoleOp>().getRole().getRegisters();
+  registers = registers == 0
+                  ? kMostRegisters
+                  : std::min(registers - kOtherRegisters, kMostRegisters);
+  int64_t steps = std::max<int64_t>(registers, 0) * kWarpSize / sharedCount;
+  return static_cast<int64_t>(
+      llvm::bit_floor<uint64_t>(std::clamp<int64_t>(steps, 1, kMostSteps)));
+}
+
+/// Neighboring lanes hold the scales that some rows have in neighboring steps.
+/// Where each row's scales lie together, a load then touches few lines of L1,
+/// whose bandwidth the MMAs need. `ids` are those of gathered rows.
+void ScaleLoad::holdRowWindow(scf::ForOp loop, ArrayRef<Int> ids) {
+  int64_t steps = countWindowSteps(), lanes = kWarpSize / steps;
+  // A lane stores a run of rows at once. Those of all lanes lie within one of
+  // the held ids.
+  int64_t run = std::gcd(count, std::min(steps, kScalesPerPiece));
+  while (run > 1 && run * lanes > count)
+    run /= 2;
+  Int step = column % steps, ownStep = lane % steps;
+  Int ownEntry = lane / steps * run;
+  SmallVector<Variable> window;
+  auto getOffset = [&](int64_t i) { return i / run * run * lanes + i % run; };
+  while (getOffset(llvm::size(window) / run * run) < count)
+    window.emplace_back(b, b.getF32Type());
+
+  emitIf(b, startsWindow(loop, step), [&] {
+    Int ownColumn = column - step + ownStep;
+    Matrix source = scales.getUntaken();
+    for (auto [i, held] : llvm::enumerate(window)) {
+      int64_t offset = getOffset(static_cast<int64_t>(i));
+      if (ids.empty()) {
+        held.set(b, load(getRow(ownEntry + offset), ownColumn));
+        continue;
+      }
+      Int id(b, shuffle(b, NVVM::ShflKind::idx, ids[offset / kWarpSize],
+                        ownEntry + offset % kWarpSize));
+      Value scale = load(source.getClampedAddress(id, ownColumn));
+      held.set(b, zeroIf(id == -1, scale));
+    }
+  });
+  Int isOwnStep = ownStep == step;
+  for (int64_t i = 0; i < llvm::size(window); i += run) {
+    auto held = llvm::map_to_vector(
+        ArrayRef(window).slice(i, run),
+        [&](const Variable &each) -> Value { return each.get(b); });
+    Int entry = ownEntry + getOffset(i);
+    bool isWhole = getOffset(i) + run * lanes <= count;
+    emitIf(b, isWhole ? isOwnStep : isOwnStep & (entry < count), [&] {
+      Value value = run == 1 ? held.front() : packVector(b, held);
+      LLVM::StoreOp::create(b, value, getDestination(entry));
+    });
+  }
 }
 
 /// All loads come first, so that the warp waits for memory only once.
@@ -137,15 +224,22 @@ void ScaleLoad::copyInBulkIfPossible() {
           /*l2CacheHint=*/Value());
     });
   });
-  auto arriveForLanes = [&] {
-    emitElected(b, [&] {
-      NVVM::MBarrierArriveOp::create(b, /*res=*/Type(), op.getSignal(),
-                                     Int(b, kWarpSize));
-    });
-  };
   emitIf(
       b, inBulk != inside, [&] { copyByLanes(inBulk, inside); },
-      arriveForLanes);
+      [&] { arriveForLanes(); });
+}
+
+/// The strides are known only at run time.
+void ScaleLoad::copyAnyLayout() {
+  scf::ForOp loop = findStepLoop(op, op.getK(), op.getBlock());
+  if (!loop || countWindowSteps() == 1)
+    return copyInBulkIfPossible();
+  emitIf(
+      b, scales.getStride(0) == 1, [&] { copyInBulkIfPossible(); },
+      [&] {
+        holdRowWindow(loop, /*ids=*/{});
+        arriveForLanes();
+      });
 }
 
 /// The bytes past the end of K may be padding that holds NaN, and are not read.
@@ -169,7 +263,6 @@ void ScaleLoad::copyWords() {
   NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
 }
 
-/// A row of zeros gets a scale of zero, since any other row's may be NaN.
 void ScaleLoad::gather() {
   Matrix source = scales.getUntaken();
   bool isAsync = op.getMethod() == CopyMethod::CpAsync;
@@ -182,9 +275,8 @@ void ScaleLoad::gather() {
                               isZero.select(Int(b, 0), Int(b, sizeof(float))));
     };
     auto convertOne = [&] {
-      Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
-      LLVM::StoreOp::create(b, isZero.select(zero, load(from)),
-                            getDestination(entry));
+      Value scale = zeroIf(isZero, load(from));
+      LLVM::StoreOp::create(b, scale, getDestination(entry));
     };
     emitIf(b, entry < count, [&] { isAsync ? copy() : convertOne(); });
   }
@@ -193,11 +285,14 @@ void ScaleLoad::gather() {
 }
 
 void ScaleLoad::lower() {
+  if (op.getMethod() == CopyMethod::Window && op.getBlock().getRows() == 1)
+    return holdRowWindow(cast<scf::ForOp>(op->getParentOp()),
+                         scales.isTaken(0) ? holdIds() : SmallVector<Int>());
   if (scales.isTaken(0) && !op.getTile().getType().isScaleWords())
     return gather();
   switch (op.getMethod()) {
   case CopyMethod::Tma:
-    return copyInBulkIfPossible();
+    return copyAnyLayout();
   case CopyMethod::CpAsync:
     return op.getTile().getType().isScaleWords()
                ? copyWords()

@@ -37,9 +37,8 @@ private:
   AsyncStoreOp op;
 };
 
-/// Replaces each `async.flush_stores` of the queue, and leaves the deferred
-/// stores only their buffers to fill.
-LogicalResult lowerDeferredStores(QueueOp queue);
+/// Lowers a queue of loads or of stores.
+LogicalResult lowerQueue(QueueOp queue);
 
 } // namespace mlir::fp8gemm
 
