@@ -16,8 +16,6 @@ static constexpr double kQuantizerRate = 0.85;
 /// The last range of tokens starts here.
 static constexpr int64_t kManyTokens = 16384;
 
-/// What the sort adds, with the table that the first matmul then builds.
-static constexpr double kSortMicroseconds = 2.3;
 /// A result of this size is still in L2 for the next kernel.
 static constexpr int64_t kCachedBytes = 16 << 20;
 
@@ -113,11 +111,12 @@ std::optional<LayerVariant> fp8gemm::planLayer(ArrayRef<LayerProblem> ways,
                                                const Target &target,
                                                int64_t smCount) {
   int64_t slots = tokens * topK;
+  // One token's experts differ, so no weights are read twice without a sort.
+  bool sorts =
+      tokens != 1 || llvm::all_of(ways, std::mem_fn(&LayerProblem::sorts));
   std::optional<LayerVariant> best;
   for (auto [index, each] : llvm::enumerate(ways)) {
-    // Only one token's experts are sure to differ, so that no weights are read
-    // twice without a sort.
-    if (!each.sorts() && tokens != 1)
+    if (each.sorts() != sorts)
       continue;
     LayerProblem way = each;
     way.gateUp.a.rows = way.down.a.rows = slots;
@@ -131,8 +130,7 @@ std::optional<LayerVariant> fp8gemm::planLayer(ArrayRef<LayerProblem> ways,
                                  Step(way.down, target, smCount).pick(streams);
     if (!gateUp || !down)
       continue;
-    double time = gateUp->cost.microseconds + down->cost.microseconds +
-                  (way.sorts() ? kSortMicroseconds : 0);
+    double time = gateUp->cost.microseconds + down->cost.microseconds;
     if (way.quantizedBytes != 0)
       time += kQuantizerMicroseconds +
               static_cast<double>(tokens) * way.quantizedBytes /
