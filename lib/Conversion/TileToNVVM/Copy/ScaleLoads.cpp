@@ -8,6 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Machine/InlinePtx.h"
 #include "Machine/Quantization.h"
 #include "Machine/Variables.h"
 #include "TileToNVVM/Copy/GatheredRows.h"
@@ -154,16 +155,18 @@ void ScaleLoad::holdRowWindow(scf::ForOp loop, ArrayRef<Int> ids) {
     window.emplace_back(b, b.getF32Type());
 
   emitIf(b, startsWindow(loop, step), [&] {
+    // Otherwise LLVM would keep each row's address through the whole loop.
+    Int first(b, pin(b, Value(ownEntry)).front());
     Int ownColumn = column - step + ownStep;
     Matrix source = scales.getUntaken();
     for (auto [i, held] : llvm::enumerate(window)) {
       int64_t offset = getOffset(static_cast<int64_t>(i));
       if (ids.empty()) {
-        held.set(b, load(getRow(ownEntry + offset), ownColumn));
+        held.set(b, load(getRow(first + offset), ownColumn));
         continue;
       }
       Int id(b, shuffle(b, NVVM::ShflKind::idx, ids[offset / kWarpSize],
-                        ownEntry + offset % kWarpSize));
+                        first + offset % kWarpSize));
       Value scale = load(source.getClampedAddress(id, ownColumn));
       held.set(b, zeroIf(id == -1, scale));
     }
