@@ -31,7 +31,7 @@ struct Field {
 };
 } // namespace
 
-static constexpr std::array<Field, 19> kFields = {{
+static constexpr std::array<Field, 20> kFields = {{
     {"tile", 8, 256, &Schedule::tileM, &Schedule::tileN},
     {"tile_k", 64, 256, &Schedule::tileK},
     {"swap", 0, 1, &Schedule::swap},
@@ -51,6 +51,7 @@ static constexpr std::array<Field, 19> kFields = {{
     {"keep_logits", 0, 1, &Schedule::keepLogits},
     {"evict_first", 0, 1, &Schedule::evictA, &Schedule::evictB},
     {"evict_result", 0, 1, &Schedule::evictResult},
+    {"dequantize", 0, 1, &Schedule::dequantize},
 }};
 
 static SmallVector<int64_t, 24> getValues(const Schedule &schedule) {
@@ -77,7 +78,7 @@ raw_ostream &fp8gemm::operator<<(raw_ostream &os, const Schedule &schedule) {
   llvm::ListSeparator comma;
   os << '<';
   for (const Field &field : kFields) {
-    if (schedule.*field.first == Schedule::kAuto)
+    if (schedule.*field.first == Schedule().*field.first)
       continue;
     os << comma << field.name << (field.second ? " = [" : " = ");
     llvm::interleaveComma(field.getMembers(), os, [&](Member member) {
@@ -123,7 +124,7 @@ static ParseResult parseField(AsmParser &parser, Schedule &schedule) {
                           [&](const Field &f) { error << f.name; });
     return error;
   }
-  if (schedule.*field->first != Schedule::kAuto)
+  if (schedule.*field->first != Schedule().*field->first)
     return parser.emitError(loc) << name << " is given twice";
 
   if (!field->second)

@@ -176,7 +176,16 @@ SmallVector<Candidate> fp8gemm::rankSchedules(const Problem &problem,
           candidates.push_back(
               {schedule, estimateCost(problem, schedule, target, smCount)});
   };
-  llvm::for_each(listTiles(problem), weigh);
+  // Only several promotions in a step can cost more than MMAs of 16 bits.
+  bool mayDequantize =
+      problem.wideMma &&
+      getPartialK(problem.a.block, problem.b.block, kPromotionK) < kPromotionK;
+  for (Schedule tile : listTiles(problem)) {
+    weigh(tile);
+    tile.dequantize = 1;
+    if (mayDequantize && !tile.swap)
+      weigh(tile);
+  }
   auto spills = [&](const Candidate &each) {
     return isLikelyToSpill(problem.orient(each.schedule), each.schedule,
                            target);

@@ -377,6 +377,10 @@ Cost CostModel::estimate() {
     time += kMulticastTime;
   if (s.splitK > 1)
     time += timeSplits();
+  // Four more kernels, which read a byte of each element and write two.
+  if (s.dequantize)
+    time += 4 * kLaunchTime + 3.0 * (p.a.rows + p.b.rows * p.b.parts) * p.k /
+                                  memoryBytesPerMicrosecond;
   if (leavesRoomForNextKernel(p, s, target))
     time -= kEarlyStartGain;
   time -=

@@ -122,6 +122,11 @@ static std::optional<std::string> explainOperands(const Problem &problem,
     return formatv("an int8 MMA has 8, 16, 24 or a multiple of 16 columns, not "
                    "{0}: use {1} or {2}",
                    s.mmaN, s.mmaN - 8, s.mmaN + 8);
+  if (s.dequantize && !problem.wideMma)
+    return std::string(
+        "`dequantize` is for two FP8 matrices whose E8M0 scales the MMA cannot "
+        "apply, with "
+        "no groups, row ids, softmax, residual, accumulate or batch_invariant");
   if (problem.b.mustComeFirst())
     return formatv("only an MMA's first operand may be {0}: set `swap = {1}`",
                    problem.b.isSparse ? "sparse" : "converted to 16 bits",

@@ -57,6 +57,19 @@ bool fp8gemm::appliesScalesInMma(MatmulOp op, const Target &target) {
                       });
 }
 
+/// The result may be computed a second time, and so must not depend on what its
+/// memory held.
+static bool mayDequantize(MatmulOp op, const Problem &p) {
+  return !p.scalesInMma && !p.grouping && !p.accumulate && p.matrices == 0 &&
+         !p.isBatchInvariant && !op.getSwapped() && !op.getSoftmax() &&
+         !op.getGather() && !op.getScatter() &&
+         llvm::all_of(op.getMatmulOperands(), [](const MatmulOperand &operand) {
+           return operand.data.getType().getElementType().isFloat(8) &&
+                  !operand.metadata && variesAlongK(operand.block) &&
+                  operand.getScales().arePowersOfTwo();
+         });
+}
+
 Problem::Problem(MatmulOp op, const Target &target)
     : a(describeSide(op, Axis::Rows)), b(describeSide(op, Axis::Columns)),
       resultBytes(getByteWidth(op.getInit().getType().getElementType())),
@@ -87,6 +100,8 @@ Problem::Problem(MatmulOp op, const Target &target)
   if (op.getGroupValues() && !hasRowIds(grouping))
     tableGroups =
         std::max<int64_t>(getSize(op.getGroupedTensor(), 0, kMaxGroups), 1);
+  if (mayDequantize(op, *this))
+    wideMma = &target.getMma(BFloat16Type::get(op.getContext()));
   Value dense = op.getDenseOperand().data;
   k = getSize(dense, getColumnDimension(dense),
               /*typical=*/grouping == Grouping::AlongK ? 2048 * groups : 4096);
@@ -154,6 +169,14 @@ int64_t Problem::Side::getScaleStep(int64_t tileRows) const {
 
 Problem Problem::orient(const Schedule &schedule) const {
   Problem oriented = *this;
+  if (schedule.dequantize && wideMma) {
+    oriented.mma = wideMma;
+    oriented.promotes = false;
+    for (Side *side : {&oriented.a, &oriented.b}) {
+      side->block = nullptr;
+      side->bits = side->mmaBits = 16;
+    }
+  }
   if (schedule.swap == 1)
     std::swap(oriented.a, oriented.b);
   return oriented;

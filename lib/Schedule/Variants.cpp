@@ -62,9 +62,9 @@ static SmallVector<int64_t> listRangeEnds(const Problem &problem) {
   return ends;
 }
 
-static SmallVector<Run> scheduleEachRange(Problem problem, const Target &target,
+static std::vector<Run> scheduleEachRange(Problem problem, const Target &target,
                                           int64_t smCount) {
-  SmallVector<Run> runs;
+  std::vector<Run> runs;
   SmallVector<int64_t> ends = listRangeEnds(problem);
   int64_t end = 0;
   for (int64_t m : ends) {
@@ -120,7 +120,7 @@ static Merge findCheapestMerge(ArrayRef<Run> runs, Problem problem,
 SmallVector<Variant> fp8gemm::planVariants(const Problem &problem,
                                            const Target &target,
                                            int64_t smCount) {
-  SmallVector<Run> runs = scheduleEachRange(problem, target, smCount);
+  std::vector<Run> runs = scheduleEachRange(problem, target, smCount);
   while (runs.size() > kMaxVariants) {
     Merge merge = findCheapestMerge(runs, problem, target, smCount);
     absorb(runs[merge.into], runs[merge.from]);

@@ -7,6 +7,7 @@ fp8gemm_add_library(FP8GemmTransforms
   Pipelining/StoreBuffers.cpp
   Problem/AssignBuffers.cpp
   Problem/Constants.cpp
+  Problem/DequantizeOperands.cpp
   Problem/ExpandMath.cpp
   Problem/ExpandMoe.cpp
   Problem/MoeMatmuls.cpp
@@ -14,6 +15,7 @@ fp8gemm_add_library(FP8GemmTransforms
   Problem/SelectSchedule.cpp
   Problem/SetTarget.cpp
   Problem/SwapOperands.cpp
+  Tiling/Dequantize.cpp
   Tiling/Epilogue.cpp
   Tiling/Map.cpp
   Tiling/PlaceScales.cpp

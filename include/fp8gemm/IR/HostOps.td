@@ -153,6 +153,29 @@ def MapOp : FP8Gemm_Op<"map", [Pure, IsolatedFromAbove, DestinationStyleOpInterf
   let hasRegionVerifier = 1;
 }
 
+def DequantizeOp : FP8Gemm_Op<"dequantize", [Pure]> {
+  let summary = "Multiply both FP8 operands of a matmul by their E8M0 scales";
+  let description = [{
+    The products lie in the workspace. They are exact unless one leaves bf16's range.
+    If any may have, `redo` holds the number of A's rows, and otherwise 0.
+
+    ```mlir
+    %wide:3 = fp8gemm.dequantize %fp8_init scale(%exponents, [1, 32], plain), %fp8_init scale(%exponents, [1, 32], plain)
+        : (tensor<?x?xf8E4M3FN>, tensor<?x?xf8E8M0FNU>, tensor<?x?xf8E4M3FN>, tensor<?x?xf8E8M0FNU>)
+          -> (!bf16_tensor, !bf16_tensor, tensor<1xi32>)
+    ```
+  }];
+  let arguments = (ins TensorRankOf<[F8E4M3FN, F8E5M2], [2]>:$a, 2DTensorOf<[F8E8M0FNU, I32]>:$a_scale,
+    TensorRankOf<[F8E4M3FN, F8E5M2], [2]>:$b, 2DTensorOf<[F8E8M0FNU, I32]>:$b_scale,
+    BlockAttr:$a_block, ScaleLayout:$a_scale_layout, BlockAttr:$b_block, ScaleLayout:$b_scale_layout);
+  let results = (outs 2DTensorOf<[BF16]>:$wide_a, 2DTensorOf<[BF16]>:$wide_b, 1DTensorOf<[I32]>:$redo);
+  let assemblyFormat = [{
+    $a `scale` `(` $a_scale `,` $a_block `,` $a_scale_layout `)` `,`
+    $b `scale` `(` $b_scale `,` $b_block `,` $b_scale_layout `)`
+    attr-dict `:` functional-type(operands, results)
+  }];
+}
+
 def AlignOp : FP8Gemm_Op<"align", [Pure, AllTypesMatch<["source", "result"]>]> {
   let summary = "Copy an operand, or its E8M0 scales, to where TMA can address it";
   let description = [{

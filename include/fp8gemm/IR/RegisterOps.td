@@ -80,6 +80,23 @@ def ReadBlocksOp : FP8Gemm_Op<"tile.read_blocks"> {
   let hasVerifier = 1;
 }
 
+def FlagOp : FP8Gemm_Op<"tile.flag"> {
+  let summary = "Raise a number in memory if any element of a tile is true";
+  let description = [{
+    The first element of the matrix atomically becomes at least `value`.
+
+    ```mlir
+    fp8gemm.tile.flag %packed with %row if %mask : !fp8gemm.matrix<?x?xi32>, tensor<64x64xi1>
+    ```
+  }];
+  let arguments = (ins Arg<MatrixType, "", [MemRead, MemWrite]>:$destination, I32:$value,
+    2DTensorOf<[I1]>:$conditions);
+  let assemblyFormat = [{
+    $destination `with` $value `if` $conditions attr-dict
+    `:` qualified(type($destination)) `,` type($conditions)
+  }];
+}
+
 def StoreBlocksOp : FP8Gemm_Op<"tile.store_blocks"> {
   let summary = "Write one element for each block of a tile";
   let description = [{

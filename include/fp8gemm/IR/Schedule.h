@@ -80,6 +80,8 @@ struct Schedule {
   int64_t keepLogits = kAuto;
   int64_t evictA = kAuto, evictB = kAuto;
   int64_t evictResult = kAuto;
+  /// It changes the problem that the other fields are for, so it is never open.
+  int64_t dequantize = 0;
 
   /// Whether no field is `kAuto`.
   bool isComplete() const;

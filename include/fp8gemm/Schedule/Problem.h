@@ -67,6 +67,8 @@ struct Problem {
   /// Whether the MMAs apply the scales of both operands.
   bool scalesInMma;
   const MmaInstruction *mma;
+  /// The MMA for operands that are dequantized first; null if they cannot be.
+  const MmaInstruction *wideMma = nullptr;
   /// The epilogue's inputs that are scalars, and that are whole matrices.
   int64_t scalars = 0, matrices = 0;
   /// A plain batch counts as masked.

@@ -77,6 +77,18 @@ def SelectSchedulePass : FP8Gemm_Pass<"select-schedule"> {
     Option<"explain", "explain", "bool", "false", "Say in a remark what was picked and why">];
 }
 
+def DequantizeOperandsPass : FP8Gemm_Pass<"dequantize-operands"> {
+  let summary = "Multiply in bf16 where the schedule says so";
+  let description = [{
+    Without an MMA that applies scales, one for each 32 of K costs more than the
+    multiplication. An FP8 value times a power of two is a bf16, so large operands are
+    better dequantized first. Where a product may leave bf16's range, the original matmul
+    runs afterwards and replaces the result. It has no rows otherwise.
+  }];
+  let options = [
+    Option<"smCount", "sm-count", "int64_t", "0", "The SMs to assume; 0 for the target's usual count">];
+}
+
 def SwapOperandsPass : FP8Gemm_Pass<"swap-operands"> {
   let summary = "Compute the transposed result where the schedule says so";
   let description = [{

@@ -367,6 +367,8 @@ static LogicalResult sizeGrid(KernelOp kernel, ForEachTileOp tiles,
   }
   kernel.getGridMutable().assign(Value(clusters * s.getClusterSize()));
 
+  if (kernel.getOperations())
+    return success();
   Int operations = sizes[0] * sizes[1] * sizes[2] * (2 * kernel.getProducts());
   kernel.getOperationsMutable().assign(
       Value(grouping == Grouping::Masked ? operations * sizes[3] : operations));

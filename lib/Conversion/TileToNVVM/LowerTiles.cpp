@@ -52,7 +52,7 @@ static bool takesAnyLayout(Operation *op) {
     return !op->getParentOfType<RoleOp>();
   return !isa<FP8GemmDialect>(op->getDialect()) ||
          isa<ReadOp, StoreOp, ReadBlocksOp, StoreBlocksOp, IotaOp, FillOp,
-             FitScaleOp, NarrowOp, CompressTileOp, PromoteOp>(op);
+             FitScaleOp, FlagOp, NarrowOp, CompressTileOp, PromoteOp>(op);
 }
 
 static LogicalResult checkType(Operation *op, Type type) {

@@ -115,9 +115,11 @@ static LogicalResult checkEpilogue(MatmulOp op) {
 
 static LogicalResult tileMatmul(MatmulOp op) {
   std::optional<Schedule> schedule = op.getSchedule();
-  if (!schedule || !schedule->isComplete() || schedule->swap)
-    return op.emitOpError("needs fp8gemm-select-schedule and "
-                          "fp8gemm-swap-operands to run first");
+  if (!schedule || !schedule->isComplete() || schedule->swap ||
+      schedule->dequantize)
+    return op.emitOpError(
+        "needs fp8gemm-select-schedule, fp8gemm-dequantize-operands and "
+        "fp8gemm-swap-operands to run first");
   const Target *target = getTarget(op);
   if (!target || failed(checkEpilogue(op)))
     return failure();

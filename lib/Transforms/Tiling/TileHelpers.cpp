@@ -43,8 +43,8 @@ struct TileHelpers : fp8gemm::impl::TileHelpersPassBase<TileHelpers> {
   void runOnOperation() override {
     getOperation().walk([](Operation *op) {
       TypeSwitch<Operation *>(op)
-          .Case<QuantizeOp, PackScalesOp, CompressOp, AlignOp, MapOp,
-                QuantizeSlotsOp, CombineOp>(
+          .Case<QuantizeOp, PackScalesOp, CompressOp, AlignOp, DequantizeOp,
+                MapOp, QuantizeSlotsOp, CombineOp>(
               [](auto helper) { replaceWithKernels(helper); });
     });
   }

@@ -48,6 +48,12 @@ TiledKernel::TiledKernel(MatmulOp op, MmaAttr mma, PlanAttr plan,
   kernel.setPaired(mma.isPaired());
   if (op.getGated())
     kernel.setProducts(2);
+  // The call's arithmetic has been counted once already.
+  if (op.getGroupValues() &&
+      op.getGroupValues().getDefiningOp<DequantizeOp>()) {
+    b.setInsertionPoint(kernel);
+    kernel.getOperationsMutable().assign(Value(Int(b, 0, b.getIndexType())));
+  }
   b.setInsertionPointToStart(kernel.getBody());
   buildTileLoop();
 }

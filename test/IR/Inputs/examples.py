@@ -16,6 +16,8 @@ VALUES = {
     "f32": "number",
     "!bf16_tensor": "input init",
     "tensor<?x?xf8E4M3FN>": "fp8_init",
+    "tensor<?x?xf8E8M0FNU>": "exponents",
+    "tensor<64x64xi1>": "mask",
     "tensor<8xi32>": "counts",
     "tensor<2x?xi32>": "table",
     "tensor<?x8xi32>": "slots",

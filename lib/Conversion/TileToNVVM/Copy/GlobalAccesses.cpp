@@ -296,10 +296,25 @@ static SmallVector<Value> lowerReadElement(ImplicitLocOpBuilder &b,
                                /*isVolatile=*/op.getEarly())};
 }
 
+static SmallVector<Value> lowerFlag(ImplicitLocOpBuilder &b, FlagOp op,
+                                    AdaptorOf<FlagOp> adaptor) {
+  Int isRaised(b, 0, b.getI1Type());
+  for (Value condition : adaptor.getConditions())
+    isRaised = isRaised | condition;
+  emitIf(b, isRaised, [&] {
+    Value address = AddressOp::create(b, op.getDestination());
+    LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::umax, address,
+                              op.getValue(), LLVM::AtomicOrdering::monotonic,
+                              "device");
+  });
+  return {};
+}
+
 void fp8gemm::addGlobalAccessPatterns(TilePatterns &patterns) {
   patterns.add(lowerRead);
   patterns.add(lowerStore);
   patterns.add(lowerReadBlocks);
   patterns.add(lowerStoreBlocks);
   patterns.add(lowerReadElement);
+  patterns.add(lowerFlag);
 }
