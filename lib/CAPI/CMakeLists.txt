@@ -14,7 +14,7 @@ foreach(library fp8gemm fp8gemm-runtime)
   endif()
 endforeach()
 
-target_sources(fp8gemm PRIVATE Python.cpp Xla.cpp)
+target_sources(fp8gemm PRIVATE Python.cpp PythonArguments.cpp PythonPlan.cpp Xla.cpp)
 
 if(FP8GEMM_BUILD_COMPILER)
   # A target of its own, because it alone is compiled with LLVM's flags.

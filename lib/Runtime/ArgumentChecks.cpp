@@ -57,7 +57,7 @@ static MemoryRegion &describe(const Tensor &tensor, int elementBytes,
   return region;
 }
 
-MemoryRegion getWorkspaceRegion(int64_t bytes) {
+static MemoryRegion getWorkspaceRegion(int64_t bytes) {
   MemoryRegion region;
   region.rank = 1;
   region.sizes[0] = bytes;
@@ -99,11 +99,13 @@ Status checkMemory(const FunctionDescription &function, const Tensor *arguments,
     return index < numArguments ? "argument " + std::to_string(index)
                                 : "the workspace";
   };
+  InlineVector<uint64_t, kMaxArguments + 1> ends;
   for (size_t i = 0; i < regions.size(); ++i) {
     const MemoryRegion &region = regions[i];
     std::optional<int64_t> span = getSpanBytes(region);
     if (!span)
       return invalidArgument(name(i), " reaches beyond the address space");
+    ends.append(region.address + *span);
     if (*span == 0)
       continue;
     if (region.address == 0)
@@ -116,6 +118,7 @@ Status checkMemory(const FunctionDescription &function, const Tensor *arguments,
           name(i), " is written, but its strides make its elements overlap");
     for (size_t j = 0; j < i; ++j)
       if ((region.writable || regions[j].writable) &&
+          region.address < ends[j] && regions[j].address < ends[i] &&
           overlap(region, regions[j]))
         return invalidArgument(name(region.writable ? i : j),
                                " is written, but shares memory with ",

@@ -27,9 +27,6 @@ Status checkMemory(const FunctionDescription &function, const Tensor *arguments,
                    Workspace workspace, int64_t neededBytes,
                    MemoryRegions &regions);
 
-/// It has no address yet.
-MemoryRegion getWorkspaceRegion(int64_t bytes);
-
 } // namespace fp8gemm::runtime
 
 #endif // FP8GEMM_LIB_RUNTIME_ARGUMENTCHECKS_H

@@ -1,4 +1,4 @@
-//===- BoundFunction.cpp - Launches that differ in addresses --------------===//
+//===- BoundFunction.cpp - A function with some sizes fixed ---------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,16 +6,9 @@
 
 #include "fp8gemm/Runtime/BoundFunction.h"
 
-#include "ArgumentChecks.h"
-#include "fp8gemm/Runtime/Failure.h"
-#include "fp8gemm/Runtime/Overlap.h"
+#include <algorithm>
 
 namespace fp8gemm::runtime {
-
-/// Below this, an address is positive in an expression and any span fits.
-static constexpr uint64_t kAddressLimit = uint64_t(1) << 62;
-
-static_assert(Expression::kKnownAlignment % kWorkspaceAlignment == 0);
 
 static void specialize(Launch &launch, Bindings &bindings) {
   launch.when.specialize(bindings);
@@ -34,100 +27,101 @@ static void specialize(Launch &launch, Bindings &bindings) {
   }
 }
 
-/// The variant that serves all arguments like the bound ones, which must have
-/// passed the preconditions.
-static std::optional<Variant> specialize(const FunctionDescription &function,
-                                         Bindings &bindings) {
-  auto fold = [&](Expression expression) {
-    expression.specialize(bindings);
-    return expression.constant();
+template <typename T, typename Predicate>
+static void eraseIf(std::vector<T> &items, Predicate predicate) {
+  items.erase(std::remove_if(items.begin(), items.end(), predicate),
+              items.end());
+}
+
+static void specialize(FunctionDescription &function, Bindings &bindings) {
+  function.operations.specialize(bindings);
+  for (Precondition &precondition : function.preconditions)
+    precondition.holds.specialize(bindings);
+  eraseIf(function.preconditions, [](const Precondition &precondition) {
+    return precondition.holds.constant().value_or(0) != 0;
+  });
+  for (Variant &variant : function.variants) {
+    variant.when.specialize(bindings);
+    variant.workspaceBytes.specialize(bindings);
+    for (Launch &launch : variant.launches)
+      specialize(launch, bindings);
+    eraseIf(variant.launches,
+            [](const Launch &launch) { return launch.when.constant() == 0; });
+  }
+}
+
+BoundFunction::BoundFunction(const Function &function,
+                             std::vector<Tensor> patterns)
+    : general(function), patterns(std::move(patterns)),
+      description(function.description()),
+      specialized(function.program, description) {
+  // The launcher refuses every call.
+  if (this->patterns.size() != description.arguments.size())
+    return;
+  std::vector<Tensor> all = this->patterns;
+  for (Tensor &pattern : all)
+    // Only its alignment counts, and `specialize` takes no negative address.
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    pattern.data =
+        reinterpret_cast<void *>(reinterpret_cast<uintptr_t>(pattern.data) %
+                                 Expression::kKnownAlignment);
+  for (const Constant &constant : description.constants)
+    all.push_back(constant.tensor);
+  Bindings bindings(all.data(), function.smCount());
+  specialize(description, bindings);
+}
+
+bool BoundFunction::hasVariantFor(const Tensor *arguments) const {
+  // The expressions may name constants, which `arguments` lack.
+  if (!description.constants.empty())
+    return true;
+  Bindings bindings(arguments, general.smCount());
+  bool undefined = false;
+  return std::any_of(description.variants.begin(), description.variants.end(),
+                     [&](const Variant &variant) {
+                       return variant.when.evaluate(bindings, undefined) != 0;
+                     });
+}
+
+bool hasLayoutOf(const Tensor &tensor, const Tensor &pattern) {
+  if (tensor.rank != pattern.rank || tensor.rank > kMaxTensorRank)
+    return false;
+  auto differs = [](int64_t value, int64_t fixed) {
+    return value != fixed && fixed != Expression::kVaries;
   };
-  for (const Precondition &precondition : function.preconditions)
-    if (!fold(precondition.holds))
-      return std::nullopt;
-  if (!fold(function.operations))
-    return std::nullopt;
-
-  for (const Variant &variant : function.variants) {
-    std::optional<int64_t> applies = fold(variant.when);
-    if (applies == 0)
-      continue;
-    if (!applies || !fold(variant.workspaceBytes))
-      break;
-    Variant specialized;
-    for (const Launch &launch : variant.launches)
-      if (fold(launch.when) != 0)
-        specialize(specialized.launches.emplace_back(launch), bindings);
-    return specialized;
-  }
-  return std::nullopt;
-}
-
-Status BoundFunction::bind(const Function &function, const Tensor *examples,
-                           size_t numExamples,
-                           std::unique_ptr<BoundFunction> &bound) {
-  std::unique_ptr<BoundFunction> made(new BoundFunction(function));
-  FP8GEMM_TRY(
-      function.getWorkspaceBytes(examples, numExamples, made->neededBytes));
-  MemoryRegions regions;
-  FP8GEMM_TRY(
-      function.withName(checkMemory(function.description(), examples,
-                                    Workspace(), /*neededBytes=*/0, regions)));
-  if (made->neededBytes > 0)
-    regions.append(getWorkspaceRegion(static_cast<int64_t>(made->neededBytes)));
-
-  made->examples.assign(examples, examples + numExamples);
-  made->regions.assign(regions.begin(), regions.end());
-  bool isOrdinary = function.description().constants.empty();
-  for (const MemoryRegion &region : regions) {
-    std::optional<int64_t> span = getSpanBytes(region);
-    isOrdinary &= span && region.address < kAddressLimit;
-    made->spanBytes.push_back(span.value_or(0));
-  }
-  Bindings bindings(examples, function.smCount());
-  if (isOrdinary)
-    made->variant = specialize(function.description(), bindings);
-  bound = std::move(made);
-  return {};
-}
-
-/// Whether the regions are aligned as the examples are, and plainly apart.
-bool BoundFunction::resemblesExamples(const MemoryRegion *moved) const {
-  for (size_t i = 0; i < regions.size(); ++i) {
-    uint64_t start = moved[i].address, end = start + spanBytes[i];
-    if ((start == 0 && end != 0) || start >= kAddressLimit ||
-        (start - regions[i].address) % Expression::kKnownAlignment != 0)
+  for (int64_t d = 0; d < tensor.rank; ++d)
+    if (differs(tensor.sizes[d], pattern.sizes[d]) ||
+        differs(tensor.strides[d], pattern.strides[d]))
       return false;
-    if (!moved[i].writable)
-      continue;
-    for (size_t j = 0; j < regions.size(); ++j)
-      if (j != i && start < moved[j].address + spanBytes[j] &&
-          moved[j].address < end)
-        return false;
-  }
   return true;
 }
 
-Status BoundFunction::launch(void *const *addresses, Workspace workspace,
-                             void *stream) const {
-  InlineVector<Tensor, kMaxArguments> arguments;
-  MemoryRegions moved;
-  for (size_t i = 0; i < examples.size(); ++i) {
-    arguments.append(examples[i]).data = addresses[i];
-    moved.append(regions[i]).address =
-        reinterpret_cast<uintptr_t>(addresses[i]);
+const Function &BoundFunction::getFunctionFor(const Tensor *arguments) const {
+  for (size_t i = 0; i < patterns.size(); ++i) {
+    auto address = reinterpret_cast<uintptr_t>(arguments[i].data);
+    auto distance = address - reinterpret_cast<uintptr_t>(patterns[i].data);
+    if (static_cast<intptr_t>(address) < 0 ||
+        distance % Expression::kKnownAlignment != 0 ||
+        !hasLayoutOf(arguments[i], patterns[i]))
+      return general;
   }
-  if (variant && neededBytes > 0)
-    moved.append(regions.back()).address =
-        reinterpret_cast<uintptr_t>(workspace.data);
+  return specialized;
+}
 
-  if (!variant || workspace.bytes < neededBytes ||
-      !resemblesExamples(moved.begin()))
-    return function.launch(arguments.begin(), arguments.size(), workspace,
-                           stream);
-  return function.withName(function.enqueue(*variant, arguments.begin(),
-                                            workspace, moved.begin(),
-                                            moved.size(), stream));
+Status BoundFunction::getWorkspaceBytes(const Tensor *arguments,
+                                        size_t &bytes) const {
+  const Function &function = getFunctionFor(arguments);
+  const std::vector<Variant> &variants = function.description().variants;
+  if (variants.size() != 1 || variants[0].workspaceBytes.constant() != 0)
+    return function.getWorkspaceBytes(arguments, patterns.size(), bytes);
+  bytes = 0;
+  return {};
+}
+
+Status BoundFunction::launch(const Tensor *arguments, Workspace workspace,
+                             void *stream) const {
+  return getFunctionFor(arguments).launch(arguments, patterns.size(), workspace,
+                                          stream);
 }
 
 } // namespace fp8gemm::runtime

@@ -271,13 +271,25 @@ Expression::compute(const Call &call, Bindings &bindings,
   return rhs != 0;
 }
 
+bool Expression::isAlwaysDefined(const Term &term,
+                                 const std::vector<Call> &calls) {
+  if (term.kind != Kind::Call)
+    return true;
+  const Call &call = calls[term.value];
+  return call.op >= Operator::Min &&
+         std::all_of(call.operands.begin(), call.operands.end(),
+                     [&](const Term &t) { return isAlwaysDefined(t, calls); });
+}
+
 Expression::Term Expression::fold(const Term &term, Bindings &bindings,
                                   std::vector<Call> &kept) const {
   if (term.kind == Kind::Address || term.kind == Kind::Workspace)
     return term;
   bool undefined = false;
-  if (term.kind != Kind::Call)
-    return {Kind::Constant, 0, evaluate(term, bindings, undefined)};
+  if (term.kind != Kind::Call) {
+    int64_t value = evaluate(term, bindings, undefined);
+    return value == kVaries ? term : Term{Kind::Constant, 0, value};
+  }
 
   Call call = calls[term.value];
   for (Term &operand : call.operands)
@@ -286,10 +298,19 @@ Expression::Term Expression::fold(const Term &term, Bindings &bindings,
   const auto &[lhs, rhs, third] = call.operands;
   if (call.op == Operator::Select && isConstant(lhs))
     return lhs.value ? rhs : third;
+  // These drop `lhs`, such as a test of whether M is 1.
+  if (isAlwaysDefined(lhs, kept) && isConstant(rhs)) {
+    if (call.op == (rhs.value ? Operator::Or : Operator::And))
+      return {Kind::Constant, 0, rhs.value != 0};
+    if (call.op == Operator::Select && isConstant(third) &&
+        rhs.value == third.value)
+      return rhs;
+  }
   bool testsAlignment = call.op == Operator::Mod && lhs.kind == Kind::Address &&
                         isConstant(rhs) && rhs.value > 0 &&
                         kKnownAlignment % rhs.value == 0;
-  if (testsAlignment || (isConstant(lhs) && isConstant(rhs))) {
+  bool ignoresRhs = call.op == (lhs.value ? Operator::Or : Operator::And);
+  if (testsAlignment || (isConstant(lhs) && (ignoresRhs || isConstant(rhs)))) {
     int64_t value = evaluate(term, bindings, undefined);
     if (!undefined)
       return {Kind::Constant, 0, value};

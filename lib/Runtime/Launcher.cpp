@@ -33,8 +33,9 @@ public:
       : bindings(arguments, smCount,
                  reinterpret_cast<intptr_t>(workspace.data)) {}
 
-  int64_t evaluate(const Expression &expression, int64_t min = kInt64Min,
-                   int64_t max = kInt64Max) {
+  [[gnu::always_inline]] int64_t evaluate(const Expression &expression,
+                                          int64_t min = kInt64Min,
+                                          int64_t max = kInt64Max) {
     bool undefined = false;
     int64_t value = expression.evaluate(bindings, undefined);
     if (undefined)

@@ -126,8 +126,16 @@ std::optional<int64_t> getSpanBytes(const MemoryRegion &region) {
   return span;
 }
 
+/// Whether it is a matrix whose rows, or whose columns, follow one another.
+static bool isPlainMatrix(const MemoryRegion &region) {
+  auto runsAlong = [&](int d) {
+    return region.strides[d] == 1 && region.strides[1 - d] >= region.sizes[d];
+  };
+  return region.rank == 2 && (runsAlong(1) || runsAlong(0));
+}
+
 bool overlapsItself(const MemoryRegion &region) {
-  if (isEmpty(region))
+  if (isEmpty(region) || isPlainMatrix(region))
     return false;
   // Let d be the first dimension in which the two elements' indices differ.
   // There the difference is from 1 to size - 1, and in later dimensions from

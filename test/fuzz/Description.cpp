@@ -143,19 +143,16 @@ bool fuzz::tryInput(std::string_view input) {
           "a call that launches has a workspace's size");
   require(isLaunched || device->launches.empty(), "a refusal launches nothing");
 
-  std::vector<void *> addresses;
-  addresses.reserve(tensors.size());
-  for (Tensor &tensor : tensors)
-    addresses.push_back(
-        std::exchange(tensor.data, getUsualAddress(addresses.size())));
-  std::unique_ptr<BoundFunction> bound;
-  if (BoundFunction::bind(*function, tensors.data(), tensors.size(), bound)
-          .ok()) {
-    std::string launches = std::exchange(device->launches, "");
-    require(bound->launch(addresses.data(), workspace, nullptr).ok() ==
-                    isLaunched &&
-                device->launches == launches,
-            "a bound function does the same");
+  std::vector<Tensor> patterns = tensors;
+  for (size_t i = 0; i < patterns.size(); ++i) {
+    patterns[i].data = getUsualAddress(i);
+    if (i % 2 == 0)
+      patterns[i].sizes[0] = Expression::kVaries;
   }
+  BoundFunction bound(*function, patterns);
+  std::string launches = std::exchange(device->launches, "");
+  require(bound.launch(tensors.data(), workspace, nullptr).ok() == isLaunched &&
+              device->launches == launches,
+          "a bound function does the same");
   return isLaunched;
 }

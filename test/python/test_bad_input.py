@@ -119,7 +119,7 @@ def test_each_function_is_called_by_its_own_name(device):
     assert [each["name"] for each in json.loads(artifact.description)["functions"]] == NAMES
     for index, name in enumerate(NAMES):
         function = launcher.load(artifact, name)
-        function.launch(_runtime.pack([a, b, d]), None, _launch.stream_reader(device)())
+        function.launch(_runtime.pack([a, b, d]), None, _launch.current_stream(device))
         assert torch.equal(d, testing.reference(a, b).float() * (index + 1))
 
 

@@ -72,7 +72,7 @@ def test_an_image_and_its_description(kind, location):
         device = _devices.device_for(tensors[0].device)
         files = (RELEASED / f"{kind}.{suffix}" for suffix in (kind, "json"))
         function = device.load(_compiler.Artifact(*map(Path.read_bytes, files)), "matmul")
-        function.launch(_runtime.pack(tensors), None, _launch.stream_reader(tensors[0].device)())
+        function.launch(_runtime.pack(tensors), None, _launch.current_stream(tensors[0].device))
 
     check_call("image", location, launch)
 

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_map_only
 import fp8gemm
 from fp8gemm import Compressed, Groups, Scaled, deep_gemm, testing
 from fp8gemm._ops import _plans
-from fp8gemm._tensors import _memory
+from fp8gemm._tensors import _memory, _private
 from support import E4M3, TOKENS, WEIGHTS, assert_equal, bits, exact_pair, integers
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*prototype stage")
@@ -137,7 +137,7 @@ def in_flight():
         return result
 
     yield start
-    _memory.await_collectives(*(work.result for work in works))
+    _private.await_collectives(work.result for work in works)
 
 
 @pytest.mark.parametrize("form", ["wrapped", "slice", "raw"])
@@ -153,7 +153,7 @@ def test_a_collective_is_awaited(device, in_flight, place, form):
             given = in_flight(tensor)
             given = given if form == "raw" else collectives.AsyncCollectiveTensor(given)
         assert_same(call(given), expected)
-        assert not _memory.count_pending_collectives()
+        assert not _private.count_pending_collectives()
 
 
 def test_the_result_of_a_collective_has_a_plan(world, monkeypatch):

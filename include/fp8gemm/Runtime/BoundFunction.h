@@ -1,4 +1,4 @@
-//===- BoundFunction.h - Launches that differ in addresses ------*- C++ -*-===//
+//===- BoundFunction.h - A function with some sizes fixed -------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -11,36 +11,38 @@
 
 namespace fp8gemm::runtime {
 
-/// A function with the sizes and strides of its arguments fixed, and all that
-/// follows from them worked out. Several threads may use it at once.
+/// Whether the rank, sizes and strides are those that the pattern fixes.
+bool hasLayoutOf(const Tensor &tensor, const Tensor &pattern);
+
+/// A function with all worked out that follows from some of the sizes and
+/// strides of its arguments, and from their alignment. Several threads may use
+/// it at once.
 class BoundFunction {
 public:
-  /// `examples` must be fit for a launch. The function must outlive `bound`.
-  static Status bind(const Function &function, const Tensor *examples,
-                     size_t numExamples, std::unique_ptr<BoundFunction> &bound);
+  /// A size or a stride of the patterns may be `Expression::kVaries`. The
+  /// function must outlive this.
+  BoundFunction(const Function &function, std::vector<Tensor> patterns);
+  BoundFunction(const BoundFunction &) = delete;
+  BoundFunction &operator=(const BoundFunction &) = delete;
 
-  size_t numArguments() const { return examples.size(); }
-  /// For addresses that are aligned as the examples' are.
-  size_t workspaceBytes() const { return neededBytes; }
+  /// Quickly, whether it has a variant for arguments that fit the patterns.
+  bool hasVariantFor(const Tensor *arguments) const;
 
-  /// Does what `Function::launch` does for the examples moved to `addresses`,
-  /// refusals included.
-  Status launch(void *const *addresses, Workspace workspace,
+  /// Enough for `launch`, unless that refuses the arguments.
+  Status getWorkspaceBytes(const Tensor *arguments, size_t &bytes) const;
+
+  /// Does all that the function does, refusals included. It is quicker for
+  /// arguments that fit the patterns.
+  Status launch(const Tensor *arguments, Workspace workspace,
                 void *stream) const;
 
 private:
-  explicit BoundFunction(const Function &function) : function(function) {}
+  const Function &getFunctionFor(const Tensor *arguments) const;
 
-  bool resemblesExamples(const MemoryRegion *moved) const;
-
-  const Function &function;
-  std::vector<Tensor> examples;
-  size_t neededBytes = 0;
-  /// Of the examples, and then of the workspace if one is needed.
-  std::vector<MemoryRegion> regions;
-  std::vector<uint64_t> spanBytes;
-  /// No value if its choice depends on more of an address than its alignment.
-  std::optional<Variant> variant;
+  const Function &general;
+  std::vector<Tensor> patterns;
+  FunctionDescription description;
+  Function specialized;
 };
 
 } // namespace fp8gemm::runtime

@@ -55,6 +55,8 @@ public:
   static constexpr int kMaxDepth = 128;
   /// `specialize` knows an address modulo this.
   static constexpr int kKnownAlignment = 16;
+  /// Stands for a size or a stride that `specialize` does not know.
+  static constexpr int64_t kVaries = -1;
 
   static Status parse(std::string_view text, ExpressionScope &scope,
                       Expression &expression);
@@ -97,6 +99,7 @@ private:
     Div,
     CeilDiv,
     Mod,
+    // From here on, none overflows or divides.
     Min,
     Max,
     Eq,
@@ -139,6 +142,7 @@ private:
   }
   int64_t evaluate(const Call &call, Bindings &bindings, bool &undefined) const;
   int64_t compute(const Call &call, Bindings &bindings, bool &undefined) const;
+  static bool isAlwaysDefined(const Term &term, const std::vector<Call> &calls);
   Term fold(const Term &term, Bindings &bindings,
             std::vector<Call> &kept) const;
 

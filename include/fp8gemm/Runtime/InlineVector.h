@@ -34,6 +34,7 @@ public:
   void clear() { count = 0; }
 
   size_t size() const { return count; }
+  size_t room() const { return Capacity - count; }
   T *begin() { return elements; }
   T *end() { return elements + count; }
   const T *begin() const { return elements; }

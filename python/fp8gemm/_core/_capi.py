@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fp8gemm._core import _forks
 
@@ -130,14 +130,20 @@ def library() -> ctypes.CDLL:
     return loaded
 
 
-@functools.cache
-def bind_for_python() -> Callable[..., Callable[..., bool]] | None:
-    """The function of lib/CAPI/Python.cpp, which is called with the GIL held."""
+class PlanFunctions(NamedTuple):
+    """The built-in functions of lib/CAPI/Python.cpp."""
+
+    read: Callable[..., Any]
+    parse: Callable[..., object]
+    repeat: Callable[..., Any]
+
+
+def plan_functions(kinds: dict[type, object], exchange: object, example: object) -> PlanFunctions | None:
     # It is no part of the C API, so a library that FP8GEMM_LIBRARY names may lack it.
-    if not hasattr(library(), "fp8gemmBindForPython"):
+    if not hasattr(library(), "fp8gemmPlansForPython"):
         return None
-    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, _Handle, _Tensors, c_size_t, c_void_p)
-    return prototype(("fp8gemmBindForPython", library()))
+    prototype = ctypes.PYFUNCTYPE(*[ctypes.py_object] * 4)
+    return PlanFunctions(*prototype(("fp8gemmPlansForPython", library()))(kinds, exchange, example))
 
 
 def error_for(status: int, message: str) -> Exception:

@@ -12,6 +12,8 @@ from fp8gemm._core._devices import Device, is_simulated
 from fp8gemm._core._problem import Problem
 from fp8gemm._core._runtime import Function
 
+_ANY_M = 2**62
+
 
 class Compilable(Protocol):
     """A hashable description of one MLIR function."""
@@ -63,6 +65,19 @@ class Kernels:
                 if selection := self._select_loaded(arguments):
                     return selection
         raise RuntimeError(f"the kernel that was compiled for M={m} does not serve it")
+
+    def list_loaded(self, m: int) -> tuple[range, tuple[Function, ...]]:
+        """A range of M around `m`, and the variants among which `select` first looks in it."""
+        start, stop = 0, _ANY_M
+        for rows, kernels in self._tuned:
+            if m in rows:
+                loaded = tuple(kernels._loaded.values())
+                return range(max(start, rows.start), min(stop, rows.stop)), loaded
+            if rows.stop <= m:
+                start = max(start, rows.stop)
+            else:
+                stop = min(stop, rows.start)
+        return range(start, stop), tuple(self._loaded.values())
 
     def build(self, m: int) -> Artifact:
         """Makes sure that the disk cache holds the variant for `m`. It leaves the device alone."""

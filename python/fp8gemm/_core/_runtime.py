@@ -4,10 +4,9 @@ A GPU's programs are never unloaded, because a captured CUDA graph may replay th
 """
 
 import ctypes
-import functools
 import struct
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NewType, Protocol
 
 from fp8gemm._core import _capi
@@ -97,16 +96,6 @@ class Function:
         address, size = (0, 0) if workspace is None else (workspace.data_ptr(), workspace.nbytes)
         check(self._library.fp8gemmLaunchV2(self.handle, arguments, count, address, size, stream))
 
-    def bind(self, examples: bytes, read_address: int) -> Callable[..., bool] | None:
-        """A quick `launch(stream, *tensors)` for tensors that are laid out like the examples.
-
-        A workspace comes last, if they need one. It gives False if it refuses their memory.
-        `read_address` is the address of a C function that gives a tensor's address.
-        """
-        count = len(examples) // _TENSOR_BYTES
-        bind = _capi.bind_for_python()
-        return bind(self.handle, examples, count, read_address) if bind else None
-
 
 class SimulatedFunction(Function):
     """No graph can replay it, so its program is unloaded when nothing refers to it."""
@@ -117,14 +106,6 @@ class SimulatedFunction(Function):
         super().__init__(device, artifact, name, sm_limit)
         # At exit, a daemon thread may still be running it.
         weakref.finalize(self, self._library.fp8gemmProgramDestroy, self._program).atexit = False
-
-    def bind(self, examples: bytes, read_address: int) -> Callable[..., bool] | None:
-        launch = super().bind(examples, read_address)
-        return launch and functools.partial(self._call, launch)
-
-    def _call(self, launch: Callable[..., bool], *arguments: object) -> bool:
-        """As a method, it keeps the program loaded for as long as a plan holds the launch."""
-        return launch(*arguments)
 
 
 def check(status: int) -> None:

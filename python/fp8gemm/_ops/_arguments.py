@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 
 from fp8gemm._core._problem import Epilogue, Format, Grouping, Problem
+from fp8gemm._core._signature import Signature
 from fp8gemm._ops import _epilogue, _leading, _result
 from fp8gemm._ops._call import Call, Operand, check_kinds, product_of
 from fp8gemm._ops._epilogue import Product
@@ -20,12 +21,15 @@ class Arguments(NamedTuple):
     """A call that the verifier has accepted."""
 
     problem: Problem
+    signature: Signature
     product: Product
     # As the kernel takes them: operands, groups, ids, the epilogue's tensors and its numbers.
     inputs: tuple[torch.Tensor, ...]
     result_format: Format
     # As the kernel sees it, with any leading dimensions flattened.
     result_shape: tuple[int, ...]
+    # The input and the dimension that hold M.
+    rows: tuple[int, int]
 
 
 class Unpacked(NamedTuple):
@@ -68,7 +72,9 @@ def unpack(call: Call) -> Arguments:
         extent = a.shape[-1] if groups.kind == "along_k" else product.m
         groups._check_values(product.group_count, extent)
         vector = (groups._tensor_for(operands[0].device),)
-    return Arguments(problem, product, operands + vector + ids + extras, result, shape)
+    inputs = operands + vector + ids + extras
+    rows = (0, -2) if call.gather is None else (len(operands + vector), 0)
+    return Arguments(problem, signature, product, inputs, result, shape, rows)
 
 
 def _count_scattered_rows(call: Call, product: Product) -> int:

@@ -8,12 +8,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch._C._dynamo import eval_frame
 
 from fp8gemm._core._types import Block, GroupKind, ScaleLayout
-from fp8gemm._ops import _compress, _matmul, _moe, _pack_scales, _quantize, _result
+from fp8gemm._ops import _compress, _matmul, _moe, _pack_scales, _projection, _quantize, _result
 from fp8gemm._ops._epilogue import Composed, hold_numbers
-from fp8gemm._tensors import _checks
+from fp8gemm._tensors import _checks, _private
 from fp8gemm._tensors._compressed import Compressed
 from fp8gemm._tensors._groups import Groups
 from fp8gemm._tensors._scaled import Scaled
@@ -48,18 +47,9 @@ _PACKING = (
 )
 
 
-def _hide_from_dynamo(*functions: Callable[..., object]) -> None:
-    """After a graph break it would trace them, and all that they call.
-
-    Unlike `torch.compiler.disable`, this neither imports Dynamo nor adds to the time of a call.
-    """
-    skip = eval_frame._FrameAction.SKIP
-    for function in functions:
-        strategy = eval_frame._FrameExecStrategy(skip, skip)
-        eval_frame.set_code_exec_strategy(function.__code__, strategy)
-
-
-_hide_from_dynamo(
+_private.hide_from_dynamo(
+    _projection.repeat,
+    _projection.project,
     _matmul.multiply,
     _moe.run_layer,
     _quantize.quantize_eagerly,
@@ -71,7 +61,7 @@ _hide_from_dynamo(
 def _op(schema: str) -> Callable[[Callable[..., object]], None]:
     def register(function: Callable[..., object]) -> None:
         name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))  # type: ignore[no-untyped-call]
-        _hide_from_dynamo(function)
+        _private.hide_from_dynamo(function)
         _library.impl(name, function, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
         torch.library.register_fake(f"fp8gemm::{name}", function, lib=_library)
 

@@ -1,7 +1,6 @@
 """Launches a problem's kernel on PyTorch's tensors, stream and allocator."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -16,9 +15,10 @@ from fp8gemm._tensors import _checks
 class Launched(NamedTuple):
     """What a launch came to."""
 
-    function: Function
     tensors: Sequence[torch.Tensor]
-    workspace_bytes: int
+    # For an M among `rows`, the launch would have taken the first of `variants` that serves it.
+    rows: range
+    variants: tuple[Function, ...]
 
 
 def launch(
@@ -29,16 +29,14 @@ def launch(
         return None
     location = tensors[0].device
     arguments = _runtime.pack(tensors)
-    function, scratch = kernels_for(problem, device_for(location), target).select(arguments, m)
+    kernels = kernels_for(problem, device_for(location), target)
+    function, scratch = kernels.select(arguments, m)
     # PyTorch's allocator reuses memory in stream order, so this may be freed while the kernel runs.
     workspace = torch.empty(scratch, dtype=torch.uint8, device=location) if scratch else None
-    function.launch(arguments, workspace, stream_reader(location)())
-    return Launched(function, tensors, scratch)
+    function.launch(arguments, workspace, current_stream(location))
+    return Launched(tensors, *kernels.list_loaded(m))
 
 
-def stream_reader(location: torch.device) -> Callable[[], int]:
-    """A function that gives the handle of the current stream there, which on the CPU is 0."""
-    if location.type != "cuda":
-        return int
-    # torch.cuda.current_stream() spends microseconds on building a Python object.
-    return functools.partial(torch._C._cuda_getCurrentRawStream, location.index)
+def current_stream(location: torch.device) -> int:
+    """Its handle, which on the CPU is 0."""
+    return torch.cuda.current_stream(location).cuda_stream if location.type == "cuda" else 0

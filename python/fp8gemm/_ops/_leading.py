@@ -9,11 +9,7 @@ import torch
 
 from fp8gemm._core._problem import Format
 from fp8gemm._tensors import _memory
-
-
-def flatten(name: str, tensor: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
-    _memory.make_ready(name, tensor)
-    return tensor.reshape(shape)
+from fp8gemm._tensors._scaled import Scaled
 
 
 def flatten_activations(
@@ -23,7 +19,8 @@ def flatten_activations(
     data = tensors[0]
     if form.sparse:
         raise ValueError("with one matrix of weights, a sparse a must have two dimensions")
-    matrix = flatten("a", data, (m, data.shape[-1]))
+    _memory.make_ready("a", data)
+    matrix = data.reshape(m, data.shape[-1])
     if form.scale_dtype is None:
         return form, (matrix,)
 
@@ -44,6 +41,11 @@ def flatten_activations(
             f"plain ones for the tensor, not {form.scale_layout} ones in blocks of {form.block}"
         )
     return form, (matrix, scale.reshape(m, columns))
+
+
+def has_scales_of_matrices(a: Scaled) -> bool:
+    """Whether the shape of the scale depends on the leading dimensions, but not on the rows."""
+    return a.block[0] is None and (a.block[1] is not None or a.scale.numel() > 1)
 
 
 def flatten_results(results: Sequence[torch.Tensor], m: int) -> tuple[torch.Tensor, ...]:

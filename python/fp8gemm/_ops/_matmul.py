@@ -3,8 +3,6 @@
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch._C import _increment_version
 
 from fp8gemm._core._devices import device_for
 from fp8gemm._core._types import Block
@@ -12,9 +10,9 @@ from fp8gemm._ops import _arguments, _epilogue, _leading, _op_calls, _plans, _re
 from fp8gemm._ops._arguments import Arguments
 from fp8gemm._ops._call import Call, Operand
 from fp8gemm._ops._launch import Launched, launch
+from fp8gemm._ops._recipes import Record, Step
 from fp8gemm._tensors import _checks, _memory
 from fp8gemm._tensors._checks import is_traced
-from fp8gemm._tensors._compressed import Compressed
 from fp8gemm._tensors._groups import Groups
 from fp8gemm._tensors._layouts import ScaleFormat
 from fp8gemm._tensors._scaled import Scaled
@@ -89,27 +87,33 @@ def matmul(
 
 def multiply(arguments: tuple[Any, ...]) -> torch.Tensor | Scaled:
     """The eager `matmul` of a `Call`'s fields, which a plain tuple holds in less time."""
-    a, b = arguments[0], arguments[1]
-    if type(a) is Scaled and type(b) is Scaled:
-        key = a.data.numel(), b.data.numel()
-    elif type(a) is Tensor and type(b) is Scaled:
-        key = a.numel(), b.data.numel()
-    else:
-        key = count_elements(a), count_elements(b)
-    result: torch.Tensor | Scaled | None = _plans.repeat(key, arguments)
+    result: torch.Tensor | Scaled | None = _plans.repeat("matmul", arguments)
     if result is not None:
         return result
-
     call = Call(*arguments)
-    unpacked = _arguments.unpack(call)
-    result, launched = _run(call, unpacked)
-    groups = call.groups
-    # No plan uploads or checks the groups' values, and only a list makes the zeros depend on M.
-    if groups is None or (groups.listed is None and not groups._has_ids_on_host()):
-        zeroed = _needs_zeros(call, 0)
-        flattened = 0 if unpacked.product.leading is None else 1 + isinstance(a, Scaled)
-        _plans.remember(key, arguments, result, launched, zeroed=zeroed, flattened=flattened)
+    result, record = run(call)
+    if record:
+        # Only a list of groups makes the zeros depend on M.
+        _plans.remember("matmul", arguments, result, record, zeroed=_needs_zeros(call, 0))
     return result
+
+
+def run(call: Call) -> tuple[torch.Tensor | Scaled, Record | None]:
+    """With all checks. It also gives what a plan needs, if one can repeat the call."""
+    arguments = _arguments.unpack(call)
+    result, launched = _launch(call, arguments)
+    groups, a, leading = call.groups, call.a, arguments.product.leading
+    # No plan uploads or checks the groups' values.
+    if not launched or (groups and (groups.listed is not None or groups._has_ids_on_host())):
+        return result, None
+    # With one row, such an input is broadcast, and another kernel runs.
+    if any(each.has_rows for each in arguments.problem.epilogue.inputs):
+        launched = launched._replace(rows=range(max(2, launched.rows.start), launched.rows.stop))
+    steps = [Step(launched, arguments.signature, arguments.rows)]
+    if leading is None:
+        return result, Record(steps)
+    is_exact = isinstance(a, Scaled) and _leading.has_scales_of_matrices(a)
+    return result, Record(steps, len(leading), 1 + isinstance(a, Scaled), is_exact=is_exact)
 
 
 def _needs_zeros(call: Call, m: int) -> bool:
@@ -117,15 +121,9 @@ def _needs_zeros(call: Call, m: int) -> bool:
     return call.scatter is not None or (call.groups is not None and call.groups._needs_zeros(m))
 
 
-def count_elements(operand: object) -> int:
-    """Of an operand that is as yet unchecked."""
-    data = operand.data if isinstance(operand, (Scaled, Compressed)) else operand
-    return data.numel() if isinstance(data, torch.Tensor) else 0
-
-
-def _run(call: Call, arguments: Arguments) -> tuple[torch.Tensor | Scaled, Launched | None]:
+def _launch(call: Call, arguments: Arguments) -> tuple[torch.Tensor | Scaled, Launched | None]:
     """Finds the memory of the inputs and of the result, and launches the kernel."""
-    problem, product, given, form, shape = arguments
+    problem, _, product, given, form, shape, _ = arguments
     location = given[0].device
     # The epilogue's numbers come last, and stay on the host.
     end = len(given) - problem.epilogue.number_count
@@ -142,7 +140,7 @@ def _run(call: Call, arguments: Arguments) -> tuple[torch.Tensor | Scaled, Launc
     results = _memory.with_results(inputs, outputs)[len(inputs) :]
     if call.out is not None:
         # Lets autograd notice that a tensor which it saved has been overwritten.
-        _increment_version(outputs)
+        torch.autograd.graph.increment_version(outputs)
     elif _needs_zeros(call, product.m):
         _result.zero(out)
     if _checks.is_fake(inputs[0]) or 0 in (product.group_count, product.m, product.n):

@@ -4,7 +4,6 @@ import functools
 from typing import Any
 
 import torch
-from torch._C import _increment_version
 
 from fp8gemm._core._devices import device_for
 from fp8gemm._core._layer import Array, Layer
@@ -13,8 +12,8 @@ from fp8gemm._ops import _moe_call, _op_calls, _plans, _result
 from fp8gemm._ops._arguments import Unpacked, unpack_operand
 from fp8gemm._ops._epilogue import Composed, hold_numbers
 from fp8gemm._ops._launch import launch
-from fp8gemm._ops._matmul import count_elements
 from fp8gemm._ops._moe_call import Activation, MoeCall
+from fp8gemm._ops._recipes import Record, Step
 from fp8gemm._tensors import _checks, _memory
 from fp8gemm._tensors._scaled import Scaled
 
@@ -70,8 +69,7 @@ def moe(
 
 def run_layer(arguments: tuple[Any, ...]) -> torch.Tensor:
     """The eager `moe` of a `MoeCall`'s fields."""
-    key = "moe", count_elements(arguments[0]), count_elements(arguments[1])
-    result: torch.Tensor | None = _plans.repeat(key, arguments)
+    result: torch.Tensor | None = _plans.repeat("moe", arguments)
     if result is not None:
         return result
 
@@ -93,9 +91,9 @@ def run_layer(arguments: tuple[Any, ...]) -> torch.Tensor:
     _result.check_shape(result, shape, None)
     tensors = _memory.with_results(inputs, (result,))
     # Lets autograd notice that a tensor which it saved has been overwritten.
-    _increment_version((result,))
-    if not _checks.is_fake(inputs[0]) and shape[0]:
-        _plans.remember(key, arguments, result, launch(layer, tensors, call.target, shape[0]))
+    torch.autograd.graph.increment_version((result,))
+    if shape[0] and (launched := launch(layer, tensors, call.target, shape[0])):
+        _plans.remember("moe", arguments, result, Record([Step(launched, layer.verify())]))
     return result
 
 

@@ -1,203 +1,164 @@
 """Repeats an eager call whose arguments have been checked, with none of that work.
 
-A plan is a function that is generated for one such call. It compares the options itself. PyTorch's
-guards, as in `torch.compile`, compare the tensors in one native call: class, dtype, device, sizes,
-strides, dispatch keys and `requires_grad`. Their addresses and the sizes of their storages are
-left for the launcher to check.
+A plan serves the calls that have the same options, and tensors of the same kinds whose sizes and
+strides meet the conditions of its recipe. lib/CAPI/Python.cpp finds it and runs it.
 """
 
+import dataclasses
 import functools
 import operator
-from collections.abc import Callable, Hashable, Sequence
-from types import CodeType
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
 
 import torch
-from torch.autograd import forward_ad
+from torch.jit import is_tracing  # type: ignore[attr-defined]
 
-from fp8gemm._core import _runtime
+from fp8gemm._core import _capi
 from fp8gemm._core._devices import current_settings
-from fp8gemm._ops import _leading, _result
-from fp8gemm._ops._launch import Launched, stream_reader
-from fp8gemm._ops._pattern import Pattern
-from fp8gemm._tensors import _memory
+from fp8gemm._core._runtime import Function
+from fp8gemm._ops import _recipes, _result
+from fp8gemm._ops._epilogue import Composed
+from fp8gemm._ops._recipes import Recipe, Record
+from fp8gemm._tensors import _memory, _private
+from fp8gemm._tensors._checks import PLAIN, is_in_dual_level
+from fp8gemm._tensors._compressed import Compressed
+from fp8gemm._tensors._groups import Groups
+from fp8gemm._tensors._private import count_pending_collectives
 from fp8gemm._tensors._scaled import Scaled, unchecked_scaled
 
-# Takes a call's arguments and gives its result. It gives None, with nothing launched, if they do
-# not fit or if the launcher refuses their memory.
-Plan = Callable[[tuple[object, ...]], Any]
-
 _MAX_KEYS = 4096
-_MAX_PLANS_OF_A_KEY = 16
-_guards: Any = torch._C._dynamo.guards
-
-_known: dict[Hashable, tuple[Plan, ...]] = {}
-
-# Straight code for each form of call, because loops and helpers would double the time.
-_SOURCE = """
-def plan(arguments):
-    {arguments}, = arguments
-    if {conditions}:
-        {fetch}
-        if fits({given}):
-            if count_pending_collectives():
-                await_collectives({given})
-            {prepare}
-            if launch(current_stream(), {tensors}):
-                {finish}
-"""
+_MAX_PLANS_OF_A_KEY = 64
 
 
-def repeat(key: Hashable, arguments: tuple[object, ...]) -> Any:
-    """What the first plan that fits gives, or None. The key only spreads the plans out."""
-    try:
-        plans = _known.get(key, ())
-    except TypeError:  # The size of a fake tensor may have no hash.
+class _Plan(NamedTuple):
+    # What the arguments come to, but for the tensors' addresses, sizes and strides.
+    words: tuple[int, ...]
+    values: tuple[object, ...]
+    settings: Hashable
+    recipe: Recipe
+    # For each step, the handles of the variants that it may launch.
+    functions: tuple[tuple[int | None, ...], ...]
+    # Each takes sizes and strides, and gives a new result.
+    allocators: tuple[Callable[..., torch.Tensor], ...]
+    # Takes each new result before the launch.
+    zero: Callable[[torch.Tensor], None] | None
+    # Takes the arguments and the new results, and gives what the call does. By default the first.
+    finish: Callable[..., object] | None
+    # The ordinal, or -1 for the CPU.
+    gpu: int
+
+
+class _Entry(NamedTuple):
+    parsed: object
+    # A later plan that has the same one knows more variants, and takes this one's place.
+    identity: tuple[object, ...]
+    # A simulator's program is unloaded once nothing refers to it.
+    functions: list[tuple[Function, ...]]
+
+
+class _Kinds(dict[type, object]):
+    """How a plan looks at the objects of each class.
+
+    True is for a tensor, and False for a value that is compared, as an int or a str is. A function
+    gives a tuple of an object's parts, with the tensors in the order in which a kernel takes them.
+    A call that has an object whose kind is None, such as a function, has no plan.
+    """
+
+    def __missing__(self, kind: type) -> object:
+        found: object = None
+        if kind in (Scaled, Compressed, Groups, Composed):
+            found = operator.attrgetter(*(field.name for field in dataclasses.fields(kind)))
+        elif _private.is_collective_class(kind):
+            found = _open_collective
+        elif issubclass(kind, torch.Tensor) and not _memory.has_own_dispatch(kind):
+            found = True
+        return self.setdefault(kind, found)
+
+
+def _open_collective(wrapper: torch.Tensor) -> tuple[bool, torch.Tensor]:
+    return wrapper.requires_grad and torch.is_grad_enabled(), _private.open_collective(wrapper)
+
+
+_known: dict[int, tuple[_Entry, ...]] = {}
+
+
+@functools.cache
+def _native() -> _capi.PlanFunctions | None:
+    kinds = _Kinds({torch.dtype: False, list: tuple})
+    exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+    return _capi.plan_functions(kinds, exchange, PLAIN)
+
+
+def repeat(name: str, arguments: tuple[object, ...]) -> Any:
+    """What the first plan that fits gives, or else None. Any weights are the second argument."""
+    # A tensor shows neither that it is being recorded nor that it has a tangent.
+    if not _known or is_tracing() or is_in_dual_level() or not (native := _native()):
         return None
-    for plan in plans:
-        if (result := plan(arguments)) is not None:
-            return result
-    return None
+    wait = _private.await_collectives if count_pending_collectives() else None
+    return native.repeat(name, arguments, _known, current_settings(), wait)
 
 
 def remember(
-    key: Hashable,
+    name: str,
     arguments: tuple[object, ...],
     result: torch.Tensor | Scaled,
-    launched: Launched | None,
+    record: Record,
     *,
     zeroed: bool = False,
-    flattened: int = 0,
 ) -> None:
-    """Makes a plan if the launch took a view from the start of each tensor, in their order.
+    """Makes a plan if each launch took views from the starts of tensors.
 
     Args:
-        key: As for `repeat`.
+        name: As for `repeat`.
         arguments: Likewise.
         result: The last of the arguments that holds tensors, or else something new.
-        launched: The call's only launch.
+        record: The call's launches.
         zeroed: Whether a new result starts as zeros.
-        flattened: How many of the first tensors the launch may instead have taken a reshaped
-            copy of, which the plan then makes too.
     """
-    # No pattern can compare a function, such as an epilogue, and making one takes a while.
-    if not launched or any(map(callable, arguments)):
+    native = _native()
+    if not native or not (reading := native.read(name, arguments)):
         return
-    named = {f"argument{i}": argument for i, argument in enumerate(arguments)}
-    pattern = Pattern(named)
-    if not pattern.is_complete:
+    key, words, values, given = reading
+    places = [i for i, argument in enumerate(arguments) if argument is result]
+    recipe = _recipes.derive(given, None if places else result, record)
+    if recipe is None:
         return
-    given, outputs = list(pattern.tensors.values()), _result.tensors_of(result)
-    out = next((name for name, argument in named.items() if argument is result), None)
-    # A plan would mark the tensor within a collective's wrapper as written, and not the wrapper.
-    if out and any(map(operator.is_not, given[-len(outputs) :], outputs)):
-        return
-    tensors = given if out else [*given, *outputs]
-    copies = _find_copies(tensors, launched.tensors, flattened)
-    if copies is None:
-        return
-    # The guards refuse a tensor that is given twice.
-    if len(set(map(id, given))) != len(given):
-        return
-    read_address = _guards._torchinductor_pyobject_tensor_data_ptr
-    launch = launched.function.bind(_runtime.pack(launched.tensors), read_address)
-    if launch is None:
-        return
-    pattern.require("current_settings() ==", current_settings())
-    # No guard sees a tangent.
-    pattern.require("forward_ad._current_level <", 0)
 
-    scratch, location = launched.workspace_bytes, given[0].device
-    guards = _guards.TensorGuards(*given, dynamic_dims_sizes=None, dynamic_dims_strides=None)
-    names: dict[str, Any] = pattern.constants | {
-        "current_settings": current_settings,
-        "is_grad_enabled": torch.is_grad_enabled,
-        "forward_ad": forward_ad,
-        "count_pending_collectives": _memory.count_pending_collectives,
-        "await_collectives": _memory.await_collectives,
-        "fits": guards.check,
-        "current_stream": stream_reader(location),
-        "launch": launch,
-        "mark_written": torch._C._increment_version,
-        "zero": _result.zero,
-        "scaled": unchecked_scaled,
-        "block": result.block if isinstance(result, Scaled) else None,
-        "allocate_workspace": _allocator((scratch,), (1,), torch.uint8, location),
-    }
-    for i, new in enumerate(tensors[len(given) :], start=len(given)):
-        names[f"allocate_t{i}"] = _allocator(new.shape, new.stride(), new.dtype, location)
-    for i in copies:
-        shape = launched.tensors[i].shape
-        names[f"flatten_t{i}"] = functools.partial(_leading.flatten, "a tensor", shape=shape)
-    source = _spell(list(named), pattern, copies, out, len(outputs), scratch > 0, zeroed)
-    exec(_compile(source), names)
-
+    finish: Callable[..., object] | None = None
+    if places:
+        finish = functools.partial(_give_out, places[-1])
+    elif isinstance(result, Scaled):
+        finish = functools.partial(_give_scaled, result.block)
+    location, new = given[0].device, () if places else _result.tensors_of(result)
+    functions = [step.launched.variants for step in record.steps]
+    plan = _Plan(
+        words,
+        values,
+        current_settings(),
+        recipe,
+        tuple(tuple(function.handle.value for function in each) for each in functions),
+        tuple(_allocator(tensor.dtype, location) for tensor in new),
+        _result.zero if zeroed else None,
+        finish,
+        location.index if location.type == "cuda" else -1,
+    )
+    entry = _Entry(native.parse(plan, len(given)), plan[:4], functions)
     if len(_known) >= _MAX_KEYS:
         _known.clear()
-    _known[key] = (names.pop("plan"), *_known.get(key, ())[: _MAX_PLANS_OF_A_KEY - 1])
+    others = [other for other in _known.get(key, ()) if other.identity != entry.identity]
+    _known[key] = (entry, *others[: _MAX_PLANS_OF_A_KEY - 1])
 
 
-def _find_copies(
-    tensors: Sequence[torch.Tensor], views: Sequence[torch.Tensor], flattened: int
-) -> list[int] | None:
-    """Which of `views` are reshaped copies, or None if a plan cannot get them all again."""
-    if len(tensors) != len(views):
-        return None
-    copies = [i for i, view in enumerate(views) if view.data_ptr() != tensors[i].data_ptr()]
-    for i in copies:
-        if i >= flattened or views[i].numel() != tensors[i].numel() or tensors[i]._is_zerotensor():
-            return None
-    return copies
+def _give_out(place: int, arguments: tuple[Any, ...]) -> object:
+    out = arguments[place]
+    torch.autograd.graph.increment_version(_result.tensors_of(out))
+    return out
 
 
-def _spell(
-    arguments: list[str],
-    pattern: Pattern,
-    copies: list[int],
-    out: str | None,
-    output_count: int,
-    has_workspace: bool,
-    zeroed: bool,
-) -> str:
-    given = [f"t{i}" for i in range(len(pattern.tensors))]
-    new = [] if out else [f"t{len(given) + i}" for i in range(output_count)]
-    if out:
-        finish = f"mark_written(({', '.join(given[-output_count:])},)); return {out}"
-    else:
-        finish = f"return {new[0]}" if len(new) == 1 else f"return scaled({', '.join(new)}, block)"
-    steps = [f"t{i} = flatten_t{i}(t{i})" for i in copies]
-    steps += [f"{t} = allocate_{t}()" + f"; zero({t})" * zeroed for t in new]
-    return _SOURCE.format(
-        arguments=", ".join(arguments),
-        conditions=" and ".join(pattern.conditions),
-        fetch="; ".join(map("{} = {}".format, given, pattern.tensors)),
-        given=", ".join(given),
-        prepare="; ".join(steps),
-        tensors=", ".join(given + new + ["allocate_workspace()"] * has_workspace),
-        finish=finish,
-    )
+def _give_scaled(block: Any, _: object, data: torch.Tensor, scale: torch.Tensor) -> Scaled:
+    return unchecked_scaled(data, scale, block)
 
 
-@functools.lru_cache(maxsize=256)
-def _compile(source: str) -> CodeType:
-    return compile(source, "<fp8gemm plan>", "exec")
-
-
-def _allocator(
-    sizes: Sequence[int], strides: tuple[int, ...], dtype: torch.dtype, location: torch.device
-) -> Callable[[], torch.Tensor]:
-    """It allocates as Inductor's code does, in a quarter of the time that `torch.empty` takes."""
-    layout = tuple(sizes), strides, dtype
-    if location.type == "cpu":
-        return functools.partial(_guards._empty_strided_cpu, *layout)
-    on_current_gpu = functools.partial[torch.Tensor](_guards._empty_strided_cuda, *layout)
-    if torch.cuda.device_count() == 1:
-        return on_current_gpu
-    ordinal, current = location.index, torch._C._cuda_getDevice
-
-    def allocate() -> torch.Tensor:
-        if current() == ordinal:
-            return on_current_gpu()
-        return torch.empty_strided(layout[0], strides, dtype=dtype, device=location)
-
-    return allocate
+def _allocator(dtype: torch.dtype, location: torch.device) -> Callable[..., torch.Tensor]:
+    """It takes less time than `torch.empty_strided`, which has keywords to parse."""
+    return torch.empty(0, dtype=dtype, device=location).new_empty_strided

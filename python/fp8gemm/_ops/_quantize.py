@@ -10,6 +10,7 @@ from fp8gemm._core._text import check_text
 from fp8gemm._core._types import Block, ScaleLayout
 from fp8gemm._ops import _op_calls, _plans
 from fp8gemm._ops._launch import launch
+from fp8gemm._ops._recipes import Record, Step
 from fp8gemm._tensors import _checks, _layouts, _memory
 from fp8gemm._tensors._checks import example_size
 from fp8gemm._tensors._groups import ALIGNMENT, Groups, check_is_groups
@@ -106,11 +107,26 @@ def quantize_eagerly(
     target: str | None,
 ) -> Scaled | tuple[Scaled, Groups]:
     arguments = x, block, dtype, scale_format, scale_layout, transpose, groups, target
-    key = x.numel() if isinstance(x, torch.Tensor) else None
-    planned: Scaled | None = _plans.repeat(key, arguments)
+    planned: Scaled | None = _plans.repeat("quantize", arguments)
     if planned is not None:
         return planned
+    result, record = run(*arguments)
+    if record and isinstance(result, Scaled):
+        _plans.remember("quantize", arguments, result, record)
+    return result
 
+
+def run(
+    x: torch.Tensor | Scaled | Sequence[torch.Tensor],
+    block: Block,
+    dtype: torch.dtype,
+    scale_format: ScaleFormat | None,
+    scale_layout: ScaleLayout,
+    transpose: bool,
+    groups: Groups | None,
+    target: str | None,
+) -> tuple[Scaled | tuple[Scaled, Groups], Record | None]:
+    """With all checks. It also gives what a plan needs, if one can repeat the call."""
     block = checked_block(block)
     _checks.check_flag("transpose", transpose)
     _checks.check_dtype("dtype", dtype)
@@ -144,7 +160,8 @@ def quantize_eagerly(
         inputs += (groups._tensor_for(location),)
         # Room for any counts, since only the device may know them.
         padded_rows = (first.shape[0] + (ALIGNMENT - 1) * count) // ALIGNMENT * ALIGNMENT
-    shape = verify_quantizer(problem).infer([each.shape for each in inputs], padded_rows)[0]
+    signature = verify_quantizer(problem)
+    shape = signature.infer([each.shape for each in inputs], padded_rows)[0]
     if groups is not None:
         groups._check_values(count, first.shape[0])
     if is_list:
@@ -160,18 +177,18 @@ def quantize_eagerly(
     if groups is not None:
         padded = torch.empty(count, dtype=torch.int32, device=location)
         launch(problem, (*tensors, padded), target)
-        return result, Groups.along_k(padded)
+        return (result, Groups.along_k(padded)), None
     if not is_list:
         launched = launch(problem, tensors, target)
         # The other layouts may have padding to clear.
-        if key is not None and scale_layout == "plain":
-            _plans.remember(key, arguments, result, launched)
-        return result
+        if launched and isinstance(x, torch.Tensor) and scale_layout == "plain":
+            return result, Record([Step(launched, signature)])
+        return result, None
     for start in range(0, len(sources), MAX_SOURCES):
         some = slice(start, start + MAX_SOURCES)
         tensors = (*inputs[some], *(output[some] for output in outputs))
         launch(problem._replace(stacked=len(sources[some])), tensors, target)
-    return result
+    return result, None
 
 
 def _checked_sources(x: object) -> tuple[torch.Tensor, ...]:

@@ -4,36 +4,46 @@ Which types and sizes an op takes is the verifier's to check. Addresses, strides
 the launcher's.
 """
 
+import sys
 from collections.abc import Collection, Sequence
 
 import torch
-from torch._C import _is_torch_function_mode_enabled, _len_torch_dispatch_stack
-from torch._ops import _len_torch_dispatch_stack_pre_dispatch
-from torch._subclasses.fake_tensor import FakeTensor
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 from torch.nn.parameter import is_lazy
+from torch.overrides import has_torch_function_unary
 
 from fp8gemm._core._types import ELEMENT_TYPES
 from fp8gemm._tensors import _memory
+from fp8gemm._tensors._memory import is_fake as is_fake
+from fp8gemm._tensors._private import count_dispatch_modes
 
 # Those that MLIR can spell.
 DTYPES: dict[torch.dtype, str] = {getattr(torch, name): name for name in ELEMENT_TYPES}
 # What layers and epilogues compute in.
 FLOAT_TYPES = (torch.bfloat16, torch.float16, torch.float32)
 
+# What a question about it shows is the state of the thread.
+PLAIN = torch.empty(0, device="cpu")
+
 
 def is_traced() -> bool:
     """Whether Dynamo or a dispatch mode, such as that of fake tensors, must see this call."""
-    if is_dynamo_compiling() or _len_torch_dispatch_stack():
+    if is_dynamo_compiling() or count_dispatch_modes():
         return True
     # Tracing before dispatch has a stack of its own. Its function mode is quicker to ask for.
-    return _is_torch_function_mode_enabled() and _len_torch_dispatch_stack_pre_dispatch() > 0  # type: ignore[no-untyped-call]
+    if not has_torch_function_unary(PLAIN):
+        return False
+    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    return proxies is not None and proxies.get_proxy_mode() is not None
 
 
-def is_fake(tensor: torch.Tensor) -> bool:
-    """Whether it has no memory, and only stands for a tensor while PyTorch traces."""
-    return isinstance(tensor, FakeTensor)
+def is_in_dual_level() -> bool:
+    """Whether forward-mode AD is on. Only then is a primal another object than its tensor."""
+    try:
+        return forward_ad.unpack_dual(PLAIN)[0] is not PLAIN  # type: ignore[no-untyped-call]
+    except (RuntimeError, AssertionError):  # It got as far as an op, which a mode refused.
+        return True
 
 
 def example_size(size: int | torch.SymInt) -> int | None:
@@ -66,7 +76,7 @@ def check_type(name: str, tensor: object, dtypes: Collection[torch.dtype] | None
     # Dynamo cannot trace these questions in a backward pass. The custom op asks them again.
     if is_dynamo_compiling():
         return
-    if torch._C._is_tracing():
+    if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
         raise RuntimeError(
             "torch.jit.trace cannot record fp8gemm's kernels; use torch.export or torch.compile"
         )
@@ -77,15 +87,15 @@ def check_type(name: str, tensor: object, dtypes: Collection[torch.dtype] | None
         raise TypeError(f"{name} must be a plain strided tensor, not a {kind} one")
     if tensor.is_neg():
         raise ValueError(f"{name} is a lazily negated view; call resolve_neg() on it")
-    if forward_ad._current_level >= 0 and _has_tangent(tensor):
+    if _has_tangent(tensor):
         raise ValueError(f"{name} is a dual of forward-mode AD, whose tangent fp8gemm would drop")
 
 
 def _has_tangent(tensor: torch.Tensor) -> bool:
-    # A dispatch mode runs a custom op below autograd, where PyTorch cannot be asked.
-    if torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.ADInplaceOrView):
+    try:
+        return forward_ad.unpack_dual(tensor).tangent is not None  # type: ignore[no-untyped-call]
+    except RuntimeError:  # A dispatch mode runs a custom op below autograd, where none can ask.
         return False
-    return forward_ad.unpack_dual(tensor).tangent is not None  # type: ignore[no-untyped-call]
 
 
 def check_tensor(

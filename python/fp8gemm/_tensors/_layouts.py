@@ -51,16 +51,38 @@ def scale_view(
     return scale
 
 
-def allocate_data(shape: Sequence[int], dtype: torch.dtype, location: torch.device) -> torch.Tensor:
-    """A matrix or a stack with rows that start on 16 bytes, so that a matmul need not copy it."""
+def contiguous_strides(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[d + 1 :]) for d in range(len(shape)))
+
+
+def data_strides(shape: Sequence[int], dtype: torch.dtype) -> tuple[int, ...]:
+    """A matrix or a stack has rows that start on 16 bytes, so that a matmul need not copy it."""
     pitch = round_up(shape[-1], _ALIGNMENT_BYTES // dtype.itemsize)
-    strides = (shape[-2] * pitch, pitch, 1)
-    return torch.empty_strided(shape, strides[-len(shape) :], dtype=dtype, device=location)
+    return (shape[-2] * pitch, pitch, 1)[-len(shape) :]
+
+
+def scale_strides(
+    shape: Sequence[int],
+    block: Block,
+    dtype: torch.dtype,
+    layout: ScaleLayout,
+    flattenable: bool = False,
+) -> tuple[int, ...]:
+    """Scales of single rows go by columns. `flattenable` runs each column through the stack."""
+    if layout == "swizzled" or (layout == "plain" and block[0] != 1):
+        return contiguous_strides(shape)
+    pitch = round_up(shape[-2], _ALIGNMENT_BYTES // dtype.itemsize)
+    strides = (pitch, 1, shape[0] * pitch) if flattenable else (shape[-1] * pitch, 1, pitch)
+    return strides[-len(shape) :]
+
+
+def allocate_data(shape: Sequence[int], dtype: torch.dtype, location: torch.device) -> torch.Tensor:
+    return torch.empty_strided(shape, data_strides(shape, dtype), dtype=dtype, device=location)
 
 
 def with_aligned_rows(data: torch.Tensor) -> torch.Tensor:
     """`data` if its bytes are laid out as by `allocate_data`, and else a copy that is."""
-    strides = allocate_data(data.shape, data.dtype, torch.device("meta")).stride()
+    strides = data_strides(data.shape, data.dtype)
     if data.stride() == strides and data.data_ptr() % _ALIGNMENT_BYTES == 0:
         return data
     bits = torch.uint8 if data.itemsize == 1 else data.dtype
@@ -75,16 +97,11 @@ def allocate_scale(
     *,
     flattenable: bool = False,
 ) -> torch.Tensor:
-    """Scales of single rows go by columns. `flattenable` runs each column through the stack."""
     shape = scale_shape(data.shape, data.dtype, dtype, block, layout)
     if layout == "swizzled":
         shape = (*shape[:-2], shape[-2] * _SWIZZLED_ROWS, shape[-1] // _SWIZZLED_ROWS)
-    if layout == "swizzled" or (layout == "plain" and block[0] != 1):
-        scale = torch.empty(shape, dtype=dtype, device=data.device)
-    else:
-        pitch = round_up(shape[-2], _ALIGNMENT_BYTES // dtype.itemsize)
-        strides = (pitch, 1, shape[0] * pitch) if flattenable else (shape[-1] * pitch, 1, pitch)
-        scale = torch.empty_strided(shape, strides[-len(shape) :], dtype=dtype, device=data.device)
+    strides = scale_strides(shape, block, dtype, layout, flattenable)
+    scale = torch.empty_strided(shape, strides, dtype=dtype, device=data.device)
 
     # Asking a fake tensor for its padding would put a guard on its sizes.
     if layout != "plain" and not is_fake(scale):

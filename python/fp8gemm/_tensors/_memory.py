@@ -7,70 +7,54 @@ import operator
 from collections.abc import Iterable
 
 import torch
-from torch._C import DispatchKey, DispatchKeySet
-from torch._subclasses.fake_tensor import FakeTensor
 from torch.compiler import is_dynamo_compiling
-from torch.distributed._functional_collectives import AsyncCollectiveTensor
 
-count_pending_collectives = torch._C._distributed_c10d._get_work_registry_size
+from fp8gemm._tensors import _private
 
-# By the dispatch key that marks it, each kind of tensor that is not plain memory.
-_REFUSALS = {
-    DispatchKey.Python: (
-        "fp8gemm cannot take a {}, whose values only its __torch_dispatch__ knows; "
-        "pass a plain tensor, such as a DTensor's to_local()"
-    ),
-    DispatchKey.FuncTorchBatched: "fp8gemm cannot run under torch.vmap",
-    DispatchKey.FuncTorchGradWrapper: "fp8gemm cannot run under torch.func.grad, vjp or jvp",
-    DispatchKey.Functionalize: "fp8gemm cannot run under torch.func.functionalize",
-    DispatchKey.ZeroTensor: "out is a ZeroTensor, which has no memory to write",
-    torch._C._dispatch_key_parse("Batched"): "fp8gemm cannot take a batched gradient",
-}
-_REFUSED_BITS = sum(DispatchKeySet(key).raw_repr() for key in _REFUSALS)
+
+def has_own_dispatch(kind: type[torch.Tensor]) -> bool:
+    return kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
+def is_fake(tensor: torch.Tensor) -> bool:
+    """Whether it has no memory, and only stands for a tensor while PyTorch traces."""
+    if not has_own_dispatch(type(tensor)) or tensor.is_meta:
+        return False
+    return tensor.untyped_storage().device.type == "meta"
 
 
 def to_read(device: torch.device, tensors: Iterable[torch.Tensor]) -> tuple[torch.Tensor, ...]:
     """Plain tensors that hold the values of a call's inputs, or its fake ones as they are."""
-    # PyTorch gives some gradients, such as that of sgn, as zeros that have no memory.
-    return tuple(_unwrap(t.clone() if t._is_zerotensor() else t, device) for t in tensors)
+    return tuple(_unwrap(tensor, device, is_read=True) for tensor in tensors)
 
 
 def with_results(
     inputs: tuple[torch.Tensor, ...], results: Iterable[torch.Tensor]
 ) -> tuple[torch.Tensor, ...]:
     """A launch's tensors, given what `to_read` gave. A transform may wrap even new results."""
-    tensors = inputs + tuple(_unwrap(result, inputs[0].device) for result in results)
-    if len({isinstance(tensor, FakeTensor) for tensor in tensors}) > 1:
+    tensors = inputs + tuple(_unwrap(result, inputs[0].device, is_read=False) for result in results)
+    if len(set(map(is_fake, tensors))) > 1:
         raise TypeError("a FakeTensor cannot be used with real tensors, or outside its mode")
     return tensors
 
 
 def make_ready(name: str, tensor: torch.Tensor) -> None:
     """Makes a strided tensor safe for PyTorch's own ops, which neither wait nor check storage."""
-    if isinstance(tensor, AsyncCollectiveTensor):
-        tensor = tensor.elem
+    if _private.is_collective_class(type(tensor)):
+        tensor = _private.open_collective(tensor)
     if is_plain(tensor):
-        _check_storage(name, tensor)
-        if count_pending_collectives():
-            await_collectives(tensor)
+        _make_plain_ready(name, tensor)
 
 
 def check_writable_in_graph(tensor: torch.Tensor) -> None:
     """PyTorch drops a graph's write to a collective's wrapper. On an error, Dynamo goes eager."""
-    if is_dynamo_compiling() and isinstance(tensor, AsyncCollectiveTensor):
+    if is_dynamo_compiling() and _private.is_collective_class(type(tensor)):
         raise TypeError(
             "a compiled graph cannot write to an AsyncCollectiveTensor; pass the graph its wait()"
         )
 
 
-def await_collectives(*tensors: torch.Tensor) -> None:
-    """Only PyTorch's registry knows the result of a `_c10d_functional` op from another tensor."""
-    with torch._C._AutoDispatchBelowAutograd():
-        for tensor in tensors:
-            torch.ops._c10d_functional.wait_tensor.default(tensor)
-
-
-def _unwrap(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+def _unwrap(tensor: torch.Tensor, device: torch.device, *, is_read: bool) -> torch.Tensor:
     if tensor.device != device:
         raise ValueError(f"all tensors must be on one device, not {device} and {tensor.device}")
     if tensor.requires_grad and torch.is_grad_enabled():
@@ -78,26 +62,68 @@ def _unwrap(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
             "a tensor requires grad, and fp8gemm has no backward; "
             "detach it or make the call under torch.no_grad()"
         )
-    if isinstance(tensor, FakeTensor):
+    if is_fake(tensor):
         return tensor
-    if isinstance(tensor, AsyncCollectiveTensor):
-        result: torch.Tensor = tensor.trigger_wait()  # type: ignore[no-untyped-call]
+    if _private.is_collective_class(type(tensor)):
+        result = _private.open_collective(tensor)
         if (result.dtype, result.shape) != (tensor.dtype, tensor.shape):
             raise ValueError("an AsyncCollectiveTensor was changed in place; call wait() first")
-        return _unwrap(result, device)
+        return _unwrap(result, device, is_read=is_read)
     if not is_plain(tensor):
-        key = next(filter(torch._C._dispatch_keys(tensor).has, _REFUSALS))
-        raise TypeError(_REFUSALS[key].format(type(tensor).__name__))
+        # PyTorch gives some gradients, such as that of sgn, as zeros that have no memory.
+        if is_read and _is_zero_tensor(tensor):
+            return tensor.clone()
+        raise TypeError(_explain(tensor))
     if tensor.is_meta:
         raise ValueError("tensors must be on a CUDA device or the CPU, not on meta")
-    _check_storage("a tensor", tensor)
-    if count_pending_collectives():
-        await_collectives(tensor)
+    _make_plain_ready("a tensor", tensor)
     return tensor
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
-    return not torch._C._dispatch_keys(tensor).raw_repr() & _REFUSED_BITS
+    """Whether its storage, if that has not been freed, holds its values."""
+    if has_own_dispatch(type(tensor)) or not _has_storage(tensor):
+        return False
+    if not (tensor.is_cuda or tensor.is_cpu) or not tensor.numel():
+        return True
+    # A ZeroTensor or a wrapper has a storage of the right size at address 0.
+    start = tensor.data_ptr() - tensor.storage_offset() * tensor.itemsize
+    return start != 0 or not tensor.untyped_storage().nbytes()
+
+
+def _has_storage(tensor: torch.Tensor) -> bool:
+    try:
+        tensor.untyped_storage()
+    except NotImplementedError:
+        return False
+    return True
+
+
+def _is_zero_tensor(tensor: torch.Tensor) -> bool:
+    """Of the tensors that are not plain, only this kind has a copy that is."""
+    return not has_own_dispatch(type(tensor)) and _has_storage(tensor) and is_plain(tensor.clone())
+
+
+def _explain(tensor: torch.Tensor) -> str:
+    """Why a tensor that is not plain is refused."""
+    if has_own_dispatch(type(tensor)):
+        return (
+            f"fp8gemm cannot take a {type(tensor).__name__}, whose values only its "
+            "__torch_dispatch__ knows; pass a plain tensor, such as a DTensor's to_local()"
+        )
+    if _is_zero_tensor(tensor):
+        return "out is a ZeroTensor, which has no memory to write"
+    if _has_storage(tensor):
+        return "fp8gemm cannot run under torch.func.functionalize"
+    if torch.func.debug_unwrap(tensor, recurse=False) is tensor:  # type: ignore[attr-defined]
+        return "fp8gemm cannot take a batched gradient"
+    return "fp8gemm cannot run under torch.vmap, or torch.func.grad, vjp or jvp"
+
+
+def _make_plain_ready(name: str, tensor: torch.Tensor) -> None:
+    _check_storage(name, tensor)
+    if _private.count_pending_collectives():
+        _private.await_collectives((tensor,))
 
 
 def _check_storage(name: str, tensor: torch.Tensor) -> None:

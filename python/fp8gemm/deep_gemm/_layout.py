@@ -7,7 +7,7 @@ import torch
 from fp8gemm._core._devices import compute_capability
 from fp8gemm._core._types import count_blocks
 from fp8gemm._ops._pack_scales import pack_scales
-from fp8gemm._tensors import _checks
+from fp8gemm._tensors import _checks, _private
 from fp8gemm._tensors._groups import ALIGNMENT, PADDING_ID
 from fp8gemm._tensors._layouts import round_up
 from fp8gemm._tensors._scaled import Scaled
@@ -138,7 +138,7 @@ def ids_from_ends(ends: torch.Tensor, m: int) -> torch.Tensor:
 def require(holds: torch.Tensor, message: str) -> None:
     """Raises ValueError on the CPU unless all are true. A GPU asserts it, with no wait."""
     if holds.is_cuda or is_in_graph(holds):
-        torch._assert_async(holds.all(), message)
+        _private.assert_on_device(holds.all(), message)
     elif not holds.all():
         raise ValueError(message)
 

@@ -46,15 +46,19 @@ def linear(
     The weight is FP8 if it has a scale. With its layer's `handle`, its gradient is added to
     `weight.main_grad`.
     """
-    is_trained = (
-        x.requires_grad or weight.requires_grad or (bias is not None and bias.requires_grad)
-    )
-    if not (is_trained and torch.is_grad_enabled()):
+    if not needs_gradient(x, weight, bias):
         return _forward(x, weight, weight_scale, bias, groups, recipe)
     result: torch.Tensor = _Linear.apply(  # type: ignore[no-untyped-call]
         x, weight, weight_scale, bias, groups, handle, recipe
     )
     return result
+
+
+def needs_gradient(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> bool:
+    is_trained = (
+        x.requires_grad or weight.requires_grad or (bias is not None and bias.requires_grad)
+    )
+    return is_trained and torch.is_grad_enabled()
 
 
 class _Linear(torch.autograd.Function):

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
-from torch._higher_order_ops import effects
 
 from fp8gemm._ops._matmul import matmul
 from fp8gemm._tensors._groups import Groups
@@ -52,6 +51,8 @@ def make_handle(parameters: Mapping[str, torch.Tensor | None]) -> torch.Tensor:
 
 def accumulate_by_handle(handle: torch.Tensor, dy: Scaled, x: Scaled, spans: Groups) -> None:
     """`accumulate` as one op, so that a graph does not fix the buffer when it is traced."""
+    import fp8gemm.nn._main_grad_effect  # noqa: F401
+
     tensors = [dy.data, dy.scale, x.data, x.scale, spans.tensor]
     torch.ops.fp8gemm.add_to_main_grad(tensors, dy.block, handle)
 
@@ -70,7 +71,3 @@ def _add_op(tensors: list[torch.Tensor], block: list[int], handle: torch.Tensor)
 
 
 torch.library.register_fake(_NAME, lambda *_: None)
-# It has no result, and would otherwise be dropped.
-effects._register_effectful_op(
-    torch.ops.fp8gemm.add_to_main_grad.default, effects._EffectType.ORDERED
-)

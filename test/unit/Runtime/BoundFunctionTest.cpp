@@ -1,4 +1,4 @@
-//===- BoundFunctionTest.cpp - Tests of launches with fixed layouts -------===//
+//===- BoundFunctionTest.cpp - Tests of launches with fixed sizes ---------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -43,13 +43,25 @@ struct Bound : testing::Test {
                              int64_t pitch) {
     std::unique_ptr<Program> program;
     const Function *function = nullptr;
-    std::unique_ptr<BoundFunction> bound;
     std::array<Tensor, 2> arguments = makeArguments(m, pitch);
     ASSERT_TRUE(succeeds(Program::load(device, kImage, description, program)));
     ASSERT_TRUE(succeeds(program->getFunction("f", function)));
-    ASSERT_TRUE(
-        succeeds(BoundFunction::bind(*function, arguments.data(), 2, bound)));
+    std::vector<Tensor> patterns(arguments.begin(), arguments.end());
+    expectLikeTheLauncher(*function, patterns, m, pitch);
+    // These arguments do not fit the patterns.
+    expectLikeTheLauncher(*function, patterns, m + 40, pitch + 16);
+    patterns[0].sizes[0] = patterns[1].sizes[0] = Expression::kVaries;
+    expectLikeTheLauncher(*function, patterns, m + 40, pitch);
+    patterns[0].strides[0] = Expression::kVaries;
+    expectLikeTheLauncher(*function, patterns, m, pitch + 1);
+    EXPECT_GT(fake.launches, 0);
+  }
 
+  void expectLikeTheLauncher(const Function &function,
+                             const std::vector<Tensor> &patterns, int64_t m,
+                             int64_t pitch) {
+    BoundFunction bound(function, patterns);
+    std::array<Tensor, 2> arguments = makeArguments(m, pitch);
     uint64_t endOfA = kAddressOfA + (m - 1) * pitch + 64;
     const uint64_t places[] = {0,
                                kAddressOfA,
@@ -64,23 +76,22 @@ struct Bound : testing::Test {
                                ~uint64_t(15)};
     for (uint64_t a : places) {
       for (uint64_t d : places) {
-        void *addresses[] = {arguments[0].data = at(a),
-                             arguments[1].data = at(d)};
+        arguments[0].data = at(a);
+        arguments[1].data = at(d);
         for (uint64_t scratch : places) {
           Workspace workspace = {at(scratch),
                                  size_t(scratch == endOfA ? 16 : 1 << 20)};
           ASSERT_EQ(observe([&] {
-                      return bound->launch(addresses, workspace, nullptr);
+                      return bound.launch(arguments.data(), workspace, nullptr);
                     }),
                     observe([&] {
-                      return function->launch(arguments.data(), 2, workspace,
-                                              nullptr);
+                      return function.launch(arguments.data(), 2, workspace,
+                                             nullptr);
                     }))
               << a << " " << d << " " << scratch;
         }
       }
     }
-    EXPECT_GT(fake.launches, 0);
   }
 
   FakeDriver &fake = getFakeDriver();
@@ -112,18 +123,18 @@ TEST_F(Bound, FollowsEveryUseOfAnAddress) {
   }
 }
 
-TEST_F(Bound, RefusesUnfitExamples) {
+TEST_F(Bound, RefusesUnfitArguments) {
   std::unique_ptr<Program> program;
   const Function *function = nullptr;
-  std::unique_ptr<BoundFunction> bound;
   ASSERT_TRUE(
       succeeds(Program::load(device, kImage, describeExample(), program)));
   ASSERT_TRUE(succeeds(program->getFunction("f", function)));
   std::array<Tensor, 2> arguments = makeArguments(5);
   arguments[1].strides[0] = 0;
-  EXPECT_TRUE(failsWith(
-      BoundFunction::bind(*function, arguments.data(), 2, bound), "overlap"));
+  BoundFunction bound(*function, {arguments.begin(), arguments.end()});
   EXPECT_TRUE(
-      failsWith(BoundFunction::bind(*function, arguments.data(), 1, bound),
-                "expected 2"));
+      failsWith(bound.launch(arguments.data(), {}, nullptr), "overlap"));
+  BoundFunction shorter(*function, {arguments[0]});
+  EXPECT_TRUE(
+      failsWith(shorter.launch(arguments.data(), {}, nullptr), "expected 2"));
 }

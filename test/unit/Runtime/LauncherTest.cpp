@@ -252,15 +252,13 @@ TEST_F(Launcher, ReadsANumberInEachCall) {
   std::array<Tensor, 3> all = {a, d, {&number, 0, {}, {}}};
   ASSERT_TRUE(succeeds(function->launch(all.data(), 3, {}, nullptr)));
 
-  std::unique_ptr<BoundFunction> bound;
-  ASSERT_TRUE(succeeds(BoundFunction::bind(*function, all.data(), 3, bound)));
+  BoundFunction bound(*function, {all.begin(), all.end()});
   number = 2;
-  void *addresses[] = {a.data, d.data, &number};
-  ASSERT_TRUE(succeeds(bound->launch(addresses, {}, nullptr)));
+  ASSERT_TRUE(succeeds(bound.launch(all.data(), {}, nullptr)));
 
-  addresses[2] = all[2].data = nullptr;
+  all[2].data = nullptr;
   EXPECT_TRUE(failsWith(function->launch(all.data(), 3, {}, nullptr), "null"));
-  EXPECT_TRUE(failsWith(bound->launch(addresses, {}, nullptr), "null"));
+  EXPECT_TRUE(failsWith(bound.launch(all.data(), {}, nullptr), "null"));
   ASSERT_EQ(launches.size(), 2U);
   EXPECT_EQ(launches[0].scalars[0], 0x3f800000);
   EXPECT_EQ(launches[1].scalars[0], 0x40000000);
