@@ -18,10 +18,7 @@
 namespace fp8gemm::python {
 
 /// PyObject.
-struct Object {
-  ptrdiff_t referenceCount;
-  Object *type;
-};
+struct Object;
 
 /// PyMethodDef.
 struct Method {
@@ -92,6 +89,7 @@ struct Interpreter {
   Object *(*findInDictionary)(Object *,
                               Object *key) = find("PyDict_GetItemWithError");
 
+  Object *(*getType)(Object *) = find("PyObject_Type");
   Object *(*getItem)(Object *, Object *key) = find("PyObject_GetItem");
   Object *(*getAttribute)(Object *, Object *name) = find("PyObject_GetAttr");
   int (*compare)(Object *, Object *, int) = find("PyObject_RichCompareBool");
@@ -143,6 +141,11 @@ private:
   Object *object = nullptr;
 };
 
+/// The object keeps it alive.
+inline Object *getType(Object *object) {
+  return Reference(api().getType(object)).get();
+}
+
 template <typename... Objects>
 Reference call(Object *function, Objects *...arguments) {
   return Reference(api().call(function, arguments..., nullptr));
@@ -162,7 +165,7 @@ class QuickMethod {
 public:
   QuickMethod(Object *example, const char *name) : name(api().intern(name)) {
     Reference bound = getAttribute(example, name);
-    if (bound.get()->type == api().builtInType &&
+    if (getType(bound.get()) == api().builtInType &&
         api().getFlags(bound.get()) == kNoArguments)
       function = api().getFunction(bound.get());
   }

@@ -99,11 +99,22 @@ bool Arguments::read(Object *name, Object *arguments) {
     if (i < 2)
       (i == 0 ? firstWeight : endOfWeights) = objects.size();
   }
-  bool isGradEnabled = torch().isGradEnabled();
-  return objects.size() > 0 &&
-         std::all_of(objects.begin(), objects.end(), [&](Object *object) {
-           return hasRoom() && addTensor(object, isGradEnabled);
-         });
+  try {
+    auto needsGradient = [&](Object *object) {
+      return getAttribute(object, reader.requiresGrad.get()).get() !=
+             api().falseValue;
+    };
+    if (objects.size() == 0 ||
+        (torch().isGradEnabled() &&
+         std::any_of(objects.begin(), objects.end(), needsGradient)))
+      return false;
+    return std::all_of(objects.begin(), objects.end(), [&](Object *object) {
+      return hasRoom() && addTensor(object);
+    });
+  } catch (const Raised &) {
+    forgetErrorOfTensor();
+    return false;
+  }
 }
 
 int64_t Arguments::getKey() const {
@@ -134,16 +145,17 @@ bool Arguments::add(Object *value) {
     words.append(reinterpret_cast<intptr_t>(value));
     return true;
   }
-  // `kinds` keeps the class alive, so no other gets its address.
-  words.append(reinterpret_cast<intptr_t>(value->type));
-  if (value->type == python.tupleType)
+  // `kinds` keeps a class alive, so no other gets its address.
+  Object *type = getType(value);
+  words.append(reinterpret_cast<intptr_t>(type));
+  if (type == python.tupleType)
     return addItems(value);
 
   Object *kind = python.falseValue;
-  if (value->type != python.integerType && value->type != python.textType)
-    kind = python.findInDictionary(reader.kinds.get(), value->type);
+  if (type != python.integerType && type != python.textType)
+    kind = python.findInDictionary(reader.kinds.get(), type);
   if (!kind)
-    kind = keep(Reference(python.getItem(reader.kinds.get(), value->type)));
+    kind = keep(Reference(python.getItem(reader.kinds.get(), type)));
   if (kind == python.none)
     return false;
   if (kind == python.falseValue) {
@@ -201,7 +213,7 @@ int64_t Arguments::readByAttributes(Object *object, Tensor &tensor) {
   return toInteger(getAttribute(object, reader.itemsize.get()).get());
 }
 
-bool Arguments::addTensor(Object *object, bool isGradEnabled) try {
+bool Arguments::addTensor(Object *object) {
   Tensor &tensor = tensors.append();
   int64_t elementBytes = reader.exchange ? readByExchange(object, tensor)
                                          : readByAttributes(object, tensor);
@@ -209,10 +221,7 @@ bool Arguments::addTensor(Object *object, bool isGradEnabled) try {
     return false;
   words.append(tensor.rank);
 
-  Object *no = api().falseValue;
-  if (reader.isNeg(object).get() != no ||
-      (isGradEnabled &&
-       getAttribute(object, reader.requiresGrad.get()).get() != no))
+  if (reader.isNeg(object).get() != api().falseValue)
     return false;
 
   // A ZeroTensor or a wrapper has a storage of the right size at address 0.
@@ -227,12 +236,9 @@ bool Arguments::addTensor(Object *object, bool isGradEnabled) try {
     last += (tensor.sizes[d] - 1) * tensor.strides[d];
   }
   Reference storage = reader.untypedStorage(object);
-  return storage.get()->type == reader.exampleStorage.get()->type &&
+  return getType(storage.get()) == getType(reader.exampleStorage.get()) &&
          (last + 1) * elementBytes <=
              toInteger(reader.nbytes(storage.get()).get());
-} catch (const Raised &) {
-  forgetErrorOfTensor();
-  return false;
 }
 
 } // namespace fp8gemm::python

@@ -68,7 +68,7 @@ public:
 private:
   bool add(Object *value);
   bool addItems(Object *tuple);
-  bool addTensor(Object *object, bool isGradEnabled);
+  bool addTensor(Object *object);
   /// Each gives the bytes of an element, or 0 for a rank that is too high.
   int64_t readByExchange(Object *object, runtime::Tensor &tensor);
   int64_t readByAttributes(Object *object, runtime::Tensor &tensor);

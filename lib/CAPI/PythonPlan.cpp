@@ -15,7 +15,7 @@ using namespace fp8gemm::runtime;
 
 namespace fp8gemm::python {
 
-static constexpr size_t kMaxSteps = 2, kMaxViews = 48, kMaxResults = 2;
+static constexpr size_t kMaxSteps = 3, kMaxViews = 48, kMaxResults = 2;
 /// The given tensors, their copies, the results and the scratch memory.
 static constexpr size_t kMaxBuffers =
     2 * Arguments::kMaxTensors + kMaxResults + 1;

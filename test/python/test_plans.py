@@ -205,13 +205,9 @@ def test_the_benchmark_drives_plans_through_the_cuda_device():
     driver = Path(os.environ["FP8GEMM_BUILD_DIR"], "test/unit/Runtime/FakeDriver/libcuda.so.1")
     command = [sys.executable, "-m", "bench.host_time", "--batches", "4", "--driver", driver]
     output = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
-    *calls, frozen, batched = output.splitlines()[2:]
-    assert all(
-        line.startswith("Linear") and float(line.split()[-1]) > 0 for line in (frozen, batched)
-    )
-    rows = [line.rsplit(maxsplit=3) for line in calls]
-    assert len(rows) == 8
-    assert all(float(whole) > 0 and float(python) > 0 for _, whole, python, _ in rows)
+    warm, changing = (part.splitlines() for part in output.split("\n\n"))
+    assert [float(line.split()[-1]) > 0 for line in warm[1:]] == [True] * 9
+    assert [min(map(float, line.split()[-4:])) > 0 for line in changing[2:]] == [True] * 5
 
 
 @pytest.mark.gpu

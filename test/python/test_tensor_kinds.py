@@ -41,6 +41,8 @@ def places(device):
     counts = torch.tensor([3, 5], dtype=torch.int32, device=device)
     sparse = testing.compress(b)
     linear = fp8gemm.nn.Linear(K, N, device=device).requires_grad_(False)
+    frozen = fp8gemm.nn.Linear(K, N, device=device).requires_grad_(False)
+    frozen.quantize_weight()
     grouped = fp8gemm.nn.GroupedLinear(2, K, N, device=device).requires_grad_(False)
 
     def matmul(a=a, b=b, **options):
@@ -90,6 +92,7 @@ def places(device):
         "deep_gemm d": (y, lambda t: gemm(d=t)),
         "deep_gemm c": (y, lambda t: gemm(c=t)),
         "Linear": (x, linear),
+        "frozen Linear": (x, frozen),
         "GroupedLinear": (x, lambda t: grouped(t, counts)),
         "GroupedLinear counts": (counts, lambda t: grouped(x, t)),
     }
@@ -388,7 +391,9 @@ def test_a_batched_gradient_is_refused():
         )
 
 
-@pytest.mark.parametrize("place", ["scale", "bias", "captured", "groups", "quantize", "Linear"])
+@pytest.mark.parametrize(
+    "place", ["scale", "bias", "captured", "groups", "quantize", "Linear", "frozen Linear"]
+)
 def test_a_zero_tensor_is_zeros(device, place):
     tensor, call = places(device)[place]
     zeros = torch._efficientzerotensor(tensor.shape, dtype=tensor.dtype, device=device)

@@ -29,6 +29,7 @@ class Call(torch.nn.Module):
         "compress",
         "deep_gemm",
         "Linear",
+        "frozen",
         "Grouped",
     ]
 )
@@ -36,6 +37,8 @@ def module(request):
     """Takes an [M, K] of float32, and has been called, so that there is a plan."""
     (a, b), counts = exact_pair(M, N, K, "cpu"), torch.tensor([3, 5])
     grouped = fp8gemm.nn.GroupedLinear(2, K, N).requires_grad_(False)
+    frozen = fp8gemm.nn.Linear(K, N)
+    frozen.quantize_weight()
 
     def gemm(x):
         d = x.new_empty(M, N)
@@ -51,6 +54,7 @@ def module(request):
             "compress": lambda x: fp8gemm.compress(x.to(torch.int8), prune=True).data,
             "deep_gemm": gemm,
             "Linear": fp8gemm.nn.Linear(K, N),
+            "frozen": frozen,
             "Grouped": lambda x: grouped(x, counts),
         }[request.param]
     )

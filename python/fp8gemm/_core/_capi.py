@@ -138,7 +138,9 @@ class PlanFunctions(NamedTuple):
     repeat: Callable[..., Any]
 
 
-def plan_functions(kinds: dict[type, object], exchange: object, example: object) -> PlanFunctions | None:
+def plan_functions(
+    kinds: dict[type, object], exchange: object, example: object
+) -> PlanFunctions | None:
     # It is no part of the C API, so a library that FP8GEMM_LIBRARY names may lack it.
     if not hasattr(library(), "fp8gemmPlansForPython"):
         return None

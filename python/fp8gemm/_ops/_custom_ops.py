@@ -10,7 +10,16 @@ from typing import Any
 import torch
 
 from fp8gemm._core._types import Block, GroupKind, ScaleLayout
-from fp8gemm._ops import _compress, _matmul, _moe, _pack_scales, _projection, _quantize, _result
+from fp8gemm._ops import (
+    _compress,
+    _matmul,
+    _moe,
+    _pack_scales,
+    _plans,
+    _projection,
+    _quantize,
+    _result,
+)
 from fp8gemm._ops._epilogue import Composed, hold_numbers
 from fp8gemm._tensors import _checks, _private
 from fp8gemm._tensors._compressed import Compressed
@@ -48,7 +57,7 @@ _PACKING = (
 
 
 _private.hide_from_dynamo(
-    _projection.repeat,
+    _plans.repeat,
     _projection.project,
     _matmul.multiply,
     _moe.run_layer,

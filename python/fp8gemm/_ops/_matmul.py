@@ -109,11 +109,11 @@ def run(call: Call) -> tuple[torch.Tensor | Scaled, Record | None]:
     # With one row, such an input is broadcast, and another kernel runs.
     if any(each.has_rows for each in arguments.problem.epilogue.inputs):
         launched = launched._replace(rows=range(max(2, launched.rows.start), launched.rows.stop))
-    steps = [Step(launched, arguments.signature, arguments.rows)]
+    step = Step(launched, arguments.signature, arguments.rows)
     if leading is None:
-        return result, Record(steps)
-    is_exact = isinstance(a, Scaled) and _leading.has_scales_of_matrices(a)
-    return result, Record(steps, len(leading), 1 + isinstance(a, Scaled), is_exact=is_exact)
+        return result, Record([step])
+    step = step._replace(is_exact=isinstance(a, Scaled) and _leading.has_scales_of_matrices(a))
+    return result, Record([step], len(leading), copyable=1 + isinstance(a, Scaled))
 
 
 def _needs_zeros(call: Call, m: int) -> bool:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch.jit import is_tracing  # type: ignore[attr-defined]
+from torch.overrides import handle_torch_function, has_torch_function_unary
 
 from fp8gemm._core import _capi
 from fp8gemm._core._devices import current_settings
@@ -91,8 +92,13 @@ def _native() -> _capi.PlanFunctions | None:
 
 def repeat(name: str, arguments: tuple[object, ...]) -> Any:
     """What the first plan that fits gives, or else None. Any weights are the second argument."""
+    if not _known or not (native := _native()):
+        return None
+    # A function mode, such as that of `set_default_device`, would see each question about a tensor.
+    if has_torch_function_unary(PLAIN):
+        return handle_torch_function(repeat, (PLAIN,), name, arguments)
     # A tensor shows neither that it is being recorded nor that it has a tangent.
-    if not _known or is_tracing() or is_in_dual_level() or not (native := _native()):
+    if is_tracing() or is_in_dual_level():  # type: ignore[no-untyped-call]
         return None
     wait = _private.await_collectives if count_pending_collectives() else None
     return native.repeat(name, arguments, _known, current_settings(), wait)

@@ -30,6 +30,8 @@ class Step(NamedTuple):
     # For each argument, the index of what it views among the call's given tensors, results and
     # intermediates. By default it takes them all in order.
     sources: Sequence[int] | None = None
+    # Whether its given tensors must keep their sizes, even those that the verifier leaves free.
+    is_exact: bool = False
 
 
 class Record(NamedTuple):
@@ -40,9 +42,7 @@ class Record(NamedTuple):
     leading: int | None = None
     # How many of the first tensors a launch may have taken a flattened copy of.
     copyable: int = 0
-    intermediate: Scaled | None = None
-    # Whether the call checked something of its sizes that the verifier's rules do not say.
-    is_exact: bool = False
+    intermediates: Sequence[Scaled] = ()
 
 
 class Layout(NamedTuple):
@@ -94,7 +94,7 @@ def derive(
     given: Sequence[torch.Tensor], result: torch.Tensor | Scaled | None, record: Record
 ) -> Recipe | None:
     """A recipe for any M if there is one, or else for these sizes. `result` is a new one."""
-    for is_exact in (record.is_exact, True):
+    for is_exact in (record.steps[0].is_exact, True):
         try:
             return _Derivation(given, result, record, is_exact).finish()
         except _MismatchError:
@@ -138,7 +138,8 @@ class _Derivation:
         self._given, self._record, self._is_exact = given, record, is_exact
         self._new = list(_list_new(result))
         self._result_count = len(self._new)
-        self._new += _list_new(record.intermediate)
+        for intermediate in record.intermediates:
+            self._new += _list_new(intermediate)
         self._conditions: dict[str, None] = {}
         self._fixed: set[Size] = set()
         self._copies: list[int] = []
@@ -184,9 +185,10 @@ class _Derivation:
         tensors, views = step.launched.tensors, self._views
         sources = step.sources or range(len(self._given) + len(self._new))
         _expect(len(sources) == len(tensors))
+        is_exact = self._is_exact or step.is_exact
         for source, tensor, shape in zip(sources, tensors, step.signature.shapes, strict=True):
             if source < len(self._given):
-                varies = [size is None and not self._is_exact for size in shape]
+                varies = [size is None and not is_exact for size in shape]
                 views[source] = self._view_given(source, tensor, varies)
 
         rows = views[sources[step.rows[0]]].sizes[step.rows[1]]
@@ -279,9 +281,8 @@ class _Derivation:
         first = len(self._given) + len(self._copies)
         if index >= self._result_count:
             offset: Any = self._scratch_bytes
-            # A tensor ends where its outermost dimension does.
-            outer = max(range(len(sizes)), key=lambda d: (int(strides[d]), int(sizes[d] != 1)))
-            size = sizes[outer] * strides[outer] * tensor.itemsize
+            last = sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
+            size = (last + 1) * tensor.itemsize
             self._scratch_bytes = offset + _layouts.round_up(size, _ALIGNMENT_BYTES)
             return _View(first + self._result_count, sizes, strides, offset)
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Collection, Sequence
 
 import torch
-from torch.autograd import forward_ad
+from torch.autograd.forward_ad import unpack_dual
 from torch.compiler import is_dynamo_compiling
 from torch.nn.parameter import is_lazy
 from torch.overrides import has_torch_function_unary
@@ -41,7 +41,7 @@ def is_traced() -> bool:
 def is_in_dual_level() -> bool:
     """Whether forward-mode AD is on. Only then is a primal another object than its tensor."""
     try:
-        return forward_ad.unpack_dual(PLAIN)[0] is not PLAIN  # type: ignore[no-untyped-call]
+        return unpack_dual(PLAIN)[0] is not PLAIN  # type: ignore[no-untyped-call]
     except (RuntimeError, AssertionError):  # It got as far as an op, which a mode refused.
         return True
 
@@ -93,7 +93,7 @@ def check_type(name: str, tensor: object, dtypes: Collection[torch.dtype] | None
 
 def _has_tangent(tensor: torch.Tensor) -> bool:
     try:
-        return forward_ad.unpack_dual(tensor).tangent is not None  # type: ignore[no-untyped-call]
+        return unpack_dual(tensor).tangent is not None  # type: ignore[no-untyped-call]
     except RuntimeError:  # A dispatch mode runs a custom op below autograd, where none can ask.
         return False
 

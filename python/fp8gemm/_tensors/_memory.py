@@ -115,7 +115,7 @@ def _explain(tensor: torch.Tensor) -> str:
         return "out is a ZeroTensor, which has no memory to write"
     if _has_storage(tensor):
         return "fp8gemm cannot run under torch.func.functionalize"
-    if torch.func.debug_unwrap(tensor, recurse=False) is tensor:  # type: ignore[attr-defined]
+    if torch.func.debug_unwrap(tensor, recurse=False) is tensor:
         return "fp8gemm cannot take a batched gradient"
     return "fp8gemm cannot run under torch.vmap, or torch.func.grad, vjp or jvp"
 

@@ -2,11 +2,15 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
+from torch import is_autocast_enabled
 
+from fp8gemm._ops import _plans, _projection
+from fp8gemm._tensors._checks import is_traced
 from fp8gemm._tensors._groups import Groups
 from fp8gemm._tensors._layouts import ScaleFormat
 from fp8gemm.nn import _parameters
@@ -14,6 +18,8 @@ from fp8gemm.nn._checkpoint import Checkpoint
 from fp8gemm.nn._layer import Layer, check_count
 
 __all__ = ["GroupedLinear", "Linear", "load_checkpoint"]
+
+_get_registered: Callable[..., Any] = torch.nn.Module.__getattr__
 
 
 class Linear(Layer):
@@ -45,7 +51,21 @@ class Linear(Layer):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         """[..., in_features] -> [..., out_features], of x's type or of autocast's."""
-        return self._multiply(x, None)
+        # Every line up to the plan counts against the time of a `torch.nn.Linear`.
+        if is_traced():
+            return self._multiply(x, None)
+        try:
+            # `self.weight` comes here too, but only after a failed lookup that takes longer.
+            scale = _get_registered(self, "weight_scale_inv")
+            weight, bias = _get_registered(self, "weight"), _get_registered(self, "bias")
+        except AttributeError:  # It is no longer a parameter, as after a parametrization.
+            return self._multiply(x, None)
+        kind = "cuda" if weight.is_cuda else "cpu"
+        out_dtype = torch.get_autocast_dtype(kind) if is_autocast_enabled(kind) else None
+        block, k = self.weight_block, self.in_features
+        call = x, weight, scale, block, bias, self.scale_format, out_dtype, k
+        result: torch.Tensor | None = _plans.repeat(_projection.NAME, call)
+        return self._multiply(x, None, call) if result is None else result
 
 
 class GroupedLinear(Layer):

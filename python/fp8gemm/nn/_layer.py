@@ -13,7 +13,7 @@ from fp8gemm._ops import _projection
 from fp8gemm._ops._projection import Projection
 from fp8gemm._ops._quantize import quantize
 from fp8gemm._tensors import _checks, _layouts
-from fp8gemm._tensors._checks import FLOAT_TYPES, is_traced
+from fp8gemm._tensors._checks import FLOAT_TYPES
 from fp8gemm._tensors._groups import Groups
 from fp8gemm._tensors._layouts import ScaleFormat
 from fp8gemm.nn import _linear, _main_grad, _parameters
@@ -22,7 +22,6 @@ FP8_TYPES = (torch.float8_e4m3fn, torch.float8_e5m2)
 # What checkpoints call a weight's scales. All are multipliers. The first is the name in a layer.
 SCALE_NAMES = ("weight_scale_inv", "weight_scale", "scale")
 _INTEGERS_OF_SIZE = {1: torch.uint8, 2: torch.int16, 4: torch.int32}
-_get_registered: Callable[..., Any] = torch.nn.Module.__getattr__
 
 
 class Layer(torch.nn.Module):
@@ -103,48 +102,32 @@ class Layer(torch.nn.Module):
             f"bias={self.bias is not None}, weight={self.weight.dtype}"
         )
 
-    def _multiply(self, x: torch.Tensor, groups: Groups | None) -> torch.Tensor:
-        frozen = self._describe_frozen(x) if groups is None and not is_traced() else None
-        if frozen and (result := _projection.repeat(frozen)) is not None:
-            return result
-
+    def _multiply(
+        self, x: torch.Tensor, groups: Groups | None, call: Projection | None = None
+    ) -> torch.Tensor:
+        """`call` describes an eager call of a `Linear`, for which no plan was found."""
         _checks.check_tensor("x", x, FLOAT_TYPES)
         if x.ndim == 0 or x.shape[-1] != self.in_features:
             raise ValueError(f"x must have shape [..., {self.in_features}], not {list(x.shape)}")
-        weight, scale = self.weight, self.weight_scale_inv
+        weight, scale, bias = self.weight, self.weight_scale_inv, self.bias
         is_trained = scale is not None and (weight.requires_grad or scale.requires_grad)
         if is_trained and torch.is_grad_enabled():
             raise ValueError("an FP8 weight cannot be trained; call dequantize_weight() first")
         handle = self._handle if self.fuse_wgrad_accumulation else None
         if x.is_meta:
             raise ValueError("x must be on a CUDA device or the CPU, not on meta")
-        if frozen and not _linear.needs_gradient(x, frozen[1], frozen[4]):
-            return _projection.project(frozen, _linear.TOKEN_BLOCK)
+        if call and not _linear.needs_gradient(x, weight, bias):
+            return _projection.project(call)
         kind = "cuda" if x.is_cuda else "cpu"  # In a tenth of the time of `x.device.type`.
         out_dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
         recipe = _linear.Recipe(
             self.weight_block, self.scale_format, self.gradient_dtype, out_dtype
         )
         if x.ndim == 2:
-            return _linear.linear(x, weight, scale, self.bias, groups, handle, recipe)
+            return _linear.linear(x, weight, scale, bias, groups, handle, recipe)
         rows = x.reshape(-1, self.in_features)
-        y = _linear.linear(rows, weight, scale, self.bias, groups, handle, recipe)
+        y = _linear.linear(rows, weight, scale, bias, groups, handle, recipe)
         return y.view(*x.shape[:-1], self.out_features)
-
-    def _describe_frozen(self, x: torch.Tensor) -> Projection | None:
-        """None unless the weight is FP8, and all parameters are registered ones."""
-        try:
-            # `self.weight` comes here too, but only after a failed lookup that takes longer.
-            scale = _get_registered(self, "weight_scale_inv")
-            if scale is None:
-                return None
-            weight, bias = _get_registered(self, "weight"), _get_registered(self, "bias")
-        except AttributeError:
-            return None
-        kind = "cuda" if weight.is_cuda else "cpu"
-        out_dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else None
-        block, k = self.weight_block, self.in_features
-        return x, weight, scale, block, bias, self.scale_format, out_dtype, k
 
     def _hold(self, weight: torch.Tensor, scale: torch.Tensor | None, block: Block) -> None:
         _parameters.refill(self, "weight", weight, requires_grad=scale is None)

@@ -12,7 +12,9 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
 from fp8gemm._core._types import Block
+from fp8gemm._ops import _plans, _projection
 from fp8gemm._ops._matmul import matmul
+from fp8gemm._ops._projection import TOKEN_BLOCK
 from fp8gemm._ops._quantize import quantize
 from fp8gemm._tensors._checks import is_traced
 from fp8gemm._tensors._groups import Groups
@@ -20,7 +22,7 @@ from fp8gemm._tensors._layouts import ScaleFormat
 from fp8gemm._tensors._scaled import Scaled, unchecked_scaled
 from fp8gemm.nn import _main_grad
 
-TOKEN_BLOCK, WEIGHT_BLOCK = (1, 128), (128, 128)
+WEIGHT_BLOCK = (128, 128)
 
 
 class Recipe(NamedTuple):
@@ -125,6 +127,11 @@ def _forward(
     groups: Groups | None,
     recipe: Recipe,
 ) -> torch.Tensor:
+    if groups is None and not is_traced():
+        block, form, _, out_dtype = recipe
+        call = x, weight, weight_scale, block, bias, form, out_dtype, x.shape[1]
+        result: torch.Tensor | None = _plans.repeat(_projection.NAME, call)
+        return _projection.project(call) if result is None else result
     a = quantize(x, TOKEN_BLOCK, scale_format=recipe.scale_format)
     if weight_scale is None:
         b = quantize(weight, WEIGHT_BLOCK, scale_format=recipe.scale_format)
