@@ -133,6 +133,9 @@ def peer_calls(device: torch.device) -> Iterator[tuple[str, Call]]:
     a, b = operand((M, K), (1, 128), device), operand((N, K), (128, 128), device)
     weights, one, other = b.data.t(), torch.ones((), device=device), torch.ones((), device=device)
     out = torch.empty(M, N, dtype=torch.bfloat16, device=device)
+    x = torch.zeros(M, K, dtype=out.dtype, device=device)
+    layer = torch.nn.Linear(K, N, bias=False, device=device, dtype=x.dtype).requires_grad_(False)
+    yield "torch.nn.Linear", lambda: layer(x)
     yield (
         "torch._scaled_mm",
         lambda: torch._scaled_mm(a.data, weights, one, other, out_dtype=out.dtype),

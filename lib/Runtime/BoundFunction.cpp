@@ -59,12 +59,13 @@ BoundFunction::BoundFunction(const Function &function,
   if (this->patterns.size() != description.arguments.size())
     return;
   std::vector<Tensor> all = this->patterns;
-  for (Tensor &pattern : all)
-    // Only its alignment counts, and `specialize` takes no negative address.
+  // Only an address's alignment counts, and `specialize` takes no negative one.
+  for (Tensor &pattern : all) {
+    auto address = reinterpret_cast<uintptr_t>(pattern.data);
+    address %= Expression::kKnownAlignment;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    pattern.data =
-        reinterpret_cast<void *>(reinterpret_cast<uintptr_t>(pattern.data) %
-                                 Expression::kKnownAlignment);
+    pattern.data = reinterpret_cast<void *>(address);
+  }
   for (const Constant &constant : description.constants)
     all.push_back(constant.tensor);
   Bindings bindings(all.data(), function.smCount());

@@ -116,13 +116,20 @@ print(any(name in sys.modules for name in sys.argv[2:]))
 from torch.fx.experimental.proxy_tensor import make_fx
 for traced in (make_fx(layer)(x), torch.compile(layer, backend="eager", fullgraph=True)):
     print(round(float(traced(2 * x)[0, 0])))
+
+def double(y):
+    torch._dynamo.graph_break()
+    return 2 * y
+
+broken = torch.compile(lambda a: fp8gemm.matmul(a, a, epilogue=double), backend="eager")
+print(round(float(broken(a)[0, 0])))
 """
 
 
 def test_calls_work_without_the_optional_names():
     command = [sys.executable, "-c", WITHOUT_PRIVATE_NAMES, PACKAGE / OPTIONAL, *TRACING]
     output = subprocess.check_output(command, cwd=PACKAGE.parent, text=True)
-    assert output.split() == ["128"] * 4 + ["False", "256", "256"]
+    assert output.split() == ["128"] * 4 + ["False"] + ["256"] * 3
 
 
 def test_this_pytorch_has_the_optional_names():

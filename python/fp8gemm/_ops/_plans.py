@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import torch
-from torch.jit import is_tracing  # type: ignore[attr-defined]
+from torch.autograd.forward_ad import unpack_dual
 from torch.overrides import handle_torch_function, has_torch_function_unary
 
 from fp8gemm._core import _capi
@@ -21,7 +21,7 @@ from fp8gemm._ops import _recipes, _result
 from fp8gemm._ops._epilogue import Composed
 from fp8gemm._ops._recipes import Recipe, Record
 from fp8gemm._tensors import _memory, _private
-from fp8gemm._tensors._checks import PLAIN, is_in_dual_level
+from fp8gemm._tensors._checks import PLAIN, is_jit_traced
 from fp8gemm._tensors._compressed import Compressed
 from fp8gemm._tensors._groups import Groups
 from fp8gemm._tensors._private import count_pending_collectives
@@ -97,8 +97,11 @@ def repeat(name: str, arguments: tuple[object, ...]) -> Any:
     # A function mode, such as that of `set_default_device`, would see each question about a tensor.
     if has_torch_function_unary(PLAIN):
         return handle_torch_function(repeat, (PLAIN,), name, arguments)
-    # A tensor shows neither that it is being recorded nor that it has a tangent.
-    if is_tracing() or is_in_dual_level():  # type: ignore[no-untyped-call]
+    try:
+        # While forward-mode AD is on, any tensor may have a tangent, and a primal is a new view.
+        if is_jit_traced() or unpack_dual(PLAIN)[0] is not PLAIN:  # type: ignore[no-untyped-call]
+            return None
+    except (RuntimeError, AssertionError):  # It is on, and a dispatch mode has refused that view.
         return None
     wait = _private.await_collectives if count_pending_collectives() else None
     return native.repeat(name, arguments, _known, current_settings(), wait)

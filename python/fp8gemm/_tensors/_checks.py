@@ -38,12 +38,9 @@ def is_traced() -> bool:
     return proxies is not None and proxies.get_proxy_mode() is not None
 
 
-def is_in_dual_level() -> bool:
-    """Whether forward-mode AD is on. Only then is a primal another object than its tensor."""
-    try:
-        return unpack_dual(PLAIN)[0] is not PLAIN  # type: ignore[no-untyped-call]
-    except (RuntimeError, AssertionError):  # It got as far as an op, which a mode refused.
-        return True
+def is_jit_traced() -> bool:
+    """Whether `torch.jit.trace` is recording, in which a size is a tensor."""
+    return type(PLAIN.numel()) is not int
 
 
 def example_size(size: int | torch.SymInt) -> int | None:
@@ -76,7 +73,7 @@ def check_type(name: str, tensor: object, dtypes: Collection[torch.dtype] | None
     # Dynamo cannot trace these questions in a backward pass. The custom op asks them again.
     if is_dynamo_compiling():
         return
-    if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+    if is_jit_traced():
         raise RuntimeError(
             "torch.jit.trace cannot record fp8gemm's kernels; use torch.export or torch.compile"
         )
