@@ -9,7 +9,7 @@ import fp8gemm
 from cases import layer, schedules_for
 from fp8gemm._cli import _commands as command_line
 from fp8gemm._cli import _tune
-from fp8gemm._core import _compiler, _kernels, _tuned
+from fp8gemm._core import _capi, _compiler, _kernels, _tuned
 from fp8gemm._core._problem import Grouping
 from fp8gemm._ops import _epilogue, _plans
 from support import TOKENS, WEIGHTS, assert_exact, exact_pair
@@ -54,6 +54,18 @@ def test_later_calls_use_the_winner_for_its_range_alone(sources):
     assert outcome.winner.schedule in compiled[-1]
     assert_exact(*exact_pair(33, 128, 256, CPU))
     assert "schedule" not in compiled[-1]
+
+
+def test_a_plan_for_other_rows_leaves_the_winner_its_range(sources):
+    schedule = schedules_for(PROBLEM, 20)[2]
+    options = _compiler.Options("sm_90a", _capi.PTX, 132)
+    _tuned.store(PROBLEM.to_mlir(), options, _tuned.Winner(range(20, 22), schedule))
+    compiled = sources()
+    for m in (19, 22):
+        assert_exact(*exact_pair(m, 128, 256, CPU))
+    assert not any(schedule in source for source in compiled)
+    assert_exact(*exact_pair(21, 128, 256, CPU))
+    assert schedule in compiled[-1]
 
 
 def test_a_winner_serves_only_its_own_problem_and_gpu(empty_cache):
