@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_map_only
 import fp8gemm
 from fp8gemm import Compressed, Groups, Scaled, deep_gemm, testing
 from fp8gemm._ops import _plans
-from fp8gemm._tensors import _memory
+from fp8gemm._tensors import _memory, _private
 from support import E4M3, TOKENS, WEIGHTS, assert_equal, bits, exact_pair, integers
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*prototype stage")
@@ -41,6 +41,8 @@ def places(device):
     counts = torch.tensor([3, 5], dtype=torch.int32, device=device)
     sparse = testing.compress(b)
     linear = fp8gemm.nn.Linear(K, N, device=device).requires_grad_(False)
+    frozen = fp8gemm.nn.Linear(K, N, device=device).requires_grad_(False)
+    frozen.quantize_weight()
     grouped = fp8gemm.nn.GroupedLinear(2, K, N, device=device).requires_grad_(False)
 
     def matmul(a=a, b=b, **options):
@@ -90,6 +92,7 @@ def places(device):
         "deep_gemm d": (y, lambda t: gemm(d=t)),
         "deep_gemm c": (y, lambda t: gemm(c=t)),
         "Linear": (x, linear),
+        "frozen Linear": (x, frozen),
         "GroupedLinear": (x, lambda t: grouped(t, counts)),
         "GroupedLinear counts": (counts, lambda t: grouped(x, t)),
     }
@@ -137,7 +140,7 @@ def in_flight():
         return result
 
     yield start
-    _memory.await_collectives(*(work.result for work in works))
+    _private.await_collectives(work.result for work in works)
 
 
 @pytest.mark.parametrize("form", ["wrapped", "slice", "raw"])
@@ -153,7 +156,7 @@ def test_a_collective_is_awaited(device, in_flight, place, form):
             given = in_flight(tensor)
             given = given if form == "raw" else collectives.AsyncCollectiveTensor(given)
         assert_same(call(given), expected)
-        assert not _memory.count_pending_collectives()
+        assert not _private.count_pending_collectives()
 
 
 def test_the_result_of_a_collective_has_a_plan(world, monkeypatch):
@@ -388,7 +391,9 @@ def test_a_batched_gradient_is_refused():
         )
 
 
-@pytest.mark.parametrize("place", ["scale", "bias", "captured", "groups", "quantize", "Linear"])
+@pytest.mark.parametrize(
+    "place", ["scale", "bias", "captured", "groups", "quantize", "Linear", "frozen Linear"]
+)
 def test_a_zero_tensor_is_zeros(device, place):
     tensor, call = places(device)[place]
     zeros = torch._efficientzerotensor(tensor.shape, dtype=tensor.dtype, device=device)

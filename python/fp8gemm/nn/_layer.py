@@ -9,6 +9,8 @@ from torch.nn import Parameter
 
 from fp8gemm._core._shapes import scale_shape
 from fp8gemm._core._types import Block
+from fp8gemm._ops import _projection
+from fp8gemm._ops._projection import Projection
 from fp8gemm._ops._quantize import quantize
 from fp8gemm._tensors import _checks, _layouts
 from fp8gemm._tensors._checks import FLOAT_TYPES
@@ -100,26 +102,31 @@ class Layer(torch.nn.Module):
             f"bias={self.bias is not None}, weight={self.weight.dtype}"
         )
 
-    def _multiply(self, x: torch.Tensor, groups: Groups | None) -> torch.Tensor:
+    def _multiply(
+        self, x: torch.Tensor, groups: Groups | None, call: Projection | None = None
+    ) -> torch.Tensor:
+        """`call` describes an eager call of a `Linear`, for which no plan was found."""
         _checks.check_tensor("x", x, FLOAT_TYPES)
         if x.ndim == 0 or x.shape[-1] != self.in_features:
             raise ValueError(f"x must have shape [..., {self.in_features}], not {list(x.shape)}")
-        weight, scale = self.weight, self.weight_scale_inv
+        weight, scale, bias = self.weight, self.weight_scale_inv, self.bias
         is_trained = scale is not None and (weight.requires_grad or scale.requires_grad)
         if is_trained and torch.is_grad_enabled():
             raise ValueError("an FP8 weight cannot be trained; call dequantize_weight() first")
         handle = self._handle if self.fuse_wgrad_accumulation else None
         if x.is_meta:
             raise ValueError("x must be on a CUDA device or the CPU, not on meta")
+        if call and not _linear.needs_gradient(x, weight, bias):
+            return _projection.project(call)
         kind = "cuda" if x.is_cuda else "cpu"  # In a tenth of the time of `x.device.type`.
         out_dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
         recipe = _linear.Recipe(
             self.weight_block, self.scale_format, self.gradient_dtype, out_dtype
         )
         if x.ndim == 2:
-            return _linear.linear(x, weight, scale, self.bias, groups, handle, recipe)
+            return _linear.linear(x, weight, scale, bias, groups, handle, recipe)
         rows = x.reshape(-1, self.in_features)
-        y = _linear.linear(rows, weight, scale, self.bias, groups, handle, recipe)
+        y = _linear.linear(rows, weight, scale, bias, groups, handle, recipe)
         return y.view(*x.shape[:-1], self.out_features)
 
     def _hold(self, weight: torch.Tensor, scale: torch.Tensor | None, block: Block) -> None:
