@@ -82,6 +82,12 @@ def _clear(arguments: argparse.Namespace) -> None:
 
 def _fill(arguments: argparse.Namespace) -> None:
     problems = list(dict.fromkeys(_problems(arguments)))
+    # A grouped call that allocates its result has kernels of its own.
+    problems += [
+        each._replace(zero_padding=True)
+        for each in problems
+        if isinstance(each, Problem) and each.grouping
+    ]
     count = fill(problems, _options(arguments), arguments.max_m)
     print(f"{count} kernels are ready in {_cache.cache_root()}")
 

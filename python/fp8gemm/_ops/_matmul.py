@@ -93,8 +93,7 @@ def multiply(arguments: tuple[Any, ...]) -> torch.Tensor | Scaled:
     call = Call(*arguments)
     result, record = run(call)
     if record:
-        # Only a list of groups makes the zeros depend on M.
-        _plans.remember("matmul", arguments, result, record, zeroed=_needs_zeros(call, 0))
+        _plans.remember("matmul", arguments, result, record, zeroed=_needs_zeros(call))
     return result
 
 
@@ -116,8 +115,8 @@ def run(call: Call) -> tuple[torch.Tensor | Scaled, Record | None]:
     return result, Record([step], len(leading), copyable=1 + isinstance(a, Scaled))
 
 
-def _needs_zeros(call: Call, m: int) -> bool:
-    """Whether the kernel may leave rows of a new result unwritten."""
+def _needs_zeros(call: Call) -> bool:
+    """Whether a new result may have rows that no kernel writes or clears."""
     return call.scatter is not None or (call.groups is not None and not len(call.groups.tensor))
 
 
@@ -141,7 +140,7 @@ def _launch(call: Call, arguments: Arguments) -> tuple[torch.Tensor | Scaled, La
     if call.out is not None:
         # Lets autograd notice that a tensor which it saved has been overwritten.
         torch.autograd.graph.increment_version(outputs)
-    elif _needs_zeros(call, product.m):
+    elif _needs_zeros(call):
         _result.zero(out)
     if _checks.is_fake(inputs[0]) or 0 in (product.group_count, product.m, product.n):
         return out, None

@@ -120,18 +120,6 @@ class Groups:
             hint = next((end * 3 // 4 for end in _EXPECTED_ROWS if hint <= end), None)
         return Grouping(self.kind, group_count, self.tensor.dtype, hint)
 
-    def _needs_zeros(self, m: int) -> bool:
-        """Whether a new result of `m` rows may have some that must be zero and are not written."""
-        if self.kind == "along_k":
-            return False
-        if not self.listed:
-            return True
-        if self.kind == "masked":
-            return min(self.listed) < m
-        if self.kind == "row_ids":
-            return PADDING_ID in self.listed
-        return (sum(self.listed) if self.kind == "counts" else self.listed[-1]) < m
-
     def _tensor_for(self, location: torch.device) -> torch.Tensor:
         """What a kernel at `location` reads. A list is uploaded in stream order, with no wait."""
         if self.listed is None:
