@@ -61,32 +61,33 @@ def _ragged_dot(x: jax.Array, w: jax.Array, sizes: jax.Array) -> jax.Array:
 
 
 def make_cases() -> Iterator[Case]:
-    for m, calls in ((16, 128), (4096, 8)):
-        yield Case(f"matmul {m} x 4096 x 7168", calls, (m, 7168), [(4096, 7168)], [], _dense, _dot)
+    """Each result has the shape of the activations, so that it can be the next call's."""
+    for m, calls in ((16, 64), (4096, 4)):
+        yield Case(f"matmul {m} x 7168 x 7168", calls, (m, 7168), [(7168, 7168)], [], _dense, _dot)
     sizes = [torch.full([8], 512, dtype=torch.int32)]
-    yield Case("8 groups of 512", 8, (4096, 7168), [(8, 4096, 7168)], sizes, _grouped, _ragged_dot)
+    yield Case("8 groups of 512", 4, (4096, 7168), [(8, 7168, 7168)], sizes, _grouped, _ragged_dot)
     for tokens in (16, 2048):
         weights, ids = torch.rand(tokens, 128).topk(8)
         shapes: list[tuple[int, ...]] = [(128, 1536, 2048), (128, 2048, 768)]
-        yield Case(f"moe, {tokens} tokens", 8, (tokens, 2048), shapes, [ids.int(), weights], _layer)
+        yield Case(f"moe, {tokens} tokens", 4, (tokens, 2048), shapes, [ids.int(), weights], _layer)
 
 
-def _rotate(case: Case, xs: Any, copies: Sequence[Any], others: Any) -> list[Any]:
-    return [(xs[call], *copies[call % COPIES], *others) for call in range(case.calls)]
+def _chain(case: Case, call: Callable[..., Any], x: Any, copies: Sequence[Any], others: Any) -> Any:
+    for index in range(case.calls):
+        x = call(x, *copies[index % COPIES], *others)
+    return x
 
 
 def from_torch(case: Case, device: torch.device) -> Run:
     normal = functools.partial(torch.randn, dtype=torch.bfloat16, device=device)
     copies = [
-        [fp8gemm.quantize(normal(shape), (128, 128)) for shape in case.weights]
+        [fp8gemm.quantize(normal(shape) * shape[-1] ** -0.5, (128, 128)) for shape in case.weights]
         for _ in range(COPIES)
     ]
-    rotation = _rotate(
-        case, normal((case.calls, *case.x)), copies, [each.to(device) for each in case.others]
-    )
-    calls = [functools.partial(case.ours, fp8gemm, *arguments) for arguments in rotation]
-    calls[0]()
-    graph = timing.Graph(calls, case.calls)
+    ours, others = functools.partial(case.ours, fp8gemm), [each.to(device) for each in case.others]
+    chain = functools.partial(_chain, case, ours, normal(case.x), copies, others)
+    chain()
+    graph = timing.Graph([chain], 1)
 
     def run(replays: int) -> None:
         for _ in range(replays):
@@ -96,27 +97,18 @@ def from_torch(case: Case, device: torch.device) -> Run:
     return run
 
 
-def from_jax(
-    case: Case, call: Callable[..., Any], prepare: Callable[[jax.Array], Any]
-) -> Run:
+def from_jax(case: Case, call: Callable[..., Any], prepare: Callable[[jax.Array], Any]) -> Run:
     seeds = itertools.count()
 
     def normal(shape: tuple[int, ...]) -> jax.Array:
         return jax.random.normal(jax.random.key(next(seeds)), shape, jnp.bfloat16)
 
-    @jax.jit
-    def chain(*arrays: Any) -> Any:
-        """As in a model, each call follows the last. XLA would otherwise merge its own."""
-        result = None
-        for arguments in _rotate(case, *arrays):
-            result = call(*jax.lax.optimization_barrier((arguments, result))[0])
-        return result
-
-    arrays = (
-        [normal(case.x) for _ in range(case.calls)],
-        [[prepare(normal(shape)) for shape in case.weights] for _ in range(COPIES)],
-        [jnp.asarray(each.numpy()) for each in case.others],
-    )
+    chain = jax.jit(functools.partial(_chain, case, call))
+    copies = [
+        [prepare(normal(shape) * shape[-1] ** -0.5) for shape in case.weights]
+        for _ in range(COPIES)
+    ]
+    arrays = normal(case.x), copies, [jnp.asarray(each.numpy()) for each in case.others]
 
     def run(replays: int) -> None:
         for _ in range(replays - 1):

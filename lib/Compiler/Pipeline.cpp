@@ -31,7 +31,7 @@ void fp8gemm::buildLoweringPipeline(OpPassManager &pm,
   pm.addPass(createExpandMathPass());
   pm.addPass(createSelectSchedulePass(
       {options.smCount, options.onlyM, options.explainSchedule}));
-  pm.addPass(createDequantizeOperandsPass({options.smCount}));
+  pm.addPass(createPrepareOperandsPass({options.smCount}));
   pm.addPass(createSwapOperandsPass());
 
   // Tiles.

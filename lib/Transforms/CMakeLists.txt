@@ -7,11 +7,11 @@ fp8gemm_add_library(FP8GemmTransforms
   Pipelining/StoreBuffers.cpp
   Problem/AssignBuffers.cpp
   Problem/Constants.cpp
-  Problem/DequantizeOperands.cpp
   Problem/ExpandMath.cpp
   Problem/ExpandMoe.cpp
   Problem/MoeMatmuls.cpp
   Problem/Normalize.cpp
+  Problem/PrepareOperands.cpp
   Problem/SelectSchedule.cpp
   Problem/SetTarget.cpp
   Problem/SwapOperands.cpp

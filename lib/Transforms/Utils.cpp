@@ -41,15 +41,6 @@ bool fp8gemm::isIndexArithmetic(Operation &op) {
          isa<IntegerType, MatrixType>(op.getResultTypes()[0]);
 }
 
-scf::ForOp fp8gemm::findStepLoop(Operation *load, Value k, BlockAttr block) {
-  auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
-  return loop && k == loop.getInductionVar() &&
-                 block.getK() >=
-                     getConstantIntValue(loop.getStep()).value_or(kMaxExtent)
-             ? loop
-             : nullptr;
-}
-
 Block *fp8gemm::cloneEmptyLoop(ImplicitLocOpBuilder &b, Operation &loop,
                                IRMapping &mapping) {
   if (auto steps = dyn_cast<scf::ForOp>(loop)) {

@@ -79,7 +79,8 @@ def test_only_a_product_out_of_range_takes_the_slow_kernel(device):
     a.data[1, 32] = 1
     slow = fp8gemm.matmul(a, b, out_dtype=F32, schedule="#fp8gemm.schedule<tile = [64, 64]>")
     assert torch.equal(fp8gemm.matmul(a, b, out_dtype=F32, schedule=SCHEDULE), slow)
-    assert slow[0, 0] != expected[0, 0]
+    # The simulator has no narrow accumulator.
+    assert device.type == "cpu" or slow[0, 0] != expected[0, 0]
 
 
 @pytest.mark.parametrize(

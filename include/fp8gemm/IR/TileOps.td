@@ -132,7 +132,7 @@ def LoadScalesOp : FP8Gemm_Op<"tile.load_scales"> {
 
     | Method | One warp |
     |---|---|
-    | `tma` | starts a bulk copy of what is contiguous and aligned, and uses `cp.async` for the rest, or a window if the rows' scales lie apart. |
+    | `tma` | starts a bulk copy of what is contiguous and aligned, and uses `cp.async` for the rest. |
     | `cp_async` | copies each entry with `cp.async`. |
     | `registers` | loads each scale, converts it to f32 and stores it. |
     | `window` | does the same, but loads for many steps along K at once. |

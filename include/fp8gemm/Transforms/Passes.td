@@ -77,12 +77,14 @@ def SelectSchedulePass : FP8Gemm_Pass<"select-schedule"> {
     Option<"explain", "explain", "bool", "false", "Say in a remark what was picked and why">];
 }
 
-def DequantizeOperandsPass : FP8Gemm_Pass<"dequantize-operands"> {
-  let summary = "Multiply in bf16 where the schedule says so";
+def PrepareOperandsPass : FP8Gemm_Pass<"prepare-operands"> {
+  let summary = "Add the kernels that a schedule needs before the matmul";
   let description = [{
-    Without an MMA that applies scales, one for each 32 of K costs more than the
-    multiplication. An FP8 value times a power of two is a bf16, so large operands are
-    better dequantized first. Where a product may leave bf16's range, the original matmul
+    Scales for each row are repacked for TMA, unless they are stored that way or the
+    matmul is too short to gain from it.
+
+    A schedule with `dequantize` multiplies in bf16, which holds an FP8 value times a
+    power of two. Where a product may leave bf16's range, the original matmul
     runs afterwards and replaces the result. It has no rows otherwise.
   }];
   let options = [

@@ -42,10 +42,6 @@ bool holds(Operation *root, function_ref<bool(Operation *)> matches);
 /// role can have a copy.
 bool isIndexArithmetic(Operation &op);
 
-/// The loop along K around a load of scales, if each of its steps needs just
-/// one for each row; otherwise null.
-scf::ForOp findStepLoop(Operation *load, Value k, BlockAttr block);
-
 /// Gives a role its own copy of a `for_each_tile` or an `scf.for`, with no
 /// accumulators and an empty body, which it returns.
 Block *cloneEmptyLoop(ImplicitLocOpBuilder &b, Operation &loop,

@@ -118,7 +118,7 @@ SmallVector<Value> fp8gemm::emitTileProgram(ImplicitLocOpBuilder &b,
         Value destination =
             viewScales(b, getMatrix(b, arguments[2], place.matrix), to.layout,
                        /*every=*/1, to.block.getK(), sizes);
-        AwaitKernelOp::create(b);
+        AwaitKernelOp::create(b, /*release_next=*/true);
         // With no rows, scales that repeat for each row have nothing to read.
         emitIf(b,
                from.layout == ScaleLayout::Plain ? Int(b, 1, b.getI1Type())

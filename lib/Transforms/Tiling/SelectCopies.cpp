@@ -7,6 +7,7 @@
 #include "fp8gemm/Target/Target.h"
 #include "fp8gemm/Transforms/Passes.h"
 #include "fp8gemm/Transforms/Utils.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_SELECTCOPIESPASS
@@ -38,11 +39,13 @@ static CopyMethod selectMethod(LoadScalesOp load, bool hasTma) {
     return CopyMethod::CpAsync;
   int64_t count = load.getType().getDimSize(0);
   bool isPerRow = load.getBlock().getRows() == 1;
-  bool isPerStep = findStepLoop(load, load.getK(), load.getBlock());
+  auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
+  bool isPerStep = loop && load.getK() == loop.getInductionVar() &&
+                   load.getBlock().getK() >=
+                       getConstantIntValue(loop.getStep()).value_or(kMaxExtent);
   bool isF32 = load.getSource().getType().getElementType().isF32();
-  bool suitsWindow = isPerRow
-                         ? !isF32 || isIndirect(load.getSource())
-                         : count <= kWarpSize && count * load.getStep() <= 256;
+  bool suitsWindow =
+      isPerRow ? !isF32 : count <= kWarpSize && count * load.getStep() <= 256;
   if (isPerStep && suitsWindow)
     return CopyMethod::Window;
   if (!isF32)

@@ -118,7 +118,7 @@ static LogicalResult tileMatmul(MatmulOp op) {
   if (!schedule || !schedule->isComplete() || schedule->swap ||
       schedule->dequantize)
     return op.emitOpError(
-        "needs fp8gemm-select-schedule, fp8gemm-dequantize-operands and "
+        "needs fp8gemm-select-schedule, fp8gemm-prepare-operands and "
         "fp8gemm-swap-operands to run first");
   const Target *target = getTarget(op);
   if (!target || failed(checkEpilogue(op)))

@@ -54,12 +54,6 @@ private:
     Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
     return isZeroRow.select(zero, scale);
   }
-  void arriveForLanes() {
-    emitElected(b, [&] {
-      NVVM::MBarrierArriveOp::create(b, /*res=*/Type(), op.getSignal(),
-                                     Int(b, kWarpSize));
-    });
-  }
   Value load(Int row, Int scaleColumn) {
     return load(scales.getClampedAddress(row, scaleColumn));
   }
@@ -71,7 +65,6 @@ private:
   void shareWindow(scf::ForOp loop);
   int64_t countWindowSteps();
   void holdRowWindow(scf::ForOp loop, ArrayRef<Int> ids);
-  void copyAnyLayout();
   void convert();
   void copyByLanes(Int begin, Int end);
   void copyInBulkIfPossible();
@@ -138,8 +131,8 @@ int64_t ScaleLoad::countWindowSteps() {
 }
 
 /// Neighboring lanes hold the scales that some rows have in neighboring steps.
-/// Where each row's scales lie together, a load then touches few lines of L1,
-/// whose bandwidth the MMAs need. `ids` are those of gathered rows.
+/// So the warp waits for memory once in several steps, and a load touches few
+/// lines of L1 in either layout. `ids` are those of gathered rows.
 void ScaleLoad::holdRowWindow(scf::ForOp loop, ArrayRef<Int> ids) {
   int64_t steps = countWindowSteps(), lanes = kWarpSize / steps;
   // A lane stores a run of rows at once. Those of all lanes lie within one of
@@ -227,22 +220,15 @@ void ScaleLoad::copyInBulkIfPossible() {
           /*l2CacheHint=*/Value());
     });
   });
+  auto arriveForLanes = [&] {
+    emitElected(b, [&] {
+      NVVM::MBarrierArriveOp::create(b, /*res=*/Type(), op.getSignal(),
+                                     Int(b, kWarpSize));
+    });
+  };
   emitIf(
       b, inBulk != inside, [&] { copyByLanes(inBulk, inside); },
-      [&] { arriveForLanes(); });
-}
-
-/// The strides are known only at run time.
-void ScaleLoad::copyAnyLayout() {
-  scf::ForOp loop = findStepLoop(op, op.getK(), op.getBlock());
-  if (!loop || countWindowSteps() == 1)
-    return copyInBulkIfPossible();
-  emitIf(
-      b, scales.getStride(0) == 1, [&] { copyInBulkIfPossible(); },
-      [&] {
-        holdRowWindow(loop, /*ids=*/{});
-        arriveForLanes();
-      });
+      arriveForLanes);
 }
 
 /// The bytes past the end of K may be padding that holds NaN, and are not read.
@@ -295,7 +281,7 @@ void ScaleLoad::lower() {
     return gather();
   switch (op.getMethod()) {
   case CopyMethod::Tma:
-    return copyAnyLayout();
+    return copyInBulkIfPossible();
   case CopyMethod::CpAsync:
     return op.getTile().getType().isScaleWords()
                ? copyWords()

@@ -1,10 +1,15 @@
-"""Scales for each row that TMA cannot copy, and which one warp loads for several steps at once."""
+"""Scales for each row that TMA cannot copy: one warp loads them, or a kernel repacks them."""
 
 import pytest
 import torch
 
 import fp8gemm
+from cases import layer
 from fp8gemm import Scaled, testing
+from fp8gemm._core import _runtime
+from fp8gemm._core._devices import device_for
+from fp8gemm._core._kernels import kernels_for
+from fp8gemm._core._problem import Grouping
 from support import (
     E8M0,
     TOKENS,
@@ -56,10 +61,31 @@ def test_both_operands_have_scales_by_rows(device, scale_dtype):
 @pytest.mark.parametrize("fields", SCHEDULES[:4])
 @pytest.mark.parametrize("gathers", [False, True])
 def test_groups_start_at_any_row(device, fields, gathers):
-    a, b = by_rows(integers(210, K, TOKENS, device)), integers((3, 24), K, WEIGHTS, device)
+    a = by_rows(integers(210, K, TOKENS, device, scale_dtype=torch.bfloat16))
+    b = integers((3, 24), K, WEIGHTS, device)
     groups, schedule = device_groups("counts", [3, 141, 66], device), f"#fp8gemm.schedule<{fields}>"
     ids = torch.randint(-5, 215, [210]).to(device) if gathers else torch.arange(210, device=device)
     result = fp8gemm.matmul(a, b, groups=groups, gather=ids if gathers else None, schedule=schedule)
     rows = ids.clamp(0, 209)
     taken = Scaled(bits(a.data)[rows].view(a.data.dtype), a.scale[rows], a.block)
     assert_equal(result, testing.reference(taken, b, groups) * (ids == rows)[:, None])
+
+
+@pytest.mark.hopper
+@pytest.mark.parametrize("rows", [300, (2, 150)], ids=str)
+def test_only_a_long_matmul_repacks_f32_scales_and_only_if_they_lie_apart(device, rows):
+    a = integers(rows, K, TOKENS, device)
+    b = integers(40 if rows == 300 else (2, 40), K, WEIGHTS, device)
+    schedule = "#fp8gemm.schedule<tile = [128, 16]>"
+
+    def count_workspace_bytes(a, sms):
+        with fp8gemm.sm_limit(sms):
+            out = assert_exact(a, b, schedule=schedule)
+            problem = layer(TOKENS, WEIGHTS, 40, K, schedule=schedule)
+            problem = problem._replace(grouping=Grouping("batched", 2) if out.ndim == 3 else None)
+            arguments = _runtime.pack([a.data, a.scale, b.data, b.scale, out])
+            return kernels_for(problem, device_for(device), None).select(arguments, 300)[1]
+
+    assert count_workspace_bytes(a, 2) >= a.scale.nbytes
+    assert count_workspace_bytes(a, 8) == 0
+    assert count_workspace_bytes(fp8gemm.pack_scales(a), 2) == 0

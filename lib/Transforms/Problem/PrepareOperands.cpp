@@ -1,0 +1,174 @@
+//===- PrepareOperands.cpp - Kernels that run before a matmul -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "fp8gemm/IR/QuantizeOps.h"
+#include "fp8gemm/Schedule/Scheduling.h"
+#include "fp8gemm/Transforms/Passes.h"
+#include "fp8gemm/Transforms/Utils.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_PREPAREOPERANDSPASS
+#include "fp8gemm/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+/// A tile with fewer rows has the time to load their scales in any layout.
+static constexpr int64_t kRepackedRows = 128;
+
+/// A stack that holds only `matrix`.
+static Value stackOne(ImplicitLocOpBuilder &b,
+                      TypedValue<RankedTensorType> matrix) {
+  RankedTensorType type = matrix.getType();
+  return tensor::ExpandShapeOp::create(
+      b, type.clone({1, type.getDimSize(0), type.getDimSize(1)}), matrix,
+      ArrayRef<ReassociationIndices>{{0, 1}, {2}});
+}
+
+static DequantizeOp dequantize(ImplicitLocOpBuilder &b, MatmulOp op) {
+  auto [first, second] = op.getMatmulOperands();
+  return DequantizeOp::create(b, first.data.getType().clone(b.getBF16Type()),
+                              second.data.getType().clone(b.getBF16Type()),
+                              RankedTensorType::get({1}, b.getI32Type()),
+                              first.data, first.scale, second.data,
+                              second.scale, first.block, first.scaleLayout,
+                              second.block, second.scaleLayout);
+}
+
+/// Puts the bf16 matmul in front of `op`, which is left with one group that is
+/// empty unless the first result may be inexact.
+static LogicalResult dequantizeOperands(MatmulOp op, Schedule schedule,
+                                        const Target &target, int64_t smCount) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  DequantizeOp operands = dequantize(b, op);
+  auto wide = cast<MatmulOp>(b.clone(*op));
+  wide.getAMutable().assign(operands.getWideA());
+  wide.getBMutable().assign(operands.getWideB());
+  wide.getAScaleMutable().clear();
+  wide.getBScaleMutable().clear();
+  MatmulOp::Properties &properties = wide.getProperties();
+  properties.a_block = properties.b_block = nullptr;
+  properties.a_scale_layout = properties.b_scale_layout = nullptr;
+  schedule.dequantize = 0;
+  wide.setScheduleAttr(b.getAttr<ScheduleAttr>(schedule));
+
+  for (auto [init, result] :
+       llvm::zip(op.getDpsInitsMutable(), wide->getResults()))
+    init.set(result);
+  op.getBMutable().assign(stackOne(b, op.getB()));
+  op.getBScaleMutable().assign(stackOne(b, op.getBScale()));
+  op.getGroupValuesMutable().assign(operands.getRedo());
+  op.setGrouping(Grouping::Counts);
+  SmallVector<Candidate> ranked =
+      rankSchedules(Problem(op, target), target, smCount);
+  // A K split would start a cluster for each tile, only to find no rows.
+  const auto *persistent = llvm::find_if(
+      ranked, [](const Candidate &each) { return each.schedule.splitK == 1; });
+  if (persistent == ranked.end())
+    return emitError(op.getLoc())
+           << "no schedule fits into an SM of " << target.name;
+  op.setScheduleAttr(b.getAttr<ScheduleAttr>(persistent->schedule));
+  return success();
+}
+
+/// A copy in f32 that has each step's scales side by side, as TMA takes them.
+static Value repack(ImplicitLocOpBuilder &b, const MatmulOperand &operand) {
+  SmallVector<OpFoldResult> sizes =
+      tensor::getMixedSizes(b, b.getLoc(), operand.data);
+  sizes.back() = sizes.end()[-2];
+  sizes.end()[-2] = getAsOpFoldResult(
+      getSize(b, operand.data, getColumnDimension(operand.data))
+          .ceilDiv(operand.block.getK()));
+  Value init =
+      TransposedOp::create(b, WorkspaceOp::create(b, sizes, b.getF32Type()));
+  return PackScalesOp::create(
+      b, init.getType(), operand.data, operand.scale, init, operand.block,
+      b.getAttr<ScaleLayoutAttr>(operand.scaleLayout), operand.block,
+      /*scale_layout=*/nullptr);
+}
+
+/// Whether each SM has so many steps that a kernel which repacks the scales
+/// takes less time than it saves.
+static Int hasManySteps(ImplicitLocOpBuilder &b, MatmulOp op,
+                        const Schedule &schedule) {
+  constexpr int64_t kStepsOfOneKernel = 32, kPlenty = 1 << 16;
+  auto count = [&](Value tensor, Axis axis, int64_t unit) {
+    return getSize(b, tensor, getDimension(tensor, axis))
+        .ceilDiv(unit)
+        .min(kPlenty);
+  };
+  Int steps = count(op.getA(), Axis::Rows, kRepackedRows);
+  steps = steps * count(op.getB(), Axis::Rows,
+                        schedule.swap ? schedule.tileM : schedule.tileN);
+  steps = steps * count(op.getDenseOperand().data, Axis::Columns, kPromotionK);
+  if (getRowDimension(op.getA()) != 0)
+    steps = steps * getSize(b, op.getA(), 0);
+  return Int(b, SmCountOp::create(b)) * kStepsOfOneKernel < steps;
+}
+
+/// The warp that loads scales of any other layout takes issue slots from the
+/// math groups. That slows a large tile by 5% to 25%.
+static void repackScales(MatmulOp op, const Schedule &schedule, Axis axis) {
+  MatmulOperand operand = op.getMatmulOperands()[getDimension(axis)];
+  bool isA = axis == Axis::Rows;
+  int64_t tileRows = isA != schedule.swap ? schedule.tileM : schedule.tileN;
+  // What the function itself quantizes has the best layout already.
+  if (!variesAlongK(operand.block) || operand.block.getRows() != 1 ||
+      tileRows < kRepackedRows || operand.metadata || (isA && op.getGather()) ||
+      (operand.scale.getDefiningOp<DestinationStyleOpInterface>() &&
+       operand.scale.getType().getElementType().isF32()))
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  MutableOperandRange scale =
+      isA ? op.getAScaleMutable() : op.getBScaleMutable();
+  if (!operand.scale.getType().getElementType().isF32()) {
+    scale.assign(repack(b, operand));
+    isA ? op.removeAScaleLayoutAttr() : op.removeBScaleLayoutAttr();
+    return;
+  }
+  Int isApart =
+      Int(b, IsAlignedOp::create(b, TransposedOp::create(b, operand.scale))) ==
+      0;
+  Int pays = isApart & hasManySteps(b, op, schedule);
+  scale.assign(emitChoice(
+      b, pays,
+      [&]() -> SmallVector<Value> {
+        return {b.createOrFold<tensor::CastOp>(operand.scale.getType(),
+                                               repack(b, operand))};
+      },
+      [&]() -> SmallVector<Value> { return {operand.scale}; }));
+}
+
+static LogicalResult prepareOperands(MatmulOp op, int64_t smCount) {
+  const Target *target = getTarget(op);
+  if (!target)
+    return failure();
+  Problem problem(op, *target);
+  std::optional<Schedule> schedule = op.getSchedule();
+  if (!schedule || !schedule->isComplete() ||
+      (schedule->dequantize && !problem.wideMma))
+    return op.emitOpError("needs fp8gemm-select-schedule to run first");
+  if (schedule->dequantize)
+    return dequantizeOperands(op, *schedule, *target, smCount);
+  if (problem.mma->isAwaited() && !op.getSwapped())
+    for (Axis axis : {Axis::Rows, Axis::Columns})
+      repackScales(op, *schedule, axis);
+  return success();
+}
+
+namespace {
+struct PrepareOperands
+    : fp8gemm::impl::PrepareOperandsPassBase<PrepareOperands> {
+  using Base::Base;
+  void runOnOperation() override {
+    if (failed(rewriteEach<MatmulOp>(getOperation(), [&](MatmulOp op) {
+          return prepareOperands(op, smCount);
+        })))
+      signalPassFailure();
+  }
+};
+} // namespace
