@@ -90,14 +90,14 @@ def ordinary(work: Matmul, inputs: InputSet, **options: Any) -> Call:
 
 
 @functools.cache
-def _other_kernel() -> timing.Launch:
+def _other_kernel(gpu: torch.device) -> timing.Launch:
     """Like most of a model's kernels, it does not let the next one start early."""
-    x = torch.randn(32, 4096, dtype=torch.bfloat16, device="cuda")
+    x = torch.randn(32, 4096, dtype=torch.bfloat16, device=gpu)
     return functools.partial(torch.neg, x, out=torch.empty_like(x))
 
 
 def after_other_kernel(contender: Contender, work: Matmul, inputs: InputSet) -> Call:
-    call, other = contender(work, inputs), _other_kernel()
+    call, other = contender(work, inputs), _other_kernel(inputs.out.device)
     return call._replace(launch=lambda: (other(), call.launch()))
 
 
@@ -138,7 +138,8 @@ def time_case(case: Case, contenders: Mapping[str, Contender], inputs: Inputs, r
     for name, outcome in outcomes.items():
         if outcome.failure:
             print(f"{case.name}: {name}: {outcome.failure}", file=sys.stderr)
-    (other,) = timing.measure([timing.capture([_other_kernel()])], rounds, idle_seconds=0)
+    alone = timing.capture([_other_kernel(inputs.sets[0].out.device)])
+    (other,) = timing.measure([alone], rounds, idle_seconds=0)
     times = timing.measure(list(graphs.values()), rounds, timing.IDLE_SECONDS)
     return Row(case, {name: us - other for name, us in zip(graphs, times, strict=True)})
 

@@ -224,6 +224,10 @@ private:
     scope.hasWorkspace = false;
     variant.when = readExpression(json["when"], scope);
     variant.workspaceBytes = readExpression(json["workspace_bytes"], scope);
+    variant.neededWorkspaceBytes =
+        json.has("needed_workspace_bytes")
+            ? readExpression(json["needed_workspace_bytes"], scope)
+            : variant.workspaceBytes;
     scope.hasWorkspace = true;
     for (const JsonReader &entry : json["launches"].asArray(kMaxLaunches))
       variant.launches.push_back(readLaunch(entry, scope, arguments));

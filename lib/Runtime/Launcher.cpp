@@ -259,6 +259,11 @@ Status Function::run(const Tensor *arguments, size_t numArguments,
   Evaluator evaluator(arguments, smCount(), workspace);
   Selection selection;
   FP8GEMM_TRY(selectVariant(function, device, evaluator, selection));
+  if (!workspace.data && selection.workspaceBytes != 0 &&
+      !evaluator.holds(selection.variant->neededWorkspaceBytes)) {
+    FP8GEMM_TRY(evaluator.status());
+    selection.workspaceBytes = 0;
+  }
   MemoryRegions regions;
   FP8GEMM_TRY(checkMemory(function, arguments, workspace,
                           selection.workspaceBytes, regions));

@@ -109,6 +109,24 @@ int64_t fp8gemm::estimateRegisters(const Problem &problem,
   return accumulators + std::max(mainLoop, epilogue) + overhead;
 }
 
+/// ptxas computes addresses and loads scales further ahead than the estimate
+/// allows for. These limits are where it began to spill in random problems.
+static int64_t countSafeAccumulators(const Problem &p, const Schedule &s) {
+  int64_t matrices = p.countMatrices();
+  bool scalesColumns = p.b.scalesEachRow(s.tileN);
+  bool reducesRows = p.a.countReductions() != 0;
+  bool promotesOften = getPartialK(p.a.block, p.b.block, s.tileK) < 64;
+  bool readsWide = matrices != 0 && p.resultBytes == 4;
+  if (matrices + p.promotes > 2 || (readsWide && p.promotes && p.a.isSparse) ||
+      (scalesColumns && (reducesRows || promotesOften || readsWide)))
+    return 64;
+  bool hasInputs = matrices + p.b.vectors != 0;
+  if (reducesRows || (scalesColumns && !p.a.isSparse) ||
+      (hasInputs && p.promotes && (promotesOften || p.isInteger)))
+    return 96;
+  return kMaxExtent;
+}
+
 bool fp8gemm::isLikelyToSpill(const Problem &problem, const Schedule &schedule,
                               const Target &target) {
   int64_t available = RolePlan(problem, schedule, target).mathRegisters;
@@ -116,12 +134,14 @@ bool fp8gemm::isLikelyToSpill(const Problem &problem, const Schedule &schedule,
   if (problem.a.hasSoftmax &&
       estimateRegisters(problem, schedule) + schedule.tileN > available)
     return true;
+  int64_t accumulators = countAccumulators(problem, schedule);
+  if (problem.mma->isAwaited())
+    return accumulators > countSafeAccumulators(problem, schedule);
   if (!problem.mma->loadsOperands())
     return false;
   // ptxas loads the operands of `mma.sync` far ahead. They take as many
   // registers as the accumulators, and so do partial sums, however narrow their
   // MMAs are.
-  int64_t accumulators = countAccumulators(problem, schedule);
   return (problem.promotes ? 3 * accumulators + 48 : 2 * accumulators + 64) >
          available;
 }

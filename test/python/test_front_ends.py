@@ -174,11 +174,11 @@ TRACED = {
         "map matmul matmul",
         1e-3,
     ),
-    "ragged": (ragged, [X, (E4M3, 4, 256, 72), SIZES], "map matmul", 1e-3),
+    "ragged": (ragged, [X, (E4M3, 4, 256, 72), SIZES], "matmul", 1e-3),
     "ragged-scales": (
         lambda x, s, w, t, sizes: ragged(dequantize(x, s), dequantize(w, t), sizes).astype(BF16),
         [X, (F32, 64, 2), (E4M3, 4, 256, 128), (F32, 4, 2, 1), SIZES],
-        "map matmul map",
+        "matmul map",
         4e-3,
     ),
     "attention": (

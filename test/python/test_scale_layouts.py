@@ -10,6 +10,7 @@ from fp8gemm._core import _runtime
 from fp8gemm._core._devices import device_for
 from fp8gemm._core._kernels import kernels_for
 from fp8gemm._core._problem import Grouping
+from fp8gemm._ops import _plans
 from support import (
     E8M0,
     TOKENS,
@@ -89,3 +90,22 @@ def test_only_a_long_matmul_repacks_f32_scales_and_only_if_they_lie_apart(device
     assert count_workspace_bytes(a, 2) >= a.scale.nbytes
     assert count_workspace_bytes(a, 8) == 0
     assert count_workspace_bytes(fp8gemm.pack_scales(a), 2) == 0
+
+
+@pytest.mark.hopper
+def test_a_caller_may_pass_no_workspace_for_that(device, monkeypatch):
+    launch, sizes = _runtime.Function.launch, []
+
+    def launch_without(function, arguments, workspace, stream):
+        sizes.append(workspace.nbytes)
+        launch(function, arguments, None, stream)
+
+    monkeypatch.setattr(_runtime.Function, "launch", launch_without)
+    monkeypatch.setattr(_plans, "_known", {})
+    a, b = integers(300, K, TOKENS, device), integers(40, K, WEIGHTS, device)
+    with fp8gemm.sm_limit(2):
+        assert_exact(a, b, schedule="#fp8gemm.schedule<tile = [128, 16]>")
+        assert sizes[0] >= a.scale.nbytes
+        unaligned = Scaled(restrided(a.data, (K + 1, 1)), a.scale, a.block)
+        with pytest.raises(ValueError, match="workspace"):
+            fp8gemm.matmul(unaligned, b, schedule="#fp8gemm.schedule<tile = [128, 16]>")

@@ -305,6 +305,20 @@ def WorkspaceOp : FP8Gemm_Op<"workspace"> {
   let hasVerifier = 1;
 }
 
+def HasWorkspaceOp : FP8Gemm_Op<"has_workspace", [Pure]> {
+  let summary = "Whether the caller has passed a workspace";
+  let description = [{
+    It guards buffers that only save time. The workspace's size counts them, but a
+    caller may pass none if there are no others.
+
+    ```mlir
+    %has_room = fp8gemm.has_workspace
+    ```
+  }];
+  let results = (outs I1:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 def SmCountOp : FP8Gemm_Op<"sm_count", [Pure]> {
   let summary = "How many SMs the launch may use";
   let description = [{

@@ -101,6 +101,8 @@ struct Launch {
 struct Variant {
   Expression when;
   Expression workspaceBytes;
+  /// Without what only saves time. If that is 0, a call may pass no workspace.
+  Expression neededWorkspaceBytes;
   std::vector<Launch> launches;
 };
 

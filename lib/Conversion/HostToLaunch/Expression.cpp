@@ -134,3 +134,10 @@ Expression SymbolicTensor::isAligned() const {
                             (sizes.back() <= stride)));
   return holds;
 }
+
+Expression Expression::assumeWorkspace(bool answer) const {
+  SmallVector<StringRef> parts;
+  StringRef(text).split(parts, hasWorkspace().str());
+  return parts.size() == 1 ? *this
+                           : variable(llvm::join(parts, answer ? "1" : "0"));
+}

@@ -29,6 +29,11 @@ public:
   /// Joins `terms` in a tree, which nests least. None give 0.
   static Expression join(StringRef function, ArrayRef<Expression> terms);
 
+  /// Whether the caller has passed a workspace, which only a launch knows.
+  static Expression hasWorkspace() { return variable("lt(0, workspace)"); }
+  /// With that answered, for use outside a launch.
+  Expression assumeWorkspace(bool answer) const;
+
   const std::string &str() const { return text; }
   bool is(int64_t value) const { return constant == value; }
   Expression roundUp(int64_t multiple) const;

@@ -67,8 +67,9 @@ LogicalResult HostEvaluator::addConstant(arith::ConstantOp constant) {
 void HostEvaluator::require(const Expression &condition, StringRef message) {
   Expression holds = (guard & current.when) == 0 | condition;
   if (!holds.is(1))
-    preconditions.insert(b.getDictionaryAttr(
-        {{"holds", str(holds)}, {"message", b.getStringAttr(message)}}));
+    preconditions.insert(
+        b.getDictionaryAttr({{"holds", str(holds.assumeWorkspace(true))},
+                             {"message", b.getStringAttr(message)}}));
 }
 
 LogicalResult HostEvaluator::evaluateIf(scf::IfOp branch) {
@@ -326,6 +327,10 @@ LogicalResult HostEvaluator::evaluate(Operation *op) {
         scalars[query] = tensors[query.getSource()].isAligned();
         return success();
       })
+      .Case([&](HasWorkspaceOp query) {
+        scalars[query] = Expression::hasWorkspace();
+        return success();
+      })
       .Case([&](SmCountOp count) {
         scalars[count] = Expression::variable("sm_count");
         return success();
@@ -389,10 +394,15 @@ FailureOr<DictionaryAttr> HostEvaluator::describe() {
   }
   auto variants =
       llvm::map_to_vector(finished, [&](const Variant &variant) -> Attribute {
-        return b.getDictionaryAttr(
-            {{"when", str(variant.when)},
-             {"workspace_bytes", str(variant.workspaceBytes)},
-             {"launches", b.getArrayAttr(variant.launches)}});
+        StringAttr most = str(variant.workspaceBytes.assumeWorkspace(true)),
+                   least = str(variant.workspaceBytes.assumeWorkspace(false));
+        NamedAttrList fields(ArrayRef<NamedAttribute>{
+            {"when", str(variant.when)},
+            {"workspace_bytes", most},
+            {"launches", b.getArrayAttr(variant.launches)}});
+        if (least != most)
+          fields.append("needed_workspace_bytes", least);
+        return b.getDictionaryAttr(fields);
       });
   NamedAttrList fields(ArrayRef<NamedAttribute>{
       {"name", function.getNameAttr()},

@@ -134,6 +134,7 @@ static void repackScales(MatmulOp op, const Schedule &schedule, Axis axis) {
       Int(b, IsAlignedOp::create(b, TransposedOp::create(b, operand.scale))) ==
       0;
   Int pays = isApart & hasManySteps(b, op, schedule);
+  pays = pays & Value(HasWorkspaceOp::create(b));
   scale.assign(emitChoice(
       b, pays,
       [&]() -> SmallVector<Value> {

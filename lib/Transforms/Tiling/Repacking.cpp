@@ -118,7 +118,10 @@ SmallVector<Value> fp8gemm::emitTileProgram(ImplicitLocOpBuilder &b,
         Value destination =
             viewScales(b, getMatrix(b, arguments[2], place.matrix), to.layout,
                        /*every=*/1, to.block.getK(), sizes);
-        AwaitKernelOp::create(b, /*release_next=*/true);
+        // Scales by columns are for the matmul that follows in the same call.
+        AwaitKernelOp::create(
+            b, /*release_next=*/op.getInit().getDefiningOp<TransposedOp>() !=
+                   nullptr);
         // With no rows, scales that repeat for each row have nothing to read.
         emitIf(b,
                from.layout == ScaleLayout::Plain ? Int(b, 1, b.getI1Type())
