@@ -1,6 +1,7 @@
 """Runs each numerical test on the simulator and, where there is one, on the GPU."""
 
 import contextlib
+import functools
 import os
 
 import pytest
@@ -71,6 +72,13 @@ def use_target(monkeypatch):
 def _chosen_target(request):
     if target := request.config.getoption("--target"):
         request.getfixturevalue("use_target")(target)
+
+
+@pytest.fixture(autouse=True)
+def _captures_ignore_other_threads(monkeypatch):
+    """JAX's own thread polls the GPU, which would end a capture of the whole process."""
+    graph = functools.partial(torch.cuda.graph, capture_error_mode="thread_local")
+    monkeypatch.setattr(torch.cuda, "graph", graph)
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,7 @@ import torch
 import fp8gemm
 import upstream
 from fp8gemm import testing
+from fp8gemm._core import _runtime
 from functions import Program
 from support import WEIGHTS, gaussian
 
@@ -50,7 +51,9 @@ def test_a_chain_gives_the_bits_of_its_ops_in_the_room_of_one_layer(device, laye
     weights, tensors = make_weights(layers, device)
     x = torch.randn(40, 256).to(device, torch.bfloat16)
     result = torch.empty_like(x)
-    assert program(x, *tensors, result, m=40).workspace_bytes <= 40 * 256 * 3 + 512
+    launched = program(x, *tensors, result, m=40)
+    (variant,) = launched.variants
+    assert 0 < variant.workspace_bytes(_runtime.pack(launched.tensors)) <= 40 * 256 * 3 + 512
     for each in weights:
         x = fp8gemm.matmul(fp8gemm.quantize(x), each)
     assert torch.equal(result, x)

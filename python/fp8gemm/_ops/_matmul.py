@@ -93,7 +93,7 @@ def multiply(arguments: tuple[Any, ...]) -> torch.Tensor | Scaled:
     call = Call(*arguments)
     result, record = run(call)
     if record:
-        _plans.remember("matmul", arguments, result, record, zeroed=_needs_zeros(call))
+        _plans.remember("matmul", arguments, result, record, zeroed=call.scatter is not None)
     return result
 
 
@@ -113,11 +113,6 @@ def run(call: Call) -> tuple[torch.Tensor | Scaled, Record | None]:
         return result, Record([step])
     step = step._replace(is_exact=isinstance(a, Scaled) and _leading.has_scales_of_matrices(a))
     return result, Record([step], len(leading), copyable=1 + isinstance(a, Scaled))
-
-
-def _needs_zeros(call: Call) -> bool:
-    """Whether a new result may have rows that no kernel writes or clears."""
-    return call.scatter is not None or (call.groups is not None and not len(call.groups.tensor))
 
 
 def _launch(call: Call, arguments: Arguments) -> tuple[torch.Tensor | Scaled, Launched | None]:
@@ -140,7 +135,8 @@ def _launch(call: Call, arguments: Arguments) -> tuple[torch.Tensor | Scaled, La
     if call.out is not None:
         # Lets autograd notice that a tensor which it saved has been overwritten.
         torch.autograd.graph.increment_version(outputs)
-    elif _needs_zeros(call):
+    elif call.scatter is not None or product.group_count == 0:
+        # Otherwise the kernel clears the rows that it does not compute.
         _result.zero(out)
     if _checks.is_fake(inputs[0]) or 0 in (product.group_count, product.m, product.n):
         return out, None
