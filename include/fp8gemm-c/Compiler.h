@@ -97,12 +97,12 @@ FP8GEMM_API Fp8gemmStatus
 fp8gemmInferShapes(Fp8gemmBytes source, const Fp8gemmCompileOptions *options,
                    Fp8gemmSizeVisitor visit, void *userData);
 
-typedef void (*Fp8gemmVariantVisitor)(int64_t firstM, int64_t lastM,
-                                      void *userData);
+typedef void (*Fp8gemmVariantVisitor)(size_t variant, int64_t firstM,
+                                      int64_t lastM, void *userData);
 
-/** Visits, in order, the range of M of each variant that `fp8gemmCompile` would
- *  make of the first matmul with a dynamic M and no schedule. Without such a
- *  matmul there is one variant, for every M. */
+/** Visits, in order, each variant that `fp8gemmCompile` would make of the first
+ *  matmul with a dynamic M and no schedule, once for each range of M that it
+ *  serves. Without such a matmul there is one variant, for every M. */
 FP8GEMM_API Fp8gemmStatus
 fp8gemmListVariants(Fp8gemmBytes source, const Fp8gemmCompileOptions *options,
                     Fp8gemmVariantVisitor visit, void *userData);

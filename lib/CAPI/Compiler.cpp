@@ -229,12 +229,13 @@ Fp8gemmStatus fp8gemmListVariants(Fp8gemmBytes source,
   OwningOpRef<ModuleOp> module = call.parse(source);
   if (!module)
     return FP8GEMM_INVALID_ARGUMENT;
-  FailureOr<SmallVector<int64_t>> bounds =
-      findVariantBounds(*module, call.options);
-  if (failed(bounds))
+  FailureOr<SmallVector<SizeRanges>> variants =
+      findVariantRanges(*module, call.options);
+  if (failed(variants))
     return FP8GEMM_INVALID_ARGUMENT;
-  for (auto [begin, end] : llvm::zip(*bounds, llvm::drop_begin(*bounds)))
-    visit(begin, end - 1, userData);
+  for (auto [variant, ranges] : llvm::enumerate(*variants))
+    for (SizeRange range : ranges)
+      visit(variant, range.begin, range.end - 1, userData);
   return FP8GEMM_OK;
 }
 

@@ -111,8 +111,8 @@ FailureOr<Artifact> mlir::fp8gemm::compile(ModuleOp module,
   return serialize(module, options);
 }
 
-FailureOr<SmallVector<int64_t>>
-mlir::fp8gemm::findVariantBounds(ModuleOp module,
+FailureOr<SmallVector<SizeRanges>>
+mlir::fp8gemm::findVariantRanges(ModuleOp module,
                                  const CompileOptions &options) {
   // The compiler's own pipeline runs, so the two cannot disagree.
   MLIRContext *context = module.getContext();
@@ -133,10 +133,10 @@ mlir::fp8gemm::findVariantBounds(ModuleOp module,
   if (failed(lowered))
     return failure();
 
-  SmallVector<int64_t> bounds = {0, kMaxExtent + 1};
+  SmallVector<SizeRanges> ranges(1, {{0, kMaxExtent + 1}});
   module.walk([&](DispatchOp op) {
-    bounds = llvm::to_vector(op.getBounds());
+    ranges = op.getRanges();
     return WalkResult::interrupt();
   });
-  return bounds;
+  return ranges;
 }

@@ -105,10 +105,12 @@ static double countResultElements(const Problem &problem) {
 }
 
 /// A CTA must have a next tile. It measures slower for small groups, which wait
-/// for their weights anyway, and for groups along K.
+/// for their weights anyway, and for groups along K. A loop that converts
+/// integers to promote them has no registers to spare for it.
 static bool shouldHoldStores(const Problem &problem, const Schedule &s,
                              const Target &target) {
   return problem.mma->isAwaited() && s.splitK == 1 &&
+         !(problem.isInteger && problem.promotes) &&
          problem.countMatrices() == 0 && !problem.b.hasSoftmax &&
          !problem.a.isScattered && !problem.b.isScattered &&
          problem.grouping != Grouping::AlongK &&

@@ -117,11 +117,17 @@ static int64_t countSafeAccumulators(const Problem &p, const Schedule &s) {
   bool reducesRows = p.a.countReductions() != 0;
   bool promotesOften = getPartialK(p.a.block, p.b.block, s.tileK) < 64;
   bool readsWide = matrices != 0 && p.resultBytes == 4;
+  if (matrices + p.promotes > 2 && (matrices > 2 || p.b.resultBlock != 0))
+    return 48;
   if (matrices + p.promotes > 2 || (readsWide && p.promotes && p.a.isSparse) ||
       (scalesColumns && (reducesRows || promotesOften || readsWide)))
     return 64;
   bool hasInputs = matrices + p.b.vectors != 0;
+  bool hasLongEpilogue = (matrices != 0 && p.b.vectors != 0) ||
+                         (p.b.resultBlock != 0 &&
+                          getPartialK(p.a.block, p.b.block, s.tileK) < s.tileK);
   if (reducesRows || (scalesColumns && !p.a.isSparse) ||
+      (hasLongEpilogue && p.promotes) ||
       (hasInputs && p.promotes && (promotesOften || p.isInteger)))
     return 96;
   return kMaxExtent;

@@ -4,8 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// M is cut into ranges, and each gets its best schedule. While that makes too
-// many kernels, the range that loses least takes a neighbor's schedule.
+// M is cut into ranges, and each proposes its best schedule. A few of those are
+// kept as kernels, and each range takes the fastest of them. One kernel may
+// serve ranges that lie far apart, since what suits an M depends on how well
+// its tiles fill the last wave.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,38 +16,29 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// For each group. The last range has no end in practice.
-static constexpr std::array<int64_t, 28> kRangeEnds = {
-    8,    16,   32,   48,   64,   96,   128,   160,  192,  256,
-    320,  384,  512,  640,  768,  1024, 1280,  1536, 2048, 2560,
-    3072, 4096, 5120, 6144, 7168, 8192, 12288, 16384};
-
-/// How often calls have an M in the range that ends at `m`. Powers of two are
-/// the most common, and the first range has four of them.
-static double getFrequency(int64_t m) {
-  return m == kRangeEnds.front() ? 64 : llvm::isPowerOf2_64(m) ? 16 : 1;
-}
+/// The last range is scheduled for so many rows in each group.
+static constexpr int64_t kManyRows = 16384;
+/// The cost model does not see that fields such as `raster` were chosen for
+/// another M. So a schedule counts as this much slower for each doubling away.
+static constexpr double kLossPerDoubling = 0.01;
+static constexpr double kNeverChosen = 1e3;
 
 namespace {
-/// Neighboring ranges with one schedule.
-struct Run {
-  Variant variant;
-  /// The M that each range is scheduled for, and its least time there.
-  SmallVector<std::pair<int64_t, double>> samples;
+struct Interval {
+  int64_t begin, end;
+  /// The M that it is scheduled for.
+  int64_t m;
+  /// How often calls have an M in it.
+  double frequency;
+  Candidate best;
 };
 
-/// What it costs to give a run its neighbor's schedule.
-struct Merge {
-  size_t from, into;
-  double loss;
+/// A schedule, and for each range how much longer it takes than the best one.
+struct Proposal {
+  Schedule schedule;
+  SmallVector<double> losses;
 };
 } // namespace
-
-static void absorb(Run &run, const Run &neighbor) {
-  run.variant.begin = std::min(run.variant.begin, neighbor.variant.begin);
-  run.variant.end = std::max(run.variant.end, neighbor.variant.end);
-  run.samples.append(neighbor.samples);
-}
 
 /// The largest M of each range.
 static SmallVector<int64_t> listRangeEnds(const Problem &problem) {
@@ -53,26 +46,34 @@ static SmallVector<int64_t> listRangeEnds(const Problem &problem) {
   int64_t groups = problem.countGroupsIn(problem.a);
   // With fewer rows than groups, it matters how many groups can be active.
   if (isUnaligned(problem.grouping))
-    for (int64_t m = kRangeEnds.front(); m <= groups; m *= 2)
+    for (int64_t m = 8; m <= groups; m *= 2)
       ends.push_back(m);
   // The sizes of groups vary more than finer ranges would tell apart.
-  for (int64_t rows : kRangeEnds)
-    if (!problem.a.grouping || llvm::isPowerOf2_64(rows))
-      ends.push_back(rows * groups);
+  auto getStep = [&](int64_t rows) -> int64_t {
+    return problem.a.grouping || rows < 32 ? rows
+           : rows < 64                     ? 16
+           : rows < 192                    ? 32
+           : rows < 1024                   ? 64
+           : rows < 4096                   ? 128
+           : rows < 8192                   ? 512
+                                           : 4096;
+  };
+  for (int64_t rows = 8; rows <= kManyRows; rows += getStep(rows))
+    ends.push_back(rows * groups);
   return ends;
 }
 
-static std::vector<Run> scheduleEachRange(Problem problem, const Target &target,
-                                          int64_t smCount) {
-  std::vector<Run> runs;
+static std::vector<Interval>
+scheduleEachRange(Problem problem, const Target &target, int64_t smCount) {
+  std::vector<Interval> ranges;
   SmallVector<int64_t> ends = listRangeEnds(problem);
-  int64_t end = 0;
-  for (int64_t m : ends) {
-    bool isLast = m == ends.back();
-    int64_t begin = std::exchange(end, (isLast ? kMaxExtent : m) + 1);
+  int64_t begin = 0;
+  for (int64_t last : ends) {
+    bool isLast = last == ends.back();
     // Ragged groups of many rows have no reason to fill the range.
-    problem.a.rows =
-        isUnaligned(problem.grouping) && m > problem.groups ? m * 3 / 4 : m;
+    problem.a.rows = isUnaligned(problem.grouping) && last > problem.groups
+                         ? last * 3 / 4
+                         : last;
     SmallVector<Candidate> ranked = rankSchedules(problem, target, smCount);
     // Their workspace grows with M, which has no bound there.
     if (isLast)
@@ -81,50 +82,104 @@ static std::vector<Run> scheduleEachRange(Problem problem, const Target &target,
       });
     if (ranked.empty())
       return {};
-    Run run{{begin, end, ranked.front().schedule},
-            {{problem.a.rows, ranked.front().cost.microseconds}}};
-    if (!runs.empty() && runs.back().variant.schedule == run.variant.schedule)
-      absorb(runs.back(), run);
-    else
-      runs.push_back(run);
+    // Each doubling of M is as common as any other, and so is a power of two.
+    double frequency = std::log2(last / std::max(begin - 1.0, 1.0)) +
+                       llvm::isPowerOf2_64(last);
+    int64_t end = (isLast ? kMaxExtent : last) + 1;
+    ranges.push_back({std::exchange(begin, end), end, problem.a.rows, frequency,
+                      ranked.front()});
   }
-  return runs;
+  return ranges;
 }
 
-static Merge findCheapestMerge(ArrayRef<Run> runs, Problem problem,
-                               const Target &target, int64_t smCount) {
-  SmallVector<Merge> merges;
-  auto weigh = [&](size_t from, size_t into) {
-    double loss = 0;
-    for (auto [m, least] : runs[from].samples) {
-      problem.a.rows = m;
-      auto time = [&](size_t run) {
-        return estimateCost(problem, runs[run].variant.schedule, target,
-                            smCount)
-            .microseconds;
-      };
-      loss += (time(into) - time(from)) / least * getFrequency(m);
-    }
-    merges.push_back({from, into, loss});
-  };
-  for (size_t i = 1; i < runs.size(); ++i) {
-    weigh(i - 1, i);
+static Proposal weigh(const Schedule &schedule, ArrayRef<Interval> ranges,
+                      Problem problem, const Target &target, int64_t smCount) {
+  SmallVector<int64_t> origins;
+  for (const Interval &range : ranges)
+    if (range.best.schedule == schedule)
+      origins.push_back(range.m);
+  Proposal proposal{schedule, {}};
+  for (const Interval &range : ranges) {
+    problem.a.rows = range.m;
+    double time = estimateCost(problem, schedule, target, smCount).microseconds;
+    double doublings = kNeverChosen;
+    for (double origin : origins)
+      doublings = std::min(doublings, std::abs(std::log2(range.m / origin)));
     // A larger M would have more logits than may be kept.
-    if (!runs[i - 1].variant.schedule.keepLogits)
-      weigh(i, i - 1);
+    proposal.losses.push_back(schedule.keepLogits && range.m > origins.back()
+                                  ? kNeverChosen
+                                  : time / range.best.cost.microseconds - 1 +
+                                        doublings * kLossPerDoubling);
   }
-  return *llvm::min_element(
-      merges, [](const Merge &x, const Merge &y) { return x.loss < y.loss; });
+  return proposal;
+}
+
+static const Proposal &findBest(ArrayRef<const Proposal *> kept, size_t range) {
+  return **llvm::min_element(kept, [&](const Proposal *x, const Proposal *y) {
+    return x->losses[range] < y->losses[range];
+  });
+}
+
+/// A large loss in one range counts more than small ones in several.
+static double sumLosses(ArrayRef<const Proposal *> kept,
+                        ArrayRef<Interval> ranges) {
+  constexpr double kTolerableLoss = 0.1;
+  double sum = 0;
+  for (auto [i, range] : llvm::enumerate(ranges)) {
+    double loss = findBest(kept, i).losses[i];
+    sum += range.frequency * loss * (1 + loss / kTolerableLoss);
+  }
+  return sum;
+}
+
+/// Replaces one kept proposal after another while that lowers the sum.
+static SmallVector<const Proposal *> keepFew(ArrayRef<Proposal> proposals,
+                                             ArrayRef<Interval> ranges) {
+  size_t count = std::min(proposals.size(), kMaxVariants);
+  auto kept = llvm::map_to_vector(llvm::seq(count), [&](size_t i) {
+    return &proposals[i * proposals.size() / count];
+  });
+  double least = sumLosses(kept, ranges);
+  for (bool hasImproved = true; std::exchange(hasImproved, false);) {
+    for (const Proposal *&place : kept) {
+      for (const Proposal &other : proposals) {
+        const Proposal *former = std::exchange(place, &other);
+        if (double sum = sumLosses(kept, ranges); sum < least) {
+          least = sum;
+          hasImproved = true;
+        } else {
+          place = former;
+        }
+      }
+    }
+  }
+  return kept;
 }
 
 SmallVector<Variant> fp8gemm::planVariants(const Problem &problem,
                                            const Target &target,
                                            int64_t smCount) {
-  std::vector<Run> runs = scheduleEachRange(problem, target, smCount);
-  while (runs.size() > kMaxVariants) {
-    Merge merge = findCheapestMerge(runs, problem, target, smCount);
-    absorb(runs[merge.into], runs[merge.from]);
-    runs.erase(runs.begin() + merge.from);
+  std::vector<Interval> ranges = scheduleEachRange(problem, target, smCount);
+  std::vector<Proposal> proposals;
+  for (const Interval &range : ranges)
+    if (llvm::none_of(proposals, [&](const Proposal &each) {
+          return each.schedule == range.best.schedule;
+        }))
+      proposals.push_back(
+          weigh(range.best.schedule, ranges, problem, target, smCount));
+  SmallVector<const Proposal *> kept = keepFew(proposals, ranges);
+
+  SmallVector<Variant> variants;
+  for (auto [i, range] : llvm::enumerate(ranges)) {
+    const Schedule &schedule = findBest(kept, i).schedule;
+    auto *variant = llvm::find_if(variants, [&](const Variant &each) {
+      return each.schedule == schedule;
+    });
+    if (variant == variants.end())
+      variant = &variants.emplace_back(Variant{{}, schedule});
+    if (variant->ranges.empty() || variant->ranges.back().end != range.begin)
+      variant->ranges.push_back({range.begin, range.end});
+    variant->ranges.back().end = range.end;
   }
-  return llvm::map_to_vector(runs, [](const Run &run) { return run.variant; });
+  return variants;
 }

@@ -133,3 +133,24 @@ Int fp8gemm::getWarpId(ImplicitLocOpBuilder &b) {
   auto role = getEnclosing<RoleOp>(b);
   return Int(b, WarpIdOp::create(b)) - (role ? role.getFirstWarp() : 0);
 }
+
+ResultRange
+fp8gemm::emitDispatch(ImplicitLocOpBuilder &b, Value size, TypeRange types,
+                      ArrayRef<SizeRanges> ranges,
+                      function_ref<SmallVector<Value>(size_t)> body) {
+  auto lists =
+      llvm::map_to_vector(ranges, [&](const SizeRanges &own) -> Attribute {
+        SmallVector<int64_t> bounds;
+        for (SizeRange range : own)
+          bounds.append({range.begin, range.end});
+        return b.getDenseI64ArrayAttr(bounds);
+      });
+  auto dispatch =
+      DispatchOp::create(b, types, size, b.getArrayAttr(lists), ranges.size());
+  OpBuilder::InsertionGuard guard(b);
+  for (auto [i, region] : llvm::enumerate(dispatch.getVariants())) {
+    b.createBlock(&region);
+    YieldOp::create(b, body(i));
+  }
+  return dispatch->getResults();
+}

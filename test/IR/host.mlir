@@ -17,11 +17,11 @@ func.func @kernel(%a: tensor<?x8xf8E5M2>, %init: tensor<?x8xf32>) {
 
 // CHECK-LABEL: @dispatch
 func.func @dispatch(%m: index, %small: tensor<?x8xf32>, %large: tensor<?x8xf32>) {
-  // CHECK: fp8gemm.dispatch %arg0 bounds [0, 9, 100] -> tensor<?x8xf32> {
+  // CHECK: fp8gemm.dispatch %arg0 among [array<i64: 0, 9>, array<i64: 9, 100>] -> tensor<?x8xf32> {
   // CHECK-NEXT: fp8gemm.yield %arg1
   // CHECK-NEXT: }, {
   // CHECK-NEXT: fp8gemm.yield %arg2
-  %d = fp8gemm.dispatch %m bounds [0, 9, 100] -> tensor<?x8xf32> {
+  %d = fp8gemm.dispatch %m among [array<i64: 0, 9>, array<i64: 9, 100>] -> tensor<?x8xf32> {
     fp8gemm.yield %small : tensor<?x8xf32>
   }, {
     fp8gemm.yield %large : tensor<?x8xf32>

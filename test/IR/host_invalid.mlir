@@ -52,8 +52,8 @@ func.func @f(%t: tensor<8x8xf32>) {
 // -----
 
 func.func @f(%m: index, %t: tensor<8x8xf32>) {
-  // expected-error @below {{needs ascending bounds, one more than it has variants}}
-  %d = fp8gemm.dispatch %m bounds [0, 8, 16] -> tensor<8x8xf32> {
+  // expected-error @below {{needs pairs of bounds for each variant}}
+  %d = fp8gemm.dispatch %m among [array<i64: 0, 8, 16>] -> tensor<8x8xf32> {
     fp8gemm.yield %t : tensor<8x8xf32>
   }
   return
@@ -62,8 +62,8 @@ func.func @f(%m: index, %t: tensor<8x8xf32>) {
 // -----
 
 func.func @f(%m: index, %t: tensor<8x8xf32>) {
-  // expected-error @below {{needs ascending bounds, one more than it has variants}}
-  %d = fp8gemm.dispatch %m bounds [8, 0] -> tensor<8x8xf32> {
+  // expected-error @below {{needs ranges that ascend and do not overlap}}
+  %d = fp8gemm.dispatch %m among [array<i64: 0, 8, 7, 9>] -> tensor<8x8xf32> {
     fp8gemm.yield %t : tensor<8x8xf32>
   }
   return
@@ -73,7 +73,7 @@ func.func @f(%m: index, %t: tensor<8x8xf32>) {
 
 func.func @f(%m: index, %t: tensor<8x8xf16>) {
   // expected-error @below {{needs each variant to yield 'tensor<8x8xf32>'}}
-  %d = fp8gemm.dispatch %m bounds [0, 8] -> tensor<8x8xf32> {
+  %d = fp8gemm.dispatch %m among [array<i64: 0, 8>] -> tensor<8x8xf32> {
     fp8gemm.yield %t : tensor<8x8xf16>
   }
   return

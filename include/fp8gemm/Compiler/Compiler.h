@@ -7,6 +7,7 @@
 #ifndef FP8GEMM_COMPILER_COMPILER_H
 #define FP8GEMM_COMPILER_COMPILER_H
 
+#include "fp8gemm/IR/Dialect.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
 
@@ -54,10 +55,10 @@ FailureOr<Artifact> serialize(ModuleOp module, const CompileOptions &options);
 /// as diagnostics.
 FailureOr<Artifact> compile(ModuleOp module, const CompileOptions &options);
 
-/// Lowers `module` in place until its schedules are picked. Variant i of its
-/// first dynamic M serves [bounds[i], bounds[i + 1]).
-FailureOr<SmallVector<int64_t>>
-findVariantBounds(ModuleOp module, const CompileOptions &options);
+/// Lowers `module` in place until its schedules are picked. Gives the ranges
+/// that each variant of its first dynamic M serves.
+FailureOr<SmallVector<SizeRanges>>
+findVariantRanges(ModuleOp module, const CompileOptions &options);
 
 } // namespace mlir::fp8gemm
 

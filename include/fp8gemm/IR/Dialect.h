@@ -29,6 +29,12 @@ constexpr int64_t kMaxIntegerK = (1 << 17) - 1;
 constexpr int64_t kMaxInputs = 8;
 constexpr int64_t kMaxNumbers = 64;
 
+/// The sizes in [begin, end).
+struct SizeRange {
+  int64_t begin, end;
+};
+using SizeRanges = SmallVector<SizeRange, 2>;
+
 /// A distance in rows and in columns.
 using Offset = std::pair<int64_t, int64_t>;
 

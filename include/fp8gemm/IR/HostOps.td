@@ -56,21 +56,26 @@ def KernelOp : FP8Gemm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBloc
 def DispatchOp : FP8Gemm_Op<"dispatch", [SingleBlock, NoRegionArguments, RecursiveMemoryEffects]> {
   let summary = "Choose a variant by a run-time size";
   let description = [{
-    Runs region i if `bounds[i] <= size < bounds[i + 1]`. A call with a size
-    outside the bounds is refused.
+    Each region has a list of ranges, as a first size and an end for each. The
+    region that has `size` in one of its ranges runs, and a call with any other
+    size is refused.
 
     ```mlir
-    %result = fp8gemm.dispatch %size bounds [0, 65, 4097] -> !bf16_tensor {
+    %result = fp8gemm.dispatch %size among [array<i64: 0, 65, 129, 193>, array<i64: 65, 129>] -> !bf16_tensor {
       fp8gemm.yield %input : !bf16_tensor
     }, {
       fp8gemm.yield %init : !bf16_tensor
     }
     ```
   }];
-  let arguments = (ins Index:$size, DenseI64ArrayAttr:$bounds);
+  let arguments = (ins Index:$size, TypedArrayAttrBase<DenseI64ArrayAttr, "a list for each region">:$bounds);
   let results = (outs Variadic<KernelTensor>:$results);
   let regions = (region VariadicRegion<SizedRegion<1>>:$variants);
-  let assemblyFormat = "$size `bounds` $bounds attr-dict-with-keyword `->` type($results) $variants";
+  let assemblyFormat = "$size `among` $bounds attr-dict-with-keyword `->` type($results) $variants";
+  let extraClassDeclaration = [{
+    /// Those of each region.
+    SmallVector<SizeRanges> getRanges();
+  }];
   let hasRegionVerifier = 1;
 }
 
@@ -82,7 +87,7 @@ def YieldOp : FP8Gemm_Op<"yield", [Pure, Terminator,
     and the function of a `map`.
 
     ```mlir
-    %result = fp8gemm.dispatch %size bounds [0, 65] -> !bf16_tensor {
+    %result = fp8gemm.dispatch %size among [array<i64: 0, 65>] -> !bf16_tensor {
       fp8gemm.yield %input : !bf16_tensor
     }
     ```

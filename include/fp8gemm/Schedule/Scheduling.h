@@ -53,18 +53,23 @@ struct Candidate {
 SmallVector<Candidate> rankSchedules(const Problem &problem,
                                      const Target &target, int64_t smCount);
 
-/// The schedule for M in [begin, end).
+/// A schedule, and the ranges of M that it serves, in order.
 struct Variant {
-  int64_t begin, end;
+  SizeRanges ranges;
   Schedule schedule;
 
-  bool serves(int64_t m) const { return begin <= m && m < end; }
+  bool serves(int64_t m) const {
+    return llvm::any_of(ranges, [&](SizeRange range) {
+      return range.begin <= m && m < range.end;
+    });
+  }
 };
 
 /// With the quantizer that feeds it, a layer needs at most 12 kernels.
 constexpr size_t kMaxVariants = 11;
 
-/// The variants that serve every M, in order; none if nothing fits into an SM.
+/// The variants that serve every M, in the order of their least; none if
+/// nothing fits into an SM.
 SmallVector<Variant> planVariants(const Problem &problem, const Target &target,
                                   int64_t smCount);
 

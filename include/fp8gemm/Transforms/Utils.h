@@ -162,23 +162,10 @@ SmallVector<Value> emitChoice(ImplicitLocOpBuilder &b, Value condition,
                               function_ref<SmallVector<Value>()> then,
                               function_ref<SmallVector<Value>()> otherwise);
 
-/// Emits `body(i)` for each of `variants`, whose ranges of `size` follow each
-/// other.
-template <typename Variants>
+/// Emits `body(i)` for a `size` that is in `ranges[i]`.
 ResultRange emitDispatch(ImplicitLocOpBuilder &b, Value size, TypeRange types,
-                         const Variants &variants,
-                         function_ref<SmallVector<Value>(size_t)> body) {
-  SmallVector<int64_t> bounds = {variants.front().begin};
-  for (const auto &variant : variants)
-    bounds.push_back(variant.end);
-  auto dispatch = DispatchOp::create(b, types, size, bounds, variants.size());
-  OpBuilder::InsertionGuard guard(b);
-  for (auto [i, region] : llvm::enumerate(dispatch.getVariants())) {
-    b.createBlock(&region);
-    YieldOp::create(b, body(i));
-  }
-  return dispatch->getResults();
-}
+                         ArrayRef<SizeRanges> ranges,
+                         function_ref<SmallVector<Value>(size_t)> body);
 
 /// The warp's index in its role, or in the CTA if it has none.
 Int getWarpId(ImplicitLocOpBuilder &b);

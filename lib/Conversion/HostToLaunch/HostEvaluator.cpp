@@ -14,6 +14,8 @@
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <map>
+
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
@@ -113,19 +115,37 @@ static bool isOnlyChoice(DispatchOp dispatch) {
                       launches);
 }
 
+/// The same sizes in as few ranges as can be.
+static SizeRanges unite(ArrayRef<SizeRanges> lists) {
+  std::map<int64_t, int64_t> ends;
+  for (const SizeRanges &list : lists)
+    for (SizeRange range : list)
+      ends[range.begin] = range.end;
+  SizeRanges united;
+  for (auto [begin, end] : ends) {
+    if (united.empty() || united.back().end != begin)
+      united.push_back({begin, end});
+    united.back().end = end;
+  }
+  return united;
+}
+
 /// The regions of a function's only choice become its variants, so that a call
 /// looks at no other's launches. With several choices, each launch has a
 /// condition instead.
 LogicalResult HostEvaluator::evaluateDispatch(DispatchOp dispatch) {
   Expression size = scalars[dispatch.getSize()], outer = guard;
-  ArrayRef<int64_t> bounds = dispatch.getBounds();
-  auto isWithin = [&](int64_t begin, int64_t end) {
-    return (begin <= size) & (size < end);
+  SmallVector<SizeRanges> served = dispatch.getRanges();
+  auto isWithin = [&](const SizeRanges &own) {
+    return Expression::join("or",
+                            llvm::map_to_vector(own, [&](SizeRange range) {
+                              return (range.begin <= size) & (size < range.end);
+                            }));
   };
   bool makesVariants = isOnlyChoice(dispatch);
   Variant common = current;
   for (auto [i, region] : llvm::enumerate(dispatch.getVariants())) {
-    Expression applies = isWithin(bounds[i], bounds[i + 1]);
+    Expression applies = isWithin(served[i]);
     if (makesVariants) {
       current = common;
       current.when = common.when & applies;
@@ -151,7 +171,7 @@ LogicalResult HostEvaluator::evaluateDispatch(DispatchOp dispatch) {
   if (makesVariants)
     return success();
 
-  ranges.push_back(outer == 0 | isWithin(bounds.front(), bounds.back()));
+  ranges.push_back(outer == 0 | isWithin(unite(served)));
   current.runs = common.runs;
   for (Value result : dispatch.getResults())
     tensors[result].launches = current.runs.size();

@@ -77,10 +77,31 @@ LogicalResult KernelOp::verifyRegions() {
   return success();
 }
 
+SmallVector<SizeRanges> DispatchOp::getRanges() {
+  SmallVector<SizeRanges> ranges;
+  for (auto bounds : getBounds().getAsRange<DenseI64ArrayAttr>()) {
+    SizeRanges &own = ranges.emplace_back();
+    for (int64_t i = 0; i + 1 < bounds.size(); i += 2)
+      own.push_back({bounds[i], bounds[i + 1]});
+  }
+  return ranges;
+}
+
 LogicalResult DispatchOp::verifyRegions() {
-  if (getVariants().empty() || getBounds().size() != getVariants().size() + 1 ||
-      !llvm::is_sorted(getBounds()))
-    return emitOpError("needs ascending bounds, one more than it has variants");
+  auto isPairs = [](DenseI64ArrayAttr bounds) {
+    return !bounds.empty() && bounds.size() % 2 == 0;
+  };
+  if (getVariants().empty() || getBounds().size() != getVariants().size() ||
+      !llvm::all_of(getBounds().getAsRange<DenseI64ArrayAttr>(), isPairs))
+    return emitOpError("needs pairs of bounds for each variant");
+  SizeRanges all;
+  for (const SizeRanges &own : getRanges())
+    all.append(own);
+  llvm::sort(all, [](SizeRange x, SizeRange y) { return x.begin < y.begin; });
+  int64_t next = 0;
+  for (SizeRange range : all)
+    if (range.begin < std::exchange(next, range.end) || range.end < range.begin)
+      return emitOpError("needs ranges that ascend and do not overlap");
   for (Region &variant : getVariants()) {
     auto yield = dyn_cast<YieldOp>(variant.front().back());
     if (!yield || yield.getOperandTypes() != getResultTypes())

@@ -294,9 +294,12 @@ LogicalResult ExpandMoe::expand(MoeOp op) {
   auto emitVariant = [&](size_t i) -> SmallVector<Value> {
     return {emit(b, op, ways[variants[i].way], variants[i])};
   };
+  auto ranges = llvm::map_to_vector(variants, [](const LayerVariant &each) {
+    return SizeRanges{{each.begin, each.end}};
+  });
   if (op.getX().getType().isDynamicDim(0))
     op->replaceAllUsesWith(emitDispatch(b, getSize(b, op.getX(), 0),
-                                        op->getResultTypes(), variants,
+                                        op->getResultTypes(), ranges,
                                         emitVariant));
   else
     op->replaceAllUsesWith(emitVariant(0));

@@ -65,10 +65,10 @@ FailureOr<SmallVector<Variant>> SelectSchedule::pickVariants(MatmulOp op) {
     llvm::erase_if(variants,
                    [&](const Variant &variant) { return !variant.serves(m); });
   for (const Variant &variant : variants) {
-    problem.a.rows = m > 0 ? m
-                     : variant.end > kMaxExtent
-                         ? std::max<int64_t>(variant.begin, 1)
-                         : variant.end - 1;
+    auto [begin, end] = variant.ranges.front();
+    problem.a.rows = m > 0              ? m
+                     : end > kMaxExtent ? std::max<int64_t>(begin, 1)
+                                        : end - 1;
     explainPick(op, problem, variant.schedule);
   }
   return variants;
@@ -91,7 +91,8 @@ static void replaceWithDispatch(MatmulOp op, ArrayRef<Variant> variants) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Extent m = op.getExtentOfM();
   op->replaceAllUsesWith(emitDispatch(
-      b, getSize(b, m.tensor, m.dimension), op->getResultTypes(), variants,
+      b, getSize(b, m.tensor, m.dimension), op->getResultTypes(),
+      llvm::map_to_vector(variants, std::mem_fn(&Variant::ranges)),
       [&](size_t i) -> SmallVector<Value> {
         auto copy = cast<MatmulOp>(b.clone(*op));
         copy.setScheduleAttr(b.getAttr<ScheduleAttr>(variants[i].schedule));

@@ -62,8 +62,8 @@ def _list(arguments: argparse.Namespace) -> None:
             sizes = [entry.path.stem for entry, _ in readable]
             options = Options(label.target, _capi.PTX, label.sm_count)
             variants = _compiler.list_variants(label.source, options)
-            stored = [rows for rows in variants if any(int(m) in rows for m in sizes)]
-            print("  M:", ", ".join(map(_spell_range, stored)))
+            stored = [v for v in variants if any(int(m) in rows for m in sizes for rows in v)]
+            print("  M:", ", ".join(" and ".join(map(_spell_range, each)) for each in stored))
     stale = sum(not entry.is_current for entry in entries)
     size = sum(len(entry.artifact.image) for entry in entries if entry.artifact)
     print(f"{len(entries)} kernels ({stale} stale), {size / 1e6:.1f} MB, in {_cache.cache_root()}")

@@ -14,13 +14,13 @@ def fill(problems: Sequence[Compilable], options: Options, max_m: int) -> int:
     """Gives the number of kernels, with those that were stored already."""
     disks = [DiskCache(problem.to_mlir(), options) for problem in problems]
     needed = [
-        (disk, rows) for disk in disks for rows in disk.list_variants() if rows.start <= max_m
+        (disk, each) for disk in disks for each in disk.list_variants() if each[0].start <= max_m
     ]
     progress = Progress(len(needed), "kernels")
 
-    def fill_one(variant: tuple[DiskCache, range]) -> int:
-        disk, rows = variant
-        m = disk.ensure(rows)
+    def fill_one(variant: tuple[DiskCache, list[range]]) -> int:
+        disk, ranges = variant
+        m = disk.ensure(ranges)
         _check_stored(disk, m)
         progress.advance()
         return m

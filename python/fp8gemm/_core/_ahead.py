@@ -81,7 +81,7 @@ def compile_other_variants(disk: DiskCache) -> None:
 
     def list_jobs() -> None:
         # Every problem's variants for few rows go before any for many.
-        for rank, rows in enumerate(disk.list_variants(), start=1):
-            workers.add(rank, functools.partial(disk.ensure, rows))
+        for rank, ranges in enumerate(disk.list_variants(), start=1):
+            workers.add(rank, functools.partial(disk.ensure, ranges))
 
     workers.add(0, list_jobs)

@@ -84,14 +84,14 @@ class DiskCache:
             self.write(m, artifact)
         return artifact
 
-    def list_variants(self) -> list[range]:
+    def list_variants(self) -> list[list[range]]:
         return _compiler.list_variants(self._label.source, self._options)
 
-    def ensure(self, rows: range) -> int:
+    def ensure(self, ranges: list[range]) -> int:
         """Compiles a variant unless it is stored, and gives the M that names its entry."""
         # A call names an entry by its own M, which may be any that the variant serves.
-        stored = (m for m in self.stored_sizes() if m in rows and self.read(m))
-        m = next(stored, max(rows.start, 1))
+        served = (m for m in self.stored_sizes() if any(m in rows for rows in ranges))
+        m = next(filter(self.read, served), max(ranges[0].start, 1))
         self.read_or_compile(m)
         return m
 

@@ -19,7 +19,7 @@ CUBIN, PTX = range(2)
 
 DiagnosticHandler = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)
 ScheduleVisitor = ctypes.CFUNCTYPE(None, c_char_p, c_double, c_void_p)
-VariantVisitor = ctypes.CFUNCTYPE(None, c_int64, c_int64, c_void_p)
+VariantVisitor = ctypes.CFUNCTYPE(None, c_size_t, c_int64, c_int64, c_void_p)
 IdentityVisitor = ctypes.CFUNCTYPE(None, c_char_p, c_void_p)
 
 

@@ -68,14 +68,16 @@ def infer_shapes(
     _call(c_options, lambda: _capi.library().fp8gemmInferShapes(text, c_options, visitor, None))
 
 
-def list_variants(source: str, options: Options) -> list[range]:
-    """The values of M that each variant serves, in order."""
-    variants: list[range] = []
-    visit = _capi.VariantVisitor(lambda first, last, _: variants.append(range(first, last + 1)))
+def list_variants(source: str, options: Options) -> list[list[range]]:
+    """The ranges of M that each variant serves, in order."""
+    variants: dict[int, list[range]] = {}
+    visit = _capi.VariantVisitor(
+        lambda index, first, last, _: variants.setdefault(index, []).append(range(first, last + 1))
+    )
     text = _capi.Bytes.borrow(source.encode())
     c_options = _to_c(options, m=0)
     _call(c_options, lambda: _capi.library().fp8gemmListVariants(text, c_options, visit, None))
-    return variants
+    return list(variants.values())
 
 
 def list_schedules(source: str, options: Options, m: int) -> list[Candidate]:

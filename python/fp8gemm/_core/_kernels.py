@@ -25,7 +25,7 @@ class Compilable(Protocol):
 
 
 class Kernels:
-    """The variants of one problem on one device, each of which serves a range of M.
+    """The variants of one problem on one device, each of which serves some ranges of M.
 
     Only the launcher knows those ranges, so each variant is asked in turn.
     """
@@ -110,11 +110,10 @@ class Kernels:
         return None
 
     def _unloaded(self, m: int) -> Iterator[tuple[int, Artifact]]:
-        """Variants that may serve `m`: its stored neighbours on either side, then a new one."""
+        """Variants that may serve `m`: the stored ones, from the nearest on, then a new one."""
         stored = [size for size in self._disk.stored_sizes() if size not in self._loaded]
-        below = sorted((size for size in stored if size <= m), reverse=True)
-        above = sorted(size for size in stored if size > m)
-        for size in below[:1] + above[:1]:
+        # A range is named by its start unless a call has compiled it.
+        for size in sorted(stored, key=lambda size: (size > m, abs(size - m))):
             if artifact := self._disk.read(size):
                 yield size, artifact
         yield m, self.build(m)

@@ -20,7 +20,7 @@ func.func @f(%a: !t, %init: !t) -> !t {
   %copy = fp8gemm.kernel "copy" ins(%a : !t) outs(%scratch : !t) grid(%m) -> !t attributes {threads = 32} {
   ^bb0(%in: !matrix, %out: !matrix):
   }
-  %d = fp8gemm.dispatch %m bounds [0, 9, 100] -> !t {
+  %d = fp8gemm.dispatch %m among [array<i64: 0, 9>, array<i64: 9, 100>] -> !t {
     %small = fp8gemm.kernel "small" ins(%copy : !t) outs(%init : !t) grid(%m) -> !t attributes {threads = 32} {
     ^bb0(%in: !matrix, %out: !matrix):
     }

@@ -19,8 +19,8 @@ func.func @static(%a: !weight, %init: tensor<4096x4096xbf16>) {
 // The variants start at M = 0 and reach past a billion.
 // CHECK-LABEL: @dynamic
 // CHECK: %[[M:.*]] = tensor.dim %arg0, %c0
-// ALL-NEXT: fp8gemm.dispatch %[[M]] bounds [0, {{([0-9]+, )+[0-9]{10}\]}}
-// ONE-NEXT: fp8gemm.dispatch %[[M]] bounds [{{[0-9][0-9]?}}, {{[0-9]{3}\]}}
+// ALL-NEXT: fp8gemm.dispatch %[[M]] among [array<i64: 0, {{.*, [0-9]{10}>}}
+// ONE-NEXT: fp8gemm.dispatch %[[M]] among [array<i64: {{[0-9][0-9]?, [0-9]{3}[0-9, ]*>\]}}
 // CHECK-NEXT: %[[D:.*]] = fp8gemm.matmul %arg0, %arg1 outs(%arg2) schedule(
 // CHECK-NEXT: fp8gemm.yield %[[D]]
 // ALL-NEXT: }, {

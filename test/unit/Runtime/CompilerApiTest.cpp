@@ -75,7 +75,7 @@ struct CompilerApi : testing::Test {
 
   Ranges listVariants(std::string_view source) {
     Ranges ranges;
-    auto visit = [](int64_t first, int64_t last, void *list) {
+    auto visit = [](size_t, int64_t first, int64_t last, void *list) {
       static_cast<Ranges *>(list)->emplace_back(first, last);
     };
     EXPECT_EQ(fp8gemmListVariants({source.data(), source.size()}, &options,
@@ -157,6 +157,7 @@ TEST_F(CompilerApi, InfersShapesOnlyForOneOp) {
 TEST_F(CompilerApi, VariantsCoverEveryMOnce) {
   Ranges ranges = listVariants(matmul("?x4096xi8", "4096x4096xi8"));
   ASSERT_GT(ranges.size(), 1U);
+  std::sort(ranges.begin(), ranges.end());
   int64_t next = 0;
   for (auto [first, last] : ranges) {
     EXPECT_EQ(first, next);
