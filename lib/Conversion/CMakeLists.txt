@@ -11,6 +11,7 @@ fp8gemm_add_library(FP8GemmConversion
   HostToLaunch/MaterializeAbi.cpp
   HostToLaunch/SizeArithmetic.cpp
   HostToLaunch/WorkspacePlan.cpp
+  Machine/Codes.cpp
   Machine/ConvertToNvvm.cpp
   Machine/InlinePtx.cpp
   Machine/Machine.cpp
@@ -39,6 +40,7 @@ fp8gemm_add_library(FP8GemmConversion
   TileToNVVM/Mma/Tcgen05.cpp
   TileToNVVM/Mma/Wgmma.cpp
   TileToNVVM/Registers/Compressing.cpp
+  TileToNVVM/Registers/Decoding.cpp
   TileToNVVM/Registers/Elementwise.cpp
   TileToNVVM/Registers/Quantizing.cpp
   TileToNVVM/Registers/Reductions.cpp

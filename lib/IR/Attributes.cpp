@@ -14,9 +14,9 @@ LogicalResult BlockAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   if (!llvm::is_contained<int64_t>({1, 32, 64, 128, kWholeExtent}, rows))
     return emitError() << "a scale block must have 1, 32, 64, 128 or * rows, "
                        << "but has " << rows;
-  if (!llvm::is_contained<int64_t>({32, 64, 128, kWholeExtent}, k))
+  if (!llvm::is_contained<int64_t>({16, 32, 64, 128, kWholeExtent}, k))
     return emitError() << "a scale block must span 32, 64, 128 or * of K, "
-                       << "but spans " << k;
+                       << "or 16 in NVFP4, but spans " << k;
   return success();
 }
 
@@ -25,19 +25,31 @@ LogicalResult MmaAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                               MemorySpace, Type b, MemorySpace,
                               Type accumulator, MemorySpace, bool sparse, bool,
                               Type scales, bool unitScales) {
-  if (!isOperandElement(a) || !isOperandElement(b) ||
-      (a != b && !(a.isFloat(8) && b.isFloat(8))))
+  bool hasFp4 = a.isFloat(4) || b.isFloat(4);
+  auto isNarrowFloat = [](Type type) {
+    return type.isFloat(4) || (type.isFloat(8) && isOperandElement(type));
+  };
+  if (!(isNarrowFloat(a) && isNarrowFloat(b)) &&
+      (a != b || !isOperandElement(a)))
     return emitError() << "no MMA multiplies " << a << " by " << b;
   if (a.isInteger() ? !accumulator.isSignlessInteger(32) : !accumulator.isF32())
     return emitError() << "an MMA of " << a << " accumulates in "
                        << (a.isInteger() ? "i32" : "f32");
-  if ((sparse && !isQuantizedElement(a)) ||
-      (scales && !(a.isFloat(8) && isa<Float8E8M0FNUType>(scales))))
+  if (hasFp4 &&
+      (sparse || !(isa_and_present<Float8E8M0FNUType>(scales) ||
+                   (a == b && isa_and_present<Float8E4M3FNType>(scales)))))
+    return emitError()
+           << "an MMA of 4 bits is dense, and applies the scales of its format";
+  if (!hasFp4 &&
+      ((sparse && !isQuantizedElement(a)) ||
+       (scales && !(a.isFloat(8) && isa<Float8E8M0FNUType>(scales)))))
     return emitError() << "only an 8-bit MMA is sparse, and only one of FP8 "
                           "takes scales, which are f8E8M0FNU";
   if (unitScales && (scales || !a.isFloat(8)))
     return emitError() << "only an MMA of FP8 without scales has unit scales";
-  if (int64_t expected = (sparse ? 2 : 1) * kMmaRowBytes / getByteWidth(a);
+  if (int64_t expected =
+          (sparse ? 2 : 1) * kMmaRowBytes * 8 /
+          std::max(a.getIntOrFloatBitWidth(), b.getIntOrFloatBitWidth());
       k != expected ||
       !llvm::is_contained({kWarpRows, kMmaRows, kTensorLanes, 2 * kTensorLanes},
                           m))
@@ -49,16 +61,16 @@ LogicalResult MmaAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 LogicalResult
 SharedLayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                          int64_t swizzle, int64_t panelRows, bool sparse,
-                         int64_t metadataSwizzle, bool paired) {
-  if (!llvm::is_contained<int64_t>({32, 64, 128}, swizzle) ||
+                         int64_t metadataSwizzle, bool paired, bool padded) {
+  if (!llvm::is_contained<int64_t>({16, 32, 64, 128}, swizzle) ||
       (metadataSwizzle != 0 && metadataSwizzle != kSwizzleBytes))
     return emitError()
-           << "a swizzle has 32, 64 or 128 bytes, and that of metadata 128";
+           << "a swizzle has 16, 32, 64 or 128 bytes, and that of metadata 128";
   if (panelRows < 0 || panelRows > 256 || panelRows % 8 != 0)
     return emitError() << "a panel has a multiple of 8 rows, up to 256";
   if (metadataSwizzle != 0 && !sparse)
     return emitError() << "only a sparse tile has metadata";
-  if (sparse && (paired || panelRows != 0))
+  if (sparse && (paired || padded || panelRows != 0))
     return emitError() << "a sparse tile has one panel, and no pair shares it";
   return success();
 }
@@ -96,6 +108,19 @@ RegisterLayoutAttr RegisterLayoutAttr::getAccumulator(MLIRContext *context,
   return get(context, {{0, 1}, {8, 0}},
              {{0, 2}, {0, 4}, {1, 0}, {2, 0}, {4, 0}},
              {{pitch, 0}, {2 * pitch, 0}});
+}
+
+RegisterLayoutAttr RegisterLayoutAttr::getOperand(Type element) {
+  if (getByteWidth(element) == 2)
+    return getAccumulator(element.getContext(), MemorySpace::Registers);
+  return get(element.getContext(), {{0, 1}, {0, 2}, {8, 0}},
+             {{0, 4}, {0, 8}, {1, 0}, {2, 0}, {4, 0}},
+             {{kWarpRows, 0}, {2 * kWarpRows, 0}});
+}
+
+bool RegisterLayoutAttr::isFragment() const {
+  return isAccumulator() ||
+         *this == getOperand(Float8E4M3FNType::get(getContext()));
 }
 
 bool RegisterLayoutAttr::isAccumulator() const {

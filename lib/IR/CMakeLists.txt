@@ -12,6 +12,7 @@ fp8gemm_add_library(FP8GemmIR
   Problem/MatmulSizes.cpp
   Problem/MatmulVerifier.cpp
   Problem/MoeOps.cpp
+  Problem/PackedOperands.cpp
   Problem/ProblemOps.cpp
   Problem/QuantizeOps.cpp
   Problem/ShapeInference.cpp

@@ -86,7 +86,7 @@ struct Aliases : OpAsmDialectInterface {
 
   AliasResult getAlias(Attribute attribute, raw_ostream &os) const override {
     if (auto layout = dyn_cast<RegisterLayoutAttr>(attribute))
-      os << (layout.isAccumulator() ? "fragment" : "layout");
+      os << (layout.isFragment() ? "fragment" : "layout");
     else if (isa<MmaAttr, PlanAttr>(attribute))
       os << (isa<MmaAttr>(attribute) ? "mma" : "plan");
     else

@@ -7,6 +7,7 @@
 #ifndef FP8GEMM_LIB_IR_SYNTAX_H
 #define FP8GEMM_LIB_IR_SYNTAX_H
 
+#include "mlir/IR/ODSSupport.h"
 #include "mlir/IR/OpImplementation.h"
 
 namespace mlir::fp8gemm {
@@ -50,6 +51,18 @@ inline ParseResult parseResultTypes(OpAsmParser &, Type first, Type second,
 
 inline void printResultTypes(OpAsmPrinter &, Operation *, Type, Type, Type,
                              TypeRange) {}
+
+/// The generic form counts an op's operands of each kind, and a stored file
+/// may know only the first kinds.
+inline LogicalResult
+readOperandCounts(MutableArrayRef<int32_t> counts, int64_t kindsInVersion1,
+                  Attribute attribute,
+                  function_ref<InFlightDiagnostic()> emitError) {
+  auto stored = dyn_cast<DenseI32ArrayAttr>(attribute);
+  if (stored && stored.size() == kindsInVersion1)
+    counts = counts.take_front(kindsInVersion1);
+  return mlir::convertFromAttribute(counts, attribute, emitError);
+}
 
 } // namespace mlir::fp8gemm
 

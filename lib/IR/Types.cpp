@@ -22,13 +22,23 @@ static LogicalResult
 verifyOperandTile(function_ref<InFlightDiagnostic()> emitError,
                   ArrayRef<int64_t> shape, Type element,
                   SharedLayoutAttr layout) {
+  if (layout.getSwizzle() == kCopyAlignment) {
+    if (shape.size() != 2 || !isMatrixElement(element) ||
+        countBytes(shape[1], element) != kCopyAlignment || shape[0] % 8 != 0)
+      return emitError()
+             << "a tile of stored scales has a multiple of 8 rows of 16 bytes";
+    return success();
+  }
   if (shape.size() != 2 || !element.isIntOrFloat() ||
       !llvm::is_contained({4u, 8u, 16u}, element.getIntOrFloatBitWidth()))
     return emitError()
            << "an operand tile has rank 2, and elements of 4, 8 or 16 bits";
   int64_t rows = layout.getSparse() ? kMmaRows : layout.getPaired() ? 16 : 8;
-  int64_t rowBytes =
-      countBytes(shape[1], element) / (layout.getSparse() ? 2 : 1);
+  if (layout.getPadded() && !isPackedElement(element))
+    return emitError() << "only elements of 4 bits are padded";
+  int64_t rowBytes = countBytes(shape[1], element) *
+                     (layout.getPadded() ? 2 : 1) /
+                     (layout.getSparse() ? 2 : 1);
   if (shape[0] % rows != 0 || rowBytes % kMmaRowBytes != 0 || rowBytes == 0)
     return emitError() << "this operand tile needs a multiple of " << rows
                        << " rows, whose values take a multiple of "
@@ -73,12 +83,14 @@ TileType TileType::getScales(int64_t count, Type element) {
 
 TileType TileType::getOperand(int64_t rows, int64_t sizeK, Type element,
                               std::optional<int64_t> metadataSwizzle,
-                              bool isPaired) {
-  int64_t rowBytes = countBytes(sizeK, element) / (metadataSwizzle ? 2 : 1);
+                              bool isPaired, bool isPadded) {
+  int64_t rowBytes = countBytes(sizeK, element) * (isPadded ? 2 : 1) /
+                     (metadataSwizzle ? 2 : 1);
   int64_t panelRows = rowBytes > kSwizzleBytes ? rows / (isPaired ? 2 : 1) : 0;
   auto layout = SharedLayoutAttr::get(
       element.getContext(), std::min(rowBytes, kSwizzleBytes), panelRows,
-      metadataSwizzle.has_value(), metadataSwizzle.value_or(0), isPaired);
+      metadataSwizzle.has_value(), metadataSwizzle.value_or(0), isPaired,
+      isPadded);
   return get(element.getContext(), {rows, sizeK}, element, MemorySpace::Shared,
              layout);
 }
@@ -90,7 +102,8 @@ TileType TileType::cloneWith(std::optional<ArrayRef<int64_t>> shape,
 }
 
 int64_t TileType::getRowBytes(int64_t sizeK) const {
-  return countBytes(sizeK, getElementType()) / (isSparse() ? 2 : 1);
+  return countBytes(sizeK, getElementType()) *
+         (getLayout().getPadded() ? 2 : 1) / (isSparse() ? 2 : 1);
 }
 
 /// A swizzle repeats after 8 rows, and that of metadata is the widest.
@@ -106,6 +119,8 @@ int64_t TileType::getBytes() const {
   if (!isOperand())
     return countBytes(getNumElements(), getElementType());
   return getShape()[0] / (isPaired() ? 2 : 1) *
-         countOperandRowBytes(getShape()[1], getElementTypeBitWidth(),
-                              isSparse());
+         countOperandRowBytes(
+             getShape()[1],
+             getLayout().getPadded() ? 8 : getElementTypeBitWidth(),
+             isSparse());
 }

@@ -176,10 +176,11 @@ SmallVector<Candidate> fp8gemm::rankSchedules(const Problem &problem,
           candidates.push_back(
               {schedule, estimateCost(problem, schedule, target, smCount)});
   };
-  // Only several promotions in a step can cost more than MMAs of 16 bits.
+  // Only decoding, or several promotions in a step, can cost more than that.
   bool mayDequantize =
       problem.wideMma &&
-      getPartialK(problem.a.block, problem.b.block, kPromotionK) < kPromotionK;
+      (problem.b.isDecoded() || getPartialK(problem.a.block, problem.b.block,
+                                            kPromotionK) < kPromotionK);
   for (Schedule tile : listTiles(problem)) {
     weigh(tile);
     tile.dequantize = 1;

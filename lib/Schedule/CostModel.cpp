@@ -127,6 +127,7 @@ private:
   double timeWave(double activeCtas, Epilogue epilogue);
   double timeWaves(Epilogue epilogue);
   double timeSplits() const;
+  double timeDequantizing() const;
 
   Problem p;
   const Schedule &s;
@@ -360,6 +361,16 @@ double CostModel::timeSplits() const {
   return sum + (std::ceil(ctas / resident) - 1) * (sum + kLaunchTime);
 }
 
+double CostModel::timeDequantizing() const {
+  double weights = static_cast<double>(p.groups) * p.b.rows * p.b.parts * p.k;
+  // One kernel reads half a byte of each weight and writes one, or else four
+  // kernels read a byte of each element and write two.
+  if (p.b.bits == 8)
+    return kLaunchTime + 1.75 * weights / memoryBytesPerMicrosecond;
+  return 4 * kLaunchTime + 3 * (weights + static_cast<double>(p.a.rows) * p.k) /
+                               memoryBytesPerMicrosecond;
+}
+
 Cost CostModel::estimate() {
   double time = s.keepLogits
                     ? elements * kKeptLogitBytes / memoryBytesPerMicrosecond
@@ -377,10 +388,8 @@ Cost CostModel::estimate() {
     time += kMulticastTime;
   if (s.splitK > 1)
     time += timeSplits();
-  // Four more kernels, which read a byte of each element and write two.
   if (s.dequantize)
-    time += 4 * kLaunchTime + 3.0 * (p.a.rows + p.b.rows * p.b.parts) * p.k /
-                                  memoryBytesPerMicrosecond;
+    time += timeDequantizing();
   if (leavesRoomForNextKernel(p, s, target))
     time -= kEarlyStartGain;
   time -=

@@ -68,6 +68,9 @@ static void completeRegisters(const Problem &problem, Schedule &s,
   bool isCrowded =
       s.mathGroups > 1 && !s.overlap && !isCovered &&
       getPartialK(problem.a.block, problem.b.block, s.tileK) < s.tileK;
+  // Decoding makes each step long enough.
+  if (problem.a.isDecoded() && waitsForMmas)
+    setDefault(s.unroll, s.overlap ? 2 * kUsualTileK / s.tileK : 1);
   setDefault(s.unroll, !waitsForMmas || isCrowded ? 1 : isLong ? 8 : 4);
 }
 
@@ -134,11 +137,20 @@ static bool shouldEvictResult(const Problem &problem, const Target &target) {
 /// Large 16-bit tiles would leave room for too few stages.
 static int64_t chooseTileK(const Problem &oriented, const Schedule &s,
                            const Target &target) {
+  if (oriented.scalesInMma)
+    return oriented.scaledK;
+  // TMA reads memory fastest in rows of 128 bytes.
+  if (oriented.convertsInto(MemorySpace::Registers) &&
+      oriented.a.storedScaleK > kUsualTileK && s.tileN <= 32 &&
+      oriented.k % (2 * kUsualTileK) == 0 && target.has(Target::Tma))
+    return 2 * kUsualTileK;
   if (oriented.b.mmaBits == 8 ||
       (oriented.isBatchInvariant && oriented.promotes))
     return kUsualTileK;
   int64_t stage = s.tileM * oriented.a.getRowBytes(kUsualTileK) *
-                      (oriented.convertsInto(MemorySpace::Shared) ? 3 : 1) +
+                      (oriented.convertsInto(MemorySpace::Shared)
+                           ? 1 + oriented.a.mmaBits / oriented.a.bits
+                           : 1) +
                   s.tileN * oriented.b.getRowBytes(kUsualTileK);
   return 4 * stage <= target.getSharedBytesPerCta(1) ? kUsualTileK
                                                      : kUsualTileK / 2;
@@ -175,7 +187,7 @@ static int64_t choosePrefetch(const Problem &problem, const Schedule &s) {
 
 Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
                                    const Target &target) {
-  setDefault(s.swap, problem.b.mustComeFirst());
+  setDefault(s.swap, problem.b.mustComeFirst() && !s.dequantize);
   setDefault(s.tileK, chooseTileK(problem.orient(s), s, target));
   setDefault(s.mathGroups, s.tileM <= kMmaRows ? 1 : 2);
   setDefault(s.clusterM, 1);

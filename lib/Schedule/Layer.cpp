@@ -78,6 +78,7 @@ Schedule Step::shrink(const Schedule &best) const {
   smaller.clusterM = best.clusterM;
   smaller.clusterN = best.clusterN;
   smaller.holdStores = 1;
+  smaller.dequantize = best.dequantize;
   return completeOr(smaller, best);
 }
 

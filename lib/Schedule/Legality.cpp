@@ -117,6 +117,8 @@ std::optional<std::string> fp8gemm::explainPivot(const Problem &oriented,
 
 static std::optional<std::string> explainOperands(const Problem &problem,
                                                   const Schedule &s) {
+  if (problem.a.mmaBits == 4 && !problem.scalesInMma)
+    return std::string("this target has no MMA for 4-bit activations");
   if (problem.mma->has(MmaInstruction::CoarseColumns) && s.mmaN > 32 &&
       s.mmaN % 16 != 0)
     return formatv("an int8 MMA has 8, 16, 24 or a multiple of 16 columns, not "
@@ -126,10 +128,13 @@ static std::optional<std::string> explainOperands(const Problem &problem,
     return std::string(
         "`dequantize` is for two FP8 matrices whose E8M0 scales the MMA cannot "
         "apply, with "
-        "no groups, row ids, softmax, residual, accumulate or batch_invariant");
+        "no groups, row ids, softmax, residual, accumulate or batch_invariant; "
+        "and for FP8 by MXFP4 with bounded scales");
   if (problem.b.mustComeFirst())
     return formatv("only an MMA's first operand may be {0}: set `swap = {1}`",
-                   problem.b.isSparse ? "sparse" : "converted to 16 bits",
+                   problem.b.isSparse        ? "sparse"
+                   : problem.b.mmaBits == 16 ? "converted to 16 bits"
+                                             : "converted to FP8",
                    !s.swap);
   if (problem.a.isSparse && s.tileM % (kMmaRows * s.clusterN) != 0)
     return formatv("a cluster shares a sparse tile in parts of 64 rows: "
@@ -142,10 +147,14 @@ static std::optional<std::string> explainTileK(const Problem &problem,
                                                const Schedule &s) {
   if (!llvm::isPowerOf2_64(s.tileK))
     return formatv("tile_k is {0}, but must be 64, 128 or 256", s.tileK);
-  if ((problem.a.isSparse && s.tileK != kMetadataK) ||
-      (problem.scalesInMma && s.tileK != kScaledMmaK))
-    return std::string("sparse metadata, and scales that the MMA applies, come "
-                       "in tiles of 128: set `tile_k = 128`");
+  if (int64_t sizeK = problem.a.isSparse ? kMetadataK : problem.scaledK;
+      (problem.a.isSparse || problem.scalesInMma) && s.tileK != sizeK)
+    return formatv("sparse metadata, and scales that the MMA applies, come "
+                   "in tiles of {0}: set `tile_k = {0}`",
+                   sizeK);
+  if (problem.a.storedScaleK != 0 && s.tileK > problem.a.storedScaleK)
+    return formatv("a step loads these scales for {0} of K: set `tile_k = {0}`",
+                   problem.a.storedScaleK);
   if (problem.grouping == Grouping::AlongK && s.tileK > kGroupAlignment)
     return formatv("a group along K may end after any {0}: set `tile_k = {0}`",
                    kGroupAlignment);

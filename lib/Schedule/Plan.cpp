@@ -12,8 +12,8 @@ using namespace mlir::fp8gemm;
 /// One warp takes about 300 cycles for a step's scales of both kinds, which is
 /// longer than a small tile's MMAs do.
 static bool wantsWarpForBlocks(const Problem &p, const Schedule &s) {
-  return p.mma->isAwaited() && s.ctasPerSm == 1 && variesAlongK(p.a.block) &&
-         variesAlongK(p.b.block) &&
+  return p.mma->isAwaited() && s.ctasPerSm == 1 && !p.a.isDecoded() &&
+         variesAlongK(p.a.block) && variesAlongK(p.b.block) &&
          (p.a.block.getRows() == 1) != (p.b.block.getRows() == 1);
 }
 
@@ -22,7 +22,8 @@ RolePlan::RolePlan(const Problem &p, const Schedule &s, const Target &target) {
   if (p.convertsInto(MemorySpace::Shared))
     roles.push_back({roles::kConvert, kWarpsPerGroup});
   roles.push_back({roles::kOperands, 1, /*isElected=*/target.has(Target::Tma)});
-  if ((p.a.isGathered || p.b.isGathered) && target.has(Target::Tma))
+  if ((p.a.isGathered || p.b.isGathered || p.a.isPadded || p.b.isPadded) &&
+      target.has(Target::Tma))
     roles.push_back({roles::kGather, 1});
   roles.push_back({roles::kScales, 1});
   if (wantsWarpForBlocks(p, s))
@@ -89,7 +90,14 @@ void SlotBytes::add(const Problem &p, const Problem::Side &side, int64_t rows,
   toMultiply +=
       operand + (p.scalesInMma ? side.parts * getScaleWordBytes(rows) : 0);
   perTile += side.vectors * countVectorBytes(rows);
-  if (!side.block)
+  if (side.globalBlock)
+    perTile += side.parts *
+               countVectorBytes(side.globalBlock.getRows() == 1 ? rows : 1);
+  // Whoever decodes reads the stored scales, unless they are left to promotion.
+  if (side.storedScaleK != 0)
+    (!side.block && toConvert != 0 ? toConvert : stepScales) +=
+        side.parts * rows * kCopyAlignment;
+  if (!side.block || side.storedScaleK != 0)
     return;
   int64_t lead =
       isUnaligned(side.grouping) || side.parts > 1 ? kLeadingScales : 0;

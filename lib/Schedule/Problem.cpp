@@ -30,8 +30,10 @@ static Problem::Side describeSide(MatmulOp op, Axis axis) {
                      ShapedType::isStatic(rows.getSize()), operand.block,
                      static_cast<bool>(operand.metadata)};
   side.parts = parts;
-  side.bits = operand.data.getType().getElementTypeBitWidth();
-  side.mmaBits = op.getMmaElement(operand).getIntOrFloatBitWidth();
+  side.bits = operand.getElement().getIntOrFloatBitWidth();
+  side.mmaElement = op.getMmaElement(operand);
+  side.mmaBits = side.mmaElement.getIntOrFloatBitWidth();
+  side.globalBlock = operand.getGlobalBlock();
   if (isFeatures) {
     side.hasSoftmax = op.getSoftmax();
     side.resultBlock = op.getResultBlock() ? op.getResultBlock()->getK() : 0;
@@ -49,12 +51,30 @@ const MmaInstruction &fp8gemm::selectMma(MatmulOp op, const Target &target) {
 }
 
 bool fp8gemm::appliesScalesInMma(MatmulOp op, const Target &target) {
+  auto hasMxScales = [](const MatmulOperand &operand) {
+    return variesAlongK(operand.block) && operand.getScales().arePowersOfTwo();
+  };
   return selectMma(op, target).has(MmaInstruction::BlockScales) &&
-         llvm::all_of(op.getMatmulOperands(),
-                      [&](const MatmulOperand &operand) {
-                        return variesAlongK(operand.block) &&
-                               operand.getScales().arePowersOfTwo();
-                      });
+         ((op.getAElement() && op.getBElement()) ||
+          llvm::all_of(op.getMatmulOperands(), hasMxScales));
+}
+
+/// Decides how an operand of 4 bits and its scales reach the MMA.
+static void describePacked(Problem &p, Problem::Side &side,
+                           const MatmulOperand &operand) {
+  if (!side.isConverted()) {
+    p.scaledK = kScalesPerWord * operand.block.getK();
+  } else if (!p.scalesInMma) {
+    Type scale = getElementTypeOrSelf(operand.scale);
+    side.storedScaleK =
+        kCopyAlignment / getByteWidth(scale) * operand.block.getK();
+    if (DecodeOp::takesScales(side.mmaElement, scale))
+      side.block = nullptr;
+  } else if (p.usesTensorMemory()) {
+    side.mmaElement = operand.packed;
+    side.isPadded = true;
+    side.bits = side.mmaBits;
+  }
 }
 
 /// The result may be computed a second time, and so must not depend on what its
@@ -80,6 +100,10 @@ Problem::Problem(MatmulOp op, const Target &target)
       grouping(op.getEffectiveGrouping()), expectedRows(op.getExpectedM()) {
   if (scalesInMma)
     a.block = b.block = nullptr;
+  for (auto [side, operand] :
+       llvm::zip(std::array{&a, &b}, op.getMatmulOperands()))
+    if (operand.packed)
+      describePacked(*this, *side, operand);
   promotes = variesAlongK(a.block) || variesAlongK(b.block) ||
              (mma->has(MmaInstruction::Narrow) && !op.getFastAccumulation());
   for (Value input : op.getInputs()) {
@@ -102,8 +126,11 @@ Problem::Problem(MatmulOp op, const Target &target)
         std::max<int64_t>(getSize(op.getGroupedTensor(), 0, kMaxGroups), 1);
   if (mayDequantize(op, *this))
     wideMma = &target.getMma(BFloat16Type::get(op.getContext()));
-  Value dense = op.getDenseOperand().data;
-  k = getSize(dense, getColumnDimension(dense),
+  else if (b.isDecoded() && !scalesInMma && b.mmaElement.isFloat(8) && !b.block)
+    wideMma = mma;
+  MatmulOperand dense = op.getDenseOperand();
+  k = dense.getPacking() *
+      getSize(dense.data, getColumnDimension(dense.data),
               /*typical=*/grouping == Grouping::AlongK ? 2048 * groups : 4096);
 }
 
@@ -169,7 +196,11 @@ int64_t Problem::Side::getScaleStep(int64_t tileRows) const {
 
 Problem Problem::orient(const Schedule &schedule) const {
   Problem oriented = *this;
-  if (schedule.dequantize && wideMma) {
+  if (schedule.dequantize && wideMma && b.isDecoded()) {
+    oriented.b.bits = b.mmaBits;
+    oriented.b.storedScaleK = 0;
+    std::swap(oriented.b.block, oriented.b.globalBlock);
+  } else if (schedule.dequantize && wideMma) {
     oriented.mma = wideMma;
     oriented.promotes = false;
     for (Side *side : {&oriented.a, &oriented.b}) {

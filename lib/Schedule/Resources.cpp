@@ -48,6 +48,9 @@ static int64_t countConvertedRegisters(const Problem &problem,
       problem.promotes
           ? getPartialK(problem.a.block, problem.b.block, schedule.tileK)
           : schedule.tileK;
+  if (problem.a.isDecoded() && !problem.promotes &&
+      schedule.mmaN == schedule.tileN)
+    sizeK = std::min(sizeK, kDecodedRowBytes * 8 / problem.a.mmaBits);
   int64_t rows = kMmaRows * (1 + schedule.overlap);
   if (schedule.mmaN < schedule.tileN)
     rows = schedule.getGroupRows() + kMmaRows * schedule.overlap;

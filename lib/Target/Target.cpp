@@ -61,7 +61,7 @@ static constexpr std::array<Target, 9> kTargets = {{
 // clang-format on
 
 const MmaInstruction &Target::getMma(Type operand) const {
-  return mmas[operand.isInteger() ? 1 : operand.isFloat(8) ? 0 : 2];
+  return mmas[operand.isInteger() ? 1 : operand.isFloat(16) ? 2 : 0];
 }
 
 static bool isFamily(StringRef name) { return name.ends_with_insensitive("f"); }

@@ -3,11 +3,12 @@
 import functools
 import math
 from collections.abc import Callable
+from types import EllipsisType
 
 import torch
 from torch.nn import functional
 
-from fp8gemm._core._types import Block, count_blocks
+from fp8gemm._core._types import Block, Element, count_blocks
 from fp8gemm._ops._call import Operand
 from fp8gemm._ops._epilogue import Step, Steps, is_gate, list_steps
 from fp8gemm._tensors._compressed import Compressed
@@ -24,6 +25,7 @@ __all__ = [
     "plain_scale",
     "prune",
     "quantize",
+    "quantize_4bit",
     "reference",
     "relative_error",
     "row_groups",
@@ -39,6 +41,11 @@ _TOLERANCES = {
 }
 _FAST_ACCUMULATION_TOLERANCE = 4e-3
 _E8M0_BIAS = 127
+# The value of each code.
+_CODES = {
+    "e2m1": (0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6),
+    "int4": (*range(8), *range(-8, 0)),
+}
 _NAMED_STEPS: dict[str, Callable[..., torch.Tensor]] = {
     "relu": functional.relu,
     "gelu": functional.gelu,
@@ -121,7 +128,9 @@ def moe_reference(
 def _apply_expert(
     x: torch.Tensor, weights: Operand, bias: torch.Tensor | None, expert: int
 ) -> torch.Tensor:
-    if isinstance(weights, Scaled):
+    if isinstance(weights, Scaled) and weights.element:
+        matrix = _dequantize_packed(weights, expert)
+    elif isinstance(weights, Scaled):
         matrix = dequantize(
             Scaled(weights.data[expert], plain_scale(weights)[expert], weights.block)
         )
@@ -193,13 +202,24 @@ def dequantize(operand: Operand) -> torch.Tensor:
         operand = operand.decompress()
     if isinstance(operand, torch.Tensor):
         return operand.double()
+    if operand.element:
+        return _dequantize_packed(operand, ...)
     scale = _decode_scale(plain_scale(operand))
     return operand.data.double() * _per_element(scale, operand.block, operand.data.shape)
 
 
+def _dequantize_packed(operand: Scaled, index: int | EllipsisType) -> torch.Tensor:
+    data, scale, *global_scale = (each[index] for each in operand._arguments)
+    pairs = data.view(torch.uint8).int()
+    codes = torch.stack((pairs & 0xF, pairs >> 4), dim=-1).flatten(-2)
+    values = torch.tensor(_CODES[str(operand.element)], dtype=torch.float64, device=data.device)
+    values = values[codes] * _per_element(_decode_scale(scale), operand.block, codes.shape)
+    return values * global_scale[0] if global_scale else values
+
+
 def plain_scale(operand: Scaled) -> torch.Tensor:
     """One scale for each block of `operand`, whatever its layout."""
-    if operand.scale_layout == "plain":
+    if operand.scale_layout in ("plain", "bounded"):
         return operand.scale_grid
     if operand.data.ndim == 1:
         row = Scaled(operand.data[None], operand.scale[None], operand.block, operand.scale_layout)
@@ -239,6 +259,31 @@ def quantize(
     if not dtype.is_floating_point:
         data = data.round()
     return Scaled(data.clamp(-limit, limit).to(dtype), scale, block)
+
+
+def quantize_4bit(
+    values: torch.Tensor, block: Block, element: Element, scale_dtype: torch.dtype = torch.bfloat16
+) -> Scaled:
+    """Float32 matrices as MXFP4, NVFP4 or INT4, of which only the last takes `scale_dtype`."""
+    blocks = values.unflatten(-1, (values.shape[-1] // (block[1] or 1), block[1] or 1))
+    table = values.new_tensor(_CODES[element])
+    unit, tiny = 1 / table[7], torch.finfo(torch.float32).tiny
+    exact, global_scale = blocks.abs().amax(-1) * unit, None
+    if element == "int4":
+        scale = exact.clamp(min=tiny).to(scale_dtype)
+    elif block[1] == 16:
+        largest = functional.pad(exact.flatten(-2), (0, 1)).amax(-1)
+        global_scale = (largest * (1 / torch.finfo(torch.float8_e4m3fn).max)).clamp(min=tiny)
+        inverse = 1 / global_scale[..., None, None]
+        scale, blocks = (exact * inverse).to(torch.float8_e4m3fn), blocks * inverse[..., None]
+    else:
+        scale = encode_scale(exact.clamp(min=tiny), torch.float8_e8m0fnu)
+    scaled = (blocks * (1 / _decode_scale(scale).float())[..., None]).flatten(-2).nan_to_num()
+    # Of two that are as near, the first wins. So the even codes come first.
+    order = torch.tensor([*range(0, 16, 2), *range(1, 16, 2)], device=values.device)
+    codes = order[(scaled.clamp(-8, 8).double()[..., None] - table[order]).abs().argmin(-1)]
+    data = (codes[..., 0::2] | codes[..., 1::2] << 4).to(torch.uint8)
+    return Scaled(data, scale, block, element=element, global_scale=global_scale)
 
 
 def prune(data: torch.Tensor) -> torch.Tensor:
@@ -285,7 +330,7 @@ def encode_scale(scale: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
 
 
 def _decode_scale(scale: torch.Tensor) -> torch.Tensor:
-    if scale.itemsize > 1:
+    if scale.itemsize > 1 or scale.dtype is torch.float8_e4m3fn:
         return scale.double()
     exponent = scale.view(torch.uint8).double()
     return torch.where(exponent == 255, math.nan, torch.exp2(exponent - _E8M0_BIAS))

@@ -92,6 +92,12 @@ llvm::FailureOr<Conversion> readConversion(mlir::Operation *op,
   auto &[m, n, k, g] = sizes;
   auto map = llvm::dyn_cast<MapOp>(op);
   mlir::Value matrix = map ? map.getInit() : op->getOperand(0);
+  // A format of 4 bits has only whole blocks.
+  if (auto quantizer = llvm::dyn_cast<QuantizeOp>(op);
+      quantizer && quantizer.getElement()) {
+    int64_t &size = (quantizer.getTranspose() ? m : k).fallback;
+    size = llvm::alignTo(size, quantizer.getBlock().getK());
+  }
   int64_t rows = choose(matrix, getRowDimension(matrix), m);
   choose(matrix, getColumnDimension(matrix), k);
   if (getRowDimension(matrix) != 0)

@@ -46,6 +46,7 @@ private:
   void expect(llvm::StringRef what, int64_t row, int64_t column, double actual,
               double expected, double error = 0);
   std::vector<int64_t> checkGroups(QuantizeOp op);
+  void checkPacked(QuantizeOp op);
   float readSource(QuantizeOp op, int64_t group, int64_t row, int64_t k) const;
   const Matrix &get(mlir::Value value) const {
     return arguments[getIndex(value)];
@@ -105,22 +106,71 @@ float Checker::readSource(QuantizeOp op, int64_t group, int64_t row,
   return static_cast<float>(x);
 }
 
-static float findScale(llvm::ArrayRef<float> block, ElementType type,
-                       bool isPowerOfTwo) {
+static float findAmax(llvm::ArrayRef<float> block) {
   float amax = 0;
   for (float x : block) {
     if (!std::isfinite(x))
       return NAN;
     amax = std::max(amax, std::abs(x));
   }
-  float scale =
-      std::max(amax * (1 / static_cast<float>(getLargest(type))), 0x1p-126F);
+  return amax;
+}
+
+static float findScale(float amax, double limit, bool isPowerOfTwo) {
+  float scale = std::max(amax * (1 / static_cast<float>(limit)), 0x1p-126F);
   return isPowerOfTwo ? static_cast<float>(
                             std::exp2(std::ceil(std::log2(double{scale}))))
                       : scale;
 }
 
+void Checker::checkPacked(QuantizeOp op) {
+  Operand result = readOperand(op.getResultOperand());
+  const Matrix &data = outputs[0], &scales = outputs[1];
+  Stack stack(data);
+  int64_t sizeK = 2 * stack.columns;
+  double limit = getLargest(*result.packed);
+  auto unit = 1 / static_cast<float>(limit);
+  std::vector<float> values(stack.rows * sizeK);
+  for (int64_t group = 0; group < stack.count; ++group) {
+    for (auto [i, value] : llvm::enumerate(values))
+      value = readSource(op, group, i / sizeK, i % sizeK);
+    float whole = findAmax(values);
+    for (int64_t row = 0; row < stack.rows; ++row) {
+      auto own = llvm::ArrayRef(values).slice(row * sizeK, sizeK);
+      int64_t number = data.getRow(group, row);
+      float global = 1;
+      if (result.globalScale) {
+        global =
+            findScale((result.hasGlobalRows ? findAmax(own) : whole) * unit,
+                      getLargest(scales.type), /*isPowerOfTwo=*/false);
+        expect("the global scale", number, 0,
+               outputs[2].get(result.hasGlobalRows ? number : group, 0),
+               global);
+      }
+      for (int64_t left = 0; left < sizeK; left += result.blockK) {
+        float amax = findAmax(own.slice(left, result.blockK));
+        float exact =
+            result.globalScale
+                ? amax * unit * (1 / global)
+                : findScale(amax, limit, scales.type == ElementType::E8M0);
+        auto scale =
+            static_cast<float>(decode(scales.type, encode(scales.type, exact)));
+        expect("the scale", number, left,
+               scales.get(number, left / result.blockK), scale);
+        for (int64_t k = left; k < left + result.blockK; ++k)
+          expect("the data", number, k,
+                 getPacked(*result.packed, data, number, k),
+                 decode(*result.packed,
+                        encode(*result.packed,
+                               own[k] * (1 / global) * (1 / scale))));
+      }
+    }
+  }
+}
+
 void Checker::check(QuantizeOp op) {
+  if (op.getElement())
+    return checkPacked(op);
   const Matrix &data = outputs[0];
   Stack stack(data);
   Operand result = readScaled(op.getData(), op.getResultScales());
@@ -135,8 +185,8 @@ void Checker::check(QuantizeOp op) {
       int64_t k = op.getGroups() ? sources[left + i % width] : left + i % width;
       block.push_back(k < 0 ? 0 : readSource(op, group, top + i / width, k));
     }
-    float scale =
-        findScale(block, data.type, op.getResultScales().arePowersOfTwo());
+    float scale = findScale(findAmax(block), getLargest(data.type),
+                            op.getResultScales().arePowersOfTwo());
     for (int64_t i = 0; i < height * width; ++i) {
       int64_t row = top + i / width, k = left + i % width;
       if (k == left)

@@ -115,6 +115,25 @@ uint32_t encode(ElementType type, double value) {
          ((exponentField << format.mantissaBits) + significand);
 }
 
+double decode(Packed type, uint32_t bits) {
+  int low = static_cast<int>(bits % 8);
+  if (type == Packed::Int4)
+    return bits & 8 ? low - 8 : low;
+  double magnitude = low < 2 ? low / 2.0 : std::ldexp(2 + low % 2, low / 2 - 2);
+  return bits & 8 ? -magnitude : magnitude;
+}
+
+uint32_t encode(Packed type, double value) {
+  value = std::isnan(value) ? 0 : std::clamp(value, -8.0, 8.0);
+  auto rank = [&](uint32_t bits) {
+    return std::pair(std::abs(decode(type, bits) - value), bits % 2);
+  };
+  uint32_t best = 0;
+  for (uint32_t bits = 1; bits < 16; ++bits)
+    best = rank(bits) < rank(best) ? bits : best;
+  return best;
+}
+
 double roundOrOverflow(ElementType type, double value) {
   double largest = getLargest(type);
   if (std::abs(value) >= largest + getHalfUlp(type, largest))

@@ -25,6 +25,14 @@ uint32_t encode(ElementType type, double value);
 
 double getLargest(ElementType type);
 
+/// The elements of which a byte holds two.
+enum class Packed : uint8_t { E2M1, Int4 };
+
+double decode(Packed type, uint32_t bits);
+/// Rounds to the nearest value, with ties to even. NaN becomes 0.
+uint32_t encode(Packed type, double value);
+inline double getLargest(Packed type) { return decode(type, 7); }
+
 /// Rounds to a floating-point type as IEEE does, so possibly to an infinity.
 double roundOrOverflow(ElementType type, double value);
 

@@ -45,15 +45,18 @@ public:
       addScales(1, *multiple.covered / factor);
   }
 
+  void requireMultiple(int64_t block) { multiple = block; }
+
   int64_t choose(SizeRequest &request, int64_t addToFallback = 0) const {
-    int64_t size = exact.value_or(request.given.value_or(
-        covered.value_or(request.fallback + addToFallback)));
+    int64_t size = exact.value_or(request.given.value_or(covered.value_or(
+        countBlocks(request.fallback + addToFallback, multiple) * multiple)));
     request.met |= size == request.given;
     return size;
   }
 
 private:
   std::optional<int64_t> exact, covered;
+  int64_t multiple = 1;
 };
 
 } // namespace
@@ -91,15 +94,29 @@ Operand readScaled(mlir::Value data, const mlir::fp8gemm::Scales &scales) {
           convertLayout(scales.layout)};
 }
 
-static Operand readOperand(const MatmulOperand &source, Extent &rows,
-                           Extent &k) {
+Operand readOperand(const MatmulOperand &source) {
   Operand operand = source.scale ? readScaled(source.data, source.getScales())
                                  : Operand{getIndex(source.data), std::nullopt};
   operand.metadata = findIndex(source.metadata);
+  if (source.packed)
+    operand.packed = source.packed.isInteger() ? Packed::Int4 : Packed::E2M1;
+  operand.globalScale = findIndex(source.globalScale);
+  operand.hasGlobalRows =
+      source.globalScale && source.getGlobalBlock().getRows() == 1;
+  return operand;
+}
+
+static Operand readOperand(const MatmulOperand &source, Extent &rows,
+                           Extent &k) {
+  Operand operand = readOperand(source);
+  if (operand.packed)
+    k.requireMultiple(operand.blockK);
+  if (operand.hasGlobalRows)
+    rows.addSize(getMatrixSizes(source.globalScale.getType()).first);
   auto [dataRows, dataK] = getMatrixSizes(source.data.getType());
   rows.addSize(dataRows);
   if (!source.metadata) {
-    k.addSize(dataK);
+    k.addSize(source.getK());
   } else {
     auto [tileRows, tileBytes] = getMatrixSizes(source.metadata.getType());
     rows.addScales(tileRows, kSparseTileRows);
@@ -110,7 +127,8 @@ static Operand readOperand(const MatmulOperand &source, Extent &rows,
     auto [scaleRows, scaleK] = getMatrixSizes(source.scale.getType());
     rows.addScales(scaleRows, source.getScales().getPitch(Axis::Rows).span);
     auto [span, count] = source.getScales().getPitch(Axis::Columns);
-    k.addScales(ShapedType::isStatic(scaleK) ? scaleK / count : scaleK, span);
+    k.addScales(ShapedType::isStatic(scaleK) ? scaleK / count : scaleK,
+                span * source.getPacking());
   }
   return operand;
 }

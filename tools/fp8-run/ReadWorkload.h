@@ -31,6 +31,7 @@ using SizeRequests = std::array<SizeRequest, 4>;
 size_t getIndex(mlir::Value argument);
 /// Gives nothing for null.
 std::optional<size_t> findIndex(mlir::Value argument);
+Operand readOperand(const mlir::fp8gemm::MatmulOperand &source);
 Operand readScaled(mlir::Value data, const mlir::fp8gemm::Scales &scales);
 
 /// Each operand must be an argument of the function. Failures are reported as

@@ -48,7 +48,7 @@ public:
       : operand(operand), group(group), data(arguments[operand.data]),
         metadata(operand.metadata ? &arguments[*operand.metadata] : nullptr),
         scale(operand.scale ? &arguments[*operand.scale] : nullptr),
-        values(getValues(data.type)) {}
+        values(getValues(data.type)), arguments(arguments) {}
 
   /// Writes `count` values from (row, firstK) to every `step`th place of `out`.
   void read(int64_t row, int64_t firstK, int64_t count, double *out,
@@ -65,10 +65,13 @@ public:
     };
     for (int64_t k = firstK, end = firstK + count; k < end;) {
       double factor = scale ? getScale(operand, *scale, group, row, k) : 1;
+      factor *= getGlobalScale(operand, arguments, group, row);
       int64_t blockEnd =
           k + std::min(end - k, operand.blockK - k % operand.blockK);
       for (; k < blockEnd; ++k, out += step)
-        *out = values[getBits(k)] * factor;
+        *out = factor * (operand.packed ? getPacked(*operand.packed, data,
+                                                    data.getRow(group, row), k)
+                                        : values[getBits(k)]);
     }
   }
 
@@ -79,6 +82,7 @@ private:
   const Matrix *metadata;
   const Matrix *scale;
   const std::vector<double> &values;
+  const std::vector<Matrix> &arguments;
 };
 
 } // namespace
@@ -150,8 +154,12 @@ double getAccumulationBound(const Workload &workload,
                             const std::vector<Matrix> &arguments) {
   ElementType type = arguments[workload.a.data].type;
   auto k = static_cast<double>(workload.k);
+  // Each of these weights is rounded once, with its scale, to bf16.
+  if (type == ElementType::BF16 && workload.b.packed == Packed::Int4 &&
+      arguments[*workload.b.scale].type == type)
+    return 2e-3;
   // Only the scaling of int8's sums is rounded.
-  if (type == ElementType::I8)
+  if (type == ElementType::I8 && !workload.a.packed)
     return arguments[workload.result].type == ElementType::I32 ? 0 : 1e-5;
   // A 16-bit MMA keeps all of f32, whether or not accumulation is fast. But it
   // may truncate the sum once for each 16 of K, so its errors grow linearly.

@@ -50,6 +50,19 @@ double getScale(const Operand &operand, const Matrix &scales, int64_t group,
   return decode(ElementType::E8M0, scales.bytes[offset]);
 }
 
+double getGlobalScale(const Operand &operand,
+                      const std::vector<Matrix> &arguments, int64_t group,
+                      int64_t row) {
+  if (!operand.globalScale)
+    return 1;
+  const Matrix &scales = arguments[*operand.globalScale];
+  return scales.get(scales.getRow(group, operand.hasGlobalRows ? row : 0), 0);
+}
+
+double getPacked(Packed type, const Matrix &data, int64_t row, int64_t k) {
+  return decode(type, data.getBits(row, k / 2) >> k % 2 * 4 & 0xf);
+}
+
 static std::pair<int64_t, int64_t> getScaleSizes(const Operand &operand,
                                                  int64_t rows, int64_t k) {
   int64_t columns = countBlocks(k, operand.blockK);
@@ -94,7 +107,13 @@ static runtime::Tensor makeShape(std::optional<int64_t> groups, int64_t rows,
 void sizeOperand(const Operand &operand, std::optional<int64_t> groups,
                  int64_t rows, int64_t k, std::vector<Matrix> &matrices) {
   matrices.at(operand.data).shape =
-      makeShape(groups, rows, operand.metadata ? countKeptColumns(k) : k);
+      makeShape(groups, rows,
+                operand.metadata ? countKeptColumns(k)
+                : operand.packed ? k / 2
+                                 : k);
+  if (operand.globalScale)
+    matrices.at(*operand.globalScale).shape =
+        makeShape(groups, operand.hasGlobalRows ? rows : 1, 1);
   if (operand.metadata)
     matrices.at(*operand.metadata).shape = makeShape(
         groups, countBlocks(rows, kSparseTileRows), countMetadataColumns(k));
@@ -176,7 +195,18 @@ void fillOperand(const Operand &operand, int64_t k, double size, bool usesRange,
   // int8 uses its range, unless nothing would bring the product back to f16's.
   if (data.type == ElementType::I8)
     deviation = operand.scale || usesRange ? 32 : 1;
-  fillGaussian(data, random, deviation);
+  if (operand.packed) {
+    deviation = 4;
+    for (uint8_t &pair : data.bytes)
+      pair = random.bits();
+  } else {
+    fillGaussian(data, random, deviation);
+  }
+  if (operand.globalScale) {
+    fill(arguments[*operand.globalScale], random,
+         [&] { return size * (0.5 + random.uniform()); });
+    size = 1;
+  }
   if (operand.metadata)
     drawPositions(k, random, data, arguments[*operand.metadata]);
   if (!operand.scale)

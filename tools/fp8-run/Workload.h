@@ -36,6 +36,10 @@ struct Operand {
   /// Of a sparse operand.
   std::optional<size_t> metadata = std::nullopt;
   ScaleLayout scaleLayout = ScaleLayout::Plain;
+  /// Of an operand of 4 bits.
+  std::optional<Packed> packed = std::nullopt;
+  std::optional<size_t> globalScale = std::nullopt;
+  bool hasGlobalRows = false;
 };
 
 /// As `fp8gemm.matmul` defines them. A batch is masked, and has no values.
@@ -160,6 +164,14 @@ struct Matrix {
 /// The scale of an operand's element `[row, k]`.
 double getScale(const Operand &operand, const Matrix &scales, int64_t group,
                 int64_t row, int64_t k);
+
+/// The global scale of an operand's row; 1 if there is none.
+double getGlobalScale(const Operand &operand,
+                      const std::vector<Matrix> &arguments, int64_t group,
+                      int64_t row);
+/// The element `[row, k]` of a matrix of 4 bits, whose rows are numbered
+/// through.
+double getPacked(Packed type, const Matrix &data, int64_t row, int64_t k);
 
 /// A matrix for each argument, as small as its type allows.
 std::vector<Matrix>

@@ -38,7 +38,8 @@ def Grouping : I32EnumAttr<"Grouping", "how a matmul is divided into groups", [
 def ScaleLayout : I32EnumAttr<"ScaleLayout", "how scales are arranged", [
     I32EnumAttrCase<"Plain", 0, "plain">,
     I32EnumAttrCase<"Packed", 1, "packed">,
-    I32EnumAttrCase<"Swizzled", 2, "swizzled">]> {
+    I32EnumAttrCase<"Swizzled", 2, "swizzled">,
+    I32EnumAttrCase<"Bounded", 3, "bounded">]> {
   let cppNamespace = "::mlir::fp8gemm";
 }
 
@@ -139,6 +140,8 @@ def SharedLayoutAttr : FP8Gemm_Attr<"SharedLayout", "shared_layout"> {
     A `sparse` tile holds half of each row's values, and the metadata follows
     all rows, with a swizzle of `metadata_swizzle` bytes or none. Of a `paired`
     tile, each CTA of a pair holds half of the rows.
+    In a `padded` tile, each 16 elements of 4 bits are followed by 8 unused bytes.
+    Rows of 16 bytes have no swizzle, and hold the scales of a 4-bit operand.
 
     ```mlir
     #fp8gemm.shared_layout<swizzle = 128, panel_rows = 64>
@@ -146,7 +149,8 @@ def SharedLayoutAttr : FP8Gemm_Attr<"SharedLayout", "shared_layout"> {
   }];
   let parameters = (ins "int64_t":$swizzle, DefaultValuedParameter<"int64_t", "0">:$panel_rows,
     DefaultValuedParameter<"bool", "false">:$sparse, DefaultValuedParameter<"int64_t", "0">:$metadata_swizzle,
-    DefaultValuedParameter<"bool", "false">:$paired);
+    DefaultValuedParameter<"bool", "false">:$paired,
+    DefaultValuedParameter<"bool", "false">:$padded);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
@@ -187,7 +191,11 @@ def RegisterLayoutAttr : FP8Gemm_Attr<"RegisterLayout", "register_layout"> {
   let extraClassDeclaration = [{
     /// For an accumulator that an MMA keeps in `space`.
     static RegisterLayoutAttr getAccumulator(MLIRContext *context, MemorySpace space);
+    /// For the operand that an MMA of `element` takes from registers.
+    static RegisterLayoutAttr getOperand(Type element);
     bool isAccumulator() const;
+    /// Whether it is one of those.
+    bool isFragment() const;
     /// The rows from an accumulator's fragment to the next one down.
     int64_t getFragmentPitch() const;
 
@@ -263,10 +271,10 @@ class BoundedAttr<int low, int high>
   let convertFromStorage = "$_self.getInt()";
 }
 
-/// The K that one E8M0 scale covers.
+/// The K that one scale covers.
 def ScaleKAttr : ConfinedAttr<I64Attr, [AttrConstraint<
-    CPred<"::llvm::is_contained<int64_t>({32, 64, 128}, ::llvm::cast<::mlir::IntegerAttr>($_self).getInt())">,
-    "that is 32, 64 or 128">]> {
+    CPred<"::llvm::is_contained<int64_t>({16, 32, 64, 128}, ::llvm::cast<::mlir::IntegerAttr>($_self).getInt())">,
+    "that is 16, 32, 64 or 128">]> {
   let returnType = "int64_t";
   let convertFromStorage = "$_self.getInt()";
 }

@@ -40,6 +40,38 @@ def NewerKeyword : DefaultValuedProp<UnitProp, "false"> {
   }];
 }
 
+// The type of the two elements that each byte of a tensor holds; null if its elements are
+// its own. That release has no entry for it either.
+def PackedElement : Property<"::mlir::Type", "type of 4 bits"> {
+  let defaultValue = "::mlir::Type()";
+  let hashProperty = "::mlir::hash_value($_storage)";
+  let parser = [{
+    if ($_parser.parseType($_storage))
+      return ::mlir::failure();
+  }];
+  let optionalParser = parser;
+  let convertToAttribute = [{
+    return ::mlir::TypeAttr::get($_storage ? $_storage : ::mlir::NoneType::get($_ctxt));
+  }];
+  let convertFromAttribute = [{
+    auto type = ::llvm::dyn_cast<::mlir::TypeAttr>($_attr);
+    if (!type)
+      return $_diag() << "expected the type of packed elements, or none";
+    $_storage = ::llvm::isa<::mlir::NoneType>(type.getValue()) ? ::mlir::Type() : type.getValue();
+    return ::mlir::success();
+  }];
+  let writeToMlirBytecode = [{
+    $_writer.writeOptionalAttribute($_storage ? ::mlir::TypeAttr::get($_storage) : ::mlir::TypeAttr());
+  }];
+  let readFromMlirBytecode = [{
+    ::mlir::TypeAttr type;
+    if (::mlir::succeeded($_reader.getDialectVersion("fp8gemm")) &&
+        ::mlir::failed($_reader.readOptionalAttribute(type)))
+      return ::mlir::failure();
+    $_storage = type ? type.getValue() : ::mlir::Type();
+  }];
+}
+
 class FP8Gemm_Op<string mnemonic, list<Trait> traits = []>
     : Op<FP8Gemm_Dialect, mnemonic, traits>;
 

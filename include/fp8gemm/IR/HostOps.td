@@ -181,8 +181,23 @@ def DequantizeOp : FP8Gemm_Op<"dequantize", [Pure]> {
   }];
 }
 
+def FoldScalesOp : FP8Gemm_Op<"fold_scales", [Pure]> {
+  let summary = "Multiply MXFP4 weights by their bounded scales";
+  let description = [{
+    The products lie in the workspace, and are exact.
+
+    ```mlir
+    %products = fp8gemm.fold_scales %pairs_of_codes scale(%exponents)
+        : (tensor<?x?xi8>, tensor<?x?xf8E8M0FNU>) -> tensor<?x?xf8E5M2>
+    ```
+  }];
+  let arguments = (ins TensorRankOf<[I8], [2, 3]>:$codes, TensorRankOf<[F8E8M0FNU], [2, 3]>:$scale);
+  let results = (outs TensorRankOf<[F8E5M2], [2, 3]>:$result);
+  let assemblyFormat = "$codes `scale` `(` $scale `)` attr-dict `:` functional-type(operands, results)";
+}
+
 def AlignOp : FP8Gemm_Op<"align", [Pure, AllTypesMatch<["source", "result"]>]> {
-  let summary = "Copy an operand, or its E8M0 scales, to where TMA can address it";
+  let summary = "Copy an operand, or its scales, to where TMA can address it";
   let description = [{
     The copy lies in the workspace, and takes a kernel of its own.
 
@@ -190,7 +205,7 @@ def AlignOp : FP8Gemm_Op<"align", [Pure, AllTypesMatch<["source", "result"]>]> {
     %copy = fp8gemm.align %input : !bf16_tensor
     ```
   }];
-  let arguments = (ins TensorRankOf<[F8E4M3FN, F8E5M2, F8E8M0FNU, I8, BF16, F16], [2, 3]>:$source);
+  let arguments = (ins TensorRankOf<[F8E4M3FN, F8E5M2, F8E8M0FNU, I8, BF16, F16, F32], [2, 3]>:$source);
   let results = (outs MatrixTensor:$result);
   let assemblyFormat = "$source attr-dict `:` type($source)";
 }

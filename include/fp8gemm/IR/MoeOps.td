@@ -28,14 +28,15 @@ def MoeOp : FP8Gemm_Op<"moe", [Pure, AttrSizedOperandSegments,
     | | Shape | Elements |
     |---|---|---|
     | `x` | T x H | `bf16` or `f16`; or 8 bits, with scales for each row or for all |
-    | `gate_up` | E x 2I x H | 8 bits, or the 16-bit type of `x` |
+    | `gate_up` | E x 2I x H | 4 or 8 bits, or the 16-bit type of `x` |
     | `down` | E x H x I | The same |
     | Their biases | E x 2I and E x H | `f32`, `bf16` or `f16` |
     | `ids`, `weights` | T x k | `i32` or `i64`; `f32`, `bf16` or `f16` |
     | `map` | Any length but 0 | `i32` or `i64` |
     | Result | T x H | `f32`, `bf16` or `f16` |
 
-    Scales are as for `fp8gemm.matmul`. The sizes of `gate_up` and k are static.
+    Scales and weights of 4 bits are as for `fp8gemm.matmul`.
+    The sizes of `gate_up` and k are static.
     E is at most 1024, and k at most 32.
 
     The `activation` is like a gated epilogue, and gets each of the f32 `ins` after
@@ -64,30 +65,37 @@ def MoeOp : FP8Gemm_Op<"moe", [Pure, AttrSizedOperandSegments,
   let arguments = (ins
     AnyRankedTensor:$x, Optional<AnyRankedTensor>:$x_scale,
     AnyRankedTensor:$gate_up, Optional<AnyRankedTensor>:$gate_up_scale,
+    Optional<AnyRankedTensor>:$gate_up_global_scale,
     Optional<AnyRankedTensor>:$gate_up_bias,
-    AnyRankedTensor:$down, Optional<AnyRankedTensor>:$down_scale, Optional<AnyRankedTensor>:$down_bias,
+    AnyRankedTensor:$down, Optional<AnyRankedTensor>:$down_scale, Optional<AnyRankedTensor>:$down_global_scale,
+    Optional<AnyRankedTensor>:$down_bias,
     AnyRankedTensor:$ids, AnyRankedTensor:$weights, Optional<AnyRankedTensor>:$map,
     Variadic<F32>:$numbers, AnyRankedTensor:$init,
     OptionalAttr<BlockAttr>:$x_block, OptionalAttr<ScaleLayout>:$x_scale_layout,
     OptionalAttr<BlockAttr>:$gate_up_block, OptionalAttr<ScaleLayout>:$gate_up_scale_layout,
     OptionalAttr<BlockAttr>:$down_block, OptionalAttr<ScaleLayout>:$down_scale_layout,
     OptionalAttr<BoundedAttr<8, 16>>:$activation_bits, OptionalAttr<BoolAttr>:$permute,
-    OptionalAttr<ScheduleAttr>:$gate_up_schedule, OptionalAttr<ScheduleAttr>:$down_schedule);
+    OptionalAttr<ScheduleAttr>:$gate_up_schedule, OptionalAttr<ScheduleAttr>:$down_schedule,
+    PackedElement:$gate_up_element, PackedElement:$down_element);
   let results = (outs AnyRankedTensor:$result);
   let regions = (region SizedRegion<1>:$activation);
 
   let assemblyFormat = [{
     $x (`scale` `(` $x_scale^ `,` `block` `=` $x_block (`,` $x_scale_layout^)? `)`)? `,`
-    $gate_up (`scale` `(` $gate_up_scale^ `,` `block` `=` $gate_up_block (`,` $gate_up_scale_layout^)? `)`)?
-    (`bias` `(` $gate_up_bias^ `)`)? `,`
-    $down (`scale` `(` $down_scale^ `,` `block` `=` $down_block (`,` $down_scale_layout^)? `)`)?
-    (`bias` `(` $down_bias^ `)`)?
+    $gate_up (`as` $gate_up_element^)?
+    (`scale` `(` $gate_up_scale^ `,` `block` `=` $gate_up_block (`,` $gate_up_scale_layout^)? `)`)?
+    (`global` `(` $gate_up_global_scale^ `)`)? (`bias` `(` $gate_up_bias^ `)`)? `,`
+    $down (`as` $down_element^)?
+    (`scale` `(` $down_scale^ `,` `block` `=` $down_block (`,` $down_scale_layout^)? `)`)?
+    (`global` `(` $down_global_scale^ `)`)? (`bias` `(` $down_bias^ `)`)?
     `route` `(` $ids `,` $weights `)` (`map` `(` $map^ `)`)? (`ins` `(` $numbers^ `)`)?
     `outs` `(` $init `)` attr-dict `:`
     type($x) `` custom<NextType>(ref($x_scale), type($x_scale)) `,`
     type($gate_up) `` custom<NextType>(ref($gate_up_scale), type($gate_up_scale))
+    `` custom<NextType>(ref($gate_up_global_scale), type($gate_up_global_scale))
     `` custom<NextType>(ref($gate_up_bias), type($gate_up_bias)) `,`
     type($down) `` custom<NextType>(ref($down_scale), type($down_scale))
+    `` custom<NextType>(ref($down_global_scale), type($down_global_scale))
     `` custom<NextType>(ref($down_bias), type($down_bias)) `,`
     type($ids) `,` type($weights) `` custom<NextType>(ref($map), type($map))
     `->` custom<ResultType>(type($result), type($init))
@@ -100,7 +108,7 @@ def MoeOp : FP8Gemm_Op<"moe", [Pure, AttrSizedOperandSegments,
     MatmulOperand getDownOperand();
     /// E, H, I and k.
     int64_t countExperts() { return getGateUp().getType().getDimSize(0); }
-    int64_t getHiddenSize() { return getGateUp().getType().getDimSize(2); }
+    int64_t getHiddenSize() { return getGateUpOperand().getK(); }
     int64_t getWidth() { return getGateUp().getType().getDimSize(1) / 2; }
     int64_t getTopK() { return getIds().getType().getDimSize(1); }
     /// The type of activations that are not quantized.

@@ -30,9 +30,11 @@ constexpr size_t kMaxEpilogueOps = 1024;
 bool isQuantizedElement(Type type);
 /// Those, and the 16-bit floats.
 bool isOperandElement(Type type);
+/// The types of 4 bits, of which a byte holds two.
+bool isPackedElement(Type type);
 bool isScaleElement(Type type);
 bool isResultElement(Type type);
-/// The least and the largest finite value of a type of 8 bits.
+/// The least and the largest finite value of a type of 4 or 8 bits.
 std::pair<float, float> getRange(Type type);
 /// i32 and i64.
 bool isIndexElement(Type type);
@@ -85,6 +87,8 @@ struct Scales {
   TypedValue<RankedTensorType> tensor;
   BlockAttr block;
   ScaleLayout layout;
+  /// The elements in each column of the data.
+  int64_t packing = 1;
 
   bool arePowersOfTwo() const;
   /// The rows that share one stored entry, or `kWholeExtent`.
@@ -114,7 +118,26 @@ struct MatmulOperand {
   Layout layout;
   ScaleLayout scaleLayout;
 
-  Scales getScales() const { return {scale, block, scaleLayout}; }
+  /// Null unless each byte of `data` holds two elements of this type.
+  Type packed = nullptr;
+  TypedValue<RankedTensorType> globalScale = nullptr;
+  /// Whether the scales are `bounded`. Their layout is then plain.
+  bool isBounded = false;
+
+  Type getElement() const {
+    return packed ? packed : data.getType().getElementType();
+  }
+  /// The elements in each column of `data`.
+  int64_t getPacking() const { return packed ? 2 : 1; }
+  /// Of a dense operand. It may be dynamic.
+  int64_t getK() const;
+  Scales getScales() const { return {scale, block, scaleLayout, getPacking()}; }
+  /// What one global scale covers; null if there is none.
+  BlockAttr getGlobalBlock() const;
+  /// Whether FP8 activations can multiply it.
+  bool takesFp8() const;
+  /// Sets `scaleLayout` and `isBounded` as an op states them.
+  MatmulOperand withLayout(std::optional<ScaleLayout> stated) const;
 };
 
 /// A tensor or matrix type with its rows and columns exchanged; any other type

@@ -33,6 +33,20 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     | Block rows | 1, 32, 64, 128, or `*` for all |
     | Block K | 32, 64, 128, or `*` for all |
 
+    An operand of `i8` with `as f4E2M1FN` or `as i4` has two elements of that type
+    in each byte, the one of even k in the low bits. It has K / 2 columns, and K is a
+    multiple of its block. Its scales are plain, and have one of these forms:
+
+    | Format | Elements | Scales | Block | As B, it takes an A of |
+    |---|---|---|---|---|
+    | MXFP4 | `f4E2M1FN` | `f8E8M0FNU` | [1, 32] | 16 bits or FP8; on Blackwell also MXFP4 |
+    | NVFP4 | `f4E2M1FN` | `f8E4M3FN` | [1, 16] | 16 bits; on Blackwell also NVFP4 |
+    | INT4 | `i4` | `bf16`, `f16` or `f32` | [1, 32], [1, 64] or [1, 128] | 16 bits; with [1, 128] also FP8 |
+
+    Such an operand may also have a `global` scale of `f32`, with one column and
+    either its rows or a static size of one row. MXFP4 scales that are `bounded`
+    promise to lie from 2^-13 to 2^13, so that FP8 holds each element times its scale.
+
     Any size may be dynamic, and none needs to be a multiple of anything. Every
     tensor may have any strides at run time. `layout(columns)` says that an
     operand is expected to be stored [K, rows], which costs a copy in each call.
@@ -97,8 +111,8 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     With `batch_invariant`, the bits of a row do not depend on M, on the other
     rows or on the number of SMs.
 
-    `constant_weights` promises that the kernels just before this one do not
-    write B or its metadata, which may then be read before they have ended. It
+    `constant_weights` promises that the kernels just before this one do not write B, its
+    metadata or the scales of its 4-bit blocks, which may then be read before they have ended. It
     has no effect on a B that the function itself writes or copies.
 
     `schedule` overrides the cost model. `swapped` is internal: it marks the
@@ -120,6 +134,11 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
 
     %h = fp8gemm.matmul %a, %b gather(%from) scatter(%to) outs(%init)
        : tensor<?x7168xf8E4M3FN>, tensor<576x7168xf8E4M3FN>, tensor<?xi32>, tensor<?xi64> -> tensor<?x576xbf16>
+    %i = fp8gemm.matmul %x, %codes as f4E2M1FN scale(%sw, block = [1, 16]) global(%unit)
+                        outs(%init)
+       : tensor<?x7168xbf16>, tensor<576x3584xi8>, tensor<576x448xf8E4M3FN>,
+         tensor<1x1xf32> -> tensor<?x576xbf16>
+
     %g = fp8gemm.matmul %a, %b ins(%bias) outs(%init)
        : tensor<?x7168xf8E4M3FN>, tensor<576x7168xf8E4M3FN>, tensor<1x576xbf16> -> tensor<?x576xbf16>
       epilogue {
@@ -137,6 +156,7 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     AnyRankedTensor:$init, Optional<AnyRankedTensor>:$init_scale,
     // Stored files count the operands of each kind, so new kinds come last.
     Optional<AnyRankedTensor>:$gather, Optional<AnyRankedTensor>:$scatter,
+    Optional<AnyRankedTensor>:$a_global_scale, Optional<AnyRankedTensor>:$b_global_scale,
     OptionalAttr<BlockAttr>:$a_block, OptionalAttr<BlockAttr>:$b_block,
     OptionalAttr<BlockAttr>:$result_block,
     OptionalAttr<Layout>:$a_layout, OptionalAttr<Layout>:$b_layout,
@@ -144,15 +164,18 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     OptionalAttr<Grouping>:$grouping, OptionalAttr<BoundedAttr<0, 0x40000000>>:$expected_m,
     UnitAttr:$accumulate, UnitAttr:$fast_accumulation, UnitAttr:$gated, UnitAttr:$softmax,
     UnitAttr:$batch_invariant, UnitAttr:$constant_weights, UnitAttr:$swapped,
-    OptionalAttr<ScheduleAttr>:$schedule, NewerKeyword:$zero_padding);
+    OptionalAttr<ScheduleAttr>:$schedule, NewerKeyword:$zero_padding,
+    PackedElement:$a_element, PackedElement:$b_element);
   let results = (outs AnyRankedTensor:$result, Optional<AnyRankedTensor>:$result_scale);
   let regions = (region MaxSizedRegion<1>:$epilogue);
 
   let assemblyFormat = [{
-    $a (`layout` `(` $a_layout^ `)`)? (`sparse` `(` $a_metadata^ `)`)?
-    (`scale` `(` $a_scale^ `,` `block` `=` $a_block (`,` $a_scale_layout^)? `)`)? `,`
-    $b (`layout` `(` $b_layout^ `)`)? (`sparse` `(` $b_metadata^ `)`)?
+    $a (`as` $a_element^)? (`layout` `(` $a_layout^ `)`)? (`sparse` `(` $a_metadata^ `)`)?
+    (`scale` `(` $a_scale^ `,` `block` `=` $a_block (`,` $a_scale_layout^)? `)`)?
+    (`global` `(` $a_global_scale^ `)`)? `,`
+    $b (`as` $b_element^)? (`layout` `(` $b_layout^ `)`)? (`sparse` `(` $b_metadata^ `)`)?
     (`scale` `(` $b_scale^ `,` `block` `=` $b_block (`,` $b_scale_layout^)? `)`)?
+    (`global` `(` $b_global_scale^ `)`)?
     (`groups` `(` $grouping $group_values^ (`,` `expected_m` `=` $expected_m^)? `)`)?
     (`gather` `(` $gather^ `)`)? (`scatter` `(` $scatter^ `)`)?
     (`ins` `(` $inputs^ `)`)?
@@ -163,9 +186,11 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
            | `swapped` $swapped | `schedule` `(` qualified($schedule) `)`)
     attr-dict `:`
     type($a) `` custom<NextType>(ref($a_metadata), type($a_metadata))
-    `` custom<NextType>(ref($a_scale), type($a_scale)) `,`
+    `` custom<NextType>(ref($a_scale), type($a_scale))
+    `` custom<NextType>(ref($a_global_scale), type($a_global_scale)) `,`
     type($b) `` custom<NextType>(ref($b_metadata), type($b_metadata))
     `` custom<NextType>(ref($b_scale), type($b_scale))
+    `` custom<NextType>(ref($b_global_scale), type($b_global_scale))
     `` custom<NextType>(ref($group_values), type($group_values))
     `` custom<NextType>(ref($gather), type($gather))
     `` custom<NextType>(ref($scatter), type($scatter))
@@ -178,8 +203,8 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
   let extraClassDeclaration = [{
     /// A, then B.
     std::array<MatmulOperand, 2> getMatmulOperands();
-    /// The operand whose columns count K.
-    MatmulOperand getDenseOperand() { return getMatmulOperands()[getAMetadata() ? 1 : 0]; }
+    /// An operand whose columns count K, or K / 2 if both have 4 bits.
+    MatmulOperand getDenseOperand();
     /// The type in which the tensor cores take `operand`, which is the wider one.
     Type getMmaElement(const MatmulOperand &operand);
     bool isInteger() { return getMmaElement(getMatmulOperands()[0]).isInteger(); }

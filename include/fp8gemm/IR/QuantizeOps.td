@@ -33,6 +33,16 @@ def QuantizeOp : FP8Gemm_Op<"quantize", [Pure, AttrSizedOperandSegments,
     | Scales | `f32` or `f8E8M0FNU`, and `bf16` for the source's; or see `fp8gemm.pack_scales` |
     | Block | As for `fp8gemm.matmul` |
 
+    With `as f4E2M1FN` or `as i4`, the data is `i8` and has one of the 4-bit formats of
+    `fp8gemm.matmul`. The limit is 6 or 7, and a scale of `bf16` or `f16` is rounded to
+    nearest before it is used. NVFP4 needs a `global` scale, for each matrix or each row:
+
+    ```text
+    global     = max(the amax of all that it covers * (1 / 6) * (1 / 448), 2^-126)
+    scale      = amax * (1 / 6) * (1 / global), rounded to f8E4M3FN
+    data[r, k] = x[r, k] * (1 / global) * (1 / scale), rounded; 0 if that is NaN
+    ```
+
     x is the source, times its scales if it has any, and transposed if
     `transpose` is given. `layout(columns)` says that the source's columns are
     expected to be contiguous; any strides are right.
@@ -66,10 +76,11 @@ def QuantizeOp : FP8Gemm_Op<"quantize", [Pure, AttrSizedOperandSegments,
     Variadic<AnyRankedTensor>:$sources, Optional<AnyRankedTensor>:$source_scale,
     Optional<AnyRankedTensor>:$groups,
     AnyRankedTensor:$data, AnyRankedTensor:$scale, Optional<AnyRankedTensor>:$padded_counts,
+    Optional<AnyRankedTensor>:$global_scale,
     OptionalAttr<Layout>:$source_layout,
     OptionalAttr<BlockAttr>:$source_block, OptionalAttr<ScaleLayout>:$source_scale_layout,
     UnitAttr:$transpose, OptionalAttr<Grouping>:$grouping,
-    BlockAttr:$block, OptionalAttr<ScaleLayout>:$scale_layout);
+    BlockAttr:$block, OptionalAttr<ScaleLayout>:$scale_layout, PackedElement:$element);
   let results = (outs Variadic<AnyRankedTensor>:$results);
 
   let assemblyFormat = [{
@@ -77,20 +88,24 @@ def QuantizeOp : FP8Gemm_Op<"quantize", [Pure, AttrSizedOperandSegments,
     (`scale` `(` $source_scale^ `,` `block` `=` $source_block (`,` $source_scale_layout^)? `)`)?
     (`transpose` $transpose^)?
     (`groups` `(` $grouping $groups^ `)`)?
-    `outs` `(` $data `scale` `(` $scale `,` `block` `=` $block (`,` $scale_layout^)? `)`
-    (`,` $padded_counts^)? `)` attr-dict `:`
+    `outs` `(` $data (`as` $element^)? `scale` `(` $scale `,` `block` `=` $block (`,` $scale_layout^)? `)`
+    (`global` `(` $global_scale^ `)`)? (`,` $padded_counts^)? `)` attr-dict `:`
     custom<SharedType>(ref($sources), type($sources))
     `` custom<NextType>(ref($source_scale), type($source_scale))
     `` custom<NextType>(ref($groups), type($groups))
     `->` type($data) `,` type($scale)
+    `` custom<NextType>(ref($global_scale), type($global_scale))
     `` custom<NextType>(ref($padded_counts), type($padded_counts))
-    `` custom<ResultTypes>(ref(type($data)), ref(type($scale)), ref(type($padded_counts)),
+    `` custom<QuantizedTypes>(ref(type($data)), ref(type($scale)), ref(type($padded_counts)),
+                              ref(type($global_scale)),
                            type($results))
   }];
 
   let extraClassDeclaration = [{
     /// Whether each matrix of the data has a source of its own.
     bool stacksSources();
+    /// The results, as a matmul would take them.
+    MatmulOperand getResultOperand();
     std::optional<Scales> getSourceScales();
     Scales getResultScales();
     SmallVector<SizeRelation> getSizeRelations();

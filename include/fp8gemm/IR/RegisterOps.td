@@ -214,7 +214,8 @@ def ReduceOp : FP8Gemm_Op<"tile.reduce", [SameOperandsAndResultType]> {
 }
 
 def QuantizedElement : ConfinedAttr<TypeAttr, [AttrConstraint<
-    CPred<"::mlir::fp8gemm::isQuantizedElement(::llvm::cast<::mlir::TypeAttr>($_self).getValue())">,
+    Or<[CPred<"::mlir::fp8gemm::isQuantizedElement(::llvm::cast<::mlir::TypeAttr>($_self).getValue())">,
+        CPred<"::mlir::fp8gemm::isPackedElement(::llvm::cast<::mlir::TypeAttr>($_self).getValue())">]>,
     "of quantized elements">]>;
 
 def FitScaleOp : FP8Gemm_Op<"tile.fit_scale", [Pure, SameOperandsAndResultShape]> {
@@ -247,6 +248,36 @@ def NarrowOp : FP8Gemm_Op<"tile.narrow", [Pure, SameOperandsAndResultShape,
   let assemblyFormat = [{
     $value (`,` $amax^)? (`power_of_two` $power_of_two^)? attr-dict `:` type($value) `->` type($result)
   }];
+}
+
+def PackTileOp : FP8Gemm_Op<"tile.pack", [Pure]> {
+  let summary = "Round to a type of 4 bits, and put two neighbors of a row into each byte";
+  let description = [{
+    Each value becomes the nearest that `element` has, and NaN becomes zero.
+
+    ```mlir
+    %pairs = fp8gemm.tile.pack %accumulator as f4E2M1FN : tensor<64x64xf32> -> tensor<64x32xi8>
+    ```
+  }];
+  let arguments = (ins FloatTile:$source, TypeAttr:$element);
+  let results = (outs RegistersOf<[I8], "i8 tile in registers">:$result);
+  let assemblyFormat = "$source `as` $element attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def UnpackTileOp : FP8Gemm_Op<"tile.unpack", [Pure]> {
+  let summary = "Undo `tile.pack`";
+  let description = [{
+    `f8E4M3FN` holds every element of 4 bits.
+
+    ```mlir
+    %unpacked = fp8gemm.tile.unpack %bytes as i4 : tensor<8x256xi8> -> tensor<8x512xf8E4M3FN>
+    ```
+  }];
+  let arguments = (ins RegistersOf<[I8], "i8 tile in registers">:$source, TypeAttr:$element);
+  let results = (outs RegistersOf<[F8E4M3FN], "f8E4M3FN tile in registers">:$result);
+  let assemblyFormat = "$source `as` $element attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
 }
 
 def CompressTileOp : FP8Gemm_Op<"tile.compress", [Pure]> {

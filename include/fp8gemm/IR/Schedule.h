@@ -41,8 +41,11 @@ constexpr int64_t kCopyAlignment = 16;
 /// each of its columns.
 constexpr int64_t kTensorLanes = 128;
 constexpr int64_t kTensorColumns = 512;
-/// The K that an MMA which applies scales covers with one load of them.
+/// The K that an FP8 MMA which applies scales covers with one load of them.
 constexpr int64_t kScaledMmaK = 128;
+/// A thread decodes 4-bit elements for so many bytes of an MMA's rows at a
+/// time.
+constexpr int64_t kDecodedRowBytes = 128;
 constexpr int64_t kBarrierBytes = 8;
 /// A word of packed scales, and a row of a swizzled tile, hold this many.
 constexpr int64_t kScalesPerWord = 4;

@@ -95,7 +95,8 @@ def LoadOp : FP8Gemm_Op<"tile.load", [AttrSizedOperandSegments]> {
   let summary = "Read a tile of an operand into shared memory";
   let description = [{
     What lies past the end of K reads as zero, and rows outside the matrix are
-    unspecified. A sparse tile needs the operand's `metadata`.
+    unspecified. A sparse tile needs the operand's `metadata`, and one of 4 bits comes
+    from a matrix of bytes.
 
     | Clause | Says |
     |---|---|
@@ -181,6 +182,50 @@ def ToRegistersOp : FP8Gemm_Op<"tile.to_registers", [MemoryEffects<[MemRead]>]> 
   let hasVerifier = 1;
 }
 
+def DecodeOp : FP8Gemm_Op<"tile.decode", [AttrSizedOperandSegments, MemoryEffects<[MemRead]>]> {
+  let summary = "Load 4-bit elements into registers, in a type that an MMA takes";
+  let description = [{
+    The result starts at a column of `codes`. With `scales`, each element is multiplied
+    by its scale, as `tile.row_scales` finds it for a tile that starts at `k`.
+
+    A 16-bit result is also divided by a power of two, which `getDivisor` gives.
+    That takes fewer instructions, and lets bf16 hold the product with any E8M0 scale.
+
+    ```mlir
+    %decoded = fp8gemm.tile.decode %codes[64] scale(%stored at %k span 32 : !stored_scales)
+        : !fp4_tile -> tensor<64x64xbf16>
+    ```
+  }];
+  let arguments = (ins OperandTile:$codes, BoundedAttr<0, 255>:$column,
+    Optional<StoredScaleTile>:$scales, Optional<I32>:$k, OptionalAttr<ScaleKAttr>:$span);
+  let results = (outs ConvertedTile:$result);
+  let assemblyFormat = [{
+    $codes `[` $column `]` (`scale` `(` $scales^ `at` $k `span` $span `:` type($scales) `)`)?
+    attr-dict `:` type($codes) `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    /// Whether `element` can hold products with scales of type `scale`.
+    static bool takesScales(Type element, Type scale);
+    int64_t getDivisor();
+  }];
+  let hasVerifier = 1;
+}
+
+def RowScalesOp : FP8Gemm_Op<"tile.row_scales", [MemoryEffects<[MemRead]>]> {
+  let summary = "Give each element of a tile its row's stored scale";
+  let description = [{
+    Each scale covers `span` of K. The tile of `scales` has the aligned 16 bytes of
+    each row that hold the one for `k`.
+
+    ```mlir
+    %of_rows = fp8gemm.tile.row_scales %stored at %k span 32 : !stored_scales -> tensor<64x64xf32>
+    ```
+  }];
+  let arguments = (ins StoredScaleTile:$scales, I32:$k, ScaleKAttr:$span);
+  let results = (outs FloatTile:$result);
+  let assemblyFormat = "$scales `at` $k `span` $span attr-dict `:` type($scales) `->` type($result)";
+}
+
 def ToSharedOp : FP8Gemm_Op<"tile.to_shared"> {
   let summary = "Store a tile from registers as an operand in shared memory";
   let description = [{
@@ -247,7 +292,7 @@ def MmaOp : FP8Gemm_Op<"tile.mma", [MemoryEffects<[MemRead]>,
 
 def BlockMmaOp : FP8Gemm_Op<"tile.block_mma", [MemoryEffects<[MemRead]>,
     AllTypesMatch<["accumulator", "result"]>]> {
-  let summary = "A `tile.mma` that applies E8M0 scales itself";
+  let summary = "A `tile.mma` that applies block scales itself";
   let description = [{
     The words of the operands' first rows are `a_scales[row]` and
     `b_scales[column]`. The tiles start at `k`, and a byte of a word covers the
@@ -258,7 +303,7 @@ def BlockMmaOp : FP8Gemm_Op<"tile.block_mma", [MemoryEffects<[MemRead]>,
         %accumulator at %k using(#scaling_mma) : !fp8_tile, !fp8_tile -> tensor<64x64xf32>
     ```
   }];
-  let arguments = (ins OperandTile:$a, OperandTile:$b, FloatTile:$accumulator,
+  let arguments = (ins FirstOperand:$a, OperandTile:$b, FloatTile:$accumulator,
     WordTile:$a_scales, WordTile:$b_scales, I32:$row, I32:$column, I32:$k,
     ScaleKAttr:$a_span, ScaleKAttr:$b_span, MmaAttr:$mma);
   let results = (outs FloatTile:$result);

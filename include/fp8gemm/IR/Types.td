@@ -35,6 +35,7 @@ def TileType : FP8Gemm_Type<"Tile", "tile", [ShapedTypeInterface]> {
     |---|---|
     | `<64x128xbf16, shared<swizzle = 128, panel_rows = 64>>` | An operand, whose elements have 4, 8 or 16 bits |
     | `<128x256xf32, tmem>` | An accumulator |
+    | `<64x16xf8E8M0FNU, shared<swizzle = 16>>` | The scales of a 4-bit operand, as they are stored |
     | `<128xf32, shared>` | Scales |
     | `<128xi32, shared>` | Four E8M0 scales along K for each row, in the order that `tcgen05.cp` takes |
 
@@ -50,12 +51,13 @@ def TileType : FP8Gemm_Type<"Tile", "tile", [ShapedTypeInterface]> {
     /// An operand with the widest swizzle that its rows allow. `metadataSwizzle`
     /// makes it sparse.
     static TileType getOperand(int64_t rows, int64_t sizeK, Type element,
-                               std::optional<int64_t> metadataSwizzle = {}, bool isPaired = false);
+                               std::optional<int64_t> metadataSwizzle = {}, bool isPaired = false, bool isPadded = false);
 
     bool hasRank() const { return true; }
     TileType cloneWith(std::optional<ArrayRef<int64_t>> shape, Type element) const;
 
     bool isOperand() const { return static_cast<bool>(getLayout()); }
+    bool isStoredScales() const { return isOperand() && getLayout().getSwizzle() == kCopyAlignment; }
     bool isAccumulator() const { return getSpace() == MemorySpace::Tensor; }
     bool isFloatScales() const { return getShape().size() == 1 && !isScaleWords(); }
     bool isScaleWords() const { return getShape().size() == 1 && getElementType().isInteger(); }
@@ -105,6 +107,7 @@ class OfRank<TypeDef type, int rank, string what> : ConfinedType<type,
 class TileThat<string holds, string what> : ConfinedType<TileType,
     [CPred<"::llvm::cast<::mlir::fp8gemm::TileType>($_self)." # holds>], what, TileType.cppType>;
 def OperandTile : TileThat<"isOperand()", "operand tile">;
+def StoredScaleTile : TileThat<"isStoredScales()", "tile of stored scales">;
 def AccumulatorTile : TileThat<"isAccumulator()", "tile in tensor memory">;
 def WordTile : TileThat<"isScaleWords()", "tile of packed scales">;
 def FloatScaleTile : TileThat<"isFloatScales()", "tile of f32 scales">;
@@ -122,8 +125,9 @@ def FloatTile : RegistersOf<[F32], "f32 tile in registers">;
 def IndexTile : RegistersOf<[I32], "i32 tile in registers">;
 def QuantizedTile : RegistersOf<[F8E4M3FN, F8E5M2, I8], "8-bit tile in registers">;
 def Accumulator : RegistersOf<[F32, I32], "f32 or i32 tile in registers">;
-def FirstOperand : AnyTypeOf<[OperandTile, RegistersOf<[BF16, F16], "16-bit tile in registers">],
-                             "operand tile, or 16-bit tile in registers", "::mlir::ShapedType">;
+def ConvertedTile : RegistersOf<[BF16, F16, F8E4M3FN, F8E5M2], "FP8 or 16-bit tile in registers">;
+def FirstOperand : AnyTypeOf<[OperandTile, ConvertedTile],
+                             "operand tile, or one in registers", "::mlir::ShapedType">;
 
 class Pointer<int space, string what> : Type<
     And<[CPred<"::llvm::isa<::mlir::LLVM::LLVMPointerType>($_self)">,

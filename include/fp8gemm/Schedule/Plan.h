@@ -22,7 +22,8 @@ constexpr StringLiteral kMath = "math";
 /// Converts an operand that the MMAs cannot take from registers.
 constexpr StringLiteral kConvert = "convert";
 constexpr StringLiteral kOperands = "operands";
-/// Copies gathered rows, where `operands` is the one thread that drives TMA.
+/// Copies gathered or padded rows, where `operands` is the one thread that
+/// drives TMA.
 constexpr StringLiteral kGather = "gather";
 constexpr StringLiteral kScales = "scales";
 /// Takes over the scales that cover blocks of rows.

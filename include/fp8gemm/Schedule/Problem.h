@@ -37,6 +37,14 @@ struct Problem {
     bool storesBytes = false;
     /// Whether ids name the operand's rows, and the result's.
     bool isGathered = false, isScattered = false;
+    /// What the MMA takes.
+    Type mmaElement = nullptr;
+    /// Whether 4 bits take 8 in shared memory, which then counts as their size.
+    bool isPadded = false;
+    /// The K that a row of stored scales covers, if the operand is decoded.
+    int64_t storedScaleK = 0;
+    /// Of a global scale; null if there is none.
+    BlockAttr globalBlock = nullptr;
 
     int64_t getScaleStep(int64_t tileRows) const;
     /// Whether the main loop applies another scale to each row.
@@ -44,6 +52,8 @@ struct Problem {
       return variesAlongK(block) && getScaleStep(tileRows) == 1;
     }
     bool isConverted() const { return bits != mmaBits; }
+    /// Whether it is converted from 4 bits.
+    bool isDecoded() const { return isConverted() && bits == 4; }
     /// Only an MMA's first operand may be sparse, or come from registers.
     bool mustComeFirst() const { return isSparse || isConverted(); }
     /// What is loaded of `sizeK` for each row of a tile.
@@ -66,6 +76,8 @@ struct Problem {
   bool promotes;
   /// Whether the MMAs apply the scales of both operands.
   bool scalesInMma;
+  /// The K that a word of those covers in one step.
+  int64_t scaledK = kScaledMmaK;
   const MmaInstruction *mma;
   /// The MMA for operands that are dequantized first; null if they cannot be.
   const MmaInstruction *wideMma = nullptr;

@@ -35,7 +35,7 @@ struct MmaInstruction {
   enum Trait : uint8_t {
     /// Its accumulator keeps about 13 bits.
     Narrow = 1,
-    /// It can apply E8M0 scales.
+    /// It can apply block scales, and then takes e2m1 too.
     BlockScales = 2,
     /// Above 32 columns, it takes only multiples of 16.
     CoarseColumns = 4,

@@ -171,7 +171,7 @@ void ChannelLowering::placeProxyFences(ArrayRef<Operation *> takes) {
       auto operand = dyn_cast<AsyncLoadOp>(load);
       fencesRelease |= isUsedBy(tile, llvm::IsaPred<MmaOp, BlockMmaOp>) ||
                        (operand && operand.getMulticast() > 1 &&
-                        isUsedBy(tile, llvm::IsaPred<ToRegistersOp>));
+                        isUsedBy(tile, llvm::IsaPred<ToRegistersOp, DecodeOp>));
     }
   }
 }

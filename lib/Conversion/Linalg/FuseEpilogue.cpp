@@ -29,8 +29,9 @@ static bool canQuantize(MatmulOp matmul, QuantizeOp op) {
          isResultElement(matmul.getInit().getType().getElementType()) &&
          (ShapedType::isDynamic(rows) || rows >= kFewestRowsToQuantize) &&
          op.getSources().size() == 1 && !op.stacksSources() &&
-         !op.getSourceScale() && !op.getTranspose() && !op.getScaleLayout() &&
-         op.getBlock().getRows() == 1 && variesAlongK(op.getBlock());
+         !op.getElement() && !op.getSourceScale() && !op.getTranspose() &&
+         !op.getScaleLayout() && op.getBlock().getRows() == 1 &&
+         variesAlongK(op.getBlock());
 }
 
 /// Makes the epilogue end by rounding to `type`, as the store did.

@@ -61,7 +61,9 @@ MatmulLowering::MatmulLowering(ImplicitLocOpBuilder &b, MatmulOp op)
   for (auto [side, operand] : llvm::enumerate(op.getMatmulOperands())) {
     data[side] =
         operand.metadata ? decompress(b, operand, sizeK()) : operand.data;
-    scales[side] = operand.scale;
+    scales[side] = operand.packed ? nullptr : operand.scale;
+    if (operand.packed)
+      data[side] = decode(b, operand);
     if (operand.scale && operand.scaleLayout != ScaleLayout::Plain) {
       OpFoldResult rows =
           buildSize(b, operand.data, getRowDimension(operand.data));

@@ -97,8 +97,9 @@ static Value writeScales(ImplicitLocOpBuilder &b, const Scales &scales,
     return generate(b, scales.tensor, [&](const Position &p, Value) {
       Value scale = scaleAt(p.at(findStart(p.row, scales.block.getRows()),
                                  findStart(p.column, span)));
-      return element.isF32() ? scale
-                             : fromBits(b, encodeE8M0(b, scale), element);
+      if (scales.arePowersOfTwo())
+        return fromBits(b, encodeE8M0(b, scale), element);
+      return element.isF32() ? scale : narrow(b, scale, element);
     });
 
   Int rows = getExtent(b, data, Axis::Rows);
@@ -188,16 +189,10 @@ static Value findAmax(ImplicitLocOpBuilder &b, Value values, BlockAttr block,
   return buildLoop(b, p.row, lastRow, getFloat(b, 0), scanRow).front();
 }
 
-static float getLimit(Type element) {
-  if (auto type = dyn_cast<FloatType>(element))
-    return APFloat::getLargest(type.getFloatSemantics()).convertToFloat();
-  return std::numeric_limits<int8_t>::max();
-}
-
 static Value fitScale(ImplicitLocOpBuilder &b, Value amax, Type element,
                       const Scales &scales) {
   Value scale =
-      arith::MulFOp::create(b, amax, getFloat(b, 1 / getLimit(element)));
+      arith::MulFOp::create(b, amax, getFloat(b, 1 / getRange(element).second));
   scale = arith::MaximumFOp::create(
       b, scale, getFloat(b, std::numeric_limits<float>::min()));
   if (scales.arePowersOfTwo())
@@ -218,6 +213,11 @@ Value fp8gemm::narrow(ImplicitLocOpBuilder &b, Value value, Type element) {
                                  math::RoundEvenOp::create(b, value));
 }
 
+static Value divide(ImplicitLocOpBuilder &b, Value value, Value scale) {
+  return arith::MulFOp::create(b, value,
+                               arith::DivFOp::create(b, getFloat(b, 1), scale));
+}
+
 SmallVector<Value> fp8gemm::quantize(ImplicitLocOpBuilder &b, Value values,
                                      Value data, const Scales &scales) {
   Type element = getElementTypeOrSelf(data);
@@ -234,14 +234,101 @@ SmallVector<Value> fp8gemm::quantize(ImplicitLocOpBuilder &b, Value values,
       }));
 
   Value narrowed = generate(b, data, [&](const Position &p, Value) {
-    Value scale = readScale(b, wide, p);
-    Value inverse = arith::DivFOp::create(b, getFloat(b, 1), scale);
-    return narrow(b, arith::MulFOp::create(b, extract(b, values, p), inverse),
+    return narrow(b, divide(b, extract(b, values, p), readScale(b, wide, p)),
                   element);
   });
   return {narrowed, writeScales(b, scales, data, [&](const Position &p) {
             return readScale(b, wide, p);
           })};
+}
+
+static Scales getGlobalScales(const MatmulOperand &operand) {
+  return {operand.globalScale, operand.getGlobalBlock(), ScaleLayout::Plain};
+}
+
+/// A matrix of f32 for each element of an operand.
+static Value buildEmptyValues(ImplicitLocOpBuilder &b,
+                              const MatmulOperand &operand) {
+  OpFoldResult rows = buildSize(b, operand.data, getRowDimension(operand.data));
+  OpFoldResult sizeK = b.getIndexAttr(operand.getK());
+  if (ShapedType::isDynamic(operand.getK()))
+    sizeK =
+        Value(getExtent(b, operand.data, Axis::Columns) * operand.getPacking());
+  return buildEmptyMatrix(b, operand.data, rows, sizeK, b.getF32Type());
+}
+
+Value fp8gemm::decode(ImplicitLocOpBuilder &b, const MatmulOperand &operand) {
+  return generate(
+      b, buildEmptyValues(b, operand), [&](const Position &p, Value) {
+        Value byte = extract(b, operand.data, p.at(p.row, p.column / 2));
+        Value value = widen(
+            b, fromBits(b, shiftRight(b, byte, p.column % 2 * 4).resize(4),
+                        operand.packed));
+        value = arith::MulFOp::create(
+            b, value, widen(b, readScale(b, operand.getScales(), p)));
+        if (operand.globalScale)
+          value = arith::MulFOp::create(
+              b, value, readScale(b, getGlobalScales(operand), p));
+        return value;
+      });
+}
+
+/// The bits of the nearest element, in the low half of a byte.
+static Int encode(ImplicitLocOpBuilder &b, Value value, Type element) {
+  auto [least, most] = getRange(element);
+  Value isNumber =
+      arith::CmpFOp::create(b, arith::CmpFPredicate::ORD, value, value);
+  value = arith::SelectOp::create(b, isNumber, value, getFloat(b, 0));
+  value = arith::MaximumFOp::create(b, value, getFloat(b, least));
+  value = arith::MinimumFOp::create(b, value, getFloat(b, most));
+  return toBits(b, narrow(b, value, element)).resize(8);
+}
+
+/// The data, the scales and any global scale of a 4-bit format.
+static SmallVector<Value> quantizePacked(ImplicitLocOpBuilder &b, Value values,
+                                         MatmulOperand result) {
+  Type scaleElement = getElementTypeOrSelf(result.scale);
+  auto findUnit = [&](BlockAttr block, const Position &p) -> Value {
+    Value amax = findAmax(b, values, block, p);
+    return arith::MulFOp::create(
+        b, amax, getFloat(b, 1 / getRange(result.packed).second));
+  };
+  if (result.globalScale) {
+    Scales global = getGlobalScales(result);
+    result.globalScale = cast<TypedValue<RankedTensorType>>(
+        writeScales(b, global, values, [&](const Position &p) {
+          return fitScale(b, findUnit(global.block, p), scaleElement, global);
+        }));
+  }
+  auto removeGlobal = [&](Value value, const Position &p) {
+    return result.globalScale
+               ? divide(b, value, readScale(b, getGlobalScales(result), p))
+               : value;
+  };
+  result.scale = cast<TypedValue<RankedTensorType>>(
+      writeScales(b, result.getScales(), values, [&](const Position &p) {
+        if (result.globalScale)
+          return removeGlobal(findUnit(result.block, p), p);
+        return fitScale(b, findAmax(b, values, result.block, p), result.packed,
+                        result.getScales());
+      }));
+  SmallVector<Value> results = {
+      generate(b, result.data,
+               [&](const Position &pair, Value) {
+                 Int byte(b, 0, b.getI8Type());
+                 for (int64_t i : {0, 1}) {
+                   Position p = pair.at(pair.row, pair.column * 2 + i);
+                   Value value = removeGlobal(extract(b, values, p), p);
+                   value = divide(
+                       b, value, widen(b, readScale(b, result.getScales(), p)));
+                   byte = byte | encode(b, value, result.packed) << 4 * i;
+                 }
+                 return byte;
+               }),
+      result.scale};
+  if (result.globalScale)
+    results.push_back(result.globalScale);
+  return results;
 }
 
 /// An element of the source, times its scale.
@@ -280,7 +367,7 @@ static Value scanGroups(ImplicitLocOpBuilder &b, QuantizeOp op, Int count,
 SmallVector<Value> fp8gemm::lowerToLinalg(ImplicitLocOpBuilder &b,
                                           QuantizeOp op) {
   Value values = generate(
-      b, buildEmptyLike(b, op.getData(), b.getF32Type()),
+      b, buildEmptyValues(b, op.getResultOperand()),
       [&](const Position &p, Value) {
         if (!op.getGroups())
           return readSource(b, op,
@@ -295,6 +382,8 @@ SmallVector<Value> fp8gemm::lowerToLinalg(ImplicitLocOpBuilder &b,
         return buildOrZero(b, row < none, b.getF32Type(),
                            [&] { return readSource(b, op, p.at(row, p.row)); });
       });
+  if (op.getElement())
+    return quantizePacked(b, values, op.getResultOperand());
   SmallVector<Value> results =
       quantize(b, values, op.getData(), op.getResultScales());
   if (op.getGroups())

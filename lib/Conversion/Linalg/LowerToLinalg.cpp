@@ -40,7 +40,7 @@ static bool hasSpelling(MatmulOp op) {
          !isQuantizedElement(op.getInit().getType().getElementType()) &&
          llvm::none_of(
              op.getMatmulOperands(), [](const MatmulOperand &operand) {
-               return operand.metadata ||
+               return operand.metadata || operand.packed ||
                       operand.data.getType().getElementTypeBitWidth() != 8 ||
                       (operand.scale &&
                        operand.scaleLayout != ScaleLayout::Plain);

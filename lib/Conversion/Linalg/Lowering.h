@@ -72,6 +72,8 @@ Int findGroupEnd(ImplicitLocOpBuilder &b, Grouping grouping, Value values,
 Value unpackScales(ImplicitLocOpBuilder &b, const Scales &scales,
                    OpFoldResult rows, OpFoldResult sizeK);
 
+/// An operand of 4 bits in f32, with its scales applied.
+Value decode(ImplicitLocOpBuilder &b, const MatmulOperand &operand);
 /// A sparse operand with its zeros.
 Value decompress(ImplicitLocOpBuilder &b, const MatmulOperand &operand,
                  OpFoldResult sizeK);

@@ -74,6 +74,7 @@ static std::string listOperands(size_t first, size_t count) {
 
 static StringRef getPtxName(Type element) {
   return TypeSwitch<Type, StringRef>(element)
+      .Case([](Float4E2M1FNType) { return "e2m1"; })
       .Case([](Float8E4M3FNType) { return "e4m3"; })
       .Case([](Float8E5M2Type) { return "e5m2"; })
       .Case([](Float16Type) { return "f16"; })
@@ -119,13 +120,21 @@ SmallVector<Value> fp8gemm::awaitWgmma(ImplicitLocOpBuilder &b,
 SmallVector<Value> fp8gemm::runWarpMma(ImplicitLocOpBuilder &b,
                                        const WarpMma &mma,
                                        ValueRange accumulators) {
-  bool isScaled = static_cast<bool>(mma.scales[0]);
+  StringRef scaling, scale;
+  if (isa_and_present<Float8E4M3FNType>(mma.kind.getScales())) {
+    scaling = ".kind::mxf4nvf4.block_scale.scale_vec::4X";
+    scale = ".ue4m3";
+  } else if (mma.scales[0]) {
+    scaling = mma.kind.getA().isFloat(4)
+                  ? ".kind::mxf4.block_scale.scale_vec::2X"
+                  : ".kind::mxf8f6f4.block_scale.scale_vec::1X";
+    scale = ".ue8m0";
+  }
   std::string text = llvm::formatv(
       "mma{0}.sync.aligned.m16n8k{1}.row.col{2}.{3}.{4}.{5}.{3}{6} ",
-      mma.metadata ? ".sp::ordered_metadata" : "", mma.kind.getK(),
-      isScaled ? ".kind::mxf8f6f4.block_scale.scale_vec::1X" : "",
+      mma.metadata ? ".sp::ordered_metadata" : "", mma.kind.getK(), scaling,
       getPtxName(mma.kind.getAccumulator()), getPtxName(mma.kind.getA()),
-      getPtxName(mma.kind.getB()), isScaled ? ".ue8m0" : "");
+      getPtxName(mma.kind.getB()), scale);
 
   SmallVector<Value> inputs;
   auto addInputs = [&](ValueRange values) {

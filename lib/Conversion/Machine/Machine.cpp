@@ -196,6 +196,23 @@ SmallVector<Value> fp8gemm::unpackVector(ImplicitLocOpBuilder &b,
   return scalars;
 }
 
+SmallVector<Value> fp8gemm::splitWord(ImplicitLocOpBuilder &b, Value word,
+                                      Type element) {
+  auto type =
+      VectorType::get(4 / getByteWidth(element), getStorageType(element));
+  return unpackVector(b, LLVM::BitcastOp::create(b, type, word));
+}
+
+Value fp8gemm::joinWord(ImplicitLocOpBuilder &b, ValueRange scalars) {
+  return LLVM::BitcastOp::create(b, b.getI32Type(), packVector(b, scalars));
+}
+
+Int fp8gemm::permuteBytes(ImplicitLocOpBuilder &b, Value low, Value high,
+                          Value selector) {
+  return {b, NVVM::PermuteOp::create(b, b.getI32Type(), low, high, selector,
+                                     NVVM::PermuteMode::DEFAULT)};
+}
+
 SmallVector<Value> fp8gemm::loadScalars(ImplicitLocOpBuilder &b, Type type,
                                         Value address, int64_t count) {
   return unpackVector(

@@ -73,6 +73,13 @@ Value mapToCta(ImplicitLocOpBuilder &b, Value pointer, Value rank);
 Value addScalars(ImplicitLocOpBuilder &b, Value x, Value y);
 Value packVector(ImplicitLocOpBuilder &b, ValueRange scalars);
 SmallVector<Value> unpackVector(ImplicitLocOpBuilder &b, Value vector);
+/// The scalars in an i32, from its lowest bits on, and the reverse.
+SmallVector<Value> splitWord(ImplicitLocOpBuilder &b, Value word, Type element);
+Value joinWord(ImplicitLocOpBuilder &b, ValueRange scalars);
+/// `prmt`: each of the selector's four low nibbles picks one of the eight
+/// bytes, or with its top bit fills a byte with that one's sign.
+Int permuteBytes(ImplicitLocOpBuilder &b, Value low, Value high,
+                 Value selector);
 /// Loads `count` adjacent scalars at once, from an address aligned to their
 /// size.
 SmallVector<Value> loadScalars(ImplicitLocOpBuilder &b, Type type,

@@ -75,6 +75,13 @@ Value fp8gemm::decodeE8M0(ImplicitLocOpBuilder &b, Value byte) {
   return fromBits(b, exponent << kMantissaBits | firstBit);
 }
 
+Value fp8gemm::loadScale(ImplicitLocOpBuilder &b, Type type, Value address) {
+  Value scale = LLVM::LoadOp::create(b, getStorageType(type), address);
+  if (isa<Float8E8M0FNUType>(type))
+    return decodeE8M0(b, scale);
+  return type.isF32() ? scale : arith::ExtFOp::create(b, b.getF32Type(), scale);
+}
+
 Value fp8gemm::quantizePair(ImplicitLocOpBuilder &b, Value first, Value second,
                             Type element) {
   if (isa<FloatType>(element))
@@ -122,11 +129,8 @@ std::array<Value, 2> fp8gemm::decodePair(ImplicitLocOpBuilder &b, Value pair,
   if (result.isBF16()) {
     // Nothing needs rounding, and `prmt` takes the upper halves at four times
     // the rate of `cvt`.
-    Value both = NVVM::PermuteOp::create(
-        b, b.getI32Type(), toBits(b, values[0]), toBits(b, values[1]),
-        Int(b, 0x7632), NVVM::PermuteMode::DEFAULT);
-    values = unpackVector(
-        b, LLVM::BitcastOp::create(b, VectorType::get(2, result), both));
+    Value low = toBits(b, values[0]), high = toBits(b, values[1]);
+    values = splitWord(b, permuteBytes(b, low, high, Int(b, 0x7632)), result);
   } else if (result.isF16()) {
     for (Value &value : values)
       value = arith::TruncFOp::create(b, result, value);

@@ -52,7 +52,8 @@ static bool takesAnyLayout(Operation *op) {
     return !op->getParentOfType<RoleOp>();
   return !isa<FP8GemmDialect>(op->getDialect()) ||
          isa<ReadOp, StoreOp, ReadBlocksOp, StoreBlocksOp, IotaOp, FillOp,
-             FitScaleOp, FlagOp, NarrowOp, CompressTileOp, PromoteOp>(op);
+             FitScaleOp, FlagOp, NarrowOp, CompressTileOp, PackTileOp,
+             UnpackTileOp, PromoteOp>(op);
 }
 
 static LogicalResult checkType(Operation *op, Type type) {
@@ -76,7 +77,13 @@ static LogicalResult checkType(Operation *op, Type type) {
     return op->emitOpError()
            << "has a tile that its layout does not fill with at most "
            << kMostElements << " elements for each thread: " << tile;
-  if (!layout.isAccumulator() && !takesAnyLayout(op))
+  bool isOperand =
+      isa<DecodeOp, MmaOp, BlockMmaOp, AsyncMmaOp, AsyncWriteOp>(op) &&
+      tile.getElementTypeBitWidth() < 32;
+  if (isOperand &&
+      layout != RegisterLayoutAttr::getOperand(tile.getElementType()))
+    return op->emitOpError("needs the layout of an MMA's operand");
+  if (!isOperand && !layout.isAccumulator() && !takesAnyLayout(op))
     return op->emitOpError("needs the layout of an accumulator");
   return success();
 }
@@ -128,6 +135,7 @@ static LogicalResult lowerTiles(KernelOp kernel) {
   patterns.add(lowerCtaId);
   patterns.add(lowerAwaitKernel);
   addCompressPatterns(patterns);
+  addDecodePatterns(patterns);
   addGlobalAccessPatterns(patterns);
   addOperandLoadPatterns(patterns);
   addOperandPatterns(patterns);

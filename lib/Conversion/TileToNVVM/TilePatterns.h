@@ -86,6 +86,7 @@ SmallVector<Value> convertNarrowFloats(ImplicitLocOpBuilder &b, Operation *op,
                                        ValueRange scalars);
 
 void addCompressPatterns(TilePatterns &patterns);
+void addDecodePatterns(TilePatterns &patterns);
 void addGlobalAccessPatterns(TilePatterns &patterns);
 void addOperandLoadPatterns(TilePatterns &patterns);
 void addOperandPatterns(TilePatterns &patterns);

@@ -52,7 +52,9 @@ int64_t RoleOp::getFirstWarp() {
 
 LogicalResult AsyncLoadOp::verify() {
   TileType tile = getTile().getType();
-  if (tile.getElementType() != getSource().getType().getElementType())
+  Type stored = getSource().getType().getElementType();
+  if (isPackedElement(tile.getElementType()) ? !stored.isInteger(8)
+                                             : tile.getElementType() != stored)
     return emitOpError("needs a tile of the matrix's element type");
   if (tile.isSparse() != static_cast<bool>(getMetadata()))
     return emitOpError("needs metadata for a sparse tile, and for no other");
@@ -63,6 +65,8 @@ LogicalResult AsyncLoadOp::verify() {
     return emitOpError() << "needs a tile of whole panels, of which each CTA "
                             "loads a multiple of "
                          << rows << " rows";
+  if (tile.getLayout().getPadded() && getMethod() != CopyMethod::CpAsync)
+    return emitOpError("can pad a tile only by cp_async");
   if (getMethod() != CopyMethod::Tma &&
       (getMethod() != CopyMethod::CpAsync || getMulticast() > 1))
     return emitOpError("must go by tma, or by cp_async with no multicast");

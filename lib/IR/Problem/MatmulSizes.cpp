@@ -39,8 +39,41 @@ static SizeRelation relateScale(StringRef owner, Value scale, Axis axis,
   return {getExtent(name, scale, axis), whole, message, block, count};
 }
 
+static void relatePacked(Relations &relations, const MatmulOperand &operand) {
+  Extent columns = getExtent(operand.name, operand.data, Axis::Columns);
+  int64_t span = operand.block.getK(), bytes = span / operand.getPacking();
+  std::string scale = "the scale of " + operand.name.str(),
+              global = "the global scale of " + operand.name.str();
+  relations.push_back({columns, columns,
+                       formatv("{0} has blocks of {1} along K, so it must have "
+                               "a multiple of {2} columns",
+                               operand.name, span, bytes),
+                       bytes, bytes});
+  relations.push_back(
+      {getExtent(scale, operand.scale, Axis::Columns), columns,
+       formatv(
+           "{0} must have a column for each {1} of K, which are {2} of {3}'s",
+           scale, span, bytes, operand.name),
+       bytes});
+  Extent rows = getExtent(operand.name, operand.data, Axis::Rows);
+  relations.push_back(
+      relateScale(operand.name, operand.scale, Axis::Rows, rows, 1));
+  if (!operand.globalScale)
+    return;
+  relations.push_back({getExtent(global, operand.globalScale, Axis::Columns),
+                       columns, global + " must have one column",
+                       kWholeExtent});
+  if (!isBroadcast(operand.globalScale, Axis::Rows))
+    relations.push_back(
+        {getExtent(global, operand.globalScale, Axis::Rows), rows,
+         formatv("{0} must have one row, or one for each of {1}'s", global,
+                 operand.name)});
+}
+
 void fp8gemm::relateOperand(Relations &relations, const MatmulOperand &operand,
                             const Extent &k) {
+  if (operand.packed)
+    return relatePacked(relations, operand);
   Extent rows = getExtent(operand.name, operand.data, Axis::Rows);
   Extent columns = getExtent(operand.name, operand.data, Axis::Columns);
   if (operand.scale) {
@@ -134,6 +167,7 @@ static void relateGroups(Relations &relations, MatmulOp op) {
     add(operand.name, operand.data);
     add("the metadata of " + operand.name, operand.metadata);
     add("the scale of " + operand.name, operand.scale);
+    add("the global scale of " + operand.name, operand.globalScale);
   }
   add("the result", op.getInit());
   add("the scale of the result", op.getInitScale());
@@ -159,9 +193,18 @@ Relations MatmulOp::getSizeRelations() {
   Relations relations;
   MatmulOperand dense = getDenseOperand();
   Extent k = getExtent(dense.name, dense.data, Axis::Columns);
-  if (!getAMetadata() && !getBMetadata())
+  if (!getAElement() != !getBElement()) {
+    MatmulOperand packed = getMatmulOperands()[getAElement() ? 0 : 1];
+    relations.push_back(
+        {k, getExtent(packed.name, packed.data, Axis::Columns),
+         formatv(
+             "{0} holds 4 bits, so {1} must have 2 columns for each of its own",
+             packed.name, dense.name),
+         /*block=*/1, /*factor=*/2});
+  } else if (!getAMetadata() && !getBMetadata()) {
     relations.push_back({getExtent("B", getB(), Axis::Columns), k,
                          "A and B must have the same K"});
+  }
   for (Axis axis : {Axis::Rows, Axis::Columns})
     relateAxis(relations, *this, axis, getMatmulOperands()[getDimension(axis)]);
   for (const MatmulOperand &operand : getMatmulOperands())

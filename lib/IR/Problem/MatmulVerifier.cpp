@@ -37,6 +37,8 @@ LogicalResult fp8gemm::verifyArray(Operation *op, const Twine &name,
 }
 
 static LogicalResult verifyElements(MatmulOp op) {
+  if (op.getAElement() || op.getBElement())
+    return success();
   Type a = getElementTypeOrSelf(op.getA()), b = getElementTypeOrSelf(op.getB());
   auto [tokens, weights] = op.getSwapped() ? std::pair(b, a) : std::pair(a, b);
   auto refuse = [&] {
@@ -74,7 +76,9 @@ LogicalResult fp8gemm::verifyOperand(Operation *op,
   if (!operand.scale != !operand.block)
     return op->emitOpError()
            << operand.name << " must have both a scale and a block, or neither";
-  if (!operand.scale)
+  if (failed(verifyPacked(op, operand, rank)))
+    return failure();
+  if (!operand.scale || operand.packed)
     return success();
   auto [isLegal, names] = operand.getScales().getLegalElements();
   return verifyArray(op, "the scale of " + operand.name, operand.scale, rank,
@@ -169,8 +173,7 @@ static LogicalResult verifyResult(MatmulOp op, int64_t rank) {
       failed(verifyArray(op, "the scale of the result", scale, rank,
                          isResultScale, "f32 or f8E8M0FNU")))
     return failure();
-  if (op.getResultBlock()->getRows() != 1 ||
-      !variesAlongK(*op.getResultBlock()))
+  if (op.getResultBlock()->getRows() != 1 || op.getResultBlock()->getK() < 32)
     return op.emitOpError()
            << "the result's block must be [1, 32], [1, 64] or [1, 128], but is "
            << *op.getResultBlock();
@@ -251,6 +254,16 @@ static LogicalResult verifySparsity(MatmulOp op) {
   return success();
 }
 
+static LogicalResult verifyPacking(MatmulOp op) {
+  if (!op.getAElement() && !op.getBElement())
+    return success();
+  if (op.getGrouping() == Grouping::AlongK)
+    return op.emitOpError("cannot have a 4-bit operand with groups along K");
+  std::array<MatmulOperand, 2> operands = op.getMatmulOperands();
+  return verifyPackedPair(op, operands[getDimension(op.getTokenAxis())],
+                          operands[getDimension(op.getFeatureAxis())]);
+}
+
 LogicalResult MatmulOp::verify() {
   if (failed(verifyElements(*this)))
     return failure();
@@ -258,7 +271,8 @@ LogicalResult MatmulOp::verify() {
   for (auto [operand, rank] : llvm::zip(getMatmulOperands(), ranks))
     if (failed(verifyOperand(*this, operand, rank)))
       return failure();
-  if (failed(verifyResult(*this, ranks.back())) ||
+  if (failed(verifyPacking(*this)) ||
+      failed(verifyResult(*this, ranks.back())) ||
       failed(verifyGroups(*this)) || failed(verifyRowIndices(*this)) ||
       failed(verifyInputs(*this)) || failed(verifyIntegers(*this)) ||
       failed(verifySparsity(*this)))

@@ -18,33 +18,37 @@ using llvm::formatv;
 #define GET_OP_CLASSES
 #include "fp8gemm/IR/MoeOps.cpp.inc"
 
-static MatmulOperand describeOperand(StringRef name,
-                                     TypedValue<RankedTensorType> data,
-                                     TypedValue<RankedTensorType> scale,
-                                     BlockAttr block,
-                                     std::optional<ScaleLayout> layout) {
-  return {name,
-          data,
-          /*metadata=*/nullptr,
-          scale,
-          block,
-          Layout::Rows,
-          layout.value_or(ScaleLayout::Plain)};
-}
-
 MatmulOperand MoeOp::getTokensOperand() {
-  return describeOperand("x", getX(), getXScale(), getXBlockAttr(),
-                         getXScaleLayout());
+  MatmulOperand x{"x",         getX(),          /*metadata=*/nullptr,
+                  getXScale(), getXBlockAttr(), Layout::Rows,
+                  {}};
+  return x.withLayout(getXScaleLayout());
 }
 
 MatmulOperand MoeOp::getGateUpOperand() {
-  return describeOperand("gate_up", getGateUp(), getGateUpScale(),
-                         getGateUpBlockAttr(), getGateUpScaleLayout());
+  MatmulOperand weights{"gate_up",
+                        getGateUp(),
+                        /*metadata=*/nullptr,
+                        getGateUpScale(),
+                        getGateUpBlockAttr(),
+                        Layout::Rows,
+                        {},
+                        getGateUpElement(),
+                        getGateUpGlobalScale()};
+  return weights.withLayout(getGateUpScaleLayout());
 }
 
 MatmulOperand MoeOp::getDownOperand() {
-  return describeOperand("down", getDown(), getDownScale(), getDownBlockAttr(),
-                         getDownScaleLayout());
+  MatmulOperand weights{"down",
+                        getDown(),
+                        /*metadata=*/nullptr,
+                        getDownScale(),
+                        getDownBlockAttr(),
+                        Layout::Rows,
+                        {},
+                        getDownElement(),
+                        getDownGlobalScale()};
+  return weights.withLayout(getDownScaleLayout());
 }
 
 Type MoeOp::getWideElement() {
@@ -58,11 +62,11 @@ Type MoeOp::getWideElement() {
 SmallVector<SizeRelation> MoeOp::getSizeRelations() {
   SmallVector<SizeRelation> relations;
   auto relate = [&](const Extent &extent, const Extent &whole, StringRef what,
-                    int64_t block = 1) {
+                    int64_t block = 1, int64_t factor = 1) {
     if (extent.tensor)
       relations.push_back({extent, whole,
                            formatv("{0} must have {1}", extent.name, what),
-                           block});
+                           block, factor});
   };
   Extent tokens{"x", getX(), 0}, experts{"gate_up", getGateUp(), 0},
       gateUpRows{"gate_up", getGateUp(), 1}, hidden{"gate_up", getGateUp(), 2};
@@ -77,6 +81,8 @@ SmallVector<SizeRelation> MoeOp::getSizeRelations() {
        {Extent{"down", getDown(), 0},
         Extent{"the scale of gate_up", getGateUpScale(), 0},
         Extent{"the scale of down", getDownScale(), 0},
+        Extent{"the global scale of gate_up", getGateUpGlobalScale(), 0},
+        Extent{"the global scale of down", getDownGlobalScale(), 0},
         Extent{"the bias of gate_up", getGateUpBias(), 0},
         Extent{"the bias of down", getDownBias(), 0}})
     relate(count, experts, "as many experts as gate_up");
@@ -84,9 +90,15 @@ SmallVector<SizeRelation> MoeOp::getSizeRelations() {
        {Extent{"x", getX(), 1}, Extent{"down", getDown(), 1},
         Extent{"the bias of down", getDownBias(), 1},
         Extent{"the result", getInit(), 1}})
-    relate(size, hidden, "the hidden size, which is the columns of gate_up");
+    relate(size, hidden,
+           getGateUpElement()
+               ? "the hidden size, which is twice the columns of gate_up"
+               : "the hidden size, which is the columns of gate_up",
+           /*block=*/1, getGateUpOperand().getPacking());
   relate({"down", getDown(), 2}, gateUpRows,
-         "a column for each two rows of gate_up", /*block=*/2);
+         getDownElement() ? "a column for each four rows of gate_up"
+                          : "a column for each two rows of gate_up",
+         /*block=*/2 * getDownOperand().getPacking());
   relate({"the bias of gate_up", getGateUpBias(), 1}, gateUpRows,
          "a column for each row of gate_up");
   for (const MatmulOperand &operand :
@@ -126,6 +138,8 @@ static LogicalResult verifyTypePairs(MoeOp op) {
            << weights.data.getType().getElementType() << ", but ";
   };
   if (isQuantizedElement(x)) {
+    if (op.getGateUpElement())
+      return verifyPackedPair(op, op.getTokensOperand(), op.getGateUpOperand());
     Type gateUp = getElementTypeOrSelf(op.getGateUp());
     if (!isQuantizedElement(gateUp) || gateUp.isInteger() != x.isInteger())
       return refuse(op.getGateUpOperand())
@@ -150,6 +164,12 @@ static LogicalResult verifyLayerSizes(MoeOp op) {
            << "gate_up is " << formatShape(shape)
            << ", but needs static sizes above 0, and as many rows for the "
               "gate as for the up product";
+  if (op.getDownElement() && op.getWidth() % op.getDownBlock()->getK() != 0)
+    return op.emitOpError()
+           << "down has blocks of " << op.getDownBlock()->getK()
+           << " along K, so the experts' width must be a multiple of that, but "
+              "is "
+           << op.getWidth();
   if (op.countExperts() > kMaxExperts)
     return op.emitOpError() << "has " << op.countExperts()
                             << " experts, but may have at most " << kMaxExperts;

@@ -20,6 +20,14 @@ LogicalResult verifyArray(Operation *op, const Twine &name, Value tensor,
 LogicalResult verifyOperand(Operation *op, const MatmulOperand &operand,
                             int64_t rank);
 
+/// Checks that an operand of 4 bits has one of the formats, and that no other
+/// operand has their clauses.
+LogicalResult verifyPacked(Operation *op, const MatmulOperand &operand,
+                           int64_t rank);
+/// Checks that the tensor cores can multiply `tokens` by `weights` of 4 bits.
+LogicalResult verifyPackedPair(Operation *op, const MatmulOperand &tokens,
+                               const MatmulOperand &weights);
+
 /// Checks that a kernel can gather the operand's rows.
 LogicalResult verifyGathered(Operation *op, const MatmulOperand &operand);
 
@@ -28,7 +36,8 @@ LogicalResult verifyGathered(Operation *op, const MatmulOperand &operand);
 LogicalResult verifyScalarRegion(Operation *op, Block &body, StringRef name,
                                  size_t arguments, const Twine &meaning);
 
-/// Adds the sizes of the operand's scales and metadata.
+/// Adds the sizes of the operand's scales and metadata. `k` counts the elements
+/// of a row.
 void relateOperand(SmallVector<SizeRelation> &relations,
                    const MatmulOperand &operand, const Extent &k);
 

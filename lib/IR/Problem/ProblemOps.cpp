@@ -19,6 +19,10 @@ bool fp8gemm::isOperandElement(Type type) {
   return isQuantizedElement(type) || isa<BFloat16Type, Float16Type>(type);
 }
 
+bool fp8gemm::isPackedElement(Type type) {
+  return isa<Float4E2M1FNType>(type) || type.isSignlessInteger(4);
+}
+
 bool fp8gemm::isScaleElement(Type type) {
   return isa<Float32Type, BFloat16Type, Float8E8M0FNUType>(type);
 }
@@ -34,7 +38,8 @@ bool fp8gemm::isIndexElement(Type type) {
 std::pair<float, float> fp8gemm::getRange(Type type) {
   auto real = dyn_cast<FloatType>(type);
   if (!real)
-    return {INT8_MIN, INT8_MAX};
+    return {llvm::minIntN(type.getIntOrFloatBitWidth()),
+            llvm::maxIntN(type.getIntOrFloatBitWidth())};
   float most = APFloat::getLargest(real.getFloatSemantics()).convertToFloat();
   return {-most, most};
 }
@@ -76,31 +81,64 @@ static void printScaleType(OpAsmPrinter &printer, Operation *op, Value scale,
 
 namespace mlir::fp8gemm {
 /// A matmul's generic form counts its operands of each kind. A file from before
-/// `gather` and `scatter` has no counts for those. The generated code finds
+/// `gather` has no counts from there on. The generated code finds
 /// this overload.
 static LogicalResult
 convertFromAttribute(MatmulOp::Properties::operandSegmentSizesTy &counts,
                      Attribute attribute,
                      function_ref<InFlightDiagnostic()> emitError) {
-  constexpr int64_t kKindsInVersion1 = 10;
-  auto stored = dyn_cast<DenseI32ArrayAttr>(attribute);
-  MutableArrayRef<int32_t> known = counts;
-  if (stored && stored.size() == kKindsInVersion1)
-    known = known.take_front(kKindsInVersion1);
-  return mlir::convertFromAttribute(known, attribute, emitError);
+  return readOperandCounts(counts, /*kindsInVersion1=*/10, attribute,
+                           emitError);
 }
 } // namespace mlir::fp8gemm
 
 #define GET_OP_CLASSES
 #include "fp8gemm/IR/ProblemOps.cpp.inc"
 
+int64_t MatmulOperand::getK() const {
+  int64_t columns = data.getType().getShape().back();
+  return ShapedType::isDynamic(columns) ? columns : columns * getPacking();
+}
+
+BlockAttr MatmulOperand::getGlobalBlock() const {
+  if (!globalScale)
+    return nullptr;
+  return BlockAttr::get(data.getContext(),
+                        isBroadcast(globalScale, Axis::Rows) ? kWholeExtent : 1,
+                        kWholeExtent);
+}
+
+bool MatmulOperand::takesFp8() const {
+  if (!packed)
+    return getElement().isFloat(8);
+  return block.getK() == (packed.isInteger() ? 128 : 32);
+}
+
+MatmulOperand
+MatmulOperand::withLayout(std::optional<ScaleLayout> stated) const {
+  MatmulOperand operand = *this;
+  operand.isBounded = stated == ScaleLayout::Bounded;
+  operand.scaleLayout =
+      stated && !operand.isBounded ? *stated : ScaleLayout::Plain;
+  return operand;
+}
+
 std::array<MatmulOperand, 2> MatmulOp::getMatmulOperands() {
-  return {MatmulOperand{"A", getA(), getAMetadata(), getAScale(),
-                        getABlockAttr(), getALayout().value_or(Layout::Rows),
-                        getAScaleLayout().value_or(ScaleLayout::Plain)},
-          MatmulOperand{"B", getB(), getBMetadata(), getBScale(),
-                        getBBlockAttr(), getBLayout().value_or(Layout::Rows),
-                        getBScaleLayout().value_or(ScaleLayout::Plain)}};
+  MatmulOperand a{
+      "A",         getA(),          getAMetadata(),
+      getAScale(), getABlockAttr(), getALayout().value_or(Layout::Rows),
+      {},          getAElement(),   getAGlobalScale()};
+  MatmulOperand b{
+      "B",         getB(),          getBMetadata(),
+      getBScale(), getBBlockAttr(), getBLayout().value_or(Layout::Rows),
+      {},          getBElement(),   getBGlobalScale()};
+  return {a.withLayout(getAScaleLayout()), b.withLayout(getBScaleLayout())};
+}
+
+MatmulOperand MatmulOp::getDenseOperand() {
+  return getMatmulOperands()[getAMetadata() || (getAElement() && !getBElement())
+                                 ? 1
+                                 : 0];
 }
 
 Type MatmulOp::getMmaElement(const MatmulOperand &operand) {
@@ -108,7 +146,11 @@ Type MatmulOp::getMmaElement(const MatmulOperand &operand) {
        {getElementTypeOrSelf(getA()), getElementTypeOrSelf(getB())})
     if (!isQuantizedElement(element))
       return element;
-  return getElementTypeOrSelf(operand.data);
+  if (!operand.packed || (getAElement() && getBElement()))
+    return operand.getElement();
+  // Only e5m2 has the exponents to take the scales in.
+  return operand.isBounded ? Type(Float8E5M2Type::get(getContext()))
+                           : Float8E4M3FNType::get(getContext());
 }
 
 bool MatmulOp::sumsIntegers() {

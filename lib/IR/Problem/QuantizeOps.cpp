@@ -6,6 +6,7 @@
 
 #include "fp8gemm/IR/QuantizeOps.h"
 
+#include "Problem/Operands.h"
 #include "Syntax.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -35,6 +36,28 @@ static void printSharedType(OpAsmPrinter &printer, Operation *, OperandRange,
   printer << types.front();
 }
 
+/// Spells nothing: the results are like the destinations.
+static ParseResult parseQuantizedTypes(OpAsmParser &parser, Type data,
+                                       Type scale, Type counts, Type global,
+                                       SmallVectorImpl<Type> &results) {
+  return parseResultTypes(parser, data, scale, counts ? counts : global,
+                          results);
+}
+
+static void printQuantizedTypes(OpAsmPrinter &, Operation *, Type, Type, Type,
+                                Type, TypeRange) {}
+
+namespace mlir::fp8gemm {
+/// A file from before global scales has no count for them. The generated code
+/// finds this overload.
+static LogicalResult
+convertFromAttribute(QuantizeOp::Properties::operandSegmentSizesTy &counts,
+                     Attribute attribute,
+                     function_ref<InFlightDiagnostic()> emitError) {
+  return readOperandCounts(counts, /*kindsInVersion1=*/6, attribute, emitError);
+}
+} // namespace mlir::fp8gemm
+
 #define GET_OP_CLASSES
 #include "fp8gemm/IR/QuantizeOps.cpp.inc"
 
@@ -51,7 +74,7 @@ Scales::Pitch Scales::getPitch(Axis axis) const {
   bool isSwizzled = layout == ScaleLayout::Swizzled;
   if (axis == Axis::Rows)
     return {isSwizzled ? kSwizzledTileRows : getRowsPerEntry(), 1};
-  int64_t k = block.getK();
+  int64_t k = variesAlongK(block) ? block.getK() / packing : kWholeExtent;
   if (layout != ScaleLayout::Plain && k != kWholeExtent)
     k *= kScalesPerWord;
   return {k, isSwizzled ? kSwizzledTileBytes : 1};
@@ -94,6 +117,10 @@ static LogicalResult verifyData(Operation *op, const Twine &name, Value data) {
 
 static LogicalResult verifyScales(Operation *op, const Twine &name,
                                   const Scales &scales, int64_t rank) {
+  if (scales.layout == ScaleLayout::Bounded || scales.block.getK() == 16)
+    return op->emitOpError()
+           << name
+           << " is for 8 bits, so it can neither be bounded nor span 16 of K";
   auto [isLegal, names] = scales.getLegalElements();
   return verifyTensor(op, name, scales.tensor, rank, isLegal, names);
 }
@@ -158,10 +185,19 @@ std::optional<Scales> QuantizeOp::getSourceScales() {
                 getSourceScaleLayout().value_or(ScaleLayout::Plain)};
 }
 
-Scales QuantizeOp::getResultScales() {
-  return {getScale(), getBlock(),
-          getScaleLayout().value_or(ScaleLayout::Plain)};
+MatmulOperand QuantizeOp::getResultOperand() {
+  return {"the data",
+          getData(),
+          /*metadata=*/nullptr,
+          getScale(),
+          getBlock(),
+          Layout::Rows,
+          getScaleLayout().value_or(ScaleLayout::Plain),
+          getElement(),
+          getGlobalScale()};
 }
+
+Scales QuantizeOp::getResultScales() { return getResultOperand().getScales(); }
 
 SmallVector<SizeRelation> QuantizeOp::getSizeRelations() {
   Value source = getSources().front(), data = getData();
@@ -190,6 +226,17 @@ SmallVector<SizeRelation> QuantizeOp::getSizeRelations() {
          formatv("the data must have as many {0} as the source has {1}",
                  units[i], units[from])});
   }
+  if (getElement()) {
+    SizeRelation &columns = relations.back();
+    columns.message =
+        "the data holds 4 bits, so it must have a column for each 2 of K";
+    columns.block = 2;
+    Extent k = columns.whole;
+    relations.push_back(
+        {k, k,
+         formatv("K must be a multiple of the block's {0}", getBlock().getK()),
+         getBlock().getK(), getBlock().getK()});
+  }
   if (getGroups()) {
     relations.back() = {ofData(1), ofData(1),
                         "with groups, K must be a multiple of 128",
@@ -202,8 +249,18 @@ SmallVector<SizeRelation> QuantizeOp::getSizeRelations() {
   if (std::optional<Scales> scales = getSourceScales())
     relateScales(relations, "the source's scale", *scales, "the source",
                  source);
-  relateScales(relations, "the resulting scale", getResultScales(), "the data",
-               data);
+  if (!getElement()) {
+    relateScales(relations, "the resulting scale", getResultScales(),
+                 "the data", data);
+    return relations;
+  }
+  relateOperand(relations, getResultOperand(),
+                ofData(getColumnDimension(data)));
+  for (Value scale : getDpsInits().drop_front())
+    if (getRank(data) == 3)
+      relations.push_back(
+          {getExtent("a resulting scale", scale, 0), ofData(0),
+           "each resulting scale must have as many matrices as the data"});
   return relations;
 }
 
@@ -273,12 +330,27 @@ static LogicalResult verifyGroups(QuantizeOp op) {
                       "i32");
 }
 
+static LogicalResult verifyResult(QuantizeOp op) {
+  int64_t rank = getRank(op.getData());
+  if ((op.getElement() || op.getGlobalScale()) &&
+      failed(verifyPacked(op, op.getResultOperand(), rank)))
+    return failure();
+  if (!op.getElement())
+    return verifyResultScales(op, op.getResultScales(), rank);
+  if (op.getGroups())
+    return op.emitOpError("cannot pad groups in a format of 4 bits");
+  if (!op.getGlobalScale() == (op.getBlock().getK() == 16))
+    return op.emitOpError(
+        "gives a global scale for NVFP4, and for no other format");
+  return success();
+}
+
 LogicalResult QuantizeOp::verify() {
   if (!llvm::equal(getResultTypes(), getDpsInits().getTypes()))
     return emitOpError("needs a result of each destination's type");
   if (failed(verifyData(*this, "the data", getData())) ||
       failed(verifySources(*this)) || failed(verifyGroups(*this)) ||
-      failed(verifyResultScales(*this, getResultScales(), getRank(getData()))))
+      failed(verifyResult(*this)))
     return failure();
   return verifySizes(*this, getSizeRelations());
 }

@@ -28,8 +28,11 @@ LogicalResult SizeRelation::verify(Operation *op) const {
     expected = llvm::divideCeilSigned(expected, block);
   if (blocks.getSize() == expected * factor)
     return success();
-  return op->emitOpError() << message << ", but " << whole.name << " is "
-                           << formatShape(whole.tensor.getType().getShape())
-                           << " and " << blocks.name << " is "
-                           << formatShape(blocks.tensor.getType().getShape());
+  InFlightDiagnostic error = op->emitOpError();
+  error << message << ", but " << whole.name << " is "
+        << formatShape(whole.tensor.getType().getShape());
+  if (blocks.name != whole.name)
+    error << " and " << blocks.name << " is "
+          << formatShape(blocks.tensor.getType().getShape());
+  return error;
 }

@@ -106,6 +106,25 @@ LogicalResult ReduceOp::verify() {
   return success();
 }
 
+static LogicalResult verifyPacking(Operation *op, Type element,
+                                   RankedTensorType values,
+                                   RankedTensorType bytes) {
+  if (!isPackedElement(element) ||
+      values.getDimSize(0) != bytes.getDimSize(0) ||
+      values.getDimSize(1) != 2 * bytes.getDimSize(1))
+    return op->emitOpError(
+        "needs a type of 4 bits, and a byte for each 2 columns");
+  return verifyRun(op, values, /*run=*/4, Axis::Columns);
+}
+
+LogicalResult PackTileOp::verify() {
+  return verifyPacking(*this, getElement(), getSource().getType(), getType());
+}
+
+LogicalResult UnpackTileOp::verify() {
+  return verifyPacking(*this, getElement(), getType(), getSource().getType());
+}
+
 LogicalResult CompressTileOp::verify() {
   constexpr int64_t kRun = 8;
   RankedTensorType source = getSource().getType();

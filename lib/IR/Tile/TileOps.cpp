@@ -93,6 +93,49 @@ LogicalResult ToRegistersOp::verify() {
   return verifyMove(*this, getType(), getSource().getType());
 }
 
+bool DecodeOp::takesScales(Type element, Type scale) {
+  if (isa<Float8E4M3FNType>(scale))
+    return element.isFloat(16);
+  if (isa<Float8E8M0FNUType>(scale))
+    return isa<BFloat16Type, Float8E5M2Type>(element);
+  return scale.isBF16() && element.isBF16();
+}
+
+int64_t DecodeOp::getDivisor() {
+  Type element = getType().getElementType();
+  if (element.isFloat(8))
+    return 1;
+  return (getCodes().getType().getElementType().isInteger() ? 64 : 32) *
+         (element.isF16() ? 8 : 1);
+}
+
+LogicalResult DecodeOp::verify() {
+  constexpr int64_t kLeastColumns = 32;
+  TileType codes = getCodes().getType();
+  Type code = codes.getElementType(), element = getType().getElementType();
+  int64_t columns = getType().getDimSize(1);
+  if (!isPackedElement(code) || codes.getLayout().getPadded() ||
+      codes.isPaired() || codes.isSparse() ||
+      codes.getDimSize(0) != getType().getDimSize(0) ||
+      columns < kLeastColumns || !llvm::isPowerOf2_64(columns) ||
+      getColumn() % columns != 0 ||
+      getColumn() + columns > codes.getDimSize(1) ||
+      (code.isInteger() && isa<Float8E5M2Type>(element)))
+    return emitOpError() << "cannot take " << getType() << " from " << codes
+                         << " at column " << getColumn();
+  if (!getScales() != !getK() || !getScales() != !getSpan())
+    return emitOpError("needs scales, their k and their span together");
+  if (!getScales())
+    return success();
+  TileType scales = getScales().getType();
+  Type scale = scales.getElementType();
+  if (!takesScales(element, scale) || code.isInteger() != scale.isBF16() ||
+      (*getSpan() < kLeastColumns && element.isFloat(8)) ||
+      codes.getDimSize(1) > *getSpan() * scales.getDimSize(1))
+    return emitOpError() << "cannot fold " << scales << " into " << element;
+  return success();
+}
+
 LogicalResult ToSharedOp::verify() {
   return verifyMove(*this, getValue().getType(), getType());
 }

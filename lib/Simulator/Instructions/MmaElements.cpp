@@ -21,6 +21,10 @@ static double valueOf(Element element, unsigned bits) {
     return kF16.decode(bits);
   case Element::BF16:
     return kBF16.decode(bits);
+  case Element::E2M1: {
+    constexpr std::array<double, 8> kMagnitudes = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
+    return (bits & 8) != 0 ? -kMagnitudes[bits & 7] : kMagnitudes[bits & 7];
+  }
   case Element::S8:
     return static_cast<int8_t>(bits);
   default:
@@ -45,14 +49,29 @@ template <int Sign>
 constexpr std::array kTables = {
     table<Element::E4M3, Sign>, table<Element::E5M2, Sign>,
     table<Element::F16, Sign>,  table<Element::BF16, Sign>,
-    table<Element::S8, Sign>,   table<Element::U8, Sign>};
+    table<Element::S8, Sign>,   table<Element::U8, Sign>,
+    table<Element::E2M1, Sign>, table<Element::E2M1, Sign>};
 
 OperandValues::OperandValues(Element element, bool negated)
-    : elementBytes(bytesOf(element)),
+    : element(element),
       values((negated ? kTables<-1>
                       : kTables<1>)[static_cast<size_t>(element)]()) {}
 
+double ScaleVector::decode(uint32_t word, unsigned first,
+                           unsigned block) const {
+  if (first % count != 0)
+    fail(count, " scales cannot start at byte ", first);
+  auto byte = static_cast<uint8_t>(word >> 8 * (first + block));
+  // The ISA has no meaning for the sign bit of ue4m3, and a kernel loads stray
+  // scales for rows that it does not store.
+  return !isE4M3        ? decodeScale(byte)
+         : byte >= 0x80 ? std::numeric_limits<double>::quiet_NaN()
+                        : kE4M3.decode(byte);
+}
+
 void sim::checkElements(Element a, Element b, bool isSparse) {
+  if (isSparse && std::max(a, b) >= Element::E2M1)
+    fail("a sparse MMA of 4-bit operands is not supported");
   if (bytesOf(a) == 1 && bytesOf(b) == 1)
     return;
   if (a != b)

@@ -24,7 +24,20 @@ constexpr unsigned kMmaRowBytes = 32;
 /// A vector that both SSE2 and NEON have.
 using Quad = float __attribute__((vector_size(16)));
 
-enum class Element : std::uint8_t { E4M3, E5M2, F16, BF16, S8, U8 };
+/// The elements of e2m1 in those.
+constexpr unsigned kMaxMmaK = 2 * kMmaRowBytes;
+
+/// Padded elements of 4 bits fill only the first half of each chunk.
+enum class Element : std::uint8_t {
+  E4M3,
+  E5M2,
+  F16,
+  BF16,
+  S8,
+  U8,
+  E2M1,
+  PaddedE2M1
+};
 
 constexpr unsigned bytesOf(Element element) {
   return element == Element::F16 || element == Element::BF16 ? 2 : 1;
@@ -45,16 +58,24 @@ public:
   explicit OperandValues(Element element, bool negated = false);
 
   /// The elements in kMmaRowBytes, which is the K of a dense MMA.
-  unsigned numPerRow() const { return kMmaRowBytes / elementBytes; }
+  unsigned numPerRow() const {
+    return element == Element::E2M1 ? kMaxMmaK
+                                    : kMmaRowBytes / bytesOf(element);
+  }
 
   /// Calls `fn` with the index in its row and the value of each element of the
   /// chunk that lies `offset` bytes into that row.
   template <typename Fn>
   void forEach(const uint8_t *chunk, unsigned offset, Fn fn) const {
-    if (elementBytes == 1)
+    if (element >= Element::E2M1) {
+      size_t perByte = numPerRow() / kMmaRowBytes;
+      for (size_t i = 0; i < perByte * kChunkBytes; ++i)
+        fn(perByte * offset + i, values[chunk[i / 2] >> i % 2 * 4 & 0xf]);
+    } else if (bytesOf(element) == 1) {
       forEachOf<uint8_t>(chunk, offset, fn);
-    else
+    } else {
       forEachOf<uint16_t>(chunk, offset, fn);
+    }
   }
 
 private:
@@ -69,7 +90,7 @@ private:
     }
   }
 
-  unsigned elementBytes = 1;
+  Element element = Element::U8;
   /// Of every pattern of bits.
   const float *values = nullptr;
 };
@@ -86,6 +107,16 @@ inline double decodeScale(uint8_t byte) {
                       : bitCast<double>((byte + kBiasDifference) << 52);
 }
 
+/// The scales that one MMA applies to each row and column.
+struct ScaleVector {
+  /// They lie side by side in a word, and each covers as much of K.
+  unsigned count = 1;
+  bool isE4M3 = false;
+
+  /// Scale `block` of those from byte `first` of `word` on.
+  double decode(uint32_t word, unsigned first, unsigned block) const;
+};
+
 /// Adds one MMA's sum of integer products to an accumulator.
 inline int32_t accumulateInteger(int32_t old, float sum, bool saturate) {
   int64_t exact = static_cast<int64_t>(sum) + old;
@@ -94,7 +125,7 @@ inline int32_t accumulateInteger(int32_t old, float sum, bool saturate) {
 }
 
 /// The k at which each element of a row of A stands.
-using RowPositions = std::array<uint8_t, kMmaRowBytes>;
+using RowPositions = std::array<uint8_t, kMaxMmaK>;
 
 inline constexpr RowPositions kDensePositions = [] {
   RowPositions positions{};
@@ -109,7 +140,7 @@ inline RowPositions decodeOrderedMetadata(uint32_t low, uint32_t high,
                                           unsigned row) {
   uint64_t bits = uint64_t{high} << 32 | low;
   RowPositions positions{};
-  for (unsigned i = 0; i < positions.size(); ++i) {
+  for (unsigned i = 0; i < kMmaRowBytes; ++i) {
     positions[i] = i / 2 * 4 + (bits >> 2 * i & 3);
     if (i % 2 == 1 && positions[i] <= positions[i - 1])
       fail("the metadata ", Hex{bits}, " of row ", row,

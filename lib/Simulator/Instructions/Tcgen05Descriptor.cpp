@@ -39,6 +39,12 @@ private:
 
 static Element takeElement(Fields &fields, MmaForm form, unsigned position) {
   unsigned type = fields.take(position, 3);
+  if (form.kind >= MmaForm::Mxf4) {
+    fields.require(type == 1, "must name E2M1 elements");
+    return Element::E2M1;
+  }
+  if (type == 5 && form.kind == MmaForm::BlockScaled)
+    return Element::PaddedE2M1;
   fields.require(type <= 1, "has the unsupported element type ", type);
   if (form.kind == MmaForm::Integer)
     return type == 0 ? Element::U8 : Element::S8;
@@ -64,9 +70,10 @@ InstructionDescriptor::InstructionDescriptor(uint32_t bits, MmaForm form) {
   valuesA = OperandValues(a, !isInteger && fields.take(13, 1) != 0);
   valuesB = OperandValues(b, !isInteger && fields.take(14, 1) != 0);
   n = 8 * fields.take(17, 6);
-  if (form.kind == MmaForm::BlockScaled) {
+  if (form.kind >= MmaForm::BlockScaled) {
     scaleByteB = fields.take(4, 2);
-    fields.require(fields.take(23, 1) == 1, "must name UE8M0 scales");
+    fields.require(fields.take(23, 1) == !form.scales.isE4M3, "must name ",
+                   form.scales.isE4M3 ? "UE4M3" : "UE8M0", " scales");
     m = 128 * fields.take(27, 2);
     scaleByteA = fields.take(29, 2);
   } else {
@@ -78,7 +85,7 @@ InstructionDescriptor::InstructionDescriptor(uint32_t bits, MmaForm form) {
   fields.finish();
 
   fields.require(isValidN(n, form), "has the invalid N ", n);
-  bool takesHalf = !form.isSparse && form.kind != MmaForm::BlockScaled;
+  bool takesHalf = !form.isSparse && form.kind < MmaForm::BlockScaled;
   fields.require(m == 128 * form.ctaGroup ||
                      (takesHalf && m == 64 * form.ctaGroup),
                  "has the invalid or unsupported M ", m);

@@ -13,11 +13,19 @@ namespace fp8gemm::sim {
 
 /// What the opcode of a tcgen05.mma says.
 struct MmaForm {
-  enum Kind : std::uint8_t { Float8, Float16, Integer, BlockScaled };
+  enum Kind : std::uint8_t {
+    Float8,
+    Float16,
+    Integer,
+    BlockScaled,
+    Mxf4,
+    Nvf4
+  };
 
   Kind kind;
   unsigned ctaGroup;
   bool isSparse;
+  ScaleVector scales;
 };
 
 /// What its instruction descriptor adds.

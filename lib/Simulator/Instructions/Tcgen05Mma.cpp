@@ -7,10 +7,10 @@
 // One thread issues the whole MMA. Each CTA of a pair supplies half of A's rows
 // and half of B's, and gets all columns of its own rows of the result.
 //
-// A row of A is always 32 bytes, for a K of 32 or 16. A sparse one holds two of
-// each four elements of a K of 64, and two cells in the row's lane say which.
-// The scale of row or column i is in lane i % 32 of every quarter, in column
-// i / 32.
+// A row of A is always 32 bytes, for a K of 64, 32 or 16. A sparse one holds
+// two of each four elements of a K of 64, and two cells in the row's lane say
+// which. The scale of row or column i is in lane i % 32 of every quarter, in
+// column i / 32.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,7 +30,7 @@ namespace {
 using Strip = std::array<Quad, kStripQuads>;
 /// As [strip][k].
 using MatrixB = std::vector<std::array<Strip, size_t{2} * kMmaRowBytes>>;
-using RowOfA = std::array<float, kMmaRowBytes>;
+using RowOfA = std::array<float, kMaxMmaK>;
 using RowOfSums = std::array<float, kMaxN>;
 
 /// Where one CTA's part of the result lies.
@@ -95,8 +95,9 @@ Mma::Mma(Decoder &decoder)
     : result(decoder, 0), descriptorA(decoder.use<uint64_t>(1)),
       descriptorB(decoder.use<uint64_t>(2)) {
   form.ctaGroup = decodeCtaGroup(decoder);
-  form.kind = static_cast<MmaForm::Kind>(decoder.requireOneOf(
-      {"kind::f8f6f4", "kind::f16", "kind::i8", "kind::mxf8f6f4"}));
+  form.kind = static_cast<MmaForm::Kind>(
+      decoder.requireOneOf({"kind::f8f6f4", "kind::f16", "kind::i8",
+                            "kind::mxf8f6f4", "kind::mxf4", "kind::mxf4nvf4"}));
   form.isSparse = decoder.accept("sp");
   decoder.accept("collector::a::discard");
   if (form.kind == MmaForm::Integer)
@@ -106,10 +107,21 @@ Mma::Mma(Decoder &decoder)
   if (form.isSparse)
     metadata.emplace(decoder, next++);
   instructionDescriptor = decoder.use<uint32_t>(next++);
-  if (form.kind == MmaForm::BlockScaled) {
+  if (form.kind >= MmaForm::BlockScaled) {
     decoder.require("block_scale");
-    if (decoder.acceptOneOf({"scale_vec::1X", "block32"}) == 0)
+    std::optional<unsigned> vector =
+        decoder.acceptOneOf({"block32", "block16", "scale_vec::1X",
+                             "scale_vec::2X", "scale_vec::4X"});
+    if (vector >= 2u)
       decoder.requireTarget({"sm_100a"});
+    form.scales.isE4M3 = vector == 1u || vector == 4u;
+    form.scales.count = form.scales.isE4M3                  ? 4
+                        : form.kind == MmaForm::BlockScaled ? 1
+                                                            : 2;
+    if ((form.scales.isE4M3 && form.kind != MmaForm::Nvf4) ||
+        (vector >= 2u && form.scales.count != 1u << (*vector - 2)) ||
+        (!vector && form.kind == MmaForm::Nvf4))
+      fail("the size of the scale vector does not suit the kind");
     scales.emplace(TensorOperand(decoder, next),
                    TensorOperand(decoder, next + 1));
     next += 2;
@@ -117,37 +129,39 @@ Mma::Mma(Decoder &decoder)
   accumulate = decoder.use<bool>(next);
 }
 
-static std::vector<double> readScales(PipelinedWork &work, Cta &cta,
-                                      uint32_t column, unsigned byte,
-                                      unsigned count) {
+/// As [block][row or column].
+static std::vector<std::vector<double>>
+readScales(PipelinedWork &work, Cta &cta, ScaleVector vector, uint32_t column,
+           unsigned byte, unsigned count) {
   work.claim(cta,
              {TensorRegion::kAllBands, column,
               (count + kQuarterLanes - 1) / kQuarterLanes},
              {TensorClaim::MmaInput});
-  std::vector<double> scales(count);
+  std::vector scales(vector.count, std::vector<double>(count));
+  uint32_t used = ~0u >> (32 - 8 * vector.count) << 8 * byte;
   for (unsigned i = 0; i < count; ++i) {
-    auto byteIn = [&](unsigned lane) -> uint8_t {
-      return cta.tensorMemory.lane(lane)[column + i / kQuarterLanes] >>
-             8 * byte;
+    auto wordIn = [&](unsigned lane) {
+      return cta.tensorMemory.lane(lane)[column + i / kQuarterLanes] & used;
     };
     unsigned first = i % kQuarterLanes;
     for (unsigned lane = first; lane < kTensorLanes; lane += kQuarterLanes)
-      if (byteIn(lane) != byteIn(first))
+      if (wordIn(lane) != wordIn(first))
         fail("lanes ", first, " and ", lane, " differ in column ",
              column + i / kQuarterLanes,
              ", but each quarter of tensor memory needs the same scales");
-    scales[i] = decodeScale(byteIn(first));
+    for (unsigned block = 0; block < vector.count; ++block)
+      scales[block][i] = vector.decode(wordIn(first), byte, block);
   }
   return scales;
 }
 
-/// The `count` products are summed in the order of k from +0.
-static void multiply(const RowOfA &a, unsigned count,
+/// The `count` products from `first` on are summed in the order of k from +0.
+static void multiply(const RowOfA &a, unsigned first, unsigned count,
                      const RowPositions &positions, const MatrixB &b,
                      RowOfSums &sums) {
   for (size_t strip = 0; strip < b.size(); ++strip) {
     Strip sum{};
-    for (unsigned i = 0; i < count; ++i) {
+    for (unsigned i = first; i < first + count; ++i) {
       const Strip &factors = b[strip][positions[i]];
 #pragma GCC unroll 8
       for (unsigned quad = 0; quad < kStripQuads; ++quad)
@@ -175,12 +189,14 @@ void Mma::computeRows(Warp &warp, unsigned lane, Cta &cta,
               });
             });
 
-  std::vector<double> scalesA, scalesB;
+  std::vector<std::vector<double>> scalesA, scalesB;
   if (scales) {
     uint32_t columnA = scales->first.readColumn(warp, lane, 4, "A's scales");
     uint32_t columnB = scales->second.readColumn(warp, lane, 2, "B's scales");
-    scalesA = readScales(work, cta, columnA, shape.scaleByteA, a.size());
-    scalesB = readScales(work, cta, columnB, shape.scaleByteB, shape.n);
+    scalesA =
+        readScales(work, cta, form.scales, columnA, shape.scaleByteA, a.size());
+    scalesB =
+        readScales(work, cta, form.scales, columnB, shape.scaleByteB, shape.n);
   }
   uint32_t metadataColumn = 0;
   if (metadata) {
@@ -195,18 +211,20 @@ void Mma::computeRows(Warp &warp, unsigned lane, Cta &cta,
   work.claim(cta, accumulator.region, claim);
 
   unsigned width = accumulator.region.numColumns;
-  unsigned count = shape.valuesA.numPerRow();
+  unsigned blocks = form.scales.count,
+           count = shape.valuesA.numPerRow() / blocks;
   RowOfSums sums;
-  for (unsigned row = 0; row < a.size(); ++row) {
+  for (unsigned step = 0; step < a.size() * blocks; ++step) {
+    unsigned row = step / blocks, block = step % blocks;
     const uint32_t *words = memory.lane(row) + metadataColumn;
-    multiply(a[row], count,
+    multiply(a[row], block * count, count,
              metadata ? decodeOrderedMetadata(words[0], words[1], row)
                       : kDensePositions,
              b, sums);
     for (unsigned first = 0; first < shape.n; first += width) {
       uint32_t *cells = accumulator.cellsOf(memory, row, first);
       const float *sum = &sums[first];
-      if (!claim.accumulates)
+      if (!claim.accumulates && block == 0)
         std::fill_n(cells, width, 0);
       if (form.kind == MmaForm::Integer)
         for (unsigned i = 0; i < width; ++i)
@@ -214,9 +232,9 @@ void Mma::computeRows(Warp &warp, unsigned lane, Cta &cta,
                                        shape.saturate);
       else if (scales)
         for (unsigned i = 0; i < width; ++i)
-          cells[i] = canonicalBits(
-              static_cast<float>(sum[i] * scalesA[row] * scalesB[first + i] +
-                                 bitCast<float>(cells[i])));
+          cells[i] = canonicalBits(static_cast<float>(
+              sum[i] * scalesA[block][row] * scalesB[block][first + i] +
+              bitCast<float>(cells[i])));
       else
         for (unsigned i = 0; i < width; ++i)
           cells[i] = canonicalBits(sum[i] + bitCast<float>(cells[i]));

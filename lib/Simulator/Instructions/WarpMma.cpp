@@ -34,7 +34,8 @@ struct ScaleOperand {
 
   /// The scale of each of `Count` rows or columns.
   template <unsigned Count>
-  std::array<double, Count> read(Warp &warp) const;
+  std::array<double, Count> read(Warp &warp, ScaleVector vector,
+                                 unsigned block) const;
 
   Reg<uint32_t> data;
   Reg<uint16_t> byteId, threadId;
@@ -50,7 +51,10 @@ private:
 
   RowPositions positionsOfRow(const RegisterFile &registers,
                               unsigned row) const;
-  Product multiply(const RegisterFile &registers) const;
+  void decodeScaling(Decoder &decoder, bool isFp4, unsigned firstOperand);
+  /// Over the part of K that one block of scales covers.
+  Product multiply(const RegisterFile &registers, unsigned block) const;
+  void addProduct(Warp &warp, unsigned block, std::array<Row, 4> &sums) const;
 
   bool isInteger = false;
   bool saturate = false;
@@ -58,12 +62,14 @@ private:
   OperandValues valuesA, valuesB;
   std::optional<Reg<uint32_t>> metadata;
   std::optional<std::pair<ScaleOperand, ScaleOperand>> scales;
+  ScaleVector vector;
 };
 
 } // namespace
 
 template <unsigned Count>
-std::array<double, Count> ScaleOperand::read(Warp &warp) const {
+std::array<double, Count> ScaleOperand::read(Warp &warp, ScaleVector vector,
+                                             unsigned block) const {
   constexpr unsigned kProviders = Count / kColumns;
   unsigned byte = warp.getUniform(byteId, kAllLanes, "a scale's byte id");
   unsigned thread = warp.getUniform(threadId, kAllLanes, "a scale's thread id");
@@ -73,7 +79,7 @@ std::array<double, Count> ScaleOperand::read(Warp &warp) const {
   for (unsigned i = 0; i < Count; ++i) {
     unsigned lane =
         i % kColumns * kLanesPerGroup + thread * kProviders + i / kColumns;
-    scales[i] = decodeScale(warp.registers.get(data, lane) >> 8 * byte);
+    scales[i] = vector.decode(warp.registers.get(data, lane), byte, block);
   }
   return scales;
 }
@@ -88,7 +94,12 @@ WarpMma::WarpMma(Decoder &decoder) {
   isInteger = decoder.requireOneOf({"f32", "s32"}) == 1;
   decoder.require(isInteger ? "s32" : "f32");
   saturate = isInteger && decoder.accept("satfinite");
-  auto [elementA, elementB] = decodeElements(decoder, isInteger, isSparse);
+  bool isFp4 = !isInteger && !isSparse && decoder.accept("e2m1");
+  if (isFp4)
+    decoder.require("e2m1");
+  auto [elementA, elementB] =
+      isFp4 ? std::pair(Element::E2M1, Element::E2M1)
+            : decodeElements(decoder, isInteger, isSparse);
   valuesA = OperandValues(elementA);
   valuesB = OperandValues(elementB);
   decoder.require(concat("m16n8k", valuesA.numPerRow() * (isSparse ? 2 : 1)));
@@ -102,20 +113,29 @@ WarpMma::WarpMma(Decoder &decoder) {
     metadata = decoder.use<uint32_t>(next++);
     decoder.immediate(next++, 0, 0);
   }
-  if (isInteger || bytesOf(elementA) == 2)
-    return;
+  if (!isInteger && bytesOf(elementA) == 1)
+    decodeScaling(decoder, isFp4, next);
+}
 
+void WarpMma::decodeScaling(Decoder &decoder, bool isFp4,
+                            unsigned firstOperand) {
   std::optional<unsigned> kind =
-      decoder.acceptOneOf({"kind::f8f6f4", "kind::mxf8f6f4"});
+      isFp4 ? decoder.requireOneOf({"kind::mxf4", "kind::mxf4nvf4"})
+            : decoder.acceptOneOf({"kind::f8f6f4", "kind::mxf8f6f4"});
   if (kind)
     decoder.requireTarget({"sm_120a", "sm_120f", "sm_121a", "sm_121f"});
-  if (kind == 1) {
-    decoder.require("block_scale");
-    decoder.accept("scale_vec::1X");
+  if (!isFp4 && kind != 1)
+    return;
+  decoder.require("block_scale");
+  vector.isE4M3 = isFp4 && kind == 1 && decoder.accept("ue4m3");
+  vector.count = vector.isE4M3 ? 4 : isFp4 ? 2 : 1;
+  if (!vector.isE4M3)
     decoder.require("ue8m0");
-    scales.emplace(ScaleOperand(decoder, next),
-                   ScaleOperand(decoder, next + 2));
-  }
+  if (!decoder.accept(concat("scale_vec::", vector.count, "X")) && isFp4 &&
+      kind == 1)
+    fail("needs the size of the scale vector");
+  scales.emplace(ScaleOperand(decoder, firstOperand),
+                 ScaleOperand(decoder, firstOperand + 2));
 }
 
 /// The even lanes of a group describe its upper row, and the last two lanes the
@@ -129,7 +149,9 @@ RowPositions WarpMma::positionsOfRow(const RegisterFile &registers,
                                registers.get(*metadata, lane + 2), row);
 }
 
-WarpMma::Product WarpMma::multiply(const RegisterFile &registers) const {
+WarpMma::Product WarpMma::multiply(const RegisterFile &registers,
+                                   unsigned block) const {
+  size_t span = valuesA.numPerRow() / vector.count, first = block * span;
   using RowOfB = std::array<Quad, kColumns / 4>;
   std::array<RowOfB, size_t{2} * kMmaRowBytes> matrixB;
   for (unsigned r = 0; r < b.size(); ++r)
@@ -147,6 +169,8 @@ WarpMma::Product WarpMma::multiply(const RegisterFile &registers) const {
     for (unsigned r = row / 8; r < a.size(); r += 2)
       valuesA.forEach(chunkOfGroup(registers.row(a[r]), row % 8),
                       r / 2 * kChunkBytes, [&](size_t i, float value) {
+                        if (i - first >= span)
+                          return;
                         const RowOfB &factors = matrixB[positions[i]];
                         sums[0] += value * factors[0];
                         sums[1] += value * factors[1];
@@ -156,39 +180,45 @@ WarpMma::Product WarpMma::multiply(const RegisterFile &registers) const {
   return product;
 }
 
+void WarpMma::addProduct(Warp &warp, unsigned block,
+                         std::array<Row, 4> &sums) const {
+  Product product = multiply(warp.registers, block);
+  std::array<double, kRows> scalesA{};
+  std::array<double, kColumns> scalesB{};
+  if (scales) {
+    scalesA = scales->first.read<kRows>(warp, vector, block);
+    scalesB = scales->second.read<kColumns>(warp, vector, block);
+  }
+  for (unsigned r = 0; r < sums.size(); ++r) {
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      unsigned row = lane / 4 + r / 2 * 8, column = lane % 4 * 2 + r % 2;
+      uint32_t &bits = sums[r][lane];
+      if (isInteger) {
+        bits = accumulateInteger(bitCast<int32_t>(bits), product[row][column],
+                                 saturate);
+        continue;
+      }
+      double sum = product[row][column];
+      if (scales)
+        sum *= scalesA[row] * scalesB[column];
+      bits = canonicalBits(static_cast<float>(sum + bitCast<float>(bits)));
+    }
+  }
+}
+
 void WarpMma::operator()(Warp &warp, LaneMask lanes) const {
   if (!warp.convergeWholeWarp(lanes))
     return;
   RegisterFile registers = warp.registers;
-  Product product = multiply(registers);
-  std::array<double, kRows> scalesA{};
-  std::array<double, kColumns> scalesB{};
-  if (scales) {
-    scalesA = scales->first.read<kRows>(warp);
-    scalesB = scales->second.read<kColumns>(warp);
-  }
   // D may name C's registers in another order.
-  std::array<Row, 4> old;
-  for (size_t r = 0; r < old.size(); ++r)
-    old[r] = registers.row(c[r]);
-
-  for (unsigned r = 0; r < old.size(); ++r) {
-    auto row = [r](unsigned lane) { return lane / 4 + r / 2 * 8; };
-    auto column = [r](unsigned lane) { return lane % 4 * 2 + r % 2; };
-    if (isInteger) {
-      registers.assign(Reg<int32_t>{d[r]}, kAllLanes, [&](unsigned lane) {
-        return accumulateInteger(bitCast<int32_t>(old[r][lane]),
-                                 product[row(lane)][column(lane)], saturate);
-      });
-      continue;
-    }
-    registers.assign(Reg<float>{d[r]}, kAllLanes, [&](unsigned lane) {
-      double sum = product[row(lane)][column(lane)];
-      if (scales)
-        sum *= scalesA[row(lane)] * scalesB[column(lane)];
-      return static_cast<float>(sum + bitCast<float>(old[r][lane]));
-    });
-  }
+  std::array<Row, 4> sums;
+  for (size_t r = 0; r < sums.size(); ++r)
+    sums[r] = registers.row(c[r]);
+  for (unsigned block = 0; block < vector.count; ++block)
+    addProduct(warp, block, sums);
+  for (size_t r = 0; r < sums.size(); ++r)
+    registers.assign(Reg<uint32_t>{d[r]}, kAllLanes,
+                     [&](unsigned lane) { return sums[r][lane]; });
   warp.cta.cluster.launch.steps += 32;
 }
 

@@ -59,8 +59,10 @@ static void prefetch(scf::ForOp loop, int64_t steps) {
   auto loads = llvm::to_vector(loop.getOps<AsyncLoadOp>());
   if (llvm::any_of(loads,
                    [](AsyncLoadOp load) { return load.getEvictFirst(); }))
-    llvm::erase_if(loads,
-                   [](AsyncLoadOp load) { return !load.getEvictFirst(); });
+    llvm::erase_if(loads, [](AsyncLoadOp load) {
+      return !load.getEvictFirst() &&
+             !load.getTile().getType().isStoredScales();
+    });
 
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
   IRMapping mapping = cloneFirstSteps(b, loop, steps);

@@ -78,16 +78,17 @@ private:
 };
 } // namespace
 
-static bool holdsBytes(Value tensor) {
-  return isQuantizedElement(getElementTypeOrSelf(tensor));
+/// Whether quantized activations can multiply them.
+static bool takesBytes(const MatmulOperand &weights) {
+  return weights.takesFp8() || weights.getElement().isInteger(8);
 }
 
 /// Room for activations and their scales, as `weights` multiply them fastest.
 SmallVector<Value> Layer::allocateQuantized(OpFoldResult rows, int64_t columns,
                                             const MatmulOperand &weights,
                                             bool isGathered) {
-  Type element = getElementTypeOrSelf(weights.data);
-  if (!element.isInteger())
+  Type element = weights.getElement();
+  if (!element.isInteger(8))
     element = b.getType<Float8E4M3FNType>();
   Value data = allocate({rows, b.getIndexAttr(columns)}, element);
   OpFoldResult blocks = b.getIndexAttr(llvm::divideCeilSigned(
@@ -127,7 +128,8 @@ MatmulOperand Layer::quantizeSlots(OpFoldResult slots, Value rows) {
 }
 
 static bool mayQuantizeTokens(MoeOp op) {
-  return !holdsBytes(op.getX()) && holdsBytes(op.getGateUp());
+  return !isQuantizedElement(getElementTypeOrSelf(op.getX())) &&
+         takesBytes(op.getGateUpOperand());
 }
 
 SortSlotsOp Layer::sortSlots(OpFoldResult slots) {
@@ -174,7 +176,7 @@ Layer::Layer(ImplicitLocOpBuilder &b, MoeOp op, const Target &target, Way way)
     x = quantizeTokens(x.data);
   Type wide = op.getWideElement();
   SmallVector<Value> hidden;
-  if (!way.isWide && holdsBytes(op.getDown()))
+  if (!way.isWide && takesBytes(op.getDownOperand()))
     hidden = allocateQuantized(slots, op.getWidth(), op.getDownOperand(),
                                /*isGathered=*/false);
   else

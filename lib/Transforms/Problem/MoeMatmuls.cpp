@@ -78,6 +78,11 @@ MatmulOp MoeMatmuls::build(const MatmulOperand &rows,
     if (weights.scaleLayout != ScaleLayout::Plain)
       matmul.setBScaleLayout(weights.scaleLayout);
   }
+  matmul.setBElement(weights.packed);
+  if (weights.isBounded)
+    matmul.setBScaleLayout(ScaleLayout::Bounded);
+  if (weights.globalScale)
+    matmul.getBGlobalScaleMutable().assign(weights.globalScale);
   if (result.size() == 2) {
     matmul.getInitScaleMutable().assign(result[1]);
     matmul.setResultBlockAttr(getActivationBlock(b.getContext()));
@@ -123,9 +128,10 @@ MatmulOp MoeMatmuls::buildGateUp(const MatmulOperand &x, Value tokens,
 
 MatmulOp MoeMatmuls::buildDown(const MatmulOperand &hidden, Value result) {
   SmallVector<Value> bias = splitBias(op.getDownBias(), 1, op.getHiddenSize());
-  MatmulOp matmul = build(
-      hidden, op.getDownOperand(),
-      {op.countExperts(), op.getHiddenSize(), op.getWidth()}, bias, result);
+  MatmulOp matmul = build(hidden, op.getDownOperand(),
+                          {op.countExperts(), op.getHiddenSize(),
+                           op.getWidth() / op.getDownOperand().getPacking()},
+                          bias, result);
   if (!bias.empty()) {
     OpBuilder::InsertionGuard guard(b);
     YieldOp::create(b, startEpilogue(b, matmul, 1, 1));

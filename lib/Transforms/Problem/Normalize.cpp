@@ -28,7 +28,8 @@ static void requireShapes(ImplicitLocOpBuilder &b, MatmulOp op) {
   requireAtMost("N", getSize(b, op.getB(), getRowDimension(op.getB())),
                 kMaxExtent);
   Value dense = op.getDenseOperand().data;
-  Int k = getSize(b, dense, getColumnDimension(dense));
+  Int k = getSize(b, dense, getColumnDimension(dense)) *
+          op.getDenseOperand().getPacking();
   requireAtMost("K", k, kMaxExtent);
   if (op.getGather()) {
     Int m = getSize(b, op.getGather(), 0);
@@ -77,6 +78,17 @@ static void remarkOnCopy(MatmulOp op, const MatmulOperand &operand) {
         << kCopyAlignment << " to avoid that";
 }
 
+static void remarkOnScaleCopy(MatmulOp op, const MatmulOperand &operand) {
+  RankedTensorType type = operand.scale.getType();
+  if (int64_t columns = type.getShape().back();
+      !isInWorkspace(operand.scale) && ShapedType::isStatic(columns) &&
+      countBytes(columns, type.getElementType()) % kCopyAlignment != 0)
+    emitRemark(op.getLoc())
+        << "each call first copies the scales of " << operand.name
+        << " into the workspace; pad their pitch to a multiple of "
+        << kCopyAlignment << " bytes to avoid that";
+}
+
 static Value alignIfNeeded(ImplicitLocOpBuilder &b, Value operand) {
   if (isInWorkspace(operand))
     return operand;
@@ -105,7 +117,8 @@ static void recordLayout(const MatmulOperand &operand) {
                                         stringifyLayout(operand.layout)));
 }
 
-/// An MMA takes its scales in aligned words, which packed ones are already.
+/// An MMA takes its scales in aligned words, which packed ones are already. TMA
+/// loads those of weights that are decoded.
 static void prepareScales(ImplicitLocOpBuilder &b, MatmulOp op,
                           const Target &target) {
   if (appliesScalesInMma(op, target)) {
@@ -113,9 +126,18 @@ static void prepareScales(ImplicitLocOpBuilder &b, MatmulOp op,
       op.getAScaleMutable().assign(alignIfNeeded(b, op.getAScale()));
     if (op.getBScaleLayout() != ScaleLayout::Packed)
       op.getBScaleMutable().assign(alignIfNeeded(b, op.getBScale()));
-  } else if (selectMma(op, target).has(MmaInstruction::BlockScales) &&
-             (variesAlongK(op.getABlockAttr()) ||
-              variesAlongK(op.getBBlockAttr()))) {
+    return;
+  }
+  for (auto [operand, scale] :
+       llvm::zip(op.getMatmulOperands(),
+                 std::array{op.getAScaleMutable(), op.getBScaleMutable()})) {
+    if (operand.packed) {
+      remarkOnScaleCopy(op, operand);
+      scale.assign(alignIfNeeded(b, operand.scale));
+    }
+  }
+  if (selectMma(op, target).has(MmaInstruction::BlockScales) &&
+      (variesAlongK(op.getABlockAttr()) || variesAlongK(op.getBBlockAttr()))) {
     emitRemark(op.getLoc())
         << "these scales are applied exactly, by promotion; " << target.name
         << " would apply them in the MMA, which is faster, if both operands "
@@ -127,6 +149,11 @@ static LogicalResult normalize(MatmulOp op) {
   const Target *target = getTarget(op);
   if (!target)
     return failure();
+  if (op.getAElement() && op.getBElement() && !appliesScalesInMma(op, *target))
+    return emitError(op.getLoc())
+           << target->name
+           << " has no MMA for 4-bit activations: keep them in bf16 or f16, or "
+              "in FP8 for MXFP4 weights";
   ImplicitLocOpBuilder b(op.getLoc(), op);
   requireShapes(b, op);
   for (const MatmulOperand &operand : op.getMatmulOperands()) {

@@ -75,6 +75,26 @@ static LogicalResult dequantizeOperands(MatmulOp op, Schedule schedule,
   return success();
 }
 
+/// Leaves a matmul of FP8 weights, whose scale is the global one.
+static void foldScales(MatmulOp op, Schedule &schedule) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  MatmulOperand weights = op.getMatmulOperands()[1];
+  auto shape = llvm::to_vector(weights.data.getType().getShape());
+  shape.back() = weights.getK();
+  op.getBMutable().assign(FoldScalesOp::create(
+      b, RankedTensorType::get(shape, b.getType<Float8E5M2Type>()),
+      weights.data, weights.scale));
+  op.getBScaleMutable().assign(
+      llvm::to_vector(op.getBGlobalScaleMutable().getAsOperandRange()));
+  op.getBGlobalScaleMutable().clear();
+  MatmulOp::Properties &properties = op.getProperties();
+  properties.b_block = weights.getGlobalBlock();
+  properties.b_scale_layout = nullptr;
+  properties.b_element = nullptr;
+  schedule.dequantize = 0;
+  op.setScheduleAttr(b.getAttr<ScheduleAttr>(schedule));
+}
+
 /// A copy in f32 that has each step's scales side by side, as TMA takes them.
 static Value repack(ImplicitLocOpBuilder &b, const MatmulOperand &operand) {
   SmallVector<OpFoldResult> sizes =
@@ -118,7 +138,8 @@ static void repackScales(MatmulOp op, const Schedule &schedule, Axis axis) {
   int64_t tileRows = isA != schedule.swap ? schedule.tileM : schedule.tileN;
   // What the function itself quantizes has the best layout already.
   if (!variesAlongK(operand.block) || operand.block.getRows() != 1 ||
-      tileRows < kRepackedRows || operand.metadata || (isA && op.getGather()) ||
+      tileRows < kRepackedRows || operand.metadata || operand.packed ||
+      (isA && op.getGather()) ||
       (operand.scale.getDefiningOp<DestinationStyleOpInterface>() &&
        operand.scale.getType().getElementType().isF32()))
     return;
@@ -153,6 +174,8 @@ static LogicalResult prepareOperands(MatmulOp op, int64_t smCount) {
   if (!schedule || !schedule->isComplete() ||
       (schedule->dequantize && !problem.wideMma))
     return op.emitOpError("needs fp8gemm-select-schedule to run first");
+  if (schedule->dequantize && op.getBElement())
+    foldScales(op, *schedule);
   if (schedule->dequantize)
     return dequantizeOperands(op, *schedule, *target, smCount);
   if (problem.mma->isAwaited() && !op.getSwapped())

@@ -28,7 +28,10 @@ static void exchangeOperands(MatmulOp op) {
   op.getBMutable().assign(a);
   exchange(op, &MatmulOp::getAMetadataMutable, &MatmulOp::getBMetadataMutable);
   exchange(op, &MatmulOp::getAScaleMutable, &MatmulOp::getBScaleMutable);
+  exchange(op, &MatmulOp::getAGlobalScaleMutable,
+           &MatmulOp::getBGlobalScaleMutable);
   MatmulOp::Properties &properties = op.getProperties();
+  std::swap(properties.a_element, properties.b_element);
   std::swap(properties.a_block, properties.b_block);
   std::swap(properties.a_layout, properties.b_layout);
   std::swap(properties.a_scale_layout, properties.b_scale_layout);

@@ -94,3 +94,46 @@ SmallVector<Value> fp8gemm::emitTileProgram(ImplicitLocOpBuilder &b,
       b.createOrFold<tensor::CastOp>(op.getWideB().getType(), second[0]),
       tensor::CollapseShapeOp::create(b, first[1], ReassociationIndices{0, 1})};
 }
+
+SmallVector<Value> fp8gemm::emitTileProgram(ImplicitLocOpBuilder &b,
+                                            FoldScalesOp op) {
+  // A thread stores 16 bytes at once, and a warp takes 4 rows of 512.
+  constexpr int64_t kRun = 16;
+  TileGrid grid{getPatternType(
+      getPatchLayout(b.getContext(), {4, kRun}, "cccccrr"), b.getF32Type())};
+  Value codes = op.getCodes();
+  IntPair sizes = getMatrixSizes(b, codes);
+  sizes[1] = sizes[1] * 2;
+  SmallVector<OpFoldResult> shape = tensor::getMixedSizes(b, b.getLoc(), codes);
+  shape.back() = getAsOpFoldResult(sizes[1]);
+  Type element = op.getType().getElementType();
+  Value products = WorkspaceOp::create(b, shape, element);
+
+  auto build = [&](ValueRange arguments) {
+    TileGrid::Place place = grid.locate(b, getMatrixSizes(b, arguments[2]),
+                                        /*isStack=*/shape.size() == 3);
+    auto matrices = llvm::map_to_vector(arguments, [&](Value each) {
+      return getMatrix(b, each, place.matrix);
+    });
+    auto [row, k] = place.origin;
+    auto block = b.getAttr<SpanAttr>(1, 32);
+    AwaitKernelOp::create(b, /*release_next=*/true);
+    Value bytes = ReadOp::create(b, getPackedType(grid.tile), matrices[0], row,
+                                 k / 2, b.getI64IntegerAttr(kRun / 2),
+                                 AxisAttr::get(b.getContext(), Axis::Columns));
+    Value scales = ReadBlocksOp::create(b, grid.tile.clone(b.getF8E8M0Type()),
+                                        matrices[1], row, k, block, block);
+    Value values =
+        UnpackTileOp::create(b, grid.tile.clone(b.getType<Float8E4M3FNType>()),
+                             bytes, b.getType<Float4E2M1FNType>());
+    values = widen(b, values, b.getF32Type());
+    values = arith::MulFOp::create(b, values, widen(b, scales, b.getF32Type()));
+    StoreOp::create(b, narrowTile(b, values, element), matrices[2], row, k,
+                    /*add=*/false, b.getI64IntegerAttr(kRun), /*padded=*/true);
+  };
+  Int matrices = countMatrices(b, codes);
+  ResultRange written =
+      emitKernel(b, "fold_scales", {codes, op.getScale()}, products,
+                 grid.countCtas(matrices, sizes), grid.tile, build);
+  return {b.createOrFold<tensor::CastOp>(op.getType(), written[0])};
+}

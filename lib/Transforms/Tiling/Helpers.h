@@ -20,6 +20,7 @@ SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, PackScalesOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, CompressOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, AlignOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, DequantizeOp op);
+SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, FoldScalesOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, MapOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, QuantizeSlotsOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, CombineOp op);

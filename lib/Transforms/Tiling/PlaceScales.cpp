@@ -25,6 +25,8 @@ struct TileScales {
   Value origin;
   Axis axis;
   RankedTensorType tile;
+  /// Those of a 4-bit operand, which have been loaded with it; else null.
+  Value stored = nullptr;
 
   int64_t getExtent() const {
     return tile.getDimSize(axis == Axis::Rows ? 0 : 1);
@@ -54,6 +56,12 @@ struct TileScales {
   }
   Value broadcast(ImplicitLocOpBuilder &b, Value loaded) const {
     return BroadcastOp::create(b, tile, loaded, getLead(b), axis, getStep());
+  }
+  /// Gives each element of the tile its scale at `k`.
+  Value read(ImplicitLocOpBuilder &b, Value k) const {
+    if (stored)
+      return RowScalesOp::create(b, tile, stored, k, block.getK());
+    return broadcast(b, load(b, k));
   }
 };
 } // namespace
@@ -94,7 +102,7 @@ static Value buildPromotions(ScaledMmaOp op, ArrayRef<TileScales> varying) {
   for (int64_t k = 0; k < tileK; k += sizeK) {
     for (auto [scales, tile] : llvm::zip(varying, tiles))
       if (k % scales.block.getK() == 0)
-        tile = scales.broadcast(b, scales.load(b, Int(b, op.getK()) + k));
+        tile = scales.read(b, Int(b, op.getK()) + k);
     Value aPart = sliceK(b, op.getA(), k, sizeK);
     Value bPart = sliceK(b, op.getB(), k, sizeK);
     Value partial = MmaOp::create(b, partialType, aPart, bPart,
@@ -104,6 +112,60 @@ static Value buildPromotions(ScaledMmaOp op, ArrayRef<TileScales> varying) {
     accumulator = PromoteOp::create(b, accumulator, partial, tiles);
   }
   return accumulator;
+}
+
+/// A thread has no registers for a whole step of decoded elements. So it
+/// decodes the next part while an MMA takes one.
+static Value buildMmas(ScaledMmaOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  int64_t tileK = op.getB().getType().getDimSize(1), sizeK = tileK;
+  if (op.getA().getDefiningOp<DecodeOp>())
+    sizeK =
+        std::min(tileK, kDecodedRowBytes / getByteWidth(op.getMma().getA()));
+  Value accumulator = op.getAccumulator();
+  for (int64_t k = 0; k < tileK; k += sizeK) {
+    Value aPart = sliceK(b, op.getA(), k, sizeK);
+    Value bPart = sliceK(b, op.getB(), k, sizeK);
+    accumulator =
+        MmaOp::create(b, op.getType(), aPart, bPart, accumulator, op.getMma());
+  }
+  return accumulator;
+}
+
+/// The scales of 4-bit weights are too many for one warp to convert. So they
+/// are loaded like the weights, in rows of the least size that TMA takes.
+static Value loadStoredScales(LoadOp codes, const TileScales &scales) {
+  ImplicitLocOpBuilder b(codes.getLoc(), codes.getContext());
+  b.setInsertionPointAfter(codes);
+  Type element = cast<MatrixType>(scales.matrix.getType()).getElementType();
+  int64_t count = kCopyAlignment / getByteWidth(element);
+  Int first = Int(b, codes.getK()) / (count * scales.block.getK()) * count;
+  return LoadOp::create(
+      b, TileType::getOperand(scales.getExtent(), count, element),
+      scales.matrix, codes.getRow(), first,
+      /*metadata=*/Value(), /*shared=*/Value(), /*multicast=*/1,
+      /*rank_stride=*/1, /*method=*/nullptr, /*in_strips=*/false,
+      /*evict_first=*/false, codes.getConstant());
+}
+
+/// Has the op that decodes A apply its scales, if the MMA's type holds the
+/// products.
+static void foldScales(ScaledMmaOp op, TileScales &scales) {
+  Value tile = op.getA();
+  if (auto store = tile.getDefiningOp<ToSharedOp>())
+    tile = store.getValue();
+  auto decode = tile.getDefiningOp<DecodeOp>();
+  auto codes = decode ? decode.getCodes().getDefiningOp<LoadOp>() : nullptr;
+  if (!codes || !variesAlongK(scales.block) || op.getMma().getScales())
+    return;
+  scales.stored = loadStoredScales(codes, scales);
+  if (!DecodeOp::takesScales(op.getMma().getA(),
+                             getElementTypeOrSelf(scales.stored)))
+    return;
+  decode.getScalesMutable().assign(scales.stored);
+  decode.getKMutable().assign(codes.getK());
+  decode.setSpan(scales.block.getK());
+  scales.block = nullptr;
 }
 
 static Value buildBlockMma(ScaledMmaOp op, ArrayRef<TileScales> scales) {
@@ -166,14 +228,15 @@ static LogicalResult placeScales(ScaledMmaOp op) {
   if (!finished)
     return op.emitOpError("must sum from zero in a loop");
 
-  ImplicitLocOpBuilder b(op.getLoc(), op);
-  RankedTensorType tile = op.getType().clone(b.getF32Type());
+  RankedTensorType tile = op.getType().clone(Float32Type::get(op.getContext()));
   SmallVector<TileScales> varying, constant;
-  for (const TileScales &scales :
-       {TileScales{op.getAScale(), op.getABlockAttr(), op.getRow(), Axis::Rows,
-                   tile},
-        TileScales{op.getBScale(), op.getBBlockAttr(), op.getColumn(),
-                   Axis::Columns, tile}})
+  TileScales ofA{op.getAScale(), op.getABlockAttr(), op.getRow(), Axis::Rows,
+                 tile};
+  TileScales ofB{op.getBScale(), op.getBBlockAttr(), op.getColumn(),
+                 Axis::Columns, tile};
+  foldScales(op, ofA);
+  op.setABlockAttr(ofA.block);
+  for (const TileScales &scales : {ofA, ofB})
     if (scales.block)
       (variesAlongK(scales.block) ? varying : constant).push_back(scales);
   if (op.getSwapped())
@@ -189,9 +252,7 @@ static LogicalResult placeScales(ScaledMmaOp op) {
   if (mma.getScales())
     op.replaceAllUsesWith(buildBlockMma(op, varying));
   else if (varying.empty() && (!mma.getNarrow() || op.getFastAccumulation()))
-    op.replaceAllUsesWith(MmaOp::create(b, op.getType(), op.getA(), op.getB(),
-                                        op.getAccumulator(), mma)
-                              .getResult());
+    op.replaceAllUsesWith(buildMmas(op));
   else
     op.replaceAllUsesWith(buildPromotions(op, varying));
   op.erase();

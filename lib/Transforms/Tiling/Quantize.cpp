@@ -6,7 +6,7 @@
 //
 // One kernel reads a tile, finds its blocks' amaxes and stores it, with the ops
 // that a matmul's epilogue uses. If a block is larger than a tile, an earlier
-// kernel gathers the amaxes in the workspace.
+// kernel gathers the amaxes in the workspace, as it does for a global scale.
 //
 //===----------------------------------------------------------------------===//
 
@@ -38,7 +38,7 @@ private:
   Value applyScales(Value tile, ValueRange matrices,
                     const TileGrid::Place &place, IntPair ends);
   std::pair<Value, TileGrid::Place> loadTile(ValueRange matrices);
-  Value findAmaxes(Value tile);
+  Value findAmaxes(Value tile, SpanAttr span);
   /// Where the tile's amaxes lie in the workspace, which has a row of them for
   /// each matrix.
   struct Entries {
@@ -47,11 +47,14 @@ private:
     SpanAttr block;
   };
   Entries locateAmaxes(Value amaxes, const TileGrid::Place &place);
+  void buildPacked(Value tile, Value outerAmax, ValueRange results,
+                   const TileGrid::Place &place);
   void buildQuantize(ValueRange matrices);
 
   ImplicitLocOpBuilder &b;
   QuantizeOp op;
-  SpanAttr block;
+  /// What a scale covers, and what a global scale does or else the same.
+  SpanAttr block, outer;
   TileGrid grid;
 };
 } // namespace
@@ -70,7 +73,7 @@ static RankedTensorType chooseTile(QuantizeOp op, Axis loadAxis) {
   if (op.getBlock().getRows() != 1)
     return get(kRun, "ccccrrrr");
 
-  int64_t k = op.getData().getType().getShape().back();
+  int64_t k = op.getResultOperand().getK();
   if (ShapedType::isDynamic(k))
     return get(4, "ccccrcc");
   // Each of 256 threads takes about four runs of a whole row, and at most
@@ -95,6 +98,8 @@ static RankedTensorType chooseTile(QuantizeOp op, Axis loadAxis) {
 Quantizer::Quantizer(ImplicitLocOpBuilder &b, QuantizeOp op)
     : b(b), op(op), block(b.getAttr<SpanAttr>(op.getBlock().getRows(),
                                               op.getBlock().getK())) {
+  BlockAttr global = op.getResultOperand().getGlobalBlock();
+  outer = global ? b.getAttr<SpanAttr>(global.getRows(), global.getK()) : block;
   // A group may start at any row, where a run along K would not be aligned.
   bool loadsAlongRows =
       op.getGroups() ||
@@ -102,15 +107,16 @@ Quantizer::Quantizer(ImplicitLocOpBuilder &b, QuantizeOp op)
   grid.fastest = loadsAlongRows ? Axis::Rows : Axis::Columns;
   grid.tile = chooseTile(op, grid.fastest);
   // Even an empty extent has a scale if one scale covers all of it.
-  grid.isNeverEmpty = {block.getRows() == kWholeExtent,
-                       block.getColumns() == kWholeExtent};
+  grid.isNeverEmpty = {outer.getRows() == kWholeExtent,
+                       outer.getColumns() == kWholeExtent};
 }
 
 bool Quantizer::hasBlocksBeyondTile() {
   return llvm::any_of(std::array{Axis::Rows, Axis::Columns}, [&](Axis axis) {
-    int64_t size =
-        op.getData().getType().getDimSize(getDimension(op.getData(), axis));
-    return block.along(axis) == kWholeExtent &&
+    int64_t size = axis == Axis::Columns
+                       ? op.getResultOperand().getK()
+                       : op.getData().getType().getShape().end()[-2];
+    return outer.along(axis) == kWholeExtent &&
            (ShapedType::isDynamic(size) ||
             size > grid.tile.getDimSize(getDimension(axis)));
   });
@@ -174,8 +180,8 @@ std::pair<Value, TileGrid::Place> Quantizer::loadTile(ValueRange matrices) {
                                       op.getData().getType().getRank() == 3),
                   inSource = place;
   Value source = getSource(matrices, place.matrix);
-  bool mayMakeWeights =
-      block.getRows() != 1 || op.getTranspose() || op.stacksSources();
+  bool mayMakeWeights = op.getElement() || block.getRows() != 1 ||
+                        op.getTranspose() || op.stacksSources();
   AwaitKernelOp::create(b, /*release_next=*/!mayMakeWeights);
 
   if (Value windows = getWindows(matrices)) {
@@ -216,8 +222,8 @@ std::pair<Value, TileGrid::Place> Quantizer::loadTile(ValueRange matrices) {
           place};
 }
 
-Value Quantizer::findAmaxes(Value tile) {
-  return reduce(b, Reduction::Max, math::AbsFOp::create(b, tile), block);
+Value Quantizer::findAmaxes(Value tile, SpanAttr span) {
+  return reduce(b, Reduction::Max, math::AbsFOp::create(b, tile), span);
 }
 
 /// One axis has a single block. Along that axis, each matrix counts as a block
@@ -225,26 +231,69 @@ Value Quantizer::findAmaxes(Value tile) {
 Quantizer::Entries Quantizer::locateAmaxes(Value amaxes,
                                            const TileGrid::Place &place) {
   int64_t rows = grid.tile.getDimSize(0), columns = grid.tile.getDimSize(1);
-  if (block.getRows() != kWholeExtent)
+  if (outer.getRows() != kWholeExtent)
     return {TransposeOp::create(b, amaxes),
             {place.origin[0], place.matrix * columns},
-            b.getAttr<SpanAttr>(block.getRows(), columns)};
-  Int column = block.getColumns() == kWholeExtent ? Int(b, 0) : place.origin[1];
+            b.getAttr<SpanAttr>(outer.getRows(), columns)};
+  Int column = outer.getColumns() == kWholeExtent ? Int(b, 0) : place.origin[1];
   return {amaxes,
           {place.matrix * rows, column},
-          b.getAttr<SpanAttr>(rows, block.getColumns())};
+          b.getAttr<SpanAttr>(rows, outer.getColumns())};
+}
+
+/// `results` are the data, the scales and any global scale.
+void Quantizer::buildPacked(Value tile, Value outerAmax, ValueRange results,
+                            const TileGrid::Place &place) {
+  auto [row, k] = place.origin;
+  auto store = [&](Value scale, Value result, SpanAttr span) {
+    StoreBlocksOp::create(b, scale, getMatrix(b, result, place.matrix),
+                          place.origin[0], place.origin[1], span);
+  };
+  auto divide = [&](Value values, Value divisor) -> Value {
+    Value one = splat(b, grid.tile, 1);
+    return arith::MulFOp::create(
+        b, values,
+        arith::DivFOp::create(b, one, widen(b, divisor, b.getF32Type())));
+  };
+  Type element = op.getElement(),
+       scaleElement = getElementTypeOrSelf(op.getScale());
+  Value scale;
+  if (op.getGlobalScale()) {
+    // The scales that f32 would have are themselves quantized, to e4m3.
+    Value unit = splat(b, grid.tile, 1 / getRange(element).second);
+    Value largest = arith::MulFOp::create(b, outerAmax, unit);
+    Value global = FitScaleOp::create(b, grid.tile, largest, scaleElement);
+    scale = arith::MulFOp::create(b, findAmaxes(tile, block), unit);
+    scale = NarrowOp::create(b, grid.tile.clone(scaleElement), scale, largest);
+    store(global, results[2], outer);
+    tile = divide(tile, global);
+  } else if (op.getResultScales().arePowersOfTwo()) {
+    scale = FitScaleOp::create(b, grid.tile.clone(scaleElement), outerAmax,
+                               element);
+  } else {
+    scale = narrowTile(b, FitScaleOp::create(b, grid.tile, outerAmax, element),
+                       scaleElement);
+  }
+  Value data = PackTileOp::create(b, getPackedType(grid.tile),
+                                  divide(tile, scale), element);
+  StoreOp::create(b, data, getMatrix(b, results[0], place.matrix), row, k / 2,
+                  /*add=*/false, b.getI64IntegerAttr(kRun / 2));
+  store(scale, results[1], block);
 }
 
 void Quantizer::buildQuantize(ValueRange matrices) {
   auto [tile, place] = loadTile(matrices);
+  size_t results = op.getGlobalScale() ? 3 : 2;
   Value amax;
   if (hasBlocksBeyondTile()) {
-    Entries at = locateAmaxes(matrices.end()[-3], place);
+    Entries at = locateAmaxes(matrices.drop_back(results).back(), place);
     amax = ReadBlocksOp::create(b, grid.tile, at.matrix, at.origin[0],
                                 at.origin[1], at.block, at.block);
   } else {
-    amax = findAmaxes(tile);
+    amax = findAmaxes(tile, outer);
   }
+  if (op.getElement())
+    return buildPacked(tile, amax, matrices.take_back(results), place);
 
   Type element = getElementTypeOrSelf(op.getData());
   Scales scales = op.getResultScales();
@@ -269,8 +318,8 @@ void Quantizer::buildQuantize(ValueRange matrices) {
 Value Quantizer::emitAmaxes(ValueRange inputs, Value ctas) {
   IntPair sizes = getMatrixSizes(b, op.getData());
   Int matrices = countMatrices(b, op.getData());
-  Int count = countBlocks(sizes[0], block.getRows());
-  count = count * countBlocks(sizes[1], block.getColumns());
+  Int count = countBlocks(sizes[0], outer.getRows());
+  count = count * countBlocks(sizes[1], outer.getColumns());
   Value amaxes = WorkspaceOp::create(
       b, {getAsOpFoldResult(matrices), getAsOpFoldResult(count)},
       b.getF32Type());
@@ -294,9 +343,9 @@ Value Quantizer::emitAmaxes(ValueRange inputs, Value ctas) {
                     [&](ValueRange arguments) {
                       auto [tile, place] = loadTile(arguments);
                       Entries at = locateAmaxes(arguments.back(), place);
-                      StoreBlocksOp::create(b, findAmaxes(tile), at.matrix,
-                                            at.origin[0], at.origin[1],
-                                            at.block, /*max=*/true);
+                      StoreBlocksOp::create(
+                          b, findAmaxes(tile, outer), at.matrix, at.origin[0],
+                          at.origin[1], at.block, /*max=*/true);
                     })[0];
 }
 
@@ -324,8 +373,13 @@ Value Quantizer::emitWindows(SmallVector<Value> &results) {
 
 SmallVector<Value> Quantizer::emit() {
   Int matrices = countMatrices(b, op.getData());
-  Int ctas = grid.countCtas(matrices, getMatrixSizes(b, op.getData()));
-  SmallVector<Value> inputs = op.getSources(), results(2);
+  IntPair sizes = getMatrixSizes(b, op.getData());
+  sizes[1] = sizes[1] * op.getResultOperand().getPacking();
+  Int ctas = grid.countCtas(matrices, sizes);
+  SmallVector<Value> inits = {op.getData(), op.getScale()};
+  if (op.getGlobalScale())
+    inits.push_back(op.getGlobalScale());
+  SmallVector<Value> inputs = op.getSources(), results(inits.size());
   if (op.getSourceScale())
     inputs.push_back(op.getSourceScale());
   if (op.getGroups())
@@ -333,8 +387,7 @@ SmallVector<Value> Quantizer::emit() {
   if (hasBlocksBeyondTile())
     inputs.push_back(emitAmaxes(inputs, ctas));
   llvm::copy(
-      emitKernel(b, "quantize", inputs, {op.getData(), op.getScale()}, ctas,
-                 grid.tile,
+      emitKernel(b, "quantize", inputs, inits, ctas, grid.tile,
                  [&](ValueRange arguments) { buildQuantize(arguments); }),
       results.begin());
   return results;

@@ -66,7 +66,10 @@ struct SelectCopies : fp8gemm::impl::SelectCopiesPassBase<SelectCopies> {
     getOperation().walk([&](Operation *op) {
       if (auto load = dyn_cast<LoadOp>(op); load && !load.getMethod()) {
         // A TMA box for each gathered row is many times slower than `cp.async`.
-        bool usesTma = hasTma && !isIndirect(load.getSource());
+        // TMA pads only rows of a multiple of 128 elements, aligned to 32
+        // bytes.
+        bool usesTma = hasTma && !isIndirect(load.getSource()) &&
+                       !load.getType().getLayout().getPadded();
         load.setMethod(usesTma ? CopyMethod::Tma : CopyMethod::CpAsync);
         load.setInStrips(usesTma && shouldLoadStrips(load));
       } else if (auto scales = dyn_cast<LoadScalesOp>(op);

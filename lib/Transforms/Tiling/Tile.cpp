@@ -60,17 +60,20 @@ static MmaAttr describeMma(MatmulOp op, const Problem &problem,
                            const Schedule &schedule) {
   Builder b(op);
   const TensorCore &core = problem.mma->core;
-  auto [first, second] = op.getMatmulOperands();
+  Type scales;
+  if (problem.scalesInMma)
+    scales = op.getMatmulOperands()[0].getScales().arePowersOfTwo()
+                 ? Type(b.getF8E8M0Type())
+                 : b.getType<Float8E4M3FNType>();
   return b.getAttr<MmaAttr>(
       core.family, core.m * (problem.isPaired(schedule) ? 2 : 1),
       kMmaRowBytes * 8 / problem.a.mmaBits * (problem.a.isSparse ? 2 : 1),
-      op.getMmaElement(first),
+      problem.a.mmaElement,
       problem.a.isConverted() ? core.convertedSpace : core.operandSpace,
-      op.getMmaElement(second), core.operandSpace,
+      problem.b.mmaElement, core.operandSpace,
       problem.isInteger ? Type(b.getI32Type()) : b.getF32Type(),
       core.accumulatorSpace, problem.a.isSparse,
-      problem.mma->has(MmaInstruction::Narrow),
-      problem.scalesInMma ? Type(b.getF8E8M0Type()) : Type(),
+      problem.mma->has(MmaInstruction::Narrow), scales,
       problem.mma->has(MmaInstruction::SlowUnscaled) && !problem.scalesInMma &&
           !problem.a.isSparse);
 }

@@ -45,6 +45,24 @@ Value fp8gemm::narrowTile(ImplicitLocOpBuilder &b, Value tile, Type element) {
   return NarrowOp::create(b, type, tile, /*amax=*/nullptr);
 }
 
+RankedTensorType fp8gemm::getPackedType(RankedTensorType tile) {
+  auto halve = [](ArrayRef<Offset> bits) {
+    SmallVector<Offset> halved;
+    for (auto [rows, columns] : bits)
+      if (columns != 1)
+        halved.emplace_back(rows, columns / 2);
+    return halved;
+  };
+  MLIRContext *context = tile.getContext();
+  RegisterLayoutAttr layout = getLayout(tile);
+  return RankedTensorType::get(
+      {tile.getDimSize(0), tile.getDimSize(1) / 2},
+      IntegerType::get(context, 8),
+      RegisterLayoutAttr::get(context, halve(layout.getElements()),
+                              halve(layout.getLanes()),
+                              halve(layout.getWarps())));
+}
+
 Value fp8gemm::applyToTiles(ImplicitLocOpBuilder &b, Block &scalars,
                             ValueRange tiles, RankedTensorType type) {
   IRMapping mapping;

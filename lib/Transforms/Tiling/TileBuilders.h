@@ -22,6 +22,8 @@ Value splat(ImplicitLocOpBuilder &b, RankedTensorType type, float constant);
 Value widen(ImplicitLocOpBuilder &b, Value tile, Type element);
 /// Rounds f32 to nearest, and for 8 bits to a finite value.
 Value narrowTile(ImplicitLocOpBuilder &b, Value tile, Type element);
+/// The type of the bytes that hold a tile's elements in 4 bits each.
+RankedTensorType getPackedType(RankedTensorType tile);
 /// Applies scalar ops to whole tiles like `type`, one for each of their
 /// arguments.
 Value applyToTiles(ImplicitLocOpBuilder &b, Block &scalars, ValueRange tiles,

@@ -44,7 +44,7 @@ struct TileHelpers : fp8gemm::impl::TileHelpersPassBase<TileHelpers> {
     getOperation().walk([](Operation *op) {
       TypeSwitch<Operation *>(op)
           .Case<QuantizeOp, PackScalesOp, CompressOp, AlignOp, DequantizeOp,
-                MapOp, QuantizeSlotsOp, CombineOp>(
+                FoldScalesOp, MapOp, QuantizeSlotsOp, CombineOp>(
               [](auto helper) { replaceWithKernels(helper); });
     });
   }

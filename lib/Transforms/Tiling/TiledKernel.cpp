@@ -38,9 +38,10 @@ TiledKernel::TiledKernel(MatmulOp op, MmaAttr mma, PlanAttr plan,
       op.getInitMutable().getOperandNumber() - op.getInputs().size()));
   for (ValueRange others : {ValueRange(op.getInputs()), extraInputs})
     llvm::append_range(inputs, llvm::map_range(others, getSource));
-  for (Value ids : {op.getGather(), op.getScatter()})
-    if (ids)
-      inputs.push_back(ids);
+  for (Value tensor : {op.getGather(), op.getScatter(), op.getAGlobalScale(),
+                       op.getBGlobalScale()})
+    if (tensor)
+      inputs.push_back(tensor);
   kernel =
       KernelOp::create(b, label, inputs, llvm::map_to_vector(inits, getSource));
   kernel.setScheduleAttr(op.getScheduleAttr());
@@ -143,7 +144,8 @@ void TiledKernel::buildTileLoop() {
         op.getGated() && axis == op.getFeatureAxis() ? rows / 2 : rows;
   }
   Value dense = op.getDenseOperand().data;
-  Value k = getSize(dense, getColumnDimension(dense));
+  Value k = Int(b, getSize(dense, getColumnDimension(dense))) *
+            op.getDenseOperand().getPacking();
 
   std::optional<Grouping> grouping = op.getEffectiveGrouping();
   // Along K only the result has groups, and the kernel may not write that.
@@ -186,18 +188,22 @@ Value TiledKernel::load(const MatmulOperand &operand, Axis axis, Value row,
   std::optional<int64_t> metadataSwizzle;
   if (operand.metadata)
     metadataSwizzle = mma.usesTensorMemory() ? 0 : kSwizzleBytes;
+  // An MMA that takes 4 bits beside 8 wants them spread out as far.
+  bool isPadded =
+      (isA ? mma.getA() : mma.getB()).isFloat(4) && mma.getA() != mma.getB();
   auto type = TileType::getOperand(getTileSize(axis), schedule.tileK,
-                                   operand.data.getType().getElementType(),
-                                   metadataSwizzle, isPaired);
+                                   operand.getElement(), metadataSwizzle,
+                                   isPaired, isPadded);
   // Ranks count down the cluster first. CTAs side by side share rows of A.
   int64_t multicast = isA        ? schedule.clusterN
                       : isPaired ? 1
                                  : schedule.clusterM;
   int64_t rankStride = isA && multicast > 1 ? schedule.clusterM : 1;
   Value source = getView(operand.data), isShared;
-  if (isGathered(axis)) {
-    // Only TMA multicasts, and it cannot gather.
+  if (isGathered(axis))
     source = selectRows(source, Axis::Rows, op.getGather());
+  if (isGathered(axis) || isPadded) {
+    // Only TMA multicasts, and it loads neither of these.
     multicast = rankStride = 1;
   } else if (schedule.pivot) {
     Int isUpright(b, tiles.getBody()->getArgument(IsUpright));
@@ -217,7 +223,16 @@ Value TiledKernel::convert(Value tile) {
   if (stored.getElementType() == mma.getA())
     return tile;
   auto type = RankedTensorType::get(stored.getShape(), stored.getElementType());
-  Value value = widen(b, ToRegistersOp::create(b, type, tile), mma.getA());
+  Value value;
+  if (isPackedElement(stored.getElementType())) {
+    auto decode =
+        DecodeOp::create(b, type.clone(mma.getA()), tile, /*column=*/0,
+                         /*scales=*/Value(), /*k=*/Value(), /*span=*/nullptr);
+    divisor = decode.getDivisor();
+    value = decode;
+  } else {
+    value = widen(b, ToRegistersOp::create(b, type, tile), mma.getA());
+  }
   if (mma.getASpace() == MemorySpace::Registers)
     return value;
   return ToSharedOp::create(
@@ -268,11 +283,54 @@ SmallVector<Value> TiledKernel::multiply() {
   scf::YieldOp::create(b, accumulators);
 
   b.setInsertionPointAfter(mainLoop);
-  if (schedule.splitK == 1)
-    return mainLoop.getResults();
-  return ReduceSplitKOp::create(b, mainLoop.getResultTypes(),
-                                mainLoop.getResults(), schedule.splitK)
-      .getResults();
+  SmallVector<Value> products = mainLoop.getResults();
+  if (schedule.splitK > 1)
+    products = ReduceSplitKOp::create(b, mainLoop.getResultTypes(), products,
+                                      schedule.splitK)
+                   .getResults();
+  for (auto [part, product] : llvm::enumerate(products)) {
+    if (divisor != 1)
+      product = arith::MulFOp::create(b, product, splat(b, type, divisor));
+    for (Axis axis : {op.getTokenAxis(), op.getFeatureAxis()}) {
+      ArrayRef<Value> rows = starts[getDimension(axis)];
+      product = applyGlobalScale(product, axis, rows[part % rows.size()]);
+    }
+  }
+  return products;
+}
+
+/// Gives each element of the tile its entry of `column`, from `first` on along
+/// `axis`. It travels as scales do, and so has arrived when the main loop ends.
+Value TiledKernel::readVector(function_ref<Value()> column, Axis axis,
+                              Value first, bool isScalar) {
+  int64_t step = isScalar ? getTileSize(axis) : 1;
+  OpBuilder::InsertPoint here = b.saveInsertionPoint();
+  if (mainLoop)
+    b.setInsertionPoint(mainLoop);
+  Value source = column();
+  Value loaded = LoadScalesOp::create(
+      b, TileType::getScales(getTileSize(axis) / step, b.getF32Type()), source,
+      first, Int(b, 0),
+      b.getAttr<BlockAttr>(isScalar ? kWholeExtent : 1, kWholeExtent), step,
+      /*method=*/nullptr);
+  b.restoreInsertionPoint(here);
+  return BroadcastOp::create(b, getTileType(b.getF32Type()), loaded, Int(b, 0),
+                             axis, step);
+}
+
+Value TiledKernel::applyGlobalScale(Value product, Axis axis, Value first) {
+  Value scale = op.getMatmulOperands()[getDimension(axis)].globalScale;
+  if (!scale)
+    return product;
+  bool isScalar = isBroadcast(scale, Axis::Rows);
+  auto view = [&] {
+    Value column = getView(scale);
+    return isGathered(axis) && !isScalar
+               ? selectRows(column, Axis::Rows, op.getGather())
+               : column;
+  };
+  return arith::MulFOp::create(b, product,
+                               readVector(view, axis, first, isScalar));
 }
 
 Value TiledKernel::read(Value tensor) {
@@ -290,23 +348,12 @@ Value TiledKernel::read(Value tensor) {
     return widen(b, value, b.getF32Type());
   }
 
-  // A vector travels as scales do, and so has arrived when the main loop ends.
   Axis axis = sameRows ? Axis::Columns : Axis::Rows;
-  bool isScalar = sameRows && sameColumns;
-  int64_t step = isScalar ? getTileSize(axis) : 1;
-  OpBuilder::InsertPoint here = b.saveInsertionPoint();
-  if (mainLoop)
-    b.setInsertionPoint(mainLoop);
-  Value column = getView(tensor);
-  if (axis == Axis::Columns)
-    column = b.createOrFold<TransposeOp>(column);
-  Value loaded = LoadScalesOp::create(
-      b, TileType::getScales(getTileSize(axis) / step, b.getF32Type()), column,
-      getOrigin(axis), Int(b, 0),
-      b.getAttr<BlockAttr>(isScalar ? kWholeExtent : 1, kWholeExtent), step,
-      /*method=*/nullptr);
-  b.restoreInsertionPoint(here);
-  return BroadcastOp::create(b, wide, loaded, Int(b, 0), axis, step);
+  auto view = [&] {
+    Value column = getView(tensor);
+    return axis == Axis::Columns ? b.createOrFold<TransposeOp>(column) : column;
+  };
+  return readVector(view, axis, getOrigin(axis), sameRows && sameColumns);
 }
 
 void TiledKernel::prefetchInputs() {

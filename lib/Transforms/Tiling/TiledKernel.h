@@ -59,6 +59,9 @@ private:
   Value load(const MatmulOperand &operand, Axis axis, Value row, Value k);
 
   Value convert(Value tile);
+  Value readVector(function_ref<Value()> column, Axis axis, Value first,
+                   bool isScalar);
+  Value applyGlobalScale(Value product, Axis axis, Value first);
 
   Schedule schedule;
   MmaAttr mma;
@@ -66,6 +69,8 @@ private:
   KernelOp kernel;
   ForEachTileOp tiles;
   scf::ForOp mainLoop;
+  /// By which `convert` has made A too small.
+  int64_t divisor = 1;
 };
 
 } // namespace mlir::fp8gemm

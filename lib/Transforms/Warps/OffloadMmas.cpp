@@ -81,7 +81,10 @@ static bool feedsMmas(Operation *op) {
   auto wait = dyn_cast_or_null<WaitOp>(op);
   return isa_and_present<SliceOp>(op) ||
          (wait && llvm::any_of(wait.getChannel().getType().getTiles(),
-                               [](TileType tile) { return tile.isOperand(); }));
+                               [](TileType tile) {
+                                 return tile.isOperand() &&
+                                        !tile.isStoredScales();
+                               }));
 }
 
 LogicalResult Offloader::collect() {

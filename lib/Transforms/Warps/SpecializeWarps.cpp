@@ -77,7 +77,7 @@ static StringRef findReader(Value tile) {
   return TypeSwitch<Operation *, StringRef>(
              tile.use_empty() ? tile.getDefiningOp() : *tile.user_begin())
       .Case([](SliceOp slice) { return findReader(slice); })
-      .Case([](ToRegistersOp load) {
+      .Case<ToRegistersOp, DecodeOp>([](auto load) {
         return feedsSharedTile(load) ? roles::kConvert : roles::kMath;
       })
       .Case<MmaOp, BlockMmaOp>([](auto mma) {

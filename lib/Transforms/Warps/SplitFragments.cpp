@@ -87,14 +87,14 @@ private:
 static bool isRegisterTile(Type type) { return isa<RankedTensorType>(type); }
 
 static bool isFirstOperand(OpOperand &use) {
-  return isa<MmaOp, AsyncWriteOp>(use.getOwner()) &&
+  return isa<MmaOp, BlockMmaOp, AsyncWriteOp>(use.getOwner()) &&
          use.getOperandNumber() == 0;
 }
 
 /// Whether `op` is on an operand's way from shared memory, and so spans K and
 /// not the result's columns.
 static bool convertsOperand(Operation *op) {
-  return isa_and_present<ToRegistersOp>(op) ||
+  return isa_and_present<ToRegistersOp, DecodeOp>(op) ||
          (isa_and_present<ExtractOp, arith::ExtFOp, arith::SIToFPOp>(op) &&
           convertsOperand(op->getOperand(0).getDefiningOp()));
 }
@@ -129,12 +129,23 @@ Value Splitter::takeOperand(Value whole, Value row, int64_t k, int64_t sizeK) {
   if (auto extract = dyn_cast<ExtractOp>(op))
     return takeOperand(extract.getSource(), row, k + extract.getColumn(),
                        sizeK);
+  Type element = getElementTypeOrSelf(whole);
+  if (auto decode = dyn_cast<DecodeOp>(op)) {
+    Value codes = sliceRows(decode.getCodes(), row, kMmaRows);
+    Value scales = decode.getScales()
+                       ? sliceRows(decode.getScales(), row, kMmaRows)
+                       : Value();
+    auto type = RankedTensorType::get({kMmaRows, sizeK}, element,
+                                      RegisterLayoutAttr::getOperand(element));
+    return DecodeOp::create(b, type, codes, decode.getColumn() + k, scales,
+                            decode.getK(), decode.getSpanAttr());
+  }
   IRMapping parts;
   for (Value operand : op->getOperands())
     if (isa<ShapedType>(operand.getType()))
       parts.map(operand, takeOperand(operand, row, k, sizeK));
   Value result = b.clone(*op, parts)->getResult(0);
-  result.setType(getType(sizeK, getElementTypeOrSelf(whole)));
+  result.setType(getType(sizeK, element));
   return result;
 }
 
@@ -160,7 +171,8 @@ Value Splitter::rebuild(Operation *op, Fragment fragment, IRMapping &taken) {
                              mma.getMma());
       })
       .Case([&](BlockMmaOp mma) {
-        Value aPart = sliceRows(mma.getA(), getRow(fragment), kMmaRows);
+        Value aPart = takeOperand(mma.getA(), getRow(fragment), 0,
+                                  mma.getA().getType().getDimSize(1));
         Value bPart =
             sliceRows(mma.getB(), Int(b, fragment.column), fragment.width);
         Value row = advance(mma.getRow(), fragment, Axis::Rows);
@@ -181,6 +193,11 @@ Value Splitter::rebuild(Operation *op, Fragment fragment, IRMapping &taken) {
         Int first = advance(scales.getFirst(), fragment, scales.getAxis());
         return BroadcastOp::create(b, type, scales.getScales(), first,
                                    scales.getAxis(), scales.getStep());
+      })
+      .Case([&](RowScalesOp scales) {
+        Value rows = sliceRows(scales.getScales(), getRow(fragment), kMmaRows);
+        return RowScalesOp::create(b, type, rows, scales.getK(),
+                                   scales.getSpan());
       })
       .Case([&](IotaOp iota) {
         return IotaOp::create(
@@ -392,10 +409,10 @@ static bool canSplit(Operation *op) {
     return reduce.getParts().size() == 1 && isLine(reduce.getBlock());
   if (auto store = dyn_cast<StoreBlocksOp>(op))
     return isLine(store.getBlock());
-  if (isa<MmaOp, AsyncWriteOp>(op))
+  if (isa<MmaOp, BlockMmaOp, AsyncWriteOp>(op))
     return isa<TileType>(op->getOperand(0).getType()) ||
            convertsOperand(op->getOperand(0).getDefiningOp());
-  return isa<BlockMmaOp, ReadAccumulatorOp, BroadcastOp, IotaOp, FitScaleOp,
+  return isa<ReadAccumulatorOp, BroadcastOp, RowScalesOp, IotaOp, FitScaleOp,
              NarrowOp, ReadOp, PromoteOp, ReduceSplitKOp, StoreOp,
              scf::YieldOp>(op);
 }

@@ -18,8 +18,8 @@ from fp8gemm._core._types import DType, Shape, element_type
 
 # In the order in which the op lists their types.
 _TYPED = (
-    *("%x", "%sx", "%gate_up", "%sgate_up", "%gate_up_bias", "%down", "%sdown", "%down_bias"),
-    *("%ids", "%weights", "%map"),
+    *("%x", "%sx", "%gate_up", "%sgate_up", "%ggate_up", "%gate_up_bias"),
+    *("%down", "%sdown", "%gdown", "%down_bias", "%ids", "%weights", "%map"),
 )
 
 

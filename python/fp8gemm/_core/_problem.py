@@ -6,8 +6,10 @@ from typing import Literal, NamedTuple
 from fp8gemm._core import _signature
 from fp8gemm._core._signature import Signature
 from fp8gemm._core._types import (
+    PACKED_TYPES,
     Block,
     DType,
+    Element,
     GroupKind,
     ScaleLayout,
     Shape,
@@ -29,6 +31,8 @@ class Format(NamedTuple):
     block: Block = (None, None)
     sparse: bool = False
     scale_layout: ScaleLayout = "plain"
+    element: Element | None = None
+    has_global_scale: bool = False
 
 
 class Grouping(NamedTuple):
@@ -128,7 +132,8 @@ class Problem(NamedTuple):
         for name, form, rows, rank in zip(
             "ab", (self.a, self.b), (None, self.n), ranks, strict=True
         ):
-            sizes = (*[count] * rank, rows, None if form.sparse else self.k)
+            columns = self.k // 2 if form.element and self.k else self.k
+            sizes = (*[count] * rank, rows, None if form.sparse else columns)
             parameters |= operand_parameters(name, form, sizes[-rank:])
         if self.grouping and self.grouping.kind != "batched":
             length = None if self.grouping.kind == "row_ids" else count
@@ -205,19 +210,23 @@ def spell_types(parameters: Parameters) -> dict[str, str]:
 
 
 def operand_parameters(name: str, operand: Format, shape: Shape) -> Parameters:
-    parameters = {f"%{name}": (shape, element_type(operand.dtype))}
+    parameters = {f"%{name}": (shape, "i8" if operand.element else element_type(operand.dtype))}
     if operand.sparse:
         parameters[f"%m{name}"] = (None,) * len(shape), "i8"
     if operand.scale_dtype is not None:
         is_packed = operand.scale_layout == "packed"  # Its words hold the scales, four to each.
         element = "i32" if is_packed else scale_element_type(operand.scale_dtype)
         parameters[f"%s{name}"] = (None,) * len(shape), element
+    if operand.has_global_scale:
+        parameters[f"%g{name}"] = (None,) * len(shape), "f32"
     return parameters
 
 
 def spell_operand(name: str, operand: Format) -> str:
-    clause = f"%{name} sparse(%m{name})" if operand.sparse else f"%{name}"
-    if operand.scale_dtype is None:
-        return clause
-    layout = "" if operand.scale_layout == "plain" else f", {operand.scale_layout}"
-    return f"{clause} scale(%s{name}, {spell_block(operand.block)}{layout})"
+    clause = f"%{name} as {PACKED_TYPES[operand.element]}" if operand.element else f"%{name}"
+    if operand.sparse:
+        clause += f" sparse(%m{name})"
+    if operand.scale_dtype is not None:
+        layout = "" if operand.scale_layout == "plain" else f", {operand.scale_layout}"
+        clause += f" scale(%s{name}, {spell_block(operand.block)}{layout})"
+    return f"{clause} global(%g{name})" if operand.has_global_scale else clause

@@ -7,8 +7,10 @@ from fp8gemm._core import _signature
 from fp8gemm._core._problem import Grouping
 from fp8gemm._core._signature import Signature
 from fp8gemm._core._types import (
+    PACKED_TYPES,
     Block,
     DType,
+    Element,
     ScaleLayout,
     Shape,
     element_type,
@@ -46,6 +48,8 @@ class Quantization(NamedTuple):
     grouping: Grouping | None = None
     # How many separate sources are stacked.
     stacked: int | None = None
+    element: Element | None = None
+    has_global_scale: bool = False
 
     @property
     def name(self) -> str:
@@ -67,12 +71,17 @@ class Quantization(NamedTuple):
             clauses.append("transpose")
 
         stack = stack if self.stacked is None else (self.stacked,)
-        matrix = (self.columns, None) if self.transpose else (None, self.columns)
+        columns = self.columns and -(-self.columns // 2) if self.element else self.columns
+        matrix = (self.columns, None) if self.transpose else (None, columns)
         outputs = {
             "%data": tensor_type((*stack, *matrix), element_type(self.dtype)),
             "%scale": self.scales.spell_type(len(stack) + 2),
         }
-        destinations = f"%data scale({self.scales.spell('%scale')})"
+        packing = f" as {PACKED_TYPES[self.element]}" if self.element else ""
+        destinations = f"%data{packing} scale({self.scales.spell('%scale')})"
+        if self.has_global_scale:
+            outputs["%global"] = tensor_type((*stack, 1, 1), "f32")
+            destinations += " global(%global)"
         if self.grouping:
             length = (self.grouping.group_count,)
             clauses.append(f"groups({self.grouping.kind} %g)")

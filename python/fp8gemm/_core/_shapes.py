@@ -8,6 +8,9 @@ from fp8gemm._core._problem import Format, Problem
 from fp8gemm._core._quantizers import Compression, Packing, Scales, verify_quantizer
 from fp8gemm._core._types import Block, DType, ScaleLayout
 
+# What the verifier calls the weights of a matmul is all that a `Scaled` has.
+_WORDS = {r"\bB\b": "data"}
+
 
 def scale_shape(
     data_shape: Sequence[int], dtype: DType, scale_dtype: DType, block: Block, layout: ScaleLayout
@@ -28,6 +31,14 @@ def _scale_rules(
     packing = Packing(dtype, 2, scales, Scales("float32", block, "plain"))
     rules = _signature.verify("Scaled", packing.to_mlir()).rules
     return tuple(rule.size_for for rule in rules if rule.argument == 1)
+
+
+@functools.lru_cache(maxsize=1024)
+def packed_scale_columns(form: Format, columns: int | None) -> Callable[[int], int]:
+    """Checks a 4-bit format, and gives the columns of its scales for those of its bytes."""
+    problem = Problem(Format("bfloat16"), form, None, columns and 2 * columns, "float32")
+    rules = _signature.verify("Scaled", problem._spell(problem._parameters((2, 2))), _WORDS).rules
+    return next(rule.size_for for rule in rules if (rule.argument, rule.dimension) == (2, 1))
 
 
 def check_block(block: Block) -> None:

@@ -72,8 +72,11 @@ class Signature(NamedTuple):
         return [tuple(shape) for shape in rest]
 
 
-def verify(subject: str, source: str) -> Signature:
-    """`source` is a function of one op, and `subject` is what the caller knows it as."""
+def verify(subject: str, source: str, words: dict[str, str] | None = None) -> Signature:
+    """`source` is a function of one op, and `subject` is what the caller knows it as.
+
+    `words` has more of the caller's words for the verifier's.
+    """
     sizes: dict[int, dict[int, int | None]] = {}
     rules = []
 
@@ -81,20 +84,20 @@ def verify(subject: str, source: str) -> Signature:
         sizes.setdefault(place.argument, {})[place.index] = None if place.size < 0 else place.size
         if rule:
             places = place.argument, place.index, rule.source.argument, rule.source.index
-            words = rule.message.decode(), rule.name.decode(), rule.sourceName.decode()
-            rules.append(Rule(*places, _formula(rule.block, rule.factor), words))
+            texts = rule.message.decode(), rule.name.decode(), rule.sourceName.decode()
+            rules.append(Rule(*places, _formula(rule.block, rule.factor), texts))
 
     try:
         _compiler.infer_shapes(source, visit)
     except ValueError as error:
-        raise _refusal(subject, _PLACE.sub("", str(error))) from None
+        raise _refusal(subject, _PLACE.sub("", str(error)), words) from None
     # An argument that is a number has no dimensions.
     by_argument = (sizes.get(argument, {}) for argument in range(max(sizes) + 1))
     shapes = tuple(tuple(each[index] for index in sorted(each)) for each in by_argument)
     return Signature(subject, shapes, tuple(rules))
 
 
-def _refusal(subject: str, message: str) -> InvalidProblemError:
-    for theirs, ours in _WORDS.items():
+def _refusal(subject: str, message: str, more: dict[str, str] | None = None) -> InvalidProblemError:
+    for theirs, ours in (_WORDS | (more or {})).items():
         message = re.sub(theirs, ours, message)
     return InvalidProblemError(f"{subject}: {message}")

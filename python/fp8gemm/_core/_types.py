@@ -8,7 +8,10 @@ DType = Any
 Shape = tuple[int | None, ...]
 # The rows and the K that one scale covers. None is the whole extent.
 Block = tuple[int | None, int | None]
-ScaleLayout = Literal["plain", "packed", "swizzled"]
+ScaleLayout = Literal["plain", "packed", "swizzled", "bounded"]
+# The types of 4 bits, of which a byte holds two.
+Element = Literal["e2m1", "int4"]
+PACKED_TYPES = {"e2m1": "f4E2M1FN", "int4": "i4"}
 GroupKind = Literal["counts", "ends", "row_ids", "masked", "along_k"]
 
 # The verifier knows which of them each argument may hold.

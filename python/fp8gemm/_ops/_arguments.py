@@ -33,7 +33,7 @@ class Arguments(NamedTuple):
 
 
 class Unpacked(NamedTuple):
-    """An operand as a kernel takes it. The shape is that of the dense matrix."""
+    """An operand as a kernel takes it. The shape is that of the dense matrix, or of its bytes."""
 
     form: Format
     shape: Sequence[int]
@@ -91,14 +91,14 @@ def unpack_operand(operand: Operand) -> Unpacked:
     operand._check()
     if isinstance(operand, Compressed):
         return Unpacked(operand._format, operand.shape, operand._arguments)
-    return Unpacked(operand._format, operand.data.shape, (operand.data, operand._scale_argument()))
+    return Unpacked(operand._format, operand.data.shape, operand._arguments)
 
 
 def _describe(
     call: Call, a: Unpacked, b: Unpacked, product: Product, fused: Epilogue, result: Format
 ) -> Problem:
     """While PyTorch traces, it is the problem of the example's sizes, and is only verified."""
-    grouping, k = None, example_size(a.shape[-1])
+    grouping, k = None, example_size(a.shape[-1] * (2 if a.form.element else 1))
     if product.group_count is not None:
         count = example_size(product.group_count)
         grouping = call.groups._grouping(count) if call.groups else Grouping("batched", count)

@@ -39,6 +39,7 @@ def compress(
     _checks.check_matrices("x", source)
     if isinstance(x, Scaled):
         x._check()
+        x._check_has_8_bits("x")
         # Dynamo cannot trace a call of the verifier. The matmul that takes the result makes it.
         if not torch.compiler.is_dynamo_compiling():
             check_sparse_weights(x._format._replace(sparse=True))

@@ -29,7 +29,8 @@ from fp8gemm._tensors._scaled import Scaled
 _library = torch.library.Library("fp8gemm", "DEF")  # type: ignore[no-untyped-call]
 
 # An operand is its data, its metadata if it has a sparse K, and its scale if it has a block.
-# In a block, 0 is the whole extent.
+# In a block, 0 is the whole extent. With 4 bits, the layout is followed by the element, and the
+# scale by any global one.
 _SCALED = "Tensor[] {0}, int[]? {0}_block, str {0}_layout"
 _OPERAND = _SCALED + ", SymInt? {0}_sparse_k"
 _GROUPS = "str? group_kind, Tensor? groups, SymInt[]? listed_groups, SymInt? expected_m"
@@ -108,17 +109,19 @@ def _moe_out_op(*arguments: Any) -> None:
 
 @_op(
     f"quantize({_SCALED.format('x')}, bool stack, {_GROUPS}, int[] block, ScalarType dtype, "
-    "str? scale_format, str scale_layout, bool transpose, str? target) -> Tensor[]"
+    "str? scale_format, str scale_layout, bool transpose, str? target, str? element=None) "
+    "-> Tensor[]"
 )
 def _quantize_op(*arguments: Any) -> list[torch.Tensor]:
     source = arguments[0] if arguments[3] else _scaled(*arguments[:3])
     groups = _groups(arguments[0][0], *arguments[4:8])
-    block, dtype, scale_format, layout, transpose, target = arguments[8:]
+    block, dtype, scale_format, layout, transpose, target, element = (*arguments, None)[8:15]
     result = _quantize.quantize_eagerly(
-        source, _block(block), dtype, scale_format, layout, transpose, groups, target
+        source, _block(block), dtype, scale_format, layout, transpose, groups, target, element
     )
     if isinstance(result, Scaled):
-        return [result.data, result.scale]
+        tensors = result.data, result.scale, result.global_scale
+        return [each for each in tensors if each is not None]
     return [result[0].data, result[0].scale, result[1].tensor]
 
 
@@ -176,9 +179,13 @@ def _block(sizes: Sequence[int]) -> Block:
 
 
 def _scaled(
-    tensors: Sequence[torch.Tensor], block: Sequence[int] | None, layout: ScaleLayout
+    tensors: Sequence[Any], block: Sequence[int] | None, storage: Any
 ) -> Scaled | torch.Tensor:
-    return tensors[0] if block is None else Scaled(tensors[0], tensors[1], _block(block), layout)
+    if block is None:
+        return tensors[0]
+    data, scale, global_scale = (*tensors, None)[:3]
+    layout, element = (*storage.split(), None)[:2]
+    return Scaled(data, scale, _block(block), layout, element=element, global_scale=global_scale)
 
 
 def _operand(

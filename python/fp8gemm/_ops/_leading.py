@@ -27,6 +27,8 @@ def flatten_activations(
     scale, (block_rows, block_k) = tensors[1], form.block
     _memory.make_ready("the scale of a", scale)
     columns = scale.shape[-1]
+    if form.element:
+        return form, (matrix, *(each.reshape(m, each.shape[-1]) for each in tensors[1:]))
     if data.ndim == 1:
         return form, (matrix, scale.unsqueeze(0))
     if form.scale_layout == "plain" and block_rows is None:

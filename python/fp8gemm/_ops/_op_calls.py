@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
-from fp8gemm._core._types import Block, ScaleLayout
+from fp8gemm._core._types import Block, Element, ScaleLayout
 from fp8gemm._ops import _epilogue, _moe_call, _result
 from fp8gemm._ops._call import Call, Operand, check_kinds, product_of
 from fp8gemm._ops._epilogue import Composed
 from fp8gemm._ops._moe_call import MoeCall
-from fp8gemm._tensors import _memory
+from fp8gemm._tensors import _memory, _packed
 from fp8gemm._tensors._compressed import Compressed
 from fp8gemm._tensors._groups import Groups, check_is_groups
 from fp8gemm._tensors._layouts import ScaleFormat
@@ -76,6 +76,7 @@ def quantize(
     transpose: bool,
     groups: Groups | None,
     target: str | None,
+    element: Element | None,
 ) -> Scaled | tuple[Scaled, Groups]:
     """`x` is known to be one of those."""
     is_list = isinstance(x, (list, tuple))
@@ -93,7 +94,11 @@ def quantize(
         scale_layout,
         transpose,
         target,
+        element,
     )
+    if element is not None:
+        global_scale = results[2] if len(results) > 2 else None
+        return Scaled(results[0], results[1], block, element=element, global_scale=global_scale)
     result = Scaled(results[0], results[1], block, scale_layout)
     return result if groups is None else (result, Groups.along_k(results[2]))
 
@@ -122,7 +127,12 @@ def _flatten_block(block: Block) -> list[int]:
 
 
 def _flatten_scaled(x: Scaled) -> tuple[list[torch.Tensor], list[int] | None, str]:
-    return [x.data, x.scale], _flatten_block(x.block), x.scale_layout
+    if x.element is None:
+        return [x.data, x.scale], _flatten_block(x.block), x.scale_layout
+    tensors = [_packed.as_bytes(x.data), x.scale]
+    if x.global_scale is not None:
+        tensors.append(x.global_scale)
+    return tensors, _flatten_block(x.block), f"{x.scale_layout} {x.element}"
 
 
 def _flatten_operand(x: Operand) -> tuple[Any, ...]:

@@ -46,6 +46,7 @@ def pack_scales(
     if not isinstance(x, Scaled):
         raise TypeError(f"x must be a Scaled, not {type(x).__name__}")
     x._check()
+    x._check_has_8_bits("x")
     _checks.check_flag("check", check)
     check_text("target", target)
     block = x.block if block is None else checked_block(block)

@@ -8,7 +8,7 @@ from torch.nn import functional
 from fp8gemm._core._devices import compute_capability
 from fp8gemm._core._text import check_text
 from fp8gemm._ops._pack_scales import pack_scales
-from fp8gemm._tensors import _checks, _layouts, _memory
+from fp8gemm._tensors import _checks, _layouts, _memory, _packed
 from fp8gemm._tensors._scaled import Scaled
 
 # From this compute capability on, an MMA applies E8M0 scales itself.
@@ -17,6 +17,8 @@ _FIRST_SCALING_CHIP = 100
 _STEP = 128
 # The numerical contract: how far a block's scale may grow, and the share of its amax that is lost.
 _MAX_GROWTH, _MAX_LOSS = 2**4, 2**-13
+# Bounded scales lie from 2^-13 to 2^13.
+_BOUND, _E8M0_BIAS, _E8M0_NAN = 13, 127, 255
 # Bounds the float32 copies, in elements.
 _CHUNK = 2**24
 
@@ -43,6 +45,8 @@ def prepare(w: Scaled | torch.Tensor, *, target: str | None = None) -> Scaled | 
         return _align(w)
     if not isinstance(w, Scaled):
         raise TypeError(f"w must be a Scaled or a tensor, not {type(w).__name__}")
+    if w.element is not None:
+        return _prepare_packed(w)
     aligned = Scaled(_align(w.data), w.scale, w.block, w.scale_layout)
     is_e8m0 = w.scale.dtype not in (torch.float32, torch.bfloat16)
     is_fp8, (rows, k) = w.data.dtype.is_floating_point, w.block
@@ -65,6 +69,23 @@ def _align(data: torch.Tensor) -> torch.Tensor:
         raise ValueError(f"w must have two or three dimensions, but has shape {list(data.shape)}")
     (readable,) = _memory.to_read(data.device, (data,))
     return _layouts.with_aligned_rows(readable)
+
+
+def _prepare_packed(w: Scaled) -> Scaled:
+    """The data stays as checkpoints have it. FP8 activations want bounded scales."""
+    w._check()
+    data, scale = _align(_packed.as_bytes(w.data)).view(w.data.dtype), w.scale
+    layout, global_scale = w.scale_layout, w.global_scale
+    is_mxfp4 = w.element == "e2m1" and w.block == (1, 32)
+    if is_mxfp4 and global_scale is None and scale.numel():
+        exponents = scale.view(torch.uint8)
+        least, most = exponents.aminmax(dim=-1, keepdim=True)
+        if ((most - least <= 2 * _BOUND) & (most != _E8M0_NAN)).all():
+            scale = (exponents - least + (_E8M0_BIAS + _BOUND - (most - least))).view(scale.dtype)
+            layout, global_scale = "bounded", (most.double() - _E8M0_BIAS - _BOUND).exp2().float()
+    return Scaled(
+        data, _align(scale), w.block, layout, element=w.element, global_scale=global_scale
+    )
 
 
 def _are_powers_of_two(scale: torch.Tensor) -> bool:

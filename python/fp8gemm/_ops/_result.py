@@ -92,6 +92,7 @@ def _format_of(out: torch.Tensor | Scaled) -> Format:
         if out.scale_layout != "plain":
             raise ValueError(f"out must have plain scales, not {out.scale_layout} ones")
         out._check()
+        out._check_has_8_bits("out")
         return out._format
     _checks.check_tensor("out", out)
     if is_quantized(out.dtype):

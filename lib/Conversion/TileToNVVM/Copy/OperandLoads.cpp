@@ -121,10 +121,13 @@ static void loadByLanes(ImplicitLocOpBuilder &b, const Box &box, Value tile,
   Int lane = getLaneId(b), zero(b, 0);
   Int laneRow = lane / piecesPerRow,
       laneColumn = lane % piecesPerRow * kCopyAlignment;
-  int64_t elementBytes = box.rowBytes / box.columns;
-  Int column = box.column * elementBytes + laneColumn;
-  Int bytes = ((source.getSize(1) * elementBytes).max(column) - column)
-                  .min(kCopyAlignment);
+  int64_t elementBytes = getByteWidth(source.getElementType());
+  // Of a padded piece, only the first half is copied.
+  int64_t pieceBytes = box.columns * elementBytes / piecesPerRow;
+  Int column =
+      box.column * elementBytes + laneColumn / (kCopyAlignment / pieceBytes);
+  Int bytes =
+      ((source.getSize(1) * elementBytes).max(column) - column).min(pieceBytes);
   // A copy of no bytes still needs an aligned address within the matrix.
   Int isOutside = bytes == 0;
   Value start = addBytes(b, source.getAddress(zero, zero),
@@ -132,8 +135,8 @@ static void loadByLanes(ImplicitLocOpBuilder &b, const Box &box, Value tile,
   Int pitch = source.getStride(0) * elementBytes, size = source.getSize(0);
   std::optional<int64_t> columns =
       getConstantIntValue(Value(source.getSize(1)));
-  bool hasWholePieces =
-      columns && *columns * elementBytes % kCopyAlignment == 0;
+  bool hasWholePieces = pieceBytes == kCopyAlignment && columns &&
+                        *columns * elementBytes % kCopyAlignment == 0;
 
   auto copy = [&](Int first, int64_t rows) {
     Int firstRow = box.row + first;
@@ -153,8 +156,10 @@ static void loadByLanes(ImplicitLocOpBuilder &b, const Box &box, Value tile,
       if (hasWholePieces)
         copyOrZero(b, to, from, isPastEnd | isOutside);
       else
-        NVVM::CpAsyncOp::create(b, to, from, kCopyAlignment,
-                                NVVM::LoadCacheModifierKind::CG,
+        NVVM::CpAsyncOp::create(b, to, from, pieceBytes,
+                                pieceBytes == kCopyAlignment
+                                    ? NVVM::LoadCacheModifierKind::CG
+                                    : NVVM::LoadCacheModifierKind::CA,
                                 isPastEnd.select(zero, bytes));
     }
   };
@@ -200,8 +205,11 @@ static SmallVector<Box, 2> listBoxes(ImplicitLocOpBuilder &b, OpTy op,
   }
   SharedLayoutAttr layout = tile.getLayout();
   int64_t pitch = layout.getSwizzle(),
-          columns = pitch * 8 / tile.getElementTypeBitWidth();
-  Int first = tile.isSparse() ? k / 2 : k;
+          columns = pitch /
+                    getByteWidth(op.getSource().getType().getElementType()) /
+                    (layout.getPadded() ? 2 : 1);
+  Int first =
+      tile.isSparse() || isPackedElement(tile.getElementType()) ? k / 2 : k;
   SmallVector<Box, 2> boxes;
   for (int64_t panel = 0; panel * pitch < tile.getRowBytes(tile.getDimSize(1));
        ++panel)

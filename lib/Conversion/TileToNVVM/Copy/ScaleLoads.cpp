@@ -48,7 +48,9 @@ private:
   Value getDestination(Int entry) {
     return addBytes(b, tile, entry * sizeof(float));
   }
-  Value load(Value address);
+  Value load(Value address) {
+    return loadScale(b, scales.getElementType(), address);
+  }
   /// A row of zeros gets a scale of zero, since any other row's may be NaN.
   Value zeroIf(Int isZeroRow, Value scale) {
     Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
@@ -83,14 +85,6 @@ private:
   Int lane, firstRow, column;
 };
 } // namespace
-
-Value ScaleLoad::load(Value address) {
-  Type type = scales.getElementType();
-  Value scale = LLVM::LoadOp::create(b, getStorageType(type), address);
-  if (isa<Float8E8M0FNUType>(type))
-    return decodeE8M0(b, scale);
-  return type.isF32() ? scale : arith::ExtFOp::create(b, b.getF32Type(), scale);
-}
 
 /// A tile has few blocks, so the lanes can hold their scales for many steps.
 void ScaleLoad::shareWindow(scf::ForOp loop) {

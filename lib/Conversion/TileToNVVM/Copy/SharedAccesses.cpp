@@ -9,29 +9,18 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// The address of each pair of the thread's elements. The swizzle only flips
-/// the bits that number a row's 16-byte pieces, so most pairs are a constant
-/// away from another.
-static SmallVector<Value> locatePairs(ImplicitLocOpBuilder &b,
-                                      RankedTensorType registers, TileType tile,
-                                      Value address) {
+/// The address of each `run` of the thread's elements.
+static SmallVector<Value> locateRuns(ImplicitLocOpBuilder &b,
+                                     RankedTensorType registers, TileType tile,
+                                     Value address, int64_t run) {
   ThreadLayout layout(b, registers);
-  int64_t pitch = tile.getLayout().getSwizzle(),
-          pieceBits = pitch - kCopyAlignment;
-  Int first = layout.getRow(0) * pitch;
+  Int first = layout.getRow(0) * tile.getLayout().getSwizzle();
   first = first + layout.getColumn(0) * getByteWidth(tile.getElementType());
-  Int bits(b, LLVM::PtrToIntOp::create(
-                  b, b.getI32Type(),
-                  swizzle(b, addBytes(b, address, first), pitch)));
-
+  SwizzledRows rows(b, tile, address, first);
   SmallVector<Value> addresses;
-  for (int64_t i = 0; i < layout.size; i += 2) {
+  for (int64_t i = 0; i < layout.size; i += run) {
     auto [row, column] = layout.getOffset(i);
-    int64_t more =
-        row * pitch + tile.getLayout().getOffset(tile.getRowBytes(column));
-    Value piece = LLVM::IntToPtrOp::create(b, address.getType(),
-                                           Value(bits ^ (more & pieceBits)));
-    addresses.push_back(addBytes(b, piece, Int(b, more & ~pieceBits)));
+    addresses.push_back(rows.locate(row, tile.getRowBytes(column)));
   }
   return addresses;
 }
@@ -43,8 +32,8 @@ static SmallVector<Value> lowerToRegisters(ImplicitLocOpBuilder &b,
                                            AdaptorOf<ToRegistersOp> adaptor) {
   Type element = op.getType().getElementType();
   SmallVector<Value> values;
-  for (Value address : locatePairs(b, op.getType(), op.getSource().getType(),
-                                   adaptor.getSource().front())) {
+  for (Value address : locateRuns(b, op.getType(), op.getSource().getType(),
+                                  adaptor.getSource().front(), /*run=*/2)) {
     if (getByteWidth(element) == 1)
       llvm::append_range(
           values,
@@ -57,11 +46,12 @@ static SmallVector<Value> lowerToRegisters(ImplicitLocOpBuilder &b,
 
 static SmallVector<Value> lowerWrite(ImplicitLocOpBuilder &b, AsyncWriteOp op,
                                      AdaptorOf<AsyncWriteOp> adaptor) {
-  for (auto [i, address] : llvm::enumerate(
-           locatePairs(b, op.getValue().getType(), op.getTile().getType(),
-                       adaptor.getTile().front())))
-    LLVM::StoreOp::create(b, packVector(b, adaptor.getValue().slice(2 * i, 2)),
-                          address);
+  TileType tile = op.getTile().getType();
+  int64_t run = sizeof(int32_t) / getByteWidth(tile.getElementType());
+  for (auto [i, address] : llvm::enumerate(locateRuns(
+           b, op.getValue().getType(), tile, adaptor.getTile().front(), run)))
+    LLVM::StoreOp::create(
+        b, joinWord(b, adaptor.getValue().slice(run * i, run)), address);
   return {};
 }
 

@@ -21,13 +21,13 @@ static constexpr int64_t kPieceBytes = 16, kMaxPieces = 4;
 static constexpr int64_t kOnesInE8M0 = 0x7f7f7f7f;
 
 namespace {
-/// The E8M0 scales of one operand, for a step along K.
+/// The block scales of one operand, for a step along K.
 struct BlockScales {
   Value tile;
   /// The entry of the operand's first row.
   Value first;
   Value k;
-  int64_t span;
+  int64_t sizeK, span;
 
   /// Those of a row, from the lowest byte on.
   Value load(ImplicitLocOpBuilder &b, Int row) const;
@@ -50,9 +50,10 @@ Value BlockScales::load(ImplicitLocOpBuilder &b, Int row) const {
   row = row + first;
   Int offset = getWordOffset(row);
   offset = offset + row / kSwizzledTileRows * kSwizzledTileBytes;
-  Value address = addBytes(b, tile, offset + getFirstScaleByte(b, k, span));
-  return Int(b, LLVM::LoadOp::create(
-                    b, b.getIntegerType(8 * kScaledMmaK / span), address))
+  Value address =
+      addBytes(b, tile, offset + getFirstScaleByte(b, k, sizeK, span));
+  return Int(b, LLVM::LoadOp::create(b, b.getIntegerType(8 * sizeK / span),
+                                     address))
       .resize(32);
 }
 
@@ -61,8 +62,10 @@ static SmallVector<Value> loadA(ImplicitLocOpBuilder &b,
                                 const ThreadLayout &layout,
                                 const Product &product, int64_t step) {
   auto tile = dyn_cast<TileType>(product.a);
-  if (!tile)
-    return packOperand(b, product.aTile.slice(8 * step, 8)).front();
+  if (!tile) {
+    int64_t count = kWarpRows * product.kind.getK() / kWarpSize;
+    return packOperand(b, product.aTile.slice(count * step, count)).front();
+  }
   int64_t pitch = tile.getLayout().getSwizzle();
   Int offset = (layout.warpRow + layout.lane % kWarpRows) * pitch;
   offset = offset + layout.lane / kWarpRows * kPieceBytes +
@@ -151,10 +154,11 @@ static SmallVector<Value> lowerMma(ImplicitLocOpBuilder &b, MmaOp op,
 
 static SmallVector<Value> lowerBlockMma(ImplicitLocOpBuilder &b, BlockMmaOp op,
                                         AdaptorOf<BlockMmaOp> adaptor) {
+  int64_t sizeK = op.getB().getType().getDimSize(1);
   BlockScales aScales{adaptor.getAScales().front(), op.getRow(), op.getK(),
-                      op.getASpan()};
+                      sizeK, op.getASpan()};
   BlockScales bScales{adaptor.getBScales().front(), op.getColumn(), op.getK(),
-                      op.getBSpan()};
+                      sizeK, op.getBSpan()};
   return multiply(b,
                   {op.getMma(),
                    op.getA().getType(),

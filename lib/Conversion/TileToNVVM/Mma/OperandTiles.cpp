@@ -93,10 +93,10 @@ SmallVector<Value> fp8gemm::describeOperand(ImplicitLocOpBuilder &b,
 
 SmallVector<SmallVector<Value>> fp8gemm::packOperand(ImplicitLocOpBuilder &b,
                                                      ValueRange elements) {
-  SmallVector<SmallVector<Value>> steps(elements.size() / 8);
-  for (size_t i = 0; i < elements.size(); i += 2)
-    steps[i / 8].push_back(LLVM::BitcastOp::create(
-        b, b.getI32Type(), packVector(b, elements.slice(i, 2))));
+  size_t run = sizeof(int32_t) / getByteWidth(elements[0].getType());
+  SmallVector<SmallVector<Value>> steps(elements.size() / (4 * run));
+  for (size_t i = 0; i < elements.size(); i += run)
+    steps[i / (4 * run)].push_back(joinWord(b, elements.slice(i, run)));
   return steps;
 }
 
@@ -111,10 +111,24 @@ Value fp8gemm::swizzle(ImplicitLocOpBuilder &b, Value address,
   return LLVM::IntToPtrOp::create(b, address.getType(), Value(bits));
 }
 
-Int fp8gemm::getFirstScaleByte(ImplicitLocOpBuilder &b, Value k, int64_t span) {
-  int64_t bytesPerStep = kScaledMmaK / span;
-  return Int(b, k) / kScaledMmaK % (kScalesPerWord / bytesPerStep) *
-         bytesPerStep;
+SwizzledRows::SwizzledRows(ImplicitLocOpBuilder &b, TileType tile,
+                           Value address, Int offset)
+    : b(b), layout(tile.getLayout()),
+      first(swizzle(b, addBytes(b, address, offset), layout.getSwizzle())) {}
+
+Value SwizzledRows::locate(int64_t rows, int64_t bytes) const {
+  int64_t pieceBits = layout.getSwizzle() - kCopyAlignment,
+          more = rows * layout.getSwizzle() + layout.getOffset(bytes);
+  Int bits(b, LLVM::PtrToIntOp::create(b, b.getI32Type(), first));
+  Value piece = LLVM::IntToPtrOp::create(b, first.getType(),
+                                         Value(bits ^ (more & pieceBits)));
+  return addBytes(b, piece, Int(b, more & ~pieceBits));
+}
+
+Int fp8gemm::getFirstScaleByte(ImplicitLocOpBuilder &b, Value k, int64_t sizeK,
+                               int64_t span) {
+  int64_t bytesPerStep = sizeK / span;
+  return Int(b, k) / sizeK % (kScalesPerWord / bytesPerStep) * bytesPerStep;
 }
 
 /// Lane l has 32 of K, from 32 (l / 2 % 2), of the warp's row l / 4 + 8 (l %

@@ -22,10 +22,12 @@ static constexpr int64_t kCellBytes = 4;
 
 /// All of the instruction descriptor but the bytes of the scales.
 static int64_t describeInstruction(AccumulateOp op) {
-  auto encode = [](Type element) -> int64_t {
+  MmaAttr mma = op.getMma();
+  auto encode = [&](Type element) -> int64_t {
+    if (element.isFloat(4) && mma.getA() != mma.getB())
+      return 5;
     return isa<Float8E4M3FNType, Float16Type>(element) ? 0 : 1;
   };
-  MmaAttr mma = op.getMma();
   TileType accumulator = op.getAccumulator().getType();
   int64_t bits = int64_t{mma.getSparse()} << 2 | encode(mma.getA()) << 7 |
                  encode(mma.getB()) << 10 |
@@ -33,7 +35,7 @@ static int64_t describeInstruction(AccumulateOp op) {
   constexpr int64_t kE8M0Scales = 1 << 23, kF32Accumulator = 1 << 4,
                     kI32Accumulator = 2 << 4;
   if (!op.getScales().empty())
-    return bits | kE8M0Scales;
+    return isa<Float8E8M0FNUType>(mma.getScales()) ? bits | kE8M0Scales : bits;
   return bits | (accumulator.getElementType().isF32() ? kF32Accumulator
                                                       : kI32Accumulator);
 }
@@ -87,7 +89,8 @@ struct Instruction {
 } // namespace
 
 static void issue(ImplicitLocOpBuilder &b, const Instruction &mma,
-                  Type element) {
+                  MmaAttr form) {
+  Type element = form.getA();
   NVVM::CTAGroupKind group = getCtaGroup(b);
   auto collector = NVVM::Tcgen05MMACollectorOp::DISCARD;
   if (mma.scales.empty()) {
@@ -107,8 +110,13 @@ static void issue(ImplicitLocOpBuilder &b, const Instruction &mma,
                                  /*disableOutputLane=*/Value());
     return;
   }
-  auto kind = NVVM::MMABlockScaleKind::MXF8F6F4;
-  auto block = NVVM::Tcgen05MMABlockScale::BLOCK32;
+  bool isMx = isa<Float8E8M0FNUType>(form.getScales());
+  auto kind = !isMx ? NVVM::MMABlockScaleKind::MXF4NVF4
+              : element.isFloat(4) && element == form.getB()
+                  ? NVVM::MMABlockScaleKind::MXF4
+                  : NVVM::MMABlockScaleKind::MXF8F6F4;
+  auto block = isMx ? NVVM::Tcgen05MMABlockScale::BLOCK32
+                    : NVVM::Tcgen05MMABlockScale::BLOCK16;
   if (mma.metadata)
     NVVM::Tcgen05MMASparseBlockScaleOp::create(
         b, kind, group, block, collector, mma.accumulator, mma.a, mma.b,
@@ -143,8 +151,9 @@ static void issueAll(ImplicitLocOpBuilder &b, AccumulateOp op,
       for (auto [span, position] :
            {std::pair(op.getASpan(), 29), std::pair(op.getBSpan(), 4)})
         descriptor =
-            descriptor | (getFirstScaleByte(b, op.getK(), span) + k / span)
-                             << position;
+            descriptor |
+            (getFirstScaleByte(b, op.getK(), a.getDimSize(1), span) + k / span)
+                << position;
     mma.descriptor = descriptor;
     mma.a = aDescriptors[i];
     mma.b = bDescriptors[i];
@@ -152,7 +161,7 @@ static void issueAll(ImplicitLocOpBuilder &b, AccumulateOp op,
     // Metadata has a bit for each of K.
     if (metadata)
       mma.metadata = addBytes(b, metadata, Int(b, k / (8 * kCellBytes)));
-    issue(b, mma, a.getElementType());
+    issue(b, mma, op.getMma());
   }
 }
 
