@@ -62,7 +62,7 @@ def _ragged_dot(x: jax.Array, w: jax.Array, sizes: jax.Array) -> jax.Array:
 
 def make_cases() -> Iterator[Case]:
     """Each result has the shape of the activations, so that it can be the next call's."""
-    for m, calls in ((16, 64), (4096, 4)):
+    for m, calls in ((16, 256), (4096, 4)):
         yield Case(f"matmul {m} x 7168 x 7168", calls, (m, 7168), [(7168, 7168)], [], _dense, _dot)
     sizes = [torch.full([8], 512, dtype=torch.int32)]
     yield Case("8 groups of 512", 4, (4096, 7168), [(8, 7168, 7168)], sizes, _grouped, _ragged_dot)

@@ -15,10 +15,11 @@ from typing import NamedTuple
 import torch
 
 import fp8gemm
-from bench.operands import gaussian_operand
+from bench.operands import gaussian_4bit, gaussian_operand
 from bench.work import BYTES_PER_US
 from fp8gemm import Scaled, testing
 from fp8gemm._cli import _timing as timing
+from fp8gemm._core._types import Block
 
 LAYERS = Path(__file__).with_name("moe_layers.csv")
 # What an H100 sustains with block scales and operands from memory.
@@ -29,6 +30,9 @@ CHECKED_TOKENS = 16
 ROUNDS = 10
 # A GPU on which Humming strays further from its recorded times counts as a faster or slower one.
 SAME_GPU = 0.03
+# After a rest, a graph that is shorter than this would be timed with much of its launch.
+SHORT_GRAPH_US = 1000
+WEIGHT_BYTES = {"fp8": 1, "mxfp4": 17 / 32}
 _ACTIVATIONS = {"default": None, "8": True, "16": False}
 
 
@@ -45,6 +49,7 @@ class Case(NamedTuple):
     fastest_peer: str = ""
     peer_us: float = 0
     humming_us: float = 0
+    weights: str = "fp8"
 
     @property
     def name(self) -> str:
@@ -56,26 +61,31 @@ class Case(NamedTuple):
         return 2 * self.tokens * self.top <= self.experts
 
     def floor_us(self) -> float:
-        slots, expert_bytes = self.tokens * self.top, 3 * self.hidden * self.width
+        slots, expert_size = self.tokens * self.top, 3 * self.hidden * self.width
         active = self.experts * (1 - (1 - self.top / self.experts) ** self.tokens)
-        moved = (slots if self.has_distinct_experts else active) * expert_bytes
-        moved += 4 * self.tokens * self.hidden
-        return max(moved / BYTES_PER_US, 2 * slots * expert_bytes / OPERATIONS_PER_US)
+        moved = (slots if self.has_distinct_experts else active) * expert_size
+        moved = moved * WEIGHT_BYTES[self.weights] + 4 * self.tokens * self.hidden
+        return max(moved / BYTES_PER_US, 2 * slots * expert_size / OPERATIONS_PER_US)
 
 
-def load_cases() -> list[Case]:
+def load_cases(weights: str = "fp8") -> list[Case]:
     with LAYERS.open(newline="") as file:
         _, *rows = csv.reader(file)
     return [
-        Case(model, int(e), int(h), int(i), int(k), int(t), peer, *(float(us or 0) for us in times))
-        for model, e, h, i, k, t, peer, *times in rows
+        Case(model, int(e), int(h), int(i), int(k), int(t), peer, float(us), float(humming), form)
+        for form, model, e, h, i, k, t, peer, us, humming in rows
+        if form == weights
     ]
 
 
 @functools.lru_cache(maxsize=1)
-def make_weights(experts: int, hidden: int, width: int, device: torch.device) -> list[Scaled]:
+def make_weights(
+    form: str, experts: int, hidden: int, width: int, device: torch.device
+) -> list[Scaled]:
     """They keep the variance of their input."""
     shapes = (experts, 2 * width, hidden), (experts, hidden, width)
+    if form != "fp8":
+        return [fp8gemm.prepare(gaussian_4bit(shape, form, device)) for shape in shapes]
     weights = [gaussian_operand(shape, (128, 128), device, torch.float8_e4m3fn) for shape in shapes]
     for each in weights:
         each.scale.mul_(each.data.shape[-1] ** -0.5)
@@ -94,7 +104,7 @@ def route(case: Case, calls: int) -> torch.Tensor:
 def make_calls(case: Case, device: torch.device, quantizes: bool | None) -> list[Call]:
     """Each has its own tokens and routing, and allocates its result."""
     torch.manual_seed(0)
-    gate_up, down = make_weights(case.experts, case.hidden, case.width, device)
+    gate_up, down = make_weights(case.weights, case.experts, case.hidden, case.width, device)
     return [
         functools.partial(
             fp8gemm.moe,
@@ -109,19 +119,25 @@ def make_calls(case: Case, device: torch.device, quantizes: bool | None) -> list
     ]
 
 
-@functools.lru_cache(maxsize=1)
-def _load_humming(gate_up: Scaled, down: Scaled) -> Callable[..., torch.Tensor]:
-    from bench import moe_humming
+@functools.lru_cache(maxsize=2)
+def _load_humming(
+    gate_up: Scaled, down: Scaled, block: Block | None
+) -> Callable[..., torch.Tensor]:
+    from bench import humming_peer
 
-    layer = moe_humming.Layer(gate_up, down)
+    layer = humming_peer.Experts(gate_up, down, block)
     return lambda x, _gate_up, _down, ids, weights: layer(x, ids, weights)
 
 
-def make_humming_calls(case: Case, calls: Sequence[Call]) -> list[Call]:
-    """The same calls for Humming, if it is installed and has a recorded time."""
+def make_humming_calls(case: Case, calls: Sequence[Call]) -> list[list[Call]]:
+    """The same calls in each of Humming's recipes, if it is installed and has a recorded time."""
     if not case.humming_us or not importlib.util.find_spec("humming"):
         return []
-    return [functools.partial(_load_humming(*call.args[1:3]), *call.args) for call in calls]
+    blocks = [(1, 128)] if case.weights == "fp8" else [(1, 128), None]
+    return [
+        [functools.partial(_load_humming(*call.args[1:3], block), *call.args) for call in calls]
+        for block in blocks
+    ]
 
 
 def find_error(calls: Sequence[Call]) -> float:
@@ -150,7 +166,9 @@ def run(case: Case, contenders: Sequence[Sequence[Call]]) -> Result:
     errors = [find_error(calls) for calls in contenders]
     megabytes = timing.allocated_bytes(contenders[0][0]) / 1e6
     graphs = [timing.Graph(calls, len(calls)) for calls in contenders]
-    return Result(case, errors, megabytes, *timing.measure(graphs, ROUNDS, timing.IDLE_SECONDS))
+    is_short = case.floor_us() * len(contenders[0]) < SHORT_GRAPH_US
+    us, *humming_us = timing.measure(graphs, ROUNDS, 0 if is_short else timing.IDLE_SECONDS)
+    return Result(case, errors, megabytes, us, min(humming_us, default=0))
 
 
 def report(results: Sequence[Result]) -> None:
@@ -178,10 +196,11 @@ def report(results: Sequence[Result]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.moe", description=__doc__)
+    parser.add_argument("--weights", choices=WEIGHT_BYTES, default="fp8")
     parser.add_argument("--case", type=re.compile, default="", metavar="REGEX")
     parser.add_argument("--activation-bits", choices=_ACTIVATIONS, default="default")
     flags = parser.parse_args(arguments)
-    cases = [case for case in load_cases() if flags.case.search(case.name)]
+    cases = [case for case in load_cases(flags.weights) if flags.case.search(case.name)]
     if not cases:
         parser.error("no case matches --case")
     device = timing.open_gpu()
@@ -193,7 +212,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         torch.cuda.synchronize()
 
     results = [
-        run(case, [each for each in (calls, make_humming_calls(case, calls)) if each])
+        run(case, [calls, *make_humming_calls(case, calls)])
         for case, calls in zip(cases, all_calls, strict=True)
     ]
     report(results)

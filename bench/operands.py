@@ -5,11 +5,17 @@ from collections.abc import Sequence
 
 import torch
 
+import fp8gemm
 from fp8gemm import Scaled, testing
-from fp8gemm._core._types import Block, count_blocks
+from fp8gemm._core._types import Block, Element, count_blocks
 
 # Bounds the float32 temporaries of quantizing.
 CHUNK_ELEMENTS = 2**26
+FOUR_BITS: dict[str, tuple[Element, Block]] = {
+    "mxfp4": ("e2m1", (1, 32)),
+    "nvfp4": ("e2m1", (1, 16)),
+    "int4": ("int4", (1, 128)),
+}
 
 
 def round_up(size: int, multiple: int) -> int:
@@ -37,6 +43,13 @@ def gaussian_operand(
             part.copy_(quantized.data)
             its_scales.copy_(quantized.scale)
     return Scaled(data, by_columns(scale) if block == (1, 128) else scale, block)
+
+
+def gaussian_4bit(shape: tuple[int, ...], name: str, device: torch.device) -> Scaled:
+    """Weights as a checkpoint stores them, which keep the variance of their input."""
+    element, block = FOUR_BITS[name]
+    values = torch.empty(shape, dtype=torch.bfloat16, device=device).normal_(std=shape[-1] ** -0.5)
+    return fp8gemm.quantize(values, block, element=element)
 
 
 def by_columns(scale: torch.Tensor) -> torch.Tensor:

@@ -27,6 +27,8 @@ FEATURES = {
     "MXFP8": "mxfp8",
     "Packed, swizzled": "packed_scales",
     "bf16 activations": "bf16_activations",
+    "bf16 by MXFP4": "mxfp4",
+    "MXFP8 by MXFP4": "mxfp8_by_mxfp4",
     "Ragged M": "grouped_counts",
     "Row ids": "grouped_row_ids",
     "Masked": "grouped_masked",

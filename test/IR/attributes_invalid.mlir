@@ -5,7 +5,7 @@
 
 // -----
 
-// expected-error @below {{a scale block must span 32, 64, 128 or * of K, but spans 1}}
+// expected-error @below {{a scale block must span 32, 64, 128 or * of K, or 16 in NVFP4, but spans 1}}
 #bad = #fp8gemm<block[1, 1]>
 
 // -----
@@ -95,8 +95,8 @@
 
 // -----
 
-// expected-error @below {{a swizzle has 32, 64 or 128 bytes}}
-#bad = #fp8gemm.shared_layout<swizzle = 16>
+// expected-error @below {{a swizzle has 16, 32, 64 or 128 bytes}}
+#bad = #fp8gemm.shared_layout<swizzle = 8>
 
 // -----
 

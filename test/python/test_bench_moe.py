@@ -18,11 +18,13 @@ def test_a_floor_counts_the_active_weights_or_the_operations():
     floors = {case.name: case.floor_us() for case in moe.load_cases()}
     assert floors["qwen3-30b-1"] == pytest.approx(12.0, abs=0.05)
     assert floors["deepseek-v3-ep8-8192"] == pytest.approx(3775.3, abs=0.05)
+    assert moe.load_cases("mxfp4")[0].floor_us() == pytest.approx(6.4, abs=0.05)
 
 
-@pytest.mark.parametrize("is_wrong", [False, True])
-def test_a_layer_is_checked_timed_and_scored(monkeypatch, capsys, is_wrong):
-    monkeypatch.setattr(moe, "load_cases", lambda: [moe.Case("small", 4, 256, 128, 2, 16, "P", 75)])
+@pytest.mark.parametrize(("weights", "is_wrong"), [("fp8", False), ("mxfp4", False), ("fp8", True)])
+def test_a_layer_is_checked_timed_and_scored(monkeypatch, capsys, weights, is_wrong):
+    case = moe.Case("small", 4, 256, 128, 2, 16, "P", 75, weights=weights)
+    monkeypatch.setattr(moe, "load_cases", lambda _: [case])
     if is_wrong:
         monkeypatch.setattr(moe.fp8gemm, "moe", lambda x, *_, **__: torch.zeros_like(x))
     assert moe.main([]) == is_wrong

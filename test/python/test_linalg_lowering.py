@@ -5,6 +5,7 @@ import math
 import pytest
 import torch
 
+import four_bit
 import fp8gemm
 import quantized
 import upstream
@@ -279,3 +280,36 @@ def test_quantized_result(run):
     op, tensors = matmul(a, b, "outs(%q scale(%s, block = [1, 32]))", "-> !q, !s")
     results = run(op, ["q", "s"], **tensors, **destination((3, 50), (1, 32)))
     quantized.assert_quantized(Scaled(*results, (1, 32)), testing.reference(a, b).float(), (1, 32))
+
+
+def packed_text(name, w):
+    """How an op names a 4-bit operand, its types and its tensors."""
+    tensors = {name: w.data.view(I8), f"s{name}": w.scale}
+    text = f"%{name} as {'i4' if w.element == 'int4' else 'f4E2M1FN'}"
+    text += f" scale(%s{name}, {block_text(w.block)})"
+    if w.global_scale is not None:
+        text += f" global(%g{name})"
+        tensors[f"g{name}"] = w.global_scale.reshape(-1, 1)
+    return text, ", ".join(f"!{each}" for each in tensors), tensors
+
+
+@pytest.mark.parametrize("form", ["mxfp4", "nvfp4", "int4-64"])
+def test_weights_of_4_bits(run, form):
+    a, b = small(5, 128, dtype=BF16), four_bit.codes(7, 128, form, "cpu")
+    text, types, tensors = packed_text("b", b)
+    op = f"matmul %a, {text} outs(%d) : !a, {types} -> !d"
+    (result,) = run(op, ["d"], a=a, **tensors, d=small(5, 7))
+    assert_bits(result, testing.reference(a, b).float())
+
+
+@pytest.mark.parametrize("form", ["mxfp4", "nvfp4", "int4-64"])
+def test_quantizing_to_4_bits(run, form):
+    x = torch.randn(5, 128)
+    expected = four_bit.quantized(x, form)
+    text, types, tensors = packed_text("q", expected)
+    empty = {name: torch.zeros_like(each) for name, each in tensors.items()}
+    data, scale, *rest = run(f"quantize %x outs({text}) : !x -> {types}", list(empty), x=x, **empty)
+    packing = {"element": expected.element, "global_scale": rest[0].view(()) if rest else None}
+    assert_bits(scale, expected.scale)
+    result = Scaled(data, scale, expected.block, **packing)
+    assert torch.equal(testing.dequantize(result), testing.dequantize(expected))

@@ -35,6 +35,7 @@ def find_fault(name, level):
         ("swiglu", "sm_90a"),
         ("sparse_e8m0", "sm_100a"),
         ("bf16_activations", "sm_100a"),
+        ("mxfp4", "sm_90a"),
         ("softmax", "sm_89"),
     ],
 )

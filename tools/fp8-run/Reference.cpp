@@ -154,10 +154,11 @@ double getAccumulationBound(const Workload &workload,
                             const std::vector<Matrix> &arguments) {
   ElementType type = arguments[workload.a.data].type;
   auto k = static_cast<double>(workload.k);
-  // Each of these weights is rounded once, with its scale, to bf16.
+  // Each of these weights is rounded once, with its scale, to bf16. The error
+  // of rounding a bf16 result is as large, and independent of that.
   if (type == ElementType::BF16 && workload.b.packed == Packed::Int4 &&
       arguments[*workload.b.scale].type == type)
-    return 2e-3;
+    return 2e-3 * (arguments[workload.result].type == type ? std::sqrt(2) : 1);
   // Only the scaling of int8's sums is rounded.
   if (type == ElementType::I8 && !workload.a.packed)
     return arguments[workload.result].type == ElementType::I32 ? 0 : 1e-5;

@@ -62,8 +62,13 @@ CodeTable CodeTable::scale(Int e8m0) const {
 }
 
 Int CodeTable::lookUp(Int codes) const {
-  Int positive = permuteBytes(*b, words[0], words[1], codes);
-  Int negative = permuteBytes(*b, words[2], words[3], codes ^ kSignOfEachCode);
+  auto pick = [&](Int low, Int high, Int selector) {
+    return permuteBytes(
+        *b, getConstantIntValue(Value(low)) ? holdConstant(*b, low) : low, high,
+        selector);
+  };
+  Int positive = pick(words[0], words[1], codes);
+  Int negative = pick(words[2], words[3], codes ^ kSignOfEachCode);
   return negative * negativeFactor + positive;
 }
 

@@ -213,6 +213,11 @@ Int fp8gemm::permuteBytes(ImplicitLocOpBuilder &b, Value low, Value high,
                                      NVVM::PermuteMode::DEFAULT)};
 }
 
+Int fp8gemm::holdConstant(ImplicitLocOpBuilder &b, Value word) {
+  // Each lane picks one of two equal words, which no compiler sees through.
+  return permuteBytes(b, word, word, (getLaneId(b) & 4) * 0x1111 + 0x3210);
+}
+
 SmallVector<Value> fp8gemm::loadScalars(ImplicitLocOpBuilder &b, Type type,
                                         Value address, int64_t count) {
   return unpackVector(

@@ -80,6 +80,9 @@ Value joinWord(ImplicitLocOpBuilder &b, ValueRange scalars);
 /// bytes, or with its top bit fills a byte with that one's sign.
 Int permuteBytes(ImplicitLocOpBuilder &b, Value low, Value high,
                  Value selector);
+/// A constant that stays in a register. An instruction has room for only one,
+/// and ptxas would set up any other again before each use.
+Int holdConstant(ImplicitLocOpBuilder &b, Value word);
 /// Loads `count` adjacent scalars at once, from an address aligned to their
 /// size.
 SmallVector<Value> loadScalars(ImplicitLocOpBuilder &b, Type type,

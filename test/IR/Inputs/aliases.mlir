@@ -8,6 +8,8 @@
 !fp8_tile = !fp8gemm.tile<64x128xf8E4M3FN, shared<swizzle = 128>>
 !tall_tile = !fp8gemm.tile<128x128xf8E4M3FN, shared<swizzle = 128>>
 !bf16_tile = !fp8gemm.tile<64x128xbf16, shared<swizzle = 128, panel_rows = 64>>
+!fp4_tile = !fp8gemm.tile<64x128xf4E2M1FN, shared<swizzle = 64>>
+!stored_scales = !fp8gemm.tile<64x16xf8E8M0FNU, shared<swizzle = 16>>
 !scales = !fp8gemm.tile<64xf32, shared>
 !words = !fp8gemm.tile<64xi32, shared>
 !tmem_tile = !fp8gemm.tile<128x64xf32, tmem>

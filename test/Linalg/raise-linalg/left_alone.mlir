@@ -106,7 +106,7 @@ func.func @zero_point(%a: !a, %scales: tensor<8x2xf32>, %d: !d) -> !d {
 }
 
 func.func @small_blocks(%a: !a, %scales: tensor<8x16xf32>, %d: !d) -> !d {
-  // expected-remark @below {{a scale block must span 32, 64, 128 or * of K, but spans 16}}
+  // expected-remark @below {{A does not hold 4 bits, so it can have neither a global scale nor blocks that span 16 of K}}
   %r = linalg.generic {indexing_maps = [#mk, affine_map<(m, n, k) -> (m, k floordiv 16)>, #nk, #mn],
                        iterator_types = ["parallel", "parallel", "reduction"]}
       ins(%a, %scales, %a : !a, tensor<8x16xf32>, !a) outs(%d : !d) {

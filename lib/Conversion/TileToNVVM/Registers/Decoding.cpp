@@ -198,13 +198,15 @@ SmallVector<Value> Decoder::decodeIntegers(int64_t row) {
       unit / APFloat::getSmallest(cast<FloatType>(element).getFloatSemantics())
                  .convertToDouble();
   SmallVector<Value> scales = loadScalePairs(row), registers;
-  Int ownByte = layout.lane % 4 * 0x1111;
+  Int ownByte = layout.lane % 4 * 0x1111,
+      signs = holdConstant(b, Int(b, 0x00800008));
+  Value factors = asPair(
+      holdConstant(b, LLVM::BitcastOp::create(b, b.getI32Type(),
+                                              getPair(factor, factor / 16))));
   for (auto [i, word] : llvm::enumerate(loadWords(row))) {
-    Int biased =
-        (permuteBytes(b, word, word, ownByte) & 0x00F0000F) ^ 0x00800008;
-    Value pair =
-        LLVM::FMAOp::create(b, asPair(biased), getPair(factor, factor / 16),
-                            getPair(-8 * unit, -8 * unit));
+    Int biased = (permuteBytes(b, word, word, ownByte) & 0x00F0000F) ^ signs;
+    Value pair = LLVM::FMAOp::create(b, asPair(biased), factors,
+                                     getPair(-8 * unit, -8 * unit));
     registers.push_back(op.getScales()
                             ? LLVM::FMulOp::create(b, pair, pick(scales, 8 * i))
                             : pair);
