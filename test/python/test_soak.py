@@ -14,6 +14,7 @@ import torch
 
 import fp8gemm
 from cases import CPU, Case, layer
+from four_bit import quantized
 from fp8gemm import Scaled, testing
 from sparse import compressed, two_of_four
 from support import PER_ROW, TOKENS, WEIGHTS, bits, device_groups, gaussian, restrided
@@ -43,6 +44,7 @@ def make_calls(device, n):
         "grouped": (a, gaussian((4, n), 512, WEIGHTS, device), {"groups": groups}),
         "sparse": (a, compressed(two_of_four(b)), {}),
         "softmax": (*int8, {"epilogue": "softmax"}),
+        "decoded": (few, fp8gemm.prepare(quantized(torch.randn(n, 512).to(device), "mxfp4")), {}),
         "copied": (few, Scaled(restrided(b.data, (1, n)), b.scale), {}),
     }
     calls = {}
@@ -151,6 +153,6 @@ def test_the_soak_notices_a_changed_bit():
     faulty.calls["grouped"] = flip_once
     with ThreadPoolExecutor(len(clients)) as pool:
         assert run_all(pool, clients, 1, CPU)["host"] > 0
-    assert sound.launches == 32
+    assert sound.launches == 36
     assert all("schedule" in sound.calls[name].keywords for name in ("split", "held"))
     assert (sound.names_of_changed(), faulty.names_of_changed()) == ([], ["grouped"])

@@ -10,7 +10,9 @@ import re
 import pytest
 import torch
 
+import four_bit
 import triton_kernels as kernels
+from fp8gemm import Scaled, testing
 from triton_program import Tiled, TritonProgram
 
 E4M3, E5M2, INT8 = torch.float8_e4m3fn, torch.float8_e5m2, torch.int8
@@ -148,6 +150,43 @@ def test_block_scales_from_registers(capability, n):
     arguments = [a, b, a_scales, b_scales, d]
     program = TritonProgram(kernels.dot_scaled, capability, arguments, n=n, k=256, num_stages=1)
     check(program, 2, d, exact_a @ exact_b.T, [SCALED_MMA[capability]])
+
+
+def scaled_operand(rows, k, form):
+    """Triton's name for its elements, its data and scales, and the values that they stand for."""
+    if form == "mxfp8":
+        data = operand(rows, k, E4M3)
+        return "e4m3", data, *scales_for(data)
+    w = four_bit.codes(rows, k, form, "cpu")
+    w = Scaled(w.data, w.scale, w.block, element=w.element)
+    scales = w.scale.view(torch.uint8) if form == "mxfp4" else w.scale
+    return "e2m1", w.data, scales, testing.dequantize(w)
+
+
+@pytest.mark.parametrize(
+    ("capability", "n", "a_form", "b_form", "kind"),
+    [
+        (100, 128, "mxfp4", "mxfp4", "kind::mxf4."),
+        (100, 256, "nvfp4", "nvfp4", "kind::mxf4nvf4"),
+        (100, 128, "mxfp8", "mxfp4", "kind::mxf8f6f4"),
+        (100, 256, "mxfp4", "mxfp8", "kind::mxf8f6f4"),
+        (120, 64, "mxfp4", "mxfp4", "scale_vec::2X"),
+        (120, 64, "nvfp4", "nvfp4", "scale_vec::4X"),
+    ],
+)
+def test_block_scales_of_4_bits(capability, n, a_form, b_form, kind):
+    a_format, a, a_scales, exact_a = scaled_operand(128, 256, a_form)
+    b_format, b, b_scales, exact_b = scaled_operand(n, 256, b_form)
+    d = result_for(a, b)
+    program = TritonProgram(
+        kernels.dot_scaled_in_one_step,
+        capability,
+        [a, b, a_scales, b_scales, d],
+        a_format=a_format,
+        b_format=b_format,
+        sizes=(n, a.shape[1], b.shape[1], a_scales.shape[1]),
+    )
+    check(program, 1, d, exact_a @ exact_b.T, [kind])
 
 
 def in_tiles(scales, blocks):

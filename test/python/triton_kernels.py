@@ -61,6 +61,20 @@ def dot_scaled(a, b, a_scales, b_scales, d, n: tl.constexpr, k: tl.constexpr):
 
 
 @triton.jit
+def dot_scaled_in_one_step(
+    a, b, a_scales, b_scales, d, a_format: tl.constexpr, b_format: tl.constexpr, sizes: tl.constexpr
+):
+    """`sizes` are N, and the bytes in a row of a, of b and of either's scales."""
+    n: tl.constexpr = sizes[0]
+    x = tl.load(_tile(a, 0, 0, 128, sizes[1], sizes[1]))
+    y = tl.load(_tile(b, 0, 0, n, sizes[2], sizes[2]))
+    x_scales = tl.load(_tile(a_scales, 0, 0, 128, sizes[3], sizes[3]))
+    y_scales = tl.load(_tile(b_scales, 0, 0, n, sizes[3], sizes[3]))
+    total = tl.dot_scaled(x, x_scales, a_format, y.T, y_scales, b_format)
+    tl.store(_tile(d, 0, 0, 128, n, n), total)
+
+
+@triton.jit
 def _load_swizzled_scales(scales, block, step):
     blocks: tl.constexpr = scales.block_shape[1]
     tiles = scales.load([0, block, step, 0, 0]).reshape(blocks, 1, 32, 4, 4)
