@@ -73,7 +73,7 @@ BAD_OPERANDS = {
         (16, 128),
     ),
     "zero-block": (ValueError, "must be positive", fp8(8, 128), torch.ones(1, 1), (0, 128)),
-    "block-k": (ValueError, "of K, but spans 16", fp8(8, 128), torch.ones(8, 8), (1, 16)),
+    "block-k": (ValueError, "blocks that span 16 of K", fp8(8, 128), torch.ones(8, 8), (1, 16)),
 }
 
 

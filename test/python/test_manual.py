@@ -33,6 +33,14 @@ def check_python(activations, weights, y, **_):
     assert testing.relative_error(y, expected) <= testing.tolerance(torch.bfloat16)
 
 
+def check_4_bit(x, w, y, z, weight, mxfp4, nvfp4, int4, **_):
+    expected = testing.reference(x, w)
+    assert testing.relative_error(y, expected) <= testing.tolerance(torch.bfloat16)
+    assert testing.relative_error(z, expected) <= 0.04
+    for each in (mxfp4, nvfp4, int4):
+        assert testing.relative_error(weight, testing.dequantize(each)) <= 0.15
+
+
 def check_moe(x, gate_up, down, topk_ids, topk_weights, y, **_):
     expected = testing.moe_reference(x, gate_up, down, topk_ids, topk_weights)
     assert testing.relative_error(y, expected) <= 0.05
@@ -100,7 +108,7 @@ def test_the_examples_do_what_they_say(page, tmp_path, monkeypatch):
     names = {}
     for code in re.findall(r"```python\n(.*?)```", PAGES[page], re.S):
         exec(compile(code, page, "exec"), names)
-    globals()[f"check_{Path(page).stem.lower()}"](**names)
+    globals()[f"check_{Path(page).stem.lower().replace('-', '_')}"](**names)
 
 
 def without_code(text):

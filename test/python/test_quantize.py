@@ -280,7 +280,7 @@ BY_GROUPS = {"transpose": True, "groups": Groups.counts([1, 3])}
         ([MATRIX, MATRIX[:2]], {}, ValueError, r"x\[1\] is \[2, 128\]"),
         ([MATRIX, MATRIX.half()], {}, ValueError, "of torch.float16, but"),
         ([MATRIX, MATRIX.to("meta")], {}, ValueError, "on one device"),
-        (MATRIX, {"block": (1, 16)}, ValueError, "of K, but spans 16"),
+        (MATRIX, {"block": (1, 16)}, ValueError, "blocks that span 16 of K"),
         (MATRIX, {"dtype": torch.uint8}, TypeError, "data must hold .* 'ui8'"),
         (MATRIX, {"scale_format": "bf16"}, ValueError, "scale_format must be"),
         (MATRIX, {"scale_layout": []}, ValueError, "scale_layout must be"),

@@ -45,7 +45,7 @@ REFUSED = {
     ),
     "schedule": ("expected", with_options(schedule="128 by 128"), X, X.clone()),
     "batch": ("at most 4096", fp8gemm.matmul, zeros(4097, 2, 16), zeros(4097, 2, 16)),
-    "block": ("spans 16", lambda x: fp8gemm.quantize(x, (1, 16)), X.float()),
+    "block": ("span 16", lambda x: fp8gemm.quantize(x, (1, 16)), X.float()),
     "scale": ("scale must hold", lambda a, s: fp8gemm.quantize(Scaled(a, s)), X, X[:1, :1].half()),
     "source": ("source must hold", fp8gemm.compress, X.float()),
 }

@@ -144,7 +144,8 @@ class Scaled:
 
 
 def _restore(scaled: Scaled, state: Sequence[object]) -> None:
-    """Release 0.1.0 pickled only the first four fields."""
+    if len(state) < len(fields(Scaled)):  # Release 0.1.0 had only the first four of these.
+        state = state[:4]
     for field, value in itertools.zip_longest(fields(Scaled), state):
         object.__setattr__(scaled, field.name, value)
 
