@@ -11,6 +11,7 @@ __all__ = [
     "Groups",
     "Scaled",
     "compress",
+    "convert",
     "deep_gemm",
     "get_sm_limit",
     "matmul",
@@ -32,9 +33,12 @@ sys.modules[f"{__name__}._problem"] = _problem
 # `_core` works where PyTorch is not installed, and importing it runs this file too.
 if TYPE_CHECKING or importlib.util.find_spec("torch"):
     from fp8gemm._api import *
-else:
+
+if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "transformers":  # It takes seconds to import.
+            return importlib.import_module(f"{__name__}.{name}")
         if name in __all__:
             raise ImportError(f"fp8gemm.{name} needs PyTorch, which is not installed")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -13,12 +13,14 @@ from fp8gemm._ops._quantize import quantize
 from fp8gemm._tensors._compressed import Compressed
 from fp8gemm._tensors._groups import Groups
 from fp8gemm._tensors._scaled import Scaled
+from fp8gemm.nn._convert import convert
 
 __all__ = [
     "Compressed",
     "Groups",
     "Scaled",
     "compress",
+    "convert",
     "deep_gemm",
     "get_sm_limit",
     "matmul",

@@ -265,7 +265,7 @@ def quantize_4bit(
     values: torch.Tensor, block: Block, element: Element, scale_dtype: torch.dtype = torch.bfloat16
 ) -> Scaled:
     """Float32 matrices as MXFP4, NVFP4 or INT4, of which only the last takes `scale_dtype`."""
-    blocks = values.unflatten(-1, (values.shape[-1] // (block[1] or 1), block[1] or 1))
+    blocks = torch.unflatten(values, -1, (values.shape[-1] // (block[1] or 1), block[1] or 1))
     table = values.new_tensor(_CODES[element])
     unit, tiny = 1 / table[7], torch.finfo(torch.float32).tiny
     exact, global_scale = blocks.abs().amax(-1) * unit, None

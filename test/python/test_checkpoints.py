@@ -20,13 +20,11 @@ def stored(prefix="", block=WEIGHTS, scale_dtype=torch.float32, scale_name="weig
     return weight, {f"{prefix}weight": weight.data, prefix + scale_name: weight.scale}
 
 
-def assert_holds(layer, weight):
-    assert (layer.weight.dtype, layer.weight_scale_inv.dtype) == (
-        weight.data.dtype,
-        weight.scale.dtype,
-    )
-    assert torch.equal(bits(layer.weight).cpu(), bits(weight.data))
-    assert torch.equal(bits(layer.weight_scale_inv).cpu(), bits(weight.scale))
+def assert_holds(layer, weight, scale_name="weight_scale_inv"):
+    state = layer.state_dict()
+    for name, expected in (("weight", weight.data), (scale_name, weight.scale)):
+        assert state[name].dtype == expected.dtype
+        assert torch.equal(bits(state[name]).cpu(), bits(expected))
 
 
 @pytest.mark.parametrize(
@@ -44,7 +42,7 @@ def test_linear_computes_with_the_stored_values(device, tmp_path, block, scale_d
     layer = nn.Linear(K, N, bias=False)
     nn.load_checkpoint(layer, tmp_path / "layer.safetensors")
     layer.to(device, torch.float16)
-    assert_holds(layer, weight)
+    assert_holds(layer, weight, scale_name)
 
     x = torch.randn(40, K, dtype=torch.bfloat16, device=device, requires_grad=True)
     y = layer(x)
@@ -125,7 +123,7 @@ def test_a_model_on_the_meta_device_is_loaded(tmp_path):
     model = torch.nn.ModuleDict({"layer": layer, **modules})
     before = dict(model.named_parameters())
 
-    assert nn.load_checkpoint(model, tmp_path, strict=False) == (["head.weight"], [])
+    assert nn.load_checkpoint(model, tmp_path, strict=False) == ([], [])
     assert_holds(layer, weight)
     assert layer.bias.dtype == torch.bfloat16
     for name, held in model.state_dict().items():

@@ -17,7 +17,11 @@ OPTIONAL = "_tensors/_private.py"
 # By their modules, those that only tracing imports.
 TRACING = {"fp8gemm.inductor": "inductor/", "fp8gemm.nn._main_grad_effect": "nn/_main_grad_effect"}
 # What a subclass of `torch.nn.Module` has to override or to read, when it is made, cast or loaded.
-OF_A_MODULE = {"_apply", "_load_from_state_dict", "_parameters"}
+OF_A_MODULE = {"_apply", "_load_from_state_dict", "_parameters", "_modules"}
+# Nothing else shows whether a module has hooks, which a fused call must not pass over.
+OF_A_MODULE |= {"_forward_hooks", "_forward_pre_hooks"}
+# Of transformers' modules of experts.
+OF_A_MODULE |= {"_apply_gate"}
 OF_A_NAMED_TUPLE = {"_asdict", "_fields", "_make", "_replace"}
 
 TREES = {

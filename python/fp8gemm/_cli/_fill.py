@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from fp8gemm._cli._progress import Progress
 from fp8gemm._core._cache import DiskCache, cache_root, max_bytes
 from fp8gemm._core._compiler import Options
 from fp8gemm._core._kernels import Compilable
+from fp8gemm._core._progress import Progress
 
 
 def fill(problems: Sequence[Compilable], options: Options, max_m: int) -> int:

@@ -11,11 +11,11 @@ import torch
 
 from fp8gemm import testing
 from fp8gemm._cli import _timing
-from fp8gemm._cli._progress import Progress
 from fp8gemm._core import _tuned
 from fp8gemm._core._devices import device_for
 from fp8gemm._core._kernels import kernels_for
 from fp8gemm._core._problem import STACKED, Format, Grouping, Problem
+from fp8gemm._core._progress import Progress
 from fp8gemm._ops import _result
 from fp8gemm._ops._launch import launch
 from fp8gemm._tensors import _layouts

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fp8gemm._core import _signature
 from fp8gemm._core._problem import Grouping
-from fp8gemm._core._signature import Signature
+from fp8gemm._core._signature import Rule, Signature
 from fp8gemm._core._types import (
     PACKED_TYPES,
     Block,
@@ -138,6 +138,35 @@ class Compression(NamedTuple):
             outputs["%violations"] = tensor_type((*shape[:-1], 1), "i32")
         op = f"%x {'prune ' * self.prune}outs({', '.join(outputs)}) : {source}"
         return _spell_function(self.name, op, {"%x": source}, outputs)
+
+
+class Division(NamedTuple):
+    """Quantizes rows of K elements to e4m3 with one given scale. What is too large saturates."""
+
+    dtype: DType
+    k: int
+
+    @property
+    def name(self) -> str:
+        return "divide"
+
+    def signature(self) -> Signature:
+        matrix = None, self.k
+        rules = (Rule(2, d, 0, d, lambda size: size, ("", "", "")) for d in range(2))
+        return Signature(self.name, (matrix, (1, 1), matrix), tuple(rules))
+
+    def to_mlir(self) -> str:
+        elements = element_type(self.dtype), "f8E4M3FN"
+        x, data = (tensor_type((None, self.k), each) for each in elements)
+        return f"""func.func @divide(%x: {x}, %scale: tensor<1x1xf32>, %init: {data}) -> {data} {{
+  %data = fp8gemm.map ins(%x, %scale : {x}, tensor<1x1xf32>) outs(%init : {data}) {{
+  ^bb0(%value: f32, %divisor: f32):
+    %quotient = arith.divf %value, %divisor fastmath<afn> : f32
+    fp8gemm.yield %quotient : f32
+  }}
+  return %data : {data}
+}}
+"""
 
 
 @functools.lru_cache(maxsize=4096, typed=True)

@@ -115,14 +115,26 @@ def _moe_out_op(*arguments: Any) -> None:
 def _quantize_op(*arguments: Any) -> list[torch.Tensor]:
     source = arguments[0] if arguments[3] else _scaled(*arguments[:3])
     groups = _groups(arguments[0][0], *arguments[4:8])
-    block, dtype, scale_format, layout, transpose, target, element = (*arguments, None)[8:15]
+    block, dtype, scale_format, layout, transpose, target, *element = arguments[8:]
     result = _quantize.quantize_eagerly(
-        source, _block(block), dtype, scale_format, layout, transpose, groups, target, element
+        source, _block(block), dtype, scale_format, layout, transpose, groups, target, *element
     )
     if isinstance(result, Scaled):
         tensors = result.data, result.scale, result.global_scale
         return [each for each in tensors if each is not None]
     return [result[0].data, result[0].scale, result[1].tensor]
+
+
+@_op(
+    f"project(Tensor x, {_SCALED.format('weight')}, Tensor? bias, Tensor? input_scale, "
+    "str scale_format, ScalarType out_dtype) -> Tensor"
+)
+def _project_op(x: torch.Tensor, *arguments: Any) -> torch.Tensor:
+    """One op, so that the choice of kernels by the number of rows puts no guard on a graph."""
+    weight, (bias, input_scale, scale_format, out_dtype) = _scaled(*arguments[:3]), arguments[3:]
+    if _checks.is_fake(x):
+        return x.new_empty(x.shape[0], arguments[0][0].shape[0], dtype=out_dtype)
+    return _projection.project((x, weight, bias, input_scale, scale_format, out_dtype, x.shape[1]))
 
 
 @_op(f"pack_scales({_PACKING}) -> Tensor")
@@ -179,13 +191,16 @@ def _block(sizes: Sequence[int]) -> Block:
 
 
 def _scaled(
-    tensors: Sequence[Any], block: Sequence[int] | None, storage: Any
+    tensors: Sequence[torch.Tensor], block: Sequence[int] | None, storage: Any
 ) -> Scaled | torch.Tensor:
     if block is None:
         return tensors[0]
-    data, scale, global_scale = (*tensors, None)[:3]
-    layout, element = (*storage.split(), None)[:2]
-    return Scaled(data, scale, _block(block), layout, element=element, global_scale=global_scale)
+    layout, _, element = storage.partition(" ")
+    global_scale = tensors[2] if len(tensors) > 2 else None
+    data, scale = tensors[:2]
+    return Scaled(
+        data, scale, _block(block), layout, element=element or None, global_scale=global_scale
+    )
 
 
 def _operand(

@@ -103,6 +103,11 @@ def quantize(
     return result if groups is None else (result, Groups.along_k(results[2]))
 
 
+def project(x: torch.Tensor, weight: Scaled, *rest: Any) -> torch.Tensor:
+    result: torch.Tensor = torch.ops.fp8gemm.project(x, *_flatten_scaled(weight), *rest)
+    return result
+
+
 def pack_scales(
     x: Scaled,
     scale_format: ScaleFormat | None,

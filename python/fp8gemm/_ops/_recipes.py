@@ -42,7 +42,7 @@ class Record(NamedTuple):
     leading: int | None = None
     # How many of the first tensors a launch may have taken a flattened copy of.
     copyable: int = 0
-    intermediates: Sequence[Scaled] = ()
+    intermediates: Sequence[torch.Tensor | Scaled] = ()
 
 
 class Layout(NamedTuple):

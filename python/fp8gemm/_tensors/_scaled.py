@@ -206,11 +206,18 @@ class _Unfrozen:
     __slots__ = ("block", "data", "element", "global_scale", "scale", "scale_layout")
 
 
-def unchecked_scaled(data: torch.Tensor, scale: torch.Tensor, block: Block) -> Scaled:
-    """Quickly, for data and plain scales that have passed the checks or are about to meet them."""
+def unchecked_scaled(
+    data: torch.Tensor,
+    scale: torch.Tensor,
+    block: Block,
+    layout: ScaleLayout = "plain",
+    element: Element | None = None,
+    global_scale: torch.Tensor | None = None,
+) -> Scaled:
+    """Quickly, for tensors that have passed the checks or are about to meet them."""
     scaled: Any = _Unfrozen()
-    scaled.data, scaled.scale, scaled.block, scaled.scale_layout = data, scale, block, "plain"
-    scaled.element = scaled.global_scale = None
+    scaled.data, scaled.scale, scaled.block, scaled.scale_layout = data, scale, block, layout
+    scaled.element, scaled.global_scale = element, global_scale
     scaled.__class__ = Scaled
     return scaled  # type: ignore[no-any-return]
 

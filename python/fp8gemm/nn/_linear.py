@@ -11,47 +11,49 @@ import torch
 from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
-from fp8gemm._core._types import Block
-from fp8gemm._ops import _plans, _projection
+from fp8gemm._ops import _op_calls, _projection
 from fp8gemm._ops._matmul import matmul
-from fp8gemm._ops._projection import TOKEN_BLOCK
+from fp8gemm._ops._projection import TOKEN_BLOCK, WEIGHT_BLOCK
 from fp8gemm._ops._quantize import quantize
 from fp8gemm._tensors._checks import is_traced
 from fp8gemm._tensors._groups import Groups
 from fp8gemm._tensors._layouts import ScaleFormat
-from fp8gemm._tensors._scaled import Scaled, unchecked_scaled
-from fp8gemm.nn import _main_grad
-
-WEIGHT_BLOCK = (128, 128)
+from fp8gemm._tensors._scaled import Scaled
+from fp8gemm.nn import _main_grad, _weights
+from fp8gemm.nn._frozen import Frozen
 
 
 class Recipe(NamedTuple):
     """How one call quantizes."""
 
-    weight_block: Block
     scale_format: ScaleFormat
     gradient_dtype: torch.dtype
-    out_dtype: torch.dtype
+    # By default that of x.
+    out_dtype: torch.dtype | None
 
 
 def linear(
     x: torch.Tensor,
     weight: torch.Tensor,
-    weight_scale: torch.Tensor | None,
+    frozen: Frozen | None,
     bias: torch.Tensor | None,
     groups: Groups | None,
     handle: torch.Tensor | None,
     recipe: Recipe,
 ) -> torch.Tensor:
-    """x[M, K] times the transpose of weight[N, K], or of weight[G, N, K] with `Groups.counts`.
+    """x[..., K] times the transpose of weight[N, K], or of weight[G, N, K] with `Groups.counts`.
 
-    The weight is FP8 if it has a scale. With its layer's `handle`, its gradient is added to
-    `weight.main_grad`.
+    The weight is quantized already if it is `frozen`. With its layer's `handle`, its gradient is
+    added to `weight.main_grad`.
     """
-    if not needs_gradient(x, weight, bias):
-        return _forward(x, weight, weight_scale, bias, groups, recipe)
+    is_differentiated = needs_gradient(x, weight, bias)
+    if x.ndim != 2 and (is_differentiated or groups is not None or is_traced()):
+        y = linear(x.reshape(-1, x.shape[-1]), weight, frozen, bias, groups, handle, recipe)
+        return y.view(*x.shape[:-1], y.shape[-1])
+    if not is_differentiated:
+        return _forward(x, weight, frozen, bias, groups, recipe)
     result: torch.Tensor = _Linear.apply(  # type: ignore[no-untyped-call]
-        x, weight, weight_scale, bias, groups, handle, recipe
+        x, weight, frozen, bias, groups, handle, recipe
     )
     return result
 
@@ -69,20 +71,21 @@ class _Linear(torch.autograd.Function):
         ctx: Any,
         x: torch.Tensor,
         weight: torch.Tensor,
-        weight_scale: torch.Tensor | None,
+        frozen: Frozen | None,
         bias: torch.Tensor | None,
         groups: Groups | None,
         handle: torch.Tensor | None,
         recipe: Recipe,
     ) -> torch.Tensor:
-        result = _forward(x, weight, weight_scale, bias, groups, recipe)
+        result = _forward(x, weight, frozen, bias, groups, recipe)
         x_data = x_scale = None
         if ctx.needs_input_grad[1]:
             # This is half the size of x, which is then not kept.
             transposed, _ = _along_tokens(x, groups, torch.float8_e4m3fn, recipe)
             x_data, x_scale = transposed.data, transposed.scale
         counts = None if groups is None else groups.tensor
-        ctx.save_for_backward(x_data, x_scale, weight, weight_scale, counts)
+        ctx.form, scales = (frozen.form, frozen[1:3]) if frozen else (None, (None, None))
+        ctx.save_for_backward(x_data, x_scale, weight, *scales, counts)
         ctx.listed = None if groups is None else groups.listed
         # Not among the saved tensors, which may come back as copies without their attributes.
         ctx.handle = handle
@@ -93,7 +96,7 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, dy: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        x_data, x_scale, weight, weight_scale, counts = ctx.saved_tensors
+        x_data, x_scale, weight, weight_scale, global_scale, counts = ctx.saved_tensors
         recipe: Recipe = ctx.recipe
         groups = None if counts is None else Groups.counts(ctx.listed or counts)
         dx = dw = dbias = None
@@ -101,7 +104,10 @@ class _Linear(torch.autograd.Function):
             a = quantize(
                 dy, TOKEN_BLOCK, dtype=recipe.gradient_dtype, scale_format=recipe.scale_format
             )
-            b = _transposed_weight(weight, weight_scale, recipe)
+            frozen = (
+                None if ctx.form is None else Frozen(ctx.form, weight_scale, global_scale, None)
+            )
+            b = _transposed_weight(weight, frozen, recipe)
             dx = _product(a, b, groups=groups, out_dtype=ctx.x_dtype)
         if ctx.needs_input_grad[1]:
             a, spans = _along_tokens(dy, groups, recipe.gradient_dtype, recipe)
@@ -122,40 +128,45 @@ class _Linear(torch.autograd.Function):
 def _forward(
     x: torch.Tensor,
     weight: torch.Tensor,
-    weight_scale: torch.Tensor | None,
+    frozen: Frozen | None,
     bias: torch.Tensor | None,
     groups: Groups | None,
     recipe: Recipe,
 ) -> torch.Tensor:
+    form, _, out_dtype = recipe
+    b = frozen.weights(weight) if frozen else weight
+    input_scale = frozen.input_scale if frozen else None
     if groups is None and not is_traced():
-        block, form, _, out_dtype = recipe
-        call = x, weight, weight_scale, block, bias, form, out_dtype, x.shape[1]
-        result: torch.Tensor | None = _plans.repeat(_projection.NAME, call)
-        return _projection.project(call) if result is None else result
-    a = quantize(x, TOKEN_BLOCK, scale_format=recipe.scale_format)
-    if weight_scale is None:
-        b = quantize(weight, WEIGHT_BLOCK, scale_format=recipe.scale_format)
+        return _projection.project((x, b, bias, input_scale, form, out_dtype, x.shape[-1]))
+    out_dtype = out_dtype or x.dtype
+    if not isinstance(b, Scaled):
+        b = quantize(weight, WEIGHT_BLOCK, scale_format=form)
+    elif groups is None:
+        return _op_calls.project(x, b, bias, input_scale, form, out_dtype)
+    if _projection.takes_fp8(b):
+        a: Scaled | torch.Tensor = quantize(x, TOKEN_BLOCK, scale_format=form)
     else:
-        # An eager matmul checks its operands, or finds that an earlier one has.
-        b = (Scaled if is_traced() else unchecked_scaled)(weight, weight_scale, recipe.weight_block)
-    return _product(a, b, groups=groups, bias=bias, out_dtype=recipe.out_dtype)
+        a = x.bfloat16() if x.dtype is torch.float32 else x
+    return _product(a, b, groups=groups, bias=bias, out_dtype=out_dtype)
 
 
-def _product(a: Scaled, b: Scaled, **options: Any) -> torch.Tensor:
+def _product(a: Scaled | torch.Tensor, b: Scaled, **options: Any) -> torch.Tensor:
     result = matmul(a, b, **options)
     assert isinstance(result, torch.Tensor)
     return result
 
 
-def _transposed_weight(weight: torch.Tensor, scale: torch.Tensor | None, recipe: Recipe) -> Scaled:
-    if scale is None:
-        return quantize(weight, WEIGHT_BLOCK, transpose=True, scale_format=recipe.scale_format)
-    rows, k = recipe.weight_block
-    if rows != 1:
-        return Scaled(weight.mT, scale.mT, (k, rows))
-    # Transposed, the scale of a single row would change at every step of the sum.
-    stored = Scaled(weight, scale, recipe.weight_block)
-    return quantize(stored, WEIGHT_BLOCK, transpose=True, scale_format=recipe.scale_format)
+def _transposed_weight(weight: torch.Tensor, frozen: Frozen | None, recipe: Recipe) -> Scaled:
+    source: torch.Tensor | Scaled = weight
+    if frozen:
+        source = stored = frozen.weights(weight)
+        rows, k = stored.block
+        # Transposed, the scale of a single row would change at every step of the sum.
+        if rows != 1 and stored.scale_layout == "plain":
+            return Scaled(stored.data.mT, stored.scale.mT, (k, rows))
+        if stored.element:
+            source = _weights.dequantize(stored, torch.bfloat16)
+    return quantize(source, WEIGHT_BLOCK, transpose=True, scale_format=recipe.scale_format)
 
 
 def _along_tokens(

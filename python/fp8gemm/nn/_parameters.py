@@ -2,10 +2,12 @@
 
 import gc
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch.nn import Module, Parameter
+
+from fp8gemm.nn._weights import concatenate
 
 
 def refill(module: Module, name: str, value: torch.Tensor, requires_grad: bool) -> None:
@@ -41,6 +43,17 @@ def materialize(module: Module, prefix: str, state: Mapping[str, torch.Tensor]) 
             value = Parameter(value, tensor.requires_grad)
         vars(value).update(vars(tensor))
         torch.utils.swap_tensors(tensor, value)  # type: ignore[no-untyped-call]
+
+
+def fetch(
+    source: torch.Tensor | Sequence[torch.Tensor], device: torch.device | None
+) -> torch.Tensor:
+    """A checkpoint's tensor, or the stack of several, on the device if that has memory."""
+    if isinstance(source, torch.Tensor):
+        return source if device is None or device.type == "meta" else source.to(device)
+    if len({(each.dtype, each.shape) for each in source}) > 1:
+        raise ValueError("the experts' tensors differ in type or in shape")
+    return concatenate([fetch(each, device)[None] for each in source], 0)
 
 
 def _is_shared(module: Module, name: str) -> bool:

@@ -1,19 +1,29 @@
-"""Shows how far a command has got."""
+"""Shows how far a command or a long call has got."""
 
 import sys
 import threading
+import time
 
+# Work that a program did not ask to watch shows its progress once it has taken so long.
+DELAY_SECONDS = 3
 _BAR_WIDTH = 30
 
 
 class Progress:
     """A bar on stderr. Where that is no terminal, each step has a line of its own."""
 
-    def __init__(self, total: int, unit: str) -> None:
+    def __init__(self, total: int, unit: str, delay: float = 0) -> None:
         self._total, self._done = total, 0
         self._unit = unit
         self._lock = threading.Lock()
+        self._first_time, self._is_shown = time.monotonic() + delay, False
         self._draw()
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.finish()
 
     def advance(self) -> None:
         with self._lock:
@@ -21,10 +31,13 @@ class Progress:
             self._draw()
 
     def finish(self) -> None:
-        if sys.stderr.isatty():
+        if self._is_shown and sys.stderr.isatty():
             print(file=sys.stderr)
 
     def _draw(self) -> None:
+        if time.monotonic() < self._first_time or not self._total:
+            return
+        self._is_shown = True
         fraction = self._done / self._total
         bar = "#" * round(fraction * _BAR_WIDTH)
         end = "\r" if sys.stderr.isatty() else "\n"

@@ -1,0 +1,99 @@
+"""`GatedMLP`."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import torch
+from torch.nn import functional
+
+from fp8gemm._ops import _projection
+from fp8gemm._ops._matmul import matmul
+from fp8gemm._ops._quantize import quantize
+from fp8gemm._tensors._checks import is_traced
+from fp8gemm.nn._modules import Linear
+from fp8gemm.nn._siblings import Siblings
+
+Gate = Literal["swiglu", "geglu"]
+GATES: dict[Any, Callable[[torch.Tensor], torch.Tensor]] = {
+    "swiglu": functional.silu,
+    "geglu": functional.gelu,
+}
+
+
+class GatedMLP(torch.nn.Module):
+    """Computes `down_proj(activation(gate_proj(x)) * up_proj(x))` with three `Linear`s.
+
+    While they are frozen and nothing needs a gradient, the first two and the activation are one
+    matmul. The keywords are passed on to each `Linear`.
+    """
+
+    __module__ = "fp8gemm.nn"
+
+    def __init__(
+        self,
+        hidden_size: int,
+        intermediate_size: int,
+        bias: bool = False,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+        *,
+        activation: Gate = "swiglu",
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        if activation not in GATES:
+            raise ValueError(f"activation must be one of {tuple(GATES)}, not {activation!r}")
+        common = bias, device, dtype
+        self.gate_proj = Linear(hidden_size, intermediate_size, *common, **options)
+        self.up_proj = Linear(hidden_size, intermediate_size, *common, **options)
+        self.down_proj = Linear(intermediate_size, hidden_size, *common, **options)
+        self._adopt(activation)
+
+    def quantize_weight(self) -> None:
+        """Freezes the three weights as FP8."""
+        for layer in self._layers:
+            layer.quantize_weight()
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        if not is_traced() and (fused := self._run_fused(x)) is not None:
+            return fused
+        y: torch.Tensor = self.down_proj(
+            GATES[self.activation](self.gate_proj(x)) * self.up_proj(x)
+        )
+        return y
+
+    def extra_repr(self) -> str:
+        return f"activation={self.activation}"
+
+    def _adopt(self, activation: Gate) -> None:
+        self.activation = activation
+        self._layers = self.gate_proj, self.up_proj, self.down_proj
+        self._siblings = Siblings(self.gate_proj, self.up_proj)
+
+    def _run_fused(self, x: torch.Tensor) -> torch.Tensor | None:
+        gate, _, down = layers = self._layers
+        for name, layer in zip(("gate_proj", "up_proj", "down_proj"), layers, strict=True):
+            # An adapter may have taken its place, and a hook must see its call.
+            if self._modules[name] is not layer or layer._forward_hooks or layer._forward_pre_hooks:
+                return None
+        is_usual = type(x) is torch.Tensor and x.dtype in (torch.bfloat16, torch.float16)
+        if not is_usual or (joined := self._siblings.joined(x)) is None:
+            return None
+        frozen, bias = down._frozen(), down.bias
+        if not frozen or (bias is not None and bias.requires_grad and torch.is_grad_enabled()):
+            return None
+
+        first, second = joined.frozen.weights(joined.data), frozen.weights(down.weight)
+        form, _, out_dtype = gate._recipe(x)
+        rows = x.shape[:-1].numel()
+        a: Any = x
+        if rows not in _projection.rows_in_16_bits(x.dtype, first):
+            a = quantize(x.reshape(rows, x.shape[-1]), scale_format=form)
+        options: dict[str, Any] = {"out_dtype": x.dtype}
+        if rows not in _projection.rows_in_16_bits(x.dtype, second):
+            options = {"out_dtype": torch.float8_e4m3fn, "out_scale_format": form}
+        hidden = matmul(a, first, bias=joined.bias, epilogue=self.activation, **options)
+        y: Any = matmul(
+            hidden, second, bias=bias, out_dtype=out_dtype or x.dtype, constant_weights=True
+        )
+        return y if y.ndim == x.ndim else y.view(*x.shape[:-1], y.shape[-1])  # type: ignore[no-any-return]
