@@ -1,6 +1,7 @@
 """How to call fp8gemm and each peer. A contender prepares its layouts before it is timed."""
 
 import functools
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -22,18 +23,16 @@ def ours(work: Work[Any], inputs: object, schedule: str | None = None) -> Call:
     return work.call(inputs, schedule)
 
 
-def deepgemm_dense(work: Matmul, inputs: InputSet) -> Call:
-    import deep_gemm
-
+def deepgemm_dense(work: Matmul, inputs: InputSet, module: str = "deep_gemm") -> Call:
+    deep_gemm = importlib.import_module(module)
     a, b, out = _pair(inputs.a), _pair(inputs.b), inputs.out
     recipe = (work.a_block[0], *work.b_block)
     addend = out if work.accumulate else None
     return Call(lambda: deep_gemm.fp8_gemm_nt(a, b, out, c=addend, recipe=recipe), lambda: out)
 
 
-def deepgemm_contiguous(work: Matmul, inputs: InputSet) -> Call:
-    import deep_gemm
-
+def deepgemm_contiguous(work: Matmul, inputs: InputSet, module: str = "deep_gemm") -> Call:
+    deep_gemm = importlib.import_module(module)
     rows = PaddedRows(inputs.group_sizes, DEEPGEMM_ALIGNMENT, inputs.out.device)
     padded, out = rows.pad(inputs.a), rows.padded_result(inputs.out)
     a, b = (padded.data, by_columns(padded.scale)), _pair(inputs.b)
@@ -41,6 +40,12 @@ def deepgemm_contiguous(work: Matmul, inputs: InputSet) -> Call:
         lambda: deep_gemm.m_grouped_fp8_gemm_nt_contiguous(a, b, out, rows.ids),
         lambda: rows.unpad(out),
     )
+
+
+def drop_in(work: Matmul, inputs: InputSet) -> Call:
+    """What DeepGEMM is given, through our module of the same calls."""
+    call = deepgemm_contiguous if inputs.group_sizes else deepgemm_dense
+    return call(work, inputs, "fp8gemm.deep_gemm")
 
 
 def deepgemm_masked(work: Matmul, inputs: InputSet) -> Call:

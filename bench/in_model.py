@@ -18,7 +18,7 @@ import torch
 import fp8gemm
 from bench import cases
 from bench.cases import Case
-from bench.contenders import ours
+from bench.contenders import drop_in, ours
 from bench.matmul import InputSet, Matmul
 from bench.race import enter
 from bench.suites import SUITES, Comparison, installed_peers
@@ -30,7 +30,12 @@ from fp8gemm._core._kernels import kernels_for
 
 SEEDED = "seeded"
 SUITE_NAMES = ("decode", "mid", "prefill", "moe-prefill", "moe-small", SEEDED)
-ORDINARY, BEST_LAYOUT, CONSTANT = "ordinary", "best layout", "constant weights"
+ORDINARY, BEST_LAYOUT, CONSTANT, DROP_IN = OWN = (
+    "ordinary",
+    "best layout",
+    "constant weights",
+    "drop-in",
+)
 
 # The hidden size, the rows of the fused Q, K and V weights, and the MLP's width.
 MODELS = {
@@ -54,8 +59,7 @@ class Row(NamedTuple):
     times: Mapping[str, float]
 
     def ratio(self, name: str) -> float:
-        own = ORDINARY, BEST_LAYOUT, CONSTANT
-        return min(us for peer, us in self.times.items() if peer not in own) / self.times[name]
+        return min(us for peer, us in self.times.items() if peer not in OWN) / self.times[name]
 
 
 def seeded_cases(count: int = 100, seed: int = 0) -> Iterator[Case]:
@@ -106,6 +110,7 @@ def contenders_for(case: Case) -> dict[str, Contender]:
     if case.suite != SEEDED:
         chosen[BEST_LAYOUT] = ours
         chosen[CONSTANT] = functools.partial(ordinary, constant_weights=True)
+        chosen[DROP_IN] = drop_in
     peers = comparison_for(case).peers
     return chosen | {name: peers[name] for name in installed_peers() if name in peers}
 
@@ -146,8 +151,8 @@ def time_case(case: Case, contenders: Mapping[str, Contender], inputs: Inputs, r
 
 def summarize(rows: Sequence[Row]) -> str:
     lines = [
-        "| Suite | Cases | Ratio | Worst case | Best layout | `constant_weights` |",
-        "|---|---:|---:|---:|---:|---:|",
+        "| Suite | Cases | Ratio | Worst case | Best layout | `constant_weights` | Drop-in |",
+        "|---|---:|---:|---:|---:|---:|---:|",
     ]
     for suite in dict.fromkeys(row.case.suite for row in rows):
         its_rows = [row for row in rows if row.case.suite == suite]
@@ -155,7 +160,7 @@ def summarize(rows: Sequence[Row]) -> str:
             f"{statistics.geometric_mean(row.ratio(name) for row in its_rows):.3f}"
             if all(name in row.times for row in its_rows)
             else "-"
-            for name in (ORDINARY, BEST_LAYOUT, CONSTANT)
+            for name in OWN
         ]
         worst = min(row.ratio(ORDINARY) if ORDINARY in row.times else 0 for row in its_rows)
         cells = suite, len(its_rows), means[0], f"{worst:.3f}", *means[1:]

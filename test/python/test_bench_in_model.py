@@ -5,7 +5,7 @@ import torch
 
 from bench import cases, in_model
 from bench.cases import Case
-from bench.in_model import BEST_LAYOUT, CONSTANT, ORDINARY, Row
+from bench.in_model import BEST_LAYOUT, ORDINARY, Row
 from fp8gemm._cli import _timing as timing
 from test_bench import fake_gpu  # noqa: F401
 
@@ -27,7 +27,7 @@ def test_our_calls_are_checked_and_the_other_kernel_is_subtracted(monkeypatch, c
     monkeypatch.setattr(timing, "measure", lambda graphs, *_, **__: [3 * len(graphs)] * len(graphs))
     inputs = in_model.make_inputs(case, torch.device("cpu"))
     row = in_model.time_case(case, in_model.contenders_for(case), inputs, rounds=2)
-    assert row.times == dict.fromkeys((ORDINARY, BEST_LAYOUT, CONSTANT), 9 - 3)
+    assert row.times == dict.fromkeys(in_model.OWN, 12 - 3)
 
 
 def test_a_ratio_is_over_the_fastest_peer():
@@ -35,4 +35,4 @@ def test_a_ratio_is_over_the_fastest_peer():
         Row(Case("mid", "", 1, 1, 1), {ORDINARY: us, BEST_LAYOUT: 1, "one": 4, "other": 5})
         for us in (1, 4)
     ]
-    assert in_model.summarize(rows).endswith("| mid | 2 | 2.000 | 1.000 | 4.000 | - |")
+    assert in_model.summarize(rows).endswith("| mid | 2 | 2.000 | 1.000 | 4.000 | - | - |")

@@ -144,3 +144,10 @@ def test_export_with_any_number_of_rows(device):
     for x in (few, many):
         assert torch.equal(program.module()(x), compiled(x))
         assert error(compiled(x), block(x)) <= 0.06
+
+
+@pytest.mark.parametrize(("delay", "lines"), [(0, 3), (1000, 0)])
+def test_only_long_work_shows_its_progress(monkeypatch, capsys, delay, lines):
+    monkeypatch.setattr(nn._convert, "DELAY_SECONDS", delay)
+    fp8gemm.convert(torch.nn.Sequential(torch.nn.Linear(H, H), torch.nn.Linear(H, H)))
+    assert capsys.readouterr().err.count("layers quantized") == lines

@@ -3,10 +3,12 @@
 import subprocess
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 import torch
 
+import four_bit
 import fp8gemm
 from fp8gemm import Groups, deep_gemm, testing
 from support import TOKENS, WEIGHTS, assert_equal, bits, gaussian, group_values, integers
@@ -233,7 +235,7 @@ def test_padding_is_zeroed_or_left_whatever_it_holds(device, layout):
     d = nans(512, N, device=device)
     call = deep_gemm.m_grouped_fp8_gemm_nt_contiguous
     call(pair(a), pair(b), d, ensure_zero_padding=False, **layout)
-    assert torch.equal(d.isnan().any(1), padding)
+    assert torch.equal(d.isnan().any(1), padding & ("use_psum_layout" in layout))
     call(pair(a), pair(b), d, **layout)
     assert_equal(d, expected)
 
@@ -288,7 +290,7 @@ def test_settings():
     ("error", "words", "change"),
     [
         (TypeError, "a must be a pair", {"a": torch.ones(2, K)}),
-        (TypeError, "int8", {"b": (torch.ones(N, K).char(), torch.ones(2, 4))}),
+        (ValueError, "int8 data is FP4", {"b": (torch.ones(N, K // 2).char(), torch.ones(2, 4))}),
         (ValueError, "needs a scale of shape", {"recipe": (1, 1, 128)}),
         (TypeError, "recipe must be", {"recipe": (1, 128)}),
         (ValueError, "both recipe_a and recipe_b", {"recipe_a": (1, 128)}),
@@ -302,3 +304,78 @@ def test_a_refused_call_leaves_d_alone(error, words, change):
     with pytest.raises(error, match=words):
         deep_gemm.fp8_gemm_nt(**{"a": pair(a), "b": pair(b), "d": d, "c": d + 1} | change)
     assert not d.any()
+
+
+@pytest.mark.parametrize("form", ["nn", "tn", "tt"])
+def test_transposed_forms(device, form):
+    a, b = integers(40, K, TOKENS, device), integers(N, K, WEIGHTS, device)
+    operands = [
+        tuple(each.T.contiguous() if is_transposed else each for each in pair(x))
+        for x, is_transposed in ((a, form[0] == "t"), (b, form[1] == "n"))
+    ]
+    getattr(deep_gemm, f"fp8_fp4_gemm_{form}")(*operands, d := nans(40, N, device=device))
+    assert_equal(d, testing.reference(a, b))
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_fp4_weights(device, is_packed):
+    a, b = integers(40, K, TOKENS, device), four_bit.codes(N, K, "mxfp4", device)
+    scale, d = b.scale.float(), nans(40, N, device=device)
+    if is_packed:
+        scale = deep_gemm.utils.layout.get_mn_major_tma_aligned_packed_ue8m0_tensor(scale)
+    weights = b.data.view(torch.int8), scale
+    deep_gemm.fp8_fp4_gemm_nt(pair(a), weights, d, recipe_a=(1, 128), recipe_b=(1, 32))
+    assert_equal(d, testing.reference(a, b))
+
+
+@pytest.mark.parametrize("use_ue8m0", [False, True])
+def test_the_casts_make_operands(device, use_ue8m0):
+    x, w = torch.randn(40, K, device=device), torch.randn(N, K, device=device)
+    a = deep_gemm.utils.per_token_cast_to_fp8(x, use_ue8m0, use_packed_ue8m0=use_ue8m0)
+    b = deep_gemm.per_block_cast_to_fp8(w, use_ue8m0)
+    assert all(each.is_contiguous() for each in (*a, *b))
+    deep_gemm.fp8_gemm_nt(a, b, d := nans(40, N, device=device))
+    assert testing.relative_error(d, x.double() @ w.double().T) <= 0.05
+
+
+def test_a_warm_up_only_compiles(device, empty_cache, compilations):
+    a, b = integers(512, K, TOKENS, device), integers((3, N), K, WEIGHTS, device)
+    call, d = deep_gemm.m_grouped_fp8_gemm_nt_contiguous, nans(512, N, device=device)
+    deep_gemm.set_compile_mode(1)
+    try:
+        call(pair(a), pair(b), d, int32([99, -7] * 256, device))
+    finally:
+        deep_gemm.set_compile_mode(0)
+    assert d.isnan().all()
+    count = len(compilations)
+    call(pair(a), pair(b), d, int32(ROW_IDS, device))
+    assert len(compilations) == count > 0
+
+
+def test_sglang_gets_its_signals(device):
+    a, b = integers((3, 128), K, TOKENS, device), integers((3, N), K, WEIGHTS, device)
+    arguments = pair(a), pair(b), nans(3, 128, N, device=device), int32([1, 0, 127], device), 64
+    signal = int32([0] * 6, device)
+    rows, threshold = deep_gemm.fp8_m_grouped_gemm_nt_masked(
+        *arguments, enable_overlap=True, signal=signal, max_block_n=256
+    )
+    assert signal.tolist() == [threshold] * (3 * 128 // rows)
+
+
+def test_install_leaves_deepgemm_what_we_do_not_cover():
+    module, calls = ModuleType("deep_gemm"), []
+    names = "fp8_gemm_nt", "m_grouped_fp8_fp4_gemm_nt_contiguous", "bf16_gemm_nt", "set_num_sms"
+    for name in names:
+        setattr(module, name, lambda *_, name=name, **__: calls.append(name))
+    module.get_mk_alignment_for_contiguous_layout = lambda: 32
+    module.get_mn_major_tma_aligned_tensor = lambda scale: scale
+    for _ in range(2):
+        deep_gemm.install(module)
+    assert_equal(*dense(module, "cpu", integers))
+    assert not calls
+    for name in names[:3]:
+        getattr(module, name)(**{"alpha": 2} if name == "fp8_gemm_nt" else {})
+    module.set_num_sms(2)
+    assert fp8gemm.get_sm_limit() == 2
+    module.set_num_sms(0)
+    assert calls == [*names, "set_num_sms"]

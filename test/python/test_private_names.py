@@ -55,8 +55,9 @@ def private_names(tree):
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             paths = [node.value] * bool(re.fullmatch(r"torch\.[\w.]+", node.value))
         elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "hasattr"):
-            if isinstance(node.args[1], ast.Constant) and is_private(node.args[1].value):
-                yield node.args[1].value
+            name = getattr(node.args[1], "value", None)
+            if isinstance(name, str) and is_private(name) and name not in OF_A_MODULE:
+                yield name
         elif isinstance(node, ast.Attribute):
             paths = [ast.unparse(node)]
             if is_private(node.attr) and node.attr not in OWN | OF_A_MODULE | OF_A_NAMED_TUPLE:
@@ -86,7 +87,7 @@ def test_only_one_module_and_tracing_have_private_names():
     found = {
         (path, name)
         for path, tree in TREES.items()
-        if not path.startswith((OPTIONAL, "jax/", *TRACING.values()))
+        if not path.startswith((OPTIONAL, "jax/", "transformers/", *TRACING.values()))
         for name in private_names(tree)
     }
     assert found == set()

@@ -1,6 +1,7 @@
 """Runs copies of the Python examples, outside the source tree."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -25,6 +26,16 @@ ROOT = Path(__file__).parents[2]
     ],
 )
 def test_example(device, tmp_path, name, words):
+    assert words.format(device.type) in run_example(device.type, tmp_path, name)
+
+
+def test_converting_a_real_model(tmp_path):
+    """It downloads the model."""
+    output = run_example("cpu", tmp_path, "convert_model.py", "--tokens=2", "--prompt=Hi")
+    assert 0 < float(re.search(r"from bf16 is (\S+)", output)[1]) < 0.1
+
+
+def run_example(device_type, tmp_path, name, *arguments):
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(
             filter(None, [str(Path(fp8gemm.__file__).parents[1]), os.environ.get("PYTHONPATH")])
@@ -33,12 +44,12 @@ def test_example(device, tmp_path, name, words):
         "OMP_NUM_THREADS": "1",
         "TORCHINDUCTOR_COMPILE_THREADS": "1",
     }
-    if device.type == "cpu":
+    if device_type == "cpu":
         environment["CUDA_VISIBLE_DEVICES"] = ""
-    command = [sys.executable, shutil.copy(ROOT / "examples/python" / name, tmp_path)]
+    command = [sys.executable, shutil.copy(ROOT / "examples/python" / name, tmp_path), *arguments]
     result = subprocess.run(
         command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=600
     )
     print(result.stdout)
     assert result.returncode == 0, result.stderr
-    assert words.format(device.type) in result.stdout
+    return result.stdout

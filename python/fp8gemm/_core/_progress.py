@@ -10,13 +10,16 @@ _BAR_WIDTH = 30
 
 
 class Progress:
-    """A bar on stderr. Where that is no terminal, each step has a line of its own."""
+    """A bar on stderr. Where that is no terminal, each drawing has a line of its own.
+
+    It waits for `delay` seconds before each drawing but the last.
+    """
 
     def __init__(self, total: int, unit: str, delay: float = 0) -> None:
         self._total, self._done = total, 0
         self._unit = unit
         self._lock = threading.Lock()
-        self._first_time, self._is_shown = time.monotonic() + delay, False
+        self._delay, self._next_time, self._is_shown = delay, time.monotonic() + delay, False
         self._draw()
 
     def __enter__(self) -> "Progress":
@@ -35,9 +38,10 @@ class Progress:
             print(file=sys.stderr)
 
     def _draw(self) -> None:
-        if time.monotonic() < self._first_time or not self._total:
+        is_last = self._is_shown and self._done == self._total
+        if not self._total or (time.monotonic() < self._next_time and not is_last):
             return
-        self._is_shown = True
+        self._next_time, self._is_shown = time.monotonic() + self._delay, True
         fraction = self._done / self._total
         bar = "#" * round(fraction * _BAR_WIDTH)
         end = "\r" if sys.stderr.isatty() else "\n"

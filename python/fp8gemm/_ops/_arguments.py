@@ -123,5 +123,6 @@ def _describe(
         call.constant_weights,
         None if call.gather is None else call.gather.dtype,
         None if call.scatter is None else call.scatter.dtype,
-        zero_padding=call.out is None and call.scatter is None and has_padding,
+        zero_padding=has_padding
+        and (call.zero_padding or (call.out is None and call.scatter is None)),
     )

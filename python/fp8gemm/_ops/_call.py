@@ -37,6 +37,7 @@ class Call(NamedTuple):
     schedule: str | None
     batch_invariant: bool
     constant_weights: bool
+    zero_padding: bool
 
 
 def check_kinds(call: Call) -> None:
@@ -45,6 +46,9 @@ def check_kinds(call: Call) -> None:
     _checks.check_flag("fast_accumulation", call.fast_accumulation)
     _checks.check_flag("batch_invariant", call.batch_invariant)
     _checks.check_flag("constant_weights", call.constant_weights)
+    _checks.check_flag("zero_padding", call.zero_padding)
+    if call.zero_padding and (call.accumulate or call.scatter is not None):
+        raise ValueError("zero_padding cannot be combined with accumulate or scatter")
     check_text("target", call.target)
     check_schedule(call.schedule)
     check_operand("a", call.a)

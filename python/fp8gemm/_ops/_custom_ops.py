@@ -84,17 +84,20 @@ def _matmul_op(*arguments: Any, **named: Any) -> list[torch.Tensor]:
     out_block = _block(block) if _result.is_quantized(out_dtype) else None
     product = _product(*arguments[:16], **named)
     result = _matmul.multiply(
-        (*product, None, out_dtype, out_block, out_scale_format, False, *options)
+        (*product, None, out_dtype, out_block, out_scale_format, False, *options, False)
     )
     return list(_result.tensors_of(result))
 
 
-@_op(f"matmul_out({_PRODUCT}, Tensor(a!)[] out, bool accumulate, {_OPTIONS}) -> ()")
-def _matmul_out_op(*arguments: Any, **named: Any) -> None:
+@_op(
+    f"matmul_out({_PRODUCT}, Tensor(a!)[] out, bool accumulate, {_OPTIONS}, "
+    "bool zero_padding=False) -> ()"
+)
+def _matmul_out_op(*arguments: Any, zero_padding: bool = False, **named: Any) -> None:
     tensors, accumulate, block, *options = arguments[16:]
     out = _scaled(tensors, block if len(tensors) == 2 else None, "plain")
     product = _product(*arguments[:16], **named)
-    _matmul.multiply((*product, out, None, None, None, accumulate, *options))
+    _matmul.multiply((*product, out, None, None, None, accumulate, *options, zero_padding))
 
 
 @_op(f"moe({_LAYER}) -> Tensor")

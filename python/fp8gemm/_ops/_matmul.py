@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from fp8gemm._core._devices import device_for
+from fp8gemm._core._kernels import kernels_for
 from fp8gemm._core._types import Block
 from fp8gemm._ops import _arguments, _epilogue, _leading, _op_calls, _plans, _result
 from fp8gemm._ops._arguments import Arguments
@@ -37,6 +38,7 @@ def matmul(
     schedule: str | None = None,
     batch_invariant: bool = False,
     constant_weights: bool = False,
+    zero_padding: bool = False,
 ) -> torch.Tensor | Scaled:
     """Multiplies a[M, K] by the transpose of b[N, K].
 
@@ -70,6 +72,7 @@ def matmul(
         batch_invariant: Make the bits of a row independent of M and of the other rows.
         constant_weights: Promise that the kernels just before this call do not write `b`, so
             that it may be read while they end.
+        zero_padding: Make the rows of no group zero in `out` too.
 
     Raises:
         TypeError, ValueError: An argument is wrong. Nothing was launched.
@@ -79,6 +82,7 @@ def matmul(
     arguments = (
         a, b, groups, gather, scatter, bias, epilogue, out, out_dtype, out_block, out_scale_format,
         accumulate, target, fast_accumulation, schedule, batch_invariant, constant_weights,
+        zero_padding,
     )  # fmt: skip
     if is_traced():
         return _op_calls.matmul(Call(*arguments))
@@ -115,6 +119,14 @@ def run(call: Call) -> tuple[torch.Tensor | Scaled, Record | None]:
     return result, Record([step], len(leading), copyable=1 + isinstance(a, Scaled))
 
 
+def compile_only(a: Operand, b: Operand, **options: Any) -> None:
+    """Has the kernels for this call ready, and reads none of its tensors' values."""
+    defaults = matmul.__kwdefaults__ or {}
+    problem, _, product, given, *_ = _arguments.unpack(Call(a, b, **defaults | options))
+    if 0 not in (product.group_count, product.m, product.n):
+        kernels_for(problem, device_for(given[0].device), None).build(product.m)
+
+
 def _launch(call: Call, arguments: Arguments) -> tuple[torch.Tensor | Scaled, Launched | None]:
     """Finds the memory of the inputs and of the result, and launches the kernel."""
     problem, _, product, given, form, shape, _ = arguments
@@ -135,8 +147,9 @@ def _launch(call: Call, arguments: Arguments) -> tuple[torch.Tensor | Scaled, La
     if call.out is not None:
         # Lets autograd notice that a tensor which it saved has been overwritten.
         torch.autograd.graph.increment_version(outputs)
-    elif call.scatter is not None or product.group_count == 0:
-        # Otherwise the kernel clears the rows that it does not compute.
+    # Otherwise the kernel clears the rows that it does not compute.
+    is_cleared = call.out is None or call.zero_padding
+    if is_cleared and (call.scatter is not None or product.group_count == 0):
         _result.zero(out)
     if _checks.is_fake(inputs[0]) or 0 in (product.group_count, product.m, product.n):
         return out, None

@@ -8,7 +8,7 @@ import torch
 from fp8gemm._core._problem import Epilogue
 from fp8gemm._core._region import Region
 from fp8gemm._core._text import check_text
-from fp8gemm._ops._epilogue import GATES, Composed
+from fp8gemm._ops._epilogue import GATES, Composed, hold_numbers
 from fp8gemm._ops._tracing import Trace, Value
 from fp8gemm._tensors import _checks
 from fp8gemm._tensors._scaled import Scaled
@@ -74,6 +74,14 @@ def trace_activation(activation: Any) -> tuple[Epilogue, tuple[int, ...]]:
             f"not {type(result).__name__}"
         )
     return region.finish(trace.number(result), softmax=False)
+
+
+def trace_once(activation: Activation) -> Any:
+    """What eager calls of `moe` take in place of a function whose numbers never change."""
+    if isinstance(activation, str):
+        return activation
+    fused, bits = trace_activation(activation)
+    return Composed(str(fused.region), True, False, (), hold_numbers(bits))
 
 
 def _refuse_tensor(_: torch.Tensor) -> NoReturn:

@@ -43,7 +43,9 @@ def matmul(call: Call) -> torch.Tensor | Scaled:
         outputs = list(_result.tensors_of(call.out))
         for output in outputs:
             _memory.check_writable_in_graph(output)
-        torch.ops.fp8gemm.matmul_out(*common, outputs, call.accumulate, *options, **named)
+        torch.ops.fp8gemm.matmul_out(
+            *common, outputs, call.accumulate, *options, **named, zero_padding=call.zero_padding
+        )
         return call.out
     results: list[torch.Tensor] = torch.ops.fp8gemm.matmul(
         *common, form.dtype, call.out_scale_format, *options, **named

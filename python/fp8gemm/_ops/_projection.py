@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 
@@ -34,9 +35,7 @@ Projection = tuple[
     int,
 ]
 
-_NO_OPTIONS = Call._make([None] * len(Call._fields))._replace(
-    accumulate=False, fast_accumulation=False, batch_invariant=False, constant_weights=False
-)
+_NO_OPTIONS = _matmul.matmul.__kwdefaults__ or {}
 
 
 def takes_fp8(weight: Scaled) -> bool:
@@ -71,7 +70,8 @@ def project(arguments: Projection) -> torch.Tensor:
         a, of_a = chain.quantize(rows, 0, TOKEN_BLOCK, scale_format)
     if isinstance(weight, torch.Tensor):
         b, of_b = chain.quantize(weight, 1, WEIGHT_BLOCK, scale_format)
-    product, record = _matmul.run(_NO_OPTIONS._replace(a=a, b=b, bias=bias, out_dtype=out_dtype))
+    options: dict[str, Any] = _NO_OPTIONS | {"bias": bias, "out_dtype": out_dtype}
+    product, record = _matmul.run(Call(a, b, **options))
     assert isinstance(product, torch.Tensor)
     result = product if x.ndim == 2 else product.view(*leading, product.shape[-1])
 

@@ -74,6 +74,12 @@ def get_mn_major_tma_aligned_packed_ue8m0_tensor(
     return _pack(sf, sf.shape[-2], block_rows=1)
 
 
+def as_ue8m0(sf: torch.Tensor) -> torch.Tensor:
+    """The exponents of float32 powers of two, as bytes. Any other scale is an error."""
+    require(_fits_ue8m0(sf), "the scales must be powers of two, which UE8M0 can hold")
+    return (sf.view(torch.int32) >> _MANTISSA_MASK.bit_length()).to(torch.uint8)
+
+
 def transform_sf_into_required_layout(
     sf: torch.Tensor,
     mn: int,

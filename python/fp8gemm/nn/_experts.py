@@ -6,7 +6,6 @@ from typing import Any
 import torch
 
 from fp8gemm._ops import _moe_call
-from fp8gemm._ops._epilogue import Composed, hold_numbers
 from fp8gemm._ops._moe import moe
 from fp8gemm._ops._moe_call import Activation
 from fp8gemm._tensors._checks import is_traced
@@ -51,10 +50,7 @@ class Experts(torch.nn.Module):
         self.num_experts, self.first_expert = num_experts, first_expert
         # In a list, so that one which is a module does not become a child.
         self._activation: list[Any] = [activation]
-        self._traced: Any = activation
-        if not isinstance(activation, str):
-            fused, bits = _moe_call.trace_activation(activation)
-            self._traced = Composed(str(fused.region), True, False, (), hold_numbers(bits))
+        self._traced = _moe_call.trace_once(activation)
 
         def project(k: int, n: int) -> GroupedLinear:
             common = bias, device, dtype
