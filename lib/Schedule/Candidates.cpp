@@ -35,9 +35,10 @@ static SmallVector<Schedule> listTiles(const Problem &problem) {
 
     int64_t enough = std::max<int64_t>(llvm::PowerOf2Ceil(m), fewestColumns);
     if (problem.b.mustComeFirst()) {
+      int64_t narrowest = problem.b.isDecoded() ? 48 : 64;
       for (int64_t columns :
-           {8, 16, 32, 64, 80, 96, 112, 128, 144, 176, 192, 256})
-        if (columns <= enough && columns >= std::min<int64_t>(enough, 64))
+           {8, 16, 32, 48, 64, 80, 96, 112, 128, 144, 176, 192, 256})
+        if (columns <= enough && columns >= std::min(enough, narrowest))
           add(rows, columns, /*swap=*/true);
     } else if (enough <= kMmaRows && rows <= 128) {
       add(rows, enough, /*swap=*/true);

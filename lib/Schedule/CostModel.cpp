@@ -28,6 +28,8 @@ static constexpr int64_t kStepK = 128;
 // Cycles of one step along K.
 /// Of loading a fragment of A into registers and converting it.
 static constexpr double kConversionCycles = 200;
+/// The same from 4 bits to 16.
+static constexpr double kWideDecodingCycles = 330;
 static constexpr double kRegisterOperandCycles = 150;
 static constexpr double kColumnScaleCycles = 0.87;
 static constexpr double kIssueCyclesPerFragment = 65.5;
@@ -37,8 +39,9 @@ static constexpr double kLatencyPerInstruction = 0.98;
 static constexpr double kCopyBytesPerCycle = 88.4;
 static constexpr double kCyclesPerRowOutside = 1.29;
 static constexpr double kCyclesPerSparseRow = 1.13;
-/// One warp gathers a tile in this times the root of its 128-byte lines.
-static constexpr double kGatherCycles = 122;
+/// One warp gathers a tile in this times the root of its 128-byte lines. Past
+/// so many, each line takes as long as the others.
+static constexpr double kGatherCycles = 122, kGatheredLines = 128;
 static constexpr double kMemoryLatency = 1380;
 // A busy chip lowers its clock, with the MMAs and with the rows read from L2.
 static constexpr double kSlowdownPerMmaCycle = 0.105;
@@ -52,6 +55,8 @@ static constexpr double kRaggedRowWeight = 0.6;
 // Cycles of one tile.
 static constexpr double kTileCycles = 424;
 static constexpr double kTransposeCycles = 429;
+/// Of finding a swapped result's scale for one token, which spans all warps.
+static constexpr double kResultScaleCycles = 26;
 static constexpr double kStoreCycles = 161;
 static constexpr double kAddingStoreCycles = 451;
 /// The share of its cycles that a deferred store saves.
@@ -162,6 +167,11 @@ CostModel::CostModel(const Problem &problem, const Schedule &s,
 double CostModel::countUnits(const Problem::Side &side,
                              int64_t unitRows) const {
   double units = static_cast<double>(p.getTypicalRows(side)) / unitRows;
+  // Each tile decodes its weights again, so it counts how often a group spills
+  // into another. That is rare while the unit is two deviations longer.
+  double rows = p.getTypicalRows(side);
+  if (side.grouping && p.a.isDecoded() && rows + 2 * std::sqrt(rows) <= unitRows)
+    return 1;
   // On average, the last unit of a ragged group is half empty.
   if (side.grouping)
     return std::max(std::round((units + 0.5) * groups) / groups, 1.0);
@@ -210,8 +220,10 @@ double CostModel::countStepCycles() {
                                               : mma + promotion));
 
   if (p.a.isConverted()) {
-    double conversion =
-        p.a.parts * s.getGroupRows() * kConversionCycles / kMmaRows;
+    bool isWide = p.a.isDecoded() && p.a.mmaBits == 16;
+    double conversion = p.a.parts * s.getGroupRows() *
+                        (isWide ? kWideDecodingCycles : kConversionCycles) /
+                        kMmaRows;
     issue += s.mathGroups * conversion;
     // A warp cannot convert while it hands an MMA its registers.
     if (p.convertsInto(MemorySpace::Registers))
@@ -225,9 +237,11 @@ double CostModel::countStepCycles() {
     copies += p.a.parts * s.tileM * kCyclesPerSparseRow / s.clusterN;
   double gather = 0;
   for (auto [side, rows] : {std::pair(p.a, s.tileM), std::pair(p.b, s.tileN)}) {
+    double lines =
+        rows * side.getRowBytes(kStepK) / static_cast<double>(kSwizzleBytes);
     if (side.isGathered)
-      gather = kGatherCycles * std::sqrt(rows * side.getRowBytes(kStepK) /
-                                         static_cast<double>(kSwizzleBytes));
+      gather = kGatherCycles *
+               std::sqrt(lines * std::max(lines / kGatheredLines, 1.0));
     copies += rows * side.getRowBytes(kStepK) / kCopyBytesPerCycle;
     // In a single wave, the slowest tile sets the time.
     if (!p.grouping && (tiles <= smCount || side.rows < rows))
@@ -266,6 +280,8 @@ double CostModel::countSoftmaxCycles() const {
 Epilogue CostModel::weighResult() const {
   double tileElements = s.tileM * s.tileN;
   double cycles = kTileCycles + s.swap * kTransposeCycles;
+  if (p.a.isDecoded() && p.a.resultBlock != 0)
+    cycles += s.tileN * kResultScaleCycles;
   double stores = countStores(p, s);
   // A CTA's last tile has no other to hide its stores.
   if (s.holdStores && tiles > waveCtas)

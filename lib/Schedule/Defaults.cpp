@@ -218,6 +218,10 @@ Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
   // memory is busy.
   bool startsLate = isReadOnce && target.has(Target::Tma) &&
                     !leavesRoomForNextKernel(oriented, s, target);
-  setDefault(s.prefetch, startsLate ? choosePrefetch(problem, s) : 0);
+  // With so many scales of both kinds to load, it measures 12% slower.
+  bool isCrowded = oriented.a.isDecoded() && s.tileN > kMmaRows &&
+                   oriented.b.scalesEachRow(s.tileN) && s.splitK == 1;
+  setDefault(s.prefetch,
+             startsLate && !isCrowded ? choosePrefetch(problem, s) : 0);
   return s;
 }

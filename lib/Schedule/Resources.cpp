@@ -123,7 +123,8 @@ static int64_t countSafeAccumulators(const Problem &p, const Schedule &s) {
   if (matrices + p.promotes > 2 && (matrices > 2 || p.b.resultBlock != 0))
     return 48;
   if (matrices + p.promotes > 2 || (readsWide && p.promotes && p.a.isSparse) ||
-      (scalesColumns && (reducesRows || promotesOften || readsWide)))
+      (scalesColumns &&
+       ((reducesRows && !p.a.isDecoded()) || promotesOften || readsWide)))
     return 64;
   bool hasInputs = matrices + p.b.vectors != 0;
   bool hasLongEpilogue = (matrices != 0 && p.b.vectors != 0) ||

@@ -121,7 +121,10 @@ def test_layouts_agree_with_deepgemm(real):
             torch.testing.assert_close(ours, theirs, rtol=0, atol=0, check_stride=True)
     assert deep_gemm.get_tma_aligned_size(83, 2) == real.get_tma_aligned_size(83, 2)
     assert deep_gemm.get_num_sms() == real.get_num_sms()
-    assert [name for name in deep_gemm.__all__ if not hasattr(real, name)] == []
+    # Only forks have a compile mode.
+    own = {"install", "get_compile_mode", "set_compile_mode"}
+    names = {name for name, each in vars(deep_gemm).items() if callable(each)} - own
+    assert [name for name in names if not hasattr(real, name)] == []
 
 
 def test_scales_are_stored_by_aligned_columns(device):

@@ -29,10 +29,10 @@ def test_linear(device, form):
     layer.to(device, torch.float16)
     assert_same_state(layer.state_dict(), tensors)
     # Each size twice, for the plan, and on both sides of the limit for 16 bits.
-    for rows in (32, 33, 32, 33):
+    for rows in (16, 17, 16, 17):
         x = torch.randn(1, rows, K, dtype=BF16)
         y = layer(x.to(device))
-        assert error(y, x.double() @ values.T) <= (ROUNDED if rows == 32 else QUANTIZED)
+        assert error(y, x.double() @ values.T) <= (ROUNDED if rows == 16 else QUANTIZED)
 
     x = torch.randn(5, K, device=device, requires_grad=True)
     dy = torch.randn(5, 160)

@@ -52,7 +52,7 @@ def make(kind, **changes):
             torch.nn.init.normal_(each, std=0.3)
     for module in model.modules():
         if hasattr(module, "e_score_correction_bias"):  # Loading makes it float32.
-            module.float()
+            module.e_score_correction_bias = module.e_score_correction_bias.float()
     return model
 
 

@@ -112,10 +112,17 @@ static SmallVector<Int> holdOperandIds(ImplicitLocOpBuilder &b, AsyncLoadOp op,
       });
 }
 
+/// Copies the rows that a warp's lanes span, from row `first + more` of a box.
+using LaneCopy = std::function<void(Int first, int64_t more)>;
+
+static int64_t countRowsOfLanes(const Box &box) {
+  return kWarpSize * kCopyAlignment / box.rowBytes;
+}
+
 /// A warp does what TMA would: it swizzles, and fills with zeros. If the rows
 /// are gathered, `ids` are from `holdOperandIds`.
-static void loadByLanes(ImplicitLocOpBuilder &b, const Box &box, Value tile,
-                        ArrayRef<Int> ids) {
+static LaneCopy prepareLanes(ImplicitLocOpBuilder &b, const Box &box,
+                             Value tile, ArrayRef<Int> ids) {
   Matrix source = Matrix(b, box.matrix).getUntaken();
   int64_t piecesPerRow = box.rowBytes / kCopyAlignment;
   Int lane = getLaneId(b), zero(b, 0);
@@ -138,16 +145,14 @@ static void loadByLanes(ImplicitLocOpBuilder &b, const Box &box, Value tile,
   bool hasWholePieces = pieceBytes == kCopyAlignment && columns &&
                         *columns * elementBytes % kCopyAlignment == 0;
 
-  auto copy = [&](Int first, int64_t rows) {
-    Int firstRow = box.row + first;
-    for (int64_t more = 0; more < rows; more += kWarpSize / piecesPerRow) {
+  return [=, &b](Int first, int64_t more) {
       Int offset = (laneRow + more % 8) * box.rowBytes;
       Value to =
           swizzle(b, addBytes(b, tile, offset + laneColumn), box.rowBytes);
       to = addBytes(b, to, (first + more / 8 * 8) * box.rowBytes);
       Int row =
           ids.empty()
-              ? firstRow + laneRow + more
+              ? box.row + first + laneRow + more
               : Int(b, shuffle(b, NVVM::ShflKind::idx, ids[more / kWarpSize],
                                more % kWarpSize * piecesPerRow / kWarpSize,
                                piecesPerRow));
@@ -161,14 +166,31 @@ static void loadByLanes(ImplicitLocOpBuilder &b, const Box &box, Value tile,
                                     ? NVVM::LoadCacheModifierKind::CG
                                     : NVVM::LoadCacheModifierKind::CA,
                                 isPastEnd.select(zero, bytes));
-    }
-  };
-  // A loop could not choose among the registers that hold the ids.
-  if (!ids.empty())
-    return copy(zero, box.rows);
+    };
+}
+
+static void loadByLanes(ImplicitLocOpBuilder &b, const Box &box, Value tile) {
+  LaneCopy copy = prepareLanes(b, box, tile, /*ids=*/{});
   int64_t unrolledRows = box.rows % 32 == 0 ? 32 : 8;
-  Int end(b, box.rows), step(b, unrolledRows);
-  emitFor(b, zero, end, step, [&](Int first) { copy(first, unrolledRows); });
+  Int zero(b, 0), end(b, box.rows), step(b, unrolledRows);
+  emitFor(b, zero, end, step, [&](Int first) {
+    for (int64_t more = 0; more < unrolledRows; more += countRowsOfLanes(box))
+      copy(first, more);
+  });
+}
+
+/// A loop could not choose among the registers that hold the ids. The panels
+/// take turns, or else ptxas would keep each row's address for the next one.
+static void gatherByLanes(ImplicitLocOpBuilder &b, AsyncLoadOp op,
+                          ArrayRef<Box> panels, Value tile) {
+  const Box &first = panels.front();
+  SmallVector<Int> ids = holdOperandIds(b, op, first);
+  auto copies = llvm::map_to_vector(panels, [&](const Box &box) {
+    return prepareLanes(b, box, addBytes(b, tile, Int(b, box.offset)), ids);
+  });
+  for (int64_t more = 0; more < first.rows; more += countRowsOfLanes(first))
+    for (const LaneCopy &copy : copies)
+      copy(Int(b, 0), more);
 }
 
 /// No thread sees metadata on its way to tensor memory, so none could mend the
@@ -226,15 +248,16 @@ static SmallVector<Box, 2> listBoxes(ImplicitLocOpBuilder &b, OpTy op,
 static void startLoad(ImplicitLocOpBuilder &b, AsyncLoadOp op, ValueRange parts,
                       int64_t peers) {
   SmallVector<Box, 2> boxes = listBoxes(b, op, op.getTile().getType());
-  SmallVector<Int> ids;
-  if (isIndirect(op.getSource()))
-    ids = holdOperandIds(b, op, boxes.front());
+  if (isIndirect(op.getSource())) {
+    gatherByLanes(b, op, boxes, parts.front());
+    boxes.clear();
+  }
   for (Box &box : boxes) {
     Value part = addBytes(b, parts[box.isMetadata], Int(b, box.offset));
     // Each CTA loads its own metadata, so that its producer can fence it.
     box.peers = box.isMetadata ? 1 : peers;
     if (op.getMethod() == CopyMethod::CpAsync)
-      loadByLanes(b, box, part, ids);
+      loadByLanes(b, box, part);
     else if (box.isUnswizzled)
       loadValidMetadata(b, op, box, part);
     else if (op.getInStrips())
