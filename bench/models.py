@@ -3,8 +3,6 @@
 import argparse
 import copy
 import functools
-import statistics
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +10,7 @@ import torch
 import transformers
 
 import fp8gemm
+from bench import eager
 from fp8gemm._cli import _timing as timing
 
 ATTENTION = {"num_hidden_layers": 4, "num_attention_heads": 32, "head_dim": 128, "vocab_size": 8}
@@ -36,7 +35,7 @@ WORK = {
 EXPERTS_IMPLEMENTATIONS = ("grouped_mm", "batched_mm")
 # `batched_mm` copies the weights of each slot.
 MAX_BATCHED_TOKENS = 32
-ROUNDS, EAGER_CALLS = 10, 5
+ROUNDS = 10
 
 Call = Callable[[], object]
 
@@ -64,24 +63,9 @@ def make_calls(plain: Any, ours: Any, batch: int, tokens: int) -> list[Call]:
     return [functools.partial(call, ours), *(functools.partial(call, plain, c) for c in choices)]
 
 
-def time_eagerly(calls: Sequence[Call]) -> list[float]:
-    times: list[list[float]] = [[] for _ in calls]
-    for _ in range(ROUNDS):
-        for call, its_times in zip(calls, times, strict=True):
-            time.sleep(timing.IDLE_SECONDS)
-            call()
-            torch.cuda.synchronize()
-            start = time.perf_counter()
-            for _ in range(EAGER_CALLS):
-                call()
-            torch.cuda.synchronize()
-            its_times.append((time.perf_counter() - start) * 1e6 / EAGER_CALLS)
-    return [statistics.median(each) for each in times]
-
-
 def measure(calls: Sequence[Call], is_captured: bool) -> list[float]:
     if not is_captured:
-        return time_eagerly(calls)
+        return eager.measure(calls)
     return timing.measure([timing.capture([call]) for call in calls], ROUNDS, timing.IDLE_SECONDS)
 
 

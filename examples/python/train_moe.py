@@ -3,13 +3,15 @@
 It uses the GPU if there is one, and else the simulator.
 """
 
+import argparse
+
 import torch
 from torch.nn import functional
 
 import fp8gemm
 
 WIDTH, EXPERTS, TOP_K = 128, 4, 2
-TOKENS, STEPS = 96, 40
+TOKENS = 96
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
@@ -59,6 +61,9 @@ def train(model: torch.nn.Module, inputs: torch.Tensor, targets: torch.Tensor) -
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=40)
+    steps = parser.parse_args().steps
     torch.manual_seed(0)
     fp8 = MixtureOfExperts(fp8gemm.nn.Linear, fp8gemm.nn.GroupedLinear).to(DEVICE)
     bf16 = MixtureOfExperts(torch.nn.Linear, LoopedLinear).to(DEVICE)
@@ -66,15 +71,18 @@ def main() -> None:
 
     # Each step has new tokens. Most of the target is a product, which only the experts can fit.
     basis, first, second, mix = torch.randn(4, 8, WIDTH).to(DEVICE) / 8**0.5
-    latent = torch.randn(STEPS, TOKENS, 8).to(DEVICE)
+    latent = torch.randn(steps, TOKENS, 8).to(DEVICE)
     inputs = latent @ basis
     targets = (latent @ first) * (latent @ second) + 0.3 * latent @ mix
 
-    ours, theirs = train(fp8, inputs, targets), train(bf16, inputs, targets)
-    print("step     fp8    bf16")
-    for step in [*range(0, STEPS, 5), STEPS - 1]:
-        print(f"{step:4} {ours[step]:7.4f} {theirs[step]:7.4f}")
-    gap = (torch.tensor(ours) - torch.tensor(theirs)).abs().sum() / sum(theirs)
+    losses = torch.tensor([train(fp8, inputs, targets), train(bf16, inputs, targets)])
+    print("Mean losses\n up to step     fp8    bf16")
+    done = 0
+    for part in losses.chunk(10, dim=1):
+        done += part.shape[1]
+        print(f"{done:11} {part[0].mean():7.4f} {part[1].mean():7.4f}")
+    ours, theirs = losses
+    gap = (ours - theirs).abs().sum() / theirs.sum()
     print(f"On {DEVICE}, the losses differ by {gap:.2%} on average.")
     assert ours[-1] < ours[0] / 4, "the model did not learn"
     assert gap < 0.03, "the FP8 loss does not follow bfloat16's"

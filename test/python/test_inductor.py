@@ -6,7 +6,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._inductor.decomposition import select_decomp_table
 from torch.nn import functional
 
-from fp8gemm import inductor, pack_scales, testing
+from fp8gemm import Groups, inductor, pack_scales, testing
 from fp8gemm._ops import _matmul
 from fp8gemm._tensors import _checks
 from support import E4M3, E8M0, PER_ROW, PER_TENSOR, TOKENS, WEIGHTS, gaussian
@@ -219,3 +219,20 @@ def test_inductor_runs_the_pass_in_training_with_a_dynamic_m(device, monkeypatch
         epilogues.clear()
         assert result.requires_grad
         assert_close(result.detach(), testing.reference(a, b) + bias.detach())
+
+
+@pytest.mark.parametrize("ends", [[16, 16, 200], None], ids=["groups", "batch"])
+def test_grouped_matmuls(device, ends):
+    a = gaussian(M if ends else (3, M), K, PER_ROW, device)
+    b = gaussian((3, N), K, PER_ROW, device)
+    offsets = ends and torch.tensor(ends, dtype=torch.int32, device=device)
+
+    def multiply(x, w, x_scale, w_scale, offsets):
+        return torch._scaled_grouped_mm(
+            x, w.mT, x_scale, w_scale, offsets, out_dtype=torch.bfloat16
+        )
+
+    y, work = run_pass(multiply, a.data, b.data, a.scale[..., 0], b.scale[..., 0], offsets)
+    assert work == ["matmul"]
+    expected = testing.reference(a, b, ends and Groups.ends(offsets))
+    assert testing.relative_error(y, expected) <= testing.tolerance(y.dtype)

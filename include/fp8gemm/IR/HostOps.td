@@ -215,7 +215,8 @@ def PlanGroupsOp : FP8Gemm_Op<"plan_groups", [Pure, AllTypesMatch<["windows_init
   let summary = "Find where groups lie once each is padded to a multiple of 128 rows";
   let description = [{
     `windows` has a column for each 128 padded rows: their first row of the source,
-    and how many rows they take. `counts` are the padded sizes. The groups are scanned
+    and how many rows they take. Those after the last group take none, and start 128
+    apart in the rows of no group. `counts` are the padded sizes. The groups are scanned
     once here, so that each CTA of a quantizer only loads its own window.
 
     ```mlir

@@ -40,14 +40,16 @@ def StoreOp : FP8Gemm_Op<"tile.store"> {
   let summary = "Write a tile from registers to global memory";
   let description = [{
     What lies outside the matrix is dropped. `add` adds an f32 or i32 tile to what
-    is there. `run` and `padded` are as for `tile.read`, and a run lies along the columns.
+    is there. `run` and `padded` are as for `tile.read`. A run lies along the columns,
+    or along the rows if it is `turned`.
 
     ```mlir
     fp8gemm.tile.store add %accumulator, %s[%row, %column] : tensor<64x64xf32>, !f32s
     ```
   }];
   let arguments = (ins RegisterTile:$value, Arg<Matrix2D, "", [MemRead, MemWrite]>:$destination,
-    I32:$row, I32:$column, UnitAttr:$add, OptionalAttr<BoundedAttr<4, 16>>:$run, UnitAttr:$padded);
+    I32:$row, I32:$column, UnitAttr:$add, OptionalAttr<BoundedAttr<4, 16>>:$run, UnitAttr:$padded,
+    UnitAttr:$turned);
   let assemblyFormat = [{
     (`add` $add^)? $value `,` $destination `[` $row `,` $column `]` (`run` $run^)? attr-dict
     `:` type($value) `,` type($destination)

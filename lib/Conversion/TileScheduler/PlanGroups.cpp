@@ -33,10 +33,21 @@ static void buildPlan(ImplicitLocOpBuilder &b, Grouping grouping,
     Int skipped = (index - group.firstPiece) * kGroupAlignment;
     return {group.begin + skipped, (group.size - skipped).min(kGroupAlignment)};
   };
+  auto findRest = [&]() -> SmallVector<Value> {
+    auto findEnd = [&]() -> SmallVector<Value> {
+      GroupTable::Group last = table.lookUp(b, groups - 1);
+      return {last.begin + last.size};
+    };
+    Int end(b, emitChoice(
+                   b, groups == 0,
+                   [&] { return SmallVector<Value>(1, Int(b, 0)); }, findEnd)
+                   .front());
+    Int skipped = (index - table.countPieces(b)) * kGroupAlignment;
+    return {(end + skipped).min(source.getSize(0)), Int(b, 0)};
+  };
   emitIf(b, index < windows.getSize(1), [&] {
     SmallVector<Value> window =
-        emitChoice(b, index < table.countPieces(b), findWindow,
-                   [&] { return SmallVector<Value>(2, Int(b, 0)); });
+        emitChoice(b, index < table.countPieces(b), findWindow, findRest);
     for (auto [field, value] : llvm::enumerate(window))
       LLVM::StoreOp::create(b, value, windows.getAddress(Int(b, field), index));
   });

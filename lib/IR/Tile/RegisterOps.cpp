@@ -50,8 +50,8 @@ LogicalResult ReadOp::verify() {
 LogicalResult StoreOp::verify() {
   if (getRun() && getAdd())
     return emitOpError("cannot add whole runs");
-  if (getRun() &&
-      failed(verifyRun(*this, getValue().getType(), *getRun(), Axis::Columns)))
+  if (getRun() && failed(verifyRun(*this, getValue().getType(), *getRun(),
+                                   getTurned() ? Axis::Rows : Axis::Columns)))
     return failure();
   return verifyTransfer(*this, getValue().getType(), getDestination().getType(),
                         getAdd());

@@ -15,7 +15,9 @@ namespace mlir::fp8gemm {
 
 // Each of these emits kernels at `b`, and returns the tensors that they write.
 
-SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, QuantizeOp op);
+/// The results of any twin follow those of `op`.
+SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, QuantizeOp op,
+                                   QuantizeOp twin = nullptr);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, PackScalesOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, CompressOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, AlignOp op);
@@ -24,6 +26,9 @@ SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, FoldScalesOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, MapOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, QuantizeSlotsOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, CombineOp op);
+
+/// Whether the kernel of `transposing` can do the work of `op` too.
+bool isTwin(QuantizeOp transposing, QuantizeOp op);
 
 /// `maxima` and `sums` have a row for each tile of a softmax, with its largest
 /// logit and its sum of exp(logit - largest). The results have one row, such

@@ -8,6 +8,9 @@
 // that a matmul's epilogue uses. If a block is larger than a tile, an earlier
 // kernel gathers the amaxes in the workspace, as it does for a global scale.
 //
+// A transposing quantizer's tile also serves its twin, which quantizes the same
+// source as it is. Training needs both, and then reads the source only once.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Tiling/Helpers.h"
@@ -21,8 +24,9 @@ static constexpr int64_t kRun = 8;
 namespace {
 class Quantizer {
 public:
-  Quantizer(ImplicitLocOpBuilder &b, QuantizeOp op);
+  Quantizer(ImplicitLocOpBuilder &b, QuantizeOp op, QuantizeOp twin = nullptr);
 
+  /// Any twin's results come last.
   SmallVector<Value> emit();
 
 private:
@@ -37,7 +41,14 @@ private:
   Value getSource(ValueRange matrices, Int matrix);
   Value applyScales(Value tile, ValueRange matrices,
                     const TileGrid::Place &place, IntPair ends);
-  std::pair<Value, TileGrid::Place> loadTile(ValueRange matrices);
+  struct Loaded {
+    Value tile;
+    TileGrid::Place place;
+    /// The same before any padding became zero, and its columns of the source.
+    Value whole;
+    Int first, end;
+  };
+  Loaded loadTile(ValueRange matrices);
   Value findAmaxes(Value tile, SpanAttr span);
   /// Where the tile's amaxes lie in the workspace, which has a row of them for
   /// each matrix.
@@ -49,10 +60,12 @@ private:
   Entries locateAmaxes(Value amaxes, const TileGrid::Place &place);
   void buildPacked(Value tile, Value outerAmax, ValueRange results,
                    const TileGrid::Place &place);
+  std::pair<Value, Value> narrow(QuantizeOp to, Value tile, Value amax);
+  void buildTwin(const Loaded &loaded, ValueRange results);
   void buildQuantize(ValueRange matrices);
 
   ImplicitLocOpBuilder &b;
-  QuantizeOp op;
+  QuantizeOp op, twin;
   /// What a scale covers, and what a global scale does or else the same.
   SpanAttr block, outer;
   TileGrid grid;
@@ -95,9 +108,10 @@ static RankedTensorType chooseTile(QuantizeOp op, Axis loadAxis) {
                                                     : "rr"));
 }
 
-Quantizer::Quantizer(ImplicitLocOpBuilder &b, QuantizeOp op)
-    : b(b), op(op), block(b.getAttr<SpanAttr>(op.getBlock().getRows(),
-                                              op.getBlock().getK())) {
+Quantizer::Quantizer(ImplicitLocOpBuilder &b, QuantizeOp op, QuantizeOp twin)
+    : b(b), op(op), twin(twin),
+      block(
+          b.getAttr<SpanAttr>(op.getBlock().getRows(), op.getBlock().getK())) {
   BlockAttr global = op.getResultOperand().getGlobalBlock();
   outer = global ? b.getAttr<SpanAttr>(global.getRows(), global.getK()) : block;
   // A group may start at any row, where a run along K would not be aligned.
@@ -174,7 +188,7 @@ Value Quantizer::applyScales(Value tile, ValueRange matrices,
 
 /// What lies outside the source repeats elements of the same block, or is in no
 /// block that is stored. A group is followed by zeros.
-std::pair<Value, TileGrid::Place> Quantizer::loadTile(ValueRange matrices) {
+Quantizer::Loaded Quantizer::loadTile(ValueRange matrices) {
   IntPair ends = getSizes(matrices);
   TileGrid::Place place = grid.locate(b, ends,
                                       op.getData().getType().getRank() == 3),
@@ -184,6 +198,7 @@ std::pair<Value, TileGrid::Place> Quantizer::loadTile(ValueRange matrices) {
                         op.getTranspose() || op.stacksSources();
   AwaitKernelOp::create(b, /*release_next=*/!mayMakeWeights);
 
+  Int groupEnd = ends[1];
   if (Value windows = getWindows(matrices)) {
     auto load = [&](int64_t field) {
       return Int(b, ReadElementOp::create(b, b.getI32Type(), windows,
@@ -191,7 +206,14 @@ std::pair<Value, TileGrid::Place> Quantizer::loadTile(ValueRange matrices) {
                                           place.origin[1] / kGroupAlignment));
     };
     inSource.origin[1] = load(0);
-    ends[1] = inSource.origin[1] + load(1);
+    Int count = load(1);
+    groupEnd = ends[1] = inSource.origin[1] + count;
+    // The twin also takes the rows of no group.
+    if (twin)
+      ends[1] = (count == 0)
+                    .select((groupEnd + kGroupAlignment)
+                                .min(getMatrixSizes(b, matrices.front())[0]),
+                            groupEnd);
     source = ClipOp::create(b, source, Axis::Columns, ends[1]);
   }
 
@@ -203,9 +225,6 @@ std::pair<Value, TileGrid::Place> Quantizer::loadTile(ValueRange matrices) {
     tile = widen(b, tile, b.getF32Type());
     if (op.getSourceScale())
       tile = applyScales(tile, matrices, inSource, ends);
-    if (op.getGroups())
-      tile = keepInside(b, tile, Axis::Columns, inSource.origin[1], ends[1],
-                        splat(b, grid.tile, 0));
     return {tile};
   };
   // Only a group's padding, or an extent that one scale covers, can be empty.
@@ -213,13 +232,15 @@ std::pair<Value, TileGrid::Place> Quantizer::loadTile(ValueRange matrices) {
   for (int64_t i : {0, 1})
     if (grid.isNeverEmpty[i] || (op.getGroups() && i == 1))
       isOccupied = isOccupied & (inSource.origin[i] < ends[i]);
-  if (matchPattern(Value(isOccupied), m_One()))
-    return {read().front(), place};
-  return {emitChoice(
-              b, isOccupied, read,
-              [&]() -> SmallVector<Value> { return {splat(b, grid.tile, 0)}; })
-              .front(),
-          place};
+  auto zeros = [&]() -> SmallVector<Value> { return {splat(b, grid.tile, 0)}; };
+  Value whole = matchPattern(Value(isOccupied), m_One())
+                    ? read().front()
+                    : emitChoice(b, isOccupied, read, zeros).front();
+  Value tile = op.getGroups()
+                   ? keepInside(b, whole, Axis::Columns, inSource.origin[1],
+                                groupEnd, splat(b, grid.tile, 0))
+                   : whole;
+  return {tile, place, whole, inSource.origin[1], ends[1]};
 }
 
 Value Quantizer::findAmaxes(Value tile, SpanAttr span) {
@@ -281,8 +302,43 @@ void Quantizer::buildPacked(Value tile, Value outerAmax, ValueRange results,
   store(scale, results[1], block);
 }
 
+/// The data and the scales, in the types that `to` gives.
+std::pair<Value, Value> Quantizer::narrow(QuantizeOp to, Value tile,
+                                          Value amax) {
+  Type element = getElementTypeOrSelf(to.getData());
+  bool isE8M0 = to.getResultScales().arePowersOfTwo();
+  Value scale = FitScaleOp::create(
+      b, grid.tile.clone(isE8M0 ? b.getF8E8M0Type() : b.getF32Type()), amax,
+      element);
+  return {NarrowOp::create(b, grid.tile.clone(element), tile, amax, isE8M0),
+          scale};
+}
+
+void Quantizer::buildTwin(const Loaded &loaded, ValueRange results) {
+  auto span =
+      b.getAttr<SpanAttr>(twin.getBlock().getK(), twin.getBlock().getRows());
+  auto [data, scale] =
+      narrow(twin, loaded.whole, findAmaxes(loaded.whole, span));
+  auto view = [&](Value result) -> Value {
+    Value matrix =
+        TransposeOp::create(b, getMatrix(b, result, loaded.place.matrix));
+    return op.getGroups() ? ClipOp::create(b, matrix, Axis::Columns, loaded.end)
+                          : matrix;
+  };
+  Int row = loaded.place.origin[0];
+  StoreOp::create(b, data, view(results[0]), row, loaded.first, /*add=*/false,
+                  b.getI64IntegerAttr(kRun), /*padded=*/false, /*turned=*/true);
+  StoreBlocksOp::create(b, scale, view(results[1]), row, loaded.first, span);
+}
+
 void Quantizer::buildQuantize(ValueRange matrices) {
-  auto [tile, place] = loadTile(matrices);
+  Loaded loaded = loadTile(matrices);
+  if (twin) {
+    buildTwin(loaded, matrices.take_back(2));
+    matrices = matrices.drop_back(2);
+  }
+  Value tile = loaded.tile;
+  const TileGrid::Place &place = loaded.place;
   size_t results = op.getGlobalScale() ? 3 : 2;
   Value amax;
   if (hasBlocksBeyondTile()) {
@@ -295,15 +351,8 @@ void Quantizer::buildQuantize(ValueRange matrices) {
   if (op.getElement())
     return buildPacked(tile, amax, matrices.take_back(results), place);
 
-  Type element = getElementTypeOrSelf(op.getData());
   Scales scales = op.getResultScales();
-  Value scale = FitScaleOp::create(b,
-                                   grid.tile.clone(scales.arePowersOfTwo()
-                                                       ? b.getF8E8M0Type()
-                                                       : b.getF32Type()),
-                                   amax, element);
-  Value data = NarrowOp::create(b, grid.tile.clone(element), tile, amax,
-                                scales.arePowersOfTwo());
+  auto [data, scale] = narrow(op, tile, amax);
   StoreOp::create(b, data, getMatrix(b, matrices.end()[-2], place.matrix),
                   place.origin[0], place.origin[1],
                   /*add=*/false, b.getI64IntegerAttr(kRun));
@@ -341,11 +390,11 @@ Value Quantizer::emitAmaxes(ValueRange inputs, Value ctas) {
 
   return emitKernel(b, "find_amaxes", inputs, amaxes, ctas, grid.tile,
                     [&](ValueRange arguments) {
-                      auto [tile, place] = loadTile(arguments);
-                      Entries at = locateAmaxes(arguments.back(), place);
+                      Loaded loaded = loadTile(arguments);
+                      Entries at = locateAmaxes(arguments.back(), loaded.place);
                       StoreBlocksOp::create(
-                          b, findAmaxes(tile, outer), at.matrix, at.origin[0],
-                          at.origin[1], at.block, /*max=*/true);
+                          b, findAmaxes(loaded.tile, outer), at.matrix,
+                          at.origin[0], at.origin[1], at.block, /*max=*/true);
                     })[0];
 }
 
@@ -363,6 +412,9 @@ Value Quantizer::emitWindows(SmallVector<Value> &results) {
           "for M rows in G groups, K must be at least "
           "floor((M + 127 G) / 128) * 128");
 
+  // The rows of no group may need one more than the data has room for.
+  if (twin)
+    pieces = pieces + 1;
   Value windows = WorkspaceOp::create(
       b, {b.getIndexAttr(2), getAsOpFoldResult(pieces)}, b.getI32Type());
   auto plan = PlanGroupsOp::create(b, source, *op.getGrouping(), op.getGroups(),
@@ -375,6 +427,8 @@ SmallVector<Value> Quantizer::emit() {
   Int matrices = countMatrices(b, op.getData());
   IntPair sizes = getMatrixSizes(b, op.getData());
   sizes[1] = sizes[1] * op.getResultOperand().getPacking();
+  if (twin && op.getGroups())
+    sizes[1] = sizes[1] + kGroupAlignment;
   Int ctas = grid.countCtas(matrices, sizes);
   SmallVector<Value> inits = {op.getData(), op.getScale()};
   if (op.getGlobalScale())
@@ -386,14 +440,33 @@ SmallVector<Value> Quantizer::emit() {
     inputs.push_back(emitWindows(results));
   if (hasBlocksBeyondTile())
     inputs.push_back(emitAmaxes(inputs, ctas));
-  llvm::copy(
+  size_t own = inits.size();
+  if (twin)
+    inits.append({twin.getData(), twin.getScale()});
+  ResultRange written =
       emitKernel(b, "quantize", inputs, inits, ctas, grid.tile,
-                 [&](ValueRange arguments) { buildQuantize(arguments); }),
-      results.begin());
+                 [&](ValueRange arguments) { buildQuantize(arguments); });
+  llvm::copy(written.take_front(own), results.begin());
+  llvm::append_range(results, written.drop_front(own));
   return results;
 }
 
 SmallVector<Value> fp8gemm::emitTileProgram(ImplicitLocOpBuilder &b,
-                                            QuantizeOp op) {
-  return Quantizer(b, op).emit();
+                                            QuantizeOp op, QuantizeOp twin) {
+  return Quantizer(b, op, twin).emit();
+}
+
+bool fp8gemm::isTwin(QuantizeOp transposing, QuantizeOp op) {
+  auto isSimple = [](QuantizeOp each) {
+    return !each.stacksSources() && !each.getSourceScale() &&
+           !each.getElement() && each.getSourceLayout() != Layout::Columns &&
+           each.getResultScales().layout == ScaleLayout::Plain &&
+           each.getBlock().getRows() != kWholeExtent &&
+           each.getBlock().getK() != kWholeExtent;
+  };
+  // A group may start inside a block of several rows.
+  return transposing.getTranspose() && !op.getTranspose() &&
+         transposing.getSources().front() == op.getSources().front() &&
+         isSimple(transposing) && isSimple(op) &&
+         (!transposing.getGroups() || op.getBlock().getRows() == 1);
 }

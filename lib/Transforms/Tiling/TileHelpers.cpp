@@ -38,9 +38,46 @@ static void replaceWithKernels(OpTy op) {
   op.erase();
 }
 
+/// Gives two quantizers one kernel, in the place of the later.
+static bool fuseTwins(QuantizeOp earlier, QuantizeOp later) {
+  auto [transposing, plain] = earlier.getTranspose()
+                                  ? std::pair(earlier, later)
+                                  : std::pair(later, earlier);
+  auto isLater = [&](Operation *user) {
+    return later->isBeforeInBlock(
+        later->getBlock()->findAncestorOpInBlock(*user));
+  };
+  if (!isTwin(transposing, plain) ||
+      !llvm::all_of(earlier->getUsers(), isLater))
+    return false;
+  earlier->moveBefore(later);
+  for (QuantizeOp each : {earlier, later})
+    requireSizes(each, each.getData(), "data");
+  ImplicitLocOpBuilder b(later.getLoc(), later);
+  SmallVector<Value> results = emitTileProgram(b, transposing, plain);
+  transposing->replaceAllUsesWith(ValueRange(results).drop_back(2));
+  plain->replaceAllUsesWith(ValueRange(results).take_back(2));
+  earlier.erase();
+  later.erase();
+  return true;
+}
+
+static void fuseTwins(Block *block) {
+  SmallVector<QuantizeOp> alone;
+  for (QuantizeOp op : llvm::to_vector(block->getOps<QuantizeOp>())) {
+    auto *twin = llvm::find_if(
+        alone, [&](QuantizeOp earlier) { return fuseTwins(earlier, op); });
+    if (twin == alone.end())
+      alone.push_back(op);
+    else
+      alone.erase(twin);
+  }
+}
+
 namespace {
 struct TileHelpers : fp8gemm::impl::TileHelpersPassBase<TileHelpers> {
   void runOnOperation() override {
+    getOperation().walk([](Block *block) { fuseTwins(block); });
     getOperation().walk([](Operation *op) {
       TypeSwitch<Operation *>(op)
           .Case<QuantizeOp, PackScalesOp, CompressOp, AlignOp, DequantizeOp,

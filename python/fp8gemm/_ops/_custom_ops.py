@@ -11,6 +11,7 @@ import torch
 
 from fp8gemm._core._types import Block, GroupKind, ScaleLayout
 from fp8gemm._ops import (
+    _both_ways,
     _compress,
     _matmul,
     _moe,
@@ -63,6 +64,7 @@ _private.hide_from_dynamo(
     _matmul.multiply,
     _moe.run_layer,
     _quantize.quantize_eagerly,
+    _both_ways.quantize_eagerly,
     _pack_scales.pack_eagerly,
     _compress.compress_eagerly,
 )
@@ -126,6 +128,17 @@ def _quantize_op(*arguments: Any) -> list[torch.Tensor]:
         tensors = result.data, result.scale, result.global_scale
         return [each for each in tensors if each is not None]
     return [result[0].data, result[0].scale, result[1].tensor]
+
+
+@_op(
+    "quantize_both_ways(Tensor x, int[] block, ScalarType dtype, str scale_format, Tensor? counts) "
+    "-> Tensor[]"
+)
+def _both_ways_op(
+    x: torch.Tensor, block: list[int], dtype: torch.dtype, form: Any, counts: torch.Tensor | None
+) -> list[torch.Tensor]:
+    groups = None if counts is None else Groups.counts(counts)
+    return _both_ways.quantize_eagerly(x, (block[0], block[1]), dtype, form, groups)
 
 
 @_op(

@@ -15,7 +15,7 @@ from torch.fx import Graph, Node
 from torch.fx.node import map_arg
 
 from fp8gemm.inductor._fx_epilogue import longest_chain
-from fp8gemm.inductor._fx_scales import Scale, ScaledMm, recognize, value_of
+from fp8gemm.inductor._fx_scales import Scale, ScaledMm, recognize, recognize_grouped, value_of
 
 __all__ = ["ScaledMmPass", "options"]
 
@@ -32,15 +32,15 @@ def options() -> dict[str, Any]:
 
 
 class ScaledMmPass(CustomGraphPass):
-    """Replaces `torch._scaled_mm` and `scaled_mm` in a graph. See docs/reference/compile.md."""
+    """Replaces PyTorch's scaled matmuls in a graph. See docs/reference/compile.md."""
 
     def __call__(self, graph: Graph) -> None:
         for node in list(graph.nodes):
-            if matmul := recognize(node):
+            if matmul := recognize(node) or recognize_grouped(node):
                 fake_mode = detect_fake_mode([value_of(node)])
                 assert fake_mode is not None
                 with fake_mode, torch.no_grad():
-                    _replace(node, matmul)
+                    (_replace if value_of(matmul.b).ndim == 2 else _replace_grouped)(node, matmul)
 
     def uuid(self) -> bytes:
         """Inductor's cache holds what this pass made for as long as the package is the same."""
@@ -68,6 +68,24 @@ def _replace(product: Node, matmul: ScaledMm) -> None:
     last.replace_all_uses_with(result)
     for node in reversed(chain.members):
         graph.erase_node(node)
+
+
+def _replace_grouped(product: Node, matmul: ScaledMm) -> None:
+    graph = product.graph
+    with graph.inserting_before(product):
+        b = _emit(graph, _aten.permute.default, matmul.b, [0, 2, 1])
+        results = _emit(
+            graph,
+            torch.ops.fp8gemm.matmul.default,
+            *_operand(matmul.a, matmul.a_scale),
+            *_operand(b, matmul.b_scale),
+            *(matmul.ends and "ends", matmul.ends, None, None),
+            *(None, [], None, []),  # No epilogue.
+            *(value_of(product).dtype, None, [0, 0], None, matmul.fast_accumulation),
+            *(None, False, False),
+        )
+        product.replace_all_uses_with(_emit(graph, operator.getitem, results, 0))
+    graph.erase_node(product)
 
 
 def _operand(data: Node, scale: Scale) -> tuple[Any, ...]:

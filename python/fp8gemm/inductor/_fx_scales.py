@@ -1,5 +1,6 @@
 """Reads the operands of PyTorch's scaled matmuls in an FX graph."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -33,7 +34,7 @@ class Scale(NamedTuple):
 
 
 class ScaledMm(NamedTuple):
-    """a[M, K] times b[K, N]."""
+    """a[M, K] times b[K, N], or times b[G, K, N] in a batch or with the groups' `ends`."""
 
     a: Node
     b: Node
@@ -41,6 +42,7 @@ class ScaledMm(NamedTuple):
     b_scale: Scale
     bias: Node | None
     fast_accumulation: bool
+    ends: Node | None = None
 
 
 def value_of(node: Node) -> torch.Tensor:
@@ -50,11 +52,8 @@ def value_of(node: Node) -> torch.Tensor:
 
 def recognize(node: Node) -> ScaledMm | None:
     """None unless it is a scaled matmul that fp8gemm can do."""
-    op = node.target
-    if not isinstance(op, torch._ops.OpOverload) or str(op) not in _OPS:
+    if not (given := _name_arguments(node, _OPS)):
         return None
-    names = (parameter.name for parameter in op._schema.arguments)
-    given: dict[str, Any] = dict(zip(names, node.args, strict=False)) | node.kwargs
     a, b, result = value_of(given["self"]), value_of(given["mat2"]), value_of(node)
     bias = given.get("bias")
     if (
@@ -78,6 +77,31 @@ def recognize(node: Node) -> ScaledMm | None:
         return None
     fast = bool(given.get("use_fast_accum"))
     return ScaledMm(given["self"], given["mat2"], a_scale, b_scale, bias, fast)
+
+
+def recognize_grouped(node: Node) -> ScaledMm | None:
+    """None unless it is a `_scaled_grouped_mm` over groups of rows, with a scale for each row."""
+    if not (given := _name_arguments(node, ["aten._scaled_grouped_mm.default"])):
+        return None
+    a, b, a_scale, b_scale = (given[name] for name in ("self", "mat2", "scale_a", "scale_b"))
+    if (
+        value_of(b).ndim != 3
+        or value_of(a_scale).dtype is not torch.float32
+        or not value_of(node).is_contiguous()
+        or any(given.get(name) is not None for name in ("bias", "scale_result"))
+    ):
+        return None
+    scales = Scale(a_scale, _PER_ROW), Scale(b_scale, _PER_ROW)
+    return ScaledMm(a, b, *scales, None, bool(given.get("use_fast_accum")), given.get("offs"))
+
+
+def _name_arguments(node: Node, ops: Sequence[str]) -> dict[str, Any]:
+    """Empty for a node of any other op."""
+    op = node.target
+    if not isinstance(op, torch._ops.OpOverload) or str(op) not in ops:
+        return {}
+    names = (parameter.name for parameter in op._schema.arguments)
+    return dict(zip(names, node.args, strict=False)) | node.kwargs
 
 
 def _inferred_scale(given: dict[str, Any], side: str, data: torch.Tensor) -> Scale | None:

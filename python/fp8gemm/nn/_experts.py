@@ -14,6 +14,7 @@ from fp8gemm.nn import _expert_formats
 from fp8gemm.nn._gated_mlp import GATES
 from fp8gemm.nn._layer import check_count, quantize_blocks
 from fp8gemm.nn._modules import GroupedLinear
+from fp8gemm.nn._routes import Routes
 
 
 class Experts(torch.nn.Module):
@@ -60,7 +61,11 @@ class Experts(torch.nn.Module):
         self.down_proj = project(intermediate_size, hidden_size)
 
     def forward(
-        self, hidden_states: torch.Tensor, top_k_index: torch.Tensor, top_k_weights: torch.Tensor
+        self,
+        hidden_states: torch.Tensor,
+        top_k_index: torch.Tensor,
+        top_k_weights: torch.Tensor,
+        is_first_microbatch: bool | None = None,
     ) -> torch.Tensor:
         """[T, H], and ids and weights of [T, k] -> [T, H]. An id of no expert here adds nothing."""
         x, first, second = hidden_states, self.gate_up_proj, self.down_proj
@@ -73,7 +78,7 @@ class Experts(torch.nn.Module):
             each is not None and each.requires_grad for each in (x, top_k_weights, *biases)
         )
         if not gate_up or not down or is_differentiated:
-            return self._run_in_steps(x, ids, top_k_weights)
+            return self._run_in_steps(x, ids, top_k_weights, is_first_microbatch)
         out_dtype = first._recipe(x).out_dtype or x.dtype
         y = moe(
             x
@@ -117,25 +122,27 @@ class Experts(torch.nn.Module):
                 layer._origin = origin._replace(parts=renamed)
 
     def _run_in_steps(
-        self, x: torch.Tensor, ids: torch.Tensor, weights: torch.Tensor
+        self, x: torch.Tensor, ids: torch.Tensor, weights: torch.Tensor, is_first: bool | None
     ) -> torch.Tensor:
         """Each step has a gradient. The slots of no expert come last, and give zeros."""
-        tokens, top = ids.shape
         is_local = (ids >= 0) & (ids < self.num_experts)
         experts, order = ids.where(is_local, self.num_experts).flatten().sort(stable=True)
         edges = torch.arange(self.num_experts + 1, device=ids.device)
         groups = Groups.counts(torch.searchsorted(experts.long(), edges).diff())
-        rows = x[:, None].expand(tokens, top, x.shape[1]).flatten(0, 1)[order]
-        gate, up = self.gate_up_proj._multiply(rows, groups).chunk(2, dim=1)
+        places = order.argsort().view(ids.shape)
+        routes = Routes(order // max(ids.shape[1], 1), places)
+        rows = routes.dispatch(x)
+        gate, up = self.gate_up_proj._multiply(rows, groups, is_first).chunk(2, dim=1)
         (activation,) = self._activation
         hidden = (
             GATES[activation](gate) * up if isinstance(activation, str) else activation(gate, up)
         )
-        slots = self.down_proj._multiply(hidden, groups)[order.argsort()]
-        weighted = (
-            torch.unflatten(slots, 0, (tokens, top)) * weights.where(is_local, 0).float()[..., None]
-        )
-        return weighted.sum(1).to(slots.dtype)
+        slots = weights.where(is_local, 0).reshape(-1, 1)
+        factors = Routes(order, places.view(-1, 1)).dispatch(slots).to(hidden.dtype)
+        if self.down_proj.bias is not None:
+            return routes.combine(self.down_proj._multiply(hidden, groups, is_first) * factors)
+        # The weights' gradient then needs the hidden rows, and not the wider results.
+        return routes.combine(self.down_proj._multiply(hidden * factors, groups, is_first))
 
     def _load_from_state_dict(
         self,

@@ -54,12 +54,12 @@ class GatedMLP(torch.nn.Module):
         for layer in self._layers:
             layer.quantize_weight()
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
+    def forward(self, x: torch.Tensor, **options: bool | None) -> torch.Tensor:
+        """The one keyword is `is_first_microbatch`, as for a `Linear`."""
         if not is_traced() and (fused := self._run_fused(x)) is not None:
             return fused
-        y: torch.Tensor = self.down_proj(
-            GATES[self.activation](self.gate_proj(x)) * self.up_proj(x)
-        )
+        hidden = GATES[self.activation](self.gate_proj(x, **options)) * self.up_proj(x, **options)
+        y: torch.Tensor = self.down_proj(hidden, **options)
         return y
 
     def extra_repr(self) -> str:
@@ -84,7 +84,7 @@ class GatedMLP(torch.nn.Module):
             return None
 
         first, second = joined.frozen.weights(joined.data), frozen.weights(down.weight)
-        form, _, out_dtype = gate._recipe(x)
+        form, _, out_dtype, _ = gate._recipe(x)
         rows = x.shape[:-1].numel()
         a: Any = x
         if rows not in _projection.rows_in_16_bits(x.dtype, first):

@@ -8,6 +8,7 @@ import torch
 from torch.nn import Parameter
 
 from fp8gemm._core._types import Block
+from fp8gemm._ops._both_ways import Quantized, quantize_both_ways
 from fp8gemm._ops._projection import WEIGHT_BLOCK
 from fp8gemm._ops._quantize import quantize
 from fp8gemm._tensors import _checks, _layouts
@@ -39,6 +40,8 @@ class Layer(torch.nn.Module):
     _origin: Origin | None = None
     _shift: _weights.Shift | None = None
     _siblings: "Siblings | None" = None
+    # A trainable weight as the last first microbatch quantized it.
+    _kept: Quantized | None = None
 
     def __init__(
         self,
@@ -134,7 +137,9 @@ class Layer(torch.nn.Module):
             return self._whole
         return Frozen(form, scale, self.weight_global_scale, self.input_scale)
 
-    def _multiply(self, x: torch.Tensor, groups: Groups | None) -> torch.Tensor:
+    def _multiply(
+        self, x: torch.Tensor, groups: Groups | None, is_first_microbatch: bool | None = None
+    ) -> torch.Tensor:
         _checks.check_tensor("x", x, FLOAT_TYPES)
         if x.ndim == 0 or x.shape[-1] != self.in_features:
             raise ValueError(f"x must have shape [..., {self.in_features}], not {list(x.shape)}")
@@ -144,12 +149,25 @@ class Layer(torch.nn.Module):
         if x.is_meta:
             raise ValueError(f"x is on meta, but the weight is on {weight.device}")
         handle = self._handle if self.fuse_wgrad_accumulation else None
-        return _linear.linear(x, weight, frozen, bias, groups, handle, self._recipe(x))
+        recipe = self._recipe(x, None if frozen else self._keep(weight, is_first_microbatch))
+        return _linear.linear(x, weight, frozen, bias, groups, handle, recipe)
 
-    def _recipe(self, x: torch.Tensor) -> _linear.Recipe:
+    def _keep(self, weight: torch.Tensor, is_first_microbatch: bool | None) -> Quantized | None:
+        """Only the caller can know that the weight is unchanged: an optimizer need not say so."""
+        if is_first_microbatch is None:
+            if self._kept:
+                self._kept = None
+            return None
+        _checks.check_flag("is_first_microbatch", is_first_microbatch)
+        if is_first_microbatch or not self._kept:
+            dtype = torch.float8_e4m3fn
+            self._kept = quantize_both_ways(weight.detach(), WEIGHT_BLOCK, dtype, self.scale_format)
+        return self._kept
+
+    def _recipe(self, x: torch.Tensor, kept: Quantized | None = None) -> _linear.Recipe:
         kind = "cuda" if x.is_cuda else "cpu"  # In a tenth of the time of `x.device.type`.
         out_dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else None
-        return _linear.Recipe(self.scale_format, self.gradient_dtype, out_dtype)
+        return _linear.Recipe(self.scale_format, self.gradient_dtype, out_dtype, kept)
 
     def _hold(self, weight: torch.Tensor, frozen: Frozen | None) -> None:
         _parameters.refill(self, "weight", weight, requires_grad=frozen is None)
@@ -173,6 +191,7 @@ class Layer(torch.nn.Module):
         self._find_whole_scales()
 
     def _notice_change(self) -> None:
+        self._kept = None
         self._find_whole_scales()
         if self._siblings:
             self._siblings.update()

@@ -2,7 +2,7 @@
 
 Activations and gradients have a scale for each 128 along the axis that is summed, and weights one
 for each 128 x 128. The weight gradient sums over tokens, so its operands are quantized a second
-time, transposed, from the values that were not yet rounded.
+time in the same pass, transposed, from the values that were not yet rounded.
 """
 
 from typing import Any, NamedTuple
@@ -12,13 +12,14 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
 from fp8gemm._ops import _op_calls, _projection
+from fp8gemm._ops._both_ways import Quantized, quantize_both_ways
 from fp8gemm._ops._matmul import matmul
 from fp8gemm._ops._projection import TOKEN_BLOCK, WEIGHT_BLOCK
 from fp8gemm._ops._quantize import quantize
 from fp8gemm._tensors._checks import is_traced
 from fp8gemm._tensors._groups import Groups
 from fp8gemm._tensors._layouts import ScaleFormat
-from fp8gemm._tensors._scaled import Scaled
+from fp8gemm._tensors._scaled import Scaled, unchecked_scaled
 from fp8gemm.nn import _main_grad, _weights
 from fp8gemm.nn._frozen import Frozen
 
@@ -30,6 +31,8 @@ class Recipe(NamedTuple):
     gradient_dtype: torch.dtype
     # By default that of x.
     out_dtype: torch.dtype | None
+    # A trainable weight, if it has been quantized for several calls.
+    kept: Quantized | None = None
 
 
 def linear(
@@ -77,12 +80,20 @@ class _Linear(torch.autograd.Function):
         handle: torch.Tensor | None,
         recipe: Recipe,
     ) -> torch.Tensor:
-        result = _forward(x, weight, frozen, bias, groups, recipe)
         x_data = x_scale = None
         if ctx.needs_input_grad[1]:
+            form = recipe.scale_format
+            a, transposed, _ = quantize_both_ways(x, TOKEN_BLOCK, torch.float8_e4m3fn, form, groups)
             # This is half the size of x, which is then not kept.
-            transposed, _ = _along_tokens(x, groups, torch.float8_e4m3fn, recipe)
             x_data, x_scale = transposed.data, transposed.scale
+            b = (
+                recipe.kept.plain
+                if recipe.kept
+                else quantize(weight, WEIGHT_BLOCK, scale_format=form)
+            )
+            result = _product(a, b, groups=groups, bias=bias, out_dtype=recipe.out_dtype or x.dtype)
+        else:
+            result = _forward(x, weight, frozen, bias, groups, recipe)
         counts = None if groups is None else groups.tensor
         ctx.form, scales = (frozen.form, frozen[1:3]) if frozen else (None, (None, None))
         ctx.save_for_backward(x_data, x_scale, weight, *scales, counts)
@@ -100,18 +111,23 @@ class _Linear(torch.autograd.Function):
         recipe: Recipe = ctx.recipe
         groups = None if counts is None else Groups.counts(ctx.listed or counts)
         dx = dw = dbias = None
+        form, dtype = recipe.scale_format, recipe.gradient_dtype
+        if ctx.needs_input_grad[1]:
+            rows, a, padded = quantize_both_ways(dy, TOKEN_BLOCK, dtype, form, groups)
+        elif ctx.needs_input_grad[0]:
+            rows = quantize(dy, TOKEN_BLOCK, dtype=dtype, scale_format=form)
         if ctx.needs_input_grad[0]:
-            a = quantize(
-                dy, TOKEN_BLOCK, dtype=recipe.gradient_dtype, scale_format=recipe.scale_format
-            )
             frozen = (
                 None if ctx.form is None else Frozen(ctx.form, weight_scale, global_scale, None)
             )
             b = _transposed_weight(weight, frozen, recipe)
-            dx = _product(a, b, groups=groups, out_dtype=ctx.x_dtype)
+            dx = _product(rows, b, groups=groups, out_dtype=ctx.x_dtype)
         if ctx.needs_input_grad[1]:
-            a, spans = _along_tokens(dy, groups, recipe.gradient_dtype, recipe)
-            b = Scaled(x_data, x_scale, TOKEN_BLOCK)
+            # As one group, K is a run-time size, and so one kernel serves any number of tokens.
+            if padded is None:
+                padded = torch.full((1,), dy.shape[0], dtype=torch.int32, device=dy.device)
+            spans = Groups.along_k(padded)
+            b = (Scaled if is_traced() else unchecked_scaled)(x_data, x_scale, TOKEN_BLOCK)
             if ctx.handle is None:
                 dw = _product(a, b, groups=spans, out_dtype=weight.dtype).view(weight.shape)
             elif ctx.parameter is None:
@@ -133,8 +149,12 @@ def _forward(
     groups: Groups | None,
     recipe: Recipe,
 ) -> torch.Tensor:
-    form, _, out_dtype = recipe
+    form, _, out_dtype, kept = recipe
     b = frozen.weights(weight) if frozen else weight
+    if kept:  # With its input quantized whatever the rows, as when the weight is not kept.
+        a = quantize(x.reshape(-1, x.shape[-1]), TOKEN_BLOCK, scale_format=form)
+        y = _product(a, kept.plain, groups=groups, bias=bias, out_dtype=out_dtype or x.dtype)
+        return y.view(*x.shape[:-1], y.shape[-1])
     input_scale = frozen.input_scale if frozen else None
     if groups is None and not is_traced():
         return _projection.project((x, b, bias, input_scale, form, out_dtype, x.shape[-1]))
@@ -144,10 +164,10 @@ def _forward(
     elif groups is None:
         return _op_calls.project(x, b, bias, input_scale, form, out_dtype)
     if _projection.takes_fp8(b):
-        a: Scaled | torch.Tensor = quantize(x, TOKEN_BLOCK, scale_format=form)
+        rows: Scaled | torch.Tensor = quantize(x, TOKEN_BLOCK, scale_format=form)
     else:
-        a = x.bfloat16() if x.dtype is torch.float32 else x
-    return _product(a, b, groups=groups, bias=bias, out_dtype=out_dtype)
+        rows = x.bfloat16() if x.dtype is torch.float32 else x
+    return _product(rows, b, groups=groups, bias=bias, out_dtype=out_dtype)
 
 
 def _product(a: Scaled | torch.Tensor, b: Scaled, **options: Any) -> torch.Tensor:
@@ -157,6 +177,9 @@ def _product(a: Scaled | torch.Tensor, b: Scaled, **options: Any) -> torch.Tenso
 
 
 def _transposed_weight(weight: torch.Tensor, frozen: Frozen | None, recipe: Recipe) -> Scaled:
+    if recipe.kept:
+        return recipe.kept.transposed
+    # It is not saved by the forward pass, which would undo the savings of a sharded weight.
     source: torch.Tensor | Scaled = weight
     if frozen:
         source = stored = frozen.weights(weight)
@@ -167,18 +190,6 @@ def _transposed_weight(weight: torch.Tensor, frozen: Frozen | None, recipe: Reci
         if stored.element:
             source = _weights.dequantize(stored, torch.bfloat16)
     return quantize(source, WEIGHT_BLOCK, transpose=True, scale_format=recipe.scale_format)
-
-
-def _along_tokens(
-    x: torch.Tensor, groups: Groups | None, dtype: torch.dtype, recipe: Recipe
-) -> tuple[Scaled, Groups]:
-    """An operand of the weight gradient, and each group's part of its K."""
-    form = recipe.scale_format
-    if groups is not None:
-        return quantize(x, dtype=dtype, scale_format=form, transpose=True, groups=groups)
-    # As one group, K is a run-time size, and so one kernel serves any number of tokens.
-    tokens = torch.full((1,), x.shape[0], dtype=torch.int32, device=x.device)
-    return quantize(x, dtype=dtype, scale_format=form, transpose=True), Groups.along_k(tokens)
 
 
 def _sum_rows(dy: torch.Tensor, groups: Groups | None) -> torch.Tensor:

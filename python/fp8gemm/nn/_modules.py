@@ -45,11 +45,14 @@ class Linear(Layer, torch.nn.Linear):
         options = (gradient_dtype, scale_format, fuse_wgrad_accumulation)
         super().__init__((), in_features, out_features, bias, device, dtype, *options)
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        """[..., in_features] -> [..., out_features], of x's type or of autocast's."""
+    def forward(self, x: torch.Tensor, is_first_microbatch: bool | None = None) -> torch.Tensor:
+        """[..., in_features] -> [..., out_features], of x's type or of autocast's.
+
+        With `is_first_microbatch`, a trainable weight is quantized only when that is true.
+        """
         # Every line up to the plan counts against the time of a `torch.nn.Linear`.
-        if is_traced():
-            return self._forward(x)
+        if is_traced() or is_first_microbatch is not None or self._kept:
+            return self._forward(x, is_first_microbatch)
         if self._ready:
             for given, y in self._ready[:1]:  # Another thread may have taken it.
                 self._ready.clear()
@@ -71,10 +74,12 @@ class Linear(Layer, torch.nn.Linear):
         result: torch.Tensor | None = _plans.repeat(_projection.NAME, call)
         return self._forward(x) if result is None else result
 
-    def _forward(self, x: torch.Tensor) -> torch.Tensor:
-        if _sharded.is_sharded(self.weight):
-            return _sharded.linear(x, self.weight, self._frozen(), self.bias, self._recipe(x))
-        return self._multiply(x, None)
+    def _forward(self, x: torch.Tensor, is_first_microbatch: bool | None = None) -> torch.Tensor:
+        weight: Any = self.weight
+        if not _sharded.is_sharded(weight):
+            return self._multiply(x, None, is_first_microbatch)
+        kept = None if self._form else self._keep(weight.to_local(), is_first_microbatch)
+        return _sharded.linear(x, weight, self._frozen(), self.bias, self._recipe(x, kept))
 
 
 class GroupedLinear(Layer):
@@ -106,7 +111,12 @@ class GroupedLinear(Layer):
         super().__init__((num_gemms,), in_features, out_features, bias, device, dtype, *options)
         self.num_gemms, self.first_expert = num_gemms, first_expert
 
-    def forward(self, x: torch.Tensor, m_splits: torch.Tensor | Sequence[int]) -> torch.Tensor:
+    def forward(
+        self,
+        x: torch.Tensor,
+        m_splits: torch.Tensor | Sequence[int],
+        is_first_microbatch: bool | None = None,
+    ) -> torch.Tensor:
         """Applies expert g to the next `m_splits[g]` rows of x. Rows that are left give zeros.
 
         `m_splits` is a list or an integer tensor. Only the kernels read one that is on x's device.
@@ -115,7 +125,7 @@ class GroupedLinear(Layer):
             # A list is uploaded with no wait, but a compiled graph cannot read the values.
             is_compiling = torch.compiler.is_compiling()
             m_splits = m_splits.to(self.weight.device) if is_compiling else m_splits.tolist()
-        return self._multiply(x, Groups.counts(m_splits))
+        return self._multiply(x, Groups.counts(m_splits), is_first_microbatch)
 
     def extra_repr(self) -> str:
         return f"num_gemms={self.num_gemms}, {super().extra_repr()}"

@@ -136,14 +136,25 @@ void fp8gemm::storeIfInside(ImplicitLocOpBuilder &b, Value value,
 static void storeRuns(ImplicitLocOpBuilder &b, StoreOp op, ValueRange values,
                       int64_t length) {
   ThreadLayout layout(b, op.getValue().getType());
-  Matrix matrix(b, op.getDestination());
+  bool isTurned = op.getTurned();
+  // The runs lie in the rows of this matrix.
+  Matrix matrix = isTurned ? Matrix(b, op.getDestination()).transpose()
+                           : Matrix(b, op.getDestination());
+  auto locate = [&](int64_t i, bool isRow) {
+    return isRow != isTurned ? layout.getRow(i) + op.getRow()
+                             : layout.getColumn(i) + op.getColumn();
+  };
   int64_t bits = matrix.getElementType().getIntOrFloatBitWidth();
   int64_t alignment = std::min(length * bits / 8, kMaxAccessBytes);
   // Runs that lie one above the other share their branch.
   llvm::MapVector<int64_t, SmallVector<ArrayRef<int64_t>>> stacks;
-  auto runs = layout.listBlocks(b.getAttr<SpanAttr>(1, length), layout.size);
+  auto runs = layout.listBlocks(isTurned ? b.getAttr<SpanAttr>(length, 1)
+                                         : b.getAttr<SpanAttr>(1, length),
+                                layout.size);
   for (ArrayRef<int64_t> run : runs)
-    stacks[layout.getOffset(run[0]).second].push_back(run);
+    stacks[along(layout.getOffset(run[0]),
+                 isTurned ? Axis::Rows : Axis::Columns)]
+        .push_back(run);
 
   Int isAligned = matrix.hasAlignedRows(alignment);
   for (ArrayRef<ArrayRef<int64_t>> stack : llvm::make_second_range(stacks)) {
@@ -153,11 +164,11 @@ static void storeRuns(ImplicitLocOpBuilder &b, StoreOp op, ValueRange values,
           b, llvm::map_to_vector(run, [&](int64_t i) { return values[i]; })));
     auto forEachRow = [&](function_ref<void(Int, Int)> store) {
       for (size_t i = 0; i < stack.size(); ++i) {
-        Int row = layout.getRow(stack[i][0]) + op.getRow();
+        Int row = locate(stack[i][0], /*isRow=*/true);
         emitIf(b, row < matrix.getSize(0), [&] { store(row, packed[i]); });
       }
     };
-    Int first = layout.getColumn(stack[0][0]) + op.getColumn();
+    Int first = locate(stack[0][0], /*isRow=*/false);
     auto storeWhole = [&] {
       forEachRow([&](Int row, Int run) {
         LLVM::StoreOp::create(

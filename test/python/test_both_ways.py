@@ -1,0 +1,77 @@
+"""One kernel quantizes a tensor both ways, and a layer may keep its weight quantized."""
+
+import pytest
+import torch
+from torch.utils.checkpoint import checkpoint
+
+import fp8gemm
+from fp8gemm import Groups, nn
+from fp8gemm._ops._both_ways import quantize_both_ways
+from support import E4M3, TOKENS, WEIGHTS, bits
+
+BF16 = torch.bfloat16
+
+
+def assert_same(actual, expected):
+    for name in ("data", "scale"):
+        assert torch.equal(bits(getattr(actual, name)), bits(getattr(expected, name))), name
+
+
+@pytest.mark.parametrize("form", ["f32", "ue8m0"])
+@pytest.mark.parametrize(
+    ("shape", "block", "counts"),
+    [
+        ((300, 200), TOKENS, None),
+        ((0, 200), TOKENS, None),
+        ((2, 130, 260), WEIGHTS, None),
+        ((300, 200), TOKENS, [1, 0, 129, 170]),
+        # The rows of no group need more windows than the padding leaves.
+        ((259, 131), TOKENS, [129]),
+        ((300, 200), TOKENS, [0, 0, 0, 0]),
+    ],
+    ids=str,
+)
+def test_it_gives_the_bits_of_two_calls(device, shape, block, counts, form):
+    groups = counts and Groups.counts(torch.tensor(counts, device=device))
+    for _ in range(2):  # The second has a plan.
+        x = (torch.randn(shape) * 2.0 ** torch.randint(-9, 9, shape)).to(device, BF16)
+        plain, transposed, padded = quantize_both_ways(x, block, E4M3, form, groups)
+        expected = fp8gemm.quantize(x, block, scale_format=form, transpose=True, groups=groups)
+        if groups:
+            expected, spans = expected
+            assert torch.equal(padded, spans.tensor)
+        assert_same(transposed, expected)
+        assert_same(plain, fp8gemm.quantize(x, block, scale_format=form))
+
+
+def both_passes(call, layer, x, *arguments, **options):
+    y = call(x, *arguments, **options)
+    return y, *torch.autograd.grad(y, [x, layer.weight], torch.ones_like(y))
+
+
+@pytest.mark.parametrize("way", ["eager", "grouped", "checkpointed", "compiled"])
+def test_only_the_caller_keeps_a_quantized_weight(device, way):
+    layer, arguments = nn.Linear(128, 64, False, device, BF16), ()
+    if way == "grouped":
+        layer, arguments = nn.GroupedLinear(2, 128, 64, False, device, BF16), ([3, 5],)
+    call = {
+        "checkpointed": lambda x, **options: checkpoint(layer, x, use_reentrant=False, **options),
+        "compiled": torch.compile(layer, fullgraph=True, backend="aot_eager"),
+    }.get(way, layer)
+    x = torch.randn(8, 128, dtype=BF16, device=device, requires_grad=True)
+
+    def check(factor, **options):
+        y, dx, dw = both_passes(call, layer, x, *arguments, **options)
+        expected = factor * first[0], factor * first[1], first[2]
+        torch.testing.assert_close((y, dx, dw), expected, rtol=0, atol=0)
+
+    first = both_passes(layer, layer, x, *arguments)
+    check(1, is_first_microbatch=True)
+    layer.weight.data.mul_(2)  # As by an optimizer that leaves the version alone.
+    check(1, is_first_microbatch=False)
+    check(2, is_first_microbatch=True)
+    layer.weight.data.mul_(2)
+    check(4)
+    check(4, is_first_microbatch=False)
+    layer.load_state_dict({"weight": 2 * layer.weight})
+    check(8, is_first_microbatch=False)
