@@ -53,18 +53,23 @@ Schedule Step::completeOr(const Schedule &partial,
 /// With few rows, the gaps between short tiles count. A second CTA on each SM
 /// fills them, and a tall tile has fewer.
 Schedule Step::share(const Candidate &best) const {
-  int64_t columns =
-      llvm::PowerOf2Ceil(std::max<int64_t>(2 * p.getTypicalRows(p.a), 8));
-  int64_t rows = 2 * kMmaRows / p.b.parts;
-  int64_t tiles =
-      p.countActiveGroups() * llvm::divideCeilSigned(p.b.rows, rows);
-  if (columns > 16 || tiles <= smCount || best.schedule.splitK > 1 ||
+  // A second tile for a group costs less than wider MMAs for all that decode.
+  int64_t typical = p.getTypicalRows(p.a);
+  int64_t columns = llvm::PowerOf2Ceil(
+      std::max<int64_t>(p.b.isDecoded() ? 3 * typical / 2 : 2 * typical, 8));
+  auto countTiles = [&](int64_t rows) {
+    return p.countActiveGroups() * llvm::divideCeilSigned(p.b.rows, rows);
+  };
+  int64_t rows = std::max<int64_t>(2 * kMmaRows / p.b.parts,
+                                   p.b.isDecoded() ? p.b.resultBlock : 0);
+  if (columns > 16 || countTiles(rows) <= smCount || best.schedule.splitK > 1 ||
       smCount != target.usualSmCount)
     return best.schedule;
   Schedule shared{rows, columns, /*swap=*/1};
-  if (p.b.parts == 1 && !p.b.isConverted() && tiles > 2 * smCount)
+  bool isTall = p.b.parts == 1 && countTiles(rows) > 2 * smCount;
+  if (isTall && (!p.b.isConverted() || p.b.mmaBits == 8))
     shared.tileM *= 2;
-  else
+  if (!isTall || p.b.isConverted())
     shared.ctasPerSm = 2;
   return completeOr(shared, best.schedule);
 }

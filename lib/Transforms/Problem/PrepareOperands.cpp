@@ -115,7 +115,7 @@ static Value repack(ImplicitLocOpBuilder &b, const MatmulOperand &operand) {
 /// takes less time than it saves.
 static Int hasManySteps(ImplicitLocOpBuilder &b, MatmulOp op,
                         const Schedule &schedule) {
-  constexpr int64_t kStepsOfOneKernel = 32, kPlenty = 1 << 16;
+  constexpr int64_t kStepsOfOneKernel = 24, kPlenty = 1 << 16;
   auto count = [&](Value tensor, Axis axis, int64_t unit) {
     return getSize(b, tensor, getDimension(tensor, axis))
         .ceilDiv(unit)
