@@ -130,8 +130,9 @@ std::optional<LayerVariant> fp8gemm::planLayer(ArrayRef<LayerProblem> ways,
     bool streams =
         target.has(Target::Tma) &&
         slots * way.down.b.rows * way.down.resultBytes <= kCachedBytes;
+    // With many active experts that slows the first matmul by up to 5%.
     std::optional<Candidate> gateUp = Step(way.gateUp, target, smCount)
-                                          .pick(streams),
+                                          .pick(streams && tokens == 1),
                              down =
                                  Step(way.down, target, smCount).pick(streams);
     if (!gateUp || !down)

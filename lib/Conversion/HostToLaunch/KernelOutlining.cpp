@@ -282,11 +282,10 @@ fp8gemm::outlineKernel(KernelOp kernel, ArrayRef<SymbolicTensor> matrices,
     if (view->use_empty())
       view->erase();
   // Having L2 fetch the next step's line too gains 1% where memory is the
-  // limit. But it undoes much of what a prefetch gains, and costs up to 2% with
-  // a stream of weights that are evicted first.
-  std::optional<Schedule> s = kernel.getSchedule();
-  bool fetchesAlone = s && (s->prefetch > 0 || (s->swap > 0 && s->evictA > 0));
-  Parameters parameters(*entry, matrices, fetchesAlone ? 128 : 256);
+  // limit, but undoes much of what a prefetch gains.
+  std::optional<Schedule> schedule = kernel.getSchedule();
+  Parameters parameters(*entry, matrices,
+                        schedule && schedule->prefetch > 0 ? 128 : 256);
   entry->walk([&](Operation *op) { parameters.answer(op); });
   if (!kernel.getThreads() ||
       !llvm::all_of(entry->getArguments().take_front(matrices.size()),

@@ -17,8 +17,8 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// A tile with fewer rows has the time to load their scales in any layout.
-static constexpr int64_t kRepackedRows = 128;
+/// A step with fewer scales has the time to load them in any layout.
+static constexpr int64_t kRepackedScales = 128;
 
 /// A stack that holds only `matrix`.
 static Value stackOne(ImplicitLocOpBuilder &b,
@@ -66,11 +66,14 @@ static LogicalResult dequantizeOperands(MatmulOp op, Schedule schedule,
   SmallVector<Candidate> ranked =
       rankSchedules(Problem(op, target), target, smCount);
   // A K split would start a cluster for each tile, only to find no rows.
-  const auto *persistent = llvm::find_if(
-      ranked, [](const Candidate &each) { return each.schedule.splitK == 1; });
-  if (persistent == ranked.end())
+  llvm::erase_if(ranked, [](auto &each) { return each.schedule.splitK > 1; });
+  if (ranked.empty())
     return emitError(op.getLoc())
            << "no schedule fits into an SM of " << target.name;
+  // Two math groups leave too few registers to load scales in any layout.
+  const auto *persistent = llvm::min_element(ranked, [](auto &x, auto &y) {
+    return x.schedule.mathGroups < y.schedule.mathGroups;
+  });
   op.setScheduleAttr(b.getAttr<ScheduleAttr>(persistent->schedule));
   return success();
 }
@@ -121,7 +124,7 @@ static Int hasManySteps(ImplicitLocOpBuilder &b, MatmulOp op,
         .ceilDiv(unit)
         .min(kPlenty);
   };
-  Int steps = count(op.getA(), Axis::Rows, kRepackedRows);
+  Int steps = count(op.getA(), Axis::Rows, kRepackedScales);
   steps = steps * count(op.getB(), Axis::Rows,
                         schedule.swap ? schedule.tileM : schedule.tileN);
   steps = steps * count(op.getDenseOperand().data, Axis::Columns, kPromotionK);
@@ -135,10 +138,13 @@ static Int hasManySteps(ImplicitLocOpBuilder &b, MatmulOp op,
 static void repackScales(MatmulOp op, const Schedule &schedule, Axis axis) {
   MatmulOperand operand = op.getMatmulOperands()[getDimension(axis)];
   bool isA = axis == Axis::Rows;
-  int64_t tileRows = isA != schedule.swap ? schedule.tileM : schedule.tileN;
+  int64_t scales = isA != schedule.swap ? schedule.tileM : schedule.tileN;
+  // A swapped tile waits for memory anyway.
+  if (variesAlongK(operand.block) && !schedule.swap)
+    scales *= llvm::divideCeilSigned(kPromotionK, operand.block.getK());
   // What the function itself quantizes has the best layout already.
   if (!variesAlongK(operand.block) || operand.block.getRows() != 1 ||
-      tileRows < kRepackedRows || operand.metadata || operand.packed ||
+      scales < kRepackedScales || operand.metadata || operand.packed ||
       (isA && op.getGather()) ||
       (operand.scale.getDefiningOp<DestinationStyleOpInterface>() &&
        operand.scale.getType().getElementType().isF32()))
