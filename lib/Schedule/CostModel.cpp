@@ -170,7 +170,8 @@ double CostModel::countUnits(const Problem::Side &side,
   // Each tile decodes its weights again, so it counts how often a group spills
   // into another. That is rare while the unit is two deviations longer.
   double rows = p.getTypicalRows(side);
-  if (side.grouping && p.a.isDecoded() && rows + 2 * std::sqrt(rows) <= unitRows)
+  if (side.grouping && p.a.isDecoded() &&
+      rows + 2 * std::sqrt(rows) <= unitRows)
     return 1;
   // On average, the last unit of a ragged group is half empty.
   if (side.grouping)
@@ -218,6 +219,9 @@ double CostModel::countStepCycles() {
       fragments * (kLatencyPerFragment + (s.overlap || p.usesTensorMemory()
                                               ? std::max(mma, promotion)
                                               : mma + promotion));
+  // Between several partial sums of a step, nothing hides their scales' loads.
+  if (scalesColumns && partials > 1 && !s.overlap)
+    chain += partials * p.b.parts * s.tileN * kColumnScaleCycles;
 
   if (p.a.isConverted()) {
     bool isWide = p.a.isDecoded() && p.a.mmaBits == 16;

@@ -2,6 +2,7 @@
 
 import fp8gemm.deep_gemm as deep_gemm
 import fp8gemm.nn as nn
+from fp8gemm._convert import convert
 from fp8gemm._core._devices import simulator
 from fp8gemm._core._sm_limit import get_sm_limit, set_sm_limit, sm_limit
 from fp8gemm._ops._compress import compress
@@ -13,7 +14,6 @@ from fp8gemm._ops._quantize import quantize
 from fp8gemm._tensors._compressed import Compressed
 from fp8gemm._tensors._groups import Groups
 from fp8gemm._tensors._scaled import Scaled
-from fp8gemm.nn._convert import convert
 
 __all__ = [
     "Compressed",

@@ -331,7 +331,7 @@ def multiply(dtype, b, k=64, **options):
         (lambda: scaled(global_scale=torch.ones(3)), "for each matrix or for each row"),
         (lambda: scaled(global_scale=torch.ones((), dtype=BF16)), "must be one of torch.float32"),
         (lambda: scaled(element=None, global_scale=torch.ones(())), "only data of 4 bits"),
-        (lambda: scaled(element=None, data=E4M3, block=(1, 16)), "neither be bounded nor span 16"),
+        (lambda: scaled(element=None, data=E4M3, block=(1, 16)), "nor have blocks that span 16"),
         (lambda: multiply(BF16, scaled(), k=32), "A must have 2 columns for each of its own"),
         (lambda: multiply(BF16, scaled(), k=65), "A must have 2 columns for each of its own"),
         (lambda: multiply(torch.int8, scaled()), "need activations of bf16, f16 or FP8"),

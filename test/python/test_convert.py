@@ -148,6 +148,6 @@ def test_export_with_any_number_of_rows(device):
 
 @pytest.mark.parametrize(("delay", "lines"), [(0, 3), (1000, 0)])
 def test_only_long_work_shows_its_progress(monkeypatch, capsys, delay, lines):
-    monkeypatch.setattr(nn._convert, "DELAY_SECONDS", delay)
+    monkeypatch.setattr("fp8gemm._convert.DELAY_SECONDS", delay)
     fp8gemm.convert(torch.nn.Sequential(torch.nn.Linear(H, H), torch.nn.Linear(H, H)))
     assert capsys.readouterr().err.count("layers quantized") == lines

@@ -19,7 +19,10 @@ LAYERS = [
     {"_core"},
     {"_tensors", "jax"},
     {"_ops"},
-    {"nn", "deep_gemm", "inductor", "testing"},
+    {"testing"},
+    {"nn", "deep_gemm", "inductor"},
+    {"transformers", "vllm"},
+    {"_convert"},
     {"_api", "_cli"},
     {"__init__", "__main__"},
 ]

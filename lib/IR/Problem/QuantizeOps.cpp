@@ -120,7 +120,8 @@ static LogicalResult verifyScales(Operation *op, const Twine &name,
   if (scales.layout == ScaleLayout::Bounded || scales.block.getK() == 16)
     return op->emitOpError()
            << name
-           << " is for 8 bits, so it can neither be bounded nor span 16 of K";
+           << " is for 8 bits, so it can neither be bounded nor have blocks "
+              "that span 16 of K";
   auto [isLegal, names] = scales.getLegalElements();
   return verifyTensor(op, name, scales.tensor, rank, isLegal, names);
 }

@@ -64,7 +64,7 @@ def quantize_eagerly(
     inputs = (x,) if groups is None else (x, groups._tensor_for(x.device))
     if groups is not None:
         groups._check_values(groups.tensor.shape[0], x.shape[0])
-    arguments = block, *inputs, *outputs
+    arguments = inputs[0], block, *inputs[1:], *outputs
     if _checks.is_fake(x) or _plans.repeat(_NAME, arguments) is not None:
         return outputs
 

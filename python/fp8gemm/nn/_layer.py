@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.nn import Parameter
@@ -20,9 +20,6 @@ from fp8gemm.nn import _formats, _linear, _main_grad, _parameters, _sharded, _we
 from fp8gemm.nn._formats import FP8_TYPES, Loaded, Origin, Stored
 from fp8gemm.nn._frozen import SCALES, Form, Frozen, freeze
 
-if TYPE_CHECKING:
-    from fp8gemm.nn._siblings import Siblings
-
 _INTEGERS_OF_SIZE = {1: torch.uint8, 2: torch.int16, 4: torch.int32}
 
 
@@ -39,7 +36,8 @@ class Layer(torch.nn.Module):
     _whole: Frozen | None = None
     _origin: Origin | None = None
     _shift: _weights.Shift | None = None
-    _siblings: "Siblings | None" = None
+    # Any `Siblings`, whose module imports this one.
+    _siblings: Any = None
     # A trainable weight as the last first microbatch quantized it.
     _kept: Quantized | None = None
 
@@ -113,7 +111,9 @@ class Layer(torch.nn.Module):
         _checks.check_dtype("dtype", dtype, FLOAT_TYPES)
         if frozen := self._frozen():
             with torch.no_grad():
-                self._hold(_weights.dequantize(frozen.weights(self.weight), dtype), None)
+                w = frozen.weights(self.weight)
+                w = self._shift.restore(w) if self._shift else w
+                self._hold(_weights.dequantize(w, dtype), None)
             self._origin = self._shift = None
             self._notice_change()
 

@@ -126,6 +126,13 @@ class Shift(NamedTuple):
         as_bytes(restored).view(-1)[self.places] = self.old_bytes.to(data.device)
         return restored
 
+    def restore(self, prepared: Scaled) -> Scaled:
+        """The values that were loaded, of which the smallest may have lost bits since."""
+        scale = refine(prepared, self.block).scale_grid
+        scale = (scale.view(torch.float8_e8m0fnu) if scale.itemsize == 1 else scale).float()
+        factors = self.exponents.to(scale.device).float().exp2()
+        return Scaled(self.undo(prepared.data), scale / factors, self.block)
+
 
 def prepare_reversibly(w: Scaled) -> tuple[Scaled, Shift | None]:
     """`prepare`, with what it takes to get the data back if that has changed."""

@@ -16,7 +16,7 @@ from transformers.utils import logging
 from transformers.utils.quantization_config import QuantizationConfigMixin
 
 from fp8gemm._ops._projection import WEIGHT_BLOCK
-from fp8gemm.nn import Experts, Linear, _convert, _expert_formats, _foreign, _formats
+from fp8gemm.nn import Experts, Linear, _convertible, _expert_formats, _foreign, _formats
 from fp8gemm.nn._checkpoint import Checkpoint, check_quantization
 from fp8gemm.nn._formats import Tensors
 from fp8gemm.nn._layer import Layer
@@ -50,7 +50,7 @@ class _Placeholder(torch.nn.Module):
             layer = _foreign.make_experts(original)
             tensors = _foreign.arrange_experts(original, tensors)
         else:
-            _convert.adopt(layer := original)
+            _convertible.adopt(layer := original)
         # The layers stay on meta until they know their format, so no weight is allocated twice.
         dtype = next(original.parameters()).dtype
         state = {
@@ -93,7 +93,7 @@ class Quantizer(HfQuantizer):
         places = [place for place, tensors in found.items() if _is_quantized(tensors)]
         self._quantizes = not places
         if self._quantizes:
-            places = [place for place in _convert.list_convertible(model) if place in found]
+            places = [place for place in _convertible.list_convertible(model) if place in found]
         for place in places:
             module = model.get_submodule(place)
             if type(module) is not torch.nn.Linear and not _foreign.is_experts(module):
