@@ -146,27 +146,26 @@ static LaneCopy prepareLanes(ImplicitLocOpBuilder &b, const Box &box,
                         *columns * elementBytes % kCopyAlignment == 0;
 
   return [=, &b](Int first, int64_t more) {
-      Int offset = (laneRow + more % 8) * box.rowBytes;
-      Value to =
-          swizzle(b, addBytes(b, tile, offset + laneColumn), box.rowBytes);
-      to = addBytes(b, to, (first + more / 8 * 8) * box.rowBytes);
-      Int row =
-          ids.empty()
-              ? box.row + first + laneRow + more
-              : Int(b, shuffle(b, NVVM::ShflKind::idx, ids[more / kWarpSize],
-                               more % kWarpSize * piecesPerRow / kWarpSize,
-                               piecesPerRow));
-      Value from = addBytes(b, start, row.min(size - 1).resize(64) * pitch);
-      Int isPastEnd = (row < size) ^ 1;
-      if (hasWholePieces)
-        copyOrZero(b, to, from, isPastEnd | isOutside);
-      else
-        NVVM::CpAsyncOp::create(b, to, from, pieceBytes,
-                                pieceBytes == kCopyAlignment
-                                    ? NVVM::LoadCacheModifierKind::CG
-                                    : NVVM::LoadCacheModifierKind::CA,
-                                isPastEnd.select(zero, bytes));
-    };
+    Int offset = (laneRow + more % 8) * box.rowBytes;
+    Value to = swizzle(b, addBytes(b, tile, offset + laneColumn), box.rowBytes);
+    to = addBytes(b, to, (first + more / 8 * 8) * box.rowBytes);
+    Int row =
+        ids.empty()
+            ? box.row + first + laneRow + more
+            : Int(b, shuffle(b, NVVM::ShflKind::idx, ids[more / kWarpSize],
+                             more % kWarpSize * piecesPerRow / kWarpSize,
+                             piecesPerRow));
+    Value from = addBytes(b, start, row.min(size - 1).resize(64) * pitch);
+    Int isPastEnd = (row < size) ^ 1;
+    if (hasWholePieces)
+      copyOrZero(b, to, from, isPastEnd | isOutside);
+    else
+      NVVM::CpAsyncOp::create(b, to, from, pieceBytes,
+                              pieceBytes == kCopyAlignment
+                                  ? NVVM::LoadCacheModifierKind::CG
+                                  : NVVM::LoadCacheModifierKind::CA,
+                              isPastEnd.select(zero, bytes));
+  };
 }
 
 static void loadByLanes(ImplicitLocOpBuilder &b, const Box &box, Value tile) {
