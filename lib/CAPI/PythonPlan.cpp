@@ -15,7 +15,7 @@ using namespace fp8gemm::runtime;
 
 namespace fp8gemm::python {
 
-static constexpr size_t kMaxSteps = 3, kMaxViews = 48, kMaxResults = 2;
+static constexpr size_t kMaxSteps = 4, kMaxViews = 48, kMaxResults = 8;
 /// The given tensors, their copies, the results and the scratch memory.
 static constexpr size_t kMaxBuffers =
     2 * Arguments::kMaxTensors + kMaxResults + 1;
@@ -246,8 +246,9 @@ public:
   Reference finish(Object *tuple) {
     if (plan.finish.get() == api().none)
       return std::move(results[0]);
-    // The first that is null ends the arguments.
-    return call(plan.finish.get(), tuple, results[0].get(), results[1].get());
+    Reference made = makeTuple(plan.results.size(),
+                               [&](size_t i) { return std::move(results[i]); });
+    return call(plan.finish.get(), tuple, made.get());
   }
 
 private:

@@ -34,7 +34,7 @@ static Operation *findOp(Operation *function, bool (*matches)(Operation *)) {
 static bool makesKernel(Operation *op) {
   return isa<MatmulOp, MoeOp, QuantizeOp, PackScalesOp, CompressOp, MapOp,
              AlignOp, PlanGroupsOp, SortSlotsOp, QuantizeSlotsOp, CombineOp,
-             KernelOp>(op);
+             QuantizeBothWaysOp, KernelOp>(op);
 }
 
 static bool isContraction(Operation *op) {

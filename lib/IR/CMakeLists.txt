@@ -5,6 +5,7 @@ fp8gemm_add_library(FP8GemmIR
   TextLimits.cpp
   Types.cpp
   Async/AsyncOps.cpp
+  Host/BothWays.cpp
   Host/HostOps.cpp
   Machine/MachineOps.cpp
   Problem/CompressOps.cpp

@@ -15,6 +15,7 @@ fp8gemm_add_library(FP8GemmTransforms
   Problem/SelectSchedule.cpp
   Problem/SetTarget.cpp
   Problem/SwapOperands.cpp
+  Tiling/BothWays.cpp
   Tiling/Dequantize.cpp
   Tiling/Epilogue.cpp
   Tiling/Map.cpp
@@ -28,6 +29,7 @@ fp8gemm_add_library(FP8GemmTransforms
   Tiling/TileBuilders.cpp
   Tiling/TileHelpers.cpp
   Tiling/TiledKernel.cpp
+  Tiling/Windows.cpp
   Warps/OffloadMmas.cpp
   Warps/SpecializeWarps.cpp
   Warps/SplitFragments.cpp

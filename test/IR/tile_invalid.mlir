@@ -418,6 +418,14 @@ func.func @f(%v: tensor<64x64xi8, #fragment>, %i: i32) {
 
 // -----
 
+func.func @f(%m: !fp8gemm.matrix<?x?xf32>) {
+  // expected-error @below {{a view of its elements with a static count of columns}}
+  %view = fp8gemm.matrix.cycle %m from 0 period 8 : !fp8gemm.matrix<?x?xf32> -> !fp8gemm.matrix<?x?xf32>
+  return
+}
+
+// -----
+
 func.func @f(%m: !fp8gemm.matrix<?x?xf32>, %ids: !fp8gemm.matrix<?xf32>) {
   // expected-error @below {{needs ids of i32 or i64}}
   %taken = fp8gemm.matrix.take %m rows at %ids : !fp8gemm.matrix<?x?xf32>, !fp8gemm.matrix<?xf32>

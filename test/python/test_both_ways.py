@@ -6,7 +6,7 @@ from torch.utils.checkpoint import checkpoint
 
 import fp8gemm
 from fp8gemm import Groups, nn
-from fp8gemm._ops._both_ways import quantize_both_ways
+from fp8gemm._ops._both_ways import Options, Source, quantize_both_ways
 from support import E4M3, TOKENS, WEIGHTS, bits
 
 BF16 = torch.bfloat16
@@ -35,13 +35,32 @@ def test_it_gives_the_bits_of_two_calls(device, shape, block, counts, form):
     groups = counts and Groups.counts(torch.tensor(counts, device=device))
     for _ in range(2):  # The second has a plan.
         x = (torch.randn(shape) * 2.0 ** torch.randint(-9, 9, shape)).to(device, BF16)
-        plain, transposed, padded = quantize_both_ways(x, block, E4M3, form, groups)
+        plain, transposed, padded, *_ = quantize_both_ways(
+            Source(x), Options(block, E4M3, form), groups and groups.tensor
+        )
         expected = fp8gemm.quantize(x, block, scale_format=form, transpose=True, groups=groups)
         if groups:
             expected, spans = expected
             assert torch.equal(padded, spans.tensor)
         assert_same(transposed, expected)
         assert_same(plain, fp8gemm.quantize(x, block, scale_format=form))
+
+
+@pytest.mark.parametrize("counts", [None, [100, 0, 129, 1]], ids=str)
+def test_it_gathers_and_sums(device, counts):
+    x = torch.randn(40, 200, device=device, dtype=BF16)
+    # The first and the last id name no row.
+    ids = torch.randint(-1, 41, (300,), device=device)
+    rows = torch.cat([x, x.new_zeros(1, 200)])[ids]
+    groups = counts and torch.tensor(counts, device=device)
+    options = Options(TOKENS, E4M3, "f32", sums_columns=True)
+    actual = quantize_both_ways(Source(x, gather=ids), options, groups)
+    expected = quantize_both_ways(Source(rows), options._replace(sums_columns=False), groups)
+    assert_same(actual.plain, expected.plain)
+    assert_same(actual.transposed, expected.transposed)
+    parts = rows[: sum(counts or [300])].split(counts or 300)
+    sums = torch.stack([part.double().sum(0) for part in parts])
+    torch.testing.assert_close(actual.column_sums, sums.float())
 
 
 def both_passes(call, layer, x, *arguments, **options):

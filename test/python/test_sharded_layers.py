@@ -1,4 +1,4 @@
-"""Tensor parallelism and FSDP2, on two ranks of the CPU."""
+"""Tensor parallelism, FSDP2 and DDP, on two ranks of the CPU."""
 
 import copy
 
@@ -7,6 +7,7 @@ from torch import distributed
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
+from torch.nn.parallel import DistributedDataParallel
 
 from fp8gemm import nn, testing
 from stored_formats import BF16, assert_same_state, store
@@ -58,6 +59,22 @@ def check_fsdp(mesh, form):
     torch.testing.assert_close(both_passes(sharded), both_passes(whole), rtol=0, atol=0)
 
 
+def check_training_of_experts(mesh):
+    torch.manual_seed(0)
+    whole = nn.Experts(4, H, WIDTH, bias=True, dtype=BF16)
+    sharded = fully_shard(copy.deepcopy(whole), mesh=mesh)
+    replicated = DistributedDataParallel(copy.deepcopy(whole))
+    # The ranks have the same tokens, so the mean of their gradients is exact. Expert 3 has none.
+    inputs = torch.randn(9, H, dtype=BF16), torch.randint(3, (9, 2)), torch.rand(9, 2)
+    for model in (whole, sharded, replicated):
+        for is_first_microbatch in (True, False):
+            model(*inputs, is_first_microbatch).sum().backward()
+    expected = [each.grad for each in whole.parameters()]
+    gathered = [each.grad.full_tensor() for each in sharded.parameters()]
+    for actual in (gathered, [each.grad for each in replicated.parameters()]):
+        torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+
+
 def run_rank(rank, folder):
     torch.set_num_threads(1)
     distributed.init_process_group("gloo", f"file://{folder}/store", world_size=2, rank=rank)
@@ -66,6 +83,7 @@ def run_rank(rank, folder):
         check_tensor_parallelism(mesh, form)
     for form in ("blocks", "nvfp4"):
         check_fsdp(mesh, form)
+    check_training_of_experts(mesh)
     distributed.destroy_process_group()
 
 

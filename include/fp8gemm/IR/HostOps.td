@@ -80,11 +80,11 @@ def DispatchOp : FP8Gemm_Op<"dispatch", [SingleBlock, NoRegionArguments, Recursi
 }
 
 def YieldOp : FP8Gemm_Op<"yield", [Pure, Terminator,
-    ParentOneOf<["DispatchOp", "MatmulOp", "MoeOp", "MapOp"]>]> {
+    ParentOneOf<["DispatchOp", "MatmulOp", "MoeOp", "MapOp", "QuantizeBothWaysOp"]>]> {
   let summary = "The results of a variant, or the value of an epilogue";
   let description = [{
     It ends each region of a `dispatch`, the epilogue of a `matmul`, the activation of a `moe`
-    and the function of a `map`.
+    and the function of a `map` or a `quantize_both_ways`.
 
     ```mlir
     %result = fp8gemm.dispatch %size among [array<i64: 0, 65>] -> !bf16_tensor {
@@ -154,6 +154,60 @@ def MapOp : FP8Gemm_Op<"map", [Pure, IsolatedFromAbove, DestinationStyleOpInterf
   }];
   let extraClassDeclaration = [{
     MutableOperandRange getDpsInitsMutable() { return getInitMutable(); }
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def QuantizedTensor : TensorRankOf<[F8E4M3FN, F8E5M2, I8], [2, 3]>;
+def ScaleTensor : TensorRankOf<[F32, F8E8M0FNU], [2, 3]>;
+
+def QuantizeBothWaysOp : FP8Gemm_Op<"quantize_both_ways", [Pure, IsolatedFromAbove,
+    AttrSizedOperandSegments, DestinationStyleOpInterface]> {
+  let summary = "Quantize a matrix as it is and transposed, in one pass";
+  let description = [{
+    A layer that trains needs each tensor x both ways. The results are those of two
+    `fp8gemm.quantize` ops with plain scales, of which the second transposes and takes
+    the `groups`. The block lies within 128 x 128. All results but the first two are optional.
+
+    x is the source, or else it is computed and never stored:
+
+    - With `gather`, row m is row `ids[m]` of the source, or zeros if there is no such row.
+    - With a function, the source has 2 W columns, of gate and then of up. The function gets
+      an element of each half and of each other input, which has W columns or one. It
+      yields one value, or two that lie side by side in an x of 2 W columns.
+
+    `column_sums` has the sum of each group's rows, which is the gradient of a bias. For
+    `row_sums` the function yields one more value, whose W columns are summed. Both are
+    f32 matrices with a row for each group or a single one, and are summed in a fixed order.
+
+    ```mlir
+    %both:2 = fp8gemm.quantize_both_ways %input gather(%counts) outs(%fp8_init, %factors) block = [1, 128]
+        : (!bf16_tensor, tensor<8xi32>, tensor<?x?xf8E4M3FN>, tensor<?x8xf32>)
+          -> (tensor<?x?xf8E4M3FN>, tensor<?x8xf32>)
+    ```
+  }];
+  let arguments = (ins TensorRankOf<[F32, BF16, F16], [2, 3]>:$source,
+    Variadic<TensorRankOf<[F32, BF16, F16], [2]>>:$inputs,
+    Optional<TensorRankOf<[I32, I64], [1]>>:$gather, Optional<TensorRankOf<[I32, I64], [1]>>:$groups,
+    QuantizedTensor:$data, ScaleTensor:$scale,
+    Optional<QuantizedTensor>:$transposed_data, Optional<ScaleTensor>:$transposed_scale,
+    Optional<TensorRankOf<[I32], [1]>>:$padded_counts,
+    Optional<TensorRankOf<[F32], [2]>>:$column_sums, Optional<TensorRankOf<[F32], [2]>>:$row_sums,
+    BlockAttr:$block, OptionalAttr<Grouping>:$grouping);
+  let results = (outs Variadic<KernelTensor>:$results);
+  let regions = (region MaxSizedRegion<1>:$function);
+  let assemblyFormat = [{
+    $source (`ins` `(` $inputs^ `)`)? (`gather` `(` $gather^ `)`)? (`groups` `(` $grouping $groups^ `)`)?
+    `outs` `(` $data `,` $scale `)`
+    (`transposed` `(` $transposed_data^ `,` $transposed_scale `)`)? (`padded` `(` $padded_counts^ `)`)?
+    (`column_sums` `(` $column_sums^ `)`)? (`row_sums` `(` $row_sums^ `)`)?
+    `block` `=` $block attr-dict `:` functional-type(operands, results) (`function` $function^)?
+  }];
+  let extraClassDeclaration = [{
+    /// How many of the function's values lie side by side.
+    int64_t countParts();
+    SmallVector<SizeRelation> getSizeRelations();
+    MutableOperandRange getDpsInitsMutable();
   }];
   let hasRegionVerifier = 1;
 }
@@ -284,11 +338,12 @@ def QuantizeSlotsOp : FP8Gemm_Op<"quantize_slots", [Pure, AllTypesMatch<["data_i
   let hasVerifier = 1;
 }
 
-def CombineOp : FP8Gemm_Op<"combine", [Pure, AllTypesMatch<["init", "result"]>]> {
+def CombineOp : FP8Gemm_Op<"combine", [Pure, ResultIsLikeInit]> {
   let summary = "Sum the weighted rows of each token's slots";
   let description = [{
     Row t of the result is the sum of `weights[t, s] * source[rows[t, s]]` over the
-    slots whose row is not -1. The source lies in the workspace.
+    slots whose row is not -1. Without weights it is their plain sum. A source whose
+    static width is a multiple of 8 must be aligned as for TMA.
 
     With a count of `experts`, the slots have not been sorted and `rows` holds their ids.
     Each slot whose id is an expert's then has the row with the slot's own number.
@@ -299,12 +354,13 @@ def CombineOp : FP8Gemm_Op<"combine", [Pure, AllTypesMatch<["init", "result"]>]>
     ```
   }];
   let arguments = (ins TensorRankOf<[BF16, F16], [2]>:$source, TensorRankOf<[I32, I64], [2]>:$rows,
-    TensorRankOf<[F32, BF16, F16], [2]>:$weights, TensorRankOf<[F32, BF16, F16], [2]>:$init,
+    Optional<TensorRankOf<[F32, BF16, F16], [2]>>:$weights, TensorRankOf<[F32, BF16, F16], [2]>:$init,
     OptionalAttr<BoundedAttr<1, 1024>>:$experts);
   let results = (outs TensorRankOf<[F32, BF16, F16], [2]>:$result);
   let assemblyFormat = [{
-    $source `[` $rows `]` `,` $weights `outs` `(` $init `)` attr-dict
-    `:` type($source) `,` type($rows) `,` type($weights) `->` type($result)
+    $source `[` $rows `]` (`,` $weights^)? `outs` `(` $init `)` attr-dict
+    `:` type($source) `,` type($rows) `` custom<NextType>(ref($weights), type($weights))
+    `->` custom<ResultType>(type($result), type($init))
   }];
   let hasVerifier = 1;
 }

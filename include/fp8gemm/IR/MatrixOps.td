@@ -70,6 +70,25 @@ def TakeOp : FP8Gemm_Op<"matrix.take", [Pure, AllTypesMatch<["source", "result"]
   let hasVerifier = 1;
 }
 
+def CycleOp : FP8Gemm_Op<"matrix.cycle", [Pure]> {
+  let summary = "Some columns of a kernel's argument, over and over";
+  let description = [{
+    Column j of the view is column `first + j % period` of the source. The view has a
+    static count of columns.
+
+    ```mlir
+    %twice = fp8gemm.matrix.cycle %x from 64 period 64 : !bf16s -> !fp8gemm.matrix<?x128xbf16>
+    ```
+  }];
+  let arguments = (ins Matrix2D:$source, BoundedAttr<0, 0x40000000>:$first,
+    BoundedAttr<1, 0x40000000>:$period);
+  let results = (outs Matrix2D:$result);
+  let assemblyFormat = [{
+    $source `from` $first `period` $period attr-dict `:` type($source) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 def TransposeOp : FP8Gemm_Op<"matrix.transpose", [Pure,
     TypesMatchWith<"the result is the transpose", "source", "result",
                    "::mlir::fp8gemm::transposeType($_self)">]> {

@@ -58,7 +58,7 @@ def QuantizeOp : FP8Gemm_Op<"quantize", [Pure, AttrSizedOperandSegments,
     third result gives the G padded counts as `i32`.
 
     Two of these ops that share a source, and of which one transposes, become one kernel
-    that reads it once. Both need plain scales in blocks of at most 128 x 128, and nothing
+    that reads it once. Both need plain scales in the same block of at most 128 x 128, and nothing
     between them may use the first one's results.
     The kernel traps on groups that `fp8gemm.matmul` would refuse.
 

@@ -18,6 +18,7 @@ def ReadOp : FP8Gemm_Op<"tile.read"> {
     columns, and the tile starts at a multiple of that. It loads them at once where
     the strides allow it. The last run, and not the last element, is then repeated.
     A `padded` matrix has aligned rows with room for whole runs, as a workspace does.
+    Runs may lie in rows that `fp8gemm.matrix.take` names.
 
     ```mlir
     %values = fp8gemm.tile.read %x[%row, %column] : !bf16s -> tensor<64x64xbf16>

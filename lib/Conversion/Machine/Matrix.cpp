@@ -71,7 +71,10 @@ Matrix::Matrix(ImplicitLocOpBuilder &b, Value view) : b(b), argument(view) {
     packing = argument.getDefiningOp();
     argument = packing->getOperand(0);
   }
-  if (auto stack = argument.getDefiningOp<GroupOp>()) {
+  cycle = argument.getDefiningOp<CycleOp>();
+  if (cycle) {
+    argument = cycle.getSource();
+  } else if (auto stack = argument.getDefiningOp<GroupOp>()) {
     group = stack.getGroup();
     argument = stack.getSource();
   } else if (auto choice = argument.getDefiningOp<SelectMatrixOp>()) {
@@ -125,6 +128,8 @@ Int Matrix::getSize(int64_t dimension) const {
   if (isTaken(dimension))
     return Matrix(b, ids[dimension]).getSize(0);
   bool isRows = (dimension ^ transposed) == 0;
+  if (cycle && !isRows)
+    return {b, cycle.getType().getShape()[1]};
   if (auto scales = dyn_cast_or_null<UnpackOp>(packing))
     return {b, isRows ? scales.getRows() : scales.getColumns()};
   Int size(b,
@@ -166,6 +171,8 @@ Value Matrix::getAddress(ArrayRef<Int> indices) const {
       index = loadId(static_cast<int64_t>(dimension), index);
   if (transposed)
     std::swap(all[0], all[1]);
+  if (cycle)
+    all[1] = all[1] % cycle.getPeriod() + cycle.getFirst();
   Value byte = packing ? locateEntry(packing, all[0], all[1]) : Value();
   if (group)
     all.insert(all.begin(), Int(b, group));
@@ -186,6 +193,12 @@ Int Matrix::hasAlignedRows(int64_t bytes) const {
   Int isAligned =
       (address | getByteStride(getArgumentDimension(0))) % bytes == 0;
   return isAligned & (getStride(1) == 1);
+}
+
+Int Matrix::hasWholeRuns(int64_t length) const {
+  if (cycle && !transposed && cycle.getPeriod() % length != 0)
+    return {b, 0, b.getI1Type()};
+  return getSize(1) % length == 0;
 }
 
 Matrix Matrix::assumeContiguousRows() const {

@@ -47,6 +47,8 @@ public:
 
   /// Whether each row is contiguous, and starts at a multiple of `bytes`.
   Int hasAlignedRows(int64_t bytes) const;
+  /// Whether each aligned run of a row is whole, and adjacent in the argument.
+  Int hasWholeRuns(int64_t length) const;
   /// This matrix, for code that runs only where its rows are contiguous.
   Matrix assumeContiguousRows() const;
   /// Whether it is the caller's, and no kernel of this call has written it.
@@ -70,6 +72,8 @@ private:
   std::array<Value, 3> ends, ids;
   /// The op through which the view sees packed scales or metadata, if any.
   Operation *packing = nullptr;
+  /// Null unless the view repeats some of the argument's columns.
+  mutable CycleOp cycle;
   /// The address and the strides of a matrix that is chosen at run time.
   SmallVector<Value, 3> selected;
   /// The argument's dimension whose stride is known to be 1, if any.

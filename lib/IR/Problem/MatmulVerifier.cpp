@@ -285,17 +285,19 @@ LogicalResult MatmulOp::verify() {
 
 LogicalResult fp8gemm::verifyScalarRegion(Operation *op, Block &body,
                                           StringRef name, size_t arguments,
-                                          const Twine &meaning) {
+                                          const Twine &meaning,
+                                          size_t results) {
   auto isFloat = [](Type type) { return type.isF32(); };
   if (body.getNumArguments() != arguments ||
       !llvm::all_of(body.getArgumentTypes(), isFloat))
     return op->emitOpError() << "needs " << name << " with " << arguments
                              << " f32 argument(s): " << meaning;
   auto yield = dyn_cast<YieldOp>(body.back());
-  if (!yield || yield.getNumOperands() != 1 ||
-      !isFloat(yield.getOperand(0).getType()))
-    return op->emitOpError() << "needs " << name
-                             << " that ends by giving one f32 to fp8gemm.yield";
+  if (!yield || yield.getNumOperands() != results ||
+      !llvm::all_of(yield.getOperandTypes(), isFloat))
+    return op->emitOpError() << "needs " << name << " that ends by giving "
+                             << (results == 1 ? "one" : std::to_string(results))
+                             << " f32 to fp8gemm.yield";
   // An error of the op's own would print all of them.
   if (size_t count = body.getOperations().size() - 1; count > kMaxEpilogueOps)
     return emitError(op->getLoc())

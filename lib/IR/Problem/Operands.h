@@ -31,15 +31,20 @@ LogicalResult verifyPackedPair(Operation *op, const MatmulOperand &tokens,
 /// Checks that a kernel can gather the operand's rows.
 LogicalResult verifyGathered(Operation *op, const MatmulOperand &operand);
 
-/// Checks a region that computes one f32 from `arguments` of them. A message
-/// calls it `name`, and lists those as `meaning`.
+/// Checks a region that computes `results` f32 from `arguments` of them. A
+/// message calls it `name`, and lists those as `meaning`.
 LogicalResult verifyScalarRegion(Operation *op, Block &body, StringRef name,
-                                 size_t arguments, const Twine &meaning);
+                                 size_t arguments, const Twine &meaning,
+                                 size_t results = 1);
 
 /// Adds the sizes of the operand's scales and metadata. `k` counts the elements
 /// of a row.
 void relateOperand(SmallVector<SizeRelation> &relations,
                    const MatmulOperand &operand, const Extent &k);
+
+/// Adds the sizes of the scales that a quantizer reads or writes.
+void relateScales(SmallVectorImpl<SizeRelation> &relations, StringRef name,
+                  const Scales &scales, StringRef dataName, Value data);
 
 } // namespace mlir::fp8gemm
 

@@ -137,9 +137,9 @@ static Extent getExtent(StringRef name, Value tensor, int64_t dimension) {
   return {name.str(), cast<TypedValue<RankedTensorType>>(tensor), dimension};
 }
 
-static void relateScales(SmallVectorImpl<SizeRelation> &relations,
-                         StringRef name, const Scales &scales,
-                         StringRef dataName, Value data) {
+void fp8gemm::relateScales(SmallVectorImpl<SizeRelation> &relations,
+                           StringRef name, const Scales &scales,
+                           StringRef dataName, Value data) {
   auto relate = [&](int64_t dimension, StringRef unit, int64_t block,
                     int64_t factor) {
     std::string message = formatv("{0} must have {1} {2}{3}", name, factor,

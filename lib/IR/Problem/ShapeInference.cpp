@@ -96,14 +96,16 @@ FailureOr<SmallVector<InferredSize>> fp8gemm::inferShapes(Block &function,
                                                           Location loc) {
   Operation *op = &function.front();
   if (!llvm::hasSingleElement(function.without_terminator()) ||
-      !isa<MatmulOp, MoeOp, QuantizeOp, PackScalesOp, CompressOp>(op) ||
+      !isa<MatmulOp, MoeOp, QuantizeOp, PackScalesOp, CompressOp,
+           QuantizeBothWaysOp>(op) ||
       !llvm::all_of(op->getOperands(), llvm::IsaPred<BlockArgument>))
     return emitError(loc, "shapes are inferred only for a function of one "
                           "matmul, moe, quantize, pack_scales or compress");
   auto problem = cast<DestinationStyleOpInterface>(op);
   SmallVector<SizeRelation> relations =
       TypeSwitch<Operation *, SmallVector<SizeRelation>>(op)
-          .Case<MatmulOp, MoeOp, QuantizeOp, PackScalesOp, CompressOp>(
+          .Case<MatmulOp, MoeOp, QuantizeOp, PackScalesOp, CompressOp,
+                QuantizeBothWaysOp>(
               [](auto each) { return each.getSizeRelations(); });
   SizeRules rules(problem, relations);
 

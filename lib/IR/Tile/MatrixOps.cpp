@@ -34,6 +34,15 @@ LogicalResult TakeOp::verify() {
   return success();
 }
 
+LogicalResult CycleOp::verify() {
+  if (!isa<BlockArgument>(getSource()) ||
+      ShapedType::isDynamic(getType().getShape()[1]) ||
+      getType().getElementType() != getSource().getType().getElementType())
+    return emitOpError("needs an argument of the kernel, and a view of its "
+                       "elements with a static count of columns");
+  return success();
+}
+
 template <typename OpTy>
 static LogicalResult verifyDimension(OpTy op) {
   if (op.getDimension() >= llvm::size(op.getMatrix().getType().getShape()))

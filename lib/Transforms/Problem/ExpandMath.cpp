@@ -167,7 +167,8 @@ namespace {
 struct ExpandMath : fp8gemm::impl::ExpandMathPassBase<ExpandMath> {
   void runOnOperation() override {
     if (failed(rewriteEach<MatmulOp>(getOperation(), expandMath)) ||
-        failed(rewriteEach<MapOp>(getOperation(), expandMath)))
+        failed(rewriteEach<MapOp>(getOperation(), expandMath)) ||
+        failed(rewriteEach<QuantizeBothWaysOp>(getOperation(), expandMath)))
       signalPassFailure();
   }
 };

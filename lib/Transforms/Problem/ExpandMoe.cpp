@@ -189,8 +189,8 @@ Layer::Layer(ImplicitLocOpBuilder &b, MoeOp op, const Target &target, Way way)
   down =
       matmuls.buildDown(MoeMatmuls::asOperand(gateUp->getResults()), outputs);
   result = CombineOp::create(
-      b, down.getResult(), rows, op.getWeights(), op.getInit(),
-      sorts ? nullptr : b.getI64IntegerAttr(op.countExperts()));
+      b, op.getInit().getType(), down.getResult(), rows, op.getWeights(),
+      op.getInit(), sorts ? nullptr : b.getI64IntegerAttr(op.countExperts()));
 }
 
 LayerProblem Layer::describe() const {

@@ -33,7 +33,8 @@ Value Epilogue::applyRegion(SmallVector<Value> arguments) {
            op.getInputs(), body.getArguments().drop_front(arguments.size())))
     arguments.push_back(argument.use_empty() ? arguments.front()
                                              : kernel.read(input));
-  return applyToTiles(b, body, arguments, kernel.getTileType(b.getF32Type()));
+  return applyToTiles(b, body, arguments, kernel.getTileType(b.getF32Type()))
+      .front();
 }
 
 /// Replaces what lies past the end of the rows, so that no reduction sees it.

@@ -15,9 +15,9 @@ namespace mlir::fp8gemm {
 
 // Each of these emits kernels at `b`, and returns the tensors that they write.
 
-/// The results of any twin follow those of `op`.
-SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, QuantizeOp op,
-                                   QuantizeOp twin = nullptr);
+SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, QuantizeOp op);
+SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b,
+                                   QuantizeBothWaysOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, PackScalesOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, CompressOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, AlignOp op);
@@ -27,8 +27,18 @@ SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, MapOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, QuantizeSlotsOp op);
 SmallVector<Value> emitTileProgram(ImplicitLocOpBuilder &b, CombineOp op);
 
-/// Whether the kernel of `transposing` can do the work of `op` too.
-bool isTwin(QuantizeOp transposing, QuantizeOp op);
+/// Plans the windows in which the groups of `source`'s rows become the padded
+/// columns of `transposed`, and a few `spare` ones.
+PlanGroupsOp emitWindows(ImplicitLocOpBuilder &b, Value source,
+                         Grouping grouping, Value groups, Value transposed,
+                         Value paddedCounts, int64_t spare);
+/// In a kernel, the first row and the count of the window at a padded row.
+IntPair readWindow(ImplicitLocOpBuilder &b, Value windows, Int paddedRow);
+
+/// Sums the rows of `partials` into the single one of `init`. With padded
+/// `counts`, each group has a partial for every 128, and its own row of `init`.
+Value emitSums(ImplicitLocOpBuilder &b, Value partials, Value counts,
+               Value init);
 
 /// `maxima` and `sums` have a row for each tile of a softmax, with its largest
 /// logit and its sum of exp(logit - largest). The results have one row, such

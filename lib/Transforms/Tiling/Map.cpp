@@ -65,7 +65,7 @@ SmallVector<Value> fp8gemm::emitTileProgram(ImplicitLocOpBuilder &b, MapOp op) {
               return readInput(b, input, grid, place);
             });
         Value tile =
-            applyToTiles(b, op.getFunction().front(), tiles, grid.tile);
+            applyToTiles(b, op.getFunction().front(), tiles, grid.tile).front();
         tile = narrowTile(b, tile, result.getElementType());
         StoreOp::create(b, tile, getMatrix(b, matrices.back(), place.matrix),
                         place.origin[0], place.origin[1], /*add=*/false,

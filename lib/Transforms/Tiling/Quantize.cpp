@@ -8,9 +8,6 @@
 // that a matmul's epilogue uses. If a block is larger than a tile, an earlier
 // kernel gathers the amaxes in the workspace, as it does for a global scale.
 //
-// A transposing quantizer's tile also serves its twin, which quantizes the same
-// source as it is. Training needs both, and then reads the source only once.
-//
 //===----------------------------------------------------------------------===//
 
 #include "Tiling/Helpers.h"
@@ -24,14 +21,12 @@ static constexpr int64_t kRun = 8;
 namespace {
 class Quantizer {
 public:
-  Quantizer(ImplicitLocOpBuilder &b, QuantizeOp op, QuantizeOp twin = nullptr);
+  Quantizer(ImplicitLocOpBuilder &b, QuantizeOp op);
 
-  /// Any twin's results come last.
   SmallVector<Value> emit();
 
 private:
   bool hasBlocksBeyondTile();
-  Value emitWindows(SmallVector<Value> &results);
   Value emitAmaxes(ValueRange inputs, Value ctas);
 
   // These build the inside of a kernel. Its matrices start with the sources,
@@ -44,12 +39,8 @@ private:
   struct Loaded {
     Value tile;
     TileGrid::Place place;
-    /// The same before any padding became zero, and its columns of the source.
-    Value whole;
-    Int first, end;
   };
   Loaded loadTile(ValueRange matrices);
-  Value findAmaxes(Value tile, SpanAttr span);
   /// Where the tile's amaxes lie in the workspace, which has a row of them for
   /// each matrix.
   struct Entries {
@@ -60,12 +51,10 @@ private:
   Entries locateAmaxes(Value amaxes, const TileGrid::Place &place);
   void buildPacked(Value tile, Value outerAmax, ValueRange results,
                    const TileGrid::Place &place);
-  std::pair<Value, Value> narrow(QuantizeOp to, Value tile, Value amax);
-  void buildTwin(const Loaded &loaded, ValueRange results);
   void buildQuantize(ValueRange matrices);
 
   ImplicitLocOpBuilder &b;
-  QuantizeOp op, twin;
+  QuantizeOp op;
   /// What a scale covers, and what a global scale does or else the same.
   SpanAttr block, outer;
   TileGrid grid;
@@ -108,10 +97,9 @@ static RankedTensorType chooseTile(QuantizeOp op, Axis loadAxis) {
                                                     : "rr"));
 }
 
-Quantizer::Quantizer(ImplicitLocOpBuilder &b, QuantizeOp op, QuantizeOp twin)
-    : b(b), op(op), twin(twin),
-      block(
-          b.getAttr<SpanAttr>(op.getBlock().getRows(), op.getBlock().getK())) {
+Quantizer::Quantizer(ImplicitLocOpBuilder &b, QuantizeOp op)
+    : b(b), op(op), block(b.getAttr<SpanAttr>(op.getBlock().getRows(),
+                                              op.getBlock().getK())) {
   BlockAttr global = op.getResultOperand().getGlobalBlock();
   outer = global ? b.getAttr<SpanAttr>(global.getRows(), global.getK()) : block;
   // A group may start at any row, where a run along K would not be aligned.
@@ -198,22 +186,10 @@ Quantizer::Loaded Quantizer::loadTile(ValueRange matrices) {
                         op.getTranspose() || op.stacksSources();
   AwaitKernelOp::create(b, /*release_next=*/!mayMakeWeights);
 
-  Int groupEnd = ends[1];
   if (Value windows = getWindows(matrices)) {
-    auto load = [&](int64_t field) {
-      return Int(b, ReadElementOp::create(b, b.getI32Type(), windows,
-                                          Int(b, field),
-                                          place.origin[1] / kGroupAlignment));
-    };
-    inSource.origin[1] = load(0);
-    Int count = load(1);
-    groupEnd = ends[1] = inSource.origin[1] + count;
-    // The twin also takes the rows of no group.
-    if (twin)
-      ends[1] = (count == 0)
-                    .select((groupEnd + kGroupAlignment)
-                                .min(getMatrixSizes(b, matrices.front())[0]),
-                            groupEnd);
+    auto [first, count] = readWindow(b, windows, place.origin[1]);
+    inSource.origin[1] = first;
+    ends[1] = first + count;
     source = ClipOp::create(b, source, Axis::Columns, ends[1]);
   }
 
@@ -233,18 +209,13 @@ Quantizer::Loaded Quantizer::loadTile(ValueRange matrices) {
     if (grid.isNeverEmpty[i] || (op.getGroups() && i == 1))
       isOccupied = isOccupied & (inSource.origin[i] < ends[i]);
   auto zeros = [&]() -> SmallVector<Value> { return {splat(b, grid.tile, 0)}; };
-  Value whole = matchPattern(Value(isOccupied), m_One())
-                    ? read().front()
-                    : emitChoice(b, isOccupied, read, zeros).front();
-  Value tile = op.getGroups()
-                   ? keepInside(b, whole, Axis::Columns, inSource.origin[1],
-                                groupEnd, splat(b, grid.tile, 0))
-                   : whole;
-  return {tile, place, whole, inSource.origin[1], ends[1]};
-}
-
-Value Quantizer::findAmaxes(Value tile, SpanAttr span) {
-  return reduce(b, Reduction::Max, math::AbsFOp::create(b, tile), span);
+  Value tile = matchPattern(Value(isOccupied), m_One())
+                   ? read().front()
+                   : emitChoice(b, isOccupied, read, zeros).front();
+  if (op.getGroups())
+    tile = keepInside(b, tile, Axis::Columns, inSource.origin[1], ends[1],
+                      splat(b, grid.tile, 0));
+  return {tile, place};
 }
 
 /// One axis has a single block. Along that axis, each matrix counts as a block
@@ -284,7 +255,7 @@ void Quantizer::buildPacked(Value tile, Value outerAmax, ValueRange results,
     Value unit = splat(b, grid.tile, 1 / getRange(element).second);
     Value largest = arith::MulFOp::create(b, outerAmax, unit);
     Value global = FitScaleOp::create(b, grid.tile, largest, scaleElement);
-    scale = arith::MulFOp::create(b, findAmaxes(tile, block), unit);
+    scale = arith::MulFOp::create(b, findAmaxes(b, tile, block), unit);
     scale = NarrowOp::create(b, grid.tile.clone(scaleElement), scale, largest);
     store(global, results[2], outer);
     tile = divide(tile, global);
@@ -302,43 +273,8 @@ void Quantizer::buildPacked(Value tile, Value outerAmax, ValueRange results,
   store(scale, results[1], block);
 }
 
-/// The data and the scales, in the types that `to` gives.
-std::pair<Value, Value> Quantizer::narrow(QuantizeOp to, Value tile,
-                                          Value amax) {
-  Type element = getElementTypeOrSelf(to.getData());
-  bool isE8M0 = to.getResultScales().arePowersOfTwo();
-  Value scale = FitScaleOp::create(
-      b, grid.tile.clone(isE8M0 ? b.getF8E8M0Type() : b.getF32Type()), amax,
-      element);
-  return {NarrowOp::create(b, grid.tile.clone(element), tile, amax, isE8M0),
-          scale};
-}
-
-void Quantizer::buildTwin(const Loaded &loaded, ValueRange results) {
-  auto span =
-      b.getAttr<SpanAttr>(twin.getBlock().getK(), twin.getBlock().getRows());
-  auto [data, scale] =
-      narrow(twin, loaded.whole, findAmaxes(loaded.whole, span));
-  auto view = [&](Value result) -> Value {
-    Value matrix =
-        TransposeOp::create(b, getMatrix(b, result, loaded.place.matrix));
-    return op.getGroups() ? ClipOp::create(b, matrix, Axis::Columns, loaded.end)
-                          : matrix;
-  };
-  Int row = loaded.place.origin[0];
-  StoreOp::create(b, data, view(results[0]), row, loaded.first, /*add=*/false,
-                  b.getI64IntegerAttr(kRun), /*padded=*/false, /*turned=*/true);
-  StoreBlocksOp::create(b, scale, view(results[1]), row, loaded.first, span);
-}
-
 void Quantizer::buildQuantize(ValueRange matrices) {
-  Loaded loaded = loadTile(matrices);
-  if (twin) {
-    buildTwin(loaded, matrices.take_back(2));
-    matrices = matrices.drop_back(2);
-  }
-  Value tile = loaded.tile;
-  const TileGrid::Place &place = loaded.place;
+  auto [tile, place] = loadTile(matrices);
   size_t results = op.getGlobalScale() ? 3 : 2;
   Value amax;
   if (hasBlocksBeyondTile()) {
@@ -346,13 +282,15 @@ void Quantizer::buildQuantize(ValueRange matrices) {
     amax = ReadBlocksOp::create(b, grid.tile, at.matrix, at.origin[0],
                                 at.origin[1], at.block, at.block);
   } else {
-    amax = findAmaxes(tile, outer);
+    amax = findAmaxes(b, tile, outer);
   }
   if (op.getElement())
     return buildPacked(tile, amax, matrices.take_back(results), place);
 
   Scales scales = op.getResultScales();
-  auto [data, scale] = narrow(op, tile, amax);
+  auto [data, scale] =
+      quantizeTile(b, tile, amax, getElementTypeOrSelf(op.getData()),
+                   scales.arePowersOfTwo());
   StoreOp::create(b, data, getMatrix(b, matrices.end()[-2], place.matrix),
                   place.origin[0], place.origin[1],
                   /*add=*/false, b.getI64IntegerAttr(kRun));
@@ -393,42 +331,15 @@ Value Quantizer::emitAmaxes(ValueRange inputs, Value ctas) {
                       Loaded loaded = loadTile(arguments);
                       Entries at = locateAmaxes(arguments.back(), loaded.place);
                       StoreBlocksOp::create(
-                          b, findAmaxes(loaded.tile, outer), at.matrix,
+                          b, findAmaxes(b, loaded.tile, outer), at.matrix,
                           at.origin[0], at.origin[1], at.block, /*max=*/true);
                     })[0];
-}
-
-/// Adds the padded counts to `results`.
-Value Quantizer::emitWindows(SmallVector<Value> &results) {
-  Value source = op.getSources().front();
-  Int groups = getSize(b, op.getGroups(), 0);
-  Int pieces = getSize(b, op.getData(), 1) / kGroupAlignment;
-  Int mostPadded = groups * (kGroupAlignment - 1);
-  mostPadded = mostPadded + getSize(b, source, 0);
-  Int mostPieces = mostPadded / kGroupAlignment;
-  require(b, groups < kMaxGroups + 1,
-          "there may be at most " + Twine(kMaxGroups) + " groups");
-  require(b, mostPieces < pieces + 1,
-          "for M rows in G groups, K must be at least "
-          "floor((M + 127 G) / 128) * 128");
-
-  // The rows of no group may need one more than the data has room for.
-  if (twin)
-    pieces = pieces + 1;
-  Value windows = WorkspaceOp::create(
-      b, {b.getIndexAttr(2), getAsOpFoldResult(pieces)}, b.getI32Type());
-  auto plan = PlanGroupsOp::create(b, source, *op.getGrouping(), op.getGroups(),
-                                   windows, op.getPaddedCounts());
-  results.push_back(plan.getCounts());
-  return plan.getWindows();
 }
 
 SmallVector<Value> Quantizer::emit() {
   Int matrices = countMatrices(b, op.getData());
   IntPair sizes = getMatrixSizes(b, op.getData());
   sizes[1] = sizes[1] * op.getResultOperand().getPacking();
-  if (twin && op.getGroups())
-    sizes[1] = sizes[1] + kGroupAlignment;
   Int ctas = grid.countCtas(matrices, sizes);
   SmallVector<Value> inits = {op.getData(), op.getScale()};
   if (op.getGlobalScale())
@@ -436,37 +347,23 @@ SmallVector<Value> Quantizer::emit() {
   SmallVector<Value> inputs = op.getSources(), results(inits.size());
   if (op.getSourceScale())
     inputs.push_back(op.getSourceScale());
-  if (op.getGroups())
-    inputs.push_back(emitWindows(results));
+  if (op.getGroups()) {
+    PlanGroupsOp plan = emitWindows(
+        b, op.getSources().front(), *op.getGrouping(), op.getGroups(),
+        op.getData(), op.getPaddedCounts(), /*spare=*/0);
+    inputs.push_back(plan.getWindows());
+    results.push_back(plan.getCounts());
+  }
   if (hasBlocksBeyondTile())
     inputs.push_back(emitAmaxes(inputs, ctas));
-  size_t own = inits.size();
-  if (twin)
-    inits.append({twin.getData(), twin.getScale()});
   ResultRange written =
       emitKernel(b, "quantize", inputs, inits, ctas, grid.tile,
                  [&](ValueRange arguments) { buildQuantize(arguments); });
-  llvm::copy(written.take_front(own), results.begin());
-  llvm::append_range(results, written.drop_front(own));
+  llvm::copy(written, results.begin());
   return results;
 }
 
 SmallVector<Value> fp8gemm::emitTileProgram(ImplicitLocOpBuilder &b,
-                                            QuantizeOp op, QuantizeOp twin) {
-  return Quantizer(b, op, twin).emit();
-}
-
-bool fp8gemm::isTwin(QuantizeOp transposing, QuantizeOp op) {
-  auto isSimple = [](QuantizeOp each) {
-    return !each.stacksSources() && !each.getSourceScale() &&
-           !each.getElement() && each.getSourceLayout() != Layout::Columns &&
-           each.getResultScales().layout == ScaleLayout::Plain &&
-           each.getBlock().getRows() != kWholeExtent &&
-           each.getBlock().getK() != kWholeExtent;
-  };
-  // A group may start inside a block of several rows.
-  return transposing.getTranspose() && !op.getTranspose() &&
-         transposing.getSources().front() == op.getSources().front() &&
-         isSimple(transposing) && isSimple(op) &&
-         (!transposing.getGroups() || op.getBlock().getRows() == 1);
+                                            QuantizeOp op) {
+  return Quantizer(b, op).emit();
 }

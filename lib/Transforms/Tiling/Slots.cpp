@@ -49,13 +49,10 @@ static void buildQuantizeSlots(ImplicitLocOpBuilder &b, ValueRange matrices,
 
   auto block = b.getAttr<SpanAttr>(
       1, MoeMatmuls::getActivationBlock(b.getContext()).getK());
-  RankedTensorType dataType = getTileOf(grid, data),
-                   scaleType = getTileOf(grid, scales);
-  Value amax = reduce(b, Reduction::Max, math::AbsFOp::create(b, tile), block);
-  Value scale =
-      FitScaleOp::create(b, scaleType, amax, dataType.getElementType());
-  Value narrow = NarrowOp::create(b, dataType, tile, amax,
-                                  !scaleType.getElementType().isF32());
+  auto [narrow, scale] =
+      quantizeTile(b, tile, findAmaxes(b, tile, block),
+                   getTileOf(grid, data).getElementType(),
+                   !getTileOf(grid, scales).getElementType().isF32());
   // A row of -1 lies outside the results, and so is not stored.
   for (Int row : rows) {
     StoreOp::create(b, narrow, data, row, column, /*add=*/false,
@@ -77,16 +74,23 @@ SmallVector<Value> fp8gemm::emitTileProgram(ImplicitLocOpBuilder &b,
       [&](ValueRange matrices) { buildQuantizeSlots(b, matrices, grid); });
 }
 
+static bool hasWholeRuns(CombineOp op) {
+  int64_t columns = op.getSource().getType().getDimSize(1);
+  return ShapedType::isStatic(columns) && columns % kWideRun == 0;
+}
+
 /// `matrices` are the op's operands.
 static void buildCombine(ImplicitLocOpBuilder &b, CombineOp op,
                          ValueRange matrices, const TileGrid &grid) {
-  Value source = matrices[0], weights = matrices[2], result = matrices[3];
+  Value source = matrices[0], result = matrices.back();
+  Value weights = op.getWeights() ? matrices[2] : nullptr;
   auto [token, column] =
       grid.locate(b, getMatrixSizes(b, result), /*isStack=*/false).origin;
 
   // With the routing read early, a thread then waits for memory only once.
-  Int areRowsSettled(b, IsSettledOp::create(b, matrices[1]));
-  Int isSettled = areRowsSettled & Int(b, IsSettledOp::create(b, weights));
+  Int isSettled(b, IsSettledOp::create(b, matrices[1]));
+  if (weights)
+    isSettled = isSettled & Int(b, IsSettledOp::create(b, weights));
   emitIf(b, isSettled == 0, [&] { AwaitKernelOp::create(b); });
   SmallVector<Int> rows = readRows(b, matrices[1], token, /*early=*/true);
   if (std::optional<uint64_t> experts = op.getExperts())
@@ -99,15 +103,17 @@ static void buildCombine(ImplicitLocOpBuilder &b, CombineOp op,
   auto wholeTile = b.getAttr<SpanAttr>(1, width);
   SmallVector<Value> factors, terms;
   for (int64_t slot : llvm::seq<int64_t>(rows.size()))
-    factors.push_back(ReadBlocksOp::create(
-        b, getTileOf(grid, weights), weights, token, Int(b, slot * width),
-        wholeTile, wholeTile, /*early=*/true));
+    factors.push_back(
+        !weights ? splat(b, grid.tile, 1)
+                 : ReadBlocksOp::create(b, getTileOf(grid, weights), weights,
+                                        token, Int(b, slot * width), wholeTile,
+                                        wholeTile, /*early=*/true));
   AwaitKernelOp::create(b, /*release_next=*/true);
   for (Int row : rows)
     terms.push_back(ReadOp::create(b, getTileOf(grid, source), source, row,
                                    column, b.getI64IntegerAttr(kWideRun),
                                    AxisAttr::get(b.getContext(), Axis::Columns),
-                                   /*padded=*/true));
+                                   /*padded=*/hasWholeRuns(op)));
 
   // A slot with no row has read the last one, which may hold anything.
   Value sum = splat(b, grid.tile, 0);
@@ -124,6 +130,9 @@ static void buildCombine(ImplicitLocOpBuilder &b, CombineOp op,
 
 SmallVector<Value> fp8gemm::emitTileProgram(ImplicitLocOpBuilder &b,
                                             CombineOp op) {
+  if (hasWholeRuns(op))
+    require(b, IsAlignedOp::create(b, op.getSource()),
+            "the rows to combine must start on 16 bytes");
   TileGrid grid{
       getPatternType(getPatchLayout(b.getContext(), {1, kWideRun}, "ccccccc"),
                      b.getF32Type())};

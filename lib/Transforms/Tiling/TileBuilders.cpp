@@ -63,8 +63,9 @@ RankedTensorType fp8gemm::getPackedType(RankedTensorType tile) {
                               halve(layout.getWarps())));
 }
 
-Value fp8gemm::applyToTiles(ImplicitLocOpBuilder &b, Block &scalars,
-                            ValueRange tiles, RankedTensorType type) {
+SmallVector<Value> fp8gemm::applyToTiles(ImplicitLocOpBuilder &b,
+                                         Block &scalars, ValueRange tiles,
+                                         RankedTensorType type) {
   IRMapping mapping;
   mapping.map(scalars.getArguments(), tiles);
   for (Operation &scalar : scalars.without_terminator()) {
@@ -75,7 +76,9 @@ Value fp8gemm::applyToTiles(ImplicitLocOpBuilder &b, Block &scalars,
       constant.setValueAttr(DenseElementsAttr::get(
           result, ArrayRef<Attribute>(constant.getValue())));
   }
-  return mapping.lookup(scalars.back().getOperand(0));
+  return llvm::map_to_vector(scalars.back().getOperands(), [&](Value value) {
+    return mapping.lookup(value);
+  });
 }
 
 Value fp8gemm::keepInside(ImplicitLocOpBuilder &b, Value tile, Axis axis,
@@ -91,6 +94,20 @@ Value fp8gemm::keepInside(ImplicitLocOpBuilder &b, Value tile, Axis axis,
 Value fp8gemm::reduce(ImplicitLocOpBuilder &b, Reduction kind, Value tile,
                       SpanAttr block) {
   return ReduceOp::create(b, tile.getType(), tile, kind, block).getResult(0);
+}
+
+Value fp8gemm::findAmaxes(ImplicitLocOpBuilder &b, Value tile, SpanAttr block) {
+  return reduce(b, Reduction::Max, math::AbsFOp::create(b, tile), block);
+}
+
+std::pair<Value, Value> fp8gemm::quantizeTile(ImplicitLocOpBuilder &b,
+                                              Value tile, Value amaxes,
+                                              Type element, bool isE8M0) {
+  Value scales = FitScaleOp::create(
+      b, getTileLike(tile, isE8M0 ? b.getF8E8M0Type() : b.getF32Type()), amaxes,
+      element);
+  return {NarrowOp::create(b, getTileLike(tile, element), tile, amaxes, isE8M0),
+          scales};
 }
 
 /// Subtracts first, which is exact for the large logits that count.

@@ -25,15 +25,19 @@ Value narrowTile(ImplicitLocOpBuilder &b, Value tile, Type element);
 /// The type of the bytes that hold a tile's elements in 4 bits each.
 RankedTensorType getPackedType(RankedTensorType tile);
 /// Applies scalar ops to whole tiles like `type`, one for each of their
-/// arguments.
-Value applyToTiles(ImplicitLocOpBuilder &b, Block &scalars, ValueRange tiles,
-                   RankedTensorType type);
+/// arguments. Gives a tile for each value that they yield.
+SmallVector<Value> applyToTiles(ImplicitLocOpBuilder &b, Block &scalars,
+                                ValueRange tiles, RankedTensorType type);
 /// Replaces with `filling` what lies from `end` on, in a tile that starts at
 /// `first`.
 Value keepInside(ImplicitLocOpBuilder &b, Value tile, Axis axis, Int first,
                  Int end, Value filling);
 Value reduce(ImplicitLocOpBuilder &b, Reduction kind, Value tile,
              SpanAttr block);
+Value findAmaxes(ImplicitLocOpBuilder &b, Value tile, SpanAttr block);
+/// The data and the scales of a tile whose blocks have these amaxes.
+std::pair<Value, Value> quantizeTile(ImplicitLocOpBuilder &b, Value tile,
+                                     Value amaxes, Type element, bool isE8M0);
 /// exp(logits - maximum).
 Value exponentiate(ImplicitLocOpBuilder &b, Value logits, Value maximum);
 

@@ -31,14 +31,31 @@ template <typename OpTy>
 static void replaceWithKernels(OpTy op) {
   if constexpr (std::is_same_v<OpTy, CompressOp>)
     requireSizes(op, op.getSource(), "source");
-  else if constexpr (llvm::is_one_of<OpTy, QuantizeOp, PackScalesOp>::value)
+  else if constexpr (llvm::is_one_of<OpTy, QuantizeOp, QuantizeBothWaysOp,
+                                     PackScalesOp>::value)
     requireSizes(op, op.getData(), "data");
   ImplicitLocOpBuilder b(op.getLoc(), op);
   op->replaceAllUsesWith(emitTileProgram(b, op));
   op.erase();
 }
 
-/// Gives two quantizers one kernel, in the place of the later.
+/// Whether one `quantize_both_ways` can do the work of both.
+static bool areTwins(QuantizeOp transposing, QuantizeOp plain) {
+  auto isSimple = [](QuantizeOp each) {
+    return !each.stacksSources() && !each.getSourceScale() &&
+           !each.getElement() && each.getSourceLayout() != Layout::Columns &&
+           each.getResultScales().layout == ScaleLayout::Plain;
+  };
+  BlockAttr block = plain.getBlock();
+  return transposing.getTranspose() && !plain.getTranspose() &&
+         transposing.getSources().front() == plain.getSources().front() &&
+         isSimple(transposing) && isSimple(plain) &&
+         transposing.getBlock() == block && block.getRows() != kWholeExtent &&
+         variesAlongK(block) &&
+         (!transposing.getGroups() || block.getRows() == 1);
+}
+
+/// Makes two quantizers one op, in the place of the later.
 static bool fuseTwins(QuantizeOp earlier, QuantizeOp later) {
   auto [transposing, plain] = earlier.getTranspose()
                                   ? std::pair(earlier, later)
@@ -47,16 +64,21 @@ static bool fuseTwins(QuantizeOp earlier, QuantizeOp later) {
     return later->isBeforeInBlock(
         later->getBlock()->findAncestorOpInBlock(*user));
   };
-  if (!isTwin(transposing, plain) ||
+  if (!areTwins(transposing, plain) ||
       !llvm::all_of(earlier->getUsers(), isLater))
     return false;
-  earlier->moveBefore(later);
-  for (QuantizeOp each : {earlier, later})
-    requireSizes(each, each.getData(), "data");
   ImplicitLocOpBuilder b(later.getLoc(), later);
-  SmallVector<Value> results = emitTileProgram(b, transposing, plain);
-  transposing->replaceAllUsesWith(ValueRange(results).drop_back(2));
-  plain->replaceAllUsesWith(ValueRange(results).take_back(2));
+  auto both = QuantizeBothWaysOp::create(
+      b,
+      llvm::to_vector(llvm::concat<Type>(plain.getResultTypes(),
+                                         transposing.getResultTypes())),
+      plain.getSources().front(), /*inputs=*/ValueRange(), /*gather=*/nullptr,
+      transposing.getGroups(), plain.getData(), plain.getScale(),
+      transposing.getData(), transposing.getScale(),
+      transposing.getPaddedCounts(), /*column_sums=*/nullptr,
+      /*row_sums=*/nullptr, plain.getBlock(), transposing.getGroupingAttr());
+  plain->replaceAllUsesWith(both.getResults().take_front(2));
+  transposing->replaceAllUsesWith(both.getResults().drop_front(2));
   earlier.erase();
   later.erase();
   return true;
@@ -81,7 +103,8 @@ struct TileHelpers : fp8gemm::impl::TileHelpersPassBase<TileHelpers> {
     getOperation().walk([](Operation *op) {
       TypeSwitch<Operation *>(op)
           .Case<QuantizeOp, PackScalesOp, CompressOp, AlignOp, DequantizeOp,
-                FoldScalesOp, MapOp, QuantizeSlotsOp, CombineOp>(
+                FoldScalesOp, MapOp, QuantizeSlotsOp, CombineOp,
+                QuantizeBothWaysOp>(
               [](auto helper) { replaceWithKernels(helper); });
     });
   }

@@ -1,7 +1,6 @@
 """What the kernels that make operands are compiled for, and its spelling in MLIR."""
 
 import functools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from fp8gemm._core import _signature
@@ -58,10 +57,6 @@ class Quantization(NamedTuple):
 
     def to_mlir(self) -> str:
         """A function of the sources, their scale, the groups and the destinations, as present."""
-        return _spell_function(self.name, *self.spell())
-
-    def spell(self) -> tuple[str, dict[str, str], dict[str, str]]:
-        """The op's text, and the types of its inputs and of its destinations."""
         stack: Shape = (None,) * (self.source_rank - 2)
         element = element_type(self.source_dtype)
         source = tensor_type((*stack, None, self.columns), element)
@@ -95,29 +90,7 @@ class Quantization(NamedTuple):
             destinations += ", %padded"
         types = ", ".join([source, *inputs.values()])
         op = f"{' '.join(clauses)} outs({destinations}) : {types}"
-        return op, sources | inputs, outputs
-
-
-class BothWays(NamedTuple):
-    """Quantizes one source transposed and as it is, which the compiler does in one kernel."""
-
-    transposed: Quantization
-
-    @property
-    def name(self) -> str:
-        return "quantize_both_ways"
-
-    @property
-    def plain(self) -> Quantization:
-        return self.transposed._replace(transpose=False, grouping=None)
-
-    def to_mlir(self) -> str:
-        """A function of the transposing op's arguments, and then the other's destinations."""
-        (first, inputs, outputs), (second, _, more) = self.transposed.spell(), self.plain.spell()
-        for name in more:
-            second = second.replace(name, f"{name}_plain")
-        more = {f"{name}_plain": spelling for name, spelling in more.items()}
-        return _spell_ops(self.name, "quantize", inputs, [(first, outputs), (second, more)])
+        return _spell_function(self.name, op, sources | inputs, outputs)
 
 
 class Packing(NamedTuple):
@@ -202,38 +175,14 @@ def verify_quantizer(problem: Quantization | Packing | Compression) -> Signature
     return _signature.verify(problem.name, problem.to_mlir())
 
 
-@functools.lru_cache(maxsize=4096)
-def verify_both_ways(problem: BothWays) -> Signature:
-    first, second = map(verify_quantizer, (problem.transposed, problem.plain))
-    # The source is the first argument of both.
-    places = [0, len(first.shapes), len(first.shapes) + 1]
-    rules = (
-        rule._replace(argument=places[rule.argument], source=places[rule.source])
-        for rule in second.rules
-    )
-    return first._replace(shapes=first.shapes + second.shapes[1:], rules=(*first.rules, *rules))
-
-
 def _spell_function(name: str, op: str, inputs: dict[str, str], outputs: dict[str, str]) -> str:
     """A function of one op of its own name. The dictionaries give each value's type."""
-    return _spell_ops(name, name, inputs, [(op, outputs)])
-
-
-def _spell_ops(
-    name: str, kind: str, inputs: dict[str, str], ops: Sequence[tuple[str, dict[str, str]]]
-) -> str:
-    lines: list[str] = []
-    results: list[str] = []
-    outputs: dict[str, str] = {}
-    for op, own in ops:
-        values = [f"%r{i}" for i in range(len(results), len(results) + len(own))]
-        lines.append(f"  {', '.join(values)} = fp8gemm.{kind} {op} -> {', '.join(own.values())}\n")
-        results += values
-        outputs |= own
+    results = ", ".join(f"%r{i}" for i in range(len(outputs)))
     parameters = ", ".join(f"{value}: {spelling}" for value, spelling in (inputs | outputs).items())
     types = ", ".join(outputs.values())
     return (
-        f"func.func @{name}({parameters}) -> ({types}) {{\n{''.join(lines)}"
-        f"  return {', '.join(results)} : {types}\n"
+        f"func.func @{name}({parameters}) -> ({types}) {{\n"
+        f"  {results} = fp8gemm.{name} {op} -> {types}\n"
+        f"  return {results} : {types}\n"
         "}\n"
     )

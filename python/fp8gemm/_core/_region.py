@@ -45,12 +45,16 @@ class Region:
         narrow = self.emit(f"arith.truncf {value} : f32 to {element}")
         return self.emit(f"arith.extf {narrow} : {element} to f32")
 
-    def finish(self, result: str, softmax: bool) -> tuple[Epilogue, tuple[int, ...]]:
+    def list_expressions(self) -> list[tuple[str, str]]:
+        """Each value's name and its op, in order."""
+        return [(name, expression) for expression, name in self._names.items()]
+
+    def finish(self, *results: str, softmax: bool = False) -> tuple[Epilogue, tuple[int, ...]]:
         """The epilogue, and the bits of each of its run-time numbers."""
-        if result == "%x" and not self.inputs:
+        if results == ("%x",) and not self.inputs:
             return Epilogue(softmax=softmax), ()
-        lines = [f"{name} = {expression}" for expression, name in self._names.items()]
-        lines.append(f"fp8gemm.yield {result} : f32")
+        lines = [f"{name} = {expression}" for name, expression in self.list_expressions()]
+        lines.append(f"fp8gemm.yield {', '.join(results)} : {', '.join(['f32'] * len(results))}")
         body, numbers = _name_numbers("".join(f"    {line}\n" for line in lines))
         names = [*self.products, *self.inputs, *(f"%n{i}" for i in range(len(numbers)))]
         arguments = ", ".join(f"{name}: f32" for name in names)

@@ -1,103 +1,119 @@
 """Quantizes a tensor as it is and transposed, in one pass, as a layer that trains needs it."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 
-from fp8gemm._core._quantizers import BothWays, Quantization, Scales, verify_both_ways
-from fp8gemm._core._types import count_blocks
+from fp8gemm._core._problem import Grouping
+from fp8gemm._core._training import BothWays
 from fp8gemm._ops import _plans
 from fp8gemm._ops._launch import launch
 from fp8gemm._ops._recipes import Record, Step
 from fp8gemm._tensors import _checks, _layouts, _memory
-from fp8gemm._tensors._groups import ALIGNMENT, Groups
+from fp8gemm._tensors._checks import FLOAT_TYPES, example_size
 from fp8gemm._tensors._layouts import ScaleFormat
 from fp8gemm._tensors._scaled import Scaled, unchecked_scaled
 
 _NAME = "both ways"
 
 
+class Source(NamedTuple):
+    """A tensor, or what the kernel computes one from. `fp8gemm.quantize_both_ways` says how."""
+
+    tensor: torch.Tensor
+    inputs: tuple[torch.Tensor, ...] = ()
+    gather: torch.Tensor | None = None
+    function: str | None = None
+    # Whether the function also yields the terms of each row's sum.
+    sums_rows: bool = False
+
+
+class Options(NamedTuple):
+    block: tuple[int, int]
+    dtype: torch.dtype
+    scale_format: ScaleFormat
+    transposes: bool = True
+    sums_columns: bool = False
+
+
 class Quantized(NamedTuple):
     plain: Scaled
-    transposed: Scaled
-    # With groups, their padded counts.
-    counts: torch.Tensor | None
+    # Each of these is None unless it was asked for.
+    transposed: Any
+    padded_counts: Any
+    column_sums: Any
+    row_sums: Any
 
 
 def quantize_both_ways(
-    x: torch.Tensor,
-    block: tuple[int, int],
-    dtype: torch.dtype,
-    scale_format: ScaleFormat,
-    groups: Groups | None = None,
+    source: Source, options: Options, counts: torch.Tensor | None = None
 ) -> Quantized:
-    """What two calls of `quantize` give, of which the second transposes and takes the groups."""
+    """`counts` are the rows of the groups that the transposed result pads."""
     if not _checks.is_traced():
-        tensors = quantize_eagerly(x, block, dtype, scale_format, groups)
-        make: Any = unchecked_scaled
-    else:
-        counts = None if groups is None else groups.tensor.to(x.device)
-        tensors = torch.ops.fp8gemm.quantize_both_ways(x, block, dtype, scale_format, counts)
-        make = Scaled
-    plain, transposed = make(*tensors[-2:], block), make(*tensors[:2], block)
-    return Quantized(plain, transposed, None if groups is None else tensors[2])
+        return quantize_eagerly(source, options, counts)
+    tensors = torch.ops.fp8gemm.quantize_both_ways(*source, *options, counts)
+    return _assemble(tensors, source, options, counts, Scaled)
 
 
-def quantize_eagerly(
-    x: torch.Tensor,
-    block: tuple[int, int],
-    dtype: torch.dtype,
-    scale_format: ScaleFormat,
-    groups: Groups | None,
-) -> list[torch.Tensor]:
-    """The destinations, in the function's order. x is known to hold matrices of floats."""
-    count = None if groups is None else groups.tensor.shape[0]
-    scale_dtype = _layouts.scale_dtype(scale_format, "plain")
-    # Symbolic sizes cannot be looked up.
-    lay_out = _lay_out.__wrapped__ if _checks.is_fake(x) else _lay_out
-    outputs = [
-        torch.empty_strided(shape, strides, dtype=each, device=x.device)
-        for shape, strides, each in lay_out(x.shape, block, dtype, scale_dtype, count)
-    ]
-    inputs = (x,) if groups is None else (x, groups._tensor_for(x.device))
-    if groups is not None:
-        groups._check_values(groups.tensor.shape[0], x.shape[0])
-    arguments = inputs[0], block, *inputs[1:], *outputs
-    if _checks.is_fake(x) or _plans.repeat(_NAME, arguments) is not None:
-        return outputs
-
-    scales = Scales(scale_dtype, block, "plain")
-    grouping = None if groups is None else groups._grouping(groups.tensor.shape[0])
-    transposed = Quantization(x.dtype, x.ndim, x.shape[-1], dtype, scales, transpose=True)
-    problem = BothWays(transposed._replace(grouping=grouping))
-    signature = verify_both_ways(problem)
-    tensors = _memory.with_results(_memory.to_read(x.device, inputs), tuple(outputs))
-    if launched := launch(problem, tensors, None):
-        _plans.remember(_NAME, arguments, outputs[-1], Record([Step(launched, signature)]))
-    return outputs
+def quantize_eagerly(source: Source, options: Options, counts: torch.Tensor | None) -> Quantized:
+    arguments = source, options, counts
+    if (planned := _plans.repeat(_NAME, arguments)) is not None:
+        return Quantized(*planned)
+    result, record = run(*arguments)
+    if record:
+        _plans.remember(_NAME, arguments, result, record)
+    return result
 
 
-@functools.lru_cache(maxsize=1024)
-def _lay_out(
-    shape: Sequence[int],
-    block: tuple[int, int],
-    dtype: torch.dtype,
-    scale_dtype: torch.dtype,
-    group_count: int | None,
-) -> list[tuple[Sequence[int], Sequence[int], torch.dtype]]:
-    def describe(rows: int, k: int) -> list[tuple[Sequence[int], Sequence[int], torch.dtype]]:
-        data = *stack, rows, k
-        grid = *stack, count_blocks(rows, block[0]), count_blocks(k, block[1])
-        return [
-            (data, _layouts.data_strides(data, dtype), dtype),
-            (grid, _layouts.scale_strides(grid, block, scale_dtype, "plain"), scale_dtype),
-        ]
+def run(
+    source: Source, options: Options, counts: torch.Tensor | None
+) -> tuple[Quantized, Record | None]:
+    """With all checks. It also gives what a plan needs."""
+    x, gather, block = source.tensor, source.gather, options.block
+    for tensor in (x, *source.inputs):
+        _checks.check_matrices("a tensor to quantize", tensor, FLOAT_TYPES)
+    scale_dtype = _layouts.scale_dtype(options.scale_format, "plain")
+    problem = BothWays(
+        x.dtype,
+        x.ndim,
+        example_size(x.shape[-1]),
+        tuple((each.dtype, example_size(each.shape[1]) == 1) for each in source.inputs),
+        None if gather is None else gather.dtype,
+        None if counts is None else Grouping("counts", example_size(counts.shape[0]), counts.dtype),
+        source.function,
+        options.dtype,
+        scale_dtype,
+        block,
+        options.transposes,
+        options.sums_columns,
+        source.sums_rows,
+    )
+    given = [each for each in (x, *source.inputs, gather, counts) if each is not None]
+    shapes = iter(problem.verify().infer([each.shape for each in given]))
+    inputs = _memory.to_read(x.device, given)
 
-    *stack, rows, columns = shape
-    if group_count is None:
-        return describe(columns, rows) + describe(rows, columns)
-    padded = (rows + (ALIGNMENT - 1) * group_count) // ALIGNMENT * ALIGNMENT
-    counts = (group_count,), (1,), torch.int32
-    return [*describe(columns, padded), counts, *describe(rows, columns)]
+    outputs = []
+    for _ in range(1 + options.transposes):
+        data, grid = _layouts.allocate_data(next(shapes), options.dtype, x.device), next(shapes)
+        strides = _layouts.scale_strides(grid, block, scale_dtype, "plain")
+        outputs += [data, torch.empty_strided(grid, strides, dtype=scale_dtype, device=x.device)]
+    for shape in shapes:
+        dtype = torch.int32 if len(shape) == 1 else torch.float32
+        outputs.append(torch.empty(shape, dtype=dtype, device=x.device))
+    launched = launch(problem, _memory.with_results(inputs, outputs), None)
+    result = _assemble(outputs, source, options, counts, unchecked_scaled)
+    return result, launched and Record([Step(launched, problem.verify())])
+
+
+def _assemble(
+    tensors: Sequence[torch.Tensor],
+    source: Source,
+    options: Options,
+    counts: torch.Tensor | None,
+    make: Any,
+) -> Quantized:
+    plain, rest = make(*tensors[:2], options.block), list(tensors[2:])
+    transposed = make(rest.pop(0), rest.pop(0), options.block) if options.transposes else None
+    wanted = counts is not None, options.sums_columns, source.sums_rows
+    return Quantized(plain, transposed, *[rest.pop(0) if each else None for each in wanted])

@@ -12,6 +12,8 @@ import torch
 from fp8gemm._core._types import Block, GroupKind, ScaleLayout
 from fp8gemm._ops import (
     _both_ways,
+    _chain,
+    _combine,
     _compress,
     _matmul,
     _moe,
@@ -65,6 +67,8 @@ _private.hide_from_dynamo(
     _moe.run_layer,
     _quantize.quantize_eagerly,
     _both_ways.quantize_eagerly,
+    _combine.combine_eagerly,
+    _chain._run_and_plan,
     _pack_scales.pack_eagerly,
     _compress.compress_eagerly,
 )
@@ -131,14 +135,20 @@ def _quantize_op(*arguments: Any) -> list[torch.Tensor]:
 
 
 @_op(
-    "quantize_both_ways(Tensor x, int[] block, ScalarType dtype, str scale_format, Tensor? counts) "
-    "-> Tensor[]"
+    "quantize_both_ways(Tensor x, Tensor[] inputs, Tensor? gather, str? function, bool sums_rows, "
+    "int[] block, ScalarType dtype, str scale_format, bool transposes, bool sums_columns, "
+    "Tensor? counts) -> Tensor[]"
 )
-def _both_ways_op(
-    x: torch.Tensor, block: list[int], dtype: torch.dtype, form: Any, counts: torch.Tensor | None
-) -> list[torch.Tensor]:
-    groups = None if counts is None else Groups.counts(counts)
-    return _both_ways.quantize_eagerly(x, (block[0], block[1]), dtype, form, groups)
+def _both_ways_op(x: torch.Tensor, inputs: list[torch.Tensor], *rest: Any) -> list[torch.Tensor]:
+    source = _both_ways.Source(x, tuple(inputs), *rest[:3])
+    options = _both_ways.Options((rest[3][0], rest[3][1]), *rest[4:8])
+    results = _both_ways.quantize_eagerly(source, options, rest[8])
+    return [tensor for each in results if each is not None for tensor in _result.tensors_of(each)]
+
+
+@_op("combine(Tensor source, Tensor rows, ScalarType dtype) -> Tensor")
+def _combine_op(source: torch.Tensor, rows: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    return _combine.combine_eagerly(source, rows, dtype)
 
 
 @_op(

@@ -152,7 +152,7 @@ class _Composer:
             result = _run([lambda x: combine(x, up), *steps[at + 1 :]], gate)
         else:
             result = self._start(None, steps)
-        return self._region.finish(result.name, self._softmax)
+        return self._region.finish(result.name, softmax=self._softmax)
 
     def _start(self, half: int | None, steps: Sequence[Step]) -> Value:
         """Adds the bias to the product, or to one half of it, and runs `steps` on that."""

@@ -64,8 +64,14 @@ def _check_array(name: str, tensor: torch.Tensor) -> None:
 
 def trace_activation(activation: Any) -> tuple[Epilogue, tuple[int, ...]]:
     """Its region, and the bits of each of its run-time numbers."""
+    result = apply_activation(activation, fixes_numbers=False)
+    return result.trace.region.finish(result.name)
+
+
+def apply_activation(activation: Any, fixes_numbers: bool) -> Value:
+    """Its result as a number, in a new region."""
     region = Region(gated=True)
-    trace = Trace(region, _refuse_tensor)
+    trace = Trace(region, _refuse_tensor, fixes_numbers)
     function = GATES[activation] if isinstance(activation, str) else activation
     result = function(Value(trace, region.products[0]), Value(trace, region.products[1]))
     if not isinstance(result, Value):
@@ -73,7 +79,7 @@ def trace_activation(activation: Any) -> tuple[Epilogue, tuple[int, ...]]:
             "an activation must return one value that it computed from its arguments, "
             f"not {type(result).__name__}"
         )
-    return region.finish(trace.number(result), softmax=False)
+    return Value(trace, trace.number(result))
 
 
 def trace_once(activation: Activation) -> Any:

@@ -19,7 +19,7 @@ from fp8gemm._core._devices import current_settings
 from fp8gemm._core._runtime import Function
 from fp8gemm._ops import _recipes, _result
 from fp8gemm._ops._epilogue import Composed
-from fp8gemm._ops._recipes import Recipe, Record
+from fp8gemm._ops._recipes import Made, Recipe, Record
 from fp8gemm._tensors import _memory, _private
 from fp8gemm._tensors._checks import PLAIN, is_jit_traced
 from fp8gemm._tensors._compressed import Compressed
@@ -43,7 +43,8 @@ class _Plan(NamedTuple):
     allocators: tuple[Callable[..., torch.Tensor], ...]
     # Takes each new result before the launch.
     zero: Callable[[torch.Tensor], None] | None
-    # Takes the arguments and the new results, and gives what the call does. By default the first.
+    # Takes the arguments and a tuple of the new results, and gives what the call does.
+    # By default that is the first result.
     finish: Callable[..., object] | None
     # The ordinal, or -1 for the CPU.
     gpu: int
@@ -69,6 +70,8 @@ class _Kinds(dict[type, object]):
         found: object = None
         if kind in (Scaled, Compressed, Groups, Composed):
             found = operator.attrgetter(*(field.name for field in dataclasses.fields(kind)))
+        elif issubclass(kind, tuple):
+            found = tuple
         elif _private.is_collective_class(kind):
             found = _open_collective
         elif issubclass(kind, torch.Tensor) and not _memory.has_own_dispatch(kind):
@@ -110,7 +113,7 @@ def repeat(name: str, arguments: tuple[object, ...]) -> Any:
 def remember(
     name: str,
     arguments: tuple[object, ...],
-    result: torch.Tensor | Scaled,
+    result: Made | tuple[Made, ...],
     record: Record,
     *,
     zeroed: bool = False,
@@ -120,7 +123,7 @@ def remember(
     Args:
         name: As for `repeat`.
         arguments: Likewise.
-        result: The last of the arguments that holds tensors, or else something new.
+        result: The last of the arguments that holds tensors, or else what is new.
         record: The call's launches.
         zeroed: Whether a new result starts as zeros.
     """
@@ -129,7 +132,8 @@ def remember(
         return
     key, words, values, given = reading
     places = [i for i, argument in enumerate(arguments) if argument is result]
-    recipe = _recipes.derive(given, None if places else result, record)
+    results = () if places else result if isinstance(result, tuple) else (result,)
+    recipe = _recipes.derive(given, results, record)
     if recipe is None:
         return
 
@@ -138,7 +142,11 @@ def remember(
         finish = functools.partial(_give_out, places[-1])
     elif isinstance(result, Scaled):
         finish = functools.partial(_give_scaled, result.block)
-    location, new = given[0].device, () if places else _result.tensors_of(result)
+    elif isinstance(result, tuple):
+        kinds = [each.block if isinstance(each, Scaled) else each is not None for each in result]
+        finish = functools.partial(_give_tuple, kinds)
+    location = given[0].device
+    new = [tensor for each in results if each is not None for tensor in _result.tensors_of(each)]
     functions = [step.launched.variants for step in record.steps]
     plan = _Plan(
         words,
@@ -158,14 +166,26 @@ def remember(
     _known[key] = (entry, *others[: _MAX_PLANS_OF_A_KEY - 1])
 
 
-def _give_out(place: int, arguments: tuple[Any, ...]) -> object:
+def _give_out(place: int, arguments: tuple[Any, ...], _: object) -> object:
     out = arguments[place]
     torch.autograd.graph.increment_version(_result.tensors_of(out))
     return out
 
 
-def _give_scaled(block: Any, _: object, data: torch.Tensor, scale: torch.Tensor) -> Scaled:
-    return unchecked_scaled(data, scale, block)
+def _give_scaled(block: Any, _: object, tensors: tuple[torch.Tensor, ...]) -> Scaled:
+    return unchecked_scaled(tensors[0], tensors[1], block)
+
+
+def _give_tuple(kinds: list[Any], _: object, tensors: tuple[torch.Tensor, ...]) -> tuple[Made, ...]:
+    """A kind is the block of a `Scaled`, True for a tensor and False for None."""
+    take = iter(tensors).__next__
+    results: list[Made] = []
+    for kind in kinds:
+        if kind is True or kind is False:
+            results.append(take() if kind else None)
+        else:
+            results.append(unchecked_scaled(take(), take(), kind))
+    return tuple(results)
 
 
 def _allocator(dtype: torch.dtype, location: torch.device) -> Callable[..., torch.Tensor]:

@@ -19,6 +19,8 @@ from fp8gemm._tensors._scaled import Scaled
 # Of each intermediate in the scratch memory, as PyTorch's allocator aligns a tensor on a GPU.
 _ALIGNMENT_BYTES = 512
 
+Made = torch.Tensor | Scaled | None
+
 
 class Step(NamedTuple):
     """One launch of the call."""
@@ -27,9 +29,6 @@ class Step(NamedTuple):
     signature: Signature
     # The argument and the dimension that hold M.
     rows: tuple[int, int] = (0, -2)
-    # For each argument, the index of what it views among the call's given tensors, results and
-    # intermediates. By default it takes them all in order.
-    sources: Sequence[int] | None = None
     # Whether its given tensors must keep their sizes, even those that the verifier leaves free.
     is_exact: bool = False
 
@@ -42,7 +41,9 @@ class Record(NamedTuple):
     leading: int | None = None
     # How many of the first tensors a launch may have taken a flattened copy of.
     copyable: int = 0
-    intermediates: Sequence[torch.Tensor | Scaled] = ()
+    intermediates: Sequence[Made] = ()
+    # Otherwise its one step takes all the given tensors and then all results, in order.
+    is_chain: bool = False
 
 
 class Layout(NamedTuple):
@@ -90,19 +91,17 @@ class _MismatchError(Exception):
     """The formulas do not give what the call did."""
 
 
-def derive(
-    given: Sequence[torch.Tensor], result: torch.Tensor | Scaled | None, record: Record
-) -> Recipe | None:
-    """A recipe for any M if there is one, or else for these sizes. `result` is a new one."""
+def derive(given: Sequence[torch.Tensor], results: Sequence[Made], record: Record) -> Recipe | None:
+    """A recipe for any M if there is one, or else for these sizes. `results` are new."""
     for is_exact in (record.steps[0].is_exact, True):
         try:
-            return _Derivation(given, result, record, is_exact).finish()
+            return _Derivation(given, results, record, is_exact).finish()
         except _MismatchError:
             pass
     return None
 
 
-def _list_new(made: torch.Tensor | Scaled | None) -> Iterator[_New]:
+def _list_new(made: Made) -> Iterator[_New]:
     if isinstance(made, Scaled):
         data, scale = made.data, made.scale
         yield _New(data, functools.partial(_layouts.data_strides, dtype=data.dtype))
@@ -131,19 +130,19 @@ class _Derivation:
     def __init__(
         self,
         given: Sequence[torch.Tensor],
-        result: torch.Tensor | Scaled | None,
+        results: Sequence[Made],
         record: Record,
         is_exact: bool,
     ) -> None:
         self._given, self._record, self._is_exact = given, record, is_exact
-        self._new = list(_list_new(result))
+        self._new = [new for result in results for new in _list_new(result)]
         self._result_count = len(self._new)
         for intermediate in record.intermediates:
             self._new += _list_new(intermediate)
         self._conditions: dict[str, None] = {}
         self._fixed: set[Size] = set()
         self._copies: list[int] = []
-        self._results: list[Layout] = []
+        self._results: dict[int, Layout] = {}
         self._scratch_bytes: Size = 0
         # By their sources.
         self._views: dict[int, _View] = {}
@@ -156,7 +155,8 @@ class _Derivation:
             _spell(self._mask(self._sizes(index)), self._mask(self._strides(index)))
             for index in range(len(self._given))
         )
-        made = tuple(self._copies), tuple(self._results), str(self._scratch_bytes)
+        results = tuple(self._results[index] for index in range(self._result_count))
+        made = tuple(self._copies), results, str(self._scratch_bytes)
         return Recipe(patterns, tuple(self._conditions), *made, steps)
 
     def _mask(self, values: list[Size]) -> list[Size]:
@@ -183,7 +183,9 @@ class _Derivation:
 
     def _add_step(self, step: Step) -> tuple[View, ...]:
         tensors, views = step.launched.tensors, self._views
-        sources = step.sources or range(len(self._given) + len(self._new))
+        sources: Sequence[int] = range(len(self._given) + len(self._new))
+        if self._record.is_chain:
+            sources = [self._find_source(tensor, index) for index, tensor in enumerate(tensors)]
         _expect(len(sources) == len(tensors))
         is_exact = self._is_exact or step.is_exact
         for source, tensor, shape in zip(sources, tensors, step.signature.shapes, strict=True):
@@ -212,6 +214,15 @@ class _Derivation:
             _expect_layout(views[source].sizes, views[source].strides, tensor)
         taken = (views[source] for source in sources)
         return tuple(View(v.buffer, str(v.offset), _spell(v.sizes, v.strides)) for v in taken)
+
+    def _find_source(self, view: torch.Tensor, argument: int) -> int:
+        """The index of the one given or new tensor that starts where `view` does."""
+        tensors = [*self._given, *(new.tensor for new in self._new)]
+        found = [i for i, each in enumerate(tensors) if each.data_ptr() == view.data_ptr()]
+        if not found and argument < self._record.copyable and argument not in self._views:
+            return argument
+        _expect(len(found) == 1)
+        return found[0]
 
     def _view_given(self, index: int, view: torch.Tensor, varies: Sequence[bool]) -> _View:
         tensor, buffer = self._given[index], index
@@ -291,5 +302,5 @@ class _Derivation:
             outers = [strides[0] * each for each in _layouts.contiguous_strides(self._leading)]
             whole = [*self._leading, sizes[1]], [*outers, strides[1]]
         _expect_layout(*whole, tensor)
-        self._results.append(_spell(*whole))
+        self._results[index] = _spell(*whole)
         return _View(first + index, sizes, strides)

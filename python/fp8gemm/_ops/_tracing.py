@@ -290,7 +290,7 @@ def _clamp(x: object, min: object = None, max: object = None) -> Value:
     return value if max is None else _apply("arith.minimumf", value, max)
 
 
-def _over_one_plus_exp2(numerator: object, exponent: Value) -> Value:
+def over_one_plus_exp2(numerator: object, exponent: Value) -> Value:
     denominator = _apply("math.exp2", exponent) + 1
     return _apply("arith.divf", numerator, denominator, flags=" fastmath<afn>")
 
@@ -302,7 +302,7 @@ def relu(x: Value) -> Value:
 
 @_with_constants
 def silu(x: Value) -> Value:
-    return _over_one_plus_exp2(x, x * -_LOG2_E)
+    return over_one_plus_exp2(x, x * -_LOG2_E)
 
 
 @_with_constants
@@ -314,7 +314,7 @@ def gelu(x: Value, approximate: str = "none") -> Value:
         raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
     # (1 + tanh(u)) / 2 is the sigmoid of 2u.
     slope = -2.302208198144325  # -2 sqrt(2 / pi) log2(e), which Dynamo would make symbolic.
-    return _over_one_plus_exp2(x, x * _apply("math.fma", x * x, 0.044715 * slope, slope))
+    return over_one_plus_exp2(x, x * _apply("math.fma", x * x, 0.044715 * slope, slope))
 
 
 def _softplus(x: Value, beta: float = 1, threshold: float = 20) -> Value:
@@ -380,7 +380,7 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "elu": _elu,
     "gelu": gelu,
     "silu": silu,
-    "sigmoid": _with_constants(lambda x: _over_one_plus_exp2(1, x * -_LOG2_E)),
+    "sigmoid": _with_constants(lambda x: over_one_plus_exp2(1, x * -_LOG2_E)),
     "softplus": _softplus,
     "clone": lambda x: Value(x.trace, x.name, x.is_mask),
     "to": _to,

@@ -6,15 +6,18 @@ from typing import Any
 import torch
 
 from fp8gemm._ops import _moe_call
+from fp8gemm._ops._derivatives import trace_both_passes
 from fp8gemm._ops._moe import moe
 from fp8gemm._ops._moe_call import Activation
-from fp8gemm._tensors._checks import is_traced
-from fp8gemm._tensors._groups import Groups
+from fp8gemm._tensors import _checks
+from fp8gemm._tensors._checks import FLOAT_TYPES, is_traced
 from fp8gemm.nn import _expert_formats
+from fp8gemm.nn._expert_passes import Gate, run_experts
 from fp8gemm.nn._gated_mlp import GATES
 from fp8gemm.nn._layer import check_count, quantize_blocks
 from fp8gemm.nn._modules import GroupedLinear
-from fp8gemm.nn._routes import Routes
+
+_TORCH_GATES = {name: lambda gate, up, f=f: f(gate) * up for name, f in GATES.items()}
 
 
 class Experts(torch.nn.Module):
@@ -52,6 +55,7 @@ class Experts(torch.nn.Module):
         # In a list, so that one which is a module does not become a child.
         self._activation: list[Any] = [activation]
         self._traced = _moe_call.trace_once(activation)
+        self._functions = trace_both_passes(activation)
 
         def project(k: int, n: int) -> GroupedLinear:
             common = bias, device, dtype
@@ -78,7 +82,7 @@ class Experts(torch.nn.Module):
             each is not None and each.requires_grad for each in (x, top_k_weights, *biases)
         )
         if not gate_up or not down or is_differentiated:
-            return self._run_in_steps(x, ids, top_k_weights, is_first_microbatch)
+            return self._run_with_gradients(x, ids, top_k_weights, is_first_microbatch)
         out_dtype = first._recipe(x).out_dtype or x.dtype
         y = moe(
             x
@@ -121,28 +125,31 @@ class Experts(torch.nn.Module):
                 renamed = dict(zip(parts, origin.parts.values(), strict=True))
                 layer._origin = origin._replace(parts=renamed)
 
-    def _run_in_steps(
+    def _run_with_gradients(
         self, x: torch.Tensor, ids: torch.Tensor, weights: torch.Tensor, is_first: bool | None
     ) -> torch.Tensor:
-        """Each step has a gradient. The slots of no expert come last, and give zeros."""
-        is_local = (ids >= 0) & (ids < self.num_experts)
-        experts, order = ids.where(is_local, self.num_experts).flatten().sort(stable=True)
-        edges = torch.arange(self.num_experts + 1, device=ids.device)
-        groups = Groups.counts(torch.searchsorted(experts.long(), edges).diff())
-        places = order.argsort().view(ids.shape)
-        routes = Routes(order // max(ids.shape[1], 1), places)
-        rows = routes.dispatch(x)
-        gate, up = self.gate_up_proj._multiply(rows, groups, is_first).chunk(2, dim=1)
+        first, second = self.gate_up_proj, self.down_proj
+        _checks.check_tensor("hidden_states", x, FLOAT_TYPES)
+        _checks.check_tensor("top_k_index", ids, (torch.int32, torch.int64))
+        _checks.check_tensor("top_k_weights", weights, FLOAT_TYPES)
+        if x.ndim != 2 or x.shape[1] != first.in_features:
+            raise ValueError(f"x must have shape [T, {first.in_features}], not {list(x.shape)}")
+        if (
+            ids.ndim != 2
+            or ids.shape != weights.shape
+            or ids.shape[0] != x.shape[0]
+            or not ids.shape[1]
+        ):
+            raise ValueError(
+                f"the ids and the weights must both have shape [{x.shape[0]}, k], "
+                f"not {list(ids.shape)} and {list(weights.shape)}"
+            )
         (activation,) = self._activation
-        hidden = (
-            GATES[activation](gate) * up if isinstance(activation, str) else activation(gate, up)
+        apply = _TORCH_GATES[activation] if isinstance(activation, str) else activation
+        both = first._describe_weight(x, is_first), second._describe_weight(x, is_first)
+        return run_experts(
+            x, ids, weights, both, (first.bias, second.bias), Gate(apply, self._functions)
         )
-        slots = weights.where(is_local, 0).reshape(-1, 1)
-        factors = Routes(order, places.view(-1, 1)).dispatch(slots).to(hidden.dtype)
-        if self.down_proj.bias is not None:
-            return routes.combine(self.down_proj._multiply(hidden, groups, is_first) * factors)
-        # The weights' gradient then needs the hidden rows, and not the wider results.
-        return routes.combine(self.down_proj._multiply(hidden * factors, groups, is_first))
 
     def _load_from_state_dict(
         self,

@@ -8,7 +8,7 @@ import torch
 from torch.nn import Parameter
 
 from fp8gemm._core._types import Block
-from fp8gemm._ops._both_ways import Quantized, quantize_both_ways
+from fp8gemm._ops._both_ways import Options, Quantized, Source, quantize_both_ways
 from fp8gemm._ops._projection import WEIGHT_BLOCK
 from fp8gemm._ops._quantize import quantize
 from fp8gemm._tensors import _checks, _layouts
@@ -19,6 +19,7 @@ from fp8gemm._tensors._scaled import Scaled
 from fp8gemm.nn import _formats, _linear, _main_grad, _parameters, _sharded, _weights
 from fp8gemm.nn._formats import FP8_TYPES, Loaded, Origin, Stored
 from fp8gemm.nn._frozen import SCALES, Form, Frozen, freeze
+from fp8gemm.nn._passes import Recipe, Weight
 
 _INTEGERS_OF_SIZE = {1: torch.uint8, 2: torch.int16, 4: torch.int32}
 
@@ -143,14 +144,23 @@ class Layer(torch.nn.Module):
         _checks.check_tensor("x", x, FLOAT_TYPES)
         if x.ndim == 0 or x.shape[-1] != self.in_features:
             raise ValueError(f"x must have shape [..., {self.in_features}], not {list(x.shape)}")
-        weight, frozen, bias = self.weight, self._frozen(), self.bias
-        if x.is_meta and weight.is_meta:
+        if x.is_meta and self.weight.is_meta:
             return x.new_empty(*x.shape[:-1], self.out_features)
         if x.is_meta:
-            raise ValueError(f"x is on meta, but the weight is on {weight.device}")
+            raise ValueError(f"x is on meta, but the weight is on {self.weight.device}")
+        counts = None
+        if groups is not None:
+            groups._check_values(groups.tensor.shape[0], x.numel() // self.in_features)
+            counts = (
+                groups.tensor.to(x.device) if _checks.is_traced() else groups._tensor_for(x.device)
+            )
+        return _linear.linear(x, self._describe_weight(x, is_first_microbatch), self.bias, counts)
+
+    def _describe_weight(self, x: torch.Tensor, is_first_microbatch: bool | None) -> Weight:
+        weight, frozen = self.weight, self._frozen()
         handle = self._handle if self.fuse_wgrad_accumulation else None
         recipe = self._recipe(x, None if frozen else self._keep(weight, is_first_microbatch))
-        return _linear.linear(x, weight, frozen, bias, groups, handle, recipe)
+        return Weight(weight, frozen, handle, recipe)
 
     def _keep(self, weight: torch.Tensor, is_first_microbatch: bool | None) -> Quantized | None:
         """Only the caller can know that the weight is unchanged: an optimizer need not say so."""
@@ -160,14 +170,14 @@ class Layer(torch.nn.Module):
             return None
         _checks.check_flag("is_first_microbatch", is_first_microbatch)
         if is_first_microbatch or not self._kept:
-            dtype = torch.float8_e4m3fn
-            self._kept = quantize_both_ways(weight.detach(), WEIGHT_BLOCK, dtype, self.scale_format)
+            options = Options(WEIGHT_BLOCK, torch.float8_e4m3fn, self.scale_format)
+            self._kept = quantize_both_ways(Source(weight.detach()), options)
         return self._kept
 
-    def _recipe(self, x: torch.Tensor, kept: Quantized | None = None) -> _linear.Recipe:
+    def _recipe(self, x: torch.Tensor, kept: Quantized | None = None) -> Recipe:
         kind = "cuda" if x.is_cuda else "cpu"  # In a tenth of the time of `x.device.type`.
         out_dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else None
-        return _linear.Recipe(self.scale_format, self.gradient_dtype, out_dtype, kept)
+        return Recipe(self.scale_format, self.gradient_dtype, out_dtype, kept)
 
     def _hold(self, weight: torch.Tensor, frozen: Frozen | None) -> None:
         _parameters.refill(self, "weight", weight, requires_grad=frozen is None)

@@ -8,6 +8,7 @@ from torch.nn import Parameter
 
 from fp8gemm.nn import _linear, _weights
 from fp8gemm.nn._frozen import Form, Frozen
+from fp8gemm.nn._passes import Recipe, Weight
 
 _MODULE = "torch.distributed.tensor"
 
@@ -39,9 +40,7 @@ def like(value: torch.Tensor, held: Any) -> torch.Tensor:
     return distribute_tensor(value, held.device_mesh, held.placements, src_data_rank=None)
 
 
-def linear(
-    x: Any, weight: Any, whole: Frozen | None, bias: Any, recipe: _linear.Recipe
-) -> torch.Tensor:
+def linear(x: Any, weight: Any, whole: Frozen | None, bias: Any, recipe: Recipe) -> torch.Tensor:
     """Multiplies this rank's rows or columns of the weight. x and the result are `DTensor`s too."""
     from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
 
@@ -64,7 +63,7 @@ def linear(
     # A bias would be summed once for each rank.
     is_added_later = bias is not None and placement == Shard(1)
     local_bias = None if bias is None or is_added_later else bias.to_local()
-    local = _linear.linear(local_x, local_weight, frozen, local_bias, None, None, recipe)
+    local = _linear.linear(local_x, Weight(local_weight, frozen, None, recipe), local_bias)
     shape = torch.Size((*x.shape[:-1], weight.shape[0]))
     stride = torch.empty(shape, device="meta").stride()
     y: torch.Tensor = DTensor.from_local(local, mesh, [result], shape=shape, stride=stride)

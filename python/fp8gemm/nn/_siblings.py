@@ -11,6 +11,7 @@ from fp8gemm._tensors._scaled import Scaled
 from fp8gemm.nn import _linear, _weights
 from fp8gemm.nn._frozen import Form, Frozen, freeze
 from fp8gemm.nn._layer import Layer
+from fp8gemm.nn._passes import Weight
 
 
 class Joined(NamedTuple):
@@ -61,7 +62,7 @@ class Siblings:
         if x.shape[-1:] != (self.layers[0].in_features,) or (joined := self.joined(x)) is None:
             return ()
         data, frozen, bias, _ = joined
-        y = _linear.linear(x, data, frozen, bias, None, None, self.layers[0]._recipe(x))
+        y = _linear.linear(x, Weight(data, frozen, None, self.layers[0]._recipe(x)), bias)
         return y.split_with_sizes(self._widths, -1)
 
     def multiply_ahead(self, _: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:

@@ -18,6 +18,7 @@ from fp8gemm._tensors._scaled import Scaled
 from fp8gemm.nn import _linear, _weights
 from fp8gemm.nn._expert_formats import regroup_rows
 from fp8gemm.nn._frozen import Form, Frozen
+from fp8gemm.nn._passes import Recipe, Weight
 
 
 @linear.register_weight_loader_v2_supported_method
@@ -54,8 +55,8 @@ class BlockLinear(linear.LinearMethodBase):
 
     def apply(self, layer: Any, x: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
         frozen = Frozen(Form(layer.weight.dtype, self._block), layer.weight_scale_inv, None, None)
-        recipe = _linear.Recipe("f32", torch.float8_e4m3fn, None)
-        return _linear.linear(x, layer.weight, frozen, bias, None, None, recipe)
+        recipe = Recipe("f32", torch.float8_e4m3fn, None)
+        return _linear.linear(x, Weight(layer.weight, frozen, None, recipe), bias)
 
 
 class _Experts:

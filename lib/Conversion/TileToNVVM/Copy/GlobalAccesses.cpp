@@ -58,18 +58,27 @@ static SmallVector<Value> readRuns(ImplicitLocOpBuilder &b, ReadOp op,
   auto runs = layout.listBlocks(isTurned ? b.getAttr<SpanAttr>(length, 1)
                                          : b.getAttr<SpanAttr>(1, length),
                                 layout.size);
-  // The runs lie in the rows of this matrix.
-  Matrix matrix = isTurned ? Matrix(b, op.getSource()).transpose()
-                           : Matrix(b, op.getSource());
+  // The runs lie in the rows of this view.
+  Matrix view = isTurned ? Matrix(b, op.getSource()).transpose()
+                         : Matrix(b, op.getSource());
+  Matrix matrix = view.getUntaken();
   int64_t bytes = length * getByteWidth(matrix.getElementType()),
           alignment = std::min(bytes, kMaxAccessBytes);
   auto words = VectorType::get(bytes / sizeof(int32_t), b.getI32Type());
 
+  auto locate = [&](ArrayRef<int64_t> run) {
+    Int row = layout.getRow(run[0]) + op.getRow(),
+        column = layout.getColumn(run[0]) + op.getColumn();
+    return isTurned ? std::pair(column, row) : std::pair(row, column);
+  };
+  SmallVector<Int, 8> ids;
+  if (view.isTaken(0))
+    for (ArrayRef<int64_t> run : runs)
+      ids.push_back(view.loadId(0, locate(run).first));
   auto loadEach = [&](function_ref<Value(Int, Int)> load) {
-    return llvm::map_to_vector(runs, [&](ArrayRef<int64_t> run) {
-      Int row = layout.getRow(run[0]) + op.getRow(),
-          column = layout.getColumn(run[0]) + op.getColumn();
-      return isTurned ? load(column, row) : load(row, column);
+    return llvm::map_to_vector(llvm::seq(runs.size()), [&](size_t i) {
+      auto [row, column] = locate(runs[i]);
+      return load(ids.empty() ? row : ids[i], column);
     });
   };
   auto loadWhole = [&](Int row, Int column) -> Value {
@@ -95,11 +104,15 @@ static SmallVector<Value> readRuns(ImplicitLocOpBuilder &b, ReadOp op,
     loaded = loadEach(loadWhole);
   } else {
     Int hasWholeRuns = matrix.hasAlignedRows(alignment);
-    hasWholeRuns = hasWholeRuns & (matrix.getSize(1) % length == 0);
+    hasWholeRuns = hasWholeRuns & matrix.hasWholeRuns(length);
     loaded = emitChoice(
         b, hasWholeRuns, [&] { return loadEach(loadWhole); },
         [&] { return loadEach(gather); });
   }
+  // An id that names nothing has read the last row.
+  for (auto [id, run] : llvm::zip(ids, loaded))
+    run = LLVM::SelectOp::create(b, id == -1, LLVM::ZeroOp::create(b, words),
+                                 run);
 
   SmallVector<Value> values(layout.size);
   for (auto [run, each] : llvm::zip(runs, loaded))
