@@ -12,7 +12,7 @@ from fp8gemm._tensors import _checks
 from support import E4M3, E8M0, PER_ROW, PER_TENSOR, TOKENS, WEIGHTS, gaussian
 
 M, N, K = 256, 256, 256
-VIEWS = {"permute", "reshape", "view", "slice", "getitem", "sym_size"}
+VIEWS = {"permute", "reshape", "view", "slice", "unsqueeze", "getitem", "sym_size"}
 F32 = torch.float32
 RECIPES = [(PER_TENSOR, PER_TENSOR), (PER_ROW, PER_ROW), (TOKENS, WEIGHTS), (WEIGHTS, TOKENS)]
 
@@ -236,3 +236,38 @@ def test_grouped_matmuls(device, ends):
     assert work == ["matmul"]
     expected = testing.reference(a, b, ends and Groups.ends(offsets))
     assert testing.relative_error(y, expected) <= testing.tolerance(y.dtype)
+
+
+def make_weight_gradient(device, ends, k):
+    """The arguments of `multiply_along_k`, and its result."""
+    a, b = (torch.randn(rows, k, device=device).to(E4M3) for rows in (48, 32))
+    a_scale, b_scale = (torch.rand(len(ends), len(x), device=device) for x in (a, b))
+    expected = torch.stack(
+        [a[:, i:j].double() @ b[:, i:j].double().T for i, j in zip([0, *ends], ends, strict=False)]
+    )
+    a[:, ends[-1] :] = b[:, ends[-1] :] = torch.nan
+    offsets = torch.tensor(ends, dtype=torch.int32, device=device)
+    arguments = a, b, a_scale.flatten(), b_scale.flatten(), offsets
+    return arguments, expected * a_scale[..., None] * b_scale[:, None]
+
+
+def multiply_along_k(a, b, a_scale, b_scale, offsets):
+    return torch._scaled_grouped_mm(a, b.mT, a_scale, b_scale, offsets, out_dtype=torch.bfloat16)
+
+
+def test_inductor_replaces_the_weight_gradient_of_experts(device):
+    compiled = torch.compile(multiply_along_k, fullgraph=True, options=inductor.options())
+    cases = [([16, 16, 208], 256), ([144, 288, 432], 432), ([0, 0, 128], 160)]
+    for index, (ends, k) in enumerate(cases):
+        arguments, expected = make_weight_gradient(device, ends, k)
+        for operand in arguments[:2]:
+            torch._dynamo.mark_dynamic(operand, 1)
+        with torch.compiler.set_stance("fail_on_recompile" if index else "default"):
+            assert_close(compiled(*arguments), expected)
+
+
+@pytest.mark.parametrize("ends", [[8, 32, 48], [32, 16, 48], [16, 32, 80]], ids=str)
+def test_invalid_groups_along_k_are_reported(ends):
+    (*tensors, _), _ = make_weight_gradient("cpu", [16, 32, 48], 64)
+    with pytest.raises(ValueError, match="group"):
+        run_pass(multiply_along_k, *tensors, torch.tensor(ends, dtype=torch.int32))

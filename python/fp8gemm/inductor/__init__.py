@@ -11,11 +11,20 @@ from typing import Any
 import torch
 from torch._guards import detect_fake_mode
 from torch._inductor.custom_graph_pass import CustomGraphPass, get_hash_for_files
+from torch._inductor.pattern_matcher import fwd_only
 from torch.fx import Graph, Node
 from torch.fx.node import map_arg
 
 from fp8gemm.inductor._fx_epilogue import longest_chain
-from fp8gemm.inductor._fx_scales import Scale, ScaledMm, recognize, recognize_grouped, value_of
+from fp8gemm.inductor._fx_scales import (
+    GroupedMm,
+    Scale,
+    ScaledMm,
+    recognize,
+    recognize_grouped,
+    value_of,
+)
+from fp8gemm.inductor._grouped import multiply_groups
 
 __all__ = ["ScaledMmPass", "options"]
 
@@ -40,7 +49,10 @@ class ScaledMmPass(CustomGraphPass):
                 fake_mode = detect_fake_mode([value_of(node)])
                 assert fake_mode is not None
                 with fake_mode, torch.no_grad():
-                    (_replace if value_of(matmul.b).ndim == 2 else _replace_grouped)(node, matmul)
+                    if isinstance(matmul, GroupedMm):
+                        _replace_grouped(node, matmul)
+                    else:
+                        _replace(node, matmul)
 
     def uuid(self) -> bytes:
         """Inductor's cache holds what this pass made for as long as the package is the same."""
@@ -70,21 +82,16 @@ def _replace(product: Node, matmul: ScaledMm) -> None:
         graph.erase_node(node)
 
 
-def _replace_grouped(product: Node, matmul: ScaledMm) -> None:
-    graph = product.graph
+def _replace_grouped(product: Node, matmul: GroupedMm) -> None:
+    def multiply(*tensors: Any) -> torch.Tensor:
+        dtype = value_of(product).dtype
+        return multiply_groups(*tensors, dtype=dtype, is_fast=matmul.fast_accumulation)
+
+    graph, traced = product.graph, fwd_only(multiply, [*map(value_of, matmul.tensors)]).graph
+    given = dict(zip(traced.find_nodes(op="placeholder"), matmul.tensors, strict=True))
     with graph.inserting_before(product):
-        b = _emit(graph, _aten.permute.default, matmul.b, [0, 2, 1])
-        results = _emit(
-            graph,
-            torch.ops.fp8gemm.matmul.default,
-            *_operand(matmul.a, matmul.a_scale),
-            *_operand(b, matmul.b_scale),
-            *(matmul.ends and "ends", matmul.ends, None, None),
-            *(None, [], None, []),  # No epilogue.
-            *(value_of(product).dtype, None, [0, 0], None, matmul.fast_accumulation),
-            *(None, False, False),
-        )
-        product.replace_all_uses_with(_emit(graph, operator.getitem, results, 0))
+        result: Any = graph.graph_copy(traced, given)
+    product.replace_all_uses_with(result)
     graph.erase_node(product)
 
 

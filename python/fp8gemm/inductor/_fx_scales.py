@@ -34,7 +34,7 @@ class Scale(NamedTuple):
 
 
 class ScaledMm(NamedTuple):
-    """a[M, K] times b[K, N], or times b[G, K, N] in a batch or with the groups' `ends`."""
+    """a[M, K] times b[K, N]."""
 
     a: Node
     b: Node
@@ -42,7 +42,6 @@ class ScaledMm(NamedTuple):
     b_scale: Scale
     bias: Node | None
     fast_accumulation: bool
-    ends: Node | None = None
 
 
 def value_of(node: Node) -> torch.Tensor:
@@ -79,20 +78,29 @@ def recognize(node: Node) -> ScaledMm | None:
     return ScaledMm(given["self"], given["mat2"], a_scale, b_scale, bias, fast)
 
 
-def recognize_grouped(node: Node) -> ScaledMm | None:
-    """None unless it is a `_scaled_grouped_mm` over groups of rows, with a scale for each row."""
+class GroupedMm(NamedTuple):
+    # The operands, their scales and any ends of the groups.
+    tensors: list[Node]
+    fast_accumulation: bool
+
+
+def recognize_grouped(node: Node) -> GroupedMm | None:
+    """None unless it is a `_scaled_grouped_mm` with row scales, whose groups do not divide N."""
     if not (given := _name_arguments(node, ["aten._scaled_grouped_mm.default"])):
         return None
-    a, b, a_scale, b_scale = (given[name] for name in ("self", "mat2", "scale_a", "scale_b"))
+    names = "self", "mat2", "scale_a", "scale_b", "offs"
+    tensors = [given[name] for name in names if given.get(name) is not None]
+    a, b, a_scale = map(value_of, tensors[:3])
     if (
-        value_of(b).ndim != 3
-        or value_of(a_scale).dtype is not torch.float32
+        a.ndim > b.ndim
+        or a_scale.dtype is not torch.float32
         or not value_of(node).is_contiguous()
+        or free_unbacked_symbols([a, b])
         or any(given.get(name) is not None for name in ("bias", "scale_result"))
+        or (b.ndim == 2 and a.shape[1] < 16)
     ):
         return None
-    scales = Scale(a_scale, _PER_ROW), Scale(b_scale, _PER_ROW)
-    return ScaledMm(a, b, *scales, None, bool(given.get("use_fast_accum")), given.get("offs"))
+    return GroupedMm(tensors, bool(given.get("use_fast_accum")))
 
 
 def _name_arguments(node: Node, ops: Sequence[str]) -> dict[str, Any]:
