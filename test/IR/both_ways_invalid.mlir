@@ -1,14 +1,5 @@
 // RUN: fp8-opt %s --split-input-file --verify-diagnostics
 
-func.func @f(%x: tensor<8x256xbf16>, %q: tensor<8x256xf8E4M3FN>, %s: tensor<8x2xf32>) {
-  // expected-error @below {{needs a result of each destination's type}}
-  %r:1 = fp8gemm.quantize_both_ways %x outs(%q, %s) block = [1, 128]
-      : (tensor<8x256xbf16>, tensor<8x256xf8E4M3FN>, tensor<8x2xf32>) -> (tensor<8x256xf8E4M3FN>)
-  return
-}
-
-// -----
-
 func.func @f(%x: tensor<2x8x256xbf16>, %q: tensor<8x256xf8E4M3FN>, %s: tensor<8x2xf32>) {
   // expected-error @below {{needs data and scales of the source's rank}}
   %r:2 = fp8gemm.quantize_both_ways %x outs(%q, %s) block = [1, 128]

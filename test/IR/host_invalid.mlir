@@ -114,6 +114,6 @@ func.func @f(%t: tensor<8x8xi32>) {
 // -----
 
 func.func @stray(%t: tensor<4x4xf32>) {
-  // expected-error @below {{expects parent op to be one of 'fp8gemm.dispatch, fp8gemm.matmul, fp8gemm.moe, fp8gemm.map'}}
+  // expected-error @below {{expects parent op to be one of 'fp8gemm.dispatch, fp8gemm.matmul, fp8gemm.moe, fp8gemm.map, fp8gemm.quantize_both_ways'}}
   fp8gemm.yield %t : tensor<4x4xf32>
 }

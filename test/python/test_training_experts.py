@@ -85,7 +85,7 @@ def assert_all_equal(actual, expected):
     [
         (70, HIDDEN, WIDTH, torch.float32, False),
         # With this many rows the forward pass saves them transposed.
-        (300, HIDDEN, WIDTH, BF16, True),
+        (300, HIDDEN, 2 * WIDTH, BF16, True),
         # The edge between gate and up lies inside a block, and then inside a run.
         (70, 136, 200, BF16, True),
         (300, 77, 51, BF16, True),

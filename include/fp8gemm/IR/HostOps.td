@@ -174,7 +174,8 @@ def QuantizeBothWaysOp : FP8Gemm_Op<"quantize_both_ways", [Pure, IsolatedFromAbo
     - With `gather`, row m is row `ids[m]` of the source, or zeros if there is no such row.
     - With a function, the source has 2 W columns, of gate and then of up. The function gets
       an element of each half and of each other input, which has W columns or one. It
-      yields one value, or two that lie side by side in an x of 2 W columns.
+      yields one value, or two that lie side by side in an x of 2 W columns. If W is a
+      multiple of 8, these matrices must be aligned as for TMA.
 
     `column_sums` has the sum of each group's rows, which is the gradient of a bias. For
     `row_sums` the function yields one more value, whose W columns are summed. Both are

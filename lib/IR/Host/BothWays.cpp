@@ -93,8 +93,6 @@ SmallVector<SizeRelation> QuantizeBothWaysOp::getSizeRelations() {
 }
 
 static LogicalResult verifyClauses(QuantizeBothWaysOp op) {
-  if (!llvm::equal(op.getResultTypes(), op.getDpsInits().getTypes()))
-    return op.emitOpError("needs a result of each destination's type");
   if (!op.getTransposedData() != !op.getTransposedScale())
     return op.emitOpError("needs the transposed data and its scale together");
   int64_t stacked = getRowDimension(op.getSource());

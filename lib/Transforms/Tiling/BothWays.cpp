@@ -36,16 +36,22 @@ private:
     Int groupEnd;
   };
   Window locate();
-  Value read(Value view, const Window &window);
+  Value clip(Value view, const Window &window);
+  /// Whether the function's matrices are read with no test of their alignment.
+  bool hasWholeRuns() const { return width && width % kPatch == 0; }
   Value readPart(Value tensor, int64_t first, const Window &window);
-  SmallVector<Value> compute(const Window &window);
+  SmallVector<Value> applyFunction(const Window &window);
+  Value compute(const Window &window);
   void store(Value tile, Value data, Value scale, IntPair origin,
              bool isTurned);
   void build();
+  int64_t countResidentCtas();
 
   ImplicitLocOpBuilder &b;
   QuantizeBothWaysOp op;
   TileGrid grid;
+  /// The columns of gate, or 0 if there is no function.
+  int64_t width = 0;
   /// Tensors in the workspace: the groups' windows, and each tile's sums.
   Value windows, columnPartials, rowPartials;
   /// The kernel's matrix for each tensor.
@@ -55,6 +61,8 @@ private:
 
 BothWays::BothWays(ImplicitLocOpBuilder &b, QuantizeBothWaysOp op)
     : b(b), op(op) {
+  if (!op.getFunction().empty())
+    width = op.getSource().getType().getDimSize(1) / 2;
   // A warp takes 64 x 32 of the 128 x 128, which are whole sectors both ways.
   grid.tile = getPatternType(
       getPatchLayout(b.getContext(), {kPatch, kPatch}, "ccrrrrcc"),
@@ -80,17 +88,8 @@ BothWays::Window BothWays::locate() {
           groupEnd};
 }
 
-Value BothWays::read(Value view, const Window &window) {
-  auto type = cast<MatrixType>(view.getType());
-  RankedTensorType tile = grid.tile.clone(type.getElementType());
-  if (windows)
-    view = ClipOp::create(b, view, Axis::Rows, window.end);
-  return widen(b,
-               ReadOp::create(b, tile, view, window.first,
-                              window.place.origin[1],
-                              b.getI64IntegerAttr(kPatch),
-                              AxisAttr::get(b.getContext(), Axis::Columns)),
-               b.getF32Type());
+Value BothWays::clip(Value view, const Window &window) {
+  return windows ? ClipOp::create(b, view, Axis::Rows, window.end) : view;
 }
 
 /// An argument of the function, from the W columns of `tensor` at `first`. It
@@ -106,8 +105,7 @@ Value BothWays::readPart(Value tensor, int64_t first, const Window &window) {
                                       window.place.origin[1], row, row),
                  b.getF32Type());
   }
-  if (!op.getFunction().empty()) {
-    int64_t width = op.getSource().getType().getDimSize(1) / 2;
+  if (width) {
     type = MatrixType::get(b.getContext(),
                            {type.getShape()[0], width * op.countParts()},
                            type.getElementType());
@@ -115,33 +113,64 @@ Value BothWays::readPart(Value tensor, int64_t first, const Window &window) {
   }
   if (op.getGather() && tensor == op.getSource())
     view = TakeOp::create(b, view, Axis::Rows, matrices.lookup(op.getGather()));
-  return read(view, window);
+  return widen(b,
+               ReadOp::create(b, grid.tile.clone(type.getElementType()),
+                              clip(view, window), window.first,
+                              window.place.origin[1],
+                              b.getI64IntegerAttr(kPatch),
+                              AxisAttr::get(b.getContext(), Axis::Columns),
+                              /*padded=*/hasWholeRuns()),
+               b.getF32Type());
 }
 
-/// The tile of x, and then any terms of the row sums.
-SmallVector<Value> BothWays::compute(const Window &window) {
-  SmallVector<Value> tiles = {readPart(op.getSource(), 0, window)};
-  if (op.getFunction().empty())
-    return tiles;
-  int64_t width = op.getSource().getType().getDimSize(1) / 2;
-  tiles.push_back(readPart(op.getSource(), width, window));
+/// A tile for each value that the function yields.
+SmallVector<Value> BothWays::applyFunction(const Window &window) {
+  SmallVector<Value> tiles = {readPart(op.getSource(), 0, window),
+                              readPart(op.getSource(), width, window)};
   for (Value input : op.getInputs())
     tiles.push_back(readPart(input, 0, window));
-  tiles = applyToTiles(b, op.getFunction().front(), tiles, grid.tile);
+  return applyToTiles(b, op.getFunction().front(), tiles, grid.tile);
+}
 
+/// The tile of x. It stores the tile's part of any row sums.
+Value BothWays::compute(const Window &window) {
+  if (!width)
+    return readPart(op.getSource(), 0, window);
+  Int column = window.place.origin[1];
+  int64_t columns = grid.tile.getDimSize(1), parts = op.countParts();
   auto keep = [&](Value tile, int64_t end, Value filling) {
-    return keepInside(b, tile, Axis::Columns, window.place.origin[1],
-                      Int(b, end), filling);
+    return keepInside(b, tile, Axis::Columns, column, Int(b, end), filling);
   };
-  int64_t parts = op.countParts();
-  SmallVector<Value> results = {parts == 1 ? tiles[0]
-                                           : keep(tiles[0], width, tiles[1])};
-  // Past the edge, the inputs need not repeat the same elements.
-  if (width * parts % grid.tile.getDimSize(1) != 0)
-    results[0] = keep(results[0], width * parts, splat(b, grid.tile, 0));
-  if (rowPartials)
-    results.push_back(keep(tiles.back(), width, splat(b, grid.tile, 0)));
-  return results;
+  auto sumRows = [&](Value terms) {
+    auto block = b.getAttr<SpanAttr>(1, columns);
+    StoreBlocksOp::create(
+        b, reduce(b, Reduction::Sum, terms, block),
+        clip(TransposeOp::create(b, matrices.lookup(rowPartials)), window),
+        window.first, column, block);
+  };
+
+  if (width % columns != 0) {
+    SmallVector<Value> tiles = applyFunction(window);
+    Value zero = splat(b, grid.tile, 0);
+    if (rowPartials)
+      sumRows(keep(tiles.back(), width, zero));
+    // Past the edge, the inputs need not repeat the same elements.
+    return keep(parts == 1 ? tiles[0] : keep(tiles[0], width, tiles[1]),
+                width * parts, zero);
+  }
+  // The tile lies in one part, and what only the other needs is dead code.
+  auto computePart = [&](int64_t part) -> SmallVector<Value> {
+    SmallVector<Value> tiles = applyFunction(window);
+    if (rowPartials && part == 0)
+      sumRows(tiles.back());
+    return {tiles[part]};
+  };
+  if (parts == 1)
+    return computePart(0).front();
+  return emitChoice(
+             b, column < width, [&] { return computePart(0); },
+             [&] { return computePart(1); })
+      .front();
 }
 
 /// `data` and `scale` are views that are oriented as x is.
@@ -167,58 +196,59 @@ void BothWays::build() {
   auto getView = [&](Value tensor) {
     return getMatrix(b, matrices.lookup(tensor), window.place.matrix);
   };
-  auto clip = [&](Value view) -> Value {
-    return windows ? ClipOp::create(b, view, Axis::Rows, window.end) : view;
+  auto storeTurned = [&](Value tile) {
+    Value data = TransposeOp::create(b, getView(op.getTransposedData())),
+          scale = TransposeOp::create(b, getView(op.getTransposedScale()));
+    store(tile, data, scale, {paddedRow, column}, /*isTurned=*/true);
   };
-  auto turn = [&](Value tensor) -> Value {
-    return TransposeOp::create(b, getView(tensor));
-  };
-
-  auto computeAndSum = [&]() -> SmallVector<Value> {
-    SmallVector<Value> tiles = compute(window);
-    if (rowPartials) {
-      auto block = b.getAttr<SpanAttr>(1, grid.tile.getDimSize(1));
-      StoreBlocksOp::create(
-          b, reduce(b, Reduction::Sum, tiles.pop_back_val(), block),
-          clip(turn(rowPartials)), window.first, column, block);
-    }
-    return tiles;
-  };
-  // The last windows may be empty.
-  Value tile = windows ? emitChoice(b, window.first < window.end, computeAndSum,
-                                    [&]() -> SmallVector<Value> {
-                                      return {splat(b, grid.tile, 0)};
-                                    })
-                             .front()
-                       : computeAndSum().front();
-  auto keepGroup = [&] {
+  auto keepGroup = [&](Value tile) {
     return keepInside(b, tile, Axis::Rows, window.first, window.groupEnd,
                       splat(b, grid.tile, 0));
   };
-  // Otherwise the rows past the end repeat the last one, which changes no amax.
-  if (!windows &&
-      (columnPartials || op.getGather() || !op.getFunction().empty()))
-    tile = keepGroup();
-  store(tile, clip(getView(op.getData())), clip(getView(op.getScale())),
-        {window.first, column},
-        /*isTurned=*/false);
 
-  if (windows)
-    tile = keepGroup();
-  if (op.getTransposedData())
-    store(tile, turn(op.getTransposedData()), turn(op.getTransposedScale()),
-          {paddedRow, column},
-          /*isTurned=*/true);
-  if (columnPartials) {
-    auto block = b.getAttr<SpanAttr>(grid.tile.getDimSize(0), 1);
-    StoreBlocksOp::create(b, reduce(b, Reduction::Sum, tile, block),
-                          getView(columnPartials), paddedRow, column, block);
-  }
+  auto quantize = [&] {
+    Value tile = compute(window);
+    // Otherwise the rows past the end repeat the last, which changes no amax.
+    if (!windows && (columnPartials || op.getGather() || width))
+      tile = keepGroup(tile);
+    Value data = clip(getView(op.getData()), window),
+          scale = clip(getView(op.getScale()), window);
+    store(tile, data, scale, {window.first, column}, /*isTurned=*/false);
+
+    if (windows)
+      tile = keepGroup(tile);
+    if (columnPartials) {
+      auto block = b.getAttr<SpanAttr>(grid.tile.getDimSize(0), 1);
+      StoreBlocksOp::create(b, reduce(b, Reduction::Sum, tile, block),
+                            getView(columnPartials), paddedRow, column, block);
+    }
+    if (op.getTransposedData())
+      storeTurned(tile);
+  };
+  if (!windows)
+    return quantize();
+  // The last windows may be empty, and then are only padding.
+  emitIf(b, window.first < window.end, quantize,
+         [&] { storeTurned(splat(b, grid.tile, 0)); });
+}
+
+/// With two, one loads while the other computes. Half of an SM's registers
+/// barely hold a tile, though, and ptxas spills if more is asked.
+int64_t BothWays::countResidentCtas() {
+  int64_t columns = op.getSource().getType().getShape().back();
+  bool isRagged = ShapedType::isDynamic(columns) || columns % kPatch != 0 ||
+                  width % grid.tile.getDimSize(1) != 0;
+  bool roundsScales = !op.getScale().getType().getElementType().isF32();
+  return isRagged || (op.countParts() > 1 && roundsScales) ? 1 : 2;
 }
 
 SmallVector<Value> BothWays::emit() {
   SmallVector<Value> inputs = {op.getSource()};
   llvm::append_range(inputs, op.getInputs());
+  for (Value input : inputs)
+    if (hasWholeRuns() && !isBroadcast(input, Axis::Columns))
+      require(b, IsAlignedOp::create(b, input),
+              "the rows of a function's matrices must start on 16 bytes");
   IntPair sizes = getMatrixSizes(b, op.getData()), covered = sizes;
   if (op.getGather()) {
     inputs.push_back(op.getGather());
@@ -259,8 +289,8 @@ SmallVector<Value> BothWays::emit() {
                    matrices.map(llvm::concat<Value>(inputs, inits), arguments);
                    build();
                  });
-  // One CTA loads while the other computes.
-  written.front().getDefiningOp<KernelOp>().setResidentCtas(2);
+  written.front().getDefiningOp<KernelOp>().setResidentCtas(
+      countResidentCtas());
 
   SmallVector<Value> results = written.take_front(quantized);
   if (counts)

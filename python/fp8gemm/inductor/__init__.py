@@ -83,7 +83,7 @@ def _replace(product: Node, matmul: ScaledMm) -> None:
 
 
 def _replace_grouped(product: Node, matmul: GroupedMm) -> None:
-    def multiply(*tensors: Any) -> torch.Tensor:
+    def multiply(*tensors: Any) -> object:
         dtype = value_of(product).dtype
         return multiply_groups(*tensors, dtype=dtype, is_fast=matmul.fast_accumulation)
 

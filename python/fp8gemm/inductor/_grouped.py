@@ -20,7 +20,7 @@ def multiply_groups(
     *,
     dtype: torch.dtype,
     is_fast: bool,
-) -> torch.Tensor:
+) -> torch.Tensor | Scaled:
     """The tensors are the op's own, so b is [K, N] or [G, K, N]."""
     if b.ndim == 2:
         assert ends is not None
@@ -42,7 +42,7 @@ def _multiply_along_k(
     ends: torch.Tensor,
     dtype: torch.dtype,
     is_fast: bool,
-) -> torch.Tensor:
+) -> torch.Tensor | Scaled:
     """Each group has its own scale for each row, which only an epilogue can apply."""
     spans, columns, is_inside = _pad_groups(ends, a.shape[1])
     one, groups = a_scale.new_ones(1, 1), ends.shape[0]

@@ -26,7 +26,7 @@ func.func @gradient_of_experts(%dy: tensor<?x256xbf16>, %ids: tensor<?xi64>, %co
 
 // Both parts of x read all of gate and of up.
 // CHECK-LABEL: @derivative_of_a_product
-// CHECK: fp8gemm.matrix.cycle {{.*}} from 0 period 128 {{.*}} -> !fp8gemm.matrix<?x256xbf16>
+// CHECK: fp8gemm.matrix.cycle {{.*}} from 0 period 128 {{.*}} -> <?x256xbf16>
 // CHECK: fp8gemm.matrix.cycle {{.*}} from 128 period 128
 // CHECK-COUNT-2: arith.mulf
 // CHECK-NOT: turned
