@@ -1,4 +1,5 @@
 fp8gemm_add_library(FP8GemmCompiler
+  Assemble.cpp
   Compiler.cpp
   Description.cpp
   IreeScan.cpp

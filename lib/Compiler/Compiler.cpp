@@ -8,7 +8,6 @@
 
 #include "Serialization.h"
 #include "fp8gemm/Compiler/Pipeline.h"
-#include "fp8gemm/Compiler/Ptxas.h"
 #include "fp8gemm/Conversion/Linalg/Passes.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/IR/Ops.h"
@@ -48,7 +47,7 @@ void mlir::fp8gemm::addLoweringPasses(OpPassManager &pm,
   buildLoweringPipeline(pm, pipeline);
 }
 
-static ArrayAttr getFunctions(ModuleOp module) {
+ArrayAttr mlir::fp8gemm::getFunctions(ModuleOp module) {
   auto kernels = module.lookupSymbol<ModuleOp>(kKernelModuleName);
   return kernels ? FP8GemmDialect::FunctionsAttrHelper(module.getContext())
                        .getAttr(kernels)
@@ -69,23 +68,7 @@ static LogicalResult checkLoadable(ArrayAttr functions, const Target &target,
   return success();
 }
 
-FailureOr<Artifact> mlir::fp8gemm::assemble(ModuleOp module, StringRef ptx,
-                                            StringRef ptxasPath) {
-  const Target &target = *getTarget(module);
-  // What goes wrong with ptxas has no place in the IR.
-  Location nowhere = UnknownLoc::get(module.getContext());
-  FailureOr<Ptxas> ptxas = Ptxas::find(ptxasPath, target, nowhere);
-  if (failed(ptxas))
-    return failure();
-  FailureOr<std::string> cubin = ptxas->assemble(ptx, nowhere);
-  if (failed(cubin))
-    return failure();
-  return Artifact{*cubin,
-                  writeDescription(getFunctions(module), target, *cubin)};
-}
-
-FailureOr<Artifact> mlir::fp8gemm::serialize(ModuleOp module,
-                                             const CompileOptions &options) {
+FailureOr<Artifact> mlir::fp8gemm::emitPtx(ModuleOp module) {
   ArrayAttr functions = getFunctions(module);
   if (!functions)
     return emitError(module.getLoc(), "there is no fp8gemm.matmul to compile");
@@ -97,18 +80,25 @@ FailureOr<Artifact> mlir::fp8gemm::serialize(ModuleOp module,
       translateToPtx(module.lookupSymbol<ModuleOp>(kKernelModuleName), *target);
   if (failed(ptx))
     return failure();
-  if (options.imageKind == ImageKind::Cubin)
-    return assemble(module, *ptx, options.ptxas);
   return Artifact{*ptx, writeDescription(functions, *target, *ptx)};
+}
+
+FailureOr<Artifact> mlir::fp8gemm::serialize(ModuleOp module, ModuleOp source,
+                                             const CompileOptions &options) {
+  FailureOr<Artifact> ptx = emitPtx(module);
+  if (failed(ptx) || options.imageKind == ImageKind::Ptx)
+    return ptx;
+  return assemble(module, *ptx, source, options);
 }
 
 FailureOr<Artifact> mlir::fp8gemm::compile(ModuleOp module,
                                            const CompileOptions &options) {
+  OwningOpRef<ModuleOp> source = module.clone();
   PassManager pm(module.getContext());
   addLoweringPasses(pm, options);
   if (failed(pm.run(module)))
     return failure();
-  return serialize(module, options);
+  return serialize(module, *source, options);
 }
 
 FailureOr<SmallVector<SizeRanges>>

@@ -179,7 +179,7 @@ FailureOr<Ptxas> Ptxas::find(StringRef path, const Target &target,
                         << advice;
 }
 
-FailureOr<std::string> Ptxas::assemble(StringRef ptx, Location loc) const {
+FailureOr<Ptxas::Assembly> Ptxas::assemble(StringRef ptx, Location loc) const {
   Scratch scratch;
   scratch.write("kernels.ptx", ptx);
   auto [ran, log] = scratch.run(
@@ -192,8 +192,16 @@ FailureOr<std::string> Ptxas::assemble(StringRef ptx, Location loc) const {
   // C7508 is an ignored setmaxnreg, and C7510 to C7519 are about WGMMA.
   llvm::Regex slowCode(
       "\\(C75(08|1[0-9])\\)|[1-9][0-9]* bytes (stack frame|spill)");
-  for (StringRef line : llvm::split(log, '\n'))
-    if (slowCode.match(line))
-      emitWarning(loc) << "a kernel will be slow: " << line.trim();
-  return cubin;
+  Assembly assembly{std::move(cubin), {}, {}};
+  // The line before a kernel's figures ends with its name.
+  StringRef previous;
+  for (StringRef line : llvm::split(log, '\n')) {
+    if (slowCode.match(line)) {
+      assembly.complaints.emplace_back(line.trim());
+      if (line.contains("bytes spill"))
+        assembly.spilling.emplace_back(previous.rsplit(' ').second);
+    }
+    previous = line;
+  }
+  return assembly;
 }

@@ -15,9 +15,15 @@ namespace mlir::fp8gemm {
 
 FailureOr<std::string> translateToPtx(ModuleOp kernels, const Target &target);
 
-/// The cubin for the `ptx` that `serialize` has given for `module`.
-FailureOr<Artifact> assemble(ModuleOp module, StringRef ptx,
-                             StringRef ptxasPath);
+/// The PTX of a lowered module.
+FailureOr<Artifact> emitPtx(ModuleOp module);
+
+/// The cubin for the `ptx` of `module`. If a kernel spills, it lowers `source`
+/// again with leaner schedules, and replaces `ptx`.
+FailureOr<Artifact> assemble(ModuleOp module, Artifact &ptx, ModuleOp source,
+                             const CompileOptions &options);
+
+ArrayAttr getFunctions(ModuleOp module);
 
 /// The launch description's JSON, for the `functions` that the ABI pass
 /// described and the cubin or PTX `image` that holds their kernels.

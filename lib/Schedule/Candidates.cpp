@@ -201,3 +201,34 @@ SmallVector<Candidate> fp8gemm::rankSchedules(const Problem &problem,
   });
   return candidates;
 }
+
+std::optional<Schedule> fp8gemm::findLeanerSchedule(const Problem &problem,
+                                                    const Schedule &schedule,
+                                                    const Target &target,
+                                                    int64_t smCount) {
+  // In a short loop, ptxas loads fewer scales ahead.
+  auto shorten = [](Schedule each, int64_t unroll) {
+    each.unroll = std::min(each.unroll, unroll);
+    return each;
+  };
+  if (schedule.unroll > 2)
+    return shorten(schedule, 2);
+  auto countSpare = [&](const Schedule &each) {
+    Problem oriented = problem.orient(each);
+    return RolePlan(oriented, each, target).mathRegisters -
+           estimateRegisters(oriented, each);
+  };
+  auto getFixed = [](const Schedule &each) {
+    return std::tuple(each.splitK, each.tileK, each.dequantize);
+  };
+  // The estimate has just been wrong, so a few more would not be enough.
+  int64_t wanted = countSpare(schedule) + 16;
+  for (const Candidate &candidate : rankSchedules(problem, target, smCount))
+    if (const Schedule &other = candidate.schedule;
+        getFixed(other) == getFixed(schedule) &&
+        other.keepLogits <= schedule.keepLogits && countSpare(other) >= wanted)
+      return shorten(other, 2);
+  if (schedule.unroll > 1)
+    return shorten(schedule, 1);
+  return std::nullopt;
+}

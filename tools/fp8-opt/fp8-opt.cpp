@@ -72,12 +72,36 @@ struct Flags {
   }
 };
 
+using Source = std::shared_ptr<OwningOpRef<ModuleOp>>;
+
+/// The first step of `--emit`.
+struct KeepSource : PassWrapper<KeepSource, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(KeepSource)
+
+  explicit KeepSource(Source source) : source(std::move(source)) {}
+
+  StringRef getArgument() const override { return "fp8gemm-keep-source"; }
+  StringRef getDescription() const override {
+    return "The first step of --emit, for reproducers";
+  }
+
+  void runOnOperation() override {
+    if (source)
+      *source = getOperation().clone();
+    markAllAnalysesPreserved();
+  }
+
+  Source source;
+};
+
 /// The last step of `--emit`. As a pass, it runs under all of mlir-opt's flags.
 struct Serialize : PassWrapper<Serialize, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Serialize)
 
-  Serialize(CompileOptions options, SmallVector<Artifact> &artifacts)
-      : options(std::move(options)), artifacts(artifacts) {}
+  Serialize(CompileOptions options, Source source,
+            SmallVector<Artifact> &artifacts)
+      : options(std::move(options)), source(std::move(source)),
+        artifacts(artifacts) {}
 
   StringRef getArgument() const override { return "fp8gemm-serialize"; }
   StringRef getDescription() const override {
@@ -85,7 +109,7 @@ struct Serialize : PassWrapper<Serialize, OperationPass<ModuleOp>> {
   }
 
   void runOnOperation() override {
-    FailureOr<Artifact> artifact = serialize(getOperation(), options);
+    FailureOr<Artifact> artifact = serialize(getOperation(), **source, options);
     if (failed(artifact))
       return signalPassFailure();
     artifacts.push_back(std::move(*artifact));
@@ -97,6 +121,7 @@ struct Serialize : PassWrapper<Serialize, OperationPass<ModuleOp>> {
   }
 
   CompileOptions options;
+  Source source;
   SmallVector<Artifact> &artifacts;
 };
 } // namespace
@@ -144,8 +169,11 @@ static LogicalResult optimize(const Flags &flags, StringRef inputPath,
     if (failed(addNamedPasses(pm, named, flags.target)))
       return failure();
     if (flags.emit != Emit::Mlir) {
+      auto source = std::make_shared<OwningOpRef<ModuleOp>>();
+      pm.addPass(std::make_unique<KeepSource>(source));
       addLoweringPasses(pm, flags.getOptions());
-      pm.addPass(std::make_unique<Serialize>(flags.getOptions(), artifacts));
+      pm.addPass(
+          std::make_unique<Serialize>(flags.getOptions(), source, artifacts));
     }
     return success();
   });
@@ -200,12 +228,14 @@ extern "C" [[gnu::visibility("default")]] int fp8gemmOptMain(int argc,
   mlir::registerTransformsPasses();
   registerPassesAndPipeline();
 
-  // A reproducer names this pass too, and has no use for what it makes.
+  // A reproducer names these passes too, and has no use for what they make.
   SmallVector<Artifact> unused;
+  auto source = std::make_shared<OwningOpRef<ModuleOp>>();
+  registerPass([&] { return std::make_unique<KeepSource>(nullptr); });
   registerPass([&] {
     CompileOptions options;
     options.imageKind = ImageKind::Ptx;
-    return std::make_unique<Serialize>(options, unused);
+    return std::make_unique<Serialize>(options, source, unused);
   });
 
   std::string header = registerCLIOptions("FP8 matmul compiler\n", registry);

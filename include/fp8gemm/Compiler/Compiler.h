@@ -48,8 +48,10 @@ void registerIreeScan(DialectRegistry &registry);
 
 /// The first half of `compile`.
 void addLoweringPasses(OpPassManager &pm, const CompileOptions &options);
-/// The second half of `compile`.
-FailureOr<Artifact> serialize(ModuleOp module, const CompileOptions &options);
+/// The second half of `compile`. `source` is a copy of the module from before
+/// the first, which it lowers again if ptxas spills registers.
+FailureOr<Artifact> serialize(ModuleOp module, ModuleOp source,
+                              const CompileOptions &options);
 
 /// Lowers `module` in place and serializes its kernels. Failures are reported
 /// as diagnostics.

@@ -26,8 +26,15 @@ public:
   /// Its path and version.
   std::string getIdentity() const { return path + "\n" + release; }
 
-  /// Warns of spills and of serialized MMAs, which are right but slow.
-  FailureOr<std::string> assemble(StringRef ptx, Location loc) const;
+  struct Assembly {
+    std::string cubin;
+    /// What ptxas has said of spills and of serialized MMAs, which are right
+    /// but slow.
+    SmallVector<std::string> complaints;
+    /// The names of the kernels that spill.
+    SmallVector<std::string> spilling;
+  };
+  FailureOr<Assembly> assemble(StringRef ptx, Location loc) const;
 
 private:
   static llvm::Expected<Ptxas> open(StringRef path, const Target &target);

@@ -27,7 +27,9 @@ def FP8Gemm_Dialect : Dialect {
   let discardableAttrs = (ins
     "::mlir::StringAttr":$target,
     "::mlir::StringAttr":$layout,
-    "::mlir::ArrayAttr":$functions);
+    "::mlir::ArrayAttr":$functions,
+    "::mlir::Attribute":$schedule,
+    "::mlir::ArrayAttr":$spilled);
 }
 
 // A keyword that an op gained after release 0.1.0. That release's bytecode states no

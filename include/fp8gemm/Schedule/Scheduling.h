@@ -53,6 +53,13 @@ struct Candidate {
 SmallVector<Candidate> rankSchedules(const Problem &problem,
                                      const Target &target, int64_t smCount);
 
+/// What to try after ptxas has spilled `schedule`. It serves the same sizes,
+/// and sums along K in the same order.
+std::optional<Schedule> findLeanerSchedule(const Problem &problem,
+                                           const Schedule &schedule,
+                                           const Target &target,
+                                           int64_t smCount);
+
 /// A schedule, and the ranges of M that it serves, in order.
 struct Variant {
   SizeRanges ranges;

@@ -70,6 +70,9 @@ def SelectSchedulePass : FP8Gemm_Pass<"select-schedule"> {
     A matmul that has a schedule gets the missing fields, or an error. For the
     others the cost model picks one. A dynamic M gets a variant for each range
     of M that has another best schedule.
+
+    The module's `fp8gemm.spilled` may list the schedules of kernels whose registers
+    ptxas has spilled. A pick that is among them gives way to a leaner one.
   }];
   let options = [
     Option<"smCount", "sm-count", "int64_t", "0", "The SMs to assume; 0 for the target's usual count">,

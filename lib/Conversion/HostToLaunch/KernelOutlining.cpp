@@ -227,8 +227,11 @@ static void markAsKernel(LLVM::LLVMFuncOp function, KernelOp kernel) {
       NVVM::NVVMDialect::getReqntidAttrName(),
       b.getDenseI32ArrayAttr(narrow(kernel.getThreadsAttr().getInt())));
   std::optional<int64_t> ctas = kernel.getResidentCtas();
-  if (std::optional<Schedule> schedule = kernel.getSchedule())
+  if (std::optional<Schedule> schedule = kernel.getSchedule()) {
     ctas = schedule->ctasPerSm;
+    FP8GemmDialect::ScheduleAttrHelper(b.getContext())
+        .setAttr(function, kernel.getScheduleAttr());
+  }
   if (ctas)
     function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
                       b.getI32IntegerAttr(narrow(*ctas)));

@@ -156,14 +156,19 @@ struct LowerToRuntime : fp8gemm::impl::LowerToRuntimePassBase<LowerToRuntime> {
   }
 
 private:
-  OpPassManager buildPipeline(StringRef chip) const {
+  CompileOptions getOptions(StringRef chip) const {
     CompileOptions options;
     options.target = chip.str();
     options.smCount = static_cast<int>(smCount);
     options.onlyM = onlyM;
     options.explainSchedule = explainSchedule;
+    options.ptxas = ptxas;
+    return options;
+  }
+
+  OpPassManager buildPipeline(StringRef chip) const {
     OpPassManager pm(ModuleOp::getOperationName());
-    addLoweringPasses(pm, options);
+    addLoweringPasses(pm, getOptions(chip));
     return pm;
   }
 
@@ -174,17 +179,17 @@ private:
                        : lookupTarget(target, UnknownLoc::get(&getContext()));
     if (!chip)
       return failure();
+    OwningOpRef<ModuleOp> source = problems.clone();
     OpPassManager pipeline = buildPipeline(chip->name);
     if (failed(runPipeline(pipeline, problems)))
       return failure();
 
-    CompileOptions options;
-    options.imageKind = ImageKind::Ptx;
-    FailureOr<Artifact> ptx = serialize(problems, options);
+    FailureOr<Artifact> ptx = emitPtx(problems);
     if (failed(ptx))
       return failure();
     FailureOr<Artifact> assembled =
-        cubin ? assemble(problems, ptx->image, ptxas) : Artifact();
+        cubin ? assemble(problems, *ptx, *source, getOptions(chip->name))
+              : Artifact();
     if (failed(assembled))
       return failure();
     return EmbeddedProgram::create(module, *ptx, *assembled,

@@ -26,8 +26,8 @@ public:
 
 private:
   LogicalResult refuse(MatmulOp op);
-  void explainPick(MatmulOp op, const Problem &problem,
-                   const Schedule &schedule);
+  bool hasSpilled(Schedule schedule);
+  Schedule settle(MatmulOp op, const Problem &problem, Schedule schedule);
   FailureOr<SmallVector<Variant>> pickVariants(MatmulOp op);
   LogicalResult completeGivenSchedule(MatmulOp op);
   LogicalResult select(MatmulOp op);
@@ -43,16 +43,34 @@ LogicalResult SelectSchedule::refuse(MatmulOp op) {
          << (op.getBatchInvariant() ? ", or do without batch_invariant" : "");
 }
 
-void SelectSchedule::explainPick(MatmulOp op, const Problem &problem,
-                                 const Schedule &schedule) {
+bool SelectSchedule::hasSpilled(Schedule schedule) {
+  ArrayAttr spilled =
+      FP8GemmDialect::SpilledAttrHelper(&getContext()).getAttr(getOperation());
+  // Later passes consume these, so no kernel has them.
+  schedule.swap = schedule.dequantize = 0;
+  return spilled && llvm::is_contained(
+                        spilled, ScheduleAttr::get(&getContext(), schedule));
+}
+
+/// The cost model's pick, or what takes its place if it has spilled.
+Schedule SelectSchedule::settle(MatmulOp op, const Problem &problem,
+                                Schedule schedule) {
+  while (hasSpilled(schedule)) {
+    std::optional<Schedule> leaner =
+        findLeanerSchedule(problem, schedule, *target, smCount);
+    if (!leaner)
+      break;
+    schedule = *leaner;
+  }
   if (!explain)
-    return;
+    return schedule;
   Cost cost = estimateCost(problem, schedule, *target, smCount);
   emitRemark(op.getLoc()) << llvm::formatv(
       "for {0}x{1}x{2}, picked #fp8gemm.schedule{3}: an estimated {4:F1} us, "
       "in {5} wave(s), limited by {6}",
       problem.a.rows, problem.b.rows, problem.k, schedule, cost.microseconds,
       cost.waves, cost.limit);
+  return schedule;
 }
 
 FailureOr<SmallVector<Variant>> SelectSchedule::pickVariants(MatmulOp op) {
@@ -64,12 +82,12 @@ FailureOr<SmallVector<Variant>> SelectSchedule::pickVariants(MatmulOp op) {
   if (m > 0)
     llvm::erase_if(variants,
                    [&](const Variant &variant) { return !variant.serves(m); });
-  for (const Variant &variant : variants) {
+  for (Variant &variant : variants) {
     auto [begin, end] = variant.ranges.front();
     problem.a.rows = m > 0              ? m
                      : end > kMaxExtent ? std::max<int64_t>(begin, 1)
                                         : end - 1;
-    explainPick(op, problem, variant.schedule);
+    variant.schedule = settle(op, problem, variant.schedule);
   }
   return variants;
 }
@@ -117,8 +135,8 @@ LogicalResult SelectSchedule::select(MatmulOp op) {
   SmallVector<Candidate> ranked = rankSchedules(problem, *target, smCount);
   if (ranked.empty())
     return refuse(op);
-  explainPick(op, problem, ranked.front().schedule);
-  op.setScheduleAttr(ScheduleAttr::get(&getContext(), ranked.front().schedule));
+  op.setScheduleAttr(ScheduleAttr::get(
+      &getContext(), settle(op, problem, ranked.front().schedule)));
   return success();
 }
 

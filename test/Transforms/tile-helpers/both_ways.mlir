@@ -10,8 +10,8 @@
 // CHECK: fp8gemm.matrix.take
 // CHECK: fp8gemm.tile.read {{.*}} run 8
 // CHECK-NOT: fp8gemm.tile.read {{.*}} run 8
-// CHECK: fp8gemm.tile.store {{.*}} run 8 {turned}
 // CHECK: fp8gemm.tile.reduce sum {{.*}} block [128, 1]
+// CHECK: fp8gemm.tile.store {{.*}} run 8 {turned}
 // CHECK: fp8gemm.kernel "sum"
 // CHECK-NOT: fp8gemm.kernel
 func.func @gradient_of_experts(%dy: tensor<?x256xbf16>, %ids: tensor<?xi64>, %counts: tensor<4xi32>,

@@ -1,0 +1,103 @@
+//===- Assemble.cpp - A cubin whose kernels do not spill ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The selector can only estimate a kernel's registers. Where ptxas shows it to
+// be wrong, the module is lowered again, and the selector is told.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Serialization.h"
+#include "fp8gemm/Compiler/Ptxas.h"
+#include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/IR/Ops.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+/// Each takes as long as the first compilation.
+static constexpr int kMaxRetries = 4;
+
+/// Adds the schedules of these kernels, and says whether any is new.
+static bool noteSchedules(ModuleOp module, ArrayRef<std::string> names,
+                          SetVector<Attribute> &schedules) {
+  auto kernels = module.lookupSymbol<ModuleOp>(kKernelModuleName);
+  FP8GemmDialect::ScheduleAttrHelper helper(module.getContext());
+  size_t known = schedules.size();
+  for (const std::string &name : names)
+    if (Operation *kernel = kernels.lookupSymbol(name))
+      if (Attribute schedule = helper.getAttr(kernel))
+        schedules.insert(schedule);
+  return schedules.size() != known;
+}
+
+static OwningOpRef<ModuleOp> lowerAgain(ModuleOp source,
+                                        ArrayRef<Attribute> spilled,
+                                        const CompileOptions &options) {
+  MLIRContext *context = source.getContext();
+  OwningOpRef<ModuleOp> module = source.clone();
+  FP8GemmDialect::SpilledAttrHelper(context).setAttr(
+      *module, ArrayAttr::get(context, spilled));
+  // The remarks have been made once. Only those on the new picks are news.
+  ScopedDiagnosticHandler quiet(context, [&](Diagnostic &diagnostic) {
+    return success(diagnostic.getSeverity() == DiagnosticSeverity::Remark &&
+                   !options.explainSchedule);
+  });
+  PassManager pm(context);
+  addLoweringPasses(pm, options);
+  if (failed(pm.run(*module)))
+    return nullptr;
+  return module;
+}
+
+FailureOr<Artifact> fp8gemm::assemble(ModuleOp module, Artifact &ptx,
+                                      ModuleOp source,
+                                      const CompileOptions &options) {
+  const Target &target = *getTarget(module);
+  // What goes wrong with ptxas has no place in the IR.
+  Location nowhere = UnknownLoc::get(module.getContext());
+  FailureOr<Ptxas> ptxas = Ptxas::find(options.ptxas, target, nowhere);
+  if (failed(ptxas))
+    return failure();
+
+  FailureOr<Ptxas::Assembly> latest = ptxas->assemble(ptx.image, nowhere);
+  if (failed(latest))
+    return failure();
+  // A leaner schedule that still spills is worth nothing.
+  Ptxas::Assembly best = *latest;
+  auto describe = [&] {
+    return writeDescription(getFunctions(module), target, best.cubin);
+  };
+  std::string description = describe(), tried = ptx.image;
+
+  SetVector<Attribute> spilled;
+  OwningOpRef<ModuleOp> again;
+  for (int retry = 0;
+       retry < kMaxRetries && noteSchedules(module, latest->spilling, spilled);
+       ++retry) {
+    again = lowerAgain(source, spilled.getArrayRef(), options);
+    if (!again)
+      return failure();
+    module = *again;
+    FailureOr<Artifact> other = emitPtx(module);
+    if (failed(other))
+      return failure();
+    // A schedule that the user has given stays.
+    if (std::exchange(tried, other->image) == other->image)
+      break;
+    latest = ptxas->assemble(tried, nowhere);
+    if (failed(latest))
+      return failure();
+    if (latest->spilling.size() < best.spilling.size()) {
+      best = *latest;
+      description = describe();
+      ptx = std::move(*other);
+    }
+  }
+  for (const std::string &complaint : best.complaints)
+    emitWarning(nowhere) << "a kernel will be slow: " << complaint;
+  return Artifact{std::move(best.cubin), std::move(description)};
+}
