@@ -68,15 +68,20 @@ def make_layer_calls(case: Case, device: torch.device) -> list[Call]:
     keeping = copy.deepcopy(layer)
     keeping(*inputs, is_first_microbatch=True)
     kept = torch.compile(keeping, dynamic=False)
+
+    def run_keeping(is_first: bool) -> Sequence[torch.Tensor]:
+        return torch.autograd.grad(kept(*inputs, is_first), (x, shares, *keeping.parameters()), dy)
+
     return [
         lambda: torch.autograd.grad(plain(*inputs, *weights), (x, shares, *weights), dy),
         lambda: torch.autograd.grad(ours(*inputs), (x, shares, *weights), dy),
-        lambda: torch.autograd.grad(kept(*inputs, False), (x, shares, *keeping.parameters()), dy),
+        lambda: run_keeping(is_first=True),
+        lambda: run_keeping(is_first=False),
     ]
 
 
 def make_calls(case: Case, device: torch.device) -> list[Call]:
-    """In bf16, ours, and ours with weights that are quantized already. Each gives the gradients."""
+    """In bf16, and ours with each `is_first_microbatch`. Each gives the gradients."""
     if case.top:
         return make_layer_calls(case, device)
     options = False, device, torch.bfloat16
@@ -100,6 +105,7 @@ def make_calls(case: Case, device: torch.device) -> list[Call]:
     forwards = (
         plain,
         functools.partial(layer, *arguments),
+        functools.partial(keeping, *arguments, is_first_microbatch=True),
         functools.partial(keeping, *arguments, is_first_microbatch=False),
     )
 
@@ -127,17 +133,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     calls = {case: make_calls(case, device) for cases in suites.values() for case in cases}
     errors = {case: find_error(each) for case, each in calls.items()}
 
-    print("| Experts | Rows | K | N | bf16 µs | Ours | Weights kept | Error |")
-    print("|---:|---:|---:|---:|---:|---:|---:|---:|")
+    print("| Experts | Rows | K | N | bf16 µs | Ours | First microbatch | Weights kept | Error |")
+    print("|---:" * 9 + "|")
     means = []
     for kind, cases in suites.items():
         times = [eager.measure(calls[case]) for case in cases]
         for case, each in zip(cases, times, strict=True):
             cells = case.experts or "-", *case[1:4], *map(round, each), f"{errors[case]:.3f}"
             print("|", " | ".join(map(str, cells)), "|")
-        ratios = [statistics.geometric_mean(each[0] / each[i] for each in times) for i in (1, 2)]
-        means.append(f"{kind}: {ratios[0]:.3f}, and {ratios[1]:.3f} with the weights kept")
-    print("", *means, sep="\n")
+        ratios = (statistics.geometric_mean(t[0] / t[i] for t in times) for i in (1, 2, 3))
+        means.append(f"{kind}: " + ", ".join(f"{ratio:.3f}" for ratio in ratios))
+    print("\nbf16's time over each of our three", *means, sep="\n")
     return int(not all(error <= ERROR_BOUND for error in errors.values()))
 
 
