@@ -9,9 +9,13 @@ import contextlib
 import re
 
 import pytest
+import torch
 
 import randomized
 from cases import CPU, Case, layer
+from fp8gemm import nn
+from fp8gemm._core._kernels import Kernels
+from fp8gemm._ops import _plans
 from support import TOKENS, WEIGHTS
 
 REGISTER = re.compile(r"%(?:r|rs|rd|p)\d+")
@@ -72,6 +76,23 @@ def test_deferred_stores(tile):
     schedule = f"#fp8gemm.schedule<tile = {tile}, hold_stores = true>"
     case = Case(layer(TOKENS, WEIGHTS, 330, 640, schedule=schedule), 140)
     assert not read_before_written(ptx_of(case))
+
+
+@pytest.mark.parametrize("width", [128, 200])
+def test_training_kernels(monkeypatch, width):
+    images, select = set(), Kernels.select
+
+    def note(kernels, arguments, m):
+        images.add(kernels.build(m).image.decode())
+        return select(kernels, arguments, m)
+
+    monkeypatch.setattr(Kernels, "select", note)
+    monkeypatch.setattr(_plans, "repeat", lambda *_: None)
+    layer = nn.Experts(3, width + 16, width, bias=True, dtype=torch.bfloat16)
+    x = torch.randn(300, width + 16, dtype=torch.bfloat16, requires_grad=True)
+    layer(x, torch.randint(3, (300, 2)), torch.rand(300, 2, requires_grad=True)).sum().backward()
+    assert sum("quantize_both_ways" in image for image in images) == 3
+    assert not read_before_written("".join(images))
 
 
 @pytest.mark.parametrize("first", range(0, 100, 20))
