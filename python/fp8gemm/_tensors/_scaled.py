@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
 import torch
@@ -47,6 +47,7 @@ class Scaled:
     scale: torch.Tensor
     block: Block
     scale_layout: ScaleLayout
+    _: KW_ONLY
     element: Element | None
     global_scale: torch.Tensor | None
 

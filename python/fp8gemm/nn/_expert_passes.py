@@ -36,8 +36,8 @@ def run_experts(
     gate: Gate,
 ) -> torch.Tensor:
     """What `fp8gemm.moe` computes. `shares` are the routing weights."""
-    first, second = weights
-    arguments = x, shares, biases[0], first.tensor, second.tensor, ids, first[1:], second[1:], gate
+    (gate_up, *of_gate_up), (down, *of_down) = weights
+    arguments = x, shares, biases[0], gate_up, down, ids, of_gate_up, of_down, gate
     y: torch.Tensor = _Experts.apply(*arguments, torch.is_grad_enabled())  # type: ignore[no-untyped-call]
     if (bias := biases[1]) is None:
         return y
@@ -76,8 +76,8 @@ class _Experts(torch.autograd.Function):
         gate_up: torch.Tensor,
         down: torch.Tensor,
         ids: torch.Tensor,
-        of_gate_up: tuple[Any, ...],
-        of_down: tuple[Any, ...],
+        of_gate_up: list[Any],
+        of_down: list[Any],
         gate: Gate,
         is_grad_enabled: bool,
     ) -> torch.Tensor:

@@ -23,6 +23,8 @@ from fp8gemm.nn import _main_grad, _weights
 from fp8gemm.nn._frozen import Form, Frozen
 
 _E4M3 = torch.float8_e4m3fn
+# An older Dynamo cannot trace `statically_known_true`.
+_TRACES_STATIC_TESTS = torch.__version__ >= "2.8"
 Tensors = tuple[torch.Tensor | None, ...]
 
 
@@ -57,7 +59,7 @@ class Weight(NamedTuple):
         tensor, frozen, handle, recipe = self
         # Not among the saved tensors, which may come back as copies without their attributes.
         parameter = None if handle is None or torch.compiler.is_compiling() else tensor
-        scales = frozen[1:3] if frozen else (None, None)
+        scales = (frozen.scale, frozen.global_scale) if frozen else (None, None)
         saved = Saved(frozen.form if frozen else None, handle, parameter, recipe)
         return saved, (tensor, *scales, *((None, None) if x is None else (x.data, x.scale)))
 
@@ -99,7 +101,7 @@ def is_worth_saving(rows: int, counts: torch.Tensor | None) -> bool:
     # This puts no guard on a symbolic size. The module is slow to import.
     from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-    return not statically_known_true(is_larger)
+    return not (_TRACES_STATIC_TESTS and statically_known_true(is_larger))
 
 
 def forward(
@@ -201,7 +203,8 @@ def _quantize_rows(ops: Ops, x: Source, options: Options, counts: torch.Tensor |
         return ops.both_ways(x, options, counts)
     if options.sums_columns or x.function or x.gather is not None:
         return ops.both_ways(x, options, None)
-    return Quantized(ops.quantize(x.tensor, *options[:3]), None, None, None, None)
+    plain = ops.quantize(x.tensor, options.block, options.dtype, options.scale_format)
+    return Quantized(plain, None, None, None, None)
 
 
 def _group(counts: torch.Tensor | None) -> Groups | None:
