@@ -55,17 +55,18 @@ def matmul(call: Call) -> torch.Tensor | Scaled:
 
 def moe(call: MoeCall) -> torch.Tensor:
     _moe_call.check_kinds(call)
-    operands = [part for each in call[:3] for part in _flatten_operand(each)[:3]]
+    given: tuple[Any, ...] = (*call,)  # PyTorch 2.7 cannot trace a slice of a named tuple.
+    operands = [part for each in given[:3] for part in _flatten_operand(each)[:3]]
     activation: tuple[Any, ...] = (call.activation, False, [])
     if not isinstance(call.activation, str):
         fused, numbers = _moe_call.trace_activation(call.activation)
         activation = (fused.region, True, list(numbers))
     options = (*activation, call.quantize_activations, call.target)
     if call.out is None:
-        result: torch.Tensor = torch.ops.fp8gemm.moe(*operands, *call[3:8], *options)
+        result: torch.Tensor = torch.ops.fp8gemm.moe(*operands, *given[3:8], *options)
         return result
     _memory.check_writable_in_graph(call.out)
-    torch.ops.fp8gemm.moe_out(*operands, *call[3:8], *options, call.out)
+    torch.ops.fp8gemm.moe_out(*operands, *given[3:8], *options, call.out)
     return call.out
 
 
