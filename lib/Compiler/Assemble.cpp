@@ -21,15 +21,23 @@ using namespace mlir::fp8gemm;
 /// Each takes as long as the first compilation.
 static constexpr int kMaxRetries = 4;
 
-/// Adds the schedules of these kernels, and says whether any is new.
-static bool noteSchedules(ModuleOp module, ArrayRef<std::string> names,
+/// A short loop could only give way to a smaller tile, which measures about 20%
+/// slower than a spill of a few registers.
+static bool isWorthReplacing(const Schedule &schedule, int64_t spilledBytes) {
+  return schedule.unroll > 2 || spilledBytes > 64;
+}
+
+/// Adds the schedules of the kernels that spill, and says whether any is new.
+static bool noteSchedules(ModuleOp module, const Ptxas::Assembly &assembly,
                           SetVector<Attribute> &schedules) {
   auto kernels = module.lookupSymbol<ModuleOp>(kKernelModuleName);
   FP8GemmDialect::ScheduleAttrHelper helper(module.getContext());
   size_t known = schedules.size();
-  for (const std::string &name : names)
+  for (const auto &[name, bytes] : assembly.spilling)
     if (Operation *kernel = kernels.lookupSymbol(name))
-      if (Attribute schedule = helper.getAttr(kernel))
+      if (auto schedule =
+              dyn_cast_if_present<ScheduleAttr>(helper.getAttr(kernel));
+          schedule && isWorthReplacing(schedule.getValue(), bytes))
         schedules.insert(schedule);
   return schedules.size() != known;
 }
@@ -76,7 +84,7 @@ FailureOr<Artifact> fp8gemm::assemble(ModuleOp module, Artifact &ptx,
   SetVector<Attribute> spilled;
   OwningOpRef<ModuleOp> again;
   for (int retry = 0;
-       retry < kMaxRetries && noteSchedules(module, latest->spilling, spilled);
+       retry < kMaxRetries && noteSchedules(module, *latest, spilled);
        ++retry) {
     again = lowerAgain(source, spilled.getArrayRef(), options);
     if (!again)

@@ -198,8 +198,10 @@ FailureOr<Ptxas::Assembly> Ptxas::assemble(StringRef ptx, Location loc) const {
   for (StringRef line : llvm::split(log, '\n')) {
     if (slowCode.match(line)) {
       assembly.complaints.emplace_back(line.trim());
-      if (line.contains("bytes spill"))
-        assembly.spilling.emplace_back(previous.rsplit(' ').second);
+      if (int64_t bytes = 0;
+          line.contains("bytes spill") &&
+          llvm::to_integer(line.trim().split(' ').first, bytes))
+        assembly.spilling.emplace_back(previous.rsplit(' ').second, bytes);
     }
     previous = line;
   }

@@ -31,8 +31,8 @@ public:
     /// What ptxas has said of spills and of serialized MMAs, which are right
     /// but slow.
     SmallVector<std::string> complaints;
-    /// The names of the kernels that spill.
-    SmallVector<std::string> spilling;
+    /// The names of the kernels that spill, each with the bytes of its frame.
+    SmallVector<std::pair<std::string, int64_t>> spilling;
   };
   FailureOr<Assembly> assemble(StringRef ptx, Location loc) const;
 
