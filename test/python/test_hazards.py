@@ -65,8 +65,8 @@ def sparse_pair():
     ("target", "make", "fields"),
     [
         ("sm_120a", plain_pair, "tile = [64, 64]"),
-        ("sm_90a", lambda: scaled_pair(WEIGHTS), "tile = [64, 64]"),
-        ("sm_90a", lambda: scaled_pair(TOKENS), "tile = [64, 64]"),
+        ("sm_90a", lambda: scaled_pair(WEIGHTS), "tile = [128, 64]"),
+        ("sm_90a", lambda: scaled_pair(TOKENS), "tile = [128, 128]"),
         ("sm_90a", sparse_pair, "tile = [64, 64], swap = true"),
         ("sm_100a", lambda: scaled_pair(WEIGHTS), "tile = [128, 64]"),
     ],
@@ -114,6 +114,28 @@ def test_a_layer_may_not_read_the_groups_of_the_kernel_just_before_it_early(edit
     call(quantizes=True)  # The quantizer has waited for the sort.
     with pytest.raises(RuntimeError, match="reads what an earlier kernel may still write"):
         call(quantizes=False)
+
+
+def test_operands_are_read_early_only_behind_a_kernel_that_repacks_scales(edit_on_load):
+    a, b = integers(256, 8192, TOKENS, "cpu"), integers(32, 8192, WEIGHTS, "cpu")
+    options = {"target": "sm_90a", "schedule": "#fp8gemm.schedule<tile = [128, 16]>"}
+
+    def assume_settled(artifact):
+        description = json.loads(artifact.description)
+        *_, matmul = description["functions"][0]["variants"][0]["launches"]
+        # Whether the scales were repacked follows from their strides.
+        settled = re.compile(r"(and|or)\(.*arg1\.stride")
+        asked = [each for each in matmul["parameters"] if settled.match(each.get("value", ""))]
+        assert len(asked) == 2
+        for each in asked:
+            each["value"] = "1"
+        return artifact._replace(description=json.dumps(description).encode())
+
+    edit_on_load(assume_settled)
+    with fp8gemm.simulator(sm_count=2):
+        assert_exact(a, b, **options)
+        with pytest.raises(RuntimeError, match="reads what an earlier kernel may still write"):
+            fp8gemm.matmul(tma_friendly(a), b, **options)
 
 
 def test_only_weights_that_are_declared_constant_may_be_read_early(edit_on_load):

@@ -92,6 +92,29 @@ def test_only_a_long_matmul_repacks_f32_scales_and_only_if_they_lie_apart(device
     assert count_workspace_bytes(fp8gemm.pack_scales(a), 2) == 0
 
 
+@pytest.mark.gpu
+def test_operands_that_skip_the_wait_come_from_the_quantizer_just_before():
+    """It lets the repacking kernel start early, which in turn lets the matmul."""
+    xs = torch.randn(8, 2048, 4096, dtype=torch.bfloat16, device="cuda")
+    b = fp8gemm.quantize(xs[0], WEIGHTS)
+    expected = torch.stack([fp8gemm.matmul(fp8gemm.quantize(x), b) for x in xs])
+    by_rows = [fp8gemm.quantize(x).scale.contiguous() for x in xs]
+    outs = torch.empty_like(expected)
+
+    def run():
+        # Each call's data takes the memory of the last one's.
+        for x, scale, out in zip(xs, by_rows, outs, strict=True):
+            fp8gemm.matmul(Scaled(fp8gemm.quantize(x).data, scale, TOKENS), b, out=out)
+
+    run()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        run()
+    for _ in range(50):
+        outs.zero_()
+        graph.replay()
+        assert torch.equal(outs, expected)
+
+
 @pytest.mark.hopper
 def test_a_caller_may_pass_no_workspace_for_that(device, monkeypatch):
     launch, sizes = _runtime.Function.launch, []

@@ -182,7 +182,9 @@ def PrefetchOp : FP8Gemm_Op<"async.prefetch"> {
 def AsyncLoadScalesOp : FP8Gemm_Op<"async.load_scales"> {
   let summary = "Start a `tile.load_scales` into a slot";
   let description = [{
-    `signal` is as for `async.load`.
+    `signal` is as for `async.load`. The method `tma` falls back to `cp.async` for
+    scales that are not contiguous. If the load is `fenced`, a proxy fence comes before
+    a copy that does use TMA.
 
     ```mlir
     fp8gemm.async.load_scales %s[%row, %k] block [1, 128] step 1 into %scales signal %slot by cp_async
@@ -191,10 +193,11 @@ def AsyncLoadScalesOp : FP8Gemm_Op<"async.load_scales"> {
   }];
   let arguments = (ins Matrix2D:$source, I32:$row, I32:$k, ScaleTile:$tile,
     AnyTypeOf<[SlotType, SharedPointer]>:$signal, BlockAttr:$block, BoundedAttr<1, 1024>:$step,
-    CopyMethod:$method);
+    CopyMethod:$method, UnitAttr:$fenced);
   let assemblyFormat = [{
     $source `[` $row `,` $k `]` `block` $block `step` $step `into` $tile `signal` $signal
-    `by` $method attr-dict `:` type($source) `,` type($tile) `,` type($signal)
+    `by` $method (`fenced` $fenced^)? attr-dict
+    `:` type($source) `,` type($tile) `,` type($signal)
   }];
   let hasVerifier = 1;
 }

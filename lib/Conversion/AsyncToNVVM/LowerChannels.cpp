@@ -65,6 +65,7 @@ private:
   Int mayLoadEarly(AcquireOp acquire);
   void lowerEarlyAcquire(AcquireOp acquire);
   void skipEarlyLoads(AcquireOp acquire);
+  void fenceRefill(AcquireOp acquire);
   void lowerAcquire(AcquireOp acquire);
   void lowerWait(WaitOp wait);
   void commit(const Fill &fill, Value barrier);
@@ -306,6 +307,19 @@ void ChannelLowering::skipEarlyLoads(AcquireOp acquire) {
   }
 }
 
+/// Scales may turn out to need `cp.async`. A fence would then make each step
+/// wait for the last one's copies, so their load decides.
+void ChannelLowering::fenceRefill(AcquireOp acquire) {
+  SmallVector<Operation *> users;
+  for (OpResult tile : acquire.getTiles())
+    if (fencedTiles.contains(tile.getResultNumber()))
+      llvm::append_range(users, tile.getUsers());
+  if (!llvm::all_of(users, llvm::IsaPred<AsyncLoadScalesOp>))
+    return fenceAsyncProxy(b);
+  for (Operation *load : users)
+    cast<AsyncLoadScalesOp>(load).setFenced(true);
+}
+
 void ChannelLowering::lowerAcquire(AcquireOp acquire) {
   if (acquire.getEarly())
     return lowerEarlyAcquire(acquire);
@@ -314,11 +328,8 @@ void ChannelLowering::lowerAcquire(AcquireOp acquire) {
   Fill fill(acquire);
   b.setInsertionPoint(acquire);
   Int slot = takeSlot(empty, /*previousPhase=*/true);
-  if (!fencesRelease && llvm::any_of(acquire.getTiles(), [&](OpResult tile) {
-        return !tile.use_empty() &&
-               fencedTiles.contains(tile.getResultNumber());
-      }))
-    fenceAsyncProxy(b);
+  if (!fencesRelease)
+    fenceRefill(acquire);
   replaceTiles(acquire.getTiles(), slot);
   Value barrier = full.get(b, slot);
   for (Operation *user : llvm::to_vector(acquire.getSlot().getUsers())) {

@@ -76,6 +76,29 @@ static void prefetch(scf::ForOp loop, int64_t steps) {
         load.getTile().getType(), load.getMulticast(), load.getRankStride());
 }
 
+/// The kernel before this one may only have repacked the scales. Then the
+/// operands need not wait for it, and the other roles release the next kernel.
+static void skipWaitIfSettled(RoleOp role, scf::ForOp loop) {
+  auto awaits = role.getOps<AwaitKernelOp>();
+  auto tiles = cast<ForEachTileOp>(loop->getParentOp());
+  if (tiles.getGroupValues() || !llvm::hasSingleElement(awaits))
+    return;
+  SetVector<Value> matrices;
+  for (AsyncLoadOp load : loop.getOps<AsyncLoadOp>())
+    for (Value operand : load->getOperands())
+      if (isa<MatrixType>(operand.getType()))
+        matrices.insert(operand);
+  if (!llvm::all_of(matrices, llvm::IsaPred<BlockArgument>))
+    return;
+  AwaitKernelOp await = *awaits.begin();
+  ImplicitLocOpBuilder b(await.getLoc(), await);
+  Int isSettled(b, 1, b.getI1Type());
+  for (Value matrix : matrices)
+    isSettled = isSettled & Int(b, IsSettledOp::create(b, matrix));
+  emitIf(b, isSettled == 0,
+         [&] { await->moveBefore(b.getBlock(), b.getInsertionPoint()); });
+}
+
 /// The role's loop along K, if it is its only one. Aligned row ids must be
 /// checked before any are used.
 static scf::ForOp findOperandLoop(RoleOp role) {
@@ -110,6 +133,7 @@ static LogicalResult startEarly(RoleOp role) {
   }
   if (schedule->prefetch > 0)
     prefetch(loop, schedule->prefetch);
+  skipWaitIfSettled(role, loop);
   return success();
 }
 

@@ -118,7 +118,7 @@ static Value repack(ImplicitLocOpBuilder &b, const MatmulOperand &operand) {
 /// takes less time than it saves.
 static Int hasManySteps(ImplicitLocOpBuilder &b, MatmulOp op,
                         const Schedule &schedule) {
-  constexpr int64_t kStepsOfOneKernel = 24, kPlenty = 1 << 16;
+  constexpr int64_t kStepsOfOneKernel = 48, kPlenty = 1 << 16;
   auto count = [&](Value tensor, Axis axis, int64_t unit) {
     return getSize(b, tensor, getDimension(tensor, axis))
         .ceilDiv(unit)
@@ -134,7 +134,7 @@ static Int hasManySteps(ImplicitLocOpBuilder &b, MatmulOp op,
 }
 
 /// The warp that loads scales of any other layout takes issue slots from the
-/// math groups. That slows a large tile by 5% to 25%.
+/// math groups. That slows a large tile by 3% to 15%.
 static void repackScales(MatmulOp op, const Schedule &schedule, Axis axis) {
   MatmulOperand operand = op.getMatmulOperands()[getDimension(axis)];
   bool isA = axis == Axis::Rows;

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "fp8gemm/Schedule/Plan.h"
 #include "fp8gemm/Target/Target.h"
 #include "fp8gemm/Transforms/Passes.h"
 #include "fp8gemm/Transforms/Utils.h"
@@ -50,7 +51,9 @@ static CopyMethod selectMethod(LoadScalesOp load, bool hasTma) {
     return CopyMethod::Window;
   if (!isF32)
     return CopyMethod::Registers;
-  return hasTma && isPerRow && load.getStep() == 1 &&
+  // A small tile's step is shorter than the fence that TMA needs.
+  bool isLarge = count > kMmaRows + kLeadingScales;
+  return hasTma && isLarge && isPerRow && load.getStep() == 1 &&
                  count * sizeof(float) % kCopyAlignment == 0
              ? CopyMethod::Tma
              : CopyMethod::CpAsync;

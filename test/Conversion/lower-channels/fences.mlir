@@ -20,15 +20,16 @@ func.func @operands(%a: !operand, %b: !operand, %init: !result) -> !result {
   return %d : !result
 }
 
-// TMA may bring the scales of rows. Their producer fences them, unless the consumers fence anyway.
+// TMA may bring the scales of rows. Their load then fences them, unless the consumers fence anyway.
 // CHECK-LABEL: @row_scales
 //    LDMATRIX: nvvm.fence.proxy
 //       CHECK: fp8gemm.role <"scales"
 //       CHECK: nvvm.mbarrier.{{try_wait|test.wait}}
-//       WGMMA: nvvm.fence.proxy
-//       CHECK: fp8gemm.async.load_scales
+//       WGMMA: fp8gemm.async.load_scales {{.*}} by tma fenced :
+//    LDMATRIX: fp8gemm.async.load_scales {{.*}} by tma :
 func.func @row_scales(%a: !operand, %sa: tensor<64x8xf32>, %b: !operand, %init: !result) -> !result {
-  %d = fp8gemm.matmul %a scale(%sa, block = [1, 128]), %b outs(%init) schedule(#schedule)
+  %d = fp8gemm.matmul %a scale(%sa, block = [1, 128]), %b outs(%init)
+       schedule(#fp8gemm.schedule<tile = [128, 64], unroll = 1, overlap = false>)
      : !operand, tensor<64x8xf32>, !operand -> !result
   return %d : !result
 }

@@ -4,19 +4,22 @@
 !operand = tensor<?x?xf8E4M3FN>
 !floats = tensor<?x?xf32>
 
-// Row scales go by TMA as far as they can, and the rest one by one.
+// Row scales go by TMA if they can, and only then need a fence. Otherwise each lane copies four.
 // CHECK-LABEL: @tma
 // CHECK: fp8gemm.role <"scales"
+// CHECK-NOT: nvvm.fence.proxy
 // CHECK: scf.if
+// CHECK: nvvm.fence.proxy
 // CHECK: nvvm.mbarrier.expect_tx
 // CHECK: nvvm.cp.async.bulk.shared.cluster.global
-// CHECK: nvvm.cp.async.shared.global %{{.*}}, %{{.*}}, 4
-// CHECK: nvvm.cp.async.mbarrier.arrive {{.*}}noinc
-// CHECK: } else {
 // CHECK: nvvm.mbarrier.arrive %{{.*}}, %c32_i32
+// CHECK: } else {
+// CHECK-NOT: {{nvvm.fence.proxy|scf.for}}
+// CHECK-COUNT-4: nvvm.cp.async.shared.global %{{.*}}, %{{.*}}, 4
+// CHECK: nvvm.cp.async.mbarrier.arrive {{.*}}noinc
 func.func @tma(%a: !operand, %s: !floats, %init: !floats) {
-  %d = fp8gemm.matmul %a scale(%s, block = [1, 128]), %a outs(%init) schedule(#schedule)
-     : !operand, !floats, !operand -> !floats
+  %d = fp8gemm.matmul %a scale(%s, block = [1, 128]), %a outs(%init)
+       schedule(#fp8gemm.schedule<tile = [128, 128]>) : !operand, !floats, !operand -> !floats
   return
 }
 

@@ -21,14 +21,22 @@ func.func @operands(%a: !a, %b: !b, %init: !floats) {
   return
 }
 
-// Rows have enough scales for a bulk copy. A block has so few that one load serves many steps.
+// 128 rows have enough scales for a bulk copy. A block has so few that one load serves many steps.
 // CHECK-LABEL: @along_k
 // TMA: fp8gemm.tile.load_scales {{.*}} block [1, 128] step 1 by tma
 // ADA: fp8gemm.tile.load_scales {{.*}} block [1, 128] step 1 by cp_async
 // CHECK: fp8gemm.tile.load_scales {{.*}} block [128, 128] step 64 by window
 func.func @along_k(%a: !a, %s: !floats, %init: !floats) {
   %d = fp8gemm.matmul %a scale(%s, block = [1, 128]), %a scale(%s, block = [128, 128]) outs(%init)
-       schedule(#schedule) : !a, !floats, !a, !floats -> !floats
+       schedule(#fp8gemm.schedule<tile = [128, 64]>) : !a, !floats, !a, !floats -> !floats
+  return
+}
+
+// CHECK-LABEL: @few_rows
+// CHECK: fp8gemm.tile.load_scales {{.*}} block [1, 128] step 1 by cp_async
+func.func @few_rows(%a: !a, %s: !floats, %init: !floats) {
+  %d = fp8gemm.matmul %a scale(%s, block = [1, 128]), %a outs(%init) schedule(#schedule)
+     : !a, !floats, !a -> !floats
   return
 }
 

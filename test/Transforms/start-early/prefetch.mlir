@@ -14,7 +14,10 @@
 //  CHECK-NEXT:     fp8gemm.async.prefetch %[[B]][%[[COLUMN]], %[[K]]] as !fp8gemm.tile<32x128xf8E4M3FN, shared<swizzle = 128>>
 //  CHECK-NEXT:   }
 //  CHECK-NEXT: }
-//  CHECK-NEXT: fp8gemm.await_previous_kernel
+// The operands need no wait if an earlier kernel of the call has waited for both.
+// CHECK-COUNT-2: fp8gemm.matrix.is_settled
+//       CHECK: scf.if
+//  CHECK-NEXT:   fp8gemm.await_previous_kernel
 
 // It comes before the wait for the previous kernel, and every real load after.
 // PTX-LABEL: .entry fp8gemm_weights_matmul

@@ -68,7 +68,12 @@ private:
   int64_t countWindowSteps();
   void holdRowWindow(scf::ForOp loop, ArrayRef<Int> ids);
   void convert();
-  void copyByLanes(Int begin, Int end);
+  Int countInside() {
+    return (scales.getSize(0).max(firstRow) - firstRow).min(count);
+  }
+  void copyEntry(Int entry, Value from);
+  void copyBlocks();
+  void copyRows();
   void copyInBulkIfPossible();
   void copyWords();
   SmallVector<Int> holdIds() {
@@ -183,46 +188,56 @@ void ScaleLoad::convert() {
     });
 }
 
-void ScaleLoad::copyByLanes(Int begin, Int end) {
-  Int stride(b, kWarpSize);
-  emitFor(b, begin + lane, end, stride, [&](Int entry) {
-    // These go through L1, where the next steps may find their own.
-    Value from = scales.getClampedAddress(getRow(entry), column);
-    NVVM::CpAsyncOp::create(b, getDestination(entry), from, sizeof(float),
-                            NVVM::LoadCacheModifierKind::CA,
-                            /*cpSize=*/Value());
+/// These go through L1, where the next steps may find their own.
+void ScaleLoad::copyEntry(Int entry, Value from) {
+  NVVM::CpAsyncOp::create(b, getDestination(entry), from, sizeof(float),
+                          NVVM::LoadCacheModifierKind::CA, /*cpSize=*/Value());
+}
+
+void ScaleLoad::copyBlocks() {
+  Int end(b, count), stride(b, kWarpSize);
+  emitFor(b, lane, end, stride, [&](Int entry) {
+    copyEntry(entry, scales.getClampedAddress(getRow(entry), column));
   });
   NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
 }
 
+/// With a loop, the warp would take longer for a step than a small tile's MMAs.
+void ScaleLoad::copyRows() {
+  Int inside = countInside();
+  Int pitch = scales.getStride(0) * (kWarpSize * sizeof(float));
+  Value from = scales.getClampedAddress(firstRow + lane, column);
+  for (int64_t first = 0; first < count; first += kWarpSize) {
+    // Otherwise LLVM would keep each address through the whole loop.
+    Value bits = LLVM::PtrToIntOp::create(b, b.getI64Type(), from);
+    from = LLVM::IntToPtrOp::create(b, from.getType(), pin(b, bits).front());
+    emitIf(b, lane + first < inside, [&] { copyEntry(lane + first, from); });
+    from = addBytes(b, from, pitch);
+  }
+  NVVM::CpAsyncMBarrierArriveOp::create(b, op.getSignal(), /*noinc=*/true);
+}
+
+/// The test does not depend on the step, so it leaves the loop.
 void ScaleLoad::copyInBulkIfPossible() {
-  Value first = scales.getClampedAddress(firstRow, column);
-  Int isAligned = Int(b, LLVM::PtrToIntOp::create(b, b.getI32Type(), first)) %
-                      kCopyAlignment ==
-                  0;
-  Int isContiguous = scales.getStride(0) == 1;
-  Int inside = (scales.getSize(0).max(firstRow) - firstRow).min(count);
-  Int inBulk =
-      (isAligned & isContiguous)
-          .select(inside / kScalesPerPiece * kScalesPerPiece, Int(b, 0));
-  emitIf(b, inBulk != 0, [&] {
+  Int inside = countInside();
+  Int isPossible = scales.transpose().hasAlignedRows(kCopyAlignment);
+  isPossible = isPossible & ((firstRow | inside) % kScalesPerPiece == 0);
+  auto copyInBulk = [&] {
+    Value first = scales.getClampedAddress(firstRow, column);
+    if (op.getFenced())
+      fenceAsyncProxy(b);
     emitElected(b, [&] {
-      Int bytes = inBulk * sizeof(float);
+      Int bytes = inside * sizeof(float);
       NVVM::MBarrierExpectTxOp::create(b, op.getSignal(), bytes);
       NVVM::CpAsyncBulkGlobalToSharedClusterOp::create(
           b, tile, first, op.getSignal(), bytes, /*multicastMask=*/Value(),
           /*l2CacheHint=*/Value());
-    });
-  });
-  auto arriveForLanes = [&] {
-    emitElected(b, [&] {
+      // The barrier expects each lane, as after `cp.async`.
       NVVM::MBarrierArriveOp::create(b, /*res=*/Type(), op.getSignal(),
                                      Int(b, kWarpSize));
     });
   };
-  emitIf(
-      b, inBulk != inside, [&] { copyByLanes(inBulk, inside); },
-      arriveForLanes);
+  emitIf(b, isPossible & (inside != 0), copyInBulk, [&] { copyRows(); });
 }
 
 /// The bytes past the end of K may be padding that holds NaN, and are not read.
@@ -277,9 +292,10 @@ void ScaleLoad::lower() {
   case CopyMethod::Tma:
     return copyInBulkIfPossible();
   case CopyMethod::CpAsync:
-    return op.getTile().getType().isScaleWords()
-               ? copyWords()
-               : copyByLanes(Int(b, 0), Int(b, count));
+    if (op.getTile().getType().isScaleWords())
+      return copyWords();
+    return op.getBlock().getRows() == 1 && op.getStep() == 1 ? copyRows()
+                                                             : copyBlocks();
   case CopyMethod::Registers:
     return convert();
   case CopyMethod::Window:
