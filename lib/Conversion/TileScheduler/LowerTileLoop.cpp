@@ -67,7 +67,10 @@ private:
   void forEachUnit(Int count, function_ref<void(Int)> body);
   void forEachUnitByLanes(Int count, function_ref<Tile(Int)> find,
                           function_ref<void(const Tile &)> body);
+  void forEachTile(Int count, function_ref<Tile(Int)> find,
+                   function_ref<void(const Tile &)> body);
   void inlineBody(const Place &place, ValueRange otherArguments);
+  void inlineBody(const Tile &tile);
   bool keepsTensorCoresWaiting();
 
   Pair getRangeOfK();
@@ -217,6 +220,19 @@ bool TileLoop::keepsTensorCoresWaiting() {
          (!s.pivot || tiles.getBody()->getArguments().back().use_empty());
 }
 
+void TileLoop::forEachTile(Int count, function_ref<Tile(Int)> find,
+                           function_ref<void(const Tile &)> body) {
+  if (s.splitK == 1 && keepsTensorCoresWaiting())
+    forEachUnitByLanes(count, find, body);
+  else
+    forEachUnit(count, [&](Int unit) { body(find(unit)); });
+}
+
+void TileLoop::inlineBody(const Tile &tile) {
+  auto [kBegin, kEnd] = getRangeOfK();
+  inlineBody(tile.place, {kBegin, kEnd, tile.group, tile.groupEnd});
+}
+
 /// The table's pieces are a cluster high, so each is one line of units.
 void TileLoop::lowerRaggedGroups() {
   Int unitsPerPiece = Units(sizes, s).along[1 - axis];
@@ -230,15 +246,8 @@ void TileLoop::lowerRaggedGroups() {
     place.origin[axis] = place.origin[axis] + range.begin;
     return {place, group, range.begin + range.size};
   };
-  auto body = [&](const Tile &tile) {
-    auto [kBegin, kEnd] = getRangeOfK();
-    inlineBody(tile.place, {kBegin, kEnd, tile.group, tile.groupEnd});
-  };
-  Int count = table->countPieces(b) * unitsPerPiece;
-  if (s.splitK == 1 && keepsTensorCoresWaiting())
-    forEachUnitByLanes(count, find, body);
-  else
-    forEachUnit(count, [&](Int unit) { body(find(unit)); });
+  forEachTile(table->countPieces(b) * unitsPerPiece, find,
+              [&](const Tile &tile) { inlineBody(tile); });
 }
 
 /// A unit lies within one aligned run of rows, whose first row names its group.
@@ -249,7 +258,7 @@ void TileLoop::lowerRowIds() {
     return loadClamped(b, tiles.getGroupValues(), row.min(sizes[axis] - 1),
                        /*least=*/-1, groups);
   };
-  forEachUnit(units.count, [&](Int unit) {
+  auto find = [&](Int unit) -> Tile {
     Place place = locate(units, unit, [&](Int row) {
       Int upper = loadId(row);
       return upper == loadId(row + s.tileM);
@@ -257,23 +266,13 @@ void TileLoop::lowerRowIds() {
     int64_t unitRows = axis == 0 ? s.tileM * s.clusterM : s.tileN * s.clusterN;
     Int first = place.origin[axis] / unitRows * unitRows;
     Int group = loadId(first);
-    Int isFull = loadId(first + (unitRows - 1)) == group;
+    Int last = findLast(b, unitRows,
+                        [&](Int row) { return loadId(first + row) == group; });
+    return {place, group, (first + last + 1).min(sizes[axis])};
+  };
+  forEachTile(units.count, find, [&](const Tile &tile) {
     // Read as unsigned, padding's -1 is no group either.
-    emitIf(b, group < groups, [&] {
-      auto last = scf::IfOp::create(
-          b, isFull,
-          [&](OpBuilder &, Location) {
-            scf::YieldOp::create(b, Value(Int(b, unitRows - 1)));
-          },
-          [&](OpBuilder &, Location) {
-            scf::YieldOp::create(b, Value(findLast(b, unitRows, [&](Int row) {
-                                   return loadId(first + row) == group;
-                                 })));
-          });
-      Int end = (first + last.getResult(0) + 1).min(sizes[axis]);
-      auto [kBegin, kEnd] = getRangeOfK();
-      inlineBody(place, {kBegin, kEnd, group, end});
-    });
+    emitIf(b, tile.group < groups, [&] { inlineBody(tile); });
   });
 }
 

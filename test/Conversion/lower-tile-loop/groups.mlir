@@ -52,9 +52,9 @@
 // IDS: arith.minui %{{.*}}, %c299_i32
 // IDS: arith.maxsi %{{.*}}, %c-1_i32
 // IDS-NEXT: %[[GROUP:.*]] = arith.minsi %{{.*}}, %c4_i32
+// IDS: %[[END:.*]] = arith.minui %{{.*}}, %c300_i32
 // IDS: %[[IS_GROUP:.*]] = arith.cmpi ult, %[[GROUP]], %c4_i32
 // IDS-NEXT: scf.if %[[IS_GROUP]]
-// IDS: %[[END:.*]] = arith.minui %{{.*}}, %c300_i32
 // IDS: "test.tile"(%{{.*}}, %c0_i32, %c512_i32, %[[GROUP]], %[[END]])
 
 // BATCH: operations(%c122880000)
