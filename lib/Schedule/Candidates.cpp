@@ -97,17 +97,27 @@ static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
     int64_t usable = splits == 2 ? smCount : smCount * 85 / 100;
     if (tiles * splits <= usable && splits * kUsualTileK <= problem.k)
       schedules.emplace_back(tile).splitK = splits;
-    // One math group that converts its weights barely keeps up with memory. A
-    // second CTA on each SM fills its waits, and few stages let the next kernel
-    // start.
-    if (oriented.convertsInto(MemorySpace::Registers) && hasAllSms &&
-        tile.tileM == kMmaRows && splits == 2 && tiles <= smCount &&
-        2 * tiles > smCount) {
-      Schedule &shared = schedules.emplace_back(tile);
-      shared.splitK = shared.ctasPerSm = 2;
-      shared.stages = 4;
-      shared.prefetch = 0;
-    }
+  }
+  if (!oriented.convertsInto(MemorySpace::Registers) || !hasAllSms ||
+      tile.tileM != kMmaRows || 2 * tiles <= smCount)
+    return schedules;
+  // One math group that converts its weights barely keeps up with memory. More
+  // CTAs on each SM fill its waits.
+  Schedule shared = tile;
+  shared.splitK = 2;
+  shared.prefetch = 0;
+  if (tiles <= smCount) {
+    // Few stages let the next kernel start.
+    shared.ctasPerSm = 2;
+    shared.stages = 4;
+    schedules.push_back(shared);
+  } else if (!problem.grouping) {
+    // Such short CTAs start as others end, and so leave no SM idle for long.
+    shared.ctasPerSm = 4;
+    schedules.push_back(shared);
+    if (tiles <= 3 * smCount)
+      schedules.emplace_back(tile).ctasPerSm =
+          llvm::divideCeilSigned(tiles, smCount);
   }
   return schedules;
 }

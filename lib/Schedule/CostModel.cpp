@@ -167,6 +167,9 @@ CostModel::CostModel(const Problem &problem, const Schedule &s,
 double CostModel::countUnits(const Problem::Side &side,
                              int64_t unitRows) const {
   double units = static_cast<double>(p.getTypicalRows(side)) / unitRows;
+  // Such groups are padded already, so each unit is full.
+  if (side.grouping == Grouping::RowIds)
+    return llvm::divideCeilSigned(side.rows, unitRows) / groups;
   // Each tile decodes its weights again, so it counts how often a group spills
   // into another. That is rare while the unit is two deviations longer.
   double rows = p.getTypicalRows(side);

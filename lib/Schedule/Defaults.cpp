@@ -141,7 +141,9 @@ static int64_t chooseTileK(const Problem &oriented, const Schedule &s,
     return oriented.scaledK;
   // TMA reads memory fastest in rows of 128 bytes.
   if (oriented.convertsInto(MemorySpace::Registers) &&
-      oriented.a.storedScaleK > kUsualTileK && s.tileN <= 32 &&
+      oriented.a.storedScaleK > kUsualTileK &&
+      s.tileN * oriented.b.mmaBits <= 32 * 16 &&
+      s.tileM * oriented.a.parts <= 256 &&
       oriented.k % (2 * kUsualTileK) == 0 && target.has(Target::Tma))
     return 2 * kUsualTileK;
   if (oriented.b.mmaBits == 8 ||

@@ -67,7 +67,7 @@ Schedule Step::share(const Candidate &best) const {
     return best.schedule;
   Schedule shared{rows, columns, /*swap=*/1};
   bool isTall = p.b.parts == 1 && countTiles(rows) > 2 * smCount;
-  if (isTall && (!p.b.isConverted() || p.b.mmaBits == 8))
+  if (isTall && !p.b.isConverted())
     shared.tileM *= 2;
   if (!isTall || p.b.isConverted())
     shared.ctasPerSm = 2;

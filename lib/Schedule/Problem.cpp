@@ -131,7 +131,9 @@ Problem::Problem(MatmulOp op, const Target &target)
   MatmulOperand dense = op.getDenseOperand();
   k = dense.getPacking() *
       getSize(dense.data, getColumnDimension(dense.data),
-              /*typical=*/grouping == Grouping::AlongK ? 2048 * groups : 4096);
+              /*typical=*/
+              std::max<int64_t>(grouping == Grouping::AlongK ? 512 * groups : 0,
+                                4096));
 }
 
 int64_t Problem::countRowCtas(const Schedule &schedule) const {
@@ -152,6 +154,9 @@ int64_t Problem::countGroupsIn(const Side &side) const {
 }
 
 int64_t Problem::countActiveGroups() const {
+  if (grouping == Grouping::RowIds)
+    return std::clamp<int64_t>((a.grouping ? a : b).rows / kGroupAlignment, 1,
+                               groups);
   if (!isUnaligned(grouping))
     return groups;
   double rows = (a.grouping ? a : b).rows * occupancy;
@@ -178,7 +183,7 @@ double Problem::countMostTiles(const Schedule &schedule) const {
 int64_t Problem::getTypicalRows(const Side &side) const {
   if (side.grouping && expectedRows)
     return std::min(*expectedRows, side.rows);
-  if (isUnaligned(side.grouping))
+  if (isUnaligned(side.grouping) || side.grouping == Grouping::RowIds)
     return std::llround(std::ceil(side.rows * occupancy / countActiveGroups()));
   return llvm::divideCeilSigned(side.rows, countGroupsIn(side));
 }

@@ -130,7 +130,9 @@ static int64_t countSafeAccumulators(const Problem &p, const Schedule &s) {
   bool hasLongEpilogue = (matrices != 0 && p.b.vectors != 0) ||
                          (p.b.resultBlock != 0 &&
                           getPartialK(p.a.block, p.b.block, s.tileK) < s.tileK);
-  if (reducesRows || (scalesColumns && !p.a.isSparse) ||
+  bool isWeightGradient =
+      p.a.scalesEachRow(s.tileM) && !hasInputs && p.b.resultBlock == 0;
+  if (reducesRows || (scalesColumns && !p.a.isSparse && !isWeightGradient) ||
       (hasLongEpilogue && p.promotes) ||
       (hasInputs && p.promotes && (promotesOften || p.isInteger)))
     return 96;

@@ -48,6 +48,15 @@ static SmallVector<int64_t> listRangeEnds(const Problem &problem) {
   if (isUnaligned(problem.grouping))
     for (int64_t m = 8; m <= groups; m *= 2)
       ends.push_back(m);
+  // With row ids, M says exactly how many tiles there are.
+  if (problem.grouping == Grouping::RowIds) {
+    auto getStep = [](uint64_t m) {
+      return m < 8192 ? kGroupAlignment : llvm::bit_floor(m) / 4;
+    };
+    for (int64_t m = kGroupAlignment; m <= kManyRows * groups; m += getStep(m))
+      ends.push_back(m);
+    return ends;
+  }
   // The sizes of groups vary more than finer ranges would tell apart.
   auto getStep = [&](int64_t rows) -> int64_t {
     return problem.a.grouping || rows < 32 ? rows

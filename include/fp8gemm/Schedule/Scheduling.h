@@ -72,8 +72,8 @@ struct Variant {
   }
 };
 
-/// With the quantizer that feeds it, a layer needs at most 12 kernels.
-constexpr size_t kMaxVariants = 11;
+/// With the quantizer that feeds it, a layer needs at most 16 kernels.
+constexpr size_t kMaxVariants = 15;
 
 /// The variants that serve every M, in the order of their least; none if
 /// nothing fits into an SM.
