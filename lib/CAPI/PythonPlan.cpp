@@ -15,7 +15,7 @@ using namespace fp8gemm::runtime;
 
 namespace fp8gemm::python {
 
-static constexpr size_t kMaxSteps = 4, kMaxViews = 48, kMaxResults = 8;
+static constexpr size_t kMaxSteps = 5, kMaxViews = 48, kMaxResults = 8;
 /// The given tensors, their copies, the results and the scratch memory.
 static constexpr size_t kMaxBuffers =
     2 * Arguments::kMaxTensors + kMaxResults + 1;

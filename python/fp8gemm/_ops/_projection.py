@@ -18,7 +18,7 @@ from fp8gemm._tensors._scaled import Scaled, unchecked_scaled
 NAME = "projection"
 TOKEN_BLOCK, WEIGHT_BLOCK = (1, 128), (128, 128)
 # Up to so many rows, a quantizer costs more time than FP8 activations save.
-FEW_ROWS = 16
+FEW_ROWS = 32
 
 # x[..., K]; the weight, which is quantized first if it is a tensor; the bias; a static scale of x;
 # the format of new scales; the result's type, by default that of x; and K, for a plan to check.

@@ -10,6 +10,7 @@ from fp8gemm._ops import _projection
 from fp8gemm._ops._matmul import matmul
 from fp8gemm._ops._quantize import quantize
 from fp8gemm._tensors._checks import is_traced
+from fp8gemm.nn._layer import find_autocast_dtype
 from fp8gemm.nn._modules import Linear
 from fp8gemm.nn._siblings import Siblings
 
@@ -83,8 +84,8 @@ class GatedMLP(torch.nn.Module):
         if not frozen or (bias is not None and bias.requires_grad and torch.is_grad_enabled()):
             return None
 
-        first, second = joined.frozen.weights(joined.data), frozen.weights(down.weight)
-        form, _, out_dtype, _ = gate._recipe(x)
+        first, second = joined.weights, frozen.weights(down.weight)
+        form, out_dtype = gate.scale_format, find_autocast_dtype(x)
         rows = x.shape[:-1].numel()
         a: Any = x
         if rows not in _projection.rows_in_16_bits(x.dtype, first):

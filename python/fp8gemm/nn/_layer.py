@@ -126,9 +126,10 @@ class Layer(torch.nn.Module):
         )
 
     def _frozen(self) -> Frozen | None:
-        form, scale, weight = self._form, self.weight_scale_inv, self.weight
-        if form is None or scale is None:
+        form = self._form
+        if form is None or (scale := self.weight_scale_inv) is None:
             return None
+        weight = self.weight
         if (weight.requires_grad or scale.requires_grad) and torch.is_grad_enabled():
             raise ValueError("a quantized weight cannot be trained; call dequantize_weight() first")
         # FSDP's mixed precision casts every parameter, and would round the scales.
@@ -175,9 +176,7 @@ class Layer(torch.nn.Module):
         return self._kept
 
     def _recipe(self, x: torch.Tensor, kept: Quantized | None = None) -> Recipe:
-        kind = "cuda" if x.is_cuda else "cpu"  # In a tenth of the time of `x.device.type`.
-        out_dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else None
-        return Recipe(self.scale_format, self.gradient_dtype, out_dtype, kept)
+        return Recipe(self.scale_format, self.gradient_dtype, find_autocast_dtype(x), kept)
 
     def _hold(self, weight: torch.Tensor, frozen: Frozen | None) -> None:
         _parameters.refill(self, "weight", weight, requires_grad=frozen is None)
@@ -326,6 +325,11 @@ class Layer(torch.nn.Module):
         if _sharded.is_sharded(self.weight):
             raise ValueError("a layer that is sharded cannot change the format of its weight")
         return torch.empty(like.shape, dtype=like.dtype, device=self.weight.device)
+
+
+def find_autocast_dtype(x: torch.Tensor) -> torch.dtype | None:
+    kind = "cuda" if x.is_cuda else "cpu"  # In a tenth of the time of `x.device.type`.
+    return torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else None
 
 
 def quantize_blocks(weight: torch.Tensor, scale_format: ScaleFormat) -> Scaled:

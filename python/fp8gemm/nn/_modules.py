@@ -63,6 +63,8 @@ class Linear(Layer, torch.nn.Linear):
         # It is no parameter after a parametrization, and FSDP may have cast it.
         if weight is None or "bias" not in held or (form and weight.dtype is not form.dtype):
             return self._forward(x)
+        if not form and weight.requires_grad and torch.is_grad_enabled():
+            return self._forward(x)
         kind = "cuda" if weight.is_cuda else "cpu"
         out_dtype = torch.get_autocast_dtype(kind) if is_autocast_enabled(kind) else None
         if form and form.layout == "plain" and not form.element:

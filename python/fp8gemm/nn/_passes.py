@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 
 from fp8gemm._ops import _chain, _projection
-from fp8gemm._ops._both_ways import Options, Quantized, Source, quantize_both_ways
+from fp8gemm._ops._both_ways import Options, Quantized, Source
 from fp8gemm._ops._chain import Ops
 from fp8gemm._ops._projection import TOKEN_BLOCK, WEIGHT_BLOCK
 from fp8gemm._ops._quantize import quantize
@@ -146,14 +146,16 @@ def backward(
     """`saved` and `tensors` are from `Weight.save`. x is read only if that had no transposed x."""
     weight, scale, global_scale, x_data, x_scale = tensors
     assert weight is not None
-    form, b, transposed, total = saved.recipe.scale_format, None, None, None
+    form, b, total = saved.recipe.scale_format, None, None
+    transposed: Scaled | Source | None = None
     if wanted.x:
         frozen = None if scale is None else Frozen(saved.form, scale, global_scale, None)  # type: ignore[arg-type]
         b = _transpose_weight(weight, frozen, saved.recipe)
     if x_data is not None and x_scale is not None:
         transposed = (Scaled if is_traced() else unchecked_scaled)(x_data, x_scale, TOKEN_BLOCK)
     elif wanted.weight:
-        transposed = quantize_both_ways(x, Options(TOKEN_BLOCK, _E4M3, form), counts).transposed
+        # Within the chain, its results need no tensors of their own.
+        transposed = x if saved.handle is None else _transpose_rows(Ops(), x, form, counts)
     if wanted.weight and counts is None:
         # As one group, K is a run-time size, and so one kernel serves any number of tokens.
         total = dy.tensor.new_full((1,), dy.tensor.shape[0], dtype=torch.int32)
@@ -167,7 +169,7 @@ def backward(
         _backward_pass, dy, b, transposed, counts, total, options, *dtypes
     )
     if is_fused:
-        assert transposed is not None
+        assert isinstance(transposed, Scaled)
         dw = _accumulate(saved, weight, a, transposed, total if counts is None else padded)
     elif dw is not None and counts is None:
         dw = dw.view(weight.shape)
@@ -178,7 +180,7 @@ def _backward_pass(
     ops: Ops,
     dy: Source,
     weight: torch.Tensor | Scaled | None,
-    x: Scaled | None,
+    x: Scaled | Source | None,
     counts: torch.Tensor | None,
     total: torch.Tensor | None,
     options: Options,
@@ -194,8 +196,15 @@ def _backward_pass(
         dx = ops.matmul(rows, weight, groups=_group(counts), out_dtype=dx_dtype)
     if x is None or dw_dtype is None:
         return dx, None, *sums, transposed, padded
+    if isinstance(x, Source):
+        x = _transpose_rows(ops, x, options.scale_format, counts)
     spans = Groups.along_k(padded if total is None else total)
     return dx, ops.matmul(transposed, x, groups=spans, out_dtype=dw_dtype), *sums, None, None
+
+
+def _transpose_rows(ops: Ops, x: Source, form: ScaleFormat, counts: torch.Tensor | None) -> Scaled:
+    transposed: Scaled = ops.both_ways(x, Options(TOKEN_BLOCK, _E4M3, form), counts).transposed
+    return transposed
 
 
 def _quantize_rows(ops: Ops, x: Source, options: Options, counts: torch.Tensor | None) -> Quantized:

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn import Parameter
 
+from fp8gemm._ops import _projection
 from fp8gemm._tensors._checks import is_traced
 from fp8gemm._tensors._scaled import Scaled
-from fp8gemm.nn import _linear, _weights
-from fp8gemm.nn._frozen import Form, Frozen, freeze
-from fp8gemm.nn._layer import Layer
-from fp8gemm.nn._passes import Weight
+from fp8gemm.nn import _weights
+from fp8gemm.nn._frozen import Form, freeze
+from fp8gemm.nn._layer import Layer, find_autocast_dtype
 
 
 class Joined(NamedTuple):
-    data: torch.Tensor
-    frozen: Frozen
+    weights: Scaled
+    input_scale: torch.Tensor | None
     bias: torch.Tensor | None
     # Of the layers' parameters, which are views of these tensors.
     addresses: list[int]
@@ -48,8 +48,8 @@ class Siblings:
         self.update()
 
     def joined(self, x: torch.Tensor) -> Joined | None:
-        """The weights of all, if they are still joined and this call needs no gradient."""
-        if is_traced() or x.is_meta or (joined := self._intact()) is None:
+        """The weights of all, if they are still joined and this eager call needs no gradient."""
+        if x.is_meta or (joined := self._intact()) is None:
             return None
         if torch.is_grad_enabled():
             parameters = (each for layer in self.layers for each in layer._parameters.values())
@@ -59,10 +59,12 @@ class Siblings:
 
     def multiply(self, x: torch.Tensor) -> Sequence[torch.Tensor]:
         """Each layer's result, or nothing if they must run alone."""
-        if x.shape[-1:] != (self.layers[0].in_features,) or (joined := self.joined(x)) is None:
+        first = self.layers[0]
+        if x.shape[-1:] != (first.in_features,) or (joined := self.joined(x)) is None:
             return ()
-        data, frozen, bias, _ = joined
-        y = _linear.linear(x, Weight(data, frozen, None, self.layers[0]._recipe(x)), bias)
+        weights, input_scale, bias, _ = joined
+        options = first.scale_format, find_autocast_dtype(x), first.in_features
+        y = _projection.project((x, weights, bias, input_scale, *options))
         return y.split_with_sizes(self._widths, -1)
 
     def multiply_ahead(self, _: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -99,7 +101,7 @@ class Siblings:
                     None if bias is None else bias[start : start + count],
                 )
                 start += count
-        self._joined = Joined(data, whole, bias, self._list_addresses())
+        self._joined = Joined(whole.weights(data), whole.input_scale, bias, self._list_addresses())
 
     def _intact(self) -> Joined | None:
         joined = self._joined
