@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.nn import functional
 
 from bench.matmul import InputSet, Matmul, expected_rows
 from bench.operands import PaddedRows, by_columns
@@ -90,7 +91,12 @@ def cublaslt(work: Matmul, inputs: InputSet) -> Call:
         rows = PaddedRows([m], CUBLASLT_ALIGNMENT, out.device)
         padded, out = rows.pad(a), rows.padded_result(out)
         a = Scaled(padded.data, by_columns(padded.scale), a.block)
-    return Call(_scaled_mm(work, _pair(a), _pair(inputs.b), out), lambda: out[:m])
+    data, scale = _pair(inputs.b)
+    if work.b_block == (128, 128):
+        # It reads each row of scales as if that were padded, which PyTorch does not know.
+        wide = functional.pad(scale, (0, -scale.shape[1] % CUBLASLT_ALIGNMENT))
+        scale = wide.flatten()[: scale.numel()].view(scale.shape)
+    return Call(_scaled_mm(work, _pair(a), (data, scale), out), lambda: out[:m])
 
 
 def cublaslt_on_streams(work: Matmul, inputs: InputSet) -> Call:

@@ -8,20 +8,20 @@ import torch
 
 from fp8gemm._cli import _timing as timing
 
-ROUNDS, CALLS = 10, 5
 
-
-def measure(calls: Sequence[Callable[[], object]]) -> list[float]:
-    """The median µs of each. They take turns, with a rest before each turn."""
+def measure(
+    calls: Sequence[Callable[[], object]], rounds: int = 10, repeats: int = 5
+) -> list[float]:
+    """The median µs of each. They take turns of `repeats` calls, with a rest before each turn."""
     times: list[list[float]] = [[] for _ in calls]
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for call, its_times in zip(calls, times, strict=True):
             time.sleep(timing.IDLE_SECONDS)
             call()
             torch.cuda.synchronize()
             start = time.perf_counter()
-            for _ in range(CALLS):
+            for _ in range(repeats):
                 call()
             torch.cuda.synchronize()
-            its_times.append((time.perf_counter() - start) * 1e6 / CALLS)
+            its_times.append((time.perf_counter() - start) * 1e6 / repeats)
     return [statistics.median(each) for each in times]

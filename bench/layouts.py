@@ -47,6 +47,11 @@ def _ue8m0(layout: ScaleLayout) -> Storage:
     return lambda inputs: replace(inputs, a=pack(inputs.a), b=pack(inputs.b))
 
 
+def _prepared(inputs: InputSet) -> InputSet:
+    weights = fp8gemm.pack_scales(inputs.b, scale_format="ue8m0")
+    return replace(inputs, b=fp8gemm.prepare(weights))
+
+
 def _weights_by_columns(inputs: InputSet) -> InputSet:
     b = inputs.b
     return replace(inputs, b=Scaled(b.data.T.contiguous().T, b.scale, b.block))
@@ -72,6 +77,8 @@ LAYOUTS: list[tuple[Matmul, int, dict[str, Storage]]] = [
         },
     ),
     (_BLOCKWISE, 1, {"One column fewer": _as_made, "The same, rows padded": _padded_result}),
+    (PowersOfTwo((1, 128), (32, 32)), 0, {"1x128 by 32x32, UE8M0, prepared": _prepared}),
+    (PowersOfTwo((1, 128), (1, 32)), 0, {"1x128 by 1x32, UE8M0, prepared": _prepared}),
     (
         PowersOfTwo((1, 32), (1, 32)),
         0,

@@ -17,6 +17,8 @@ from fp8gemm._cli import _timing as timing
 
 # A whole layer has eight rounded operands behind a gradient.
 ERROR_BOUND = 0.08
+# In a long turn, the host runs ahead of the GPU as it does in a model.
+ROUNDS, PASSES = 5, 20
 
 
 class Case(NamedTuple):
@@ -137,7 +139,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     print("|---:" * 9 + "|")
     means = []
     for kind, cases in suites.items():
-        times = [eager.measure(calls[case]) for case in cases]
+        times = [eager.measure(calls[case], ROUNDS, PASSES) for case in cases]
         for case, each in zip(cases, times, strict=True):
             cells = case.experts or "-", *case[1:4], *map(round, each), f"{errors[case]:.3f}"
             print("|", " | ".join(map(str, cells)), "|")

@@ -457,7 +457,7 @@ def test_sustained_load_gives_a_row_for_each_contender(fake_gpu, capsys):
 
 def test_every_layout_gives_the_same_product(fake_gpu, capsys):
     assert layouts.main(["--shape", "24x128x256"]) == 0
-    assert capsys.readouterr().out.count("| 50.0 |\n") == 10
+    assert capsys.readouterr().out.count("| 50.0 |\n") == 12
 
 
 @pytest.mark.skipif("FP8GEMM_BUILD_DIR" not in os.environ, reason="needs the build's fp8-opt")
