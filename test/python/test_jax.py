@@ -85,6 +85,31 @@ def test_a_layer_under_jit(name, function):
     assert error(result, reference(fp8.quantize(x), w, bias, epilogue=function)) < 3e-3
 
 
+@pytest.mark.parametrize(
+    ("shape", "options", "calls"),
+    [
+        ((16, 256), {}, 1),
+        ((2, 3, 300), {"block": (1, 32), "scale_format": "ue8m0"}, 1),
+        ((200,), {"block": (1, None), "dtype": jnp.float8_e5m2}, 1),
+        ((65, 256), {}, 2),
+    ],
+    ids=str,
+)
+def test_few_rows_are_quantized_in_the_matmuls_own_call(shape, options, calls):
+    x, w = normal(*shape), fp8.quantize(weights(64, shape[-1]), WEIGHTS)
+
+    def layer(x, w):
+        return fp8.matmul(fp8.quantize(x, **options), w, epilogue="gelu")
+
+    compiled = jax.jit(layer).lower(x, w).compile()
+    assert compiled.as_text().count('custom_call_target="fp8gemmXla') == calls
+    assert jnp.array_equal(compiled(x, w), layer(x, w))
+    # What leaves a trace is an ordinary `Scaled`.
+    quantized = jax.jit(functools.partial(fp8.quantize, **options))(x)
+    assert type(quantized) is fp8.Scaled
+    assert set(vars(quantized)) == set(vars(w))
+
+
 def test_groups_batches_and_vmap():
     x, w, sizes = (
         normal(90, 256),

@@ -106,6 +106,8 @@ class Problem(NamedTuple):
     gather: DType | None = None
     scatter: DType | None = None
     zero_padding: bool = False
+    # If it is set, the function takes a matrix of this type in place of A, and quantizes it first.
+    source_dtype: DType | None = None
 
     @property
     def name(self) -> str:
@@ -118,7 +120,7 @@ class Problem(NamedTuple):
     def to_mlir(self) -> str:
         """A function of A, B, the groups, the ids, the inputs and the result, scales after data."""
         # No size depends on the schedule, and compiling reports a bad one.
-        signature = self._replace(schedule=None).verify()
+        signature = self._replace(schedule=None, source_dtype=None).verify()
         return self._spell(with_static_sizes(self._parameters(self._ranks()[:2]), signature))
 
     def _ranks(self) -> tuple[int, int, int]:
@@ -154,7 +156,12 @@ class Problem(NamedTuple):
 
     def _spell(self, parameters: Parameters) -> str:
         types = spell_types(parameters)
-        header = ", ".join(f"{name}: {spelling}" for name, spelling in types.items())
+        taken, quantizer = types, ""
+        if self.source_dtype is not None:
+            source = tensor_type((None, self.k), element_type(self.source_dtype))
+            taken = {"%source": source} | {name: types[name] for name in list(types)[2:]}
+            quantizer = self._spell_quantizer(source, types["%a"], types["%sa"])
+        header = ", ".join(f"{name}: {spelling}" for name, spelling in taken.items())
         outs = [types.pop(name) for name in ("%init", "%sinit") if name in types]
 
         clauses = [f"{spell_operand('a', self.a)}, {spell_operand('b', self.b)}"]
@@ -171,11 +178,22 @@ class Problem(NamedTuple):
         region = f"  epilogue {self.epilogue.region}\n" if self.epilogue.region else ""
         return (
             f"func.func @{self.name}({header}) -> ({result_types}) {{\n"
+            f"{quantizer}"
             f"  {results} = fp8gemm.matmul {' '.join(clauses)}\n"
             f"     : {', '.join(types.values())} -> {result_types}\n"
             f"{region}"
             f"  return {results} : {result_types}\n"
             "}\n"
+        )
+
+    def _spell_quantizer(self, source: str, data: str, scale: str) -> str:
+        return (
+            "  %first = arith.constant 0 : index\n"
+            f"  %rows = tensor.dim %source, %first : {source}\n"
+            f"  %q = tensor.empty(%rows) : {data}\n"
+            f"  %sq = tensor.empty(%rows) : {scale}\n"
+            f"  %a, %sa = fp8gemm.quantize %source outs({spell_operand('q', self.a)})\n"
+            f"     : {source} -> {data}, {scale}\n"
         )
 
     def _spell_options(self) -> list[str]:

@@ -11,7 +11,16 @@ from jax.typing import DTypeLike
 from fp8gemm._core._problem import Epilogue, Grouping, Input, Problem
 from fp8gemm.jax import _epilogue, _quantize
 from fp8gemm.jax._call import Argument, Tensor, call, vary_alike
-from fp8gemm.jax._scaled import Operand, Scaled, as_matrix, check_array, check_dtype, unpack
+from fp8gemm.jax._scaled import (
+    Operand,
+    Scaled,
+    WithSource,
+    as_matrix,
+    check_array,
+    check_dtype,
+    recall_source,
+    unpack,
+)
 
 _TOKENS, _WEIGHTS = (1, 128), (128, 128)
 
@@ -60,7 +69,7 @@ def matmul(
         check_array("group_sizes", group_sizes)
     if bias is not None and check_array("bias", bias).shape not in (b.shape[:-1], b.shape[-2:-1]):
         raise ValueError(f"bias has shape {bias.shape}, but b has shape {b.shape}")
-    a, b, bias, group_sizes = vary_alike((a, b, bias, group_sizes))
+    a, b, bias, group_sizes = vary_alike((recall_source(a), b, bias, group_sizes))
     if len(b.shape) != 2:
         return _fused(a, b, bias, group_sizes, options)
     result = _fused(as_matrix(a), b, bias, group_sizes, options)
@@ -85,6 +94,9 @@ def _launch(
     (shape,) = signature.infer([each.array.shape for each in arguments])
     if 0 in shape:
         return jnp.zeros(shape, dtype)
+    if isinstance(a, WithSource) and len(a.shape) == 2:
+        problem = problem._replace(source_dtype=a.source.dtype)
+        arguments[: len(first)] = [Argument(a.source)]
     return call(problem, arguments, [Tensor(shape, dtype)], a.shape[-2])[0]
 
 
@@ -97,7 +109,7 @@ def _multiply(
     a: Operand, b: Operand, bias: jax.Array | None, sizes: jax.Array | None, options: _Options
 ) -> jax.Array:
     if options.quantize:
-        a, b = _quantized(a, _TOKENS), _quantized(b, _WEIGHTS)
+        a, b = recall_source(_quantized(a, _TOKENS)), _quantized(b, _WEIGHTS)
     grouping, others = None, []
     if sizes is not None:
         grouping, others = Grouping("counts", len(sizes), sizes.dtype), [sizes]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from typing import Any, Literal, NoReturn
 
 import jax
@@ -12,7 +13,7 @@ from fp8gemm._core._problem import Grouping
 from fp8gemm._core._quantizers import Quantization, Scales, verify_quantizer
 from fp8gemm._core._types import Block
 from fp8gemm.jax._call import Argument, Tensor, call
-from fp8gemm.jax._scaled import Scaled, as_matrix, check_array, check_dtype
+from fp8gemm.jax._scaled import Scaled, check_array, check_dtype, note_source
 
 _SCALE_DTYPES = {"f32": "float32", "ue8m0": "float8_e8m0fnu"}
 _GROUP_ALIGNMENT = 128
@@ -44,11 +45,14 @@ def quantize(
         raise TypeError(f"block must be a tuple of two sizes or None, not {block!r}")
     scales = Scales(_SCALE_DTYPES[scale_format], block, "plain")
     check_array("x", x)
-    if block[0] != 1 or transpose or x.ndim == 2:
+    if block[0] != 1 or transpose:
         return _quantize(x, check_dtype("dtype", dtype), scales, transpose)
-    flat = _quantize(as_matrix(x), check_dtype("dtype", dtype), scales, False)
+    rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    flat = _quantize(rows, check_dtype("dtype", dtype), scales, False)
     scale = flat.scale.reshape(*x.shape[:-1], flat.scale.shape[-1])
-    return dataclasses.replace(flat, data=flat.data.reshape(x.shape), scale=scale)
+    return note_source(
+        dataclasses.replace(flat, data=flat.data.reshape(x.shape), scale=scale), rows
+    )
 
 
 def quantize_groups(x: jax.Array, group_sizes: jax.Array) -> tuple[Scaled, jax.Array]:

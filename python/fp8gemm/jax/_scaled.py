@@ -38,7 +38,34 @@ class Scaled:
         return (self.data.astype(jnp.float32) * scale).astype(dtype)
 
 
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class WithSource(Scaled):
+    """Few rows, and the matrix that they were quantized from.
+
+    XLA keeps the kernels of two calls from overlapping. So a matmul quantizes such rows again in
+    its own call, and JAX drops the first call unless something else reads its result.
+    """
+
+    source: jax.Array = dataclasses.field(kw_only=True)
+
+
 Operand = Scaled | jax.Array
+_FEW_ROWS = 64
+
+
+def note_source(scaled: Scaled, source: jax.Array) -> Scaled:
+    """The note is no part of the pytree, and so stays within the trace."""
+    if isinstance(scaled.data, jax.core.Tracer) and len(source) <= _FEW_ROWS:
+        vars(scaled)["_source"] = source
+    return scaled
+
+
+def recall_source(operand: Operand) -> Operand:
+    if not isinstance(operand, Scaled) or (source := vars(operand).get("_source")) is None:
+        return operand
+    fields = operand.data, operand.scale, operand.block, operand.scales_by_columns
+    return WithSource(*fields, source=source)
 
 
 def check_array(name: str, array: object) -> jax.Array:
