@@ -43,6 +43,8 @@ static constexpr double kCyclesPerSparseRow = 1.13;
 /// so many, each line takes as long as the others.
 static constexpr double kGatherCycles = 122, kGatheredLines = 128;
 static constexpr double kMemoryLatency = 1380;
+/// Of a long loop of overlapped MMAs whose columns straddle blocks of scales.
+static constexpr double kStraddlingWeight = 1.08;
 // A busy chip lowers its clock, with the MMAs and with the rows read from L2.
 static constexpr double kSlowdownPerMmaCycle = 0.105;
 static constexpr double kSlowdownPerRow = 0.853;
@@ -264,7 +266,11 @@ double CostModel::countStepCycles() {
   if (p.a.isConverted())
     cycles[2] /= s.ctasPerSm;
   limit = names[llvm::max_element(cycles) - cycles.begin()];
-  return overlap(cycles, /*sharpness=*/7.6);
+  bool straddles = s.overlap && s.mathGroups > 1 && !p.grouping &&
+                   p.k > 32 * kStepK && variesAlongK(p.b.block) &&
+                   !scalesColumns && p.b.getScaleStep(s.tileN) < s.mmaN;
+  return overlap(cycles, /*sharpness=*/7.6) *
+         (straddles ? kStraddlingWeight : 1);
 }
 
 double CostModel::countOperandBytes() const {

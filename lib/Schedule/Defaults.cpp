@@ -139,13 +139,15 @@ static int64_t chooseTileK(const Problem &oriented, const Schedule &s,
                            const Target &target) {
   if (oriented.scalesInMma)
     return oriented.scaledK;
-  // TMA reads memory fastest in rows of 128 bytes.
-  if (oriented.convertsInto(MemorySpace::Registers) &&
-      oriented.a.storedScaleK > kUsualTileK &&
-      s.tileN * oriented.b.mmaBits <= 32 * 16 &&
-      s.tileM * oriented.a.parts <= 256 &&
-      oriented.k % (2 * kUsualTileK) == 0 && target.has(Target::Tma))
-    return 2 * kUsualTileK;
+  // TMA reads memory fastest in rows of 128 bytes. Such a step must leave room
+  // for several stages, and not be mostly padding at the end of a short K.
+  constexpr int64_t kLong = 2 * kUsualTileK;
+  bool isSmall = s.tileN * oriented.b.mmaBits <= 32 * 16 &&
+                 s.tileM * oriented.a.parts <= 256;
+  if (oriented.convertsInto(MemorySpace::Registers) && isSmall &&
+      oriented.a.storedScaleK > kUsualTileK && target.has(Target::Tma) &&
+      (oriented.k % kLong == 0 || oriented.k > 8 * kLong))
+    return kLong;
   if (oriented.b.mmaBits == 8 ||
       (oriented.isBatchInvariant && oriented.promotes))
     return kUsualTileK;

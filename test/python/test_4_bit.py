@@ -75,6 +75,21 @@ def test_k_need_only_be_a_multiple_of_the_block(device, form, blocks):
     assert_exact(integers(3, k, None, device, BF16), codes(70, k, form, device), F32)
 
 
+@pytest.mark.parametrize("recipe", MAIN_RECIPES)
+def test_a_long_k_may_end_within_a_step(device, recipe):
+    block = FORMATS[RECIPES[recipe][0]][1]
+    assert_exact(*operands(recipe, 3, 70, 2048 + block, device), F32)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("recipe", MAIN_RECIPES)
+@pytest.mark.parametrize("n", [24576, 28672])
+def test_many_short_ctas_repeat_on_a_gpu(recipe, n):
+    a, b = operands(recipe, 5, n, 2048, torch.device("cuda", 0))
+    first = assert_exact(a, b, F32)
+    assert all(torch.equal(fp8gemm.matmul(a, b, out_dtype=F32), first) for _ in range(100))
+
+
 @pytest.mark.hopper
 @pytest.mark.parametrize("recipe", MAIN_RECIPES)
 @pytest.mark.parametrize(

@@ -118,7 +118,9 @@ static Value repack(ImplicitLocOpBuilder &b, const MatmulOperand &operand) {
 /// takes less time than it saves.
 static Int hasManySteps(ImplicitLocOpBuilder &b, MatmulOp op,
                         const Schedule &schedule) {
-  constexpr int64_t kStepsOfOneKernel = 48, kPlenty = 1 << 16;
+  constexpr int64_t kPlenty = 1 << 16;
+  // The math groups of a taller tile have no time to spare for another warp.
+  int64_t stepsOfOneKernel = schedule.tileM > kRepackedScales ? 24 : 48;
   auto count = [&](Value tensor, Axis axis, int64_t unit) {
     return getSize(b, tensor, getDimension(tensor, axis))
         .ceilDiv(unit)
@@ -130,7 +132,7 @@ static Int hasManySteps(ImplicitLocOpBuilder &b, MatmulOp op,
   steps = steps * count(op.getDenseOperand().data, Axis::Columns, kPromotionK);
   if (getRowDimension(op.getA()) != 0)
     steps = steps * getSize(b, op.getA(), 0);
-  return Int(b, SmCountOp::create(b)) * kStepsOfOneKernel < steps;
+  return Int(b, SmCountOp::create(b)) * stepsOfOneKernel < steps;
 }
 
 /// The warp that loads scales of any other layout takes issue slots from the
