@@ -19,12 +19,12 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 /// Each takes as long as the first compilation.
-static constexpr int kMaxRetries = 4;
+static constexpr int kMaxRetries = 5;
 
-/// A short loop could only give way to a smaller tile, which measures about 20%
-/// slower than a spill of a few registers.
+/// A smaller tile measures about 20% slower than a spill of a few registers, so
+/// only cheaper remedies are tried for that.
 static bool isWorthReplacing(const Schedule &schedule, int64_t spilledBytes) {
-  return schedule.unroll > 2 || spilledBytes > 64;
+  return schedule.unroll > 2 || schedule.holdStores || spilledBytes > 64;
 }
 
 /// Adds the schedules of the kernels that spill, and says whether any is new.

@@ -223,6 +223,12 @@ std::optional<Schedule> fp8gemm::findLeanerSchedule(const Problem &problem,
   };
   if (schedule.unroll > 2)
     return shorten(schedule, 2);
+  // Deferred stores keep their places in registers through the next main loop.
+  if (schedule.holdStores) {
+    Schedule prompt = schedule;
+    prompt.holdStores = 0;
+    return prompt;
+  }
   auto countSpare = [&](const Schedule &each) {
     Problem oriented = problem.orient(each);
     return RolePlan(oriented, each, target).mathRegisters -
