@@ -119,9 +119,14 @@ def make_calls(case: Case, device: torch.device) -> list[Call]:
 
 def find_error(calls: Sequence[Call]) -> float:
     """The largest of our gradients' errors, against those in bf16."""
+
+    def sample(gradient: torch.Tensor) -> torch.Tensor:
+        # A few elements would say little about a small gradient's error.
+        return gradient.flatten()[:: 97 if gradient.numel() > 1 << 20 else 1]
+
     expected = calls[0]()
     return max(
-        testing.relative_error(actual.flatten()[::97], each.flatten()[::97].double())
+        testing.relative_error(sample(actual), sample(each).double())
         for call in calls[1:]
         for actual, each in zip(call(), expected, strict=True)
     )
