@@ -9,6 +9,7 @@ from fp8gemm._core._problem import Grouping
 from fp8gemm._core._training import BothWays
 from fp8gemm._ops import _plans
 from fp8gemm._ops._launch import launch
+from fp8gemm._ops._op_text import to_line
 from fp8gemm._ops._recipes import Record, Step
 from fp8gemm._tensors import _checks, _layouts, _memory
 from fp8gemm._tensors._checks import FLOAT_TYPES, example_size
@@ -52,7 +53,8 @@ def quantize_both_ways(
     """`counts` are the rows of the groups that the transposed result pads."""
     if not _checks.is_traced():
         return quantize_eagerly(source, options, counts)
-    tensors = torch.ops.fp8gemm.quantize_both_ways(*source, *options, counts)
+    flat = source.tensor, source.inputs, source.gather, to_line(source.function), source.sums_rows
+    tensors = torch.ops.fp8gemm.quantize_both_ways(*flat, *options, counts)
     return _assemble(tensors, source, options, counts, Scaled)
 
 

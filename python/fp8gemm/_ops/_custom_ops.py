@@ -24,6 +24,7 @@ from fp8gemm._ops import (
     _result,
 )
 from fp8gemm._ops._epilogue import Composed, hold_numbers
+from fp8gemm._ops._op_text import from_line
 from fp8gemm._tensors import _checks, _private
 from fp8gemm._tensors._compressed import Compressed
 from fp8gemm._tensors._groups import Groups
@@ -140,7 +141,7 @@ def _quantize_op(*arguments: Any) -> list[torch.Tensor]:
     "Tensor? counts) -> Tensor[]"
 )
 def _both_ways_op(x: torch.Tensor, inputs: list[torch.Tensor], *rest: Any) -> list[torch.Tensor]:
-    source = _both_ways.Source(x, tuple(inputs), *rest[:3])
+    source = _both_ways.Source(x, tuple(inputs), rest[0], from_line(rest[1]), rest[2])
     options = _both_ways.Options((rest[3][0], rest[3][1]), *rest[4:8])
     results = _both_ways.quantize_eagerly(source, options, rest[8])
     return [tensor for each in results if each is not None for tensor in _result.tensors_of(each)]
@@ -190,7 +191,7 @@ def _layer(*arguments: Any, out: torch.Tensor | None) -> torch.Tensor:
     operands = (_scaled(*arguments[first : first + 3]) for first in (0, 3, 6))
     activation, is_region, numbers, *options = arguments[14:]
     if is_region:
-        activation = Composed(activation, True, False, (), hold_numbers(numbers))
+        activation = Composed(from_line(activation), True, False, (), hold_numbers(numbers))
     return _moe.run_layer((*operands, *arguments[9:14], activation, out, *options))
 
 
@@ -205,7 +206,7 @@ def _product(
     epilogue: object = tuple(names) or None
     if region is not None:
         gated, softmax = "swiglu" in names, "softmax" in names
-        epilogue = Composed(region, gated, softmax, tuple(inputs), hold_numbers(numbers))
+        epilogue = Composed(from_line(region), gated, softmax, tuple(inputs), hold_numbers(numbers))
     groups = _groups(arguments[0][0], *arguments[8:12])
     a, b = _operand(*arguments[:4]), _operand(*arguments[4:8])
     return a, b, groups, gather, scatter, bias, epilogue

@@ -13,6 +13,7 @@ from fp8gemm._ops import _epilogue, _moe_call, _result
 from fp8gemm._ops._call import Call, Operand, check_kinds, product_of
 from fp8gemm._ops._epilogue import Composed
 from fp8gemm._ops._moe_call import MoeCall
+from fp8gemm._ops._op_text import to_line
 from fp8gemm._tensors import _memory, _packed
 from fp8gemm._tensors._compressed import Compressed
 from fp8gemm._tensors._groups import Groups, check_is_groups
@@ -33,10 +34,11 @@ def matmul(call: Call) -> torch.Tensor | Scaled:
         product = product_of(a.shape, b.shape, call)
         fused, views, bits = _epilogue.compose(bias, steps, product)
         steps = ("swiglu",) * fused.gated + ("softmax",) * fused.softmax
-        bias, region, inputs, numbers = None, fused.region, list(views), list(bits)
+        bias, region, inputs, numbers = None, to_line(fused.region), list(views), list(bits)
 
     common = (*operands, *_flatten_groups(call.groups), bias, list(steps), region, inputs)
-    hints = (call.fast_accumulation, call.schedule, call.batch_invariant, call.constant_weights)
+    schedule = to_line(call.schedule)
+    hints = (call.fast_accumulation, schedule, call.batch_invariant, call.constant_weights)
     options = (_flatten_block(form.block), call.target, *hints)
     named = {"numbers": numbers, "gather": call.gather, "scatter": call.scatter}
     if call.out is not None:
@@ -60,7 +62,7 @@ def moe(call: MoeCall) -> torch.Tensor:
     activation: tuple[Any, ...] = (call.activation, False, [])
     if not isinstance(call.activation, str):
         fused, numbers = _moe_call.trace_activation(call.activation)
-        activation = (fused.region, True, list(numbers))
+        activation = (to_line(fused.region), True, list(numbers))
     options = (*activation, call.quantize_activations, call.target)
     if call.out is None:
         result: torch.Tensor = torch.ops.fp8gemm.moe(*operands, *given[3:8], *options)

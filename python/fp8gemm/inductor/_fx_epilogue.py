@@ -11,6 +11,7 @@ from torch.fx.node import map_arg
 from fp8gemm._core._problem import Input
 from fp8gemm._core._region import Region
 from fp8gemm._ops import _tracing
+from fp8gemm._ops._op_text import to_line
 from fp8gemm._ops._tracing import Trace, Value
 from fp8gemm._tensors._checks import FLOAT_TYPES
 from fp8gemm.inductor._fx_scales import value_of
@@ -62,7 +63,7 @@ class Chain:
         if last.target is _CONVERT:
             last = last.all_input_nodes[0]
         epilogue, _ = self._region.finish(self._trace.number(self.members[last]), softmax=False)
-        return epilogue.region
+        return to_line(epilogue.region)
 
     def _evaluate(self, node: Node, result: torch.Tensor) -> Value:
         op = node.target
