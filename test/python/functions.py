@@ -38,5 +38,5 @@ class Program(NamedTuple):
         ]
         self(*tensors, *results, m=m)
         symbols = [launch["symbol"] for launch in described["variants"][0]["launches"]]
-        labels = [each.removeprefix(f"fp8gemm_{self.name}_").split("_")[0] for each in symbols]
+        labels = [each.partition(f"_{self.name}_")[2].split("_")[0] for each in symbols]
         return results, [label for label in labels if label != "align"]

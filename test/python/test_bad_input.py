@@ -63,7 +63,7 @@ def test_input_at_a_limit_loads_and_one_more_is_refused(name):
 
 
 def test_users_that_overflow_an_epilogue_get_a_kernel_of_their_own():
-    assert b"fp8gemm_f_map" in compile_ptx(limits.users(1025)).description
+    assert b"fp8_f_map" in compile_ptx(limits.users(1025)).description
 
 
 @pytest.mark.parametrize(

@@ -242,9 +242,12 @@ static void markAsKernel(LLVM::LLVMFuncOp function, KernelOp kernel) {
 }
 
 /// A name that PTX accepts, whatever the user's function is called.
-static std::string makeSymbol(const Twine &name) {
+static std::string makeSymbol(StringRef function, KernelOp kernel) {
   constexpr size_t kMaxLength = 128;
-  std::string symbol = ("fp8gemm_" + name).str().substr(0, kMaxLength);
+  // Profiling scripts, such as DeepGEMM's, find a matmul by "gemm" in its name.
+  StringRef family = kernel.getSchedule() ? "fp8gemm_" : "fp8_";
+  std::string symbol =
+      (family + function + "_" + kernel.getLabel()).str().substr(0, kMaxLength);
   std::replace_if(
       symbol.begin(), symbol.end(), [](char c) { return !llvm::isAlnum(c); },
       '_');
@@ -299,7 +302,7 @@ fp8gemm::outlineKernel(KernelOp kernel, ArrayRef<SymbolicTensor> matrices,
 
   ImplicitLocOpBuilder b(kernel.getLoc(), kernel.getContext());
   auto function = LLVM::LLVMFuncOp::create(
-      b, makeSymbol(prefix + "_" + kernel.getLabel()),
+      b, makeSymbol(prefix, kernel),
       LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
                                   llvm::to_vector(entry->getArgumentTypes())));
   function.getBody().takeBody(kernel.getRegion());

@@ -7,7 +7,7 @@
 
 // Only what the kernel asks about becomes a parameter, and only once.
 // KERNEL: module @fp8gemm_kernels
-// KERNEL: llvm.func @fp8gemm_layer_0_k(%arg0: i32, %arg1: !llvm.ptr<1>, %arg2: !llvm.ptr {{{.*}}nvvm.grid_constant})
+// KERNEL: llvm.func @fp8_layer_0_k(%arg0: i32, %arg1: !llvm.ptr<1>, %arg2: !llvm.ptr {{{.*}}nvvm.grid_constant})
 // KERNEL-SAME: nvvm.kernel, nvvm.reqntid = array<i32: 96>
 // KERNEL: llvm.store %arg0, %arg1
 // KERNEL: llvm.store %arg0, %arg1
@@ -19,7 +19,7 @@
 // LAUNCH-SAME: block = 96 : i64, cluster = 1 : i64, dependent = true, grid = "arg0.size0"
 // LAUNCH-SAME: parameters = [{type = "i32", value = "arg0.size0"}, {type = "pointer", value = "arg1.address"},
 // LAUNCH-SAME: {address = "arg0.address", box = [128, 64], {{.*}} sizes = ["128", "arg0.size0"], swizzle_bytes = 128
-// LAUNCH-SAME: shared_bytes = 1024 : i64, symbol = "fp8gemm_layer_0_k"
+// LAUNCH-SAME: shared_bytes = 1024 : i64, symbol = "fp8_layer_0_k"
 func.func @layer.0(%a: !operand, %init: !result) -> !result {
   %c0 = arith.constant 0 : index
   %c100 = arith.constant 100 : index

@@ -5,13 +5,13 @@
 
 // A launch in front of the dispatch, and its workspace, belong to every variant.
 // CHECK: variants = [
-// CHECK-SAME: symbol = "fp8gemm_f_copy"
-// CHECK-SAME: symbol = "fp8gemm_f_small"
+// CHECK-SAME: symbol = "fp8_f_copy"
+// CHECK-SAME: symbol = "fp8_f_small"
 // CHECK-SAME: when = "{{[^"]*}}lt(arg0.size0, 9){{[^"]*}}", workspace_bytes = "mul({{[^"]*}}arg0.size0
-// CHECK-SAME: symbol = "fp8gemm_f_copy"
-// CHECK-SAME: symbol = "fp8gemm_f_large"
+// CHECK-SAME: symbol = "fp8_f_copy"
+// CHECK-SAME: symbol = "fp8_f_large"
 // CHECK-SAME: when = "and(le(9, arg0.size0), lt(arg0.size0, 100))", workspace_bytes = "mul({{[^"]*}}arg0.size0
-// CHECK-COUNT-3: llvm.func @fp8gemm_f_
+// CHECK-COUNT-3: llvm.func @fp8_f_
 // CHECK-NOT: llvm.func
 func.func @f(%a: !t, %init: !t) -> !t {
   %c0 = arith.constant 0 : index

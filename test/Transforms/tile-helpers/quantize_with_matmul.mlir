@@ -1,7 +1,7 @@
 // RUN: fp8-opt %s --fp8gemm-lower-to-nvvm | FileCheck %s
 
 // One function may quantize and then multiply.
-// CHECK: symbol = "fp8gemm_linear_quantize"{{.*}}symbol = "fp8gemm_linear_matmul"
+// CHECK: symbol = "fp8_linear_quantize"{{.*}}symbol = "fp8gemm_linear_matmul"
 func.func @linear(%x: tensor<8x256xbf16>, %w: tensor<64x256xf8E4M3FN>)
     -> (tensor<8x256xf8E4M3FN>, tensor<8x2xf32>, tensor<8x64xbf16>) {
   %data = tensor.empty() : tensor<8x256xf8E4M3FN>

@@ -119,11 +119,15 @@ void ScaleLoad::shareWindow(scf::ForOp loop) {
 
 /// The loads of rows' scales in one step share the warp's spare registers.
 int64_t ScaleLoad::countWindowSteps() {
-  constexpr int64_t kOtherRegisters = 20, kMostRegisters = 20, kMostSteps = 8;
-  int64_t registers = op->getParentOfType<RoleOp>().getRole().getRegisters();
-  registers = registers == 0
-                  ? kMostRegisters
-                  : std::min(registers - kOtherRegisters, kMostRegisters);
+  constexpr int64_t kMostRegisters = 20, kMostSteps = 8;
+  auto role = op->getParentOfType<RoleOp>();
+  // Each of the warp's loads keeps an address and a bound.
+  int64_t loads = 0;
+  role.walk([&](AsyncLoadScalesOp) { ++loads; });
+  int64_t others = 14 + 3 * std::max<int64_t>(loads, 2);
+  int64_t registers = role.getRole().getRegisters();
+  registers = registers == 0 ? kMostRegisters
+                             : std::min(registers - others, kMostRegisters);
   int64_t steps = std::max<int64_t>(registers, 0) * kWarpSize / sharedCount;
   return static_cast<int64_t>(
       llvm::bit_floor<uint64_t>(std::clamp<int64_t>(steps, 1, kMostSteps)));
