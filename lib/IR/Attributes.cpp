@@ -61,7 +61,8 @@ LogicalResult MmaAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 LogicalResult
 SharedLayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                          int64_t swizzle, int64_t panelRows, bool sparse,
-                         int64_t metadataSwizzle, bool paired, bool padded) {
+                         int64_t metadataSwizzle, bool paired, bool padded,
+                         bool transposed) {
   if (!llvm::is_contained<int64_t>({16, 32, 64, 128}, swizzle) ||
       (metadataSwizzle != 0 && metadataSwizzle != kSwizzleBytes))
     return emitError()
@@ -72,6 +73,8 @@ SharedLayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
     return emitError() << "only a sparse tile has metadata";
   if (sparse && (paired || padded || panelRows != 0))
     return emitError() << "a sparse tile has one panel, and no pair shares it";
+  if (transposed && swizzle != kCopyAlignment)
+    return emitError() << "only stored scales are transposed";
   return success();
 }
 

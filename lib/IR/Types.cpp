@@ -22,6 +22,13 @@ static LogicalResult
 verifyOperandTile(function_ref<InFlightDiagnostic()> emitError,
                   ArrayRef<int64_t> shape, Type element,
                   SharedLayoutAttr layout) {
+  if (layout.getTransposed()) {
+    if (shape.size() != 2 || !isMatrixElement(element) ||
+        shape[0] % kMmaRows != 0 || shape[0] > layout.getPanelRows())
+      return emitError() << "a tile of transposed scales has a multiple of "
+                         << kMmaRows << " rows, and a panel that holds them";
+    return success();
+  }
   if (layout.getSwizzle() == kCopyAlignment) {
     if (shape.size() != 2 || !isMatrixElement(element) ||
         countBytes(shape[1], element) != kCopyAlignment || shape[0] % 8 != 0)
@@ -90,8 +97,18 @@ TileType TileType::getOperand(int64_t rows, int64_t sizeK, Type element,
   auto layout = SharedLayoutAttr::get(
       element.getContext(), std::min(rowBytes, kSwizzleBytes), panelRows,
       metadataSwizzle.has_value(), metadataSwizzle.value_or(0), isPaired,
-      isPadded);
+      isPadded, /*transposed=*/false);
   return get(element.getContext(), {rows, sizeK}, element, MemorySpace::Shared,
+             layout);
+}
+
+TileType TileType::getStoredScales(int64_t rows, int64_t count, Type element,
+                                   bool isTransposed) {
+  auto layout = SharedLayoutAttr::get(element.getContext(), kCopyAlignment,
+                                      isTransposed ? rows : 0, /*sparse=*/false,
+                                      /*metadata_swizzle=*/0, /*paired=*/false,
+                                      /*padded=*/false, isTransposed);
+  return get(element.getContext(), {rows, count}, element, MemorySpace::Shared,
              layout);
 }
 

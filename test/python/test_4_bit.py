@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from dataclasses import replace
 
 import pytest
 import torch
@@ -182,9 +183,18 @@ def test_prepare_bounds_only_scales_that_fit(device, spread, layout):
 def test_prepared_weights_need_no_copy(device):
     b = codes((2, 40), 2880, "mxfp4", device)
     b = Scaled(b.data.mT.contiguous().mT, b.scale, b.block, element="e2m1")
-    prepared = fp8gemm.prepare(b)
-    assert (prepared.data.stride(1), prepared.scale.stride(1)) == (1440, 96)
-    assert torch.equal(testing.dequantize(prepared), testing.dequantize(b))
+    for target, strides in (("sm_90a", (1, 48)), ("sm_89", (96, 1)), ("sm_100a", (96, 1))):
+        prepared = fp8gemm.prepare(b, target=target)
+        assert (prepared.data.stride(1), prepared.scale.stride()[1:]) == (1440, strides)
+        assert torch.equal(testing.dequantize(prepared), testing.dequantize(b))
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("dtype", [BF16, F16], ids=str)
+@pytest.mark.parametrize(("m", "n"), [(3, 272), (70, 133)])
+def test_scales_may_be_stored_by_columns(device, form, dtype, m, n):
+    a, b = integers(m, 640, None, device, dtype), codes(n, 640, form, device)
+    assert_exact(a, replace(b, scale=restrided(b.scale, (1, n), 0)), F32)
 
 
 @pytest.mark.parametrize("form", ["mxfp4", "int4-128"])
@@ -204,9 +214,10 @@ def test_groups(device, recipe, kind):
 
 
 @pytest.mark.parametrize("recipe", MAIN_RECIPES)
-def test_a_gather_a_bias_and_gating(device, recipe):
-    a, b = operands(recipe, 20, 2 * 70, 256, device)
-    ids, bias = torch.randint(20, (33,)).to(device), torch.randint(9, (140,)).to(device, F32)
+@pytest.mark.parametrize("width", [70, 80])
+def test_a_gather_a_bias_and_gating(device, recipe, width):
+    a, b = operands(recipe, 20, 2 * width, 256, device)
+    ids, bias = torch.randint(20, (33,)).to(device), torch.randint(9, (2 * width,)).to(device, F32)
     options = {"bias": bias, "epilogue": lambda gate, up: gate.relu() - 2 * up}
     result = fp8gemm.matmul(a, b, gather=ids, out_dtype=F32, **options)
     assert_equal(result, testing.reference(a, b, **options)[ids])

@@ -141,7 +141,8 @@ def SharedLayoutAttr : FP8Gemm_Attr<"SharedLayout", "shared_layout"> {
     all rows, with a swizzle of `metadata_swizzle` bytes or none. Of a `paired`
     tile, each CTA of a pair holds half of the rows.
     In a `padded` tile, each 16 elements of 4 bits are followed by 8 unused bytes.
-    Rows of 16 bytes have no swizzle, and hold the scales of a 4-bit operand.
+    A `swizzle` of 16 is none, and marks the scales of a 4-bit operand. They lie in rows of
+    16 bytes, or in columns of `panel_rows` if they are `transposed`.
 
     ```mlir
     #fp8gemm.shared_layout<swizzle = 128, panel_rows = 64>
@@ -150,7 +151,7 @@ def SharedLayoutAttr : FP8Gemm_Attr<"SharedLayout", "shared_layout"> {
   let parameters = (ins "int64_t":$swizzle, DefaultValuedParameter<"int64_t", "0">:$panel_rows,
     DefaultValuedParameter<"bool", "false">:$sparse, DefaultValuedParameter<"int64_t", "0">:$metadata_swizzle,
     DefaultValuedParameter<"bool", "false">:$paired,
-    DefaultValuedParameter<"bool", "false">:$padded);
+    DefaultValuedParameter<"bool", "false">:$padded, DefaultValuedParameter<"bool", "false">:$transposed);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{

@@ -102,7 +102,7 @@ def LoadOp : FP8Gemm_Op<"tile.load", [AttrSizedOperandSegments]> {
     |---|---|
     | `by` | The copy method: `tma` or `cp_async` |
     | `multicast`, `rank_stride` | So many CTAs of the cluster, whose ranks are so far apart, load the same tile, unless `shared` is false in all of them. |
-    | `in_strips` | Of a tile that reaches far past the last row, only the strips of rows inside are loaded. |
+    | `in_strips` | Of a tile that reaches past the last row, only the strips of rows inside are loaded. |
     | `evict_first` | The tile will not be loaded again. |
     | `constant` | No kernel in flight writes it. |
 
@@ -214,8 +214,8 @@ def DecodeOp : FP8Gemm_Op<"tile.decode", [AttrSizedOperandSegments, MemoryEffect
 def RowScalesOp : FP8Gemm_Op<"tile.row_scales", [MemoryEffects<[MemRead]>]> {
   let summary = "Give each element of a tile its row's stored scale";
   let description = [{
-    Each scale covers `span` of K. The tile of `scales` has the aligned 16 bytes of
-    each row that hold the one for `k`.
+    Each scale covers `span` of K. The tile of `scales` holds the one for `k`, and
+    starts at a multiple of its own width.
 
     ```mlir
     %of_rows = fp8gemm.tile.row_scales %stored at %k span 32 : !stored_scales -> tensor<64x64xf32>

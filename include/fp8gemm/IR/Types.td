@@ -52,6 +52,7 @@ def TileType : FP8Gemm_Type<"Tile", "tile", [ShapedTypeInterface]> {
     /// makes it sparse.
     static TileType getOperand(int64_t rows, int64_t sizeK, Type element,
                                std::optional<int64_t> metadataSwizzle = {}, bool isPaired = false, bool isPadded = false);
+    static TileType getStoredScales(int64_t rows, int64_t count, Type element, bool isTransposed);
 
     bool hasRank() const { return true; }
     TileType cloneWith(std::optional<ArrayRef<int64_t>> shape, Type element) const;

@@ -288,10 +288,13 @@ fp8gemm::outlineKernel(KernelOp kernel, ArrayRef<SymbolicTensor> matrices,
     if (view->use_empty())
       view->erase();
   // Having L2 fetch the next step's line too gains 1% where memory is the
-  // limit, but undoes much of what a prefetch gains.
+  // limit. But it undoes much of what a prefetch gains, and a line that is
+  // marked to be evicted first may be gone before that step.
   std::optional<Schedule> schedule = kernel.getSchedule();
-  Parameters parameters(*entry, matrices,
-                        schedule && schedule->prefetch > 0 ? 128 : 256);
+  bool fetchesNext =
+      !schedule || (schedule->prefetch <= 0 && schedule->evictA != 1 &&
+                    schedule->evictB != 1);
+  Parameters parameters(*entry, matrices, fetchesNext ? 256 : 128);
   entry->walk([&](Operation *op) { parameters.answer(op); });
   if (!kernel.getThreads() ||
       !llvm::all_of(entry->getArguments().take_front(matrices.size()),

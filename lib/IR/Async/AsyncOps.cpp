@@ -58,6 +58,11 @@ LogicalResult AsyncLoadOp::verify() {
     return emitOpError("needs a tile of the matrix's element type");
   if (tile.isSparse() != static_cast<bool>(getMetadata()))
     return emitOpError("needs metadata for a sparse tile, and for no other");
+  if (tile.getLayout().getTransposed()) {
+    if (getMethod() != CopyMethod::Tma || getMulticast() > 1)
+      return emitOpError("can load transposed scales only by tma, for itself");
+    return success();
+  }
   int64_t rows = getMetadata() ? kMmaRows : 8;
   if (tile.getRowBytes(tile.getShape()[1]) % tile.getLayout().getSwizzle() !=
           0 ||

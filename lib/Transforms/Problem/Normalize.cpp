@@ -103,18 +103,39 @@ static Value alignIfNeeded(ImplicitLocOpBuilder &b, Value operand) {
   return branch.getResult(0);
 }
 
+/// Null unless `argument` is a function's.
+static FunctionOpInterface getFunctionOf(BlockArgument argument) {
+  if (!argument || !argument.getOwner()->isEntryBlock())
+    return nullptr;
+  return dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
+}
+
 /// Records the expected layout where the launch description can find it.
 static void recordLayout(const MatmulOperand &operand) {
   auto argument = dyn_cast<BlockArgument>(operand.data);
-  if (!argument || operand.layout == Layout::Rows)
-    return;
-  if (auto function =
-          dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
-      function && argument.getOwner()->isEntryBlock())
+  if (FunctionOpInterface function = getFunctionOf(argument);
+      function && operand.layout != Layout::Rows)
     function.setArgAttr(argument.getArgNumber(),
                         FP8GemmDialect::LayoutAttrHelper::getNameStr(),
                         StringAttr::get(function.getContext(),
                                         stringifyLayout(operand.layout)));
+}
+
+/// Whether the function says that the scales are stored by columns, and TMA can
+/// load them so. A box starts at 16 bytes, and so must a gated matmul's up
+/// rows.
+static bool loadsScalesByColumns(MatmulOp op, const MatmulOperand &operand,
+                                 const Target &target) {
+  auto argument = dyn_cast<BlockArgument>(operand.scale);
+  FunctionOpInterface function = getFunctionOf(argument);
+  int64_t rows = operand.scale.getType().getShape().end()[-2];
+  if (!function || !target.has(Target::Tma) ||
+      (op.getGated() &&
+       (ShapedType::isDynamic(rows) || rows % (2 * kCopyAlignment) != 0)))
+    return false;
+  auto layout = function.getArgAttrOfType<StringAttr>(
+      argument.getArgNumber(), FP8GemmDialect::LayoutAttrHelper::getNameStr());
+  return layout && layout == stringifyLayout(Layout::Columns);
 }
 
 /// An MMA takes its scales in aligned words, which packed ones are already. TMA
@@ -131,7 +152,10 @@ static void prepareScales(ImplicitLocOpBuilder &b, MatmulOp op,
   for (auto [operand, scale] :
        llvm::zip(op.getMatmulOperands(),
                  std::array{op.getAScaleMutable(), op.getBScaleMutable()})) {
-    if (operand.packed) {
+    if (operand.packed && loadsScalesByColumns(op, operand, target)) {
+      Value columns = alignIfNeeded(b, TransposedOp::create(b, operand.scale));
+      scale.assign(TransposedOp::create(b, columns));
+    } else if (operand.packed) {
       remarkOnScaleCopy(op, operand);
       scale.assign(alignIfNeeded(b, operand.scale));
     }

@@ -133,15 +133,22 @@ static Value buildMmas(ScaledMmaOp op) {
 }
 
 /// The scales of 4-bit weights are too many for one warp to convert. So they
-/// are loaded like the weights, in rows of the least size that TMA takes.
+/// are loaded like the weights. If they are stored by rows, a load takes the 16
+/// bytes of each that TMA needs, which may be those of several steps.
 static Value loadStoredScales(LoadOp codes, const TileScales &scales) {
   ImplicitLocOpBuilder b(codes.getLoc(), codes.getContext());
   b.setInsertionPointAfter(codes);
   Type element = cast<MatrixType>(scales.matrix.getType()).getElementType();
-  int64_t count = kCopyAlignment / getByteWidth(element);
+  bool isTransposed = scales.matrix.getDefiningOp<TransposeOp>();
+  int64_t count = isTransposed
+                      ? llvm::divideCeilSigned(codes.getType().getDimSize(1),
+                                               scales.block.getK())
+                      : kCopyAlignment / getByteWidth(element);
   Int first = Int(b, codes.getK()) / (count * scales.block.getK()) * count;
   return LoadOp::create(
-      b, TileType::getOperand(scales.getExtent(), count, element),
+      b,
+      TileType::getStoredScales(scales.getExtent(), count, element,
+                                isTransposed),
       scales.matrix, codes.getRow(), first,
       /*metadata=*/Value(), /*shared=*/Value(), /*multicast=*/1,
       /*rank_stride=*/1, /*method=*/nullptr, /*in_strips=*/false,

@@ -26,6 +26,7 @@ static bool shouldLoadStrips(LoadOp load) {
   int64_t rows = load.getType().getDimSize(0),
           size = load.getSource().getType().getShape()[0];
   if (!kernel || load.getMetadata() || rows < kMmaRows ||
+      load.getType().getLayout().getTransposed() ||
       (ShapedType::isStatic(size) &&
        size % (rows * kernel.getClusterSize()) == 0))
     return false;

@@ -36,6 +36,9 @@ TiledKernel::TiledKernel(MatmulOp op, MmaAttr mma, PlanAttr plan,
   // TMA reads an operand just as it is given.
   auto inputs = llvm::to_vector_of<Value>(op->getOperands().take_front(
       op.getInitMutable().getOperandNumber() - op.getInputs().size()));
+  for (const MatmulOperand &operand : op.getMatmulOperands())
+    if (operand.packed)
+      llvm::replace(inputs, Value(operand.scale), getSource(operand.scale));
   for (ValueRange others : {ValueRange(op.getInputs()), extraInputs})
     llvm::append_range(inputs, llvm::map_range(others, getSource));
   for (Value tensor : {op.getGather(), op.getScatter(), op.getAGlobalScale(),

@@ -9,6 +9,7 @@ from fp8gemm._core._problem import (
     Format,
     Parameters,
     operand_parameters,
+    spell_header,
     spell_operand,
     spell_types,
     with_static_sizes,
@@ -66,7 +67,7 @@ class Layer(NamedTuple):
 
     def _spell(self, parameters: Parameters) -> str:
         types = spell_types(parameters)
-        header = ", ".join(f"{name}: {spelling}" for name, spelling in types.items())
+        header = spell_header(types, {"gate_up": self.gate_up.form, "down": self.down.form})
         operands = [spell_operand("x", self.x.form)]
         for name, weights in (("gate_up", self.gate_up), ("down", self.down)):
             bias = f" bias(%{name}_bias)" if f"%{name}_bias" in types else ""

@@ -33,6 +33,8 @@ class Format(NamedTuple):
     scale_layout: ScaleLayout = "plain"
     element: Element | None = None
     has_global_scale: bool = False
+    # Only the kernels for 4 bits depend on this.
+    has_scales_by_columns: bool = False
 
 
 class Grouping(NamedTuple):
@@ -161,7 +163,7 @@ class Problem(NamedTuple):
             source = tensor_type((None, self.k), element_type(self.source_dtype))
             taken = {"%source": source} | {name: types[name] for name in list(types)[2:]}
             quantizer = self._spell_quantizer(source, types["%a"], types["%sa"])
-        header = ", ".join(f"{name}: {spelling}" for name, spelling in taken.items())
+        header = spell_header(taken, {"b": self.b})
         outs = [types.pop(name) for name in ("%init", "%sinit") if name in types]
 
         clauses = [f"{spell_operand('a', self.a)}, {spell_operand('b', self.b)}"]
@@ -225,6 +227,14 @@ def spell_types(parameters: Parameters) -> dict[str, str]:
         name: tensor_type(shape, element) if shape else element
         for name, (shape, element) in parameters.items()
     }
+
+
+def spell_header(types: dict[str, str], weights: dict[str, Format]) -> str:
+    by_columns = {f"%s{name}" for name, form in weights.items() if form.has_scales_by_columns}
+    return ", ".join(
+        f"{name}: {spelling}" + (' {fp8gemm.layout = "columns"}' if name in by_columns else "")
+        for name, spelling in types.items()
+    )
 
 
 def operand_parameters(name: str, operand: Format, shape: Shape) -> Parameters:

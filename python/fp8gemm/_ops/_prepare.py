@@ -11,6 +11,7 @@ from fp8gemm._ops._pack_scales import pack_scales
 from fp8gemm._tensors import _checks, _layouts, _memory, _packed
 from fp8gemm._tensors._scaled import Scaled
 
+_HOPPER = 90
 # From this compute capability on, an MMA applies E8M0 scales itself.
 _FIRST_SCALING_CHIP = 100
 # The K after which other chips promote anyway.
@@ -46,7 +47,7 @@ def prepare(w: Scaled | torch.Tensor, *, target: str | None = None) -> Scaled | 
     if not isinstance(w, Scaled):
         raise TypeError(f"w must be a Scaled or a tensor, not {type(w).__name__}")
     if w.element is not None:
-        return _prepare_packed(w)
+        return _prepare_packed(w, target)
     aligned = Scaled(_align(w.data), w.scale, w.block, w.scale_layout)
     is_e8m0 = w.scale.dtype not in (torch.float32, torch.bfloat16)
     is_fp8, (rows, k) = w.data.dtype.is_floating_point, w.block
@@ -71,7 +72,7 @@ def _align(data: torch.Tensor) -> torch.Tensor:
     return _layouts.with_aligned_rows(readable)
 
 
-def _prepare_packed(w: Scaled) -> Scaled:
+def _prepare_packed(w: Scaled, target: str | None) -> Scaled:
     """The data stays as checkpoints have it. FP8 activations want bounded scales."""
     w._check()
     data, scale = _align(_packed.as_bytes(w.data)).view(w.data.dtype), w.scale
@@ -83,9 +84,11 @@ def _prepare_packed(w: Scaled) -> Scaled:
         if ((most - least <= 2 * _BOUND) & (most != _E8M0_NAN)).all():
             scale = (exponents - least + (_E8M0_BIAS + _BOUND - (most - least))).view(scale.dtype)
             layout, global_scale = "bounded", (most.double() - _E8M0_BIAS - _BOUND).exp2().float()
-    return Scaled(
-        data, _align(scale), w.block, layout, element=w.element, global_scale=global_scale
-    )
+    # A step then reads whole lines of scales, which makes few rows about 5% faster. But NVFP4 has
+    # too many to read them one by one, and other chips need rows for `cp.async` or their MMAs.
+    by_columns = w.block != (1, 16) and compute_capability(data.device, target) == _HOPPER
+    scale = _align(scale.mT).mT if by_columns else _align(scale)
+    return Scaled(data, scale, w.block, layout, element=w.element, global_scale=global_scale)
 
 
 def _are_powers_of_two(scale: torch.Tensor) -> bool:

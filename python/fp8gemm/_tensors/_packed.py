@@ -37,6 +37,11 @@ def check_scale(scale: torch.Tensor, data: torch.Tensor, form: Format) -> None:
         )
 
 
+def is_by_columns(scale: torch.Tensor) -> bool:
+    strides = [example_size(stride) for stride in scale.stride()[-2:]]
+    return len(strides) == 2 and strides[0] == 1 and strides[1] > 1
+
+
 def as_bytes(data: torch.Tensor) -> torch.Tensor:
     """Few of PyTorch's ops take its type of 4 bits."""
     return data.view(torch.uint8) if data.is_floating_point() else data

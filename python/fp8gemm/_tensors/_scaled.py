@@ -105,7 +105,8 @@ class Scaled:
     def _format(self) -> Format:
         storage = self.scale_layout, self.element, self.global_scale is not None
         dtype = self.data.dtype if self.element is None else torch.int8
-        return Format(dtype, self.scale.dtype, self.block, False, *storage)
+        by_columns = self.element is not None and _packed.is_by_columns(self.scale)
+        return Format(dtype, self.scale.dtype, self.block, False, *storage, by_columns)
 
     @property
     def _arguments(self) -> tuple[torch.Tensor, ...]:

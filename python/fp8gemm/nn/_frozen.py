@@ -27,6 +27,8 @@ class Form(NamedTuple):
     scale_dtype: torch.dtype | None = None
     # How many of the scale's columns count, if the rest only align its rows.
     columns: int | None = None
+    # Whether it is held transposed. That comes before the padding.
+    is_transposed: bool = False
 
 
 class Frozen(NamedTuple):
@@ -38,7 +40,8 @@ class Frozen(NamedTuple):
     input_scale: torch.Tensor | None
 
     def weights(self, data: torch.Tensor) -> Scaled:
-        (dtype, block, layout, element, scale_dtype, columns), scale, global_scale, _ = self
+        form, scale, global_scale, _ = self
+        dtype, block, layout, element, scale_dtype, columns, is_transposed = form
         # FSDP may have cast it to 16 bits, which hold each of its values.
         if data.dtype is not dtype:
             data = data.to(dtype)
@@ -48,6 +51,8 @@ class Frozen(NamedTuple):
             scale = scale.view(scale_dtype)
         if columns is not None:
             scale = scale[..., :columns]
+        if is_transposed:
+            scale = scale.mT
         if is_traced():
             return Scaled(data, scale, block, layout, element=element, global_scale=global_scale)
         # An eager call checks its operands, or finds that an earlier one has.
@@ -67,6 +72,9 @@ def freeze(w: Scaled, input_scale: torch.Tensor | None) -> tuple[torch.Tensor, F
     data, scale, global_scale, columns = w.data, w.scale, None, None
     if w.global_scale is not None:
         global_scale = w._arguments[2].contiguous()
+    # A single matrix keeps its rows, by which it is joined and divided.
+    if is_transposed := data.ndim == 3 and w._format.has_scales_by_columns:
+        scale = scale.mT
     padding = -scale.shape[-1] % (_ROW_ALIGNMENT_BYTES // scale.itemsize)
     if w.element and padding:
         columns = scale.shape[-1]
@@ -75,5 +83,5 @@ def freeze(w: Scaled, input_scale: torch.Tensor | None) -> tuple[torch.Tensor, F
     if (w.element and scale.itemsize == 1) or w.scale_layout == "packed":
         scale, scale_dtype = scale.view(torch.float32), scale.dtype
     data = data.view(_PAIRS) if w.element else data
-    form = Form(data.dtype, w.block, w.scale_layout, w.element, scale_dtype, columns)
+    form = Form(data.dtype, w.block, w.scale_layout, w.element, scale_dtype, columns, is_transposed)
     return data.contiguous(), Frozen(form, scale, global_scale, input_scale)

@@ -75,7 +75,7 @@ static void loadByTma(ImplicitLocOpBuilder &b, AsyncLoadOp op, const Box &box,
     copyRows(b, op, box, tile, first + more, rows);
 }
 
-/// Of a tile that reaches far past the last row, only strips that start inside
+/// Of a tile that reaches past the last row, only strips that start inside
 /// are loaded, and the barrier is told not to wait for the others.
 static void loadInside(ImplicitLocOpBuilder &b, AsyncLoadOp op, const Box &box,
                        Value tile) {
@@ -92,7 +92,7 @@ static void loadInside(ImplicitLocOpBuilder &b, AsyncLoadOp op, const Box &box,
     NVVM::MBarrierCompleteTxOp::create(b, op.getSignal(),
                                        skipped * box.rowBytes);
   };
-  emitIf(b, inside < box.rows * 3 / 4 + 1, loadStrips,
+  emitIf(b, inside < box.rows, loadStrips,
          [&] { loadByTma(b, op, box, tile); });
 }
 
@@ -225,6 +225,10 @@ static SmallVector<Box, 2> listBoxes(ImplicitLocOpBuilder &b, OpTy op,
     row = row + getClusterRank(b, 2) * rows;
   }
   SharedLayoutAttr layout = tile.getLayout();
+  if (layout.getTransposed())
+    return {{op.getSource(), k, row, tile.getDimSize(1), rows,
+             countBytes(rows, tile.getElementType()), /*offset=*/0,
+             /*isMetadata=*/false, /*isUnswizzled=*/true}};
   int64_t pitch = layout.getSwizzle(),
           columns = pitch /
                     getByteWidth(op.getSource().getType().getElementType()) /
@@ -257,7 +261,7 @@ static void startLoad(ImplicitLocOpBuilder &b, AsyncLoadOp op, ValueRange parts,
     box.peers = box.isMetadata ? 1 : peers;
     if (op.getMethod() == CopyMethod::CpAsync)
       loadByLanes(b, box, part);
-    else if (box.isUnswizzled)
+    else if (box.isMetadata && box.isUnswizzled)
       loadValidMetadata(b, op, box, part);
     else if (op.getInStrips())
       loadInside(b, op, box, part);

@@ -26,6 +26,10 @@ static SmallVector<Value> lowerSlice(ImplicitLocOpBuilder &b, SliceOp op,
   ValueRange tile = adaptor.getSource();
   TileType type = op.getType();
   SharedLayoutAttr layout = type.getLayout();
+  if (layout.getTransposed())
+    return {addBytes(b, tile[0],
+                     (row + op.getK() * layout.getPanelRows()) *
+                         getByteWidth(type.getElementType()))};
   Value values = addBytes(b, tile[0],
                           row * layout.getSwizzle() +
                               layout.getOffset(type.getRowBytes(op.getK())));

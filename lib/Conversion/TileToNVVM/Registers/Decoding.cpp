@@ -20,12 +20,20 @@ using namespace mlir::fp8gemm;
 /// A thread holds two rows of an operand, which are so far apart.
 static constexpr std::array<int64_t, 2> kOwnRows = {0, 8};
 
+/// How far a scale is from the first one of its tile.
+template <typename Index>
+static Index getScaleOffset(TileType tile, Index row, Index column) {
+  int64_t size = getByteWidth(tile.getElementType());
+  if (tile.getLayout().getTransposed())
+    return (column * tile.getLayout().getPanelRows() + row) * size;
+  return row * kCopyAlignment + column * size;
+}
+
 /// The address of the scale for `k` in the thread's first row.
 static Value locateScale(ImplicitLocOpBuilder &b, const ThreadLayout &layout,
                          TileType tile, Value address, Value k, int64_t span) {
-  Int offset = Int(b, k) / span % tile.getDimSize(1) *
-               getByteWidth(tile.getElementType());
-  return addBytes(b, address, layout.getRow(0) * kCopyAlignment + offset);
+  Int column = Int(b, k) / span % tile.getDimSize(1);
+  return addBytes(b, address, getScaleOffset(tile, layout.getRow(0), column));
 }
 
 namespace {
@@ -42,13 +50,16 @@ public:
 private:
   SwizzledRows findCodes(Int byteInRow);
   SmallVector<Value> loadWords(int64_t row);
-  SmallVector<Int> loadScaleWords(int64_t row);
+  SmallVector<Int> loadScales(int64_t row, int64_t count);
   SmallVector<Value> loadScalePairs(int64_t row);
   Value pick(ArrayRef<Value> pairs, int64_t column);
   SmallVector<Value> decodeToFp8(int64_t row);
   SmallVector<Value> decodeFloats(int64_t row);
   SmallVector<Value> decodeIntegers(int64_t row);
 
+  bool isTransposed() {
+    return op.getScales().getType().getLayout().getTransposed();
+  }
   VectorType getPairType() { return VectorType::get(2, element); }
   Value asPair(Value word) {
     return LLVM::BitcastOp::create(b, getPairType(), word);
@@ -89,22 +100,29 @@ SmallVector<Value> Decoder::loadWords(int64_t row) {
   return words;
 }
 
-/// The scales of the result's columns, as they are stored.
-SmallVector<Int> Decoder::loadScaleWords(int64_t row) {
+/// The scales of the result's columns as they are stored, `count` to a
+/// register.
+SmallVector<Int> Decoder::loadScales(int64_t row, int64_t count) {
   TileType tile = op.getScales().getType();
-  int64_t span = *op.getSpan(), size = getByteWidth(tile.getElementType());
-  int64_t bytes = llvm::divideCeilSigned(columns, span) * size;
-  Value address = locateScale(b, layout, tile, adaptor.getScales().front(),
-                              op.getK(), span);
-  address = addBytes(
-      b, address, Int(b, row * kCopyAlignment + op.getColumn() / span * size));
+  int64_t span = *op.getSpan(), bits = tile.getElementTypeBitWidth();
+  int64_t total = llvm::divideCeilSigned(columns, span);
+  // One load takes all that lie side by side.
+  int64_t run = isTransposed() ? 1 : std::min(total, 32 / bits);
+  Value first = locateScale(b, layout, tile, adaptor.getScales().front(),
+                            op.getK(), span);
+  auto load = [&](int64_t i) {
+    Int offset(b, getScaleOffset(tile, row, op.getColumn() / span + i));
+    return Int(b, LLVM::LoadOp::create(b, b.getIntegerType(run * bits),
+                                       addBytes(b, first, offset)))
+        .resize(32);
+  };
   SmallVector<Int> words;
-  for (int64_t byte = 0; byte < bytes; byte += 4)
-    words.push_back(
-        Int(b, LLVM::LoadOp::create(
-                   b, b.getIntegerType(8 * std::min<int64_t>(bytes, 4)),
-                   addBytes(b, address, Int(b, byte))))
-            .resize(32));
+  for (int64_t i = 0; i < total; i += run) {
+    if (i % count == 0)
+      words.push_back(load(i));
+    else
+      words.back() = words.back() + (load(i) << i % count * bits);
+  }
   return words;
 }
 
@@ -114,19 +132,24 @@ SmallVector<Value> Decoder::loadScalePairs(int64_t row) {
     return {getPair(1, 1)};
   Type scale = op.getScales().getType().getElementType();
   SmallVector<Value> pairs;
-  for (Int word : loadScaleWords(row)) {
+  int64_t count = scale == element || isTransposed() ? 2 : 4;
+  for (Int word : loadScales(row, count)) {
     if (scale == element) {
       pairs.push_back(asPair(word));
-    } else if (isa<Float8E4M3FNType>(scale)) {
-      for (Value bytes : splitWord(b, word, b.getI16Type()))
+      continue;
+    }
+    for (int64_t pair = 0; pair < count / 2; ++pair) {
+      if (isa<Float8E4M3FNType>(scale)) {
+        Value bytes = splitWord(b, word, b.getI16Type())[pair];
         pairs.push_back(packVector(b, decodePair(b, bytes, scale, element)));
-    } else {
+        continue;
+      }
       // The byte is bf16's exponent, but 0 stands for 2^-127. The NaN becomes
       // an infinity, which `decodeFloats` subtracts from itself.
-      for (int64_t selector : {0x4140, 0x4342})
-        pairs.push_back(LLVM::MaxNumOp::create(
-            b, asPair(permuteBytes(b, word, Int(b, 0), Int(b, selector)) << 7),
-            getPair(0x1p-127, 0x1p-127)));
+      Int selector(b, 0x4140 + 0x0202 * pair);
+      pairs.push_back(LLVM::MaxNumOp::create(
+          b, asPair(permuteBytes(b, word, Int(b, 0), selector) << 7),
+          getPair(0x1p-127, 0x1p-127)));
     }
   }
   return pairs;
@@ -145,14 +168,17 @@ SmallVector<Value> Decoder::decodeToFp8(int64_t row) {
   SwizzledRows rows = findCodes(layout.getColumn(0) / 2);
   CodeTable plain = CodeTable::toFp8(b, codes.getElementType(), element),
             table = plain;
-  SmallVector<Int> scales =
-      op.getScales() ? loadScaleWords(row) : SmallVector<Int>();
+  SmallVector<Int> scales = op.getScales()
+                                ? loadScales(row, isTransposed() ? 1 : 4)
+                                : SmallVector<Int>();
   SmallVector<Value> registers;
   for (int64_t column = 0; column < columns; column += kColumnsPerRegister) {
     if (op.getScales() && column % *op.getSpan() == 0) {
       int64_t index = column / *op.getSpan();
-      table = plain.scale(permuteBytes(b, scales[index / 4], Int(b, 0),
-                                       Int(b, 0x4440 + index % 4)));
+      table = plain.scale(isTransposed()
+                              ? scales[index]
+                              : permuteBytes(b, scales[index / 4], Int(b, 0),
+                                             Int(b, 0x4440 + index % 4)));
     }
     Value address =
         rows.locate(row, codes.getRowBytes(op.getColumn() + column));
@@ -240,8 +266,9 @@ static SmallVector<Value> lowerRowScales(ImplicitLocOpBuilder &b,
   Value first = locateScale(b, layout, tile, adaptor.getScales().front(),
                             op.getK(), op.getSpan());
   auto scales = llvm::map_to_vector(kOwnRows, [&](int64_t row) {
-    return loadScale(b, tile.getElementType(),
-                     addBytes(b, first, Int(b, row * kCopyAlignment)));
+    return loadScale(
+        b, tile.getElementType(),
+        addBytes(b, first, Int(b, getScaleOffset<int64_t>(tile, row, 0))));
   });
   return llvm::map_to_vector(llvm::seq(layout.size), [&](int64_t i) {
     return scales[layout.getOffset(i).first != 0];
