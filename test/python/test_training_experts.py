@@ -218,7 +218,7 @@ def count_saved_bytes(layer, *inputs):
     with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
         assert layer(*inputs).requires_grad
     for parameter in layer.parameters():
-        del saved[parameter.data_ptr()]
+        saved.pop(parameter.data_ptr(), None)
     return sum(saved.values())
 
 
@@ -232,6 +232,22 @@ def test_it_saves_less_than_bf16_must(device, tokens):
     rows = x.detach().repeat(TOP, 1)
     counts = torch.full((EXPERTS,), len(rows) // EXPERTS, device=device)
     assert count_saved_bytes(layer.gate_up_proj, rows, counts) <= rows.nbytes + counts.nbytes
+
+
+@pytest.mark.parametrize("rows", [128, 256, 384])
+def test_a_linear_saves_its_weight_only_where_x_leaves_room(device, rows):
+    layer = nn.Linear(128, 200, True, device, BF16)
+    x = torch.randn(rows, 128, dtype=BF16, device=device, requires_grad=True)
+    transposed_x = x.numel() * 33 // 32
+    saved = count_saved_bytes(layer, x)
+    assert transposed_x <= saved <= x.nbytes
+    assert (saved > transposed_x) == (rows > 200)
+
+    dy, inputs = torch.randn(rows, 200, dtype=BF16, device=device), (x, *layer.parameters())
+    expected = torch.autograd.grad(torch.compile(layer, backend="aot_eager")(x), inputs, dy)
+    for _ in range(2):
+        actual = torch.autograd.grad(layer(x), inputs, dy)
+        torch.testing.assert_close(actual, expected, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(

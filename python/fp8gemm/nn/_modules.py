@@ -7,11 +7,11 @@ import torch
 from torch import is_autocast_enabled
 
 from fp8gemm._ops import _plans, _projection
-from fp8gemm._tensors._checks import is_traced
+from fp8gemm._tensors._checks import FLOAT_TYPES, is_traced
 from fp8gemm._tensors._groups import Groups
 from fp8gemm._tensors._layouts import ScaleFormat
 from fp8gemm._tensors._scaled import unchecked_scaled
-from fp8gemm.nn import _sharded
+from fp8gemm.nn import _dense_training, _sharded
 from fp8gemm.nn._frozen import SCALES, Frozen
 from fp8gemm.nn._layer import Layer, check_count
 
@@ -51,8 +51,10 @@ class Linear(Layer, torch.nn.Linear):
         With `is_first_microbatch`, a trainable weight is quantized only when that is true.
         """
         # Every line up to the plan counts against the time of a `torch.nn.Linear`.
-        if is_traced() or is_first_microbatch is not None or self._kept:
+        if is_traced():
             return self._forward(x, is_first_microbatch)
+        if is_first_microbatch is not None or self._kept:
+            return self._train(x, is_first_microbatch)
         if self._ready:
             for given, y in self._ready[:1]:  # Another thread may have taken it.
                 self._ready.clear()
@@ -64,7 +66,7 @@ class Linear(Layer, torch.nn.Linear):
         if weight is None or "bias" not in held or (form and weight.dtype is not form.dtype):
             return self._forward(x)
         if not form and weight.requires_grad and torch.is_grad_enabled():
-            return self._forward(x)
+            return self._train(x, None)
         kind = "cuda" if weight.is_cuda else "cpu"
         out_dtype = torch.get_autocast_dtype(kind) if is_autocast_enabled(kind) else None
         if form and form.layout == "plain" and not form.element:
@@ -75,6 +77,28 @@ class Linear(Layer, torch.nn.Linear):
         call = x, weight, bias, input_scale, self.scale_format, out_dtype, k
         result: torch.Tensor | None = _plans.repeat(_projection.NAME, call)
         return self._forward(x) if result is None else result
+
+    def _train(self, x: torch.Tensor, is_first_microbatch: bool | None) -> torch.Tensor:
+        """The short way, for plain tensors and a weight that gets its own gradient."""
+        held = self._parameters
+        weight = held.get("weight")
+        if (
+            type(weight) is not torch.nn.Parameter
+            or not (weight.requires_grad and torch.is_grad_enabled() and "bias" in held)
+            or self._form
+            or self.fuse_wgrad_accumulation
+            or type(x) is not torch.Tensor
+            or x.dtype not in FLOAT_TYPES
+            or x.is_meta
+            or x.is_nested
+            or x.layout is not torch.strided
+            or x.shape[-1:] != weight.shape[1:]
+            # Flattening would copy it, before its storage has been checked.
+            or (x.ndim != 2 and not x.is_contiguous())
+        ):
+            return self._forward(x, is_first_microbatch)
+        recipe = self._recipe(x, self._keep(weight, is_first_microbatch))
+        return _dense_training.linear(x, weight, held["bias"], recipe)
 
     def _forward(self, x: torch.Tensor, is_first_microbatch: bool | None = None) -> torch.Tensor:
         weight: Any = self.weight

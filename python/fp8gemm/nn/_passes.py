@@ -55,7 +55,7 @@ class Weight(NamedTuple):
         return self.recipe.kept.plain if self.recipe.kept else self.tensor
 
     def save(self, x: Scaled | None) -> tuple["Saved", Tensors]:
-        """What the backward pass needs. It has no FP8 copy, which would undo FSDP's sharding."""
+        """What the backward pass needs. An FP8 copy of experts' weights would outweigh x."""
         tensor, frozen, handle, recipe = self
         # Not among the saved tensors, which may come back as copies without their attributes.
         parameter = None if handle is None or torch.compiler.is_compiling() else tensor
@@ -114,10 +114,10 @@ def forward(
 ) -> tuple[torch.Tensor, Scaled | None]:
     """The result, and x transposed if that is asked for."""
     options = Options(TOKEN_BLOCK, _E4M3, weight.recipe.scale_format, transposes)
-    return _chain.run(_forward_pass, x, weight.operand(), bias, counts, options, dtype)
+    return _chain.run(forward_pass, x, weight.operand(), bias, counts, options, dtype)
 
 
-def _forward_pass(
+def forward_pass(
     ops: Ops,
     x: Source,
     weight: torch.Tensor | Scaled,
@@ -166,7 +166,7 @@ def backward(
     is_fused = wanted.weight and saved.handle is not None
     dtypes = wanted.x, weight.dtype if wanted.weight and not is_fused else None
     dx, dw, dbias, row_sums, a, padded = _chain.run(
-        _backward_pass, dy, b, transposed, counts, total, options, *dtypes
+        backward_pass, dy, b, transposed, counts, total, options, *dtypes
     )
     if is_fused:
         assert isinstance(transposed, Scaled)
@@ -176,7 +176,7 @@ def backward(
     return Gradients(dx, dw, dbias[0] if wanted.bias and counts is None else dbias, row_sums)
 
 
-def _backward_pass(
+def backward_pass(
     ops: Ops,
     dy: Source,
     weight: torch.Tensor | Scaled | None,
