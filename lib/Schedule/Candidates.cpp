@@ -114,6 +114,8 @@ static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
   } else if (!problem.grouping) {
     // Such short CTAs start as others end, and so leave no SM idle for long.
     shared.ctasPerSm = 4;
+    // FP8 tokens come from a quantizer, during which memory is idle.
+    shared.prefetch = problem.b.isDecoded() && problem.a.bits == 8;
     schedules.push_back(shared);
     if (tiles <= 3 * smCount)
       schedules.emplace_back(tile).ctasPerSm =

@@ -36,6 +36,7 @@ def TileType : FP8Gemm_Type<"Tile", "tile", [ShapedTypeInterface]> {
     | `<64x128xbf16, shared<swizzle = 128, panel_rows = 64>>` | An operand, whose elements have 4, 8 or 16 bits |
     | `<128x256xf32, tmem>` | An accumulator |
     | `<64x16xf8E8M0FNU, shared<swizzle = 16>>` | The scales of a 4-bit operand, as they are stored |
+    | `<64x8xf8E8M0FNU, shared<swizzle = 16, panel_rows = 64, transposed = true>>` | The same, if they are stored by columns |
     | `<128xf32, shared>` | Scales |
     | `<128xi32, shared>` | Four E8M0 scales along K for each row, in the order that `tcgen05.cp` takes |
 
