@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 #
-# Runs each example that holds a matmul on the first GPU, at small sizes, under compute-sanitizer's
-# memcheck and synccheck. It builds nothing.
+# Runs each example on the first GPU under compute-sanitizer's memcheck and synccheck, a matmul at
+# small sizes. It builds nothing.
 #
 #   utils/sanitize_examples.sh build/bin/fp8-run [FLAG...]    the flags go to fp8-run
 
@@ -18,15 +18,16 @@ trap 'rm -rf "$logs"' EXIT
 cd "$root"
 
 check() {
-  local tool=$1 example=$2 options=() sizes
+  local tool=$1 example=$2 options=() sizes=() simulated
   # The simulator's sizes are small, and leave partial tiles.
-  sizes=$("${run[@]}" "$example" --device=sim) || return
-  [[ $sizes =~ M=([0-9]+)\ N=([0-9]+)\ K=([0-9]+) ]] || return
+  simulated=$("${run[@]}" "$example" --device=sim) || return
+  if [[ $simulated =~ M=([0-9]+)\ N=([0-9]+)\ K=([0-9]+) ]]; then
+    sizes=(--m="${BASH_REMATCH[1]}" --n="${BASH_REMATCH[2]}" --k="${BASH_REMATCH[3]}")
+  fi
   # Without padding, an access past one tensor may land in the next.
   [[ $tool != memcheck ]] || options=(--padding 4096 --report-api-errors no)
   timeout 120 "$sanitizer" --tool "$tool" --error-exitcode 1 "${options[@]}" \
-    "${run[@]}" "$example" --device=gpu \
-    --m="${BASH_REMATCH[1]}" --n="${BASH_REMATCH[2]}" --k="${BASH_REMATCH[3]}"
+    "${run[@]}" "$example" --device=gpu "${sizes[@]}"
 }
 
 report() {
