@@ -19,6 +19,7 @@ func.func @operands(%x: tensor<?x?xf8E4M3FN>, %t: !floats) {
       }
       fp8gemm.role <"operands", warps = 1, elected = true> {
         // Near the last row, only strips of the tile are loaded.
+        // CHECK: fp8gemm.matrix.tensor_map %{{.*}} box[32, 128]
         // CHECK: scf.for
         // CHECK: fp8gemm.matrix.tensor_map %{{.*}} box[16, 128]
         // CHECK: nvvm.mbarrier.complete_tx

@@ -84,7 +84,14 @@ static void loadInside(ImplicitLocOpBuilder &b, AsyncLoadOp op, const Box &box,
   Int inside =
       (size.max(box.row) - box.row).min(box.rows).ceilDiv(strip) * strip;
   auto loadStrips = [&] {
-    Int first = getPeerIndex(b, op, box) * strip;
+    Int peer = getPeerIndex(b, op, box), first = peer * strip;
+    // Five strips or more slow a large tile by up to 4%.
+    if (int64_t half = box.rows / 2; half % strip == 0) {
+      Int hasHalf = Int(b, half - 1) < inside;
+      emitIf(b, hasHalf & (peer == 0),
+             [&] { copyRows(b, op, box, tile, Int(b, 0), half); });
+      first = hasHalf.select(first + half, first);
+    }
     Int step(b, box.peers * strip);
     emitFor(b, first, inside, step,
             [&](Int row) { copyRows(b, op, box, tile, row, strip); });
