@@ -49,6 +49,26 @@ def test_later_sizes_compile_nothing(device, empty_cache, compilations, finish, 
     assert {kernels.build(len(x.data)) for x in xs} <= ahead
 
 
+@pytest.mark.parametrize(("kind", "first"), [("Linear", 5), ("Linear", 37), ("GatedMLP", 37)])
+def test_a_layer_compiles_for_few_rows_and_for_many(
+    device, empty_cache, compilations, finish, monkeypatch, kind, first
+):
+    layer = getattr(fp8gemm.nn, kind)(128, 128, device=device, dtype=torch.bfloat16)
+    for each in layer.modules():
+        if isinstance(each, fp8gemm.nn.Linear):
+            each.quantize_weight()
+    x = torch.randn(700, 128, dtype=torch.bfloat16, device=device)
+    with torch.no_grad():
+        result = layer(x[:first])
+        finish()
+        monkeypatch.setenv("FP8GEMM_COMPILE_THREADS", "0")
+        compilations.clear()
+        for rows in (1, 32, 33, 700):
+            layer(x[:rows])
+        assert not compilations
+        assert torch.equal(layer(x[:first]), result)
+
+
 def test_nothing_is_compiled_that_cannot_be_stored(empty_cache, compilations, finish, monkeypatch):
     monkeypatch.setenv("FP8GEMM_CACHE_MAX_SIZE", "0")
     fp8gemm.matmul(gaussian(8, 256, TOKENS, "cpu"), gaussian(64, 256, WEIGHTS, "cpu"))

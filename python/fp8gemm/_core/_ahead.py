@@ -10,10 +10,11 @@ import functools
 import itertools
 import os
 import queue
+import sys
 import threading
 from collections.abc import Callable
 
-from fp8gemm._core._cache import DiskCache
+from fp8gemm._core._cache import DiskCache, max_bytes
 
 _LOWEST_PRIORITY = 19
 _MAX_THREADS = 16
@@ -75,13 +76,20 @@ def _workers(count: int, _process: int) -> _Workers:
 
 def compile_other_variants(disk: DiskCache) -> None:
     """Returns at once. It does nothing if `disk` has not been able to store the first variant."""
-    if not (count := count_threads()) or not disk.stored_sizes():
+    if disk.stored_sizes():
+        compile_variants(disk, range(sys.maxsize))
+
+
+def compile_variants(disk: DiskCache, wanted: range) -> None:
+    """Those that serve some of the `wanted` values of M. It returns at once."""
+    if not (count := count_threads()) or not max_bytes():
         return
     workers = _workers(count, os.getpid())
 
     def list_jobs() -> None:
         # Every problem's variants for few rows go before any for many.
         for rank, ranges in enumerate(disk.list_variants(), start=1):
-            workers.add(rank, functools.partial(disk.ensure, ranges))
+            if any(rows.start < wanted.stop and wanted.start < rows.stop for rows in ranges):
+                workers.add(rank, functools.partial(disk.ensure, ranges))
 
     workers.add(0, list_jobs)

@@ -39,6 +39,7 @@ class Kernels:
         self._lock = threading.Lock()
         # By the M that each was compiled for. Replaced and never changed, so readers need no lock.
         self._loaded: dict[int, Function] = {}
+        self._is_expected = False
         # A given schedule serves every M, so each tuned one has kernels of its own.
         self._tuned: list[tuple[range, Kernels]] = []
         if isinstance(problem, Problem) and problem.schedule is None:
@@ -58,8 +59,7 @@ class Kernels:
                 return selection
             for compiled_m, artifact in self._unloaded(m):
                 function = self._device.load(artifact, self._name)
-                # The simulator is for tests, which meet few sizes of each problem.
-                if not self._loaded and not is_simulated(self._device):
+                if not self._loaded and compiles_ahead(self._device):
                     _ahead.compile_other_variants(self._disk)
                 self._loaded = self._loaded | {compiled_m: function}
                 if selection := self._select_loaded(arguments):
@@ -78,6 +78,12 @@ class Kernels:
             else:
                 stop = min(stop, rows.start)
         return range(start, stop), tuple(self._loaded.values())
+
+    def expect(self, rows: range) -> None:
+        """Has the background compile the variants for such an M, unless a call has begun that."""
+        if not self._loaded and not self._is_expected:
+            self._is_expected = True
+            _ahead.compile_variants(self._disk, rows)
 
     def build(self, m: int) -> Artifact:
         """Makes sure that the disk cache holds the variant for `m`. It leaves the device alone."""
@@ -117,6 +123,11 @@ class Kernels:
             if artifact := self._disk.read(size):
                 yield size, artifact
         yield m, self.build(m)
+
+
+def compiles_ahead(device: Device) -> bool:
+    """The simulator is for tests, which meet few sizes of each problem."""
+    return not is_simulated(device) and _ahead.count_threads() > 0
 
 
 # Each seed of the simulator loads its own copy of a program, so only the latest are kept.

@@ -1,6 +1,7 @@
 """Launches a problem's kernel on PyTorch's tensors, stream and allocator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import torch
@@ -10,6 +11,8 @@ from fp8gemm._core._devices import device_for
 from fp8gemm._core._kernels import Compilable, kernels_for
 from fp8gemm._core._runtime import Function
 from fp8gemm._tensors import _checks
+
+_rehearsed_rows: ContextVar[range | None] = ContextVar("rehearsed_rows", default=None)
 
 
 class Launched(NamedTuple):
@@ -28,13 +31,28 @@ def launch(
     if _checks.is_fake(tensors[0]):
         return None
     location = tensors[0].device
-    arguments = _runtime.pack(tensors)
     kernels = kernels_for(problem, device_for(location), target)
+    if rows := _rehearsed_rows.get():
+        kernels.expect(rows)
+        return None
+    arguments = _runtime.pack(tensors)
     function, scratch = kernels.select(arguments, m)
     # PyTorch's allocator reuses memory in stream order, so this may be freed while the kernel runs.
     workspace = torch.empty(scratch, dtype=torch.uint8, device=location) if scratch else None
     function.launch(arguments, workspace, current_stream(location))
     return Launched(tensors, *kernels.list_loaded(m))
+
+
+def rehearse(call: Callable[[], object], rows: range) -> None:
+    """Makes a call whose kernels do not run, but are compiled in the background for those rows.
+
+    The call must go through a `Chain`, since a plan would launch.
+    """
+    token = _rehearsed_rows.set(rows)
+    try:
+        call()
+    finally:
+        _rehearsed_rows.reset(token)
 
 
 def current_stream(location: torch.device) -> int:

@@ -2,13 +2,16 @@
 
 import math
 import sys
+from collections.abc import Callable
 
 import torch
 
+from fp8gemm._core._devices import device_for
+from fp8gemm._core._kernels import compiles_ahead
 from fp8gemm._core._quantizers import Division
 from fp8gemm._ops import _plans
 from fp8gemm._ops._chain import Chain
-from fp8gemm._ops._launch import launch
+from fp8gemm._ops._launch import launch, rehearse
 from fp8gemm._ops._recipes import Step
 from fp8gemm._tensors import _memory
 from fp8gemm._tensors._layouts import ScaleFormat
@@ -44,11 +47,21 @@ def rows_in_16_bits(dtype: torch.dtype, weight: torch.Tensor | Scaled) -> range:
     return range(FEW_ROWS + 1 if isinstance(weight, Scaled) and dtype.itemsize == 2 else 0)
 
 
+def compile_other_way(call: Callable[[torch.Tensor], object], x: torch.Tensor) -> None:
+    """Few rows and many take different kernels. `call` is rehearsed with those that x has not."""
+    if x.itemsize == 2 and compiles_ahead(device_for(x.device)):
+        has_few = x.shape[:-1].numel() <= FEW_ROWS
+        rows = range(FEW_ROWS + 1, sys.maxsize) if has_few else range(1, FEW_ROWS + 1)
+        rehearse(lambda: call(x.new_empty(rows.start, x.shape[-1])), rows)
+
+
 def project(arguments: Projection) -> torch.Tensor:
     """With all checks but those of x, which are the caller's. Nothing may need a gradient."""
     result: torch.Tensor | None = _plans.repeat(NAME, arguments)
-    if result is not None:
-        return result
+    return _run_and_plan(arguments) if result is None else result
+
+
+def _run_and_plan(arguments: Projection) -> torch.Tensor:
     x, weight, bias, input_scale, scale_format, out_dtype, k = arguments
     leading, out_dtype = x.shape[:-1], out_dtype or x.dtype
     rows, kept = x.reshape(math.prod(leading), k), rows_in_16_bits(x.dtype, weight)
@@ -74,6 +87,7 @@ def project(arguments: Projection) -> torch.Tensor:
         flattened = None if x.ndim == 2 else len(leading)
         record = record._replace(steps=steps, leading=flattened, copyable=1)
         _plans.remember(NAME, arguments, result, record)
+        compile_other_way(lambda other: _run_and_plan((other, *arguments[1:])), x)
     return result
 
 

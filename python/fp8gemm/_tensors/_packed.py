@@ -39,7 +39,7 @@ def check_scale(scale: torch.Tensor, data: torch.Tensor, form: Format) -> None:
 
 def is_by_columns(scale: torch.Tensor) -> bool:
     strides = [example_size(stride) for stride in scale.stride()[-2:]]
-    return len(strides) == 2 and strides[0] == 1 and strides[1] > 1
+    return len(strides) == 2 and strides[0] == 1 and strides[1] not in (0, 1)
 
 
 def as_bytes(data: torch.Tensor) -> torch.Tensor:

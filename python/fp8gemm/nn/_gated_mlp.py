@@ -7,14 +7,16 @@ import torch
 from torch.nn import functional
 
 from fp8gemm._ops import _projection
-from fp8gemm._ops._matmul import matmul
-from fp8gemm._ops._quantize import quantize
+from fp8gemm._ops._chain import Chain, Ops
+from fp8gemm._ops._projection import TOKEN_BLOCK
 from fp8gemm._tensors._checks import is_traced
 from fp8gemm.nn._layer import find_autocast_dtype
 from fp8gemm.nn._modules import Linear
 from fp8gemm.nn._siblings import Siblings
 
 Gate = Literal["swiglu", "geglu"]
+_E4M3 = torch.float8_e4m3fn
+_OPS = Ops()
 GATES: dict[Any, Callable[[torch.Tensor], torch.Tensor]] = {
     "swiglu": functional.silu,
     "geglu": functional.gelu,
@@ -29,6 +31,7 @@ class GatedMLP(torch.nn.Module):
     """
 
     __module__ = "fp8gemm.nn"
+    _has_run = False
 
     def __init__(
         self,
@@ -86,15 +89,21 @@ class GatedMLP(torch.nn.Module):
 
         first, second = joined.weights, frozen.weights(down.weight)
         form, out_dtype = gate.scale_format, find_autocast_dtype(x)
-        rows = x.shape[:-1].numel()
-        a: Any = x
-        if rows not in _projection.rows_in_16_bits(x.dtype, first):
-            a = quantize(x.reshape(rows, x.shape[-1]), scale_format=form)
-        options: dict[str, Any] = {"out_dtype": x.dtype}
-        if rows not in _projection.rows_in_16_bits(x.dtype, second):
-            options = {"out_dtype": torch.float8_e4m3fn, "out_scale_format": form}
-        hidden = matmul(a, first, bias=joined.bias, epilogue=self.activation, **options)
-        y: Any = matmul(
-            hidden, second, bias=bias, out_dtype=out_dtype or x.dtype, constant_weights=True
-        )
+
+        def run(ops: Ops, x: torch.Tensor) -> Any:
+            rows = x.shape[:-1].numel()
+            a: Any = x
+            if rows not in _projection.rows_in_16_bits(x.dtype, first):
+                a = ops.quantize(x.reshape(rows, x.shape[-1]), TOKEN_BLOCK, _E4M3, form)
+            options: dict[str, Any] = {"out_dtype": x.dtype}
+            if rows not in _projection.rows_in_16_bits(x.dtype, second):
+                options = {"out_dtype": _E4M3, "out_scale_format": form}
+            hidden = ops.matmul(a, first, bias=joined.bias, epilogue=self.activation, **options)
+            dtype = out_dtype or x.dtype
+            return ops.matmul(hidden, second, bias=bias, out_dtype=dtype, constant_weights=True)
+
+        y = run(_OPS, x)
+        if not self._has_run:
+            self._has_run = True
+            _projection.compile_other_way(lambda other: run(Chain(), other), x)
         return y if y.ndim == x.ndim else y.view(*x.shape[:-1], y.shape[-1])  # type: ignore[no-any-return]
