@@ -48,7 +48,7 @@ def rows_in_16_bits(dtype: torch.dtype, weight: torch.Tensor | Scaled) -> range:
 
 
 def compile_other_way(call: Callable[[torch.Tensor], object], x: torch.Tensor) -> None:
-    """Few rows and many take different kernels. `call` is rehearsed with those that x has not."""
+    """If x has few rows, compiles `call`'s kernels for many in the background, and vice versa."""
     if x.itemsize == 2 and compiles_ahead(device_for(x.device)):
         has_few = x.shape[:-1].numel() <= FEW_ROWS
         rows = range(FEW_ROWS + 1, sys.maxsize) if has_few else range(1, FEW_ROWS + 1)

@@ -27,7 +27,7 @@ class Form(NamedTuple):
     scale_dtype: torch.dtype | None = None
     # How many of the scale's columns count, if the rest only align its rows.
     columns: int | None = None
-    # Whether it is held transposed. That comes before the padding.
+    # Whether the scale is held transposed. `columns` then counts those of the transpose.
     is_transposed: bool = False
 
 
