@@ -40,7 +40,7 @@ class Unpacked(NamedTuple):
     tensors: tuple[torch.Tensor, ...]
 
 
-def unpack(call: Call) -> Arguments:
+def unpack(call: Call, is_k_dynamic: bool = False) -> Arguments:
     check_kinds(call)
     a, b, groups = unpack_operand(call.a), unpack_operand(call.b), call.groups
     if groups is not None:
@@ -50,7 +50,8 @@ def unpack(call: Call) -> Arguments:
         form, tensors = _leading.flatten_activations(a.form, a.tensors, product.m)
         a = Unpacked(form, tensors[0].shape, tensors)
     # Several values of K give a sparse operand the same shapes, so the verifier cannot tell.
-    if a.form.sparse != b.form.sparse and a.shape[-1] != b.shape[-1]:
+    is_packed = a.form.element or b.form.element
+    if a.form.sparse != b.form.sparse and a.shape[-1] != b.shape[-1] and not is_packed:
         raise ValueError(
             f"a and b must have the same K, but have shapes {list(a.shape)} and {list(b.shape)}"
         )
@@ -61,6 +62,8 @@ def unpack(call: Call) -> Arguments:
         fused, extras = _epilogue.prepare(call.bias, call.epilogue, product)
     result = _result.choose_format(call, a.form.dtype)
     problem = _describe(call, a, b, product, fused, result)
+    if is_k_dynamic:
+        problem = problem._replace(k=None)
 
     operands = a.tensors + b.tensors
     vector = () if groups is None else (groups.tensor,)

@@ -11,10 +11,17 @@ from fp8gemm._ops._both_ways import Options, Quantized, Source
 from fp8gemm._ops._call import Call, Operand
 from fp8gemm._ops._recipes import Made, Record, Step
 from fp8gemm._tensors._checks import is_traced
+from fp8gemm._tensors._groups import Groups
 from fp8gemm._tensors._layouts import ScaleFormat
 from fp8gemm._tensors._scaled import Scaled
 
 _NO_OPTIONS = _matmul.matmul.__kwdefaults__ or {}
+
+
+def span_all(operand: Scaled) -> Groups:
+    """As one group, K is a run-time size."""
+    data = operand.data
+    return Groups.along_k(data.new_full((1,), data.shape[-1], dtype=torch.int32))
 
 
 class Ops:
@@ -35,6 +42,10 @@ class Ops:
 
     def matmul(self, a: Operand, b: Operand, **options: Any) -> Any:
         return _matmul.matmul(a, b, **options)
+
+    def sum_tokens(self, a: Scaled, b: Scaled, dtype: torch.dtype) -> Any:
+        """A matmul whose K counts tokens, with one kernel for any number of them."""
+        return self.matmul(a, b, groups=span_all(a), out_dtype=dtype).squeeze(0)
 
 
 class Chain(Ops):
@@ -65,7 +76,15 @@ class Chain(Ops):
         return result
 
     def matmul(self, a: Operand, b: Operand, **options: Any) -> Any:
-        result, record = _matmul.run(Call(a, b, **_NO_OPTIONS | options))
+        return self._multiply(Call(a, b, **_NO_OPTIONS | options))
+
+    def sum_tokens(self, a: Scaled, b: Scaled, dtype: torch.dtype) -> Any:
+        # This saves the kernel that fills a group. With no K split, it gives the same bits.
+        options: dict[str, Any] = {"out_dtype": dtype, "batch_invariant": True}
+        return self._multiply(Call(a, b, **_NO_OPTIONS | options), is_k_dynamic=True)
+
+    def _multiply(self, call: Call, is_k_dynamic: bool = False) -> Any:
+        result, record = _matmul.run(call, is_k_dynamic)
         self.add(record and record.steps[0], result)
         return result
 

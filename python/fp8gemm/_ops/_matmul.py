@@ -101,9 +101,9 @@ def multiply(arguments: tuple[Any, ...]) -> torch.Tensor | Scaled:
     return result
 
 
-def run(call: Call) -> tuple[torch.Tensor | Scaled, Record | None]:
+def run(call: Call, is_k_dynamic: bool = False) -> tuple[torch.Tensor | Scaled, Record | None]:
     """With all checks. It also gives what a plan needs, if one can repeat the call."""
-    arguments = _arguments.unpack(call)
+    arguments = _arguments.unpack(call, is_k_dynamic)
     result, launched = _launch(call, arguments)
     groups, a, leading = call.groups, call.a, arguments.product.leading
     # No plan uploads or checks the groups' values.

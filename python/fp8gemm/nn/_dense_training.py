@@ -58,10 +58,9 @@ def _backward(ctx: Any, dy: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         b = unchecked_scaled(of_weight[0], of_weight[1], WEIGHT_BLOCK)
     elif kept and needs[0]:
         b = kept.transposed
-    total = dy.new_full((1,), dy.shape[0], dtype=torch.int32)
     options = form, dtype, needs[2], ctx.x_dtype, weight.dtype
-    dx, dw, dbias = _chain.run(_dense_backward, dy, b, x_data, x_scale, total, *options)
-    return dx, dw.squeeze_(0), dbias[0] if needs[2] else None, None
+    dx, dw, dbias = _chain.run(_dense_backward, dy, b, x_data, x_scale, *options)
+    return dx, dw, dbias[0] if needs[2] else None, None
 
 
 _guarded_backward = once_differentiable(_backward)
@@ -91,7 +90,6 @@ def _dense_backward(
     weight: torch.Tensor | Scaled | None,
     x_data: torch.Tensor,
     x_scale: torch.Tensor,
-    total: torch.Tensor,
     form: ScaleFormat,
     gradient_dtype: torch.dtype,
     has_bias: bool,
@@ -99,4 +97,4 @@ def _dense_backward(
 ) -> tuple[Made, ...]:
     x = Scaled(x_data, x_scale, TOKEN_BLOCK)
     options = Options(TOKEN_BLOCK, gradient_dtype, form, sums_columns=has_bias)
-    return backward_pass(ops, Source(dy), weight, x, None, total, options, *dtypes)[:3]
+    return backward_pass(ops, Source(dy), weight, x, None, options, *dtypes)[:3]

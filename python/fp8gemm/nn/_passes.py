@@ -146,7 +146,7 @@ def backward(
     """`saved` and `tensors` are from `Weight.save`. x is read only if that had no transposed x."""
     weight, scale, global_scale, x_data, x_scale = tensors
     assert weight is not None
-    form, b, total = saved.recipe.scale_format, None, None
+    form, b = saved.recipe.scale_format, None
     transposed: Scaled | Source | None = None
     if wanted.x:
         frozen = None if scale is None else Frozen(saved.form, scale, global_scale, None)  # type: ignore[arg-type]
@@ -156,9 +156,6 @@ def backward(
     elif wanted.weight:
         # Within the chain, its results need no tensors of their own.
         transposed = x if saved.handle is None else _transpose_rows(Ops(), x, form, counts)
-    if wanted.weight and counts is None:
-        # As one group, K is a run-time size, and so one kernel serves any number of tokens.
-        total = dy.tensor.new_full((1,), dy.tensor.shape[0], dtype=torch.int32)
 
     # A group's sums follow the windows of its transposed rows.
     transposes = wanted.weight or (wanted.bias and counts is not None)
@@ -166,13 +163,12 @@ def backward(
     is_fused = wanted.weight and saved.handle is not None
     dtypes = wanted.x, weight.dtype if wanted.weight and not is_fused else None
     dx, dw, dbias, row_sums, a, padded = _chain.run(
-        backward_pass, dy, b, transposed, counts, total, options, *dtypes
+        backward_pass, dy, b, transposed, counts, options, *dtypes
     )
     if is_fused:
         assert isinstance(transposed, Scaled)
-        dw = _accumulate(saved, weight, a, transposed, total if counts is None else padded)
-    elif dw is not None and counts is None:
-        dw = dw.view(weight.shape)
+        spans = _chain.span_all(a) if counts is None else Groups.along_k(padded)
+        dw = _accumulate(saved, weight, a, transposed, spans)
     return Gradients(dx, dw, dbias[0] if wanted.bias and counts is None else dbias, row_sums)
 
 
@@ -182,7 +178,6 @@ def backward_pass(
     weight: torch.Tensor | Scaled | None,
     x: Scaled | Source | None,
     counts: torch.Tensor | None,
-    total: torch.Tensor | None,
     options: Options,
     dx_dtype: torch.dtype | None,
     dw_dtype: torch.dtype | None,
@@ -198,7 +193,9 @@ def backward_pass(
         return dx, None, *sums, transposed, padded
     if isinstance(x, Source):
         x = _transpose_rows(ops, x, options.scale_format, counts)
-    spans = Groups.along_k(padded if total is None else total)
+    if counts is None:
+        return dx, ops.sum_tokens(transposed, x, dw_dtype), *sums, None, None
+    spans = Groups.along_k(padded)
     return dx, ops.matmul(transposed, x, groups=spans, out_dtype=dw_dtype), *sums, None, None
 
 
@@ -236,11 +233,11 @@ def _transpose_weight(
 
 
 def _accumulate(
-    saved: Saved, weight: torch.Tensor, dy: Scaled, x: Scaled, spans: Any
+    saved: Saved, weight: torch.Tensor, dy: Scaled, x: Scaled, spans: Groups
 ) -> torch.Tensor | None:
     assert saved.handle is not None
     if saved.parameter is None:
-        _main_grad.accumulate_by_handle(saved.handle, dy, x, Groups.along_k(spans))
+        _main_grad.accumulate_by_handle(saved.handle, dy, x, spans)
         return _main_grad.dummy_gradient(weight)
-    _main_grad.accumulate(saved.parameter, dy, x, Groups.along_k(spans))
+    _main_grad.accumulate(saved.parameter, dy, x, spans)
     return _main_grad.dummy_gradient(saved.parameter)
