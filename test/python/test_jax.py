@@ -179,6 +179,10 @@ def test_moe(quantizes, bound):
         ("must be a function or one of", {"epilogue": "tanh"}),
         ("reads no array", {"epilogue": lambda y: (y * numpy.ones(2, "f")).sum()}),
         ("cannot hold pow", {"epilogue": lambda y: y**y}),
+        (
+            "the 2 dimensions of its data",
+            {"a": fp8.Scaled(jnp.ones((8, 128), jnp.float8_e4m3fn), jnp.ones(8), (1, None))},
+        ),
         ("K", {"a": jnp.ones((8, 64), BF16)}),
     ],
 )

@@ -271,6 +271,7 @@ BY_GROUPS = {"transpose": True, "groups": Groups.counts([1, 3])}
         (MATRIX.double(), {}, TypeError, "the dtype of x"),
         (MATRIX.to(E4M3), {}, TypeError, "without a scale must hold"),
         (MATRIX[0], {}, ValueError, "x must have two dimensions"),
+        (MATRIX[None, None], {}, ValueError, "x must have two or three dimensions"),
         (MATRIX.to("meta"), {}, ValueError, "not on meta"),
         (MATRIX.clone().requires_grad_(), {}, ValueError, "requires grad"),
         (MATRIX[:1].expand(2**30 + 1, 128)[:, :0], {}, ValueError, "at most 1073741824"),

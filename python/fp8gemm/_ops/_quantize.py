@@ -238,14 +238,21 @@ def _allocate(
     return result, (data, scale, global_scale[..., None, None])
 
 
+def _check_rank(x: torch.Tensor) -> None:
+    if x.ndim > 3:
+        raise ValueError(f"x must have two or three dimensions, but has shape {list(x.shape)}")
+
+
 def _checked_sources(x: object) -> tuple[torch.Tensor, ...]:
     if isinstance(x, Scaled):
         x._check()
         x._check_has_8_bits("x")
         _checks.check_has_rows("x", x.data.shape)
+        _check_rank(x.data)
         return (x.data,)
     if isinstance(x, torch.Tensor):
         _checks.check_matrices("x", x)
+        _check_rank(x)
         return (x,)
     if not isinstance(x, (list, tuple)):
         raise TypeError(f"x must be a tensor, a Scaled or a list, not {type(x).__name__}")

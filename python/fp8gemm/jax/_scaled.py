@@ -89,6 +89,11 @@ def unpack(name: str, operand: Operand) -> tuple[Format, list[Argument]]:
     if not isinstance(operand, Scaled):
         return Format(check_array(name, operand).dtype), [Argument(operand)]
     data, scale = check_array(name, operand.data), check_array(f"{name}.scale", operand.scale)
+    if scale.ndim != data.ndim:
+        raise ValueError(
+            f"{name}.scale must have the {data.ndim} dimensions of its data, "
+            f"but has shape {list(scale.shape)}"
+        )
     arguments = [Argument(data), Argument(scale, operand.scales_by_columns)]
     return Format(data.dtype, scale.dtype, operand.block), arguments
 

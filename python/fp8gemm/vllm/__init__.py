@@ -1,4 +1,4 @@
-"""A plugin that gives vLLM `--quantization fp8gemm`. See docs/reference/engines.md."""
+"""A plugin that gives vLLM `--quantization fp8gemm`. See docs/reference/models.md."""
 
 
 def register() -> None:
