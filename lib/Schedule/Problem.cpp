@@ -67,7 +67,7 @@ static void describePacked(Problem &p, Problem::Side &side,
   } else if (!p.scalesInMma) {
     Type scale = getElementTypeOrSelf(operand.scale);
     side.storedScaleK =
-        kCopyAlignment / getByteWidth(scale) * operand.block.getK();
+        kCopyAlignment / getByteWidth(scale) * operand.getStoredBlock().getK();
     if (DecodeOp::takesScales(side.mmaElement, scale))
       side.block = nullptr;
   } else if (p.usesTensorMemory()) {

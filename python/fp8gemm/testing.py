@@ -11,6 +11,7 @@ from torch.nn import functional
 from fp8gemm._core._types import Block, Element, count_blocks
 from fp8gemm._ops._call import Operand
 from fp8gemm._ops._epilogue import Step, Steps, is_gate, list_steps
+from fp8gemm._tensors import _repacked
 from fp8gemm._tensors._compressed import Compressed
 from fp8gemm._tensors._groups import ALIGNMENT, Groups
 from fp8gemm._tensors._layouts import allocate_data
@@ -210,6 +211,8 @@ def dequantize(operand: Operand) -> torch.Tensor:
 
 def _dequantize_packed(operand: Scaled, index: int | EllipsisType) -> torch.Tensor:
     data, scale, *global_scale = (each[index] for each in operand._arguments)
+    if operand.scale_layout == "repacked":
+        data, scale = _repacked.restore_data(data), _repacked.restore_scale(scale)
     pairs = data.view(torch.uint8).int()
     codes = torch.stack((pairs & 0xF, pairs >> 4), dim=-1).flatten(-2)
     values = torch.tensor(_CODES[str(operand.element)], dtype=torch.float64, device=data.device)
@@ -221,6 +224,8 @@ def plain_scale(operand: Scaled) -> torch.Tensor:
     """One scale for each block of `operand`, whatever its layout."""
     if operand.scale_layout in ("plain", "bounded"):
         return operand.scale_grid
+    if operand.scale_layout == "repacked":
+        return _repacked.restore_scale(operand.scale)
     if operand.data.ndim == 1:
         row = Scaled(operand.data[None], operand.scale[None], operand.block, operand.scale_layout)
         return plain_scale(row)[0]

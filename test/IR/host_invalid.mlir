@@ -105,9 +105,9 @@ func.func @f() {
 
 // -----
 
-func.func @f(%t: tensor<8x8xi32>) {
+func.func @f(%t: tensor<8x8xi64>) {
   // expected-error @below {{tensor of f8E4M3FN type or f8E5M2 type}}
-  %d = fp8gemm.align %t : tensor<8x8xi32>
+  %d = fp8gemm.align %t : tensor<8x8xi64>
   return
 }
 

@@ -11,6 +11,15 @@ func.func @nvfp4(%a: tensor<?x80xbf16>, %b: tensor<72x40xi8>, %sb: tensor<72x5xf
   return %d : tensor<?x72xf32>
 }
 
+// CHECK: repacked: M=83 N=72 K=192
+// CHECK-NEXT: correct: {{.*}} (bound 1.00e-05)
+func.func @repacked(%a: tensor<?x192xf16>, %b: tensor<72x96xi8>, %sb: tensor<72x3xi32>, %init: tensor<?x72xf32>)
+    -> tensor<?x72xf32> {
+  %d = fp8gemm.matmul %a, %b as f4E2M1FN scale(%sb, block = [1, 16], repacked) outs(%init)
+     : tensor<?x192xf16>, tensor<72x96xi8>, tensor<72x3xi32> -> tensor<?x72xf32>
+  return %d : tensor<?x72xf32>
+}
+
 // CHECK: dynamic_int4:
 // CHECK-NEXT: correct:
 func.func @dynamic_int4(%a: tensor<?x?xbf16>, %b: tensor<?x?xi8>, %sb: tensor<?x?xbf16>,

@@ -15,6 +15,7 @@ from fp8gemm._core._devices import device_for
 from fp8gemm._core._kernels import kernels_for
 from fp8gemm._core._problem import Problem
 from fp8gemm._ops._arguments import unpack_operand
+from fp8gemm._tensors import _repacked
 from randomized import MAIN_TARGETS, OTHER_TARGETS
 from support import (
     E4M3,
@@ -38,13 +39,22 @@ BLACKWELL = [each for each in MAIN_TARGETS + OTHER_TARGETS if each != "sm_89"]
 RECIPES = {
     **{f"{form}-bf16": (form, False, BF16, None) for form in FORMATS},
     **{f"{form}-f16": (form, False, F16, None) for form in ("mxfp4", "nvfp4", "int4-64")},
+    "repacked-bf16": ("nvfp4", True, BF16, None),
+    "repacked-f16": ("nvfp4", True, F16, None),
     "prepared-bf16": ("mxfp4", True, BF16, None),
     "prepared-fp8": ("mxfp4", True, E4M3, TOKENS),
     "prepared-rows": ("mxfp4", True, E5M2, PER_ROW),
     "mxfp4-fp8": ("mxfp4", False, E4M3, TOKENS),
     "int4-fp8": ("int4-128", False, E4M3, TOKENS),
 }
-MAIN_RECIPES = ["mxfp4-bf16", "nvfp4-bf16", "int4-128-bf16", "prepared-fp8", "mxfp4-fp8"]
+MAIN_RECIPES = [
+    "mxfp4-bf16",
+    "nvfp4-bf16",
+    "repacked-bf16",
+    "int4-128-bf16",
+    "prepared-fp8",
+    "mxfp4-fp8",
+]
 
 
 def operands(recipe, a_rows, b_rows, k, device):
@@ -78,7 +88,7 @@ def test_k_need_only_be_a_multiple_of_the_block(device, form, blocks):
 
 @pytest.mark.parametrize("recipe", MAIN_RECIPES)
 def test_a_long_k_may_end_within_a_step(device, recipe):
-    block = FORMATS[RECIPES[recipe][0]][1]
+    block = 64 if "repacked" in recipe else FORMATS[RECIPES[recipe][0]][1]
     assert_exact(*operands(recipe, 3, 70, 2048 + block, device), F32)
 
 
@@ -155,6 +165,43 @@ def test_every_code_with_every_scale_byte(device, form, dtype, prepares, m):
     assert (prepared.scale_layout == "bounded") == prepares
     result, expected = fp8gemm.matmul(a, prepared, out_dtype=F32), testing.reference(a, b)
     torch.testing.assert_close(result.double(), expected, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", [BF16, F16], ids=str)
+def test_every_repacked_code_in_every_place_with_every_scale_byte(device, dtype):
+    row, k = torch.arange(16 * 256)[:, None], torch.arange(64)
+    elements = (row // 256 + k) % 16
+    data = (elements[:, ::2] | elements[:, 1::2] << 4).to(device, torch.uint8)
+    scale = ((row + 37 * k[:4]) % 256).to(device, torch.uint8).view(E4M3)
+    a, b = torch.eye(64).to(device, dtype), Scaled(data, scale, (1, 16), element="e2m1")
+    prepared = fp8gemm.prepare(b, target="sm_90a")
+    assert prepared.scale_layout == "repacked"
+    result, expected = fp8gemm.matmul(a, prepared, out_dtype=F32), testing.reference(a, b)
+    torch.testing.assert_close(result.double(), expected, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("rows", "k", "target", "layout"),
+    [
+        (1, 64, "sm_90a", "repacked"),
+        ((3, 7), 192, "sm_90a", "repacked"),
+        (7, 192, "sm_89", "repacked"),
+        (7, 80, "sm_90a", "plain"),
+        (7, 0, "sm_90a", "plain"),
+        (7, 192, "sm_100a", "plain"),
+    ],
+)
+def test_prepared_nvfp4_gives_its_original_back(device, monkeypatch, rows, k, target, layout):
+    monkeypatch.setattr(_repacked, "_CHUNK", 200)
+    b = codes(rows, k, "nvfp4", device)
+    b = replace(b, data=b.data.mT.contiguous().mT)
+    prepared = fp8gemm.prepare(fp8gemm.prepare(b, target=target), target=target)
+    assert prepared.scale_layout == layout
+    assert torch.equal(testing.dequantize(prepared), testing.dequantize(b))
+    original = prepared.unprepared()
+    assert (original.scale_layout, original.scale.dtype) == ("plain", E4M3)
+    assert torch.equal(original.data, b.data)
+    assert torch.equal(bits(original.scale), bits(b.scale))
 
 
 @pytest.mark.parametrize("dtype", [BF16, F16, F32], ids=str)
@@ -338,6 +385,10 @@ def scaled(columns=32, scales=2, dtype=E8M0, block=(1, 32), data=torch.uint8, **
     return Scaled(torch.zeros(8, columns, dtype=data), scale, block, **options)
 
 
+def repacked():
+    return fp8gemm.prepare(codes(8, 64, "nvfp4", CPU))
+
+
 def multiply(dtype, b, k=64, **options):
     return fp8gemm.matmul(torch.zeros(3, k, dtype=dtype), b, **options)
 
@@ -354,6 +405,11 @@ def multiply(dtype, b, k=64, **options):
         (lambda: scaled(block=(1, 16), scales=4), r"f8E4M3FN in blocks of \[1, 16\]"),
         (lambda: scaled(element="int4"), "needs plain scales of bf16, f16 or f32"),
         (lambda: scaled(element="int4", dtype=BF16, scale_layout="bounded"), "only MXFP4"),
+        (lambda: replace(repacked(), scale_layout="plain"), "needs plain scales"),
+        (lambda: scaled(scale_layout="repacked"), "is repacked, so it must hold f4E2M1FN"),
+        (lambda: replace(repacked(), data=repacked().data[:, :16]), "a multiple of 32 columns"),
+        (lambda: fp8gemm.matmul(codes(8, 64, "nvfp4", CPU), repacked()), "of bf16 or f16"),
+        (lambda: fp8gemm.quantize(torch.ones(8, 64), scale_layout="repacked"), "is for 8 bits"),
         (lambda: scaled(global_scale=torch.ones(3)), "for each matrix or for each row"),
         (lambda: scaled(global_scale=torch.ones((), dtype=BF16)), "must be one of torch.float32"),
         (lambda: scaled(element=None, global_scale=torch.ones(())), "only data of 4 bits"),
@@ -366,6 +422,10 @@ def multiply(dtype, b, k=64, **options):
         (lambda: fp8gemm.matmul(scaled(), codes(8, 64, "nvfp4", CPU)), "both to be MXFP4"),
         (lambda: fp8gemm.matmul(scaled(), scaled(), target="sm_90a"), "no MMA for 4-bit"),
         (lambda: multiply(BF16, scaled(), out=scaled()), "out must hold 8 bits"),
+        (
+            lambda: fp8gemm.matmul(fp8gemm.compress(torch.zeros(8, 64, dtype=E4M3)), scaled()),
+            "with a sparse operand both must have 8 bits",
+        ),
         (lambda: fp8gemm.compress(scaled()), "x must hold 8 bits"),
         (lambda: fp8gemm.pack_scales(scaled()), "x must hold 8 bits"),
         (lambda: fp8gemm.quantize(scaled()), "x must hold 8 bits"),

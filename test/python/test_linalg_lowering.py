@@ -11,6 +11,7 @@ import quantized
 import upstream
 from fp8gemm import Groups, Scaled, testing
 from fp8gemm._ops import _moe
+from fp8gemm._ops._prepare import repack
 from sparse import two_of_four
 from support import E4M3, E8M0, TOKENS, bits, group_values, integers, scale_shape, stacked_rows
 
@@ -286,17 +287,19 @@ def packed_text(name, w):
     """How an op names a 4-bit operand, its types and its tensors."""
     tensors = {name: w.data.view(I8), f"s{name}": w.scale}
     text = f"%{name} as {'i4' if w.element == 'int4' else 'f4E2M1FN'}"
-    text += f" scale(%s{name}, {block_text(w.block)})"
+    text += f" scale(%s{name}, {block_text(w.block, w.scale_layout)})"
     if w.global_scale is not None:
         text += f" global(%g{name})"
         tensors[f"g{name}"] = w.global_scale.reshape(-1, 1)
     return text, ", ".join(f"!{each}" for each in tensors), tensors
 
 
-@pytest.mark.parametrize("form", ["mxfp4", "nvfp4", "int4-64"])
-def test_weights_of_4_bits(run, form):
+@pytest.mark.parametrize(
+    ("form", "repacks"), [("mxfp4", False), ("nvfp4", False), ("nvfp4", True), ("int4-64", False)]
+)
+def test_weights_of_4_bits(run, form, repacks):
     a, b = small(5, 128, dtype=BF16), four_bit.codes(7, 128, form, "cpu")
-    text, types, tensors = packed_text("b", b)
+    text, types, tensors = packed_text("b", repack(b) if repacks else b)
     op = f"matmul %a, {text} outs(%d) : !a, {types} -> !d"
     (result,) = run(op, ["d"], a=a, **tensors, d=small(5, 7))
     assert_bits(result, testing.reference(a, b).float())

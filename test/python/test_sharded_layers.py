@@ -6,6 +6,7 @@ import torch
 from torch import distributed
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
+from torch.distributed.tensor import Replicate
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.nn.parallel import DistributedDataParallel
 
@@ -46,6 +47,18 @@ def check_tensor_parallelism(mesh, form):
             assert testing.relative_error(actual.grad.full_tensor(), expected.grad.double()) <= 0.08
 
 
+def check_repacked_weights_are_divided(mesh):
+    tensors, values = store("nvfp4", 64, 512)
+    x = torch.randn(3, 512, dtype=BF16)
+    layer = nn.Linear(512, 64, bias=False, dtype=BF16)
+    layer.load_state_dict(tensors)
+    assert layer._form.layout == "repacked"
+    style = RowwiseParallel(input_layouts=Replicate())
+    sharded = parallelize_module(layer, mesh, style, src_data_rank=None)
+    assert testing.relative_error(sharded(x), x.double() @ values.T) <= 0.01
+    assert_same_state(sharded.state_dict(), tensors)
+
+
 def check_fsdp(mesh, form):
     whole, sharded = (make_mlp(form, torch.float32, bias=False) for _ in range(2))
     fully_shard(sharded, mesh=mesh, mp_policy=MixedPrecisionPolicy(param_dtype=BF16))
@@ -83,6 +96,8 @@ def run_rank(rank, folder):
         check_tensor_parallelism(mesh, form)
     for form in ("blocks", "nvfp4"):
         check_fsdp(mesh, form)
+    torch.manual_seed(0)
+    check_repacked_weights_are_divided(mesh)
     check_training_of_experts(mesh)
     distributed.destroy_process_group()
 

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 import four_bit
 from fp8gemm import nn, testing
+from fp8gemm.nn import _weights
 from stored_formats import BF16, FORMATS, assert_same_state, store
 
 K = 256
@@ -41,6 +42,40 @@ def test_linear(device, form):
     layer.dequantize_weight(torch.float32)
     assert error(layer.weight, values) <= 1e-5
     assert list(layer.state_dict()) == ["weight"]
+
+
+def test_repacked_nvfp4_is_joined_reloaded_and_given_back(device):
+    def store_all():
+        parts = {name: store("nvfp4", 512, 512, f"{name}_proj.") for name in ("gate", "up", "down")}
+        tensors = {key: value for part, _ in parts.values() for key, value in part.items()}
+        return tensors, [values for _, values in parts.values()]
+
+    mlp, x = nn.GatedMLP(512, 512, device=device, dtype=BF16), torch.randn(3, 512, dtype=BF16)
+    for tensors, (gate, up, down) in (store_all(), store_all()):
+        mlp.load_state_dict(tensors)
+        assert mlp.up_proj._form.layout == "repacked"
+        assert_same_state(copy.deepcopy(mlp).state_dict(), tensors)
+        hidden = functional.silu(x.double() @ gate.T) * (x.double() @ up.T)
+        assert error(mlp(x.to(device)), hidden @ down.T) <= ROUNDED
+    compiled = torch.compile(mlp.up_proj, fullgraph=True, backend="aot_eager")
+    assert error(compiled(x.to(device)), x.double() @ up.T) <= ROUNDED
+    trained = x.to(device).requires_grad_()
+    mlp.up_proj(trained).sum().backward()
+    assert error(trained.grad, up.sum(0).expand(3, -1)) <= QUANTIZED
+    mlp.dequantize_weight(torch.float32)
+    assert error(mlp.down_proj.weight, down) <= 1e-5
+
+
+def test_repacked_experts_are_given_back(device, monkeypatch):
+    monkeypatch.setattr(_weights, "_REPACKED_K", 64)
+    parts, references = zip(*(store_mlp("nvfp4", 192, f"{e}.") for e in range(2)), strict=True)
+    experts = nn.Experts(2, K, 192, device=device, dtype=BF16)
+    experts.load_state_dict(parts[0] | parts[1])
+    assert experts.down_proj._form.layout == "repacked"
+    assert_same_state(experts.state_dict(), parts[0] | parts[1])
+    x, (ids, weights) = torch.randn(9, K, dtype=BF16), route(9, 2)
+    y = experts(*(each.to(device) for each in (x, ids, weights)))
+    assert error(y, combine(references, x, ids, weights)) <= ROUNDED
 
 
 def test_a_static_scale_quantizes_the_input(device):

@@ -158,8 +158,7 @@ void Checker::checkPacked(QuantizeOp op) {
         expect("the scale", number, left,
                scales.get(number, left / result.blockK), scale);
         for (int64_t k = left; k < left + result.blockK; ++k)
-          expect("the data", number, k,
-                 getPacked(*result.packed, data, number, k),
+          expect("the data", number, k, getPacked(result, data, number, k),
                  decode(*result.packed,
                         encode(*result.packed,
                                own[k] * (1 / global) * (1 / scale))));

@@ -77,9 +77,10 @@ static std::pair<int64_t, int64_t> getMatrixSizes(ShapedType type) {
 
 static ScaleLayout convertLayout(mlir::fp8gemm::ScaleLayout layout) {
   using Stated = mlir::fp8gemm::ScaleLayout;
-  return layout == Stated::Plain    ? ScaleLayout::Plain
-         : layout == Stated::Packed ? ScaleLayout::Packed
-                                    : ScaleLayout::Swizzled;
+  return layout == Stated::Plain      ? ScaleLayout::Plain
+         : layout == Stated::Packed   ? ScaleLayout::Packed
+         : layout == Stated::Repacked ? ScaleLayout::Repacked
+                                      : ScaleLayout::Swizzled;
 }
 
 Operand readScaled(mlir::Value data, const mlir::fp8gemm::Scales &scales) {
@@ -110,7 +111,7 @@ static Operand readOperand(const MatmulOperand &source, Extent &rows,
                            Extent &k) {
   Operand operand = readOperand(source);
   if (operand.packed)
-    k.requireMultiple(operand.blockK);
+    k.requireMultiple(source.getStoredBlock().getK());
   if (operand.hasGlobalRows)
     rows.addSize(getMatrixSizes(source.globalScale.getType()).first);
   auto [dataRows, dataK] = getMatrixSizes(source.data.getType());

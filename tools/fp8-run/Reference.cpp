@@ -69,7 +69,7 @@ public:
       int64_t blockEnd =
           k + std::min(end - k, operand.blockK - k % operand.blockK);
       for (; k < blockEnd; ++k, out += step)
-        *out = factor * (operand.packed ? getPacked(*operand.packed, data,
+        *out = factor * (operand.packed ? getPacked(operand, data,
                                                     data.getRow(group, row), k)
                                         : values[getBits(k)]);
     }

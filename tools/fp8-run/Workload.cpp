@@ -36,18 +36,24 @@ void Matrix::setInteger(int64_t index, int64_t value) {
   std::memcpy(&bytes[getOffset(index, 0)], &value, getElementBytes(type));
 }
 
+/// The type of each byte of scales that are not plain.
+static ElementType getByteType(const Operand &operand) {
+  return operand.scaleLayout == ScaleLayout::Repacked ? ElementType::E4M3
+                                                      : ElementType::E8M0;
+}
+
 double getScale(const Operand &operand, const Matrix &scales, int64_t group,
                 int64_t row, int64_t k) {
   int64_t block = row / operand.blockRows, c = k / operand.blockK;
   if (operand.scaleLayout == ScaleLayout::Plain)
     return scales.get(scales.getRow(group, block), c);
   int64_t r = block * operand.blockRows;
-  size_t offset = operand.scaleLayout == ScaleLayout::Packed
+  size_t offset = operand.scaleLayout != ScaleLayout::Swizzled
                       ? scales.getOffset(scales.getRow(group, r), c / 4) + c % 4
                       : scales.getOffset(scales.getRow(group, r / 128),
                                          c / 4 * 512 + r % 32 * 16 +
                                              r % 128 / 32 * 4 + c % 4);
-  return decode(ElementType::E8M0, scales.bytes[offset]);
+  return decode(getByteType(operand), scales.bytes[offset]);
 }
 
 double getGlobalScale(const Operand &operand,
@@ -59,8 +65,19 @@ double getGlobalScale(const Operand &operand,
   return scales.get(scales.getRow(group, operand.hasGlobalRows ? row : 0), 0);
 }
 
-double getPacked(Packed type, const Matrix &data, int64_t row, int64_t k) {
-  return decode(type, data.getBits(row, k / 2) >> k % 2 * 4 & 0xf);
+double getPacked(const Operand &operand, const Matrix &data, int64_t row,
+                 int64_t k) {
+  if (operand.scaleLayout != ScaleLayout::Repacked)
+    return decode(*operand.packed, data.getBits(row, k / 2) >> k % 2 * 4 & 0xf);
+  constexpr int64_t kPlaces[4][4] = {
+      {6, 7, 8, 15}, {9, 10, 11, 18}, {12, 13, 14, 21}, {3, 4, 0, 1}};
+  int64_t word = k / 32 * 4 + k % 8 / 2;
+  uint32_t code = 0;
+  for (int64_t bit = 0; bit < 4; ++bit) {
+    int64_t place = (kPlaces[k % 32 / 8][bit] + k % 2 * 16) % 32;
+    code |= (data.getBits(row, word * 4 + place / 8) >> place % 8 & 1) << bit;
+  }
+  return decode(*operand.packed, code);
 }
 
 static std::pair<int64_t, int64_t> getScaleSizes(const Operand &operand,
@@ -68,7 +85,7 @@ static std::pair<int64_t, int64_t> getScaleSizes(const Operand &operand,
   int64_t columns = countBlocks(k, operand.blockK);
   if (operand.scaleLayout == ScaleLayout::Plain)
     return {countBlocks(rows, operand.blockRows), columns};
-  if (operand.scaleLayout == ScaleLayout::Packed)
+  if (operand.scaleLayout != ScaleLayout::Swizzled)
     return {rows, countBlocks(columns, 4)};
   return {countBlocks(rows, 128), countBlocks(columns, 4) * 512};
 }
@@ -216,8 +233,8 @@ void fillOperand(const Operand &operand, int64_t k, double size, bool usesRange,
   Matrix &scale = arguments[*operand.scale];
   // Each byte of a packed word is a scale.
   ElementType stored = scale.type;
-  if (operand.scaleLayout == ScaleLayout::Packed)
-    scale.type = ElementType::E8M0;
+  if (operand.scaleLayout != ScaleLayout::Plain)
+    scale.type = getByteType(operand);
   fill(scale, random, [&] {
     double exponent = 2 * random.uniform() - 1;
     return size / deviation *

@@ -24,8 +24,8 @@ inline int64_t countBlocks(int64_t extent, int64_t block) {
   return block == kWholeBlock ? 1 : (extent + block - 1) / block;
 }
 
-/// As `fp8gemm.pack_scales` defines them.
-enum class ScaleLayout : uint8_t { Plain, Packed, Swizzled };
+/// As `fp8gemm.pack_scales` and `fp8gemm.matmul` define them.
+enum class ScaleLayout : uint8_t { Plain, Packed, Swizzled, Repacked };
 
 /// Which of a function's arguments hold A or B.
 struct Operand {
@@ -171,7 +171,8 @@ double getGlobalScale(const Operand &operand,
                       int64_t row);
 /// The element `[row, k]` of a matrix of 4 bits, whose rows are numbered
 /// through.
-double getPacked(Packed type, const Matrix &data, int64_t row, int64_t k);
+double getPacked(const Operand &operand, const Matrix &data, int64_t row,
+                 int64_t k);
 
 /// A matrix for each argument, as small as its type allows.
 std::vector<Matrix>

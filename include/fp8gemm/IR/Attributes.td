@@ -39,7 +39,8 @@ def ScaleLayout : I32EnumAttr<"ScaleLayout", "how scales are arranged", [
     I32EnumAttrCase<"Plain", 0, "plain">,
     I32EnumAttrCase<"Packed", 1, "packed">,
     I32EnumAttrCase<"Swizzled", 2, "swizzled">,
-    I32EnumAttrCase<"Bounded", 3, "bounded">]> {
+    I32EnumAttrCase<"Bounded", 3, "bounded">,
+    I32EnumAttrCase<"Repacked", 4, "repacked">]> {
   let cppNamespace = "::mlir::fp8gemm";
 }
 

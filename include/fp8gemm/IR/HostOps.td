@@ -260,7 +260,8 @@ def AlignOp : FP8Gemm_Op<"align", [Pure, AllTypesMatch<["source", "result"]>]> {
     %copy = fp8gemm.align %input : !bf16_tensor
     ```
   }];
-  let arguments = (ins TensorRankOf<[F8E4M3FN, F8E5M2, F8E8M0FNU, I8, BF16, F16, F32], [2, 3]>:$source);
+  let arguments = (ins TensorRankOf<[F8E4M3FN, F8E5M2, F8E8M0FNU, I8, I32, BF16, F16, F32],
+    [2, 3]>:$source);
   let results = (outs MatrixTensor:$result);
   let assemblyFormat = "$source attr-dict `:` type($source)";
 }

@@ -129,6 +129,10 @@ struct MatmulOperand {
   }
   /// The elements in each column of `data`.
   int64_t getPacking() const { return packed ? 2 : 1; }
+  bool isRepacked() const { return scaleLayout == ScaleLayout::Repacked; }
+  /// What one element of a packed operand's `scale` covers, which may be a
+  /// word.
+  BlockAttr getStoredBlock() const;
   /// Of a dense operand. It may be dynamic.
   int64_t getK() const;
   Scales getScales() const { return {scale, block, scaleLayout, getPacking()}; }

@@ -47,6 +47,16 @@ def MatmulOp : FP8Gemm_Op<"matmul", [Pure, AttrSizedOperandSegments,
     either its rows or a static size of one row. MXFP4 scales that are `bounded`
     promise to lie from 2^-13 to 2^13, so that FP8 holds each element times its scale.
 
+    NVFP4 weights may be `repacked`, which halves the work of decoding them to 16 bits.
+    K is then a multiple of 64, and each `i32` of the scale holds four scales, with the first in
+    its low byte. Each 16 bytes of a row are four little-endian words. Word q holds the elements
+    8i + 2q + h of those 32, for i from 0 to 3 and h of 0 or 1. From the lowest bit of such an
+    element to its sign, the bits lie at these places plus 16h, modulo 32:
+
+    | i | 0 | 1 | 2 | 3 |
+    |---|---|---|---|---|
+    | Places | 6, 7, 8, 15 | 9, 10, 11, 18 | 12, 13, 14, 21 | 3, 4, 0, 1 |
+
     Any size may be dynamic, and none needs to be a multiple of anything. Every
     tensor may have any strides at run time. `layout(columns)` says that an
     operand is expected to be stored [K, rows], which costs a copy in each call.

@@ -55,12 +55,12 @@ def QuantizeOp : FP8Gemm_Op<"quantize", [Pure, AttrSizedOperandSegments,
     rows of a source of rank 2 that is transposed. Each group's columns of x are
     followed by zeros up to a multiple of 128, and the last group by zeros up to
     K, which is a multiple of 128 and at least floor((M + 127 G) / 128) * 128. A
-    third result gives the G padded counts as `i32`.
+    third result gives the G padded counts as `i32`. The kernel traps on groups
+    that `fp8gemm.matmul` would refuse.
 
     Two of these ops that share a source, and of which one transposes, become one kernel
     that reads it once. Both need plain scales in the same block of at most 128 x 128, and nothing
     between them may use the first one's results.
-    The kernel traps on groups that `fp8gemm.matmul` would refuse.
 
     ```mlir
     %q, %s = fp8gemm.quantize %x outs(%data scale(%scales, block = [1, 128]))

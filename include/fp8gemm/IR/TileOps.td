@@ -191,16 +191,20 @@ def DecodeOp : FP8Gemm_Op<"tile.decode", [AttrSizedOperandSegments, MemoryEffect
     A 16-bit result is also divided by a power of two, which `getDivisor` gives.
     That takes fewer instructions, and lets bf16 hold the product with any E8M0 scale.
 
+    `repacked` codes and their words of scales are as `fp8gemm.matmul` describes them.
+
     ```mlir
     %decoded = fp8gemm.tile.decode %codes[64] scale(%stored at %k span 32 : !stored_scales)
         : !fp4_tile -> tensor<64x64xbf16>
     ```
   }];
   let arguments = (ins OperandTile:$codes, BoundedAttr<0, 255>:$column,
-    Optional<StoredScaleTile>:$scales, Optional<I32>:$k, OptionalAttr<ScaleKAttr>:$span);
+    Optional<StoredScaleTile>:$scales, Optional<I32>:$k, OptionalAttr<ScaleKAttr>:$span,
+    UnitAttr:$repacked);
   let results = (outs ConvertedTile:$result);
   let assemblyFormat = [{
-    $codes `[` $column `]` (`scale` `(` $scales^ `at` $k `span` $span `:` type($scales) `)`)?
+    (`repacked` $repacked^)? $codes `[` $column `]`
+    (`scale` `(` $scales^ `at` $k `span` $span `:` type($scales) `)`)?
     attr-dict `:` type($codes) `->` type($result)
   }];
   let extraClassDeclaration = [{

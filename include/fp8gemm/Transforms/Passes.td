@@ -88,7 +88,8 @@ def PrepareOperandsPass : FP8Gemm_Pass<"prepare-operands"> {
 
     A schedule with `dequantize` multiplies in bf16, which holds an FP8 value times a
     power of two. Where a product may leave bf16's range, the original matmul
-    runs afterwards and replaces the result. It has no rows otherwise.
+    runs afterwards and replaces the result. It has no rows otherwise. For MXFP4
+    weights, such a schedule first writes each element times its scale as FP8.
   }];
   let options = [
     Option<"smCount", "sm-count", "int64_t", "0", "The SMs to assume; 0 for the target's usual count">];
@@ -116,7 +117,7 @@ def TilePass : FP8Gemm_Pass<"tile"> {
 def TileHelpersPass : FP8Gemm_Pass<"tile-helpers"> {
   let summary = "Turn quantizers and copies into tile programs";
   let description = [{
-    The ops `quantize`, `pack_scales`, `compress`, `combine` and `align` become kernels with
+    Ops such as `quantize`, `dequantize`, `compress`, `combine` and `align` become kernels with
     one CTA for each tile. Their tiles lie in registers, in a layout that suits
     the memory that they read and write.
   }];

@@ -64,7 +64,7 @@ MatmulLowering::MatmulLowering(ImplicitLocOpBuilder &b, MatmulOp op)
     scales[side] = operand.packed ? nullptr : operand.scale;
     if (operand.packed)
       data[side] = decode(b, operand);
-    if (operand.scale && operand.scaleLayout != ScaleLayout::Plain) {
+    if (scales[side] && operand.scaleLayout != ScaleLayout::Plain) {
       OpFoldResult rows =
           buildSize(b, operand.data, getRowDimension(operand.data));
       scales[side] = unpackScales(b, operand.getScales(), rows, sizeK());

@@ -66,10 +66,12 @@ static Value readScale(ImplicitLocOpBuilder &b, const Scales &scales,
     return extract(b, scales.tensor, p.at(block, c));
   Int r = findStart(block, scales.block.getRows());
   Int word = c / kScalesPerWord, byte = c % kScalesPerWord;
-  if (scales.layout == ScaleLayout::Packed) {
+  if (scales.layout != ScaleLayout::Swizzled) {
     Value bytes = extract(b, scales.tensor, p.at(r, word));
     return fromBits(b, shiftRight(b, bytes, byte * 8).resize(8),
-                    b.getType<Float8E8M0FNUType>());
+                    scales.arePowersOfTwo()
+                        ? Type(b.getType<Float8E8M0FNUType>())
+                        : b.getType<Float8E4M3FNType>());
   }
   Int column = word * kSwizzledTileBytes + byte;
   column = column + r % kQuarterRows * kQuarterPitch;
@@ -257,13 +259,36 @@ static Value buildEmptyValues(ImplicitLocOpBuilder &b,
   return buildEmptyMatrix(b, operand.data, rows, sizeK, b.getF32Type());
 }
 
+/// For each of a repacked word's pairs, where its first element's bits lie.
+static constexpr int64_t kRepackedPlaces[4][4] = {
+    {6, 7, 8, 15}, {9, 10, 11, 18}, {12, 13, 14, 21}, {3, 4, 0, 1}};
+
+/// The four bits of the element at `p`.
+static Int readCode(ImplicitLocOpBuilder &b, const MatmulOperand &operand,
+                    const Position &p) {
+  auto read = [&](Int column, Int bit) {
+    return shiftRight(b, extract(b, operand.data, p.at(p.row, column)), bit);
+  };
+  if (!operand.isRepacked())
+    return read(p.column / 2, p.column % 2 * 4).resize(4);
+  Int word = p.column / 32 * 4 + p.column % 8 / 2, pair = p.column % 32 / 8;
+  Int code(b, 0, b.getI8Type());
+  for (int64_t bit : llvm::seq(4)) {
+    Int place = getIndex(b, kRepackedPlaces[0][bit]);
+    for (int64_t other : {1, 2, 3})
+      place = (pair == other)
+                  .select(getIndex(b, kRepackedPlaces[other][bit]), place);
+    place = (place + p.column % 2 * 16) % 32;
+    code = code | (read(word * 4 + place / 8, place % 8) & 1) << bit;
+  }
+  return code.resize(4);
+}
+
 Value fp8gemm::decode(ImplicitLocOpBuilder &b, const MatmulOperand &operand) {
   return generate(
       b, buildEmptyValues(b, operand), [&](const Position &p, Value) {
-        Value byte = extract(b, operand.data, p.at(p.row, p.column / 2));
-        Value value = widen(
-            b, fromBits(b, shiftRight(b, byte, p.column % 2 * 4).resize(4),
-                        operand.packed));
+        Value value =
+            widen(b, fromBits(b, readCode(b, operand, p), operand.packed));
         value = arith::MulFOp::create(
             b, value, widen(b, readScale(b, operand.getScales(), p)));
         if (operand.globalScale)

@@ -41,7 +41,8 @@ static SizeRelation relateScale(StringRef owner, Value scale, Axis axis,
 
 static void relatePacked(Relations &relations, const MatmulOperand &operand) {
   Extent columns = getExtent(operand.name, operand.data, Axis::Columns);
-  int64_t span = operand.block.getK(), bytes = span / operand.getPacking();
+  int64_t span = operand.getStoredBlock().getK(),
+          bytes = span / operand.getPacking();
   std::string scale = "the scale of " + operand.name.str(),
               global = "the global scale of " + operand.name.str();
   relations.push_back({columns, columns,

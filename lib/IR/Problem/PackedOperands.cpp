@@ -20,10 +20,17 @@ static bool isFormat(Type element, Type scale, BlockAttr block) {
              : block.getK() == 16 && isa<Float8E4M3FNType>(scale);
 }
 
+static bool isRepackedFormat(const MatmulOperand &operand) {
+  return isa_and_present<Float4E2M1FNType>(operand.packed) && operand.scale &&
+         getElementTypeOrSelf(operand.scale).isSignlessInteger(32) &&
+         operand.block.getRows() == 1 && operand.block.getK() == 16;
+}
+
 static LogicalResult verifyFormat(Operation *op, const MatmulOperand &operand) {
   Type scale = operand.scale ? getElementTypeOrSelf(operand.scale) : Type();
-  if (scale && operand.scaleLayout == ScaleLayout::Plain &&
-      isFormat(operand.packed, scale, operand.block))
+  if (operand.isRepacked() ||
+      (scale && operand.scaleLayout == ScaleLayout::Plain &&
+       isFormat(operand.packed, scale, operand.block)))
     return success();
   InFlightDiagnostic error = op->emitOpError();
   error << operand.name << " holds " << operand.packed
@@ -44,6 +51,11 @@ LogicalResult fp8gemm::verifyPacked(Operation *op, const MatmulOperand &operand,
                              operand.getScales().arePowersOfTwo()))
     return op->emitOpError() << "only MXFP4 has bounded scales, and "
                              << operand.name << " is not MXFP4";
+  if (operand.isRepacked() && !isRepackedFormat(operand))
+    return op->emitOpError()
+           << operand.name
+           << " is repacked, so it must hold f4E2M1FN in blocks of [1, 16], "
+              "with four scales in each i32";
   if (!operand.packed) {
     if (operand.globalScale || (operand.block && operand.block.getK() == 16))
       return op->emitOpError()
@@ -83,6 +95,8 @@ LogicalResult fp8gemm::verifyPackedPair(Operation *op,
            << " holds " << weights.getElement() << ", but ";
   };
   if (tokens.packed) {
+    if (tokens.isRepacked() || weights.isRepacked())
+      return refuse() << "a repacked operand needs activations of bf16 or f16";
     if (element.isInteger() || weights.packed != element ||
         weights.block != tokens.block)
       return refuse()

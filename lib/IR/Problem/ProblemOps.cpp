@@ -100,6 +100,12 @@ int64_t MatmulOperand::getK() const {
   return ShapedType::isDynamic(columns) ? columns : columns * getPacking();
 }
 
+BlockAttr MatmulOperand::getStoredBlock() const {
+  return isRepacked() ? BlockAttr::get(data.getContext(), 1,
+                                       block.getK() * kScalesPerWord)
+                      : block;
+}
+
 BlockAttr MatmulOperand::getGlobalBlock() const {
   if (!globalScale)
     return nullptr;

@@ -66,7 +66,7 @@ convertFromAttribute(QuantizeOp::Properties::operandSegmentSizesTy &counts,
 //===----------------------------------------------------------------------===//
 
 bool Scales::arePowersOfTwo() const {
-  return layout != ScaleLayout::Plain ||
+  return layout == ScaleLayout::Packed || layout == ScaleLayout::Swizzled ||
          isa<Float8E8M0FNUType>(tensor.getType().getElementType());
 }
 
@@ -117,11 +117,12 @@ static LogicalResult verifyData(Operation *op, const Twine &name, Value data) {
 
 static LogicalResult verifyScales(Operation *op, const Twine &name,
                                   const Scales &scales, int64_t rank) {
-  if (scales.layout == ScaleLayout::Bounded || scales.block.getK() == 16)
-    return op->emitOpError()
-           << name
-           << " is for 8 bits, so it can neither be bounded nor have blocks "
-              "that span 16 of K";
+  if (scales.layout == ScaleLayout::Bounded ||
+      scales.layout == ScaleLayout::Repacked || scales.block.getK() == 16)
+    return op->emitOpError() << name
+                             << " is for 8 bits, so it can neither be bounded "
+                                "or repacked, nor have blocks "
+                                "that span 16 of K";
   auto [isLegal, names] = scales.getLegalElements();
   return verifyTensor(op, name, scales.tensor, rank, isLegal, names);
 }

@@ -94,7 +94,7 @@ LogicalResult ToRegistersOp::verify() {
 }
 
 bool DecodeOp::takesScales(Type element, Type scale) {
-  if (isa<Float8E4M3FNType>(scale))
+  if (isa<Float8E4M3FNType>(scale) || scale.isInteger(32))
     return element.isFloat(16);
   if (isa<Float8E8M0FNUType>(scale))
     return isa<BFloat16Type, Float8E5M2Type>(element);
@@ -105,6 +105,8 @@ int64_t DecodeOp::getDivisor() {
   Type element = getType().getElementType();
   if (element.isFloat(8))
     return 1;
+  if (getRepacked())
+    return 256;
   return (getCodes().getType().getElementType().isInteger() ? 64 : 32) *
          (element.isF16() ? 8 : 1);
 }
@@ -120,7 +122,8 @@ LogicalResult DecodeOp::verify() {
       columns < kLeastColumns || !llvm::isPowerOf2_64(columns) ||
       getColumn() % columns != 0 ||
       getColumn() + columns > codes.getDimSize(1) ||
-      (code.isInteger() && isa<Float8E5M2Type>(element)))
+      (code.isInteger() && isa<Float8E5M2Type>(element)) ||
+      (getRepacked() && (code.isInteger() || element.isFloat(8))))
     return emitOpError() << "cannot take " << getType() << " from " << codes
                          << " at column " << getColumn();
   if (!getScales() != !getK() || !getScales() != !getSpan())
@@ -130,6 +133,7 @@ LogicalResult DecodeOp::verify() {
   TileType scales = getScales().getType();
   Type scale = scales.getElementType();
   if (!takesScales(element, scale) || code.isInteger() != scale.isBF16() ||
+      getRepacked() != scale.isInteger() ||
       (*getSpan() < kLeastColumns && element.isFloat(8)) ||
       codes.getDimSize(1) > *getSpan() * scales.getDimSize(1))
     return emitOpError() << "cannot fold " << scales << " into " << element;

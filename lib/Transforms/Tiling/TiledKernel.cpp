@@ -173,7 +173,7 @@ Value TiledKernel::getScaleView(const MatmulOperand &operand, Axis axis) {
   Value matrix = getView(operand.scale);
   if (!matrix)
     return matrix;
-  if (operand.scaleLayout != ScaleLayout::Plain) {
+  if (operand.scaleLayout != ScaleLayout::Plain && !operand.packed) {
     Int rows = getMatrixSizes(b, getArgument(operand.data))[0];
     matrix = viewScales(b, matrix, operand.scaleLayout, operand.block.getRows(),
                         operand.block.getK(), {rows, Int(b, tiles.getK())});
@@ -231,6 +231,7 @@ Value TiledKernel::convert(Value tile) {
     auto decode =
         DecodeOp::create(b, type.clone(mma.getA()), tile, /*column=*/0,
                          /*scales=*/Value(), /*k=*/Value(), /*span=*/nullptr);
+    decode.setRepacked(op.getMatmulOperands()[0].isRepacked());
     divisor = decode.getDivisor();
     value = decode;
   } else {
@@ -280,7 +281,7 @@ SmallVector<Value> TiledKernel::multiply() {
     for (auto [bTile, column] : llvm::zip(loaded[1], starts[1]))
       accumulators.push_back(ScaledMmaOp::create(
           b, aTile, bTile, mainLoop.getRegionIterArg(accumulators.size()), row,
-          column, k, scales[0], scales[1], op.getABlockAttr(),
+          column, k, scales[0], scales[1], operands[0].getStoredBlock(),
           op.getBBlockAttr(), mma, op.getFastAccumulationAttr(),
           op.getSwappedAttr()));
   scf::YieldOp::create(b, accumulators);

@@ -138,7 +138,8 @@ Value Splitter::takeOperand(Value whole, Value row, int64_t k, int64_t sizeK) {
     auto type = RankedTensorType::get({kMmaRows, sizeK}, element,
                                       RegisterLayoutAttr::getOperand(element));
     return DecodeOp::create(b, type, codes, decode.getColumn() + k, scales,
-                            decode.getK(), decode.getSpanAttr());
+                            decode.getK(), decode.getSpanAttr(),
+                            decode.getRepacked());
   }
   IRMapping parts;
   for (Value operand : op->getOperands())

@@ -8,7 +8,7 @@ DType = Any
 Shape = tuple[int | None, ...]
 # The rows and the K that one scale covers. None is the whole extent.
 Block = tuple[int | None, int | None]
-ScaleLayout = Literal["plain", "packed", "swizzled", "bounded"]
+ScaleLayout = Literal["plain", "packed", "swizzled", "bounded", "repacked"]
 # The types of 4 bits, of which a byte holds two.
 Element = Literal["e2m1", "int4"]
 PACKED_TYPES = {"e2m1": "f4E2M1FN", "int4": "i4"}

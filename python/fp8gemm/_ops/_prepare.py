@@ -1,5 +1,6 @@
 """`fp8gemm.prepare`: weights in the form that a chip multiplies fastest."""
 
+from dataclasses import replace
 from typing import overload
 
 import torch
@@ -8,7 +9,7 @@ from torch.nn import functional
 from fp8gemm._core._devices import compute_capability
 from fp8gemm._core._text import check_text
 from fp8gemm._ops._pack_scales import pack_scales
-from fp8gemm._tensors import _checks, _layouts, _memory, _packed
+from fp8gemm._tensors import _checks, _layouts, _memory, _packed, _repacked
 from fp8gemm._tensors._scaled import Scaled
 
 _HOPPER = 90
@@ -73,8 +74,12 @@ def _align(data: torch.Tensor) -> torch.Tensor:
 
 
 def _prepare_packed(w: Scaled, target: str | None) -> Scaled:
-    """The data stays as checkpoints have it. FP8 activations want bounded scales."""
+    """FP8 activations want bounded scales, and 16-bit ones want NVFP4 repacked."""
     w._check()
+    capability = compute_capability(w.data.device, target)
+    # A later chip's MMA takes NVFP4 as checkpoints have it.
+    if capability < _FIRST_SCALING_CHIP:
+        w = repack(w)
     data, scale = _align(_packed.as_bytes(w.data)).view(w.data.dtype), w.scale
     layout, global_scale = w.scale_layout, w.global_scale
     is_mxfp4 = w.element == "e2m1" and w.block == (1, 32)
@@ -84,11 +89,23 @@ def _prepare_packed(w: Scaled, target: str | None) -> Scaled:
         if ((most - least <= 2 * _BOUND) & (most != _E8M0_NAN)).all():
             scale = (exponents - least + (_E8M0_BIAS + _BOUND - (most - least))).view(scale.dtype)
             layout, global_scale = "bounded", (most.double() - _E8M0_BIAS - _BOUND).exp2().float()
-    # A step then reads whole lines of scales, which makes few rows about 5% faster. But NVFP4 has
-    # too many to read them one by one, and other chips need rows for `cp.async` or their MMAs.
-    by_columns = w.block != (1, 16) and compute_capability(data.device, target) == _HOPPER
+    # A step then reads whole lines of scales, which makes few rows about 5% faster. But plain NVFP4
+    # has too many to read them one by one, and other chips need rows for `cp.async` or their MMAs.
+    by_columns = (w.block != (1, 16) or layout == "repacked") and capability == _HOPPER
     scale = _align(scale.mT).mT if by_columns else _align(scale)
     return Scaled(data, scale, w.block, layout, element=w.element, global_scale=global_scale)
+
+
+def repack(w: Scaled, k_multiple: int = _repacked.WORD_K) -> Scaled:
+    """Leaves anything but plain NVFP4 with such a K as it is."""
+    is_plain_nvfp4 = (w.element, w.block, w.scale_layout) == ("e2m1", (1, 16), "plain")
+    if not is_plain_nvfp4 or 2 * w.data.shape[-1] % k_multiple or not w.data.numel():
+        return w
+    data, scale = w.data, w.scale
+    if not data.is_meta:
+        data, scale = _memory.to_read(data.device, (data, scale))
+    data, scale = _repacked.repack(data, scale)
+    return replace(w, data=data, scale=scale, scale_layout="repacked")
 
 
 def _are_powers_of_two(scale: torch.Tensor) -> bool:

@@ -12,7 +12,7 @@ from torch.compiler import is_dynamo_compiling
 from fp8gemm._core._problem import Format
 from fp8gemm._core._shapes import scale_shape
 from fp8gemm._core._types import Block, Element, ScaleLayout
-from fp8gemm._tensors import _layouts, _packed
+from fp8gemm._tensors import _layouts, _packed, _repacked
 from fp8gemm._tensors._checks import check_has_k, check_type
 
 _DEFAULT_BLOCK = (128, 128)
@@ -84,6 +84,8 @@ class Scaled:
     @property
     def scale_grid(self) -> torch.Tensor:
         """`scale` with the rank of `data`: a view that has one element for each block."""
+        if self.scale_layout == "repacked":
+            raise ValueError("repacked scales are no grid; convert with unprepared()")
         if self.scale_layout in ("packed", "swizzled"):
             raise ValueError(f"{self.scale_layout} scales are no grid; convert with pack_scales")
         self._check()
@@ -93,13 +95,15 @@ class Scaled:
         """The 4-bit weights that `fp8gemm.prepare` was given, with the same data and scales."""
         if self.element is None:
             raise ValueError("only prepared weights of 4 bits can give their original back")
-        scale, global_scale = self.scale, self.global_scale
+        data, scale, global_scale = self.data, self.scale, self.global_scale
+        if self.scale_layout == "repacked":
+            data, scale = _repacked.restore_data(data), _repacked.restore_scale(scale)
         if self.scale_layout == "bounded" and global_scale is not None:
             mantissa, exponent = torch.frexp(self._arguments[2])
             if (mantissa == 0.5).all():
                 moved = scale.view(torch.uint8) + (exponent - 1)
                 scale, global_scale = moved.to(torch.uint8).view(scale.dtype), None
-        return Scaled(self.data, scale, self.block, element=self.element, global_scale=global_scale)
+        return Scaled(data, scale, self.block, element=self.element, global_scale=global_scale)
 
     @property
     def _format(self) -> Format:

@@ -80,7 +80,7 @@ def freeze(w: Scaled, input_scale: torch.Tensor | None) -> tuple[torch.Tensor, F
         columns = scale.shape[-1]
         scale = functional.pad(as_bytes(scale), (0, padding)).view(scale.dtype)
     scale, scale_dtype = scale.contiguous(), None
-    if (w.element and scale.itemsize == 1) or w.scale_layout == "packed":
+    if (w.element and scale.itemsize == 1) or scale.dtype is torch.int32:
         scale, scale_dtype = scale.view(torch.float32), scale.dtype
     data = data.view(_PAIRS) if w.element else data
     form = Form(data.dtype, w.block, w.scale_layout, w.element, scale_dtype, columns, is_transposed)

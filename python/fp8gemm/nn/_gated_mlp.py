@@ -58,6 +58,11 @@ class GatedMLP(torch.nn.Module):
         for layer in self._layers:
             layer.quantize_weight()
 
+    def dequantize_weight(self, dtype: torch.dtype = torch.bfloat16) -> None:
+        """Makes the three weights trainable again, as `dtype`."""
+        for layer in self._layers:
+            layer.dequantize_weight(dtype)
+
     def forward(self, x: torch.Tensor, **options: bool | None) -> torch.Tensor:
         """The one keyword is `is_first_microbatch`, as for a `Linear`."""
         if not is_traced() and (fused := self._run_fused(x)) is not None:

@@ -11,7 +11,7 @@ from fp8gemm._core._types import Block
 from fp8gemm._ops._both_ways import Options, Quantized, Source, quantize_both_ways
 from fp8gemm._ops._projection import WEIGHT_BLOCK
 from fp8gemm._ops._quantize import quantize
-from fp8gemm._tensors import _checks, _layouts
+from fp8gemm._tensors import _checks, _layouts, _repacked
 from fp8gemm._tensors._checks import FLOAT_TYPES
 from fp8gemm._tensors._groups import Groups
 from fp8gemm._tensors._layouts import ScaleFormat
@@ -240,6 +240,7 @@ class Layer(torch.nn.Module):
         data = self._shift.undo(held["weight"]) if self._shift else held["weight"]
         if self._form and self._form.element:
             data = data.view(torch.uint8)
+            data = _repacked.restore_data(data) if self._form.layout == "repacked" else data
         destination.update(self._origin.write(prefix, data, held))
 
     def _load_from_state_dict(

@@ -9,11 +9,14 @@ import torch
 
 from fp8gemm import testing
 from fp8gemm._core._types import Block
-from fp8gemm._ops._prepare import prepare
+from fp8gemm._ops._prepare import prepare, repack
+from fp8gemm._tensors._repacked import WORD_K
 from fp8gemm._tensors._scaled import Scaled
 
 # The sizes of a block, from the largest.
 _ROWS, _KS = (128, 64, 32, 1), (128, 64, 32)
+# Repacked weights can be divided only between their words of scales. This K allows eight parts.
+_REPACKED_K = 8 * WORD_K
 
 
 def as_bytes(tensor: torch.Tensor) -> torch.Tensor:
@@ -102,11 +105,14 @@ def take_columns(w: Scaled, start: int, count: int) -> Scaled:
     """Counts the columns of `data`."""
     w, per_column = plain(w), 2 if w.element else 1
     rows, k = w.block
-    scale = w.scale_grid
-    if k is not None:
-        edges = [start * per_column, count * per_column if w.element else 0]
+    edges = [start * per_column, count * per_column if w.element else 0]
+    if w.scale_layout == "repacked":
+        k = _fit(WORD_K, edges, [WORD_K])
+    elif k is not None:
         w = refine(w, (rows, k := _fit(k, edges, [k] if w.element == "e2m1" else _KS)))
-        scale = w.scale_grid.narrow(-1, start * per_column // k, -(-count * per_column // k))
+    scale = w._arguments[1]
+    if k is not None:
+        scale = scale.narrow(-1, start * per_column // k, -(-count * per_column // k))
     return replace(w, data=w.data.narrow(-1, start, count), scale=scale)
 
 
@@ -136,6 +142,9 @@ class Shift(NamedTuple):
 
 def prepare_reversibly(w: Scaled) -> tuple[Scaled, Shift | None]:
     """`prepare`, with what it takes to get the data back if that has changed."""
+    # A layer multiplies NVFP4 by 16-bit activations on every chip.
+    if w.block == (1, 16):
+        return repack(w, _REPACKED_K), None
     # Such scales need nothing, and a layer has no room for padding in its data.
     if w.data.is_meta or (w.scale.dtype is torch.float32 and w.block[1] in (128, None)):
         return w, None

@@ -6,7 +6,8 @@
 //
 // Memory delivers about 26 weights to an SM in each cycle, and the SM issues
 // 128 threads' instructions. So decoding keeps up only with well under five
-// instructions for each weight. It reads the order that checkpoints have.
+// instructions for each weight. It reads the order that checkpoints have, or
+// else NVFP4 that has been repacked so that it takes fewer.
 //
 //===----------------------------------------------------------------------===//
 
@@ -52,10 +53,16 @@ private:
   SmallVector<Value> loadWords(int64_t row);
   SmallVector<Int> loadScales(int64_t row, int64_t count);
   SmallVector<Value> loadScalePairs(int64_t row);
+  Value repeatHalf(Value pair, int64_t half);
   Value pick(ArrayRef<Value> pairs, int64_t column);
   SmallVector<Value> decodeToFp8(int64_t row);
   SmallVector<Value> decodeFloats(int64_t row);
   SmallVector<Value> decodeIntegers(int64_t row);
+  SmallVector<Value> decodeRepacked(int64_t row);
+  Value decodeScalePair(Int word, int64_t pair) {
+    return packVector(b, decodePair(b, splitWord(b, word, b.getI16Type())[pair],
+                                    b.getType<Float8E4M3FNType>(), element));
+  }
 
   bool isTransposed() {
     return op.getScales().getType().getLayout().getTransposed();
@@ -140,8 +147,7 @@ SmallVector<Value> Decoder::loadScalePairs(int64_t row) {
     }
     for (int64_t pair = 0; pair < count / 2; ++pair) {
       if (isa<Float8E4M3FNType>(scale)) {
-        Value bytes = splitWord(b, word, b.getI16Type())[pair];
-        pairs.push_back(packVector(b, decodePair(b, bytes, scale, element)));
+        pairs.push_back(decodeScalePair(word, pair));
         continue;
       }
       // The byte is bf16's exponent, but 0 stands for 2^-127. The NaN becomes
@@ -155,12 +161,15 @@ SmallVector<Value> Decoder::loadScalePairs(int64_t row) {
   return pairs;
 }
 
+Value Decoder::repeatHalf(Value pair, int64_t half) {
+  auto index = static_cast<int32_t>(half);
+  return LLVM::ShuffleVectorOp::create(b, pair, pair, ArrayRef{index, index});
+}
+
 /// The half of one of `pairs` that belongs to a column, twice.
 Value Decoder::pick(ArrayRef<Value> pairs, int64_t column) {
   int64_t index = op.getScales() ? column / *op.getSpan() : 0;
-  auto half = static_cast<int32_t>(index % 2);
-  return LLVM::ShuffleVectorOp::create(b, pairs[index / 2], pairs[index / 2],
-                                       ArrayRef{half, half});
+  return repeatHalf(pairs[index / 2], index % 2);
 }
 
 SmallVector<Value> Decoder::decodeToFp8(int64_t row) {
@@ -240,7 +249,54 @@ SmallVector<Value> Decoder::decodeIntegers(int64_t row) {
   return registers;
 }
 
+/// With its sign at the top and its other bits around the mantissa's first, a
+/// code is a tiny 16-bit number that the scale makes large again. A repacked
+/// word has three pairs so for bf16, each three bits from the last. One
+/// multiplication spreads the fourth from the bits that those leave.
+SmallVector<Value> Decoder::decodeRepacked(int64_t row) {
+  constexpr int64_t kWordColumns = 32, kSigns = 0x80008000,
+                    kMagnitudes = 0x01C001C0;
+  constexpr int64_t kLastPair = 0x001B001B, kSpread = 1 << 14 | 1 << 8 | 1 << 3;
+  // The mantissa of f16 starts so much higher.
+  int64_t rise = element.isF16() ? 3 : 0;
+  double factor = 1.0 / op.getDivisor() /
+                  APFloat::getSmallestNormalized(
+                      cast<FloatType>(element).getFloatSemantics())
+                      .convertToDouble();
+  SwizzledRows rows = findCodes(layout.lane % 4 * 4);
+  SmallVector<Int> scaleWords =
+      op.getScales() ? loadScales(row, 1) : SmallVector<Int>();
+  SmallVector<Value> registers;
+  for (int64_t column = 0; column < columns; column += kWordColumns) {
+    int64_t first = op.getColumn() + column;
+    Value scales =
+        op.getScales()
+            ? decodeScalePair(scaleWords[column / (2 * kWordColumns)],
+                              first / kWordColumns % 2)
+            : getPair(1, 1);
+    scales = LLVM::FMulOp::create(b, scales, getPair(factor, factor));
+    Int word(b,
+             LLVM::LoadOp::create(b, b.getI32Type(),
+                                  rows.locate(row, codes.getRowBytes(first))));
+    for (int64_t pair = 0; pair < 4; ++pair) {
+      auto move = [&](int64_t up) -> Int {
+        if (pair == 3)
+          return (word & kLastPair) * (kSpread << up);
+        return {b, LLVM::FshlOp::create(b, word, word,
+                                        Int(b, (32 + up - 3 * pair) % 32))};
+      };
+      Int bits = (move(0) & static_cast<int32_t>(kSigns)) |
+                 (move(rise) & kMagnitudes << rise);
+      registers.push_back(
+          LLVM::FMulOp::create(b, asPair(bits), repeatHalf(scales, pair / 2)));
+    }
+  }
+  return registers;
+}
+
 SmallVector<Value> Decoder::decodeRow(int64_t row) {
+  if (op.getRepacked())
+    return decodeRepacked(row);
   if (element.isFloat(8))
     return decodeToFp8(row);
   return codes.getElementType().isInteger() ? decodeIntegers(row)
