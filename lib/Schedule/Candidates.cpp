@@ -76,6 +76,13 @@ static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
     schedules.emplace_back(tile).clusterM = 2;
   if (across > 1)
     schedules.emplace_back(tile).clusterN = 2;
+  // It shares the weights too, but never pads M to a pair of tiles.
+  if (Schedule pivot = schedules.back();
+      !problem.grouping && down > 2 && across > 1 && tile.tileN > tile.tileM &&
+      tile.tileM > kMmaRows) {
+    pivot.pivot = 1;
+    schedules.push_back(pivot);
+  }
   // Only sparse MMAs use up their operands fast enough to make up for the SMs
   // that a cluster of four leaves idle.
   if (oriented.a.isSparse && !problem.promotes && down > 1 && across > 1 &&

@@ -45,6 +45,13 @@ static constexpr double kGatherCycles = 122, kGatheredLines = 128;
 static constexpr double kMemoryLatency = 1380;
 /// Of a long loop of overlapped MMAs whose columns straddle blocks of scales.
 static constexpr double kStraddlingWeight = 1.08;
+/// Of MMAs whose columns end within a run of 16 that shares a scale.
+static constexpr double kOddMmaWeight = 1.1;
+/// Of scales for each row and each column, if no fragment shares the columns'.
+static constexpr double kUnsharedScalesWeight = 1.05;
+/// What a cluster's CTA that has no rows costs, as a share of a tile. With more
+/// than two waves, counting those says enough.
+static constexpr double kEmptyTileWeight = 0.8;
 // A busy chip lowers its clock, with the MMAs and with the rows read from L2.
 static constexpr double kSlowdownPerMmaCycle = 0.105;
 static constexpr double kSlowdownPerRow = 0.853;
@@ -91,6 +98,9 @@ static constexpr double kEarlyStartGain = 0.228;
 /// A prefetch gains this times the root of each CTA's kilobytes, if the
 /// operands take at least that long to read.
 static constexpr double kPrefetchGain = 0.19, kPrefetchSpan = 7.65;
+/// After a kernel that lets none start early, a prefetch for a single tile of
+/// up to so many steps only holds up its loads.
+static constexpr double kPrefetchDelay = 0.35, kShortSteps = 10;
 /// Of filling and draining the stages, in steps.
 static constexpr double kRampSteps = 3.2;
 /// The CTAs of ragged groups drift apart, and end this much later.
@@ -269,7 +279,13 @@ double CostModel::countStepCycles() {
   bool straddles = s.overlap && s.mathGroups > 1 && !p.grouping &&
                    p.k > 32 * kStepK && variesAlongK(p.b.block) &&
                    !scalesColumns && p.b.getScaleStep(s.tileN) < s.mmaN;
-  return overlap(cycles, /*sharpness=*/7.6) *
+  bool isOdd = variesAlongK(p.b.block) && !scalesColumns && s.mmaN % 16 != 0 &&
+               s.mmaN < s.tileN;
+  bool isUnshared = scalesColumns && p.a.scalesEachRow(s.tileM) &&
+                    !p.a.isConverted() && !p.a.isSparse && !p.grouping &&
+                    s.getGroupRows() == kMmaRows;
+  return overlap(cycles, /*sharpness=*/7.6) * (isOdd ? kOddMmaWeight : 1) *
+         (isUnshared ? kUnsharedScalesWeight : 1) *
          (straddles ? kStraddlingWeight : 1);
 }
 
@@ -337,11 +353,16 @@ double CostModel::timeWave(double activeCtas, Epilogue epilogue) {
   // Gathered rows cannot be multicast.
   double aShare = p.a.isGathered ? aRows : aRows / s.clusterN;
   double rowsRead = aShare + (p.b.isGathered ? bRows : bRows / readers);
-  // Half of the groups have an odd tile left over, which cannot stand upright.
+  // An odd tile that is left over cannot stand upright. Half of all ragged
+  // groups have one.
   if (s.pivot)
-    rowsRead -= (down - 1) / (down - 0.5) * (bRows / 2 - (aRows - aShare));
+    rowsRead -=
+        (isRagged ? (down - 1) / (down - 0.5) : 1 - std::fmod(down, 2) / down) *
+        (bRows / 2 - (aRows - aShare));
   if (isRagged)
     rowsRead += kRaggedRowWeight * s.tileM;
+  else if (s.pivot)
+    rowsRead += weighFreshRows(aRows, 2 * across);
   else if (s.clusterM != s.clusterN && !s.swap)
     rowsRead += s.clusterN > s.clusterM ? weighFreshRows(bRows, down)
                                         : weighFreshRows(aRows, across);
@@ -353,6 +374,9 @@ double CostModel::timeWave(double activeCtas, Epilogue epilogue) {
 
   double ctasPerSm = std::max(activeCtas / usedSms, 1.0);
   double loop = ctasPerSm * steps * (stepCycles + slowdown);
+  if (!p.grouping && tiles <= 2 * waveCtas)
+    loop *= 1 + kEmptyTileWeight *
+                    (1 - countUnits(p.a, s.tileM) / (down * s.clusterM));
   double after =
       epilogue.cyclesPerTile * (1 + (ctasPerSm - 1) * kSharedEpilogueWeight);
   // A second slot in tensor memory lets the next tile's MMAs run meanwhile.
@@ -419,8 +443,11 @@ Cost CostModel::estimate() {
     time += timeSplits();
   if (s.dequantize)
     time += timeDequantizing();
-  if (leavesRoomForNextKernel(p, s, target))
+  if (tiles <= waveCtas && leavesRoomForNextKernel(p, s, target))
     time -= kEarlyStartGain;
+  if (tiles <= waveCtas && s.prefetch > 0 &&
+      p.getTypicalK() <= kShortSteps * kStepK * s.splitK)
+    time += kPrefetchDelay;
   time -=
       kPrefetchGain * std::sqrt(s.prefetch * countWeightBytes(p, s) / 1024.0) *
       std::min(1.0,

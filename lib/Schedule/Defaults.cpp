@@ -168,9 +168,9 @@ static int64_t chooseRaster(const Problem &problem, const Schedule &s) {
   constexpr int64_t kSide = 2048;
   int64_t rows = kSide;
   if (!problem.grouping && !s.swap && problem.a.rows > kSide) {
-    // A wave is about as wide as the result anyway.
+    // A wave is about as wide as the result anyway. A pivot takes two rows.
     if (problem.b.rows <= kSide * 5 / 4)
-      return 1;
+      return s.pivot == 1 ? 2 : 1;
     // Twice the raster group still stays in L2, and B is read half as often.
     if (problem.k <= kSide)
       rows *= 2;
@@ -214,7 +214,8 @@ Schedule fp8gemm::completeSchedule(const Problem &problem, Schedule s,
   Problem oriented = problem.orient(s);
   // A cluster saves most by sharing the larger operand, or else the weights.
   setDefault(s.pivot,
-             s.tileN * oriented.b.parts >= s.tileM * oriented.a.parts &&
+             problem.grouping &&
+                 s.tileN * oriented.b.parts >= s.tileM * oriented.a.parts &&
                  !explainPivot(oriented, s));
   completeRegisters(oriented, s, target);
   completeSharedMemory(oriented, s, target);

@@ -33,6 +33,7 @@ public:
 
 private:
   Schedule share(const Candidate &best) const;
+  Schedule divide(const Candidate &best) const;
   Schedule shrink(const Schedule &best) const;
   Schedule completeOr(const Schedule &partial, const Schedule &fallback) const;
 
@@ -74,6 +75,26 @@ Schedule Step::share(const Candidate &best) const {
   return completeOr(shared, best.schedule);
 }
 
+/// A lone wave of 4-bit weights waits for their decoding to 16 bits. Small CTAs
+/// of a few steps each give every SM more warps for that, and start earlier.
+Schedule Step::divide(const Candidate &best) const {
+  constexpr int64_t kSteps = 4, kMostSplits = 8;
+  const Schedule &s = best.schedule;
+  if (!p.b.isDecoded() || p.b.mmaBits != 16 || best.cost.waves > 1 ||
+      s.ctasPerSm > 1 || s.tileN > 8 || smCount != target.usualSmCount)
+    return s;
+  Schedule divided{kMmaRows, s.tileN, /*swap=*/1};
+  int64_t steps = llvm::divideCeilSigned(p.k, s.tileK);
+  divided.splitK = std::clamp<int64_t>(llvm::divideCeilSigned(steps, kSteps), 1,
+                                       kMostSplits);
+  divided.ctasPerSm = divided.splitK > 1 ? 3 : 2;
+  if (divided.splitK == 1)
+    divided.stages = std::max<int64_t>(steps, 2);
+  int64_t ctas = p.countActiveGroups() * divided.splitK *
+                 llvm::divideCeilSigned(p.b.rows, kMmaRows);
+  return ctas <= 2 * smCount ? completeOr(divided, s) : s;
+}
+
 /// A short K is bound by writing the result, and a smaller tile leaves the
 /// registers to defer that.
 Schedule Step::shrink(const Schedule &best) const {
@@ -101,6 +122,7 @@ std::optional<Candidate> Step::pick(bool streams) const {
   Candidate best = spread == ranked.end() ? ranked.front() : *spread;
   Schedule &s = best.schedule;
   if (p.mma->isAwaited()) {
+    s = divide(best);
     s = shrink(share(best));
     // Stages that a CTA never fills would only keep it from starting early.
     if (best.cost.waves <= 1 && s.ctasPerSm == 1)

@@ -107,10 +107,11 @@ std::optional<std::string> fp8gemm::explainPivot(const Problem &oriented,
   if (s.clusterM != 1 || s.clusterN != 2 || s.tileN % 16 != 0)
     return std::string("`pivot` needs `cluster = [1, 2]` and a multiple of 16 "
                        "columns");
-  if (!oriented.a.grouping || oriented.a.isSparse ||
-      !oriented.mma->isAwaited() || oriented.countRowCtas(s) > 1)
+  if ((oriented.grouping ? !oriented.a.grouping : s.swap) ||
+      oriented.a.isSparse || !oriented.mma->isAwaited() ||
+      oriented.countRowCtas(s) > 1)
     return std::string(
-        "`pivot` is for wgmma with groups of dense rows, and not for a softmax "
+        "`pivot` is for wgmma with dense rows of tokens, and not for a softmax "
         "that the cluster shares: set `pivot = false`");
   return std::nullopt;
 }

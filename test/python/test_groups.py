@@ -65,6 +65,16 @@ def test_a_pivoting_cluster_covers_odd_and_even_numbers_of_tiles(device, kind, r
     assert_exact(a, b, groups=groups, schedule=f"#fp8gemm.schedule<{fields}>")
 
 
+@pytest.mark.hopper
+@pytest.mark.parametrize("m", [100, 256, 300, 640, 700])
+@pytest.mark.parametrize("raster", [2, 3])
+def test_a_cluster_pivots_without_groups_too(device, m, raster):
+    a, b = integers(m, 384, TOKENS, device), integers(400, 384, WEIGHTS, device)
+    fields = f"tile = [128, 160], cluster = [1, 2], pivot = true, raster = {raster}"
+    options = {"schedule": f"#fp8gemm.schedule<{fields}>", "constant_weights": raster == 3}
+    assert_exact(a, b, **options)
+
+
 @pytest.mark.parametrize("kind", ["counts", "masked"])
 @pytest.mark.parametrize("across", [16, 17, 33])
 def test_a_cta_has_more_tiles_than_a_warp_has_lanes(device, kind, across):

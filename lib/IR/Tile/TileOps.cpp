@@ -61,7 +61,7 @@ LogicalResult ForEachTileOp::verifyRegions() {
     return emitOpError("needs group values that are integers");
 
   TypeRange types(getBody()->getArguments());
-  if (getGrouping() && !types.empty() && types.back().isSignlessInteger(1))
+  if (!types.empty() && types.back().isSignlessInteger(1))
     types = types.drop_back();
   if (types.size() != (getGrouping() ? 6 : 4) ||
       !llvm::all_of(types,

@@ -13,7 +13,7 @@ using namespace mlir::fp8gemm;
 
 namespace {
 /// The arguments of the tile loop's body, after the row and the column.
-enum TileArgument { KBegin = 2, KEnd, Group, GroupEnd, IsUpright };
+enum TileArgument { KBegin = 2, KEnd, Group, GroupEnd };
 } // namespace
 
 /// A kernel takes a tensor as it was before any transposing, so that it knows
@@ -209,7 +209,7 @@ Value TiledKernel::load(const MatmulOperand &operand, Axis axis, Value row,
     // Only TMA multicasts, and it loads neither of these.
     multicast = rankStride = 1;
   } else if (schedule.pivot) {
-    Int isUpright(b, tiles.getBody()->getArgument(IsUpright));
+    Int isUpright(b, tiles.getBody()->getArguments().back());
     isShared = isA ? isUpright ^ 1 : isUpright;
     multicast = schedule.getClusterSize();
   }

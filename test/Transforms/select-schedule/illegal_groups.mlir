@@ -52,9 +52,9 @@ func.func @f(%a: tensor<?x?xf8E4M3FN>, %b: tensor<4x128x?xf8E4M3FN>, %g: tensor<
 // -----
 
 func.func @f(%a: tensor<?x?xf8E4M3FN>, %init: tensor<?x?xf32>) {
-  // expected-error @below {{illegal schedule: `pivot` is for wgmma with groups of dense rows}}
+  // expected-error @below {{illegal schedule: `pivot` is for wgmma with dense rows of tokens}}
   %d = fp8gemm.matmul %a, %a outs(%init)
-       schedule(#fp8gemm.schedule<tile = [64, 64], cluster = [1, 2], pivot = true>)
+       schedule(#fp8gemm.schedule<tile = [64, 64], swap = true, cluster = [1, 2], pivot = true>)
      : tensor<?x?xf8E4M3FN>, tensor<?x?xf8E4M3FN> -> tensor<?x?xf32>
   return
 }
