@@ -76,13 +76,13 @@ static SmallVector<Schedule> listClusters(const Problem &problem, Schedule tile,
     schedules.emplace_back(tile).clusterM = 2;
   if (across > 1)
     schedules.emplace_back(tile).clusterN = 2;
-  // It shares the weights too, but never pads M to a pair of tiles. With more
-  // than 160 columns, it measures 1% slower.
-  if (Schedule pivot = schedules.back();
-      !problem.grouping && down > 2 && across > 1 && tile.tileM == 128 &&
-      tile.tileN > 128 && tile.tileN <= 160) {
-    pivot.pivot = 1;
-    schedules.push_back(pivot);
+  // A pivot shares the weights too, but never pads M to a pair of tiles. With
+  // more than 160 columns, it measures 1% slower.
+  bool mayPivot = tile.tileM == 128 && tile.tileN > 128 && tile.tileN <= 160;
+  if (mayPivot && !problem.grouping && down > 2 && across > 1) {
+    Schedule &pivoting = schedules.emplace_back(tile);
+    pivoting.clusterN = 2;
+    pivoting.pivot = 1;
   }
   // Only sparse MMAs use up their operands fast enough to make up for the SMs
   // that a cluster of four leaves idle.

@@ -98,8 +98,8 @@ static constexpr double kEarlyStartGain = 0.228;
 /// A prefetch gains this times the root of each CTA's kilobytes, if the
 /// operands take at least that long to read.
 static constexpr double kPrefetchGain = 0.19, kPrefetchSpan = 7.65;
-/// After a kernel that lets none start early, a prefetch for a single tile of
-/// up to so many steps only holds up its loads.
+/// After another library's kernel, a prefetch only holds up the loads of a lone
+/// tile that has few steps.
 static constexpr double kPrefetchDelay = 0.35, kShortSteps = 10;
 /// Of filling and draining the stages, in steps.
 static constexpr double kRampSteps = 3.2;
@@ -445,7 +445,7 @@ Cost CostModel::estimate() {
     time += timeDequantizing();
   if (tiles <= waveCtas && leavesRoomForNextKernel(p, s, target))
     time -= kEarlyStartGain;
-  if (tiles <= waveCtas && s.prefetch > 0 &&
+  if (tiles <= waveCtas && s.prefetch > 0 && !p.a.isConverted() &&
       p.getTypicalK() <= kShortSteps * kStepK * s.splitK)
     time += kPrefetchDelay;
   time -=

@@ -249,10 +249,10 @@ SmallVector<Value> Decoder::decodeIntegers(int64_t row) {
   return registers;
 }
 
-/// With its sign at the top and its other bits around the mantissa's first, a
-/// code is a tiny 16-bit number that the scale makes large again. A repacked
-/// word has three pairs so for bf16, each three bits from the last. One
-/// multiplication spreads the fourth from the bits that those leave.
+/// A code whose bits lie at bf16's sign, lowest two exponent bits and highest
+/// mantissa bit is its value times 2^-126, which the scale undoes. Rotations by
+/// 0, 3 and 6 bring three pairs of a repacked word there. One multiplication
+/// spreads the fourth pair from the bits that are left.
 SmallVector<Value> Decoder::decodeRepacked(int64_t row) {
   constexpr int64_t kWordColumns = 32, kSigns = 0x80008000,
                     kMagnitudes = 0x01C001C0;
