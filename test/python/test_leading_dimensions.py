@@ -50,7 +50,7 @@ def unpacked(monkeypatch):
     """Grows with each call that follows no plan."""
     seen, unpack = [], _arguments.unpack
     monkeypatch.setattr(_plans, "_known", {})
-    monkeypatch.setattr(_arguments, "unpack", lambda call: seen.append(1) or unpack(call))
+    monkeypatch.setattr(_arguments, "unpack", lambda *given: seen.append(1) or unpack(*given))
     return seen
 
 

@@ -197,7 +197,9 @@ def test_attention_and_the_mlp_take_four_matmuls(device, monkeypatch):
 
     widths, run = [], _matmul.run
     monkeypatch.setattr(_plans, "repeat", lambda *_: None)
-    monkeypatch.setattr(_matmul, "run", lambda call: widths.append(len(call.b.data)) or run(call))
+    monkeypatch.setattr(
+        _matmul, "run", lambda call, *rest: widths.append(len(call.b.data)) or run(call, *rest)
+    )
     logits(model)
     assert widths == [384, 128, 256, 128]
 
