@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from bench import cases, report
+from bench import cases, report, tables
 from bench.contenders import OURS
 from bench.race import Outcome
 from bench.results import Result, write_csv
@@ -82,3 +82,9 @@ def test_another_file_leaves_the_page_alone(tmp_path, capsys):
         report.main([str(tmp_path / "sweep.csv"), "--page", str(tmp_path / "page.md")])
     assert "is no file of" in capsys.readouterr().err
     assert not (tmp_path / "page.svg").exists()
+
+
+def test_the_errors_leave_out_activations_that_a_contender_quantized():
+    timed = result(next(case for case in CASES if case.suite == "decode-bf16"), 5)
+    timed.outcomes["our-quantized"] = Outcome(6, error=2.8e-2)
+    assert "| bf16 | 1.00e-3 |" in tables.error_table([timed])
