@@ -55,7 +55,7 @@ def deepgemm_masked(work: Matmul, inputs: InputSet) -> Call:
     a, b, out = _pair(inputs.a), _pair(inputs.b), inputs.out
     counts, hint = _device_sizes(inputs), expected_rows(inputs.group_sizes)
     return Call(
-        lambda: deep_gemm.m_grouped_fp8_gemm_nt_masked(a, b, out, counts, hint), lambda: out
+        lambda: deep_gemm.fp8_m_grouped_gemm_nt_masked(a, b, out, counts, hint), lambda: out
     )
 
 

@@ -257,7 +257,7 @@ class FakeDeepGemm:
         groups = Groups.row_ids(ids.tolist())
         d.copy_(testing.reference(Scaled(*a, TOKENS), Scaled(*b, WEIGHTS), groups))
 
-    def m_grouped_fp8_gemm_nt_masked(self, a, b, d, counts, expected_m):
+    def fp8_m_grouped_gemm_nt_masked(self, a, b, d, counts, expected_m):
         assert (expected_m, a[1].stride()) == (24, (80, 1, 40))
         d.copy_(testing.reference(Scaled(*a, TOKENS), Scaled(*b, WEIGHTS), Groups.masked(counts)))
 
