@@ -81,7 +81,7 @@ SharedLayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 LogicalResult
 RegisterLayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                            ArrayRef<Offset> elements, ArrayRef<Offset> lanes,
-                           ArrayRef<Offset> warps) {
+                           ArrayRef<Offset> warps, int64_t skew) {
   if (elements.size() > 8 || lanes.size() != 5 || warps.size() > 5)
     return emitError() << "a layout has 5 bits for the lanes, and at most 8 "
                           "for the elements and 5 for the warps";
@@ -101,6 +101,14 @@ RegisterLayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
     if (columns > 1 && !seen.contains({0, columns / 2}))
       return emitError() << "the layout leaves a gap before [0, " << columns
                          << "]";
+  auto movesThreads = [&](int64_t factor) {
+    return llvm::is_contained(llvm::concat<const Offset>(lanes, warps),
+                              Offset(factor * skew, 0));
+  };
+  if (skew != 0 && (skew < 0 || skew > kFarthest ||
+                    !llvm::all_of(std::array{1, 2, 4}, movesThreads)))
+    return emitError() << "a skew exchanges the rows of threads, so lanes or "
+                          "warps must move by 1, 2 and 4 times the skew";
   return success();
 }
 
@@ -110,7 +118,7 @@ RegisterLayoutAttr RegisterLayoutAttr::getAccumulator(MLIRContext *context,
       space == MemorySpace::Tensor ? kTensorLanes / kWarpsPerGroup : kWarpRows;
   return get(context, {{0, 1}, {8, 0}},
              {{0, 2}, {0, 4}, {1, 0}, {2, 0}, {4, 0}},
-             {{pitch, 0}, {2 * pitch, 0}});
+             {{pitch, 0}, {2 * pitch, 0}}, /*skew=*/0);
 }
 
 RegisterLayoutAttr RegisterLayoutAttr::getOperand(Type element) {
@@ -118,7 +126,7 @@ RegisterLayoutAttr RegisterLayoutAttr::getOperand(Type element) {
     return getAccumulator(element.getContext(), MemorySpace::Registers);
   return get(element.getContext(), {{0, 1}, {0, 2}, {8, 0}},
              {{0, 4}, {0, 8}, {1, 0}, {2, 0}, {4, 0}},
-             {{kWarpRows, 0}, {2 * kWarpRows, 0}});
+             {{kWarpRows, 0}, {2 * kWarpRows, 0}}, /*skew=*/0);
 }
 
 bool RegisterLayoutAttr::isFragment() const {

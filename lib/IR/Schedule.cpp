@@ -31,7 +31,7 @@ struct Field {
 };
 } // namespace
 
-static constexpr std::array<Field, 20> kFields = {{
+static constexpr std::array<Field, 21> kFields = {{
     {"tile", 8, 256, &Schedule::tileM, &Schedule::tileN},
     {"tile_k", 64, 256, &Schedule::tileK},
     {"swap", 0, 1, &Schedule::swap},
@@ -52,6 +52,7 @@ static constexpr std::array<Field, 20> kFields = {{
     {"evict_first", 0, 1, &Schedule::evictA, &Schedule::evictB},
     {"evict_result", 0, 1, &Schedule::evictResult},
     {"dequantize", 0, 1, &Schedule::dequantize},
+    {"fuse_quantizer", 0, 1, &Schedule::fuseQuantizer},
 }};
 
 static SmallVector<int64_t, 24> getValues(const Schedule &schedule) {

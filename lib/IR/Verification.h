@@ -17,6 +17,9 @@ LogicalResult verifyMma(Operation *op, MmaAttr mma, ShapedType a, TileType b,
 /// Checks a copy between registers and shared memory.
 LogicalResult verifyMove(Operation *op, RankedTensorType registers,
                          TileType tile);
+/// The same for a store, which may also give one scale.
+LogicalResult verifyWrite(Operation *op, RankedTensorType registers,
+                          TileType tile, bool isTurned);
 /// Checks a copy between registers and a matrix, which may `add` to the matrix.
 LogicalResult verifyTransfer(Operation *op, RankedTensorType tile,
                              MatrixType matrix, bool add);

@@ -9,4 +9,4 @@ fp8gemm_add_library(FP8GemmSchedule
   Resources.cpp
   Variants.cpp
 
-  LINK FP8GemmTarget)
+  LINK FP8GemmTarget MLIRTensorDialect)

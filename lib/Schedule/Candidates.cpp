@@ -204,6 +204,10 @@ SmallVector<Candidate> fp8gemm::rankSchedules(const Problem &problem,
                                             kPromotionK) < kPromotionK);
   for (Schedule tile : listTiles(problem)) {
     weigh(tile);
+    if (Schedule fused = tile; problem.b.hasQuantizer) {
+      fused.fuseQuantizer = 1;
+      weigh(fused);
+    }
     tile.dequantize = 1;
     if (mayDequantize && !tile.swap)
       weigh(tile);
@@ -245,7 +249,8 @@ std::optional<Schedule> fp8gemm::findLeanerSchedule(const Problem &problem,
            estimateRegisters(oriented, each);
   };
   auto getFixed = [](const Schedule &each) {
-    return std::tuple(each.splitK, each.tileK, each.dequantize);
+    return std::tuple(each.splitK, each.tileK, each.dequantize,
+                      each.fuseQuantizer);
   };
   // The estimate has just been wrong, so a few more would not be enough.
   int64_t wanted = countSpare(schedule) + 16;

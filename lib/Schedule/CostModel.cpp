@@ -30,6 +30,10 @@ static constexpr int64_t kStepK = 128;
 static constexpr double kConversionCycles = 200;
 /// The same from 4 bits to 16.
 static constexpr double kWideDecodingCycles = 330;
+/// Of quantizing a block of weights, and what each cycle of MMAs adds to that
+/// by keeping shared memory busy and, under a sustained load, by lowering the
+/// clock.
+static constexpr double kFusedCycles = 1240, kFusedCyclesPerMmaCycle = 0.75;
 static constexpr double kRegisterOperandCycles = 150;
 static constexpr double kColumnScaleCycles = 0.87;
 static constexpr double kIssueCyclesPerFragment = 65.5;
@@ -268,10 +272,15 @@ double CostModel::countStepCycles() {
           (rows - 1 - (side.rows + rows - 1) % rows) * kCyclesPerRowOutside;
   }
 
-  std::array<double, 5> cycles = {tensor, issue, chain, copies, gather};
-  std::array<StringRef, 5> names = {
-      "the tensor cores", p.a.isConverted() ? "conversion" : "promotion",
-      "the latency of MMAs", "copies into the SM", "gathering rows"};
+  double quantizer =
+      p.fusesQuantizer() ? kFusedCycles + tensor * kFusedCyclesPerMmaCycle : 0;
+
+  std::array<double, 6> cycles = {tensor, issue,  chain,
+                                  copies, gather, quantizer};
+  std::array<StringRef, 6> names = {
+      "the tensor cores",    p.a.isConverted() ? "conversion" : "promotion",
+      "the latency of MMAs", "copies into the SM",
+      "gathering rows",      "quantizing the weights"};
   // Two CTAs on an SM fill each other's waits.
   if (p.a.isConverted())
     cycles[2] /= s.ctasPerSm;
@@ -443,6 +452,11 @@ Cost CostModel::estimate() {
     time += timeSplits();
   if (s.dequantize)
     time += timeDequantizing();
+  // A separate quantizer reads two bytes of each weight, and writes one.
+  if (const Problem::Side &weights = s.swap ? p.a : p.b;
+      weights.hasQuantizer && !weights.isFused)
+    time += kLaunchTime +
+            3.0 * p.groups * weights.rows * p.k / memoryBytesPerMicrosecond;
   if (tiles <= waveCtas && leavesRoomForNextKernel(p, s, target))
     time -= kEarlyStartGain;
   if (tiles <= waveCtas && s.prefetch > 0 && !p.a.isConverted() &&

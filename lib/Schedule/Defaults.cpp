@@ -71,6 +71,9 @@ static void completeRegisters(const Problem &problem, Schedule &s,
   // Decoding makes each step long enough.
   if (problem.a.isDecoded() && waitsForMmas)
     setDefault(s.unroll, s.overlap ? 2 * kUsualTileK / s.tileK : 1);
+  // The quantizer leaves no registers for a longer loop.
+  if (problem.fusesQuantizer())
+    setDefault(s.unroll, 2);
   setDefault(s.unroll, !waitsForMmas || isCrowded ? 1 : isLong ? 8 : 4);
 }
 
@@ -108,15 +111,17 @@ static double countResultElements(const Problem &problem) {
 }
 
 /// A CTA must have a next tile. It measures slower for small groups, which wait
-/// for their weights anyway, and for groups along K. A loop that converts
-/// integers to promote them has no registers to spare for it.
+/// for their weights anyway, and for groups along K with much to store. A loop
+/// has no registers to spare for it if it converts integers to promote them, or
+/// runs beside a fused quantizer.
 static bool shouldHoldStores(const Problem &problem, const Schedule &s,
                              const Target &target) {
-  return problem.mma->isAwaited() && s.splitK == 1 &&
+  return problem.mma->isAwaited() && s.splitK == 1 && !s.fuseQuantizer &&
          !(problem.isInteger && problem.promotes) &&
          problem.countMatrices() == 0 && !problem.b.hasSoftmax &&
          !problem.a.isScattered && !problem.b.isScattered &&
-         problem.grouping != Grouping::AlongK &&
+         !(problem.grouping == Grouping::AlongK &&
+           (problem.accumulate || problem.resultBytes > 2)) &&
          (!problem.grouping || problem.getTypicalRows(problem.a) > 256) &&
          countResultElements(problem) >
              1.5 * target.usualSmCount * s.tileM * s.tileN;

@@ -144,6 +144,23 @@ static std::optional<std::string> explainOperands(const Problem &problem,
   return std::nullopt;
 }
 
+static std::optional<std::string> explainFusion(const Problem &problem,
+                                                const Schedule &s) {
+  if (!s.fuseQuantizer)
+    return std::nullopt;
+  if (!problem.fusesQuantizer() || s.dequantize)
+    return std::string(
+        "`fuse_quantizer` is for wgmma, dense FP8 activations, and 16-bit "
+        "weights that are quantized in blocks of [128, 128] for this matmul "
+        "alone, with no gating, groups along K or `dequantize`");
+  if ((problem.a.isFused ? s.tileM : s.tileN) != kFusedBlock ||
+      s.tileK != kFusedBlock || s.ctasPerSm != 1)
+    return formatv("a fused quantizer takes one block in each step: use a tile "
+                   "that spans {0} of N, `tile_k = {0}` and `ctas_per_sm = 1`",
+                   kFusedBlock);
+  return std::nullopt;
+}
+
 static std::optional<std::string> explainTileK(const Problem &problem,
                                                const Schedule &s) {
   if (!llvm::isPowerOf2_64(s.tileK))
@@ -211,7 +228,7 @@ std::optional<std::string> fp8gemm::explainMismatch(const Problem &oriented,
                                                     const Schedule &s) {
   for (auto explain :
        {explainFamily, explainShape, explainGroups, explainOperands,
-        explainTileK, explainEpilogue, explainInvariance})
+        explainFusion, explainTileK, explainEpilogue, explainInvariance})
     if (std::optional<std::string> reason = explain(oriented, s))
       return reason;
   return s.pivot == 1 ? explainPivot(oriented, s) : std::nullopt;

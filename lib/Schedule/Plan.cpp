@@ -13,13 +13,14 @@ using namespace mlir::fp8gemm;
 /// longer than a small tile's MMAs do.
 static bool wantsWarpForBlocks(const Problem &p, const Schedule &s) {
   return p.mma->isAwaited() && s.ctasPerSm == 1 && !p.a.isDecoded() &&
-         variesAlongK(p.a.block) && variesAlongK(p.b.block) &&
+         !p.fusesQuantizer() && variesAlongK(p.a.block) &&
+         variesAlongK(p.b.block) &&
          (p.a.block.getRows() == 1) != (p.b.block.getRows() == 1);
 }
 
 RolePlan::RolePlan(const Problem &p, const Schedule &s, const Target &target) {
   roles.push_back({roles::kMath, s.getMathWarps()});
-  if (p.convertsInto(MemorySpace::Shared))
+  if (p.convertsInto(MemorySpace::Shared) || p.fusesQuantizer())
     roles.push_back({roles::kConvert, kWarpsPerGroup});
   roles.push_back({roles::kOperands, 1, /*isElected=*/target.has(Target::Tma)});
   if ((p.a.isGathered || p.b.isGathered || p.a.isPadded || p.b.isPadded) &&
@@ -51,7 +52,14 @@ RolePlan::RolePlan(const Problem &p, const Schedule &s, const Target &target) {
         return mma.has(MmaInstruction::BlockScales);
       }))
     *producerRegisters += 32;
-  int64_t left = even * groups - *producerRegisters * (groups - s.mathGroups);
+  converterRegisters = *producerRegisters;
+  // A thread holds 128 weights in 64 registers until it knows their scale.
+  if (p.fusesQuantizer()) {
+    producerRegisters = 32;
+    converterRegisters = 80;
+  }
+  int64_t left = even * groups - converterRegisters -
+                 *producerRegisters * (groups - s.mathGroups - 1);
   mathRegisters = std::min(left / s.mathGroups, kMaxRegisters) / 8 * 8;
 }
 
@@ -72,7 +80,8 @@ namespace {
 struct SlotBytes {
   SlotBytes(const Problem &p, const Schedule &s);
 
-  int64_t toMultiply = 0, toConvert = 0, stepScales = 0, perTile = 0;
+  int64_t toMultiply = 0, toConvert = 0, quantized = 0, stepScales = 0,
+          perTile = 0;
 
 private:
   void add(const Problem &p, const Problem::Side &side, int64_t rows,
@@ -83,6 +92,12 @@ private:
 void SlotBytes::add(const Problem &p, const Problem::Side &side, int64_t rows,
                     int64_t tileK) {
   int64_t operand = rows * side.getRowBytes(tileK);
+  if (side.isFused) {
+    toConvert = operand;
+    quantized = operand / 2 + countVectorBytes(1);
+    perTile += side.vectors * countVectorBytes(rows);
+    return;
+  }
   if (side.isConverted() && p.convertsInto(MemorySpace::Shared)) {
     toConvert += operand;
     operand = operand * side.mmaBits / side.bits;
@@ -135,8 +150,14 @@ MemoryPlan::MemoryPlan(const Problem &p, const Schedule &s,
   };
 
   SlotBytes slot(p, s);
-  if (slot.toConvert != 0)
+  if (slot.quantized != 0) {
+    // The quantizer's registers are a third stage. More measure no faster.
+    addChannel(allocations::kConvertStep, 2, slot.toConvert);
+    addChannel(allocations::kQuantized, 2, slot.quantized);
+    addBuffers("amaxes", 1, kAmaxBytes);
+  } else if (slot.toConvert != 0) {
     addChannel(allocations::kConvertStep, s.stages, slot.toConvert);
+  }
   if (p.usesTensorMemory()) {
     addChannel(allocations::kMmaStep, s.stages,
                std::exchange(slot.toMultiply, 0));
@@ -183,6 +204,8 @@ PlanAttr fp8gemm::getPlan(MLIRContext *context, const Problem &oriented,
         int64_t registers = threads.producerRegisters.value_or(0);
         if (registers != 0 && role.name == roles::kMath)
           registers = threads.mathRegisters;
+        if (role.name == roles::kConvert)
+          registers = threads.converterRegisters;
         return RoleAttr::get(context, role.name, role.warps, registers,
                              role.isElected);
       });

@@ -6,8 +6,9 @@
 
 #include "fp8gemm/Schedule/Problem.h"
 
-#include <cmath>
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
+#include <cmath>
 #include <numeric>
 
 using namespace mlir;
@@ -59,6 +60,48 @@ bool fp8gemm::appliesScalesInMma(MatmulOp op, const Target &target) {
           llvm::all_of(op.getMatmulOperands(), hasMxScales));
 }
 
+static bool isView(Operation *op) {
+  return isa_and_present<TransposedOp, tensor::CastOp, tensor::CollapseShapeOp,
+                         tensor::ExpandShapeOp, tensor::ExtractSliceOp>(op);
+}
+
+static bool isOverwritten(Value tensor) {
+  return llvm::any_of(tensor.getUses(), [](OpOperand &use) {
+    auto writer = dyn_cast<DestinationStyleOpInterface>(use.getOwner());
+    return isView(use.getOwner()) ? isOverwritten(use.getOwner()->getResult(0))
+                                  : writer && writer.isDpsInit(&use);
+  });
+}
+
+QuantizeOp fp8gemm::findQuantizer(MatmulOp op) {
+  std::array<MatmulOperand, 2> operands = op.getMatmulOperands();
+  const MatmulOperand &weights = operands[getDimension(op.getFeatureAxis())],
+                      &tokens = operands[getDimension(op.getTokenAxis())];
+  auto quantizer = weights.data.getDefiningOp<QuantizeOp>();
+  auto block = BlockAttr::get(op.getContext(), kFusedBlock, kFusedBlock);
+  if (!quantizer || weights.scale != quantizer.getResult(1) ||
+      weights.block != block || quantizer.getBlock() != block ||
+      weights.scaleLayout != ScaleLayout::Plain ||
+      quantizer.getResultScales().layout != ScaleLayout::Plain ||
+      quantizer.stacksSources() || quantizer.getGroups() ||
+      quantizer.getSourceScale() || op.getGated() ||
+      op.getGrouping() == Grouping::AlongK || weights.metadata ||
+      tokens.metadata || !weights.getElement().isFloat(8) ||
+      !tokens.getElement().isFloat(8))
+    return nullptr;
+  auto readsElements = [](Operation *user) {
+    return !isa<tensor::DimOp>(user);
+  };
+  // The matmul would read the source later than the quantizer does.
+  Value source = quantizer.getSources().front(), whole = source;
+  while (isView(whole.getDefiningOp()))
+    whole = whole.getDefiningOp()->getOperand(0);
+  return getElementTypeOrSelf(source).isFloat(16) && !isOverwritten(whole) &&
+                 llvm::count_if(quantizer->getUsers(), readsElements) == 2
+             ? quantizer
+             : nullptr;
+}
+
 /// Decides how an operand of 4 bits and its scales reach the MMA.
 static void describePacked(Problem &p, Problem::Side &side,
                            const MatmulOperand &operand) {
@@ -104,6 +147,8 @@ Problem::Problem(MatmulOp op, const Target &target)
        llvm::zip(std::array{&a, &b}, op.getMatmulOperands()))
     if (operand.packed)
       describePacked(*this, *side, operand);
+  (op.getSwapped() ? a : b).hasQuantizer =
+      mma->isAwaited() && findQuantizer(op);
   promotes = variesAlongK(a.block) || variesAlongK(b.block) ||
              (mma->has(MmaInstruction::Narrow) && !op.getFastAccumulation());
   for (Value input : op.getInputs()) {
@@ -213,6 +258,8 @@ Problem Problem::orient(const Schedule &schedule) const {
       side->bits = side->mmaBits = 16;
     }
   }
+  for (Side *side : {&oriented.a, &oriented.b})
+    side->isFused = side->hasQuantizer && schedule.fuseQuantizer;
   if (schedule.swap == 1)
     std::swap(oriented.a, oriented.b);
   return oriented;

@@ -97,6 +97,34 @@ void fp8gemm::require(ImplicitLocOpBuilder &b, const SizeRelation &relation) {
           relation.message);
 }
 
+bool fp8gemm::isInWorkspace(Value tensor) {
+  auto writer = tensor.getDefiningOp<DestinationStyleOpInterface>();
+  auto buffer = writer ? writer.getTiedOpOperand(cast<OpResult>(tensor))
+                             ->get()
+                             .getDefiningOp<WorkspaceOp>()
+                       : nullptr;
+  return buffer && !buffer.getDense();
+}
+
+Value fp8gemm::alignIfNeeded(ImplicitLocOpBuilder &b, Value operand) {
+  if (isInWorkspace(operand))
+    return operand;
+  auto branch =
+      scf::IfOp::create(b, operand.getType(), IsAlignedOp::create(b, operand),
+                        /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  scf::YieldOp::create(b, operand);
+  b.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(b, AlignOp::create(b, operand).getResult());
+  return branch.getResult(0);
+}
+
+void fp8gemm::eraseQuantizer(DestinationStyleOpInterface quantizer) {
+  quantizer->replaceAllUsesWith(quantizer.getDpsInits());
+  quantizer.erase();
+}
+
 void fp8gemm::emitIf(ImplicitLocOpBuilder &b, Value condition,
                      function_ref<void()> then,
                      function_ref<void()> otherwise) {

@@ -167,3 +167,8 @@
 
 // expected-error @below {{the layout leaves a gap before [0, 2]}}
 #bad = #fp8gemm.register_layout<elements = [], lanes = [[0, 2], [0, 4], [0, 8], [0, 16], [0, 32]], warps = []>
+
+// -----
+
+// expected-error @below {{lanes or warps must move by 1, 2 and 4 times the skew}}
+#bad = #fp8gemm.register_layout<elements = [], lanes = [[1, 0], [2, 0], [4, 0], [8, 0], [16, 0]], warps = [], skew = 8>

@@ -458,3 +458,37 @@ func.func @f(%m: !fp8gemm.matrix<?x?xf32>, %i: i32) {
   %v = fp8gemm.tile.read %m[%i, %i] {run = 4} : <?x?xf32> -> tensor<64x64xf32>
   return
 }
+
+// -----
+
+func.func @f(%v: tensor<64x64xbf16>) {
+  // expected-error @below {{needs one layout of four warps for both tiles}}
+  %r = fp8gemm.tile.amax %v : tensor<64x64xbf16> -> tensor<64x64xf32>
+  return
+}
+
+// -----
+
+#pairs = #fp8gemm.register_layout<elements = [[0, 1]], lanes = [[1, 0], [2, 0], [4, 0], [8, 0], [16, 0]], warps = []>
+func.func @f(%v: tensor<32x2xf32, #pairs>) {
+  // expected-error @below {{needs a layout in which a thread holds 2 adjacent rows}}
+  %r = fp8gemm.tile.narrow turned %v : tensor<32x2xf32, #pairs> -> tensor<32x2xf8E4M3FN, #pairs>
+  return
+}
+
+// -----
+
+#pairs = #fp8gemm.register_layout<elements = [[1, 0]], lanes = [[0, 1], [0, 2], [0, 4], [0, 8], [0, 16]], warps = []>
+func.func @f(%v: tensor<2x32xbf16, #pairs>) {
+  // expected-error @below {{needs a layout in which a thread holds 2 adjacent columns}}
+  %r = fp8gemm.tile.narrow %v : tensor<2x32xbf16, #pairs> -> tensor<2x32xf8E4M3FN, #pairs>
+  return
+}
+
+// -----
+
+func.func @f(%v: tensor<64x64xf32>) {
+  // expected-error @below {{stores an operand, or else one scale of f32}}
+  %r = fp8gemm.tile.to_shared %v : tensor<64x64xf32> -> !fp8gemm.tile<64xf32, shared>
+  return
+}

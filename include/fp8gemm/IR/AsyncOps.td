@@ -212,8 +212,8 @@ def AsyncWriteOp : FP8Gemm_Op<"async.write"> {
     fp8gemm.async.write %converted into %wide_tile : tensor<64x128xbf16>, !bf16_tile
     ```
   }];
-  let arguments = (ins RegisterTile:$value, OperandTile:$tile);
-  let assemblyFormat = "$value `into` $tile attr-dict `:` type($value) `,` type($tile)";
+  let arguments = (ins RegisterTile:$value, TileType:$tile, UnitAttr:$turned);
+  let assemblyFormat = "(`turned` $turned^)? $value `into` $tile attr-dict `:` type($value) `,` type($tile)";
   let hasVerifier = 1;
 }
 

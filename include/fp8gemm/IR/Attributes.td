@@ -183,11 +183,16 @@ def RegisterLayoutAttr : FP8Gemm_Attr<"RegisterLayout", "register_layout"> {
 
     A warp reaches only a quarter of tensor memory, so there the warps are 32
     rows apart, and the two fragments of a tile are interleaved.
+
+    With a `skew`, a thread's rows are XORed with `skew` times its lane's three
+    lowest bits. Eight lanes then differ along both axes, so that they can store
+    their patches transposed with no bank conflicts.
   }];
-  let parameters = (ins Offsets:$elements, Offsets:$lanes, Offsets:$warps);
+  let parameters = (ins Offsets:$elements, Offsets:$lanes, Offsets:$warps,
+    DefaultValuedParameter<"int64_t", "0">:$skew);
   let assemblyFormat = [{
     `<` `elements` `=` custom<Offsets>($elements) `,` `lanes` `=` custom<Offsets>($lanes) `,`
-    `warps` `=` custom<Offsets>($warps) `>`
+    `warps` `=` custom<Offsets>($warps) (`,` `skew` `=` $skew^)? `>`
   }];
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{

@@ -216,6 +216,22 @@ def ReduceOp : FP8Gemm_Op<"tile.reduce", [SameOperandsAndResultType]> {
   let hasVerifier = 1;
 }
 
+def AmaxOp : FP8Gemm_Op<"tile.amax", [SameOperandsAndResultShape]> {
+  let summary = "Give each element the largest magnitude in a whole 16-bit tile";
+  let description = [{
+    It is NaN if an element is. Unlike `tile.reduce` it compares two elements at once, and so
+    needs no registers for f32. All four warps of a role must get here.
+
+    ```mlir
+    %largest = fp8gemm.tile.amax %block : tensor<128x128xbf16, #patches> -> tensor<128x128xf32, #patches>
+    ```
+  }];
+  let arguments = (ins RegistersOf<[BF16, F16], "16-bit tile in registers">:$source);
+  let results = (outs FloatTile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
 def QuantizedElement : ConfinedAttr<TypeAttr, [AttrConstraint<
     Or<[CPred<"::mlir::fp8gemm::isQuantizedElement(::llvm::cast<::mlir::TypeAttr>($_self).getValue())">,
         CPred<"::mlir::fp8gemm::isPackedElement(::llvm::cast<::mlir::TypeAttr>($_self).getValue())">]>,
@@ -236,21 +252,28 @@ def FitScaleOp : FP8Gemm_Op<"tile.fit_scale", [Pure, SameOperandsAndResultShape]
 }
 
 def NarrowOp : FP8Gemm_Op<"tile.narrow", [Pure, SameOperandsAndResultShape,
-    OptionalTypesMatchWith<"amax is like the value", "value", "amax", "$_self">]> {
+    OptionalTypesMatchWith<"amax is like the value, in f32", "value", "amax", [{
+      ::llvm::cast<::mlir::ShapedType>($_self).clone(::mlir::Float32Type::get($_self.getContext()))
+    }]>]> {
   let summary = "Divide by what `tile.fit_scale` gives for `amax`, and round";
   let description = [{
     `power_of_two` says that the scale is E8M0. Without an `amax` it only rounds: FP8 to a
-    finite value, and `i8` if the value is in its range.
+    finite value, and `i8` if the value is in its range. A value of 16 bits is widened only as it
+    is needed, which saves registers. Elements are rounded in pairs, and `turned` pairs them as a
+    store that is `turned` wants them.
 
     ```mlir
     %data = fp8gemm.tile.narrow %accumulator, %maxima : tensor<64x64xf32> -> tensor<64x64xf8E4M3FN>
     ```
   }];
-  let arguments = (ins FloatTile:$value, Optional<FloatTile>:$amax, UnitAttr:$power_of_two);
+  let arguments = (ins RegistersOf<[F32, BF16, F16], "float tile in registers">:$value,
+    Optional<FloatTile>:$amax, UnitAttr:$power_of_two, UnitAttr:$turned);
   let results = (outs QuantizedTile:$result);
   let assemblyFormat = [{
-    $value (`,` $amax^)? (`power_of_two` $power_of_two^)? attr-dict `:` type($value) `->` type($result)
+    (`turned` $turned^)? $value (`,` $amax^)? (`power_of_two` $power_of_two^)? attr-dict
+    `:` type($value) `->` type($result)
   }];
+  let hasVerifier = 1;
 }
 
 def PackTileOp : FP8Gemm_Op<"tile.pack", [Pure]> {

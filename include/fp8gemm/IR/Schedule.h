@@ -46,6 +46,8 @@ constexpr int64_t kScaledMmaK = 128;
 /// A thread decodes 4-bit elements for so many bytes of an MMA's rows at a
 /// time.
 constexpr int64_t kDecodedRowBytes = 128;
+/// The rows and the K of the weights that a fused quantizer takes in a step.
+constexpr int64_t kFusedBlock = 128;
 constexpr int64_t kBarrierBytes = 8;
 /// A word of packed scales, and a row of a swizzled tile, hold this many.
 constexpr int64_t kScalesPerWord = 4;
@@ -83,8 +85,9 @@ struct Schedule {
   int64_t keepLogits = kAuto;
   int64_t evictA = kAuto, evictB = kAuto;
   int64_t evictResult = kAuto;
-  /// It changes the problem that the other fields are for, so it is never open.
-  int64_t dequantize = 0;
+  /// These change the problem that the other fields are for, so they are never
+  /// open.
+  int64_t dequantize = 0, fuseQuantizer = 0;
 
   /// Whether no field is `kAuto`.
   bool isComplete() const;

@@ -43,6 +43,9 @@ def ForEachTileOp : FP8Gemm_Op<"for_each_tile", [NoTerminator, SingleBlock,
     attr-dict-with-keyword $body_region
   }];
   let extraClassDeclaration = [{
+    /// The body's arguments.
+    enum Argument { Row, Column, KBegin, KEnd, Group, GroupEnd };
+    Value getArgument(Argument which) { return getBody()->getArgument(which); }
     Axis getGroupAxis() { return getOver().value_or(Axis::Rows); }
   }];
   let hasRegionVerifier = 1;
@@ -94,8 +97,8 @@ def AwaitKernelOp : FP8Gemm_Op<"await_previous_kernel"> {
 def LoadOp : FP8Gemm_Op<"tile.load", [AttrSizedOperandSegments]> {
   let summary = "Read a tile of an operand into shared memory";
   let description = [{
-    What lies past the end of K reads as zero, and rows outside the matrix are
-    unspecified. A sparse tile needs the operand's `metadata`, and one of 4 bits comes
+    What lies outside the matrix reads as zero, but for the rows that `in_strips`
+    leaves out. A sparse tile needs the operand's `metadata`, and one of 4 bits comes
     from a matrix of bytes.
 
     | Clause | Says |
@@ -231,17 +234,18 @@ def RowScalesOp : FP8Gemm_Op<"tile.row_scales", [MemoryEffects<[MemRead]>]> {
 }
 
 def ToSharedOp : FP8Gemm_Op<"tile.to_shared"> {
-  let summary = "Store a tile from registers as an operand in shared memory";
+  let summary = "Store a tile from registers in shared memory";
   let description = [{
-    This serves an MMA that cannot take a converted operand from registers.
+    This serves an operand that one role converts or quantizes for another. `turned`
+    stores its transpose. A tile whose elements are all equal may become a single scale.
 
     ```mlir
     %operand = fp8gemm.tile.to_shared %converted : tensor<64x128xbf16> -> !bf16_tile
     ```
   }];
-  let arguments = (ins RegisterTile:$value);
-  let results = (outs OperandTile:$result);
-  let assemblyFormat = "$value attr-dict `:` type($value) `->` type($result)";
+  let arguments = (ins RegisterTile:$value, UnitAttr:$turned);
+  let results = (outs TileType:$result);
+  let assemblyFormat = "(`turned` $turned^)? $value attr-dict `:` type($value) `->` type($result)";
   let hasVerifier = 1;
 }
 
@@ -250,7 +254,8 @@ def ScaledMmaOp : FP8Gemm_Op<"tile.scaled_mma", [AttrSizedOperandSegments,
   let summary = "Add the scaled product of two tiles to an accumulator";
   let description = [{
     The tiles start at `[row, k]` of A and `[column, k]` of B, which locates
-    their scales. This op does not say when the scales are applied. With
+    their scales. An operand that the kernel has just quantized comes with its one scale
+    in shared memory. This op does not say when the scales are applied. With
     `swapped` they go in the other order, so that swapping changes no bit.
 
     ```mlir
@@ -260,7 +265,8 @@ def ScaledMmaOp : FP8Gemm_Op<"tile.scaled_mma", [AttrSizedOperandSegments,
   }];
   let arguments = (ins FirstOperand:$a, OperandTile:$b, Accumulator:$accumulator,
     I32:$row, I32:$column, I32:$k,
-    Optional<Matrix2D>:$a_scale, Optional<Matrix2D>:$b_scale,
+    Optional<AnyTypeOf<[Matrix2D, FloatScaleTile]>>:$a_scale,
+    Optional<AnyTypeOf<[Matrix2D, FloatScaleTile]>>:$b_scale,
     OptionalAttr<BlockAttr>:$a_block, OptionalAttr<BlockAttr>:$b_block,
     MmaAttr:$mma, UnitAttr:$fast_accumulation, UnitAttr:$swapped);
   let results = (outs Accumulator:$result);

@@ -19,7 +19,8 @@ namespace mlir::fp8gemm {
 namespace roles {
 /// Runs the MMAs unless they have a role of their own, and the epilogue.
 constexpr StringLiteral kMath = "math";
-/// Converts an operand that the MMAs cannot take from registers.
+/// Quantizes the weights, or converts an operand that the MMAs cannot take from
+/// registers.
 constexpr StringLiteral kConvert = "convert";
 constexpr StringLiteral kOperands = "operands";
 /// Copies gathered or padded rows, where `operands` is the one thread that
@@ -37,6 +38,8 @@ namespace allocations {
 /// What a role takes in each step along K, or once for each tile.
 constexpr StringLiteral kMathStep = "math.step", kConvertStep = "convert.step",
                         kMmaStep = "mma.step";
+/// The weights that a fused quantizer has written, with their scale.
+constexpr StringLiteral kQuantized = "math.quantized";
 constexpr StringLiteral kMathTile = "math.tile";
 constexpr StringLiteral kAccumulators = "math.accumulator";
 /// Carries the epilogue's matrices into the buffers of the stores.
@@ -60,6 +63,8 @@ struct RolePlan {
   int64_t mathRegisters;
   /// Set if the other roles hand registers to the math groups (setmaxnreg).
   std::optional<int64_t> producerRegisters;
+  /// What `convert` keeps then.
+  int64_t converterRegisters = 0;
 };
 
 /// How the CTA's shared memory is shared out.
@@ -106,6 +111,8 @@ struct WarpChannels {
 constexpr int64_t getColumnReductionBytes(int64_t rows, int64_t columns) {
   return rows / kWarpRows * columns * 4;
 }
+/// `tile.amax` has a word for each warp, for this step and for the next.
+constexpr int64_t kAmaxBytes = 2 * kWarpsPerGroup * 4;
 /// A table of groups has two i32 for each group's start, and for the end.
 constexpr int64_t getGroupTableBytes(int64_t groups) {
   return (groups + 1) * 8;

@@ -7,7 +7,7 @@
 #ifndef FP8GEMM_SCHEDULE_PROBLEM_H
 #define FP8GEMM_SCHEDULE_PROBLEM_H
 
-#include "fp8gemm/IR/Ops.h"
+#include "fp8gemm/IR/QuantizeOps.h"
 #include "fp8gemm/Target/Target.h"
 
 namespace mlir::fp8gemm {
@@ -45,6 +45,9 @@ struct Problem {
     int64_t storedScaleK = 0;
     /// Of a global scale; null if there is none.
     BlockAttr globalBlock = nullptr;
+    /// Whether it comes from a quantizer that can be fused, and whether the
+    /// schedule has fused that.
+    bool hasQuantizer = false, isFused = false;
 
     int64_t getScaleStep(int64_t tileRows) const;
     /// Whether the main loop applies another scale to each row.
@@ -58,7 +61,7 @@ struct Problem {
     bool mustComeFirst() const { return isSparse || isConverted(); }
     /// What is loaded of `sizeK` for each row of a tile.
     int64_t getRowBytes(int64_t sizeK) const {
-      return parts * countOperandRowBytes(sizeK, bits, isSparse);
+      return parts * countOperandRowBytes(sizeK, isFused ? 16 : bits, isSparse);
     }
     int64_t countReductions() const {
       return 2 * hasSoftmax + (resultBlock != 0);
@@ -105,6 +108,7 @@ struct Problem {
     return matrices + (accumulate && resultBytes < 4);
   }
   bool usesTensorMemory() const { return mma->usesTensorMemory(); }
+  bool fusesQuantizer() const { return a.isFused || b.isFused; }
   /// Whether two CTAs, one above the other, share each MMA.
   bool isPaired(const Schedule &schedule) const {
     return usesTensorMemory() && schedule.clusterM == 2;
@@ -135,6 +139,10 @@ struct Problem {
 const MmaInstruction &selectMma(MatmulOp op, const Target &target);
 /// Whether that applies the scales, which it does for both operands or neither.
 bool appliesScalesInMma(MatmulOp op, const Target &target);
+
+/// The op that quantizes the weights for `op` alone, if its kernel could do
+/// that itself; else null.
+QuantizeOp findQuantizer(MatmulOp op);
 
 /// A narrow accumulator is promoted at least this often.
 constexpr int64_t kPromotionK = 128;

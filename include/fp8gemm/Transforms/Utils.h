@@ -149,6 +149,13 @@ Int getSize(ImplicitLocOpBuilder &b, Value tensor, int64_t dimension);
 void require(ImplicitLocOpBuilder &b, Value condition, const Twine &message);
 void require(ImplicitLocOpBuilder &b, const SizeRelation &relation);
 
+/// `operand`, or else a copy of it if TMA cannot read it.
+Value alignIfNeeded(ImplicitLocOpBuilder &b, Value operand);
+/// Whether an earlier op has written `tensor` there, with aligned rows.
+bool isInWorkspace(Value tensor);
+/// Erases a quantizer of whose results only the sizes are still used.
+void eraseQuantizer(DestinationStyleOpInterface quantizer);
+
 /// Emits `if (condition) then(); else otherwise();`.
 void emitIf(ImplicitLocOpBuilder &b, Value condition, function_ref<void()> then,
             function_ref<void()> otherwise = nullptr);

@@ -50,8 +50,9 @@ void WorkspacePlan::addKernel(ArrayRef<Operation *> used) {
 /// the kernel after its last user.
 void WorkspacePlan::assign(Region *variant) {
   auto pending = llvm::filter_to_vector(
-      llvm::make_first_range(buffers),
-      [&](Operation *op) { return findVariant(op) == variant; });
+      llvm::make_first_range(buffers), [&](Operation *op) {
+        return buffers[op].first >= 0 && findVariant(op) == variant;
+      });
   auto guess = [](Operation *op) { return guessBytes(cast<WorkspaceOp>(op)); };
   llvm::stable_sort(
       pending, [&](Operation *x, Operation *y) { return guess(x) > guess(y); });

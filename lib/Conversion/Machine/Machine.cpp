@@ -256,6 +256,15 @@ Value fp8gemm::joinBytes(ImplicitLocOpBuilder &b, Value low, Value high) {
   return b.createOrFold<LLVM::BitcastOp>(b.getI16Type(), pair);
 }
 
+Value fp8gemm::packPairs(ImplicitLocOpBuilder &b, ArrayRef<Value> scalars) {
+  if (!scalars[0].getType().isInteger(8))
+    return packVector(b, scalars);
+  SmallVector<Value> pairs;
+  for (size_t i = 0; i < scalars.size(); i += 2)
+    pairs.push_back(joinBytes(b, scalars[i], scalars[i + 1]));
+  return packVector(b, pairs);
+}
+
 void fp8gemm::syncRole(ImplicitLocOpBuilder &b) {
   // Named barrier 0 is the whole CTA's.
   auto role = getEnclosing<RoleOp>(b);

@@ -98,6 +98,8 @@ Type getStorageType(Type element);
 /// The low and the high byte of an i16, and the reverse.
 std::array<Value, 2> splitBytes(ImplicitLocOpBuilder &b, Value pair);
 Value joinBytes(ImplicitLocOpBuilder &b, Value low, Value high);
+/// A vector of the scalars, in which bytes are joined as i16.
+Value packPairs(ImplicitLocOpBuilder &b, ArrayRef<Value> scalars);
 
 /// Waits for all warps of the role in which `b` inserts.
 void syncRole(ImplicitLocOpBuilder &b);

@@ -6,6 +6,8 @@
 
 #include "Machine/Quantization.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 #include <limits>
 
 using namespace mlir;
@@ -49,10 +51,19 @@ static Value orNaN(ImplicitLocOpBuilder &b, Value amax, Value bits) {
   return fromBits(b, isFinite.select(bits, Int(b, kNaNBits)));
 }
 
+/// The same bits as a division, for a scale and an inverse that are normal. A
+/// division would branch on that.
+static Value invert(ImplicitLocOpBuilder &b, Value scale) {
+  Value guess = NVVM::RcpApproxFtzF32Op::create(b, b.getF32Type(), scale);
+  Value error = math::FmaOp::create(b, arith::NegFOp::create(b, scale), guess,
+                                    getFloat(b, 1));
+  return math::FmaOp::create(b, guess, error, guess);
+}
+
 BlockScale fp8gemm::computeScale(ImplicitLocOpBuilder &b, Value amax,
                                  Type element) {
   Value scale = orNaN(b, amax, toBits(b, fitToLimit(b, amax, element)));
-  return {scale, arith::DivFOp::create(b, getFloat(b, 1), scale)};
+  return {scale, invert(b, scale)};
 }
 
 BlockScale fp8gemm::computePowerOfTwoScale(ImplicitLocOpBuilder &b, Value amax,

@@ -53,7 +53,7 @@ static bool takesAnyLayout(Operation *op) {
   return !isa<FP8GemmDialect>(op->getDialect()) ||
          isa<ReadOp, StoreOp, ReadBlocksOp, StoreBlocksOp, IotaOp, FillOp,
              FitScaleOp, FlagOp, NarrowOp, CompressTileOp, PackTileOp,
-             UnpackTileOp, PromoteOp>(op);
+             UnpackTileOp, PromoteOp, AmaxOp, ToRegistersOp, AsyncWriteOp>(op);
 }
 
 static LogicalResult checkType(Operation *op, Type type) {
@@ -77,14 +77,16 @@ static LogicalResult checkType(Operation *op, Type type) {
     return op->emitOpError()
            << "has a tile that its layout does not fill with at most "
            << kMostElements << " elements for each thread: " << tile;
-  bool isOperand =
-      isa<DecodeOp, MmaOp, BlockMmaOp, AsyncMmaOp, AsyncWriteOp>(op) &&
-      tile.getElementTypeBitWidth() < 32;
+  bool isOperand = isa<DecodeOp, MmaOp, BlockMmaOp, AsyncMmaOp>(op) &&
+                   tile.getElementTypeBitWidth() < 32;
   if (isOperand &&
       layout != RegisterLayoutAttr::getOperand(tile.getElementType()))
     return op->emitOpError("needs the layout of an MMA's operand");
   if (!isOperand && !layout.isAccumulator() && !takesAnyLayout(op))
     return op->emitOpError("needs the layout of an accumulator");
+  if (layout.getSkew() != 0 &&
+      isa<ReduceOp, ReadBlocksOp, StoreBlocksOp, ReadOp, StoreOp>(op))
+    return op->emitOpError("needs a layout with no skew");
   return success();
 }
 
@@ -96,7 +98,7 @@ static WalkResult checkReady(Operation *op) {
     for (Type type : types)
       if (failed(checkType(op, type)))
         return failure();
-  if (isa<ReduceSplitKOp, AsyncLoadOp, AccumulateOp>(op) &&
+  if (isa<ReduceSplitKOp, AsyncLoadOp, AccumulateOp, AmaxOp>(op) &&
       !op->getParentOfType<RoleOp>())
     return op->emitOpError("needs fp8gemm-specialize-warps to run first");
   return WalkResult::advance();

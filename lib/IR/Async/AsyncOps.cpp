@@ -93,7 +93,8 @@ LogicalResult AsyncLoadScalesOp::verify() {
 }
 
 LogicalResult AsyncWriteOp::verify() {
-  return verifyMove(*this, getValue().getType(), getTile().getType());
+  return verifyWrite(*this, getValue().getType(), getTile().getType(),
+                     getTurned());
 }
 
 LogicalResult AsyncMmaOp::verify() {

@@ -106,6 +106,23 @@ LogicalResult ReduceOp::verify() {
   return success();
 }
 
+LogicalResult NarrowOp::verify() {
+  RankedTensorType type = getValue().getType();
+  if (getTurned() && failed(verifyRun(*this, type, /*run=*/2, Axis::Rows)))
+    return failure();
+  return type.getElementType().isF32()
+             ? success()
+             : verifyRun(*this, type, /*run=*/2, Axis::Columns);
+}
+
+LogicalResult AmaxOp::verify() {
+  RegisterLayoutAttr layout = getLayout(getType());
+  if (!layout || layout != getLayout(getSource().getType()) ||
+      layout.countThreads() != kWarpsPerGroup * kWarpSize)
+    return emitOpError("needs one layout of four warps for both tiles");
+  return verifyRun(*this, getType(), /*run=*/2, Axis::Columns);
+}
+
 static LogicalResult verifyPacking(Operation *op, Type element,
                                    RankedTensorType values,
                                    RankedTensorType bytes) {

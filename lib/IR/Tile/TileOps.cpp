@@ -49,6 +49,20 @@ LogicalResult fp8gemm::verifyMove(Operation *op, RankedTensorType registers,
   return success();
 }
 
+LogicalResult fp8gemm::verifyWrite(Operation *op, RankedTensorType registers,
+                                   TileType tile, bool isTurned) {
+  if (tile.isOperand())
+    return verifyMove(op,
+                      isTurned ? registers.clone({registers.getDimSize(1),
+                                                  registers.getDimSize(0)})
+                               : registers,
+                      tile);
+  if (!registers.getElementType().isF32() ||
+      tile != TileType::getScales(1, registers.getElementType()))
+    return op->emitOpError("stores an operand, or else one scale of f32");
+  return success();
+}
+
 LogicalResult ForEachTileOp::verifyRegions() {
   bool needsValues = getGrouping() && getGrouping() != Grouping::Masked;
   if (!getGrouping() != !getGroupCount() ||
@@ -141,12 +155,21 @@ LogicalResult DecodeOp::verify() {
 }
 
 LogicalResult ToSharedOp::verify() {
-  return verifyMove(*this, getValue().getType(), getType());
+  return verifyWrite(*this, getValue().getType(), getType(), getTurned());
 }
 
 LogicalResult ScaledMmaOp::verify() {
   if (!getAScale() != !getABlock() || !getBScale() != !getBBlock())
     return emitOpError("needs a block for each scale");
+  auto fitsTile = [&](Value scale, BlockAttr block, ShapedType operand) {
+    return !scale || !isa<TileType>(scale.getType()) ||
+           (!getMma().getScales() &&
+            operand.getShape() == ArrayRef({block.getRows(), block.getK()}));
+  };
+  if (!fitsTile(getAScale(), getABlockAttr(), getA().getType()) ||
+      !fitsTile(getBScale(), getBBlockAttr(), getB().getType()))
+    return emitOpError("needs a scale in shared memory to cover its tile, and "
+                       "an MMA that applies no scales");
   return verifyOperands(*this, getMma(), getA().getType(), getB().getType(),
                         getType());
 }

@@ -50,16 +50,6 @@ static void requireShapes(ImplicitLocOpBuilder &b, MatmulOp op) {
     require(b, relation);
 }
 
-/// Whether an earlier op has written `tensor` there, with aligned rows.
-static bool isInWorkspace(Value tensor) {
-  auto writer = tensor.getDefiningOp<DestinationStyleOpInterface>();
-  auto buffer = writer ? writer.getTiedOpOperand(cast<OpResult>(tensor))
-                             ->get()
-                             .getDefiningOp<WorkspaceOp>()
-                       : nullptr;
-  return buffer && !buffer.getDense();
-}
-
 /// Tells of a copy that will probably run in every call.
 static void remarkOnCopy(MatmulOp op, const MatmulOperand &operand) {
   int64_t k = operand.data.getType().getShape().back();
@@ -87,20 +77,6 @@ static void remarkOnScaleCopy(MatmulOp op, const MatmulOperand &operand) {
         << "each call first copies the scales of " << operand.name
         << " into the workspace; pad their pitch to a multiple of "
         << kCopyAlignment << " bytes to avoid that";
-}
-
-static Value alignIfNeeded(ImplicitLocOpBuilder &b, Value operand) {
-  if (isInWorkspace(operand))
-    return operand;
-  auto branch =
-      scf::IfOp::create(b, operand.getType(), IsAlignedOp::create(b, operand),
-                        /*withElseRegion=*/true);
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(branch.thenBlock());
-  scf::YieldOp::create(b, operand);
-  b.setInsertionPointToStart(branch.elseBlock());
-  scf::YieldOp::create(b, AlignOp::create(b, operand).getResult());
-  return branch.getResult(0);
 }
 
 /// Null unless `argument` is a function's.

@@ -98,6 +98,21 @@ static void foldScales(MatmulOp op, Schedule &schedule) {
   op.setScheduleAttr(b.getAttr<ScheduleAttr>(schedule));
 }
 
+/// TMA will load the source, so the quantizer gets it as it is stored, with
+/// aligned rows.
+static void prepareFusion(QuantizeOp quantizer) {
+  ImplicitLocOpBuilder b(quantizer.getLoc(), quantizer);
+  for (const SizeRelation &relation : quantizer.getSizeRelations())
+    require(b, relation);
+  Value source = quantizer.getSources().front();
+  if (quantizer.getSourceLayout() == Layout::Columns) {
+    source = TransposedOp::create(b, source);
+    quantizer.setTranspose(!quantizer.getTranspose());
+    quantizer.removeSourceLayoutAttr();
+  }
+  quantizer.getSourcesMutable().assign(alignIfNeeded(b, source));
+}
+
 /// A copy in f32 that has each step's scales side by side, as TMA takes them.
 static Value repack(ImplicitLocOpBuilder &b, const MatmulOperand &operand) {
   SmallVector<OpFoldResult> sizes =
@@ -180,8 +195,11 @@ static LogicalResult prepareOperands(MatmulOp op, int64_t smCount) {
   Problem problem(op, *target);
   std::optional<Schedule> schedule = op.getSchedule();
   if (!schedule || !schedule->isComplete() ||
-      (schedule->dequantize && !problem.wideMma))
+      (schedule->dequantize && !problem.wideMma) ||
+      (schedule->fuseQuantizer && !findQuantizer(op)))
     return op.emitOpError("needs fp8gemm-select-schedule to run first");
+  if (schedule->fuseQuantizer)
+    prepareFusion(findQuantizer(op));
   if (schedule->dequantize && op.getBElement())
     foldScales(op, *schedule);
   if (schedule->dequantize)

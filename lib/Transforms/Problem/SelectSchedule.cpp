@@ -7,6 +7,7 @@
 #include "fp8gemm/Schedule/Scheduling.h"
 #include "fp8gemm/Transforms/Passes.h"
 #include "fp8gemm/Transforms/Utils.h"
+#include "mlir/IR/IRMapping.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::fp8gemm {
@@ -105,18 +106,37 @@ LogicalResult SelectSchedule::completeGivenSchedule(MatmulOp op) {
   return success();
 }
 
+/// Copies a quantizer with its buffers, so that a variant which fuses it needs
+/// neither.
+static void cloneQuantizer(ImplicitLocOpBuilder &b, QuantizeOp quantizer,
+                           IRMapping &mapping) {
+  for (Value init : quantizer.getDpsInits())
+    if (auto buffer = init.getDefiningOp<WorkspaceOp>())
+      b.clone(*buffer, mapping);
+  b.clone(*quantizer, mapping);
+}
+
 static void replaceWithDispatch(MatmulOp op, ArrayRef<Variant> variants) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Extent m = op.getExtentOfM();
+  bool fuses = llvm::any_of(variants, [](const Variant &variant) {
+    return variant.schedule.fuseQuantizer;
+  });
+  QuantizeOp quantizer = fuses ? findQuantizer(op) : nullptr;
   op->replaceAllUsesWith(emitDispatch(
       b, getSize(b, m.tensor, m.dimension), op->getResultTypes(),
       llvm::map_to_vector(variants, std::mem_fn(&Variant::ranges)),
       [&](size_t i) -> SmallVector<Value> {
-        auto copy = cast<MatmulOp>(b.clone(*op));
+        IRMapping mapping;
+        if (quantizer)
+          cloneQuantizer(b, quantizer, mapping);
+        auto copy = cast<MatmulOp>(b.clone(*op, mapping));
         copy.setScheduleAttr(b.getAttr<ScheduleAttr>(variants[i].schedule));
         return copy->getResults();
       }));
   op.erase();
+  if (quantizer)
+    eraseQuantizer(quantizer);
 }
 
 LogicalResult SelectSchedule::select(MatmulOp op) {

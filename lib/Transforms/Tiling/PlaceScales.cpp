@@ -19,6 +19,7 @@ using namespace mlir::fp8gemm;
 namespace {
 /// The scales of one operand, which vary along one axis of the result.
 struct TileScales {
+  /// Or the step's one scale, if it is in shared memory already.
   Value matrix;
   BlockAttr block;
   /// The operand's row at which the tile starts.
@@ -48,6 +49,8 @@ struct TileScales {
   }
 
   Value load(ImplicitLocOpBuilder &b, Value k) const {
+    if (isa<TileType>(matrix.getType()))
+      return matrix;
     int64_t count = getExtent() / getStep() + (hasLead() ? kLeadingScales : 0);
     auto type = TileType::getScales(count, b.getF32Type());
     Value row = hasLead() ? Int(b, origin) - getLead(b) : origin;

@@ -20,8 +20,11 @@ using namespace mlir::fp8gemm;
 
 /// TMA takes several times longer to fill a row with zeros than to load one,
 /// which holds up MMAs that are awaited. A sparse MMA needs valid metadata even
-/// for rows that nothing uses.
+/// for rows that nothing uses, and an amax needs zeros there.
 static bool shouldLoadStrips(LoadOp load) {
+  for (Operation *user : load->getUsers())
+    if (llvm::any_of(user->getUsers(), llvm::IsaPred<AmaxOp>))
+      return false;
   auto kernel = load->getParentOfType<KernelOp>();
   int64_t rows = load.getType().getDimSize(0),
           size = load.getSource().getType().getShape()[0];

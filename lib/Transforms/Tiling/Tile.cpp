@@ -131,8 +131,12 @@ static LogicalResult tileMatmul(MatmulOp op) {
           explainIllegal(problem, *schedule, *target))
     return emitError(op.getLoc(), "illegal schedule: ") << *reason;
 
-  op->replaceAllUsesWith(buildKernels(op, problem, *schedule, *target));
+  QuantizeOp fused = schedule->fuseQuantizer ? findQuantizer(op) : nullptr;
+  op->replaceAllUsesWith(
+      buildKernels(op, problem.orient(*schedule), *schedule, *target));
   op.erase();
+  if (fused)
+    eraseQuantizer(fused);
   return success();
 }
 

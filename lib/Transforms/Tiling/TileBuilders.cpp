@@ -60,7 +60,7 @@ RankedTensorType fp8gemm::getPackedType(RankedTensorType tile) {
       IntegerType::get(context, 8),
       RegisterLayoutAttr::get(context, halve(layout.getElements()),
                               halve(layout.getLanes()),
-                              halve(layout.getWarps())));
+                              halve(layout.getWarps()), layout.getSkew()));
 }
 
 SmallVector<Value> fp8gemm::applyToTiles(ImplicitLocOpBuilder &b,
@@ -100,13 +100,20 @@ Value fp8gemm::findAmaxes(ImplicitLocOpBuilder &b, Value tile, SpanAttr block) {
   return reduce(b, Reduction::Max, math::AbsFOp::create(b, tile), block);
 }
 
+Value fp8gemm::fitScales(ImplicitLocOpBuilder &b, Value amaxes, Type element,
+                         bool isE8M0) {
+  return FitScaleOp::create(
+      b, getTileLike(amaxes, isE8M0 ? b.getF8E8M0Type() : b.getF32Type()),
+      amaxes, element);
+}
+
 std::pair<Value, Value> fp8gemm::quantizeTile(ImplicitLocOpBuilder &b,
                                               Value tile, Value amaxes,
-                                              Type element, bool isE8M0) {
-  Value scales = FitScaleOp::create(
-      b, getTileLike(tile, isE8M0 ? b.getF8E8M0Type() : b.getF32Type()), amaxes,
-      element);
-  return {NarrowOp::create(b, getTileLike(tile, element), tile, amaxes, isE8M0),
+                                              Type element, bool isE8M0,
+                                              bool isTurned) {
+  Value scales = fitScales(b, amaxes, element, isE8M0);
+  return {NarrowOp::create(b, getTileLike(tile, element), tile, amaxes, isE8M0,
+                           isTurned),
           scales};
 }
 
@@ -135,9 +142,9 @@ RegisterLayoutAttr fp8gemm::getPatchLayout(MLIRContext *context, Offset patch,
   for (char axis : threads)
     axis == 'r' ? addRows() : addColumns();
   ArrayRef<Offset> all = bits;
-  return RegisterLayoutAttr::get(context, all.take_front(elementBits),
-                                 all.slice(elementBits, laneBits),
-                                 all.drop_front(elementBits + laneBits));
+  return RegisterLayoutAttr::get(
+      context, all.take_front(elementBits), all.slice(elementBits, laneBits),
+      all.drop_front(elementBits + laneBits), /*skew=*/0);
 }
 
 RankedTensorType fp8gemm::getPatternType(RegisterLayoutAttr layout,

@@ -35,9 +35,12 @@ Value keepInside(ImplicitLocOpBuilder &b, Value tile, Axis axis, Int first,
 Value reduce(ImplicitLocOpBuilder &b, Reduction kind, Value tile,
              SpanAttr block);
 Value findAmaxes(ImplicitLocOpBuilder &b, Value tile, SpanAttr block);
+Value fitScales(ImplicitLocOpBuilder &b, Value amaxes, Type element,
+                bool isE8M0);
 /// The data and the scales of a tile whose blocks have these amaxes.
 std::pair<Value, Value> quantizeTile(ImplicitLocOpBuilder &b, Value tile,
-                                     Value amaxes, Type element, bool isE8M0);
+                                     Value amaxes, Type element, bool isE8M0,
+                                     bool isTurned = false);
 /// exp(logits - maximum).
 Value exponentiate(ImplicitLocOpBuilder &b, Value logits, Value maximum);
 

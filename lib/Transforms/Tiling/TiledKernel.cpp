@@ -7,14 +7,10 @@
 #include "Tiling/TiledKernel.h"
 
 #include "Tiling/TileBuilders.h"
+#include "fp8gemm/Schedule/Problem.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
-
-namespace {
-/// The arguments of the tile loop's body, after the row and the column.
-enum TileArgument { KBegin = 2, KEnd, Group, GroupEnd };
-} // namespace
 
 /// A kernel takes a tensor as it was before any transposing, so that it knows
 /// which way the memory is likely to run.
@@ -31,6 +27,7 @@ TiledKernel::TiledKernel(MatmulOp op, MmaAttr mma, PlanAttr plan,
                          StringRef label, ValueRange extraInputs,
                          ValueRange inits)
     : op(op), b(op.getLoc(), op), schedule(*op.getSchedule()), mma(mma),
+      quantizer(schedule.fuseQuantizer ? findQuantizer(op) : nullptr),
       inits(inits) {
   auto getSource = [](Value tensor) { return undoTransposes(tensor).first; };
   // TMA reads an operand just as it is given.
@@ -39,6 +36,11 @@ TiledKernel::TiledKernel(MatmulOp op, MmaAttr mma, PlanAttr plan,
   for (const MatmulOperand &operand : op.getMatmulOperands())
     if (operand.packed)
       llvm::replace(inputs, Value(operand.scale), getSource(operand.scale));
+  if (quantizer) {
+    llvm::replace(inputs, Value(quantizer.getResult(0)),
+                  Value(quantizer.getSources().front()));
+    llvm::erase(inputs, quantizer.getResult(1));
+  }
   for (ValueRange others : {ValueRange(op.getInputs()), extraInputs})
     llvm::append_range(inputs, llvm::map_range(others, getSource));
   for (Value tensor : {op.getGather(), op.getScatter(), op.getAGlobalScale(),
@@ -99,7 +101,8 @@ Value TiledKernel::getView(Value tensor) {
       getArgument(tensor) ? std::pair(tensor, false) : undoTransposes(tensor);
   Value matrix = getArgument(source);
   if (getRowDimension(tensor) != 0)
-    matrix = GroupOp::create(b, matrix, tiles.getBody()->getArgument(Group));
+    matrix =
+        GroupOp::create(b, matrix, tiles.getArgument(ForEachTileOp::Group));
   return isTransposed ? TransposeOp::create(b, matrix) : matrix;
 }
 
@@ -110,7 +113,7 @@ Value TiledKernel::selectRows(Value matrix, Axis axis, Value ids) {
     matrix = TakeOp::create(b, matrix, axis, getArgument(ids));
   if (op.getGrouping() && op.getGrouping() != Grouping::AlongK)
     return ClipOp::create(b, matrix, axis,
-                          tiles.getBody()->getArgument(GroupEnd));
+                          tiles.getArgument(ForEachTileOp::GroupEnd));
   return matrix;
 }
 
@@ -134,6 +137,12 @@ void TiledKernel::zeroPadding() {
 
 void TiledKernel::buildTileLoop() {
   auto getSize = [&](Value tensor, int64_t dimension) {
+    if (quantizer && tensor == quantizer.getResult(0)) {
+      if (int64_t rows = getRowDimension(tensor);
+          quantizer.getTranspose() && dimension >= rows)
+        dimension = 2 * rows + 1 - dimension;
+      tensor = quantizer.getSources().front();
+    }
     return b.createOrFold<SizeOp>(getArgument(tensor), dimension);
   };
   std::array<Value, 2> sizes;
@@ -161,7 +170,8 @@ void TiledKernel::buildTileLoop() {
   tiles.setGrouping(grouping);
   if (grouping && op.getSwapped())
     tiles.setOver(Axis::Columns);
-  size_t arguments = (grouping ? GroupEnd : KEnd) + 1;
+  size_t arguments =
+      (grouping ? ForEachTileOp::GroupEnd : ForEachTileOp::KEnd) + 1;
   b.createBlock(&tiles.getRegion(), {},
                 SmallVector<Type>(arguments, b.getI32Type()),
                 SmallVector<Location>(arguments, b.getLoc()));
@@ -170,9 +180,9 @@ void TiledKernel::buildTileLoop() {
 }
 
 Value TiledKernel::getScaleView(const MatmulOperand &operand, Axis axis) {
+  if (!operand.scale || isFused(axis))
+    return nullptr;
   Value matrix = getView(operand.scale);
-  if (!matrix)
-    return matrix;
   if (operand.scaleLayout != ScaleLayout::Plain && !operand.packed) {
     Int rows = getMatrixSizes(b, getArgument(operand.data))[0];
     matrix = viewScales(b, matrix, operand.scaleLayout, operand.block.getRows(),
@@ -194,15 +204,25 @@ Value TiledKernel::load(const MatmulOperand &operand, Axis axis, Value row,
   // An MMA that takes 4 bits beside 8 wants them spread out as far.
   bool isPadded =
       (isA ? mma.getA() : mma.getB()).isFloat(4) && mma.getA() != mma.getB();
-  auto type = TileType::getOperand(getTileSize(axis), schedule.tileK,
-                                   operand.getElement(), metadataSwizzle,
-                                   isPaired, isPadded);
+  Value data = operand.data;
+  Type element = operand.getElement();
+  if (isFused(axis)) {
+    data = quantizer.getSources().front();
+    element = getElementTypeOrSelf(data);
+    if (quantizer.getTranspose())
+      std::swap(row, k);
+  }
+  auto type = TileType::getOperand(getTileSize(axis), schedule.tileK, element,
+                                   metadataSwizzle, isPaired, isPadded);
   // Ranks count down the cluster first. CTAs side by side share rows of A.
   int64_t multicast = isA        ? schedule.clusterN
                       : isPaired ? 1
                                  : schedule.clusterM;
   int64_t rankStride = isA && multicast > 1 ? schedule.clusterM : 1;
-  Value source = getView(operand.data), isShared;
+  // The promise is about the quantizer's result, and not about its source.
+  bool isConstant =
+      op.getConstantWeights() && axis == op.getFeatureAxis() && !quantizer;
+  Value source = getView(data), isShared;
   if (isGathered(axis))
     source = selectRows(source, Axis::Rows, op.getGather());
   if (isGathered(axis) || isPadded) {
@@ -216,8 +236,7 @@ Value TiledKernel::load(const MatmulOperand &operand, Axis axis, Value row,
   return LoadOp::create(b, type, source, row, k, getView(operand.metadata),
                         isShared, multicast, rankStride, /*method=*/nullptr,
                         /*in_strips=*/false,
-                        isA ? schedule.evictA : schedule.evictB,
-                        op.getConstantWeights() && axis == op.getFeatureAxis());
+                        isA ? schedule.evictA : schedule.evictB, isConstant);
 }
 
 /// Brings a tile of A to the MMA's type, and to where that takes it from.
@@ -244,6 +263,39 @@ Value TiledKernel::convert(Value tile) {
       value);
 }
 
+/// A thread holds 16 rows of 8 columns. Each row is one load, and each column
+/// of a block that is turned is one store.
+static RegisterLayoutAttr getBlockLayout(MLIRContext *context) {
+  constexpr int64_t kRows = 16;
+  RegisterLayoutAttr patches = getPatchLayout(context, {kRows, 8}, "ccccrrr");
+  return RegisterLayoutAttr::get(context, patches.getElements(),
+                                 patches.getLanes(), patches.getWarps(),
+                                 /*skew=*/kRows);
+}
+
+/// Gives a block of weights and its scale in shared memory, as the quantizer
+/// would have written them.
+std::pair<Value, Value> TiledKernel::quantize(Value tile) {
+  bool isTurned = quantizer.getTranspose(),
+       isE8M0 = quantizer.getResultScales().arePowersOfTwo();
+  RankedTensorType type = getPatternType(getBlockLayout(b.getContext()),
+                                         getElementTypeOrSelf(tile));
+  Value values = ToRegistersOp::create(b, type, tile);
+  Value amax = AmaxOp::create(b, type.clone(b.getF32Type()), values);
+  Type element = getElementTypeOrSelf(quantizer.getData());
+  // The scale goes first. ptxas would otherwise widen all elements before the
+  // amax is known, and spill them.
+  Value scale = ToSharedOp::create(
+      b, TileType::getScales(1, b.getF32Type()),
+      widen(b, fitScales(b, amax, element, isE8M0), b.getF32Type()));
+  Value data =
+      NarrowOp::create(b, type.clone(element), values, amax, isE8M0, isTurned);
+  return {ToSharedOp::create(
+              b, TileType::getOperand(kFusedBlock, kFusedBlock, element), data,
+              isTurned),
+          scale};
+}
+
 SmallVector<Value> TiledKernel::multiply() {
   std::array<MatmulOperand, 2> operands = op.getMatmulOperands();
   std::array<Value, 2> scales = {getScaleView(operands[0], Axis::Rows),
@@ -261,18 +313,22 @@ SmallVector<Value> TiledKernel::multiply() {
       getTileType(op.sumsIntegers() ? Type(b.getI32Type()) : b.getF32Type());
   SmallVector<Value> zeros(op.getGated() ? 2 : 1,
                            arith::ConstantOp::create(b, b.getZeroAttr(type)));
-  Block *body = tiles.getBody();
-  mainLoop =
-      scf::ForOp::create(b, body->getArgument(KBegin), body->getArgument(KEnd),
-                         Int(b, schedule.tileK), zeros);
+  mainLoop = scf::ForOp::create(b, tiles.getArgument(ForEachTileOp::KBegin),
+                                tiles.getArgument(ForEachTileOp::KEnd),
+                                Int(b, schedule.tileK), zeros);
   b.setInsertionPointToStart(mainLoop.getBody());
   Value k = mainLoop.getInductionVar();
 
   std::array<SmallVector<Value, 2>, 2> loaded;
-  for (Axis axis : {Axis::Rows, Axis::Columns})
+  // Weights that are yet to be quantized are needed a step before the tokens.
+  Axis first = quantizer ? op.getFeatureAxis() : Axis::Rows;
+  for (Axis axis : {first, first == Axis::Rows ? Axis::Columns : Axis::Rows})
     for (Value start : starts[getDimension(axis)])
       loaded[getDimension(axis)].push_back(
           load(operands[getDimension(axis)], axis, start, k));
+  if (int64_t weights = getDimension(op.getFeatureAxis()); quantizer)
+    std::tie(loaded[weights][0], scales[weights]) =
+        quantize(loaded[weights][0]);
   for (Value &tile : loaded[0])
     tile = convert(tile);
 

@@ -7,6 +7,7 @@
 #ifndef FP8GEMM_LIB_TRANSFORMS_TILING_TILEDKERNEL_H
 #define FP8GEMM_LIB_TRANSFORMS_TILING_TILEDKERNEL_H
 
+#include "fp8gemm/IR/QuantizeOps.h"
 #include "fp8gemm/Transforms/Utils.h"
 
 namespace mlir::fp8gemm {
@@ -54,17 +55,21 @@ private:
   bool isGathered(Axis axis) {
     return axis == op.getTokenAxis() && op.getGather();
   }
+  bool isFused(Axis axis) { return axis == op.getFeatureAxis() && quantizer; }
   Value selectRows(Value matrix, Axis axis, Value ids);
   Value getScaleView(const MatmulOperand &operand, Axis axis);
   Value load(const MatmulOperand &operand, Axis axis, Value row, Value k);
 
   Value convert(Value tile);
+  std::pair<Value, Value> quantize(Value tile);
   Value readVector(function_ref<Value()> column, Axis axis, Value first,
                    bool isScalar);
   Value applyGlobalScale(Value product, Axis axis, Value first);
 
   Schedule schedule;
   MmaAttr mma;
+  /// Of the weights, if the kernel does its work; else null.
+  QuantizeOp quantizer;
   SmallVector<Value> inits;
   KernelOp kernel;
   ForEachTileOp tiles;

@@ -32,8 +32,8 @@ struct Channel {
   Value value;
 };
 
-/// A block, and the role that reads.
-using ChannelKey = std::pair<Block *, StringRef>;
+/// A block, and the channel's name in the plan.
+using ChannelKey = std::pair<Block *, StringAttr>;
 
 class Specializer {
 public:
@@ -45,6 +45,8 @@ public:
 private:
   StringRef chooseRole(Operation *op);
   LogicalResult createChannels();
+  ChannelKey getKey(Block *block, StringRef reader);
+  ChannelKey getKey(Operation *fill);
   const Channel &getChannel(Operation *fill);
   WaitOp wait(const Channel &channel);
   void startFill(Operation *fill, AcquireOp acquire, const IRMapping &mapping);
@@ -68,8 +70,8 @@ static bool isFill(Operation *op) {
 /// Whether `op` computes what a `tile.to_shared` stores.
 static bool feedsSharedTile(Operation *op) {
   return isa<ToSharedOp>(op) ||
-         (op->hasOneUse() && isa<RankedTensorType>(op->getResultTypes()[0]) &&
-          feedsSharedTile(*op->user_begin()));
+         (!op->use_empty() && isa<RankedTensorType>(op->getResultTypes()[0]) &&
+          llvm::all_of(op->getUsers(), feedsSharedTile));
 }
 
 /// The role that reads `tile` in the end. The MMAs get theirs in a later pass.
@@ -106,19 +108,28 @@ StringRef Specializer::chooseRole(Operation *op) {
   return feedsSharedTile(op) ? roles::kConvert : roles::kMath;
 }
 
+ChannelKey Specializer::getKey(Block *block, StringRef reader) {
+  return {block, b.getStringAttr(
+                     reader + (block == tiles.getBody() ? ".tile" : ".step"))};
+}
+
+/// Quantized weights need fewer stages than what comes from global memory.
+ChannelKey Specializer::getKey(Operation *fill) {
+  if (isa<ToSharedOp>(fill) && plan.count(allocations::kQuantized) != 0)
+    return {fill->getBlock(), b.getStringAttr(allocations::kQuantized)};
+  return getKey(fill->getBlock(), findReader(fill->getResult(0)));
+}
+
 const Channel &Specializer::getChannel(Operation *fill) {
-  return channels.find({fill->getBlock(), findReader(fill->getResult(0))})
-      ->second;
+  return channels.find(getKey(fill))->second;
 }
 
 LogicalResult Specializer::createChannels() {
   for (Operation *op : llvm::make_first_range(owners))
     if (isFill(op))
-      channels[{op->getBlock(), findReader(op->getResult(0))}].fills.push_back(
-          op);
+      channels[getKey(op)].fills.push_back(op);
   for (auto &[key, channel] : channels) {
-    std::string name =
-        (key.second + (key.first == tiles.getBody() ? ".tile" : ".step")).str();
+    StringRef name = key.second;
     int64_t stages = plan.count(name);
     if (stages == 0)
       return channel.fills.front()->emitOpError()
@@ -159,7 +170,7 @@ void Specializer::startFill(Operation *fill, AcquireOp acquire,
                                   load.getStep(), *load.getMethod());
       })
       .Case([&](ToSharedOp store) {
-        AsyncWriteOp::create(b, map(store.getValue()), tile);
+        AsyncWriteOp::create(b, map(store.getValue()), tile, store.getTurned());
       });
 }
 
@@ -180,7 +191,8 @@ void Specializer::cloneFor(StringRef role, Block &block, IRMapping &mapping) {
   auto owns = [&](Operation *each) { return owners.lookup(each) == role; };
   // A role that computes reads a channel too.
   WaitOp input;
-  if (auto *found = channels.find({&block, role}); found != channels.end()) {
+  if (auto *found = channels.find(getKey(&block, role));
+      found != channels.end()) {
     input = wait(found->second);
     for (auto [fill, tile] : llvm::zip(found->second.fills, input.getTiles()))
       mapping.map(fill->getResult(0), tile);
@@ -253,7 +265,7 @@ LogicalResult Specializer::run() {
 
   tiles->moveBefore(math, math->end());
   for (const auto &[key, channel] : channels)
-    if (key.second != roles::kConvert)
+    if (key != getKey(key.first, roles::kConvert))
       replaceFills(key.first, channel);
   for (const auto &owned : llvm::reverse(owners))
     owned.first->erase();

@@ -470,7 +470,8 @@ LogicalResult Splitter::run() {
 }
 
 static LogicalResult splitFragments(RoleOp role) {
-  if (!holds(role, touchesRegisterTiles))
+  // A fused quantizer's tile has come with its layout.
+  if (!holds(role, touchesRegisterTiles) || holds(role, llvm::IsaPred<AmaxOp>))
     return success();
   FailureOr<Schedule> schedule = getKernelSchedule(role);
   if (failed(schedule))

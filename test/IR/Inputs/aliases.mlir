@@ -15,6 +15,10 @@
 !tmem_tile = !fp8gemm.tile<128x64xf32, tmem>
 !channel = !fp8gemm.channel<!fp8_tile>
 
+// Each of 128 threads holds 16 rows of 8 columns.
+#patches = #fp8gemm.register_layout<elements = [[0, 1], [0, 2], [0, 4], [1, 0], [2, 0], [4, 0], [8, 0]],
+  lanes = [[0, 8], [0, 16], [0, 32], [0, 64], [16, 0]], warps = [[32, 0], [64, 0]], skew = 16>
+
 // Instructions of sm_90a, sm_100a and sm_120a.
 #mma = #fp8gemm.mma<wgmma, m = 64, k = 32, a = f8E4M3FN in shared, b = f8E4M3FN in shared,
   accumulator = f32 in registers, narrow = true>

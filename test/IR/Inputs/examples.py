@@ -41,6 +41,7 @@ VALUES = {
     "tensor<64x64xf32>": "accumulator partial row_scales maxima",
     "tensor<64x64xbf16>": "rounded",
     "tensor<64x128xbf16>": "converted",
+    "tensor<128x128xbf16, #patches>": "block",
     "tensor<8x256xi8>": "bytes",
     "!fp8gemm.pending<tensor<64x64xf32>>": "pending",
     "!channel": "channel",

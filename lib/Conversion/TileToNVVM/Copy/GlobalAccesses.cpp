@@ -40,15 +40,9 @@ static SmallVector<Value> unpackRun(ImplicitLocOpBuilder &b, Value words,
 
 /// The reverse, to one integer.
 static Int packRun(ImplicitLocOpBuilder &b, ArrayRef<Value> values) {
-  SmallVector<Value> parts(values);
-  if (values[0].getType().isInteger(8)) {
-    parts.clear();
-    for (size_t i = 0; i < values.size(); i += 2)
-      parts.push_back(joinBytes(b, values[i], values[i + 1]));
-  }
   Type type = b.getIntegerType(values.size() *
                                values[0].getType().getIntOrFloatBitWidth());
-  return {b, LLVM::BitcastOp::create(b, type, packVector(b, parts))};
+  return {b, LLVM::BitcastOp::create(b, type, packPairs(b, values))};
 }
 
 static SmallVector<Value> readRuns(ImplicitLocOpBuilder &b, ReadOp op,

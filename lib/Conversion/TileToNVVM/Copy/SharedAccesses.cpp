@@ -9,37 +9,69 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// The address of each `run` of the thread's elements.
-static SmallVector<Value> locateRuns(ImplicitLocOpBuilder &b,
-                                     RankedTensorType registers, TileType tile,
-                                     Value address, int64_t run) {
+namespace {
+/// Elements of a thread that lie side by side in shared memory.
+struct Run {
+  Value address;
+  SmallVector<int64_t> elements;
+};
+} // namespace
+
+/// The runs are as long as the layout allows, up to 16 bytes.
+static SmallVector<Run> listRuns(ImplicitLocOpBuilder &b,
+                                 RankedTensorType registers, TileType tile,
+                                 Value address, bool isTurned) {
   ThreadLayout layout(b, registers);
-  Int first = layout.getRow(0) * tile.getLayout().getSwizzle();
-  first = first + layout.getColumn(0) * getByteWidth(tile.getElementType());
-  SwizzledRows rows(b, tile, address, first);
-  SmallVector<Value> addresses;
-  for (int64_t i = 0; i < layout.size; i += run) {
+  llvm::MapVector<Offset, int64_t> places;
+  for (int64_t i = 0; i < layout.size; ++i) {
     auto [row, column] = layout.getOffset(i);
-    addresses.push_back(rows.locate(row, tile.getRowBytes(column)));
+    places[isTurned ? Offset(column, row) : Offset(row, column)] = i;
   }
-  return addresses;
+  int64_t length = 1;
+  while (tile.getRowBytes(length) < kCopyAlignment &&
+         places.contains({0, length}))
+    length *= 2;
+
+  Axis down = isTurned ? Axis::Columns : Axis::Rows,
+       across = isTurned ? Axis::Rows : Axis::Columns;
+  int64_t pitch = tile.getLayout().getSwizzle();
+  Int row = layout.getPosition(0, down),
+      byte = layout.getPosition(0, across) * tile.getRowBytes(1);
+  if (tile.getRowBytes(layout.layout.getPatternSize(across)) > pitch) {
+    row = row + byte / pitch * tile.getLayout().getPanelRows();
+    byte = byte % pitch;
+  }
+  SwizzledRows rows(b, tile, address, row * pitch + byte);
+  SmallVector<Run> runs;
+  for (Offset place : llvm::make_first_range(places)) {
+    if (place.second % length != 0)
+      continue;
+    Run &run = runs.emplace_back(
+        Run{rows.locate(place.first, tile.getRowBytes(place.second)), {}});
+    for (int64_t i = 0; i < length; ++i)
+      run.elements.push_back(places.lookup({place.first, place.second + i}));
+  }
+  return runs;
 }
 
-/// `ldmatrix` would give a lane four adjacent bytes, where the MMA wants two.
-/// Loading pairs needs no shuffles, and each feeds one conversion.
+/// For an MMA's operand, `ldmatrix` would give a lane four adjacent bytes where
+/// the MMA wants two. Loading pairs needs no shuffles, and each feeds one
+/// conversion.
 static SmallVector<Value> lowerToRegisters(ImplicitLocOpBuilder &b,
                                            ToRegistersOp op,
                                            AdaptorOf<ToRegistersOp> adaptor) {
-  Type element = op.getType().getElementType();
-  SmallVector<Value> values;
-  for (Value address : locateRuns(b, op.getType(), op.getSource().getType(),
-                                  adaptor.getSource().front(), /*run=*/2)) {
-    if (getByteWidth(element) == 1)
-      llvm::append_range(
-          values,
-          splitBytes(b, LLVM::LoadOp::create(b, b.getI16Type(), address)));
-    else
-      values.append(loadScalars(b, element, address, 2));
+  Type element = getStorageType(op.getType().getElementType());
+  SmallVector<Value> values(countElements(op.getType()));
+  for (auto [address, elements] :
+       listRuns(b, op.getType(), op.getSource().getType(),
+                adaptor.getSource().front(), /*isTurned=*/false)) {
+    SmallVector<Value> loaded =
+        getByteWidth(element) == 1 && elements.size() == 2
+            ? llvm::to_vector(splitBytes(
+                  b, LLVM::LoadOp::create(b, b.getI16Type(), address)))
+            : loadScalars(b, element, address, llvm::size(elements));
+    for (auto [i, value] : llvm::zip(elements, loaded))
+      values[i] = value;
   }
   return values;
 }
@@ -47,11 +79,19 @@ static SmallVector<Value> lowerToRegisters(ImplicitLocOpBuilder &b,
 static SmallVector<Value> lowerWrite(ImplicitLocOpBuilder &b, AsyncWriteOp op,
                                      AdaptorOf<AsyncWriteOp> adaptor) {
   TileType tile = op.getTile().getType();
-  int64_t run = sizeof(int32_t) / getByteWidth(tile.getElementType());
-  for (auto [i, address] : llvm::enumerate(locateRuns(
-           b, op.getValue().getType(), tile, adaptor.getTile().front(), run)))
-    LLVM::StoreOp::create(
-        b, joinWord(b, adaptor.getValue().slice(run * i, run)), address);
+  ValueRange values = adaptor.getValue();
+  Value first = adaptor.getTile().front();
+  if (!tile.isOperand()) {
+    emitIf(b, (getWarpId(b) | getLaneId(b)) == 0,
+           [&] { LLVM::StoreOp::create(b, values.front(), first); });
+    return {};
+  }
+  for (auto [address, elements] :
+       listRuns(b, op.getValue().getType(), tile, first, op.getTurned())) {
+    auto scalars =
+        llvm::map_to_vector(elements, [&](int64_t i) { return values[i]; });
+    LLVM::StoreOp::create(b, packPairs(b, scalars), address);
+  }
   return {};
 }
 

@@ -123,9 +123,10 @@ SwizzledRows::SwizzledRows(ImplicitLocOpBuilder &b, TileType tile,
 Value SwizzledRows::locate(int64_t rows, int64_t bytes) const {
   int64_t pieceBits = layout.getSwizzle() - kCopyAlignment,
           more = rows * layout.getSwizzle() + layout.getOffset(bytes);
+  int64_t flips = (more ^ more / kSwizzleBytes * kUnit) & pieceBits;
   Int bits(b, LLVM::PtrToIntOp::create(b, b.getI32Type(), first));
-  Value piece = LLVM::IntToPtrOp::create(b, first.getType(),
-                                         Value(bits ^ (more & pieceBits)));
+  Value piece =
+      LLVM::IntToPtrOp::create(b, first.getType(), Value(bits ^ flips));
   return addBytes(b, piece, Int(b, more & ~pieceBits));
 }
 

@@ -32,8 +32,7 @@ public:
   /// The first is `offset` bytes into the tile at `address`, before swizzling.
   SwizzledRows(ImplicitLocOpBuilder &b, TileType tile, Value address,
                Int offset);
-  /// `rows` is a multiple of 8, and adding `bytes` must not carry within a
-  /// piece.
+  /// Adding `rows` must not carry within 8 rows, nor `bytes` within a piece.
   Value locate(int64_t rows, int64_t bytes) const;
 
 private:

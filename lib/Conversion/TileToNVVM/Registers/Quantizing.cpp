@@ -34,21 +34,51 @@ static SmallVector<Value> lowerFitScale(ImplicitLocOpBuilder &b, FitScaleOp op,
       });
 }
 
+/// Each element of a 16-bit tile takes one instruction, on the word that holds
+/// it. LLVM would first move a high half of bf16 down.
+static SmallVector<Value> widenWords(ImplicitLocOpBuilder &b,
+                                     RankedTensorType type, ValueRange halves) {
+  SmallVector<Value> values(halves);
+  for (ArrayRef<int64_t> pair : listPairs(b, type, Axis::Columns)) {
+    Value &low = values[pair[0]], &high = values[pair[1]];
+    if (type.getElementType().isBF16()) {
+      Int word(b, joinWord(b, {low, high}));
+      low = fromBits(b, word << 16);
+      high = fromBits(b, word & -0x10000);
+    } else {
+      low = arith::ExtFOp::create(b, b.getF32Type(), low);
+      high = arith::ExtFOp::create(b, b.getF32Type(), high);
+    }
+  }
+  return values;
+}
+
 static SmallVector<Value> lowerNarrow(ImplicitLocOpBuilder &b, NarrowOp op,
                                       AdaptorOf<NarrowOp> adaptor) {
   Type element = op.getType().getElementType();
   SmallVector<BlockScale> scales =
       fitScales(b, adaptor.getAmax(), element, op.getPowerOfTwo());
+  SmallVector<Value> values = adaptor.getValue();
+  if (RankedTensorType type = op.getValue().getType();
+      !type.getElementType().isF32())
+    values = widenWords(b, type, values);
   auto divide = [&](size_t i) -> Value {
-    Value value = adaptor.getValue()[i];
-    return op.getAmax() ? arith::MulFOp::create(b, value, scales[i].inverse)
-                        : value;
+    return op.getAmax() ? arith::MulFOp::create(b, values[i], scales[i].inverse)
+                        : values[i];
   };
-  SmallVector<Value> bytes;
-  for (size_t i = 0; i < adaptor.getValue().size(); i += 2) {
-    Value first = divide(i);
-    llvm::append_range(
-        bytes, splitBytes(b, quantizePair(b, first, divide(i + 1), element)));
+  SmallVector<int64_t> order = llvm::to_vector(llvm::seq(llvm::size(values)));
+  if (op.getTurned()) {
+    order.clear();
+    for (ArrayRef<int64_t> pair : listPairs(b, op.getType(), Axis::Rows))
+      llvm::append_range(order, pair);
+  }
+  SmallVector<Value> bytes(values.size());
+  for (size_t i = 0; i < order.size(); i += 2) {
+    Value first = divide(order[i]);
+    auto [low, high] =
+        splitBytes(b, quantizePair(b, first, divide(order[i + 1]), element));
+    bytes[order[i]] = low;
+    bytes[order[i + 1]] = high;
   }
   return bytes;
 }
@@ -60,6 +90,10 @@ SmallVector<Value> fp8gemm::convertNarrowFloats(ImplicitLocOpBuilder &b,
     return {};
   Type from = getElementTypeOrSelf(op->getOperand(0)),
        to = getElementTypeOrSelf(op->getResult(0));
+  if (auto read = op->getOperand(0).getDefiningOp<ReadOp>();
+      read && from.isBF16() && to.isF32() && read.getRun() > 1 &&
+      read.getAlong() == Axis::Columns)
+    return widenWords(b, read.getType(), scalars);
   SmallVector<Value> results;
   if (isQuantizedElement(from) && scalars.size() % 2 == 0) {
     for (size_t i = 0; i < scalars.size(); i += 2)

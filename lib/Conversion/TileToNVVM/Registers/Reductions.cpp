@@ -5,7 +5,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Machine/InlinePtx.h"
+#include "Machine/Quantization.h"
+#include "Machine/Variables.h"
 #include "TileToNVVM/TilePatterns.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -45,27 +49,33 @@ static void combineWarps(ImplicitLocOpBuilder &b, ReduceOp op,
   constexpr int64_t kBytes = sizeof(float);
   int64_t threads =
       getLayout(cast<RankedTensorType>(op.getType(0))).countThreads();
+  // A thread moves up to 16 bytes at once.
+  int64_t run = std::gcd(llvm::size(values), kCopyAlignment / kBytes);
   Value memory =
-      AllocOp::create(b, llvm::size(values) * threads * kBytes, kBytes);
-  auto getAddress = [&](Int thread, int64_t i) {
-    return addBytes(b, memory, (thread + i * threads) * kBytes);
+      AllocOp::create(b, llvm::size(values) * threads * kBytes, run * kBytes);
+  auto getAddress = [&](Int thread, int64_t first) {
+    return addBytes(b, memory, (thread * run + first * threads) * kBytes);
   };
   // The previous iteration's values may still be in use.
   if (op->getParentOfType<scf::ForOp>())
     NVVM::Barrier0Op::create(b);
   Int thread = getThreadId(b);
-  for (auto [i, value] : llvm::enumerate(values))
-    LLVM::StoreOp::create(b, value, getAddress(thread, i));
+  for (int64_t first = 0; first < llvm::size(values); first += run)
+    LLVM::StoreOp::create(b, packVector(b, values.slice(first, run)),
+                          getAddress(thread, first));
   NVVM::Barrier0Op::create(b);
 
-  Int first = thread & ~int64_t{bits};
-  for (auto [i, value] : llvm::enumerate(values)) {
-    SmallVector<Value> parts;
+  Int lowest = thread & ~int64_t{bits};
+  for (int64_t first = 0; first < llvm::size(values); first += run) {
+    SmallVector<SmallVector<Value>> parts(run);
     for (uint32_t subset = 0; subset <= bits; ++subset)
       if ((subset & bits) == subset)
-        parts.push_back(LLVM::LoadOp::create(b, value.getType(),
-                                             getAddress(first + subset, i)));
-    value = combine(b, op.getKind(), parts);
+        for (auto [part, value] : llvm::zip(
+                 parts, loadScalars(b, values[first].getType(),
+                                    getAddress(lowest + subset, first), run)))
+          part.push_back(value);
+    for (auto [value, part] : llvm::zip(values.drop_front(first), parts))
+      value = combine(b, op.getKind(), part);
   }
 }
 
@@ -198,6 +208,48 @@ static SmallVector<Value> lowerReduce(ImplicitLocOpBuilder &b, ReduceOp op,
   return elements;
 }
 
+/// Magnitudes are ordered as their bits are, and a NaN's come last. So one
+/// integer instruction reduces a warp.
+static SmallVector<Value> lowerAmax(ImplicitLocOpBuilder &b, AmaxOp op,
+                                    AdaptorOf<AmaxOp> adaptor) {
+  ValueRange elements = adaptor.getSource();
+  // A word takes one instruction this way, since they have three operands but
+  // no modifier for a magnitude.
+  Value most, least;
+  for (ArrayRef<int64_t> pair : listPairs(b, op.getType(), Axis::Columns)) {
+    Value word = packVector(b, {elements[pair[0]], elements[pair[1]]});
+    most = most ? arith::MaximumFOp::create(b, most, word) : word;
+    least = least ? arith::MinimumFOp::create(b, least, word) : word;
+  }
+  SmallVector<Value> halves = unpackVector(
+      b,
+      combine(b, Reduction::Max,
+              {math::AbsFOp::create(b, most), math::AbsFOp::create(b, least)}));
+  Value own = arith::ExtFOp::create(b, b.getF32Type(),
+                                    combine(b, Reduction::Max, halves));
+  Value ofWarp = NVVM::ReduxOp::create(b, b.getI32Type(), toBits(b, own),
+                                       NVVM::ReduxKind::UMAX, Int(b, -1));
+
+  // Two buffers take turns, so that one barrier is enough.
+  ImplicitLocOpBuilder prologue(op.getLoc(),
+                                op->getParentOfType<WarpSpecializeOp>());
+  Value memory = AllocOp::create(prologue, kAmaxBytes, kCopyAlignment);
+  Variable turn(b);
+  Int offset = turn.get(b);
+  turn.set(b, offset ^ kAmaxBytes / 2);
+  Value words = addBytes(b, memory, offset);
+  emitIf(b, getLaneId(b) == 0, [&] {
+    LLVM::StoreOp::create(b, ofWarp,
+                          addBytes(b, words, getWarpId(b) * sizeof(float)));
+  });
+  syncRole(b);
+  return SmallVector<Value>(
+      elements.size(),
+      combine(b, Reduction::Max,
+              loadScalars(b, b.getF32Type(), words, kWarpsPerGroup)));
+}
+
 void fp8gemm::addReductionPatterns(TilePatterns &patterns) {
+  patterns.add(lowerAmax);
   patterns.add(lowerReduce);
 }

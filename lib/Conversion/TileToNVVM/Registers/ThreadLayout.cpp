@@ -28,7 +28,10 @@ ThreadLayout::ThreadLayout(ImplicitLocOpBuilder &b, RankedTensorType tile)
       warpRow(spreadBits(getWarpId(b), layout.getWarps(), Axis::Rows)),
       warpColumn(spreadBits(getWarpId(b), layout.getWarps(), Axis::Columns)),
       laneRow(spreadBits(lane, layout.getLanes(), Axis::Rows)),
-      laneColumn(spreadBits(lane, layout.getLanes(), Axis::Columns)) {}
+      laneColumn(spreadBits(lane, layout.getLanes(), Axis::Columns)) {
+  if (int64_t skew = layout.getSkew())
+    laneRow = ((warpRow + laneRow) ^ lane % 8 * skew) - warpRow;
+}
 
 SmallVector<SmallVector<int64_t>>
 ThreadLayout::listBlocks(SpanAttr block, int64_t count) const {
@@ -40,6 +43,14 @@ ThreadLayout::listBlocks(SpanAttr block, int64_t count) const {
         .push_back(i);
   }
   return llvm::to_vector(llvm::make_second_range(blocks));
+}
+
+SmallVector<SmallVector<int64_t>>
+fp8gemm::listPairs(ImplicitLocOpBuilder &b, RankedTensorType tile, Axis axis) {
+  return ThreadLayout(b, tile).listBlocks(axis == Axis::Rows
+                                              ? b.getAttr<SpanAttr>(2, 1)
+                                              : b.getAttr<SpanAttr>(1, 2),
+                                          countElements(tile));
 }
 
 uint32_t ThreadLayout::getThreadBits(SpanAttr block) const {

@@ -51,6 +51,10 @@ inline int64_t countElements(RankedTensorType tile) {
   return getLayout(tile).countElements(tile.getDimSize(1));
 }
 
+/// A thread's elements, as pairs of neighbors along `axis`.
+SmallVector<SmallVector<int64_t>> listPairs(ImplicitLocOpBuilder &b,
+                                            RankedTensorType tile, Axis axis);
+
 /// The block that holds `index`. `block` may be `kWholeExtent`.
 template <typename Number>
 Number getBlockOf(Number index, int64_t block) {
