@@ -23,6 +23,15 @@ from fp8gemm._core._types import (
 Parameters = dict[str, tuple[Shape, str]]
 
 
+class Quantizer(NamedTuple):
+    """How a function quantizes an operand before it multiplies it."""
+
+    source_dtype: DType
+    scale_dtype: DType
+    block: tuple[int, int]
+    has_source_by_columns: bool
+
+
 class Format(NamedTuple):
     """How an operand or a result is stored."""
 
@@ -35,6 +44,8 @@ class Format(NamedTuple):
     has_global_scale: bool = False
     # Only the kernels for 4 bits depend on this.
     has_scales_by_columns: bool = False
+    # If B has one, the function takes its source, and no scale.
+    quantizer: Quantizer | None = None
 
 
 class Grouping(NamedTuple):
@@ -123,7 +134,8 @@ class Problem(NamedTuple):
         """A function of A, B, the groups, the ids, the inputs and the result, scales after data."""
         # No size depends on the schedule, and compiling reports a bad one.
         signature = self._replace(schedule=None, source_dtype=None).verify()
-        return self._spell(with_static_sizes(self._parameters(self._ranks()[:2]), signature))
+        parameters = with_static_sizes(self._parameters(self._ranks()[:2]), signature)
+        return self._spell(parameters, self.b.quantizer)
 
     def _ranks(self) -> tuple[int, int, int]:
         a, b, result = STACKED[self.grouping.kind] if self.grouping else (False, False, False)
@@ -156,17 +168,24 @@ class Problem(NamedTuple):
     def _result(self) -> Format:
         return Format(self.result_dtype, self.result_scale_dtype, self.result_block)
 
-    def _spell(self, parameters: Parameters) -> str:
+    def _spell(self, parameters: Parameters, of_weights: Quantizer | None = None) -> str:
         types = spell_types(parameters)
-        taken, quantizer = types, ""
+        taken, quantizer, b = types, "", self.b
         if self.source_dtype is not None:
             source = tensor_type((None, self.k), element_type(self.source_dtype))
             taken = {"%source": source} | {name: types[name] for name in list(types)[2:]}
             quantizer = self._spell_quantizer(source, types["%a"], types["%sa"])
-        header = spell_header(taken, {"b": self.b})
+        if of_weights:
+            b = b._replace(scale_dtype=of_weights.scale_dtype, block=of_weights.block)
+            source, scale, text = _spell_weight_quantizer(of_weights, b, parameters["%b"])
+            taken = dict(("%w", source) if each[0] == "%b" else each for each in taken.items())
+            pairs = list(types.items())
+            pairs.insert(list(types).index("%b") + 1, ("%sb", scale))
+            types, quantizer = dict(pairs), quantizer + text
+        header = spell_header(taken, {"b": b})
         outs = [types.pop(name) for name in ("%init", "%sinit") if name in types]
 
-        clauses = [f"{spell_operand('a', self.a)}, {spell_operand('b', self.b)}"]
+        clauses = [f"{spell_operand('a', self.a)}, {spell_operand('b', b)}"]
         if self.grouping and self.grouping.kind != "batched":
             expected_m = self.grouping.expected_m
             hint = "" if expected_m is None else f", expected_m = {expected_m}"
@@ -210,6 +229,26 @@ class Problem(NamedTuple):
             f"schedule({self.schedule})": self.schedule is not None,
         }
         return [option for option, is_set in options.items() if is_set]
+
+
+def _spell_weight_quantizer(
+    quantizer: Quantizer, form: Format, parameter: tuple[Shape, str]
+) -> tuple[str, str, str]:
+    """The types of the source and of the scales, and the ops. All sizes of weights are static."""
+    shape, element = parameter
+    *stack, rows, k = (size or 0 for size in shape)
+    grid = *stack, -(-rows // quantizer.block[0]), -(-k // quantizer.block[1])
+    source = tensor_type(shape, element_type(quantizer.source_dtype))
+    data = tensor_type(shape, element)
+    scale = tensor_type(grid, scale_element_type(quantizer.scale_dtype))
+    layout = " layout(columns)" if quantizer.has_source_by_columns else ""
+    text = (
+        f"  %qw = tensor.empty() : {data}\n"
+        f"  %sqw = tensor.empty() : {scale}\n"
+        f"  %b, %sb = fp8gemm.quantize %w{layout} outs({spell_operand('qw', form)})\n"
+        f"     : {source} -> {data}, {scale}\n"
+    )
+    return source, scale, text
 
 
 @functools.lru_cache(maxsize=4096)

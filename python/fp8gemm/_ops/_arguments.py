@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import torch
 
-from fp8gemm._core._problem import Epilogue, Format, Grouping, Problem
+from fp8gemm._core._problem import Epilogue, Format, Grouping, Problem, Quantizer
 from fp8gemm._core._signature import Signature
 from fp8gemm._ops import _epilogue, _leading, _result
-from fp8gemm._ops._call import Call, Operand, check_kinds, product_of
+from fp8gemm._ops._call import WEIGHT_BLOCK, Call, Operand, Unquantized, check_kinds, product_of
 from fp8gemm._ops._epilogue import Product
-from fp8gemm._tensors import _checks
+from fp8gemm._tensors import _checks, _layouts
 from fp8gemm._tensors._checks import example_size
 from fp8gemm._tensors._compressed import Compressed
 
@@ -88,7 +88,12 @@ def _count_scattered_rows(call: Call, product: Product) -> int:
     return shape[0] if shape else product.m
 
 
-def unpack_operand(operand: Operand) -> Unpacked:
+def unpack_operand(operand: Operand | Unquantized) -> Unpacked:
+    if isinstance(operand, Unquantized):
+        tensor, scale_dtype = operand.tensor, _layouts.scale_dtype(operand.scale_format, "plain")
+        is_by_columns = example_size(tensor.stride(-2)) == 1 != example_size(tensor.stride(-1))
+        quantizer = Quantizer(tensor.dtype, scale_dtype, WEIGHT_BLOCK, is_by_columns)
+        return Unpacked(Format(torch.float8_e4m3fn, quantizer=quantizer), tensor.shape, (tensor,))
     if isinstance(operand, torch.Tensor):
         return Unpacked(Format(operand.dtype), operand.shape, (operand,))
     operand._check()

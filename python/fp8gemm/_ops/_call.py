@@ -15,13 +15,21 @@ from fp8gemm._tensors._layouts import ScaleFormat
 from fp8gemm._tensors._scaled import Scaled
 
 Operand = Scaled | Compressed | torch.Tensor
+WEIGHT_BLOCK = (128, 128)
+
+
+class Unquantized(NamedTuple):
+    """A layer's weights, which the call quantizes to e4m3, inside the matmul if that is faster."""
+
+    tensor: torch.Tensor
+    scale_format: ScaleFormat
 
 
 class Call(NamedTuple):
     """As the caller gave them, unchecked."""
 
     a: Operand
-    b: Operand
+    b: Operand | Unquantized
     groups: Groups | None
     gather: torch.Tensor | None
     scatter: torch.Tensor | None
@@ -52,7 +60,7 @@ def check_kinds(call: Call) -> None:
     check_text("target", call.target)
     check_schedule(call.schedule)
     check_operand("a", call.a)
-    check_operand("b", call.b)
+    check_operand("b", call.b.tensor if isinstance(call.b, Unquantized) else call.b)
     if call.groups is not None:
         check_is_groups(call.groups)
     for name, ids in (("gather", call.gather), ("scatter", call.scatter)):

@@ -8,7 +8,7 @@ import torch
 from fp8gemm._core._types import Block
 from fp8gemm._ops import _both_ways, _matmul, _plans, _quantize
 from fp8gemm._ops._both_ways import Options, Quantized, Source
-from fp8gemm._ops._call import Call, Operand
+from fp8gemm._ops._call import Call, Operand, Unquantized
 from fp8gemm._ops._recipes import Made, Record, Step
 from fp8gemm._tensors._checks import is_traced
 from fp8gemm._tensors._groups import Groups
@@ -40,8 +40,8 @@ class Ops:
     def both_ways(self, source: Source, options: Options, counts: torch.Tensor | None) -> Quantized:
         return _both_ways.quantize_both_ways(source, options, counts)
 
-    def matmul(self, a: Operand, b: Operand, **options: Any) -> Any:
-        return _matmul.matmul(a, b, **options)
+    def matmul(self, a: Operand, b: Operand | Unquantized, **options: Any) -> Any:
+        return _matmul.matmul(a, b, **options)  # type: ignore[arg-type]  # Only layers pass it.
 
     def sum_tokens(self, a: Scaled, b: Scaled, dtype: torch.dtype) -> Any:
         """A matmul whose K counts tokens, with one kernel for any number of them."""
@@ -75,7 +75,7 @@ class Chain(Ops):
         self.add(record and record.steps[0], *result)
         return result
 
-    def matmul(self, a: Operand, b: Operand, **options: Any) -> Any:
+    def matmul(self, a: Operand, b: Operand | Unquantized, **options: Any) -> Any:
         return self._multiply(Call(a, b, **_NO_OPTIONS | options))
 
     def sum_tokens(self, a: Scaled, b: Scaled, dtype: torch.dtype) -> Any:

@@ -5,11 +5,11 @@ So the two cannot disagree on a result's strides, or on an error.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import torch
 
-from fp8gemm._core._types import Block, GroupKind, ScaleLayout
+from fp8gemm._core._types import Block, GroupKind
 from fp8gemm._ops import (
     _both_ways,
     _chain,
@@ -23,18 +23,20 @@ from fp8gemm._ops import (
     _quantize,
     _result,
 )
+from fp8gemm._ops._call import Operand, Unquantized
 from fp8gemm._ops._epilogue import Composed, hold_numbers
 from fp8gemm._ops._op_text import from_line
 from fp8gemm._tensors import _checks, _private
 from fp8gemm._tensors._compressed import Compressed
 from fp8gemm._tensors._groups import Groups
+from fp8gemm._tensors._layouts import ScaleFormat
 from fp8gemm._tensors._scaled import Scaled
 
 _library = torch.library.Library("fp8gemm", "DEF")  # type: ignore[no-untyped-call]
 
 # An operand is its data, its metadata if it has a sparse K, and its scale if it has a block.
 # In a block, 0 is the whole extent. With 4 bits, the layout is followed by the element, and the
-# scale by any global one.
+# scale by any global one. Weights that are yet to be quantized have their scale format as layout.
 _SCALED = "Tensor[] {0}, int[]? {0}_block, str {0}_layout"
 _OPERAND = _SCALED + ", SymInt? {0}_sparse_k"
 _GROUPS = "str? group_kind, Tensor? groups, SymInt[]? listed_groups, SymInt? expected_m"
@@ -231,8 +233,10 @@ def _scaled(
 
 
 def _operand(
-    tensors: Sequence[torch.Tensor], block: Sequence[int] | None, layout: ScaleLayout, k: int | None
-) -> Scaled | Compressed | torch.Tensor:
+    tensors: Sequence[torch.Tensor], block: Sequence[int] | None, layout: Any, k: int | None
+) -> Operand | Unquantized:
+    if layout in get_args(ScaleFormat):
+        return Unquantized(tensors[0], layout)
     if k is None:
         return _scaled(tensors, block, layout)
     if block is None:

@@ -10,7 +10,7 @@ import torch
 
 from fp8gemm._core._types import Block, Element, ScaleLayout
 from fp8gemm._ops import _epilogue, _moe_call, _result
-from fp8gemm._ops._call import Call, Operand, check_kinds, product_of
+from fp8gemm._ops._call import Call, Operand, Unquantized, check_kinds, product_of
 from fp8gemm._ops._epilogue import Composed
 from fp8gemm._ops._moe_call import MoeCall
 from fp8gemm._ops._op_text import to_line
@@ -145,7 +145,9 @@ def _flatten_scaled(x: Scaled) -> tuple[list[torch.Tensor], list[int] | None, st
     return tensors, _flatten_block(x.block), f"{x.scale_layout} {x.element}"
 
 
-def _flatten_operand(x: Operand) -> tuple[Any, ...]:
+def _flatten_operand(x: Operand | Unquantized) -> tuple[Any, ...]:
+    if isinstance(x, Unquantized):
+        return [x.tensor], None, x.scale_format, None
     if isinstance(x, Scaled):
         return *_flatten_scaled(x), None
     if isinstance(x, Compressed):

@@ -10,6 +10,7 @@ from fp8gemm._core._devices import device_for
 from fp8gemm._core._kernels import compiles_ahead
 from fp8gemm._core._quantizers import Division
 from fp8gemm._ops import _plans
+from fp8gemm._ops._call import WEIGHT_BLOCK
 from fp8gemm._ops._chain import Chain
 from fp8gemm._ops._launch import launch, rehearse
 from fp8gemm._ops._recipes import Step
@@ -19,7 +20,7 @@ from fp8gemm._tensors._scaled import Scaled, unchecked_scaled
 
 # Under this name, `_plans.repeat` repeats a call.
 NAME = "projection"
-TOKEN_BLOCK, WEIGHT_BLOCK = (1, 128), (128, 128)
+TOKEN_BLOCK = (1, 128)
 # Up to so many rows, a quantizer costs more time than FP8 activations save.
 FEW_ROWS = 32
 

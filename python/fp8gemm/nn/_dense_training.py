@@ -11,8 +11,9 @@ from torch.autograd.function import once_differentiable
 
 from fp8gemm._ops import _chain
 from fp8gemm._ops._both_ways import Options, Source
+from fp8gemm._ops._call import WEIGHT_BLOCK
 from fp8gemm._ops._chain import Ops
-from fp8gemm._ops._projection import TOKEN_BLOCK, WEIGHT_BLOCK
+from fp8gemm._ops._projection import TOKEN_BLOCK
 from fp8gemm._ops._recipes import Made
 from fp8gemm._tensors._layouts import ScaleFormat
 from fp8gemm._tensors._scaled import Scaled, unchecked_scaled

@@ -9,7 +9,7 @@ from torch.nn import Parameter
 
 from fp8gemm._core._types import Block
 from fp8gemm._ops._both_ways import Options, Quantized, Source, quantize_both_ways
-from fp8gemm._ops._projection import WEIGHT_BLOCK
+from fp8gemm._ops._call import WEIGHT_BLOCK
 from fp8gemm._ops._quantize import quantize
 from fp8gemm._tensors import _checks, _layouts, _repacked
 from fp8gemm._tensors._checks import FLOAT_TYPES

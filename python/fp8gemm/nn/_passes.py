@@ -11,8 +11,9 @@ import torch
 
 from fp8gemm._ops import _chain, _projection
 from fp8gemm._ops._both_ways import Options, Quantized, Source
+from fp8gemm._ops._call import WEIGHT_BLOCK, Unquantized
 from fp8gemm._ops._chain import Ops
-from fp8gemm._ops._projection import TOKEN_BLOCK, WEIGHT_BLOCK
+from fp8gemm._ops._projection import TOKEN_BLOCK
 from fp8gemm._ops._quantize import quantize
 from fp8gemm._ops._recipes import Made
 from fp8gemm._tensors._checks import is_traced
@@ -130,9 +131,8 @@ def forward_pass(
     transposed = None
     if not isinstance(weight, Scaled) or _projection.takes_fp8(weight):
         rows, transposed, *_ = _quantize_rows(ops, x, options, counts)
-    if not isinstance(weight, Scaled):
-        weight = ops.quantize(weight, WEIGHT_BLOCK, _E4M3, options.scale_format)
-    return ops.matmul(rows, weight, groups=_group(counts), bias=bias, out_dtype=dtype), transposed
+    b = _quantize_weight(ops, weight, options.scale_format, counts, transpose=False)
+    return ops.matmul(rows, b, groups=_group(counts), bias=bias, out_dtype=dtype), transposed
 
 
 def backward(
@@ -185,10 +185,9 @@ def backward_pass(
     """Without a `dw_dtype`, it leaves the last matmul to its caller, and gives the operands."""
     rows, transposed, padded, *sums = _quantize_rows(ops, dy, options, counts)
     dx = None
-    if isinstance(weight, torch.Tensor):
-        weight = ops.quantize(weight, WEIGHT_BLOCK, _E4M3, options.scale_format, transpose=True)
     if weight is not None:
-        dx = ops.matmul(rows, weight, groups=_group(counts), out_dtype=dx_dtype)
+        b = _quantize_weight(ops, weight, options.scale_format, counts, transpose=True)
+        dx = ops.matmul(rows, b, groups=_group(counts), out_dtype=dx_dtype)
     if x is None or dw_dtype is None:
         return dx, None, *sums, transposed, padded
     if isinstance(x, Source):
@@ -197,6 +196,21 @@ def backward_pass(
         return dx, ops.sum_tokens(transposed, x, dw_dtype), *sums, None, None
     spans = Groups.along_k(padded)
     return dx, ops.matmul(transposed, x, groups=spans, out_dtype=dw_dtype), *sums, None, None
+
+
+def _quantize_weight(
+    ops: Ops,
+    weight: torch.Tensor | Scaled,
+    form: ScaleFormat,
+    counts: torch.Tensor | None,
+    transpose: bool,
+) -> Scaled | Unquantized:
+    """Experts have few rows for each weight, so their matmul may do it faster than a quantizer."""
+    if isinstance(weight, Scaled):
+        return weight
+    if counts is None:
+        return ops.quantize(weight, WEIGHT_BLOCK, _E4M3, form, transpose)
+    return Unquantized(weight.mT if transpose else weight, form)
 
 
 def _transpose_rows(ops: Ops, x: Source, form: ScaleFormat, counts: torch.Tensor | None) -> Scaled:

@@ -15,7 +15,7 @@ from transformers.quantizers import HfQuantizer, register_quantization_config, r
 from transformers.utils import logging
 from transformers.utils.quantization_config import QuantizationConfigMixin
 
-from fp8gemm._ops._projection import WEIGHT_BLOCK
+from fp8gemm._ops._call import WEIGHT_BLOCK
 from fp8gemm.nn import Experts, Linear, _convertible, _expert_formats, _foreign, _formats
 from fp8gemm.nn._checkpoint import Checkpoint, check_quantization
 from fp8gemm.nn._formats import Tensors
