@@ -110,18 +110,25 @@ static double countResultElements(const Problem &problem) {
          problem.getTypicalRows(problem.a) * problem.getTypicalRows(problem.b);
 }
 
+/// Whether each group has a matrix of 16 bits to store, and perhaps only a step
+/// or two in which to compute it.
+static bool storesGradientsOfExperts(const Problem &problem) {
+  return problem.grouping == Grouping::AlongK && !problem.accumulate &&
+         problem.resultBytes <= 2;
+}
+
 /// A CTA must have a next tile. It measures slower for small groups, which wait
-/// for their weights anyway, and for groups along K with much to store. A loop
-/// has no registers to spare for it if it converts integers to promote them, or
-/// runs beside a fused quantizer.
+/// for their weights anyway, and for other groups along K. A loop has no
+/// registers to spare for it if it converts integers to promote them, or runs
+/// beside a fused quantizer.
 static bool shouldHoldStores(const Problem &problem, const Schedule &s,
                              const Target &target) {
   return problem.mma->isAwaited() && s.splitK == 1 && !s.fuseQuantizer &&
          !(problem.isInteger && problem.promotes) &&
          problem.countMatrices() == 0 && !problem.b.hasSoftmax &&
          !problem.a.isScattered && !problem.b.isScattered &&
-         !(problem.grouping == Grouping::AlongK &&
-           (problem.accumulate || problem.resultBytes > 2)) &&
+         (problem.grouping != Grouping::AlongK ||
+          storesGradientsOfExperts(problem)) &&
          (!problem.grouping || problem.getTypicalRows(problem.a) > 256) &&
          countResultElements(problem) >
              1.5 * target.usualSmCount * s.tileM * s.tileN;
@@ -135,6 +142,9 @@ static bool shouldEvictResult(const Problem &problem, const Target &target) {
       static_cast<double>(problem.countActiveGroups()) *
       (problem.getTypicalRows(problem.a) + problem.getTypicalRows(problem.b)) *
       problem.getTypicalK() * problem.b.bits / 8;
+  // Their K is only a guess, and a long one loses nothing.
+  if (storesGradientsOfExperts(problem))
+    operands = 0;
   return target.has(Target::Tma) && !problem.accumulate &&
          bytes >= std::max(kMoreThanL2, 4 * operands);
 }
@@ -172,9 +182,13 @@ static int64_t chooseRaster(const Problem &problem, const Schedule &s) {
   // Raster groups of about this many rows make the tiles of one wave a square.
   constexpr int64_t kSide = 2048;
   int64_t rows = kSide;
+  // A wave is about as wide as such a result anyway.
+  bool isNarrow = problem.b.rows <= kSide * 5 / 4;
+  if (storesGradientsOfExperts(problem) && isNarrow)
+    return 1;
   if (!problem.grouping && !s.swap && problem.a.rows > kSide) {
-    // A wave is about as wide as the result anyway. A pivot takes two rows.
-    if (problem.b.rows <= kSide * 5 / 4)
+    // A pivot takes two rows.
+    if (isNarrow)
       return s.pivot == 1 ? 2 : 1;
     // Twice the raster group still stays in L2, and B is read half as often.
     if (problem.k <= kSide)

@@ -43,9 +43,6 @@ def ForEachTileOp : FP8Gemm_Op<"for_each_tile", [NoTerminator, SingleBlock,
     attr-dict-with-keyword $body_region
   }];
   let extraClassDeclaration = [{
-    /// The body's arguments.
-    enum Argument { Row, Column, KBegin, KEnd, Group, GroupEnd };
-    Value getArgument(Argument which) { return getBody()->getArgument(which); }
     Axis getGroupAxis() { return getOver().value_or(Axis::Rows); }
   }];
   let hasRegionVerifier = 1;

@@ -172,7 +172,6 @@ def PipelinePass : FP8Gemm_Pass<"pipeline"> {
     Separates the start of each MMA and store from the
     wait for it, and releases each slot right after its last use. The matrices
     that an epilogue reads are loaded ahead, into registers or the stores' buffers.
-    Beside a fused quantizer, a math group that has no rows of a tile skips its MMAs.
   }];
 }
 

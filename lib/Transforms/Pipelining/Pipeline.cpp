@@ -24,7 +24,6 @@
 #include "fp8gemm/Transforms/Utils.h"
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/SCF/Utils/Utils.h"
-#include "mlir/IR/IRMapping.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_PIPELINEPASS
@@ -149,37 +148,6 @@ static void releaseEarly(ReleaseOp release) {
     release->moveAfter(last);
 }
 
-/// Whether this math group has any rows of the tile that will be stored.
-static Int hasRows(ImplicitLocOpBuilder &b, ForEachTileOp tiles,
-                   const Schedule &schedule) {
-  bool isGrouped = tiles.getGrouping() && tiles.getGroupAxis() == Axis::Rows &&
-                   tiles.getGrouping() != Grouping::AlongK;
-  Int first = getWarpId(b) / kWarpsPerGroup * schedule.getGroupRows();
-  return first + tiles.getArgument(ForEachTileOp::Row) <
-         (isGrouped ? tiles.getArgument(ForEachTileOp::GroupEnd)
-                    : tiles.getRows());
-}
-
-/// Makes a math group that has no rows only wait for the slots and release
-/// them.
-static void skipMmasIfIdle(ForEachTileOp tiles, const Schedule &schedule) {
-  for (scf::ForOp loop : llvm::to_vector(tiles.getOps<scf::ForOp>())) {
-    ImplicitLocOpBuilder b(loop.getLoc(), loop);
-    Value begin = loop.getLowerBound(), end = loop.getUpperBound();
-    Int isBusy = hasRows(b, tiles, schedule);
-    loop.setUpperBound(isBusy.select(end, begin));
-
-    IRMapping mapping;
-    Value idleEnd = isBusy.select(begin, end);
-    Block *idle = cloneEmptyLoop(b, *loop, mapping);
-    cast<scf::ForOp>(idle->getParentOp()).setUpperBound(idleEnd);
-    b.setInsertionPointToStart(idle);
-    for (Operation &op : *loop.getBody())
-      if (isa<WaitOp, ReleaseOp>(op))
-        b.clone(op, mapping);
-  }
-}
-
 static LogicalResult pipeline(RoleOp role) {
   // Only a role that multiplies or stores has work of its own to overlap.
   if (!holds(role, llvm::IsaPred<MmaOp, BlockMmaOp, StoreOp>))
@@ -215,14 +183,7 @@ static LogicalResult pipeline(RoleOp role) {
 
   math.walk([&](Block *block) { pipelineMmas(*block, schedule->overlap); });
   math.walk([&](Block *block) { placeTurns(*block, turnPeriod); });
-  if (failed(rewriteEach<ReleaseOp>(role, releaseEarly)))
-    return failure();
-  // MMAs slow a fused quantizer down, with which they share the bandwidth of
-  // shared memory. Other kernels gain nothing from skipping them.
-  if (plan->count(allocations::kQuantized) != 0 && schedule->mathGroups > 1)
-    for (ForEachTileOp tiles : math.getOps<ForEachTileOp>())
-      skipMmasIfIdle(tiles, *schedule);
-  return success();
+  return rewriteEach<ReleaseOp>(role, releaseEarly);
 }
 
 namespace {

@@ -12,6 +12,11 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
+namespace {
+/// The arguments of the tile loop's body, after the row and the column.
+enum TileArgument { KBegin = 2, KEnd, Group, GroupEnd };
+} // namespace
+
 /// A kernel takes a tensor as it was before any transposing, so that it knows
 /// which way the memory is likely to run.
 static std::pair<Value, bool> undoTransposes(Value tensor) {
@@ -101,8 +106,7 @@ Value TiledKernel::getView(Value tensor) {
       getArgument(tensor) ? std::pair(tensor, false) : undoTransposes(tensor);
   Value matrix = getArgument(source);
   if (getRowDimension(tensor) != 0)
-    matrix =
-        GroupOp::create(b, matrix, tiles.getArgument(ForEachTileOp::Group));
+    matrix = GroupOp::create(b, matrix, tiles.getBody()->getArgument(Group));
   return isTransposed ? TransposeOp::create(b, matrix) : matrix;
 }
 
@@ -113,7 +117,7 @@ Value TiledKernel::selectRows(Value matrix, Axis axis, Value ids) {
     matrix = TakeOp::create(b, matrix, axis, getArgument(ids));
   if (op.getGrouping() && op.getGrouping() != Grouping::AlongK)
     return ClipOp::create(b, matrix, axis,
-                          tiles.getArgument(ForEachTileOp::GroupEnd));
+                          tiles.getBody()->getArgument(GroupEnd));
   return matrix;
 }
 
@@ -170,8 +174,7 @@ void TiledKernel::buildTileLoop() {
   tiles.setGrouping(grouping);
   if (grouping && op.getSwapped())
     tiles.setOver(Axis::Columns);
-  size_t arguments =
-      (grouping ? ForEachTileOp::GroupEnd : ForEachTileOp::KEnd) + 1;
+  size_t arguments = (grouping ? GroupEnd : KEnd) + 1;
   b.createBlock(&tiles.getRegion(), {},
                 SmallVector<Type>(arguments, b.getI32Type()),
                 SmallVector<Location>(arguments, b.getLoc()));
@@ -313,9 +316,10 @@ SmallVector<Value> TiledKernel::multiply() {
       getTileType(op.sumsIntegers() ? Type(b.getI32Type()) : b.getF32Type());
   SmallVector<Value> zeros(op.getGated() ? 2 : 1,
                            arith::ConstantOp::create(b, b.getZeroAttr(type)));
-  mainLoop = scf::ForOp::create(b, tiles.getArgument(ForEachTileOp::KBegin),
-                                tiles.getArgument(ForEachTileOp::KEnd),
-                                Int(b, schedule.tileK), zeros);
+  Block *body = tiles.getBody();
+  mainLoop =
+      scf::ForOp::create(b, body->getArgument(KBegin), body->getArgument(KEnd),
+                         Int(b, schedule.tileK), zeros);
   b.setInsertionPointToStart(mainLoop.getBody());
   Value k = mainLoop.getInductionVar();
 

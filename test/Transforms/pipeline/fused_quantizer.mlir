@@ -7,16 +7,6 @@
 !a = tensor<?x4096xf8E4M3FN>
 !result = tensor<?x4096xbf16>
 
-// A math group that has no rows runs the first loop, and any other the second.
-//      CHECK: fp8gemm.role <"math"
-//      CHECK:   %[[BUSY:.*]] = arith.cmpi
-//      CHECK:   %[[BUSY_END:.*]] = arith.select %[[BUSY]]
-//      CHECK:   %[[IDLE_END:.*]] = arith.select %[[BUSY]]
-//      CHECK:   scf.for {{.*}} to %[[IDLE_END]]
-//  CHECK-NOT:     fp8gemm.async.mma
-//      CHECK:   scf.for {{.*}} to %[[BUSY_END]]
-//      CHECK:     fp8gemm.async.mma
-
 // The 16-bit block's slot is free as soon as the block is in registers.
 //      CHECK: fp8gemm.role <"convert", warps = 4
 //      CHECK:   %[[BLOCK:.*]] = fp8gemm.tile.to_registers
