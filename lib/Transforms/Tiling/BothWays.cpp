@@ -185,9 +185,10 @@ void BothWays::store(Value tile, Value data, Value scale, IntPair origin,
   auto [narrow, scales] =
       quantizeTile(b, tile, findAmaxes(b, tile, block), getElement(data),
                    !getElement(scale).isF32(), isTurned);
+  // The scales go first, to free their registers for the rows' addresses.
+  StoreBlocksOp::create(b, scales, scale, origin[0], origin[1], block);
   StoreOp::create(b, narrow, data, origin[0], origin[1], /*add=*/false,
                   b.getI64IntegerAttr(kPatch), /*padded=*/false, isTurned);
-  StoreBlocksOp::create(b, scales, scale, origin[0], origin[1], block);
 }
 
 void BothWays::build() {
