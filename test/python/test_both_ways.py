@@ -6,7 +6,11 @@ from torch.utils.checkpoint import checkpoint
 
 import fp8gemm
 from fp8gemm import Groups, nn
+from fp8gemm._core import _compiler, _devices
+from fp8gemm._core._problem import Grouping
+from fp8gemm._core._training import BothWays
 from fp8gemm._ops._both_ways import Options, Source, quantize_both_ways
+from fp8gemm._ops._derivatives import trace_both_passes
 from support import E4M3, TOKENS, WEIGHTS, bits
 
 BF16 = torch.bfloat16
@@ -47,11 +51,14 @@ def test_it_gives_the_bits_of_two_calls(device, shape, block, counts, form):
 
 
 @pytest.mark.parametrize("counts", [None, [100, 0, 129, 1]], ids=str)
-def test_it_gathers_and_sums(device, counts):
-    x = torch.randn(40, 200, device=device, dtype=BF16)
+@pytest.mark.parametrize(
+    ("columns", "step", "dtype"), [(200, 1, BF16), (203, 1, BF16), (400, 2, torch.float32)], ids=str
+)
+def test_it_gathers_and_sums(device, counts, columns, step, dtype):
+    x = torch.randn(40, columns, device=device, dtype=dtype)[:, ::step]
     # The first and the last id name no row.
     ids = torch.randint(-1, 41, (300,), device=device)
-    rows = torch.cat([x, x.new_zeros(1, 200)])[ids]
+    rows = torch.cat([x, torch.zeros_like(x[:1])])[ids]
     groups = counts and torch.tensor(counts, device=device)
     options = Options(TOKENS, E4M3, "f32", sums_columns=True)
     actual = quantize_both_ways(Source(x, gather=ids), options, groups)
@@ -61,6 +68,22 @@ def test_it_gathers_and_sums(device, counts):
     parts = rows[: sum(counts or [300])].split(counts or 300)
     sums = torch.stack([part.double().sum(0) for part in parts])
     torch.testing.assert_close(actual.column_sums, sums.float())
+
+
+@pytest.mark.skipif(not _compiler.has_assembler("sm_90a"), reason="needs ptxas")
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [torch.float32, torch.float8_e8m0fnu], ids=str)
+@pytest.mark.parametrize("has_bias", [False, True])
+@pytest.mark.parametrize("source", ["stored", "gathered", "forward", "backward"])
+def test_a_layer_of_experts_gets_no_warning_of_spills(source, has_bias, scale):
+    share = torch.float32, True
+    inputs = {"forward": (share,), "backward": (share, (BF16, False))}.get(source, ())
+    function = trace_both_passes("swiglu")._asdict().get(source)
+    ids = torch.int64 if source == "gathered" else None
+    of_source = BF16, 2, 7168, inputs, ids, Grouping("counts", 32), function
+    problem = BothWays(*of_source, E4M3, scale, TOKENS, True, has_bias, source == "backward")
+    options = _devices.gpu_options(90, 132, None)
+    assert _compiler.compile_variant(problem.to_mlir(), options, 0).image.startswith(b"\x7fELF")
 
 
 def both_passes(call, layer, x, *arguments, **options):

@@ -45,6 +45,35 @@ static Int packRun(ImplicitLocOpBuilder &b, ArrayRef<Value> values) {
   return {b, LLVM::BitcastOp::create(b, type, packPairs(b, values))};
 }
 
+/// The bits of a run that no single access can load.
+static Value loadElements(ImplicitLocOpBuilder &b, const Matrix &matrix,
+                          Int row, Int column, int64_t length) {
+  Type bits = b.getIntegerType(matrix.getElementType().getIntOrFloatBitWidth());
+  SmallVector<Value> elements;
+  for (int64_t i = 0; i < length; ++i)
+    elements.push_back(LLVM::LoadOp::create(
+        b, bits, matrix.getClampedAddress(row, column + i)));
+  return packVector(b, elements);
+}
+
+/// The same, more slowly and with one address at a time.
+static Value loadElementsInLoop(ImplicitLocOpBuilder &b, const Matrix &matrix,
+                                Int row, Int column, int64_t length) {
+  int64_t bits = matrix.getElementType().getIntOrFloatBitWidth();
+  auto shiftIn = [&](OpBuilder &, Location, Value i, ValueRange run) {
+    Value address = matrix.getClampedAddress(row, column + i);
+    Int element(b, LLVM::LoadOp::create(b, b.getIntegerType(bits), address));
+    Int last = element.resize(length * bits) << (length - 1) * bits;
+    Int rest(b,
+             arith::ShRUIOp::create(b, run[0], Int(b, bits, run[0].getType())));
+    scf::YieldOp::create(b, Value(rest | last));
+  };
+  Value empty = Int(b, 0, b.getIntegerType(length * bits));
+  return scf::ForOp::create(b, Int(b, 0), Int(b, length), Int(b, 1), empty,
+                            shiftIn)
+      .getResult(0);
+}
+
 static SmallVector<Value> readRuns(ImplicitLocOpBuilder &b, ReadOp op,
                                    int64_t length, Axis axis) {
   ThreadLayout layout(b, op.getType());
@@ -84,14 +113,11 @@ static SmallVector<Value> readRuns(ImplicitLocOpBuilder &b, ReadOp op,
         b, words, matrix.assumeContiguousRows().getAddress(row, column),
         alignment);
   };
+  // Beside the ids, there are no registers for every element's address.
   auto gather = [&](Int row, Int column) -> Value {
-    Type bits =
-        b.getIntegerType(matrix.getElementType().getIntOrFloatBitWidth());
-    SmallVector<Value> elements;
-    for (int64_t i = 0; i < length; ++i)
-      elements.push_back(LLVM::LoadOp::create(
-          b, bits, matrix.getClampedAddress(row, column + i)));
-    return LLVM::BitcastOp::create(b, words, packVector(b, elements));
+    auto load = ids.empty() ? loadElements : loadElementsInLoop;
+    return LLVM::BitcastOp::create(b, words,
+                                   load(b, matrix, row, column, length));
   };
   SmallVector<Value> loaded;
   if (op.getPadded()) {
