@@ -93,6 +93,22 @@ def test_a_winner_serves_only_its_own_problem_and_gpu(empty_cache):
     assert [_tuned.load(*subject) for subject in subjects] == [[winner] for winner in winners]
 
 
+@pytest.mark.hopper
+@pytest.mark.parametrize(("experts", "fuses"), [(256, True), (4, False)])
+def test_a_winner_does_not_replace_a_fused_quantizer(sources, experts, fuses):
+    schedule = "#fp8gemm.schedule<tile = [64, 64]>"
+    problem = layer(TOKENS, WEIGHTS, 256, 256)._replace(grouping=Grouping("counts", experts))
+    options = _compiler.Options("sm_90a", _capi.PTX, 132)
+    _tuned.store(problem.to_mlir(), options, _tuned.Winner(range(17, 33), schedule))
+    linear = fp8gemm.nn.GroupedLinear(experts, 256, 256, False, CPU, torch.bfloat16)
+    x, counts = torch.randn(24, 256, dtype=torch.bfloat16), [24, *[0] * (experts - 1)]
+    compiled = sources()
+    linear(x, counts)
+    assert (schedule in compiled[-1]) != fuses
+    linear(x, counts, is_first_microbatch=True)
+    assert schedule in compiled[-1]
+
+
 def test_a_gain_within_the_noise_keeps_the_default(empty_cache):
     outcome = _tune.tune(PROBLEM, 1, CPU, 2, lambda launches: [5.0, 4.99])
     assert outcome.winner == (range(1, 2), schedules_for(PROBLEM, 1)[0])

@@ -40,6 +40,7 @@ class Kernels:
         # By the M that each was compiled for. Replaced and never changed, so readers need no lock.
         self._loaded: dict[int, Function] = {}
         self._is_expected = False
+        self._has_quantizer = isinstance(problem, Problem) and problem.b.quantizer is not None
         # A given schedule serves every M, so each tuned one has kernels of its own.
         self._tuned: list[tuple[range, Kernels]] = []
         if isinstance(problem, Problem) and problem.schedule is None:
@@ -98,15 +99,21 @@ class Kernels:
             rows, kernels = entry
             if m not in rows:
                 continue
-            try:
-                if not kernels._loaded:
-                    kernels.build(m)
+            if kernels._loaded:
                 return kernels
+            try:
+                # The tuner times the matmul alone, so its winner may lose to a fused quantizer.
+                if not self._fuses_quantizer(max(rows.start, 1)):
+                    kernels.build(m)
+                    return kernels
             except ValueError as error:
                 message = f"dropping a tuned schedule that no longer applies: {error}"
                 warnings.warn(message, RuntimeWarning, stacklevel=2)
-                self._tuned = [other for other in self._tuned if other is not entry]
+            self._tuned = [other for other in self._tuned if other is not entry]
         return None
+
+    def _fuses_quantizer(self, m: int) -> bool:
+        return self._has_quantizer and "fuse_quantizer" in self.schedules(m)[0].schedule
 
     def _select_loaded(self, arguments: bytes) -> tuple[Function, int] | None:
         for function in self._loaded.values():
