@@ -7,12 +7,15 @@ import pytest
 import torch
 
 import fp8gemm
+from buffers import random_strides
 from fp8gemm import Groups
 from fp8gemm._core import _compiler
 from fp8gemm._ops._call import Unquantized
 from functions import Program
 from support import (
     E4M3,
+    PER_ROW,
+    PER_TENSOR,
     TOKENS,
     WEIGHTS,
     bits,
@@ -117,6 +120,20 @@ def test_special_values_stay_in_their_blocks(device, form):
     result = assert_same_bits(gaussian(8, 128, TOKENS, device), w, "tile = [64, 128]", form)
     assert result[:, :384].isnan().all()
     assert result[:, 384:].isfinite().all()
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_sizes_strides_and_scales(device, seed):
+    rng = random.Random(seed)
+    n, k = rng.randint(1, 400), rng.randint(1, 700)
+    sizes = [rng.choice([0, 1, rng.randint(2, 300)]) for _ in range(rng.randint(1, 4))]
+    a = gaussian(sum(sizes) + 7, k, rng.choice([TOKENS, PER_ROW, PER_TENSOR, WEIGHTS]), device)
+    w = weights((len(sizes), n, k), device, dtype=rng.choice([BF16, torch.float16]))
+    is_tidy, by_columns = rng.choices([False, True], k=2)
+    w = restrided(w, *random_strides(rng, w.shape, 2, tidy=is_tidy, by_columns=by_columns))
+    fields, form = rng.choice(SCHEDULES), rng.choice(["f32", "ue8m0"])
+    with fp8gemm.simulator(sm_count=4, seed=seed):
+        assert_same_bits(a, w, fields, form, groups=device_groups("counts", sizes, device))
 
 
 @pytest.mark.gpu
