@@ -19,11 +19,12 @@ import fp8gemm
 from bench import cases
 from bench.cases import Case
 from bench.contenders import drop_in, ours
+from bench.layouts import PowersOfTwo
 from bench.matmul import InputSet, Matmul
 from bench.race import enter
 from bench.suites import SUITES, Comparison, installed_peers
 from bench.work import Call, Contender, Inputs
-from fp8gemm import Scaled
+from fp8gemm import Scaled, testing
 from fp8gemm._cli import _timing as timing
 from fp8gemm._core._devices import device_for
 from fp8gemm._core._kernels import kernels_for
@@ -93,6 +94,15 @@ def ordinary(work: Matmul, inputs: InputSet, **options: Any) -> Call:
     return Call(launch, launch)
 
 
+def with_ue8m0(work: Matmul, inputs: InputSet) -> Call:
+    """The ordinary call with both scales as plain UE8M0. They must be powers of two."""
+    a, b = (
+        replace(each, scale=testing.encode_scale(each.scale.contiguous(), torch.float8_e8m0fnu))
+        for each in (inputs.a, inputs.b)
+    )
+    return ordinary(work, replace(inputs, a=a, b=b))
+
+
 @functools.cache
 def _other_kernel(gpu: torch.device) -> timing.Launch:
     """Like most of a model's kernels, it does not let the next one start early."""
@@ -105,8 +115,8 @@ def after_other_kernel(contender: Contender, work: Matmul, inputs: InputSet) -> 
     return call._replace(launch=lambda: (other(), call.launch()))
 
 
-def contenders_for(case: Case) -> dict[str, Contender]:
-    chosen: dict[str, Contender] = {ORDINARY: ordinary}
+def contenders_for(case: Case, ue8m0: bool = False) -> dict[str, Contender]:
+    chosen: dict[str, Contender] = {ORDINARY: with_ue8m0 if ue8m0 else ordinary}
     if case.suite != SEEDED:
         chosen[BEST_LAYOUT] = ours
         chosen[CONSTANT] = functools.partial(ordinary, constant_weights=True)
@@ -127,9 +137,10 @@ def compile_ahead(chosen: Sequence[Case], gpu: torch.device) -> None:
                 pool.submit(kernels_for(problem, device_for(gpu), None).build, case.m)
 
 
-def make_inputs(case: Case, gpu: torch.device) -> Inputs:
+def make_inputs(case: Case, gpu: torch.device, ue8m0: bool = False) -> Inputs:
     """All calls write to the same memory, as they would if PyTorch allocated their results."""
-    inputs = Inputs(comparison_for(case).work, case, gpu)
+    work = comparison_for(case).work
+    inputs = Inputs(PowersOfTwo(**vars(work)) if ue8m0 else work, case, gpu)
     inputs.sets = [replace(each, out=inputs.sets[0].out) for each in inputs.sets]
     return inputs
 
@@ -173,6 +184,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--suite", nargs="+", choices=SUITE_NAMES, default=SUITE_NAMES)
     parser.add_argument("--rounds", type=int, default=10, choices=range(2, 100), metavar="COUNT")
     parser.add_argument("--csv", default=os.devnull, type=Path, help="write every time here")
+    parser.add_argument("--ue8m0", action="store_true", help="give the ordinary call UE8M0 scales")
     flags = parser.parse_args(arguments)
     chosen = [case for case in (*cases.load_cases(), *seeded_cases()) if case.suite in flags.suite]
     gpu = timing.open_gpu()
@@ -184,7 +196,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         writer = csv.writer(file)
         writer.writerow(["suite", "case", "contender", "us"])
         for case in chosen:
-            rows.append(time_case(case, contenders_for(case), make_inputs(case, gpu), flags.rounds))
+            contenders = contenders_for(case, flags.ue8m0)
+            rows.append(
+                time_case(case, contenders, make_inputs(case, gpu, flags.ue8m0), flags.rounds)
+            )
             times = rows[-1].times.items()
             writer.writerows([case.suite, case.name, name, f"{us:.2f}"] for name, us in times)
             print(case.name, *(f"{name} {us:.2f}" for name, us in times), sep="  ", flush=True)

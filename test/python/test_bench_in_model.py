@@ -19,14 +19,15 @@ def test_the_seeded_shapes_are_in_no_suite():
     assert {(c.m, c.n, c.k) for c in seeded}.isdisjoint((c.m, c.n, c.k) for c in cases.load_cases())
 
 
+@pytest.mark.parametrize("ue8m0", [False, True])
 @pytest.mark.parametrize(
     "case", [Case("mid", "dense", 40, 128, 256), Case("moe-small", "groups", 40, 128, 256, (9, 31))]
 )
-def test_our_calls_are_checked_and_the_other_kernel_is_subtracted(monkeypatch, case):
+def test_our_calls_are_checked_and_the_other_kernel_is_subtracted(monkeypatch, case, ue8m0):
     monkeypatch.setattr(in_model, "installed_peers", list)
     monkeypatch.setattr(timing, "measure", lambda graphs, *_, **__: [3 * len(graphs)] * len(graphs))
-    inputs = in_model.make_inputs(case, torch.device("cpu"))
-    row = in_model.time_case(case, in_model.contenders_for(case), inputs, rounds=2)
+    inputs = in_model.make_inputs(case, torch.device("cpu"), ue8m0)
+    row = in_model.time_case(case, in_model.contenders_for(case, ue8m0), inputs, rounds=2)
     assert row.times == dict.fromkeys(in_model.OWN, 12 - 3)
 
 
