@@ -28,6 +28,7 @@ from fp8gemm import Scaled, testing
 from fp8gemm._cli import _timing as timing
 from fp8gemm._core._devices import device_for
 from fp8gemm._core._kernels import kernels_for
+from fp8gemm._core._problem import Problem
 
 SEEDED = "seeded"
 SUITE_NAMES = ("decode", "mid", "prefill", "moe-prefill", "moe-small", SEEDED)
@@ -51,6 +52,7 @@ MODELS = {
     "phi-4": (5120, 7680, 17920),
 }
 MAX_M = 8192
+UE8M0 = torch.float8_e8m0fnu
 
 
 class Row(NamedTuple):
@@ -97,7 +99,7 @@ def ordinary(work: Matmul, inputs: InputSet, **options: Any) -> Call:
 def with_ue8m0(work: Matmul, inputs: InputSet) -> Call:
     """The ordinary call with both scales as plain UE8M0. They must be powers of two."""
     a, b = (
-        replace(each, scale=testing.encode_scale(each.scale.contiguous(), torch.float8_e8m0fnu))
+        replace(each, scale=testing.encode_scale(each.scale.contiguous(), UE8M0))
         for each in (inputs.a, inputs.b)
     )
     return ordinary(work, replace(inputs, a=a, b=b))
@@ -125,7 +127,12 @@ def contenders_for(case: Case, ue8m0: bool = False) -> dict[str, Contender]:
     return chosen | {name: peers[name] for name in installed_peers() if name in peers}
 
 
-def compile_ahead(chosen: Sequence[Case], gpu: torch.device) -> None:
+def _with_ue8m0_scales(problem: Problem) -> Problem:
+    a, b = (each._replace(scale_dtype=UE8M0) for each in (problem.a, problem.b))
+    return problem._replace(a=a, b=b)
+
+
+def compile_ahead(chosen: Sequence[Case], gpu: torch.device, ue8m0: bool) -> None:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for case in chosen:
             work = comparison_for(case).work
@@ -133,6 +140,8 @@ def compile_ahead(chosen: Sequence[Case], gpu: torch.device) -> None:
             works = [work] if case.suite == SEEDED else [work, replace(work, constant_weights=True)]
             problems = [each.problem(case, None) for each in works]
             allocating = [each._replace(zero_padding=bool(work.kind)) for each in problems]
+            if ue8m0:
+                allocating[0] = _with_ue8m0_scales(allocating[0])
             for problem in {problems[0], *allocating}:
                 pool.submit(kernels_for(problem, device_for(gpu), None).build, case.m)
 
@@ -188,7 +197,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     flags = parser.parse_args(arguments)
     chosen = [case for case in (*cases.load_cases(), *seeded_cases()) if case.suite in flags.suite]
     gpu = timing.open_gpu()
-    compile_ahead(chosen, gpu)
+    compile_ahead(chosen, gpu, flags.ue8m0)
 
     print(torch.cuda.get_device_name(gpu), flush=True)
     rows = []
