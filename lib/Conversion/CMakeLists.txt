@@ -29,6 +29,7 @@ fp8gemm_add_library(FP8GemmConversion
   TileToNVVM/Copy/GatheredRows.cpp
   TileToNVVM/Copy/GlobalAccesses.cpp
   TileToNVVM/Copy/OperandLoads.cpp
+  TileToNVVM/Copy/RowScaleWindow.cpp
   TileToNVVM/Copy/ScaleLoads.cpp
   TileToNVVM/Copy/SharedAccesses.cpp
   TileToNVVM/Copy/StagedReads.cpp

@@ -23,7 +23,7 @@ from support import (
     restrided,
 )
 
-# The windows hold 8, 4 or 2 steps. K ends within one, and a K split starts within one.
+# A window holds up to 16 steps. K ends within one, and a K split starts within one.
 K = 11 * 128 - 16
 SCHEDULES = [
     "tile = [64, 8], swap = true",
@@ -50,6 +50,54 @@ def test_each_size_of_window(device, fields, scale_dtype):
     b = integers(40, K, WEIGHTS, device)
     with fp8gemm.sm_limit(None if "split_k" in fields else 2):
         assert_exact(a, b, schedule=f"#fp8gemm.schedule<{fields}>")
+
+
+def in_words(operand, order):
+    """Each row or each column of the scales starts at a word, with NaN between them."""
+    if order == "packed":
+        return fp8gemm.pack_scales(operand, scale_format="ue8m0", scale_layout="packed")
+    rows, columns = operand.scale.shape
+    strides = (columns + 4, 1) if order == "rows" else (1, rows // 4 * 4 + 4)
+    return Scaled(operand.data, restrided(operand.scale, strides), operand.block)
+
+
+@pytest.mark.hopper
+@pytest.mark.parametrize("fields", SCHEDULES)
+@pytest.mark.parametrize(
+    ("order", "rows"), [("rows", 259), ("columns", 259), ("columns", 132), ("packed", 131)]
+)
+def test_ue8m0_scales_that_load_in_words(device, fields, order, rows):
+    k = 20 * 128 - 16
+    a = in_words(integers(rows, k, TOKENS, device, scale_dtype=E8M0), order)
+    assert_exact(a, integers(16, k, WEIGHTS, device), schedule=f"#fp8gemm.schedule<{fields}>")
+
+
+@pytest.mark.hopper
+@pytest.mark.parametrize("fields", SCHEDULES[1:4])
+@pytest.mark.parametrize("order", ["rows", "columns"])
+def test_groups_start_within_a_word(device, fields, order):
+    a = in_words(integers(210, 1536, TOKENS, device, scale_dtype=E8M0), order)
+    b, groups = (
+        integers((3, 24), 1536, WEIGHTS, device),
+        device_groups("counts", [3, 141, 66], device),
+    )
+    result = fp8gemm.matmul(a, b, groups=groups, schedule=f"#fp8gemm.schedule<{fields}>")
+    assert_equal(result, testing.reference(a, b, groups))
+
+
+@pytest.mark.parametrize("order", ["rows", "columns", "packed"])
+def test_each_byte_of_a_word_keeps_every_ue8m0_value(device, order):
+    """Row i has the byte i for one step, and the other steps multiply zeros."""
+    steps = torch.arange(256) // 2 % 4
+    is_own = steps[:, None] == torch.arange(4)
+    codes = torch.where(is_own, torch.arange(256)[:, None], 127).to(torch.uint8)
+    data = is_own[:, :, None] & (torch.arange(128) == 0)
+    e4m3 = torch.float8_e4m3fn
+    a = Scaled(data.flatten(1).to(device, e4m3), codes.view(E8M0).to(device), TOKENS)
+    b = torch.ones(8, 512, device=device).to(e4m3)
+    result = fp8gemm.matmul(in_words(a, order), b, out_dtype=torch.float32)
+    expected = torch.arange(256).to(torch.uint8).view(E8M0).float()[:, None].expand(-1, 8)
+    torch.testing.assert_close(result.cpu(), expected, rtol=0, atol=0, equal_nan=True)
 
 
 @pytest.mark.parametrize("scale_dtype", [torch.float32, torch.bfloat16], ids=str)

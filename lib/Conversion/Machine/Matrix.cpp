@@ -207,6 +207,22 @@ Matrix Matrix::assumeContiguousRows() const {
   return result;
 }
 
+Int Matrix::hasWholeWords() const {
+  if (packing) {
+    auto scales = dyn_cast<UnpackOp>(packing);
+    return {b,
+            scales && scales.getLayout() == ScaleLayout::Packed && !transposed,
+            b.getI1Type()};
+  }
+  constexpr int64_t kWordBytes = 4;
+  Int isAligned = hasAlignedRows(kWordBytes);
+  return isAligned & hasWholeRuns(kWordBytes / getByteWidth(getElementType()));
+}
+
+Matrix Matrix::assumeWholeWords() const {
+  return packing ? *this : assumeContiguousRows();
+}
+
 Int Matrix::isUnwritten() const {
   return {b, IsUnwrittenOp::create(b, argument)};
 }

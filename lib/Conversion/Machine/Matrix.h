@@ -23,6 +23,8 @@ public:
   /// Whether the view's rows are the argument's columns.
   bool isTransposed() const { return transposed; }
   Matrix transpose() const;
+  /// Whether the argument holds packed or swizzled scales, or metadata.
+  bool isPacked() const { return packing != nullptr; }
   /// Where the view is clipped, if it is.
   Int getSize(int64_t dimension) const;
   Int getStride(int64_t dimension) const;
@@ -51,6 +53,10 @@ public:
   Int hasWholeRuns(int64_t length) const;
   /// This matrix, for code that runs only where its rows are contiguous.
   Matrix assumeContiguousRows() const;
+  /// Whether each row consists of whole and aligned words of 32 bits.
+  Int hasWholeWords() const;
+  /// This matrix, for code that runs only where that holds.
+  Matrix assumeWholeWords() const;
   /// Whether it is the caller's, and no kernel of this call has written it.
   Int isUnwritten() const;
 

@@ -86,11 +86,16 @@ Value fp8gemm::decodeE8M0(ImplicitLocOpBuilder &b, Value byte) {
   return fromBits(b, exponent << kMantissaBits | firstBit);
 }
 
-Value fp8gemm::loadScale(ImplicitLocOpBuilder &b, Type type, Value address) {
-  Value scale = LLVM::LoadOp::create(b, getStorageType(type), address);
+Value fp8gemm::decodeScale(ImplicitLocOpBuilder &b, Type type, Value stored) {
   if (isa<Float8E8M0FNUType>(type))
-    return decodeE8M0(b, scale);
+    return decodeE8M0(b, stored);
+  Value scale = b.createOrFold<arith::BitcastOp>(type, stored);
   return type.isF32() ? scale : arith::ExtFOp::create(b, b.getF32Type(), scale);
+}
+
+Value fp8gemm::loadScale(ImplicitLocOpBuilder &b, Type type, Value address) {
+  return decodeScale(b, type,
+                     LLVM::LoadOp::create(b, getStorageType(type), address));
 }
 
 Value fp8gemm::quantizePair(ImplicitLocOpBuilder &b, Value first, Value second,

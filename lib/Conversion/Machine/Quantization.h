@@ -35,7 +35,8 @@ BlockScale computePowerOfTwoScale(ImplicitLocOpBuilder &b, Value amax,
 /// The E8M0 byte of a power of two or of NaN.
 Value encodeE8M0(ImplicitLocOpBuilder &b, Value scale);
 Value decodeE8M0(ImplicitLocOpBuilder &b, Value byte);
-/// Loads a scale of E8M0 or of 16 or 32 bits, as f32.
+/// A scale of E8M0 or of 16 or 32 bits, as f32. `stored` may be its bits.
+Value decodeScale(ImplicitLocOpBuilder &b, Type type, Value stored);
 Value loadScale(ImplicitLocOpBuilder &b, Type type, Value address);
 
 /// Rounds two values to `element`. The first is the low byte of the resulting

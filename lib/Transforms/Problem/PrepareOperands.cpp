@@ -150,9 +150,37 @@ static Int hasManySteps(ImplicitLocOpBuilder &b, MatmulOp op,
   return Int(b, SmCountOp::create(b)) * stepsOfOneKernel < steps;
 }
 
+/// Whether a kernel can load these E8M0 scales in whole words, be they stored
+/// by rows or by columns.
+static bool suitsWords(const MatmulOperand &operand, const Schedule &schedule) {
+  int64_t blockK = operand.block.getK(), k = operand.getK();
+  if (blockK < schedule.tileK || operand.scaleLayout == ScaleLayout::Swizzled)
+    return false;
+  return operand.scaleLayout == ScaleLayout::Packed ||
+         (isa<Float8E8M0FNUType>(operand.scale.getType().getElementType()) &&
+          ShapedType::isStatic(k) &&
+          llvm::divideCeilSigned(k, blockK) % kScalesPerWord == 0);
+}
+
+/// Whether repacking such scales takes less time than it saves. It changes the
+/// matmul's kernel, so the largest M that this serves decides for all calls.
+static bool isLong(MatmulOp op, const Schedule &schedule, const Target &target,
+                   int64_t smCount) {
+  constexpr double kMicroseconds = 40;
+  Problem problem(op, target);
+  if (auto dispatch = dyn_cast<DispatchOp>(op->getParentOp());
+      dispatch && !problem.a.isStatic) {
+    unsigned variant = op->getParentRegion()->getRegionNumber();
+    problem.a.rows = dispatch.getRanges()[variant].back().end - 1;
+  }
+  return estimateCost(problem, schedule, target, smCount).microseconds >
+         kMicroseconds;
+}
+
 /// The warp that loads scales of any other layout takes issue slots from the
 /// math groups. That slows a large tile by 3% to 15%.
-static void repackScales(MatmulOp op, const Schedule &schedule, Axis axis) {
+static void repackScales(MatmulOp op, const Schedule &schedule, Axis axis,
+                         const Target &target, int64_t smCount) {
   MatmulOperand operand = op.getMatmulOperands()[getDimension(axis)];
   bool isA = axis == Axis::Rows;
   int64_t scales = isA != schedule.swap ? schedule.tileM : schedule.tileN;
@@ -170,6 +198,8 @@ static void repackScales(MatmulOp op, const Schedule &schedule, Axis axis) {
   MutableOperandRange scale =
       isA ? op.getAScaleMutable() : op.getBScaleMutable();
   if (!operand.scale.getType().getElementType().isF32()) {
+    if (suitsWords(operand, schedule) && !isLong(op, schedule, target, smCount))
+      return;
     scale.assign(repack(b, operand));
     isA ? op.removeAScaleLayoutAttr() : op.removeBScaleLayoutAttr();
     return;
@@ -206,7 +236,7 @@ static LogicalResult prepareOperands(MatmulOp op, int64_t smCount) {
     return dequantizeOperands(op, *schedule, *target, smCount);
   if (problem.mma->isAwaited() && !op.getSwapped())
     for (Axis axis : {Axis::Rows, Axis::Columns})
-      repackScales(op, *schedule, axis);
+      repackScales(op, *schedule, axis, *target, smCount);
   return success();
 }
 

@@ -19,14 +19,34 @@ func.func @floats(%a: !a, %s: tensor<?x8xf32>, %b: !b, %init: !result) -> !resul
   return %d : !result
 }
 
+// Only the variant that serves a large M gains from repacking.
 // CHECK-LABEL: @packed
+// CHECK: fp8gemm.dispatch
+// CHECK-NEXT: fp8gemm.matmul %arg0 scale(%arg1
 // CHECK-NOT: scf.if
 // CHECK: %[[SCALES:.*]] = fp8gemm.pack_scales {{.*}} -> tensor<?x8xf32>
 // CHECK: fp8gemm.matmul %arg0 scale(%[[SCALES]], block = [1, 128]),
-func.func @packed(%a: !a, %s: tensor<?x2xi32>, %b: !b, %init: !result) -> !result {
-  %d = fp8gemm.matmul %a scale(%s, block = [1, 128], packed), %b outs(%init) schedule(#large)
-     : !a, tensor<?x2xi32>, !b -> !result
-  return %d : !result
+func.func @packed(%a: !a, %s: tensor<?x2xi32>, %b: !b, %init: !result, %m: index) -> !result {
+  %result = fp8gemm.dispatch %m among [array<i64: 0, 513>, array<i64: 513, 1000000>] -> !result {
+    %d = fp8gemm.matmul %a scale(%s, block = [1, 128], packed), %b outs(%init) schedule(#large)
+       : !a, tensor<?x2xi32>, !b -> !result
+    fp8gemm.yield %d : !result
+  }, {
+    %d = fp8gemm.matmul %a scale(%s, block = [1, 128], packed), %b outs(%init) schedule(#large)
+       : !a, tensor<?x2xi32>, !b -> !result
+    fp8gemm.yield %d : !result
+  }
+  return %result : !result
+}
+
+// A row of seven scales is no whole number of words.
+// CHECK-LABEL: @odd_steps
+// CHECK: fp8gemm.pack_scales
+func.func @odd_steps(%a: tensor<128x896xf8E4M3FN>, %s: tensor<128x7xf8E8M0FNU>,
+                     %init: tensor<128x128xbf16>) -> tensor<128x128xbf16> {
+  %d = fp8gemm.matmul %a scale(%s, block = [1, 128]), %a outs(%init) schedule(#large)
+     : tensor<128x896xf8E4M3FN>, tensor<128x7xf8E8M0FNU>, tensor<128x896xf8E4M3FN> -> tensor<128x128xbf16>
+  return %d : tensor<128x128xbf16>
 }
 
 // CHECK-LABEL: @small_tile

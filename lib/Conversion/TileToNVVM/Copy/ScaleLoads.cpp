@@ -12,30 +12,20 @@
 #include "Machine/Quantization.h"
 #include "Machine/Variables.h"
 #include "TileToNVVM/Copy/GatheredRows.h"
+#include "TileToNVVM/Copy/RowScaleWindow.h"
 #include "TileToNVVM/TilePatterns.h"
-
-#include <numeric>
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
 static constexpr int64_t kScalesPerPiece = kCopyAlignment / sizeof(float);
 
-static int64_t countRowScales(Block *block) {
-  int64_t count = 0;
-  for (auto load : block->getOps<AsyncLoadScalesOp>())
-    if (load.getBlock().getRows() == 1)
-      count += load.getTile().getType().getShape()[0];
-  return count;
-}
-
 namespace {
 class ScaleLoad {
 public:
   ScaleLoad(ImplicitLocOpBuilder &b, AsyncLoadScalesOp op, Value tile)
       : b(b), op(op), scales(b, op.getSource()), tile(tile),
-        count(op.getTile().getType().getShape()[0]),
-        sharedCount(countRowScales(op->getBlock())), lane(getLaneId(b)),
+        count(op.getTile().getType().getShape()[0]), lane(getLaneId(b)),
         firstRow(b, op.getRow()),
         column(getBlockOf(Int(b, op.getK()), op.getBlock().getK())) {}
 
@@ -60,13 +50,9 @@ private:
     return load(scales.getClampedAddress(row, scaleColumn));
   }
 
-  Int startsWindow(scf::ForOp loop, Int step) {
-    Int isFirst = Int(b, op.getK()) == loop.getLowerBound();
-    return isFirst | (step == 0);
-  }
   void shareWindow(scf::ForOp loop);
-  int64_t countWindowSteps();
-  void holdRowWindow(scf::ForOp loop, ArrayRef<Int> ids);
+  /// A lane has the scale of one entry in each 32.
+  void store(ArrayRef<Value> ownScales);
   void convert();
   Int countInside() {
     return (scales.getSize(0).max(firstRow) - firstRow).min(count);
@@ -85,8 +71,7 @@ private:
   AsyncLoadScalesOp op;
   Matrix scales;
   Value tile;
-  /// Of this load, and of all in its block that bring a scale for each row.
-  int64_t count, sharedCount;
+  int64_t count;
   Int lane, firstRow, column;
 };
 } // namespace
@@ -106,7 +91,8 @@ void ScaleLoad::shareWindow(scf::ForOp loop) {
 
   Int top = getBlockOf(firstRow, blockRows);
   Int step = column % steps;
-  emitIf(b, startsWindow(loop, step), [&] {
+  Int isFirst = Int(b, op.getK()) == loop.getLowerBound();
+  emitIf(b, isFirst | (step == 0), [&] {
     Int row = top + lane / steps;
     window.set(b, load(row, column - step + lane % steps));
   });
@@ -117,79 +103,21 @@ void ScaleLoad::shareWindow(scf::ForOp loop) {
          [&] { LLVM::StoreOp::create(b, scale, getDestination(lane)); });
 }
 
-/// The loads of rows' scales in one step share the warp's spare registers.
-int64_t ScaleLoad::countWindowSteps() {
-  constexpr int64_t kMostRegisters = 20, kMostSteps = 8;
-  auto role = op->getParentOfType<RoleOp>();
-  // Each of the warp's loads keeps an address and a bound.
-  int64_t loads = 0;
-  role.walk([&](AsyncLoadScalesOp) { ++loads; });
-  int64_t others = 14 + 3 * std::max<int64_t>(loads, 2);
-  int64_t registers = role.getRole().getRegisters();
-  registers = registers == 0 ? kMostRegisters
-                             : std::min(registers - others, kMostRegisters);
-  int64_t steps = std::max<int64_t>(registers, 0) * kWarpSize / sharedCount;
-  return static_cast<int64_t>(
-      llvm::bit_floor<uint64_t>(std::clamp<int64_t>(steps, 1, kMostSteps)));
-}
-
-/// Neighboring lanes hold the scales that some rows have in neighboring steps.
-/// So the warp waits for memory once in several steps, and a load touches few
-/// lines of L1 in either layout. `ids` are those of gathered rows.
-void ScaleLoad::holdRowWindow(scf::ForOp loop, ArrayRef<Int> ids) {
-  int64_t steps = countWindowSteps(), lanes = kWarpSize / steps;
-  // A lane stores a run of rows at once. Those of all lanes lie within one of
-  // the held ids.
-  int64_t run = std::gcd(count, std::min(steps, kScalesPerPiece));
-  while (run > 1 && run * lanes > count)
-    run /= 2;
-  Int step = column % steps, ownStep = lane % steps;
-  Int ownEntry = lane / steps * run;
-  SmallVector<Variable> window;
-  auto getOffset = [&](int64_t i) { return i / run * run * lanes + i % run; };
-  while (getOffset(llvm::size(window) / run * run) < count)
-    window.emplace_back(b, b.getF32Type());
-
-  emitIf(b, startsWindow(loop, step), [&] {
-    // Otherwise LLVM would keep each row's address through the whole loop.
-    Int first(b, pin(b, Value(ownEntry)).front());
-    Int ownColumn = column - step + ownStep;
-    Matrix source = scales.getUntaken();
-    for (auto [i, held] : llvm::enumerate(window)) {
-      int64_t offset = getOffset(static_cast<int64_t>(i));
-      if (ids.empty()) {
-        held.set(b, load(getRow(first + offset), ownColumn));
-        continue;
-      }
-      Int id(b, shuffle(b, NVVM::ShflKind::idx, ids[offset / kWarpSize],
-                        first + offset % kWarpSize));
-      Value scale = load(source.getClampedAddress(id, ownColumn));
-      held.set(b, zeroIf(id == -1, scale));
-    }
-  });
-  Int isOwnStep = ownStep == step;
-  for (int64_t i = 0; i < llvm::size(window); i += run) {
-    auto held = llvm::map_to_vector(
-        ArrayRef(window).slice(i, run),
-        [&](const Variable &each) -> Value { return each.get(b); });
-    Int entry = ownEntry + getOffset(i);
-    bool isWhole = getOffset(i) + run * lanes <= count;
-    emitIf(b, isWhole ? isOwnStep : isOwnStep & (entry < count), [&] {
-      Value value = run == 1 ? held.front() : packVector(b, held);
-      LLVM::StoreOp::create(b, value, getDestination(entry));
+void ScaleLoad::store(ArrayRef<Value> ownScales) {
+  for (auto [i, scale] : llvm::enumerate(ownScales)) {
+    Int entry = lane + i * kWarpSize;
+    emitIf(b, entry < count, [&, scale = scale] {
+      LLVM::StoreOp::create(b, scale, getDestination(entry));
     });
   }
 }
 
 /// All loads come first, so that the warp waits for memory only once.
 void ScaleLoad::convert() {
-  SmallVector<std::pair<Int, Value>> loaded;
+  SmallVector<Value> loaded;
   for (int64_t first = 0; first < count; first += kWarpSize)
-    loaded.emplace_back(lane + first, load(getRow(lane + first), column));
-  for (const std::pair<Int, Value> &scale : loaded)
-    emitIf(b, scale.first < count, [&] {
-      LLVM::StoreOp::create(b, scale.second, getDestination(scale.first));
-    });
+    loaded.push_back(load(getRow(lane + first), column));
+  store(loaded);
 }
 
 /// These go through L1, where the next steps may find their own.
@@ -288,8 +216,7 @@ void ScaleLoad::gather() {
 
 void ScaleLoad::lower() {
   if (op.getMethod() == CopyMethod::Window && op.getBlock().getRows() == 1)
-    return holdRowWindow(cast<scf::ForOp>(op->getParentOp()),
-                         scales.isTaken(0) ? holdIds() : SmallVector<Int>());
+    return store(readRowScaleWindow(b, op));
   if (scales.isTaken(0) && !op.getTile().getType().isScaleWords())
     return gather();
   switch (op.getMethod()) {
