@@ -171,7 +171,8 @@ static bool isLong(MatmulOp op, const Schedule &schedule, const Target &target,
   if (auto dispatch = dyn_cast<DispatchOp>(op->getParentOp());
       dispatch && !problem.a.isStatic) {
     unsigned variant = op->getParentRegion()->getRegionNumber();
-    problem.a.rows = dispatch.getRanges()[variant].back().end - 1;
+    int64_t last = dispatch.getRanges()[variant].back().end - 1;
+    problem.a.rows = std::clamp<int64_t>(last, 1, kMaxExtent);
   }
   return estimateCost(problem, schedule, target, smCount).microseconds >
          kMicroseconds;

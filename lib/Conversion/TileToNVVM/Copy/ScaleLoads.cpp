@@ -104,10 +104,10 @@ void ScaleLoad::shareWindow(scf::ForOp loop) {
 }
 
 void ScaleLoad::store(ArrayRef<Value> ownScales) {
-  for (auto [i, scale] : llvm::enumerate(ownScales)) {
+  for (size_t i = 0; i < ownScales.size(); ++i) {
     Int entry = lane + i * kWarpSize;
-    emitIf(b, entry < count, [&, scale = scale] {
-      LLVM::StoreOp::create(b, scale, getDestination(entry));
+    emitIf(b, entry < count, [&] {
+      LLVM::StoreOp::create(b, ownScales[i], getDestination(entry));
     });
   }
 }
