@@ -19,6 +19,8 @@ using namespace mlir::fp8gemm;
 
 /// A step with fewer scales has the time to load them in any layout.
 static constexpr int64_t kRepackedScales = 128;
+/// In so many steps of an SM, repacking saves what its kernel takes.
+static constexpr int64_t kStepsOfOneKernel = 48;
 
 /// A stack that holds only `matrix`.
 static Value stackOne(ImplicitLocOpBuilder &b,
@@ -135,7 +137,8 @@ static Int hasManySteps(ImplicitLocOpBuilder &b, MatmulOp op,
                         const Schedule &schedule) {
   constexpr int64_t kPlenty = 1 << 16;
   // The math groups of a taller tile have no time to spare for another warp.
-  int64_t stepsOfOneKernel = schedule.tileM > kRepackedScales ? 24 : 48;
+  int64_t stepsOfOneKernel =
+      kStepsOfOneKernel / (schedule.tileM > kRepackedScales ? 2 : 1);
   auto count = [&](Value tensor, Axis axis, int64_t unit) {
     return getSize(b, tensor, getDimension(tensor, axis))
         .ceilDiv(unit)
@@ -162,11 +165,10 @@ static bool suitsWords(const MatmulOperand &operand, const Schedule &schedule) {
           llvm::divideCeilSigned(k, blockK) % kScalesPerWord == 0);
 }
 
-/// Whether repacking such scales takes less time than it saves. It changes the
-/// matmul's kernel, so the largest M that this serves decides for all calls.
+/// Like `hasManySteps`, for such scales. Repacking them changes the matmul's
+/// kernel, so the largest M that it serves decides for all calls.
 static bool isLong(MatmulOp op, const Schedule &schedule, const Target &target,
                    int64_t smCount) {
-  constexpr double kMicroseconds = 40;
   Problem problem(op, target);
   if (auto dispatch = dyn_cast<DispatchOp>(op->getParentOp());
       dispatch && !problem.a.isStatic) {
@@ -174,8 +176,16 @@ static bool isLong(MatmulOp op, const Schedule &schedule, const Target &target,
     int64_t last = dispatch.getRanges()[variant].back().end - 1;
     problem.a.rows = std::clamp<int64_t>(last, 1, kMaxExtent);
   }
-  return estimateCost(problem, schedule, target, smCount).microseconds >
-         kMicroseconds;
+  auto count = [](int64_t size, int64_t unit) -> double {
+    return llvm::divideCeilSigned(size, unit);
+  };
+  double steps = count(problem.getTypicalRows(problem.a), kRepackedScales) *
+                 count(problem.getTypicalRows(problem.b),
+                       schedule.swap ? schedule.tileM : schedule.tileN) *
+                 count(problem.getTypicalK(), kPromotionK) *
+                 problem.countActiveGroups();
+  return steps >
+         kStepsOfOneKernel * (smCount > 0 ? smCount : target.usualSmCount);
 }
 
 /// The warp that loads scales of any other layout takes issue slots from the
