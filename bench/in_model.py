@@ -32,11 +32,12 @@ from fp8gemm._core._problem import Problem
 
 SEEDED = "seeded"
 SUITE_NAMES = ("decode", "mid", "prefill", "moe-prefill", "moe-small", SEEDED)
-ORDINARY, BEST_LAYOUT, CONSTANT, DROP_IN = OWN = (
+ORDINARY, BEST_LAYOUT, CONSTANT, DROP_IN, BY_COLUMNS = OWN = (
     "ordinary",
     "best layout",
     "constant weights",
     "drop-in",
+    "by columns",
 )
 
 # The hidden size, the rows of the fused Q, K and V weights, and the MLP's width.
@@ -105,6 +106,13 @@ def with_ue8m0(work: Matmul, inputs: InputSet) -> Call:
     return ordinary(work, replace(inputs, a=a, b=b))
 
 
+def with_ue8m0_by_columns(work: Matmul, inputs: InputSet) -> Call:
+    """The same in the order that our quantizer writes."""
+    a, b = (fp8gemm.pack_scales(each, scale_format="ue8m0") for each in (inputs.a, inputs.b))
+    launch: Any = functools.partial(fp8gemm.matmul, a, b, groups=inputs.groups)
+    return Call(launch, launch)
+
+
 @functools.cache
 def _other_kernel(gpu: torch.device) -> timing.Launch:
     """Like most of a model's kernels, it does not let the next one start early."""
@@ -118,8 +126,10 @@ def after_other_kernel(contender: Contender, work: Matmul, inputs: InputSet) -> 
 
 
 def contenders_for(case: Case, ue8m0: bool = False) -> dict[str, Contender]:
-    chosen: dict[str, Contender] = {ORDINARY: with_ue8m0 if ue8m0 else ordinary}
-    if case.suite != SEEDED:
+    chosen: dict[str, Contender] = {ORDINARY: ordinary}
+    if ue8m0:
+        chosen = {ORDINARY: with_ue8m0, BEST_LAYOUT: ours, BY_COLUMNS: with_ue8m0_by_columns}
+    elif case.suite != SEEDED:
         chosen[BEST_LAYOUT] = ours
         chosen[CONSTANT] = functools.partial(ordinary, constant_weights=True)
         chosen[DROP_IN] = drop_in
@@ -137,7 +147,9 @@ def compile_ahead(chosen: Sequence[Case], gpu: torch.device, ue8m0: bool) -> Non
         for case in chosen:
             work = comparison_for(case).work
             assert isinstance(work, Matmul)
-            works = [work] if case.suite == SEEDED else [work, replace(work, constant_weights=True)]
+            works = [work]
+            if case.suite != SEEDED and not ue8m0:
+                works.append(replace(work, constant_weights=True))
             problems = [each.problem(case, None) for each in works]
             allocating = [each._replace(zero_padding=bool(work.kind)) for each in problems]
             if ue8m0:
@@ -171,8 +183,9 @@ def time_case(case: Case, contenders: Mapping[str, Contender], inputs: Inputs, r
 
 def summarize(rows: Sequence[Row]) -> str:
     lines = [
-        "| Suite | Cases | Ratio | Worst case | Best layout | `constant_weights` | Drop-in |",
-        "|---|---:|---:|---:|---:|---:|---:|",
+        "| Suite | Cases | Ratio | Worst case | Best layout | `constant_weights` | Drop-in "
+        "| By columns |",
+        "|---|---:|---:|---:|---:|---:|---:|---:|",
     ]
     for suite in dict.fromkeys(row.case.suite for row in rows):
         its_rows = [row for row in rows if row.case.suite == suite]

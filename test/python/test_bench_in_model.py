@@ -28,7 +28,9 @@ def test_our_calls_are_checked_and_the_other_kernel_is_subtracted(monkeypatch, c
     monkeypatch.setattr(timing, "measure", lambda graphs, *_, **__: [3 * len(graphs)] * len(graphs))
     inputs = in_model.make_inputs(case, torch.device("cpu"), ue8m0)
     row = in_model.time_case(case, in_model.contenders_for(case, ue8m0), inputs, rounds=2)
-    assert row.times == dict.fromkeys(in_model.OWN, 12 - 3)
+    others = [in_model.BY_COLUMNS] if ue8m0 else [in_model.CONSTANT, in_model.DROP_IN]
+    names = [ORDINARY, BEST_LAYOUT, *others]
+    assert row.times == dict.fromkeys(names, 3 * len(names) - 3)
 
 
 def test_a_ratio_is_over_the_fastest_peer():
@@ -36,4 +38,4 @@ def test_a_ratio_is_over_the_fastest_peer():
         Row(Case("mid", "", 1, 1, 1), {ORDINARY: us, BEST_LAYOUT: 1, "one": 4, "other": 5})
         for us in (1, 4)
     ]
-    assert in_model.summarize(rows).endswith("| mid | 2 | 2.000 | 1.000 | 4.000 | - | - |")
+    assert in_model.summarize(rows).endswith("| mid | 2 | 2.000 | 1.000 | 4.000 | - | - | - |")
