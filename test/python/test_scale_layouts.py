@@ -85,6 +85,19 @@ def test_groups_start_within_a_word(device, fields, order):
     assert_equal(result, testing.reference(a, b, groups))
 
 
+@pytest.mark.hopper
+@pytest.mark.parametrize("fields", SCHEDULES[1:4])
+@pytest.mark.parametrize("order", ["rows", "columns", "packed"])
+def test_gathered_rows_load_their_own_words(device, fields, order):
+    plain = integers(90, 2560, TOKENS, device, scale_dtype=E8M0)
+    # An id that names no row must not get this scale.
+    bits(plain.scale)[-1] = -1
+    b, ids = integers(16, 2560, WEIGHTS, device), torch.randint(-9, 89, [140]).to(device)
+    schedule = f"#fp8gemm.schedule<{fields}>"
+    result = fp8gemm.matmul(in_words(plain, order), b, gather=ids, schedule=schedule)
+    assert_equal(result, testing.reference(plain, b)[ids.clamp(min=0)] * (ids >= 0)[:, None])
+
+
 @pytest.mark.parametrize("order", ["rows", "columns", "packed"])
 def test_each_byte_of_a_word_keeps_every_ue8m0_value(device, order):
     """Row i has the byte i for one step, and the other steps multiply zeros."""

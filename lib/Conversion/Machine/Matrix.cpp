@@ -214,7 +214,6 @@ Int Matrix::hasWholeWords() const {
             scales && scales.getLayout() == ScaleLayout::Packed && !transposed,
             b.getI1Type()};
   }
-  constexpr int64_t kWordBytes = 4;
   Int isAligned = hasAlignedRows(kWordBytes);
   return isAligned & hasWholeRuns(kWordBytes / getByteWidth(getElementType()));
 }

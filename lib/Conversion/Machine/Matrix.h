@@ -11,6 +11,8 @@
 
 namespace mlir::fp8gemm {
 
+constexpr int64_t kWordBytes = 4;
+
 /// Of a row's word of scales within a swizzled tile.
 Int getWordOffset(Int row);
 

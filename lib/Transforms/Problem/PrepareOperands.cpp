@@ -19,7 +19,7 @@ using namespace mlir::fp8gemm;
 
 /// A step with fewer scales has the time to load them in any layout.
 static constexpr int64_t kRepackedScales = 128;
-/// In so many steps of an SM, repacking saves what its kernel takes.
+/// Repacking pays for its own kernel once each SM has more steps than this.
 static constexpr int64_t kStepsOfOneKernel = 48;
 
 /// A stack that holds only `matrix`.

@@ -20,8 +20,6 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static constexpr int64_t kWordBytes = 4;
-
 /// The warp's loads queue behind those of all stages, and it waits for them. So
 /// the window should have as many steps as there are stages, of which a small
 /// tile has more. The loads of one step share the registers.
@@ -128,8 +126,8 @@ Int RowScaleWindow::hasWordsAlongColumns() {
   return isAligned & (scales.getSize(0) / kWordBytes != 0);
 }
 
-/// Each of four lanes loads their four rows in another step. The last rows of
-/// the matrix may not fill a word, and then load one by one.
+/// Four lanes load the same four rows, each for a different step, and then
+/// transpose. Last rows that do not fill a word are loaded byte by byte.
 void RowScaleWindow::fillAlongColumns() {
   Matrix source = scales.transpose().assumeContiguousRows();
   Int own = getPinned(lane), first = column / steps * steps;
